@@ -1,0 +1,30 @@
+# Each target installs what it needs first. Tools that are not system packages go into .tools/.
+export PATH := $(CURDIR)/.tools/bin:$(PATH)
+BIN := .venv/bin
+
+.PHONY: demo install test lint environment harnesses system
+
+demo: environment
+	@$(BIN)/mosaic demo
+
+install: system
+	uv tool install --force --reinstall --compile-bytecode .
+
+test: environment harnesses
+	$(BIN)/pytest --numprocesses 3
+
+lint: environment
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+environment: system
+	@[ -d .venv ] || echo "Installing the Python environment into .venv"
+	@uv sync --quiet --locked --all-extras --compile-bytecode
+
+harnesses: system
+	@.ci/install-harnesses
+
+system:
+	@.ci/install-system

@@ -1,0 +1,1 @@
+"""The host: the supervisor and its clients. The public Python surface is `launcher.client`."""
