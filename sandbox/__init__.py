@@ -1,0 +1,1 @@
+"""Bubblewrap sandboxes: what one may see, how it is started and how it is ended. Knows nothing of agents."""

@@ -1,0 +1,60 @@
+"""A mount plan as bubblewrap's options."""
+
+import functools
+import shutil
+import subprocess
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from sandbox.plan import Bind, File, Link, Plan, Tmpfs
+from sandbox.system import HOSTNAME, UID
+
+
+class BwrapMissing(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Bwrap:
+    path: str
+    options: frozenset[str]
+    """What its `--help` lists. Distributions backport options, so the version would not tell."""
+
+
+def find_bwrap(search_path: str | None = None) -> Bwrap:
+    path = shutil.which("bwrap", path=search_path)
+    if path is None:
+        raise BwrapMissing("bwrap is not on PATH. Install it with: sudo apt install bubblewrap")
+    return _probe(path)
+
+
+@functools.cache
+def _probe(path: str) -> Bwrap:
+    usage = subprocess.run([path, "--help"], capture_output=True, text=True, env={}, check=False).stdout
+    return Bwrap(path, frozenset(word for word in usage.split() if word.startswith("--")))
+
+
+def options(bwrap: Bwrap, plan: Plan, descriptor_of: Callable[[bytes], int]) -> Iterator[str]:
+    """`descriptor_of` puts bytes behind a descriptor that bwrap will inherit."""
+    # A user namespace and no capabilities even when root launches it: root could otherwise
+    # remount a read-only bind.
+    yield from ("--unshare-all", "--unshare-user", "--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL")
+    if "--disable-userns" in bwrap.options:
+        yield "--disable-userns"
+    yield from ("--as-pid-1", "--hostname", HOSTNAME, "--proc", "/proc", "--dev", "/dev")
+    for mount in plan.mounts:
+        match mount:
+            case Bind():
+                yield from ("--bind" if mount.writable else "--ro-bind", str(mount.source))
+            case Tmpfs():
+                if "--size" in bwrap.options:
+                    yield from ("--size", str(mount.size))
+                yield "--tmpfs"
+            case Link():
+                yield from ("--symlink", str(mount.points_to))
+            case File():
+                yield from ("--file", str(descriptor_of(mount.text.encode())))
+        yield str(mount.target)
+    for folder in ("/proc", "/dev", "/"):
+        yield from ("--remount-ro", folder)
+    yield from ("--chdir", "/")

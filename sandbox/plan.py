@@ -1,0 +1,162 @@
+"""The mount plan: all that a sandbox will see, as data, and the rules that make it safe to start.
+
+`build_plan` reads symlinks and nothing else. Every decision is made on resolved paths.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+KERNEL_FOLDERS = (Path("/proc"), Path("/sys"))
+
+
+class UnsafeMount(Exception):
+    """The plan would hand the sandbox something that it must not have."""
+
+
+@dataclass(frozen=True)
+class Bind:
+    source: Path
+    target: Path
+    writable: bool = False
+    managed: bool = False
+    """Made by the launcher for this sandbox, and so allowed to lie inside a private folder."""
+    optional: bool = False
+    """Needed only where no other bind already shows the same files at the same place."""
+
+
+@dataclass(frozen=True)
+class Tmpfs:
+    target: Path
+    size: int
+
+
+@dataclass(frozen=True)
+class Link:
+    points_to: Path
+    target: Path
+
+
+@dataclass(frozen=True)
+class File:
+    text: str
+    target: Path
+
+
+Mount = Bind | Tmpfs | Link | File
+
+
+@dataclass(frozen=True)
+class Protected:
+    private: tuple[Path, ...]
+    """No sandbox may see these."""
+    code: tuple[Path, ...]
+    """No sandbox may change these, because the host runs them."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    mounts: tuple[Mount, ...]
+    """Each comes after the ones that it lies under."""
+
+    @property
+    def binds(self) -> list[Bind]:
+        return [mount for mount in self.mounts if isinstance(mount, Bind)]
+
+    def shows(self, path: Path) -> bool:
+        """Whether the host's `path` has the same name inside."""
+        return any(path.is_relative_to(bind.target) and not bind.managed for bind in self.binds)
+
+
+def build_plan(wanted: Iterable[Mount], protected: Protected) -> Plan:
+    """Resolve, order and check the mounts. Raises `UnsafeMount` at the first that breaks a rule."""
+    resolved = (_resolved(mount) if isinstance(mount, Bind) else mount for mount in wanted)
+    ordered = sorted(dict.fromkeys(resolved), key=lambda mount: (len(mount.target.parts), _optional(mount)))
+    mounts: list[Mount] = []
+    for mount in ordered:
+        if not any(_covers(earlier, mount) for earlier in mounts):
+            _check_place(mount, mounts)
+            mounts.append(mount)
+    plan = Plan(tuple(mounts))
+    private = [_real(path) for path in protected.private]
+    code = [_real(path) for path in protected.code]
+    links = [link for path in protected.private + protected.code for link in _links_on_the_way(path)]
+    for bind in plan.binds:
+        _check_privacy(bind, private)
+        if bind.writable:
+            _check_writes(bind, code, links)
+    return plan
+
+
+def overlap(one: Path, other: Path) -> bool:
+    return one.is_relative_to(other) or other.is_relative_to(one)
+
+
+def _real(path: Path) -> Path:
+    return Path(os.path.realpath(path))
+
+
+def _optional(mount: Mount) -> bool:
+    return isinstance(mount, Bind) and mount.optional
+
+
+def _resolved(bind: Bind) -> Bind:
+    real = _real(bind.source)
+    # A writable source is recorded by its real path. If a link has appeared on that path since,
+    # another sandbox may have put it there to steer this one at the user's files.
+    if bind.writable and real != bind.source:
+        raise UnsafeMount(f"{bind.source} leads through a symlink to {real}")
+    return replace(bind, source=real)
+
+
+def _covers(outer: Mount, inner: Mount) -> bool:
+    return (
+        isinstance(outer, Bind)
+        and isinstance(inner, Bind)
+        and inner.optional
+        and inner.target.is_relative_to(outer.target)
+        and inner.source == _real(outer.source / inner.target.relative_to(outer.target))
+    )
+
+
+def _check_place(mount: Mount, earlier: list[Mount]) -> None:
+    for outer in earlier:
+        if outer.target == mount.target:
+            raise UnsafeMount(f"{mount.target} is already used for something else inside the sandbox")
+        # Before 0.12, bwrap follows symlinks while it makes a mount point, so none may lie where
+        # an earlier run could have left one. The read-only `.git` is checked to be no link.
+        if isinstance(outer, Bind) and outer.writable and mount.target.is_relative_to(outer.target):
+            if not isinstance(mount, Bind) or mount.target != outer.target / ".git":
+                raise UnsafeMount(f"{mount.target} would be mounted inside the writable {outer.target}")
+            if mount.source != outer.source / ".git":
+                raise UnsafeMount(f"{mount.target} is a symlink, which cannot be kept read-only")
+
+
+def _check_privacy(bind: Bind, private: list[Path]) -> None:
+    for path in private:
+        if path.is_relative_to(bind.source):
+            relation = "is private to Mosaic" if path == bind.source else f"holds Mosaic's private {path}"
+            raise UnsafeMount(f"{bind.source} {relation}")
+        if bind.source.is_relative_to(path) and not bind.managed:
+            raise UnsafeMount(f"{bind.source} lies inside Mosaic's private {path}")
+    if bind.source == Path("/dev") or any(map(bind.source.is_relative_to, KERNEL_FOLDERS)):
+        raise UnsafeMount(f"{bind.source} would show the host's kernel state")
+
+
+def _check_writes(bind: Bind, code: list[Path], links: list[Path]) -> None:
+    for path in code:
+        if overlap(path, bind.source):
+            raise UnsafeMount(f"{bind.source} would let an agent change the running Mosaic's code in {path}")
+    for link in links:
+        if link.is_relative_to(bind.source):
+            raise UnsafeMount(f"{bind.source} holds the symlink {link}, which Mosaic follows")
+
+
+def _links_on_the_way(path: Path, hops: int = 40) -> Iterator[Path]:
+    """Where each symlink lies that opening `path` follows. Whoever can replace one can redirect it."""
+    for step in (path, *path.parents):
+        if hops and step.is_symlink():
+            link = _real(step.parent) / step.name
+            yield link
+            yield from _links_on_the_way(link.parent / link.readlink(), hops - 1)
