@@ -1,0 +1,160 @@
+"""Claude Code, in stream-json mode."""
+
+import glob
+import json
+import os
+import re
+import uuid
+from collections.abc import Iterator
+
+from adapters import inside
+from adapters.adapter import (
+    ANTHROPIC_MESSAGES,
+    Adapter,
+    Invocation,
+    Step,
+    TranscriptFormat,
+    merged,
+    tool_call,
+)
+from adapters.lines import Json
+from adapters.orders import Brief
+from adapters.reports import Compacted, Finished, Remark, Text, Transcript
+
+OLDEST_COUNTED = 358
+"""The oldest 2.1 release on which the suite's compaction test passed."""
+
+
+def _follows_format(version: object) -> bool:
+    release = re.fullmatch(r"2\.1\.([0-9]{1,9})", version) if isinstance(version, str) else None
+    return release is not None and int(release[1]) >= OLDEST_COUNTED
+
+
+TRANSCRIPTS = TranscriptFormat(
+    folder="claude-projects",
+    depth=1,
+    header=None,
+    compaction={"type": "system", "subtype": "compact_boundary", "isSidechain": False},
+    entry="uuid",
+    trusts=_follows_format,
+    prunes=True,
+)
+
+_CONFIG_DIR = f"{inside.HOME}/.claude"
+_PROJECTS = f"{inside.STORE}/{TRANSCRIPTS.folder}"
+
+
+def invoke(brief: Brief) -> Invocation:
+    # Each flag fails where the other is due, and no transcript exists before the first message.
+    exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(brief.transcript)}.jsonl")
+    bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
+    tools = {"command": bridge, "args": [*arguments, f"{_CONFIG_DIR}/mosaic-tools.json"], "alwaysLoad": True}
+    return Invocation(
+        argv=[
+            *brief.command,
+            *("--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
+            *("--include-partial-messages", "--permission-mode", "bypassPermissions", "--model", brief.model),
+            # A workspace's own settings could run hooks and redirect the model's address. Shutting them
+            # out also drops its CLAUDE.md, which --add-dir brings back.
+            *("--setting-sources", "", "--add-dir", os.getcwd()),
+            *("--settings", f"{_CONFIG_DIR}/mosaic-settings.json"),
+            *("--strict-mcp-config", "--mcp-config", f"{_CONFIG_DIR}/mosaic-mcp.json"),
+            *("--append-system-prompt-file", f"{_CONFIG_DIR}/mosaic-prompt.md"),
+            *("--system-prompt-snapshot", "off"),
+            *("--resume" if exists else "--session-id", brief.transcript),
+        ],
+        environment={
+            "CLAUDE_CONFIG_DIR": _CONFIG_DIR,
+            "ANTHROPIC_BASE_URL": inside.GATEWAY_URL,
+            "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY,
+            "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+            "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
+            # This and cleanupPeriodDays: by default Claude Code rewrites and deletes old transcripts.
+            "CLAUDE_CODE_TRANSCRIPT_LOCAL_GC": "0",
+            "DISABLE_AUTOUPDATER": "1",
+        },
+        files={
+            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(
+                merged(brief.settings, {"cleanupPeriodDays": 36500})
+            ),
+            f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {"mosaic": tools}}),
+            f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(brief.tools),
+            f"{_CONFIG_DIR}/mosaic-prompt.md": brief.prompt + _agents_md(),
+        },
+        links={f"{_CONFIG_DIR}/projects": _PROJECTS},
+    )
+
+
+def _agents_md() -> str:
+    """A repository that keeps its instructions only in AGENTS.md is read by Pi, and not by Claude Code."""
+    if os.path.exists("CLAUDE.md") or not os.path.isfile("AGENTS.md"):
+        return ""
+    with open("AGENTS.md", encoding="utf-8-sig", errors="replace") as file:
+        return f"\n\n# The repository's AGENTS.md\n\n{file.read(256 << 10)}"
+
+
+class ClaudeDriver:
+    def __init__(self) -> None:
+        self._asked: str | None = None
+        """The uuid of the message whose result is due."""
+        self._compaction: Finished | None = None
+        """How the compaction that was asked for stands. Its result says "success" either way."""
+        self._interrupting = False
+
+    def prompt(self, request: str) -> Iterator[Step]:
+        self._asked, self._compaction, self._interrupting = str(uuid.uuid4()), None, False
+        yield {"type": "user", "uuid": self._asked, "message": {"role": "user", "content": request}}
+
+    def compact(self) -> Iterator[Step]:
+        yield from self.prompt("/compact")
+        self._compaction = Finished(False, "")
+
+    def interrupt(self) -> Iterator[Step]:
+        self._interrupting = True
+        request = {"subtype": "interrupt"}
+        yield {"type": "control_request", "request_id": str(uuid.uuid4()), "request": request}
+
+    def receive(self, event: Json) -> Iterator[Step]:
+        if event.get("parent_tool_use_id"):  # A subagent's.
+            return
+        match event:
+            case {"type": "stream_event", "event": {"delta": {"type": "text_delta", "text": str(text)}}}:
+                yield Text(text)
+            case {"type": "assistant", "message": {"content": list(blocks)}}:
+                yield from (tool_call(use["name"], use["input"]) for use in blocks if use["type"] == "tool_use")
+            case {"type": "system", "subtype": "init", "session_id": str(name)}:
+                yield Transcript(name)
+                # An interrupt that arrives before the turn has begun finds nothing to stop.
+                if self._interrupting and self._asked:
+                    yield from self.interrupt()
+            case {"type": "system", "subtype": "compact_boundary", "uuid": str(entry)}:
+                self._compaction = self._compaction and Finished(True, "")
+                yield Compacted(entry)
+            case {"type": "system", "compact_result": "failed"} if self._compaction:
+                self._compaction = Finished(False, str(event.get("compact_error", "")))
+            case {"type": "result"}:
+                yield from self._result(event)
+
+    def _result(self, event: Json) -> Iterator[Step]:
+        text = str(event.get("result") or "; ".join(map(str, event.get("errors", ()))))
+        # Background tasks give results that nobody asked for.
+        if self._asked not in event.get("user_message_uuids", ()):
+            if text:
+                yield Remark(text)
+            return
+        self._asked = None
+        if self._compaction:
+            yield Finished(self._compaction.ok, self._compaction.text or text)
+        else:  # The subtype is "success" also when the provider failed.
+            yield Finished(not event.get("is_error"), text)
+
+
+ADAPTER = Adapter(
+    invoke,
+    ClaudeDriver,
+    TRANSCRIPTS,
+    apis=(ANTHROPIC_MESSAGES,),
+    package="@anthropic-ai/claude-code",
+    tested=("2.1.358",),
+)

@@ -1,0 +1,47 @@
+"""Newline-delimited JSON, which every stream in Mosaic speaks."""
+
+import json
+from typing import Any
+
+Json = dict[str, Any]
+
+
+class LineSplitter:
+    """Cuts bytes at b"\\n" alone, since JavaScript writes U+2028 raw. Holds at most `limit` bytes."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._pending = bytearray()
+        self._dropping = False
+
+    def feed(self, data: bytes) -> list[bytes | None]:
+        """The lines that `data` completes. None stands for one past the limit, as soon as that is known."""
+        lines: list[bytes | None] = []
+        pieces = data.split(b"\n")
+        for number, piece in enumerate(pieces, 1):
+            if not self._dropping and len(self._pending) + len(piece) > self._limit:
+                self._dropping = True
+                lines.append(None)
+            if not self._dropping:
+                self._pending += piece
+            if number < len(pieces):
+                if not self._dropping and self._pending.strip():
+                    lines.append(bytes(self._pending))
+                self._dropping = False
+            if number < len(pieces) or self._dropping:
+                self._pending.clear()
+        return lines
+
+
+def encode(value: object) -> bytes:
+    """A lone surrogate, which JavaScript can write and UTF-8 cannot hold, becomes a question mark."""
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
+
+
+def decode(line: bytes | None) -> Json | None:
+    """None for anything but a JSON object."""
+    try:
+        value = json.loads(line or b"")
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None

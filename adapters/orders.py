@@ -1,0 +1,68 @@
+"""What the supervisor tells a runner. Each travels as a JSON-RPC notification named for its class.
+
+There is no order to stop: the end of the lifeline is that order, whether it is meant or the supervisor died.
+"""
+
+from typing import NamedTuple
+
+from adapters.lines import Json
+
+STOP_SECONDS = 5.0
+"""How long a harness has between SIGTERM and SIGKILL."""
+
+
+class Configure(NamedTuple):
+    """The first order. Answered by `Ready`."""
+
+    cwd: str
+    environment: dict[str, str]
+    ports: list[int]
+    """Listened on at the sandbox's loopback, for the supervisor to accept."""
+
+
+class Brief(NamedTuple):
+    """Start the harness."""
+
+    adapter: str
+    command: list[str]
+    prompt: str
+    """Added to the harness's own system prompt."""
+    transcript: str
+    """The session's active transcript, as a UUID or a name that the adapter reported."""
+    provider: str
+    model: str
+    """The provider's id for it. Empty, like `provider` and `api`, when the thread has no model."""
+    api: str
+    model_limits: Json
+    settings: Json
+    tools: list[Json]
+
+
+class Turn(NamedTuple):
+    message: int
+    sender: str
+    sent: str
+    kind: str
+    text: str
+
+
+class Interrupt(NamedTuple):
+    pass
+
+
+class Compact(NamedTuple):
+    """Answered by `Finished`, like a turn."""
+
+
+class Execute(NamedTuple):
+    """Answered by `CommandStarted` and then `CommandEnded`."""
+
+    command: int
+    argv: list[str]
+
+
+class Kill(NamedTuple):
+    command: int
+
+
+Order = Configure | Brief | Turn | Interrupt | Compact | Execute | Kill

@@ -1,0 +1,121 @@
+"""Pi, in RPC mode."""
+
+import json
+from collections.abc import Iterator
+
+from adapters import inside
+from adapters.adapter import (
+    ANTHROPIC_MESSAGES,
+    OPENAI_COMPLETIONS,
+    OPENAI_RESPONSES,
+    Adapter,
+    Invocation,
+    Step,
+    TranscriptFormat,
+    merged,
+    tool_call,
+)
+from adapters.lines import Json
+from adapters.orders import Brief
+from adapters.reports import Compacted, Finished, Text
+
+TRANSCRIPTS = TranscriptFormat(
+    folder="session", depth=0, header="session", compaction={"type": "compaction"}, entry="id"
+)
+
+_AGENT_DIR = f"{inside.HOME}/.pi/agent"
+_SESSION_DIR = f"{inside.STORE}/{TRANSCRIPTS.folder}"
+_KNOWN_TO_PI = {("anthropic", ANTHROPIC_MESSAGES), ("openai", OPENAI_RESPONSES)}
+_SETTINGS = {
+    "cacheWarming": "off",  # Otherwise Pi makes paid requests while it is idle.
+    "retry": {"maxRetries": 3, "baseDelayMs": 1000},
+}
+
+
+def transcript_path(brief: Brief) -> str:
+    return f"{_SESSION_DIR}/{brief.transcript}.jsonl"
+
+
+def invoke(brief: Brief) -> Invocation:
+    provider: Json = {"baseUrl": inside.GATEWAY_URL, "apiKey": inside.PLACEHOLDER_KEY}
+    # Left without a list of models, a provider that Pi knows keeps its context windows and prices.
+    if (brief.provider, brief.api) not in _KNOWN_TO_PI or brief.model_limits:
+        provider |= {"api": brief.api, "models": [{"id": brief.model, **brief.model_limits}]}
+    return Invocation(
+        argv=[
+            *brief.command,
+            *("--mode", "rpc", "--provider", brief.provider, "--model", brief.model),
+            # Without --session-dir, a workspace's own settings could move the transcripts.
+            *("--session-dir", _SESSION_DIR, "--session", transcript_path(brief)),
+            *("--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes"),
+            *("--append-system-prompt", f"{_AGENT_DIR}/mosaic-prompt.md"),
+            *("--extension", f"{inside.LIBRARY}/adapters/programs/pi_tools.js"),
+        ],
+        environment={"PI_CODING_AGENT_DIR": _AGENT_DIR, "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
+        files={
+            f"{_AGENT_DIR}/models.json": json.dumps({"providers": {brief.provider: provider}}),
+            f"{_AGENT_DIR}/settings.json": json.dumps(merged(_SETTINGS, brief.settings)),
+            f"{_AGENT_DIR}/mosaic-prompt.md": brief.prompt,
+            f"{_AGENT_DIR}/mosaic-tools.json": json.dumps(brief.tools),
+        },
+    )
+
+
+class PiDriver:
+    def __init__(self) -> None:
+        self._outcome: Finished | None = None
+        """How the turn would end if Pi settled now. None between turns."""
+        self._aborting = False
+
+    def prompt(self, request: str) -> Iterator[Step]:
+        self._outcome, self._aborting = Finished(False, "Pi ended the turn without an answer"), False
+        yield {"type": "prompt", "message": request}
+
+    def compact(self) -> Iterator[Step]:
+        yield {"type": "compact"}
+
+    def interrupt(self) -> Iterator[Step]:
+        self._aborting = True
+        yield {"type": "abort"}
+
+    def receive(self, event: Json) -> Iterator[Step]:
+        match event:
+            case {"type": "message_update", "assistantMessageEvent": {"type": "text_delta", "delta": str(text)}}:
+                yield Text(text)
+            case {"type": "tool_execution_start", "toolName": str(name), "args": dict(arguments)}:
+                yield tool_call(name, arguments)
+            case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
+                self._outcome = _outcome_of(message)
+            case {"type": "agent_start"} if self._aborting:
+                # An abort that arrives while Pi is still preparing the prompt finds nothing to stop.
+                yield {"type": "abort"}
+            case {"type": "agent_settled"} if self._outcome:
+                # Not `agent_end`, which also comes before each retry and each automatic compaction.
+                yield self._outcome
+                self._outcome = None
+            case {"type": "compaction_end", "result": dict()}:
+                yield Compacted(None)
+            case {"type": "response", "command": "compact", "success": True}:
+                yield Finished(True, "")
+            case {"type": "response", "command": "prompt" | "compact", "success": False}:
+                self._outcome = None
+                yield Finished(False, str(event.get("error")))
+
+
+def _outcome_of(message: Json) -> Finished:
+    match message:
+        case {"stopReason": "error" | "aborted" as reason}:
+            return Finished(False, str(message.get("errorMessage") or reason))
+        case {"content": list(blocks)}:
+            return Finished(True, "".join(block["text"] for block in blocks if block["type"] == "text"))
+    return Finished(True, "")
+
+
+ADAPTER = Adapter(
+    invoke,
+    PiDriver,
+    TRANSCRIPTS,
+    apis=(ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES),
+    package="@earendil-works/pi-coding-agent",
+    tested=("0.85.1", "1.10.0"),
+)

@@ -1,0 +1,29 @@
+"""The driver for Mosaic's own two harness programs, whose lines are reports already."""
+
+from collections.abc import Iterator
+
+from adapters.adapter import Step
+from adapters.lines import Json
+from adapters.reports import Compacted, Finished, Text, ToolCall
+
+
+class PlainDriver:
+    def prompt(self, request: str) -> Iterator[Step]:
+        yield {"type": "prompt", "request": request}
+
+    def compact(self) -> Iterator[Step]:
+        yield {"type": "compact"}
+
+    def interrupt(self) -> Iterator[Step]:
+        yield {"type": "interrupt"}
+
+    def receive(self, event: Json) -> Iterator[Step]:
+        match event:
+            case {"Text": [str(text)]}:
+                yield Text(text)
+            case {"ToolCall": [str(name), str(summary)]}:
+                yield ToolCall(name, summary)
+            case {"Compacted": _}:
+                yield Compacted(None)
+            case {"Finished": [bool(ok), str(text)]}:
+                yield Finished(ok, text)

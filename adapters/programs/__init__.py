@@ -1,0 +1,1 @@
+"""Small programs that run inside a sandbox, as a harness or beside one."""

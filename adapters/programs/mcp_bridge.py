@@ -1,0 +1,33 @@
+"""Offers Mosaic's tools to Claude Code as an MCP server on stdio. Its argument names the list of tools."""
+
+import json
+import sys
+
+from adapters.lines import Json, decode, encode
+from adapters.programs.tool_client import call_tool
+
+
+def respond(request: Json, tools: list[Json]) -> Json:
+    match request:
+        case {"method": "initialize", "params": {"protocolVersion": version}}:
+            about = {"name": "mosaic", "version": "1"}
+            return {"result": {"protocolVersion": version, "capabilities": {"tools": {}}, "serverInfo": about}}
+        case {"method": "ping"}:
+            return {"result": {}}
+        case {"method": "tools/list"}:
+            return {"result": {"tools": tools}}
+        case {"method": "tools/call", "params": {"name": name} as params}:
+            reply = call_tool(name, params.get("arguments", {}))
+            error = reply.get("error")
+            text = f"{error['data']['code']}: {error['message']}" if error else json.dumps(reply["result"])
+            return {"result": {"content": [{"type": "text", "text": text}], "isError": bool(error)}}
+    return {"error": {"code": -32601, "message": "Method not found"}}
+
+
+def main() -> None:
+    with open(sys.argv[1], "rb") as file:
+        tools = json.load(file)
+    for line in sys.stdin.buffer:
+        if (request := decode(line)) and "id" in request:
+            sys.stdout.buffer.write(encode({"jsonrpc": "2.0", "id": request["id"], **respond(request, tools)}))
+            sys.stdout.buffer.flush()

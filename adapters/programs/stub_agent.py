@@ -1,0 +1,114 @@
+"""The stub harness. Obeys a request whose body is directives, one to a line, and echoes any other."""
+
+import json
+import os
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Callable
+
+from adapters.lines import encode
+from adapters.programs.tool_client import call_tool
+from adapters.programs.turns import Turns, tell
+from adapters.reports import MAX_TEXT_BYTES, Compacted, Finished, Text, ToolCall
+from adapters.request import now
+
+_HEADER = re.compile(r"^Message \d+ from \S+, sent \S+, class (\w+):\n\n", re.MULTILINE)
+
+
+class Failed(Exception):
+    pass
+
+
+class Stub:
+    def __init__(self, turns: Turns, transcript: str) -> None:
+        self._turns = turns
+        self._transcript = transcript
+        self._directives: dict[str, Callable[[str], str]] = {
+            "SH": self._shell,
+            "TOOL": self._tool,
+            "COMPACT": lambda _: self.compact().text,
+            "SLEEP": self._sleep,
+            "FAIL": self._fail,
+            "CRASH": self._crash,
+            "NOMARKER": lambda _: sys.exit(0),
+        }
+
+    def prompt(self, request: str) -> Finished:
+        self._record("message", message={"role": "user", "content": [{"type": "text", "text": request}]})
+        header = _HEADER.search(request)
+        body = request[header.end() :] if header and header[1] == "REQUEST" else ""
+        lines = [line.strip().partition(" ") for line in body.split("\n")]
+        answer = ""
+        if lines[0][0] not in self._directives:
+            answer = f"echo: {request}"
+            tell(Text(answer))
+        else:
+            try:
+                for word, _, argument in lines:
+                    if output := self._obey(word, argument):
+                        piece = output if not answer or answer.endswith("\n") else f"\n{output}"
+                        answer += piece
+                        tell(Text(piece))
+            except (Failed, ValueError, OverflowError, OSError) as error:
+                return Finished(False, str(error))
+        self._record("message", message={"role": "assistant", "content": [{"type": "text", "text": answer}]})
+        return Finished(True, answer)
+
+    def compact(self) -> Finished:
+        self._record("compaction", summary="The stub's summary.")
+        tell(Compacted(None))
+        return Finished(True, "compacted")
+
+    def _obey(self, word: str, argument: str) -> str:
+        if word and word not in self._directives:
+            raise Failed(f"{word[:50]} is not one of the stub's directives")
+        return self._directives[word](argument) if word else ""
+
+    def _shell(self, command: str) -> str:
+        tell(ToolCall("sh", command[:200]))
+        with open(os.memfd_create("output"), "rb") as output:
+            shell = subprocess.Popen(
+                ["/bin/sh", "-c", command],
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                process_group=0,
+            )
+            self._turns.finish(shell)
+            return os.pread(output.fileno(), MAX_TEXT_BYTES + 1, 0).decode(errors="replace")
+
+    def _tool(self, argument: str) -> str:
+        name, _, arguments = argument.partition(" ")
+        tell(ToolCall(name, arguments[:200]))
+        reply = call_tool(name, json.loads(arguments or "{}"))
+        return str(reply["error"]["data"]["code"]) if "error" in reply else json.dumps(reply["result"])
+
+    def _sleep(self, seconds: str) -> str:
+        self._turns.wait(seconds=float(seconds))
+        return ""
+
+    def _fail(self, _: str) -> str:
+        raise Failed("the stub was told to FAIL")
+
+    def _crash(self, _: str) -> str:
+        signal.raise_signal(signal.SIGKILL)
+        return ""
+
+    def _record(self, kind: str, **fields: object) -> None:
+        stamp = {"id": os.urandom(4).hex(), "timestamp": now()}
+        with open(self._transcript, "a+b", buffering=0) as file:
+            if not (size := file.tell()):
+                start = encode({"type": "session", "version": 3, **stamp, "cwd": os.getcwd()})
+            else:  # Like Pi, begin on a fresh line after a torn one.
+                start = b"" if os.pread(file.fileno(), 1, size - 1) == b"\n" else b"\n"
+            file.write(start + encode({"type": kind, **stamp, **fields}))
+
+
+def main() -> None:
+    # With a handler, SIGTERM takes effect between two writes and never tears a transcript line.
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
+    turns = Turns()
+    stub = Stub(turns, sys.argv[1])
+    turns.serve(stub.prompt, stub.compact)

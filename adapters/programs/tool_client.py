@@ -1,0 +1,18 @@
+"""Calls one of Mosaic's tools from inside a sandbox."""
+
+import socket
+
+from adapters import inside
+from adapters.lines import Json, decode, encode
+
+
+def call_tool(name: str, arguments: object) -> Json:
+    """The JSON-RPC response, with its `result` or its `error`."""
+    with socket.socket(socket.AF_UNIX) as runner:
+        runner.connect(inside.TOOL_SOCKET)
+        runner.sendall(encode({"method": f"tool.{name}", "params": arguments}))
+        with runner.makefile("rb") as replies:
+            reply = decode(replies.readline())
+    if reply is None:
+        raise ConnectionError("the runner gave no answer")
+    return reply

@@ -1,0 +1,81 @@
+"""The loop shared by the stub and the `command` harness: the other end of `PlainDriver`."""
+
+import os
+import select
+import signal
+import subprocess
+import sys
+from collections import deque
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
+from adapters.lines import LineSplitter, decode, encode
+from adapters.reports import Finished, HarnessReport
+
+_STDIN = 0
+
+
+class Interrupted(Exception):
+    pass
+
+
+def tell(report: HarnessReport) -> None:
+    sys.stdout.buffer.write(encode({type(report).__name__: report}))
+    sys.stdout.buffer.flush()
+
+
+class Turns:
+    def __init__(self) -> None:
+        self._splitter = LineSplitter(64 << 20)
+        self._lines: deque[bytes | None] = deque()
+
+    def serve(self, prompt: Callable[[str], Finished], compact: Callable[[], Finished]) -> None:
+        while self._fill():
+            try:
+                match decode(self._lines.popleft()):
+                    case {"type": "prompt", "request": str(request)}:
+                        tell(prompt(request))
+                    case {"type": "compact"}:
+                        tell(compact())
+            except Interrupted:
+                tell(Finished(False, "interrupted"))
+
+    def wait(self, descriptors: Sequence[int] = (), seconds: float | None = None) -> list[int]:
+        """Those of `descriptors` that became readable. During a turn, any input is an interrupt."""
+        ready = [_STDIN] if self._lines else select.select([_STDIN, *descriptors], [], [], seconds)[0]
+        if _STDIN in ready:
+            raise Interrupted
+        return ready
+
+    def finish(self, process: subprocess.Popen[bytes], output: Callable[[bytes], None] | None = None) -> int:
+        """Wait for the process itself, not for its pipe, which a background child may keep open."""
+        ended = os.pidfd_open(process.pid)
+        pipes = [process.stdout.fileno()] if process.stdout else []
+        try:
+            while ended not in self.wait([ended, *pipes]):
+                if not _pass_on(pipes[0], output):
+                    pipes.clear()
+            for pipe in select.select(pipes, [], [], 0)[0]:
+                _pass_on(pipe, output)
+        except Interrupted:
+            with suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+            raise
+        finally:
+            os.close(ended)
+            process.wait()
+        return process.returncode
+
+    def _fill(self) -> bool:
+        while not self._lines:
+            if not (data := os.read(_STDIN, 1 << 16)):
+                return False
+            self._lines.extend(self._splitter.feed(data))
+        return True
+
+
+def _pass_on(pipe: int, output: Callable[[bytes], None] | None) -> bool:
+    data = os.read(pipe, 1 << 20)
+    if output:
+        output(data)
+    return bool(data)

@@ -1,0 +1,72 @@
+"""What a runner tells the supervisor. Each travels as a JSON-RPC notification named for its class."""
+
+from typing import NamedTuple
+
+MAX_TEXT_BYTES = 4 << 20
+"""Of a message or an answer."""
+
+
+class Ready(NamedTuple):
+    """Carries a listening socket for each port of `Configure`."""
+
+
+class Text(NamedTuple):
+    """A piece of what the agent is saying."""
+
+    text: str
+
+
+class ToolCall(NamedTuple):
+    name: str
+    summary: str
+
+
+class Finished(NamedTuple):
+    """The end of a turn, with its answer or with why it failed."""
+
+    ok: bool
+    text: str
+
+
+class Remark(NamedTuple):
+    """What the agent said outside any turn, when a background task of its own ended."""
+
+    text: str
+
+
+class Compacted(NamedTuple):
+    entry: str | None
+    """Its id in the transcript, from a harness whose stdout runs ahead of its disk."""
+
+
+class Transcript(NamedTuple):
+    """The one that the harness now writes, and that the session should resume."""
+
+    name: str
+
+
+class StateUnreadable(NamedTuple):
+    """The turn's state could not be read, so the harness was not given the message."""
+
+    code: str
+
+
+class HarnessEnded(NamedTuple):
+    status: int
+    """Negative for a signal. bwrap's own status cannot tell SIGKILL from `exit 137`."""
+    stderr: str
+
+
+class CommandStarted(NamedTuple):
+    """Carries the command's stdin, stdout and stderr."""
+
+    command: int
+
+
+class CommandEnded(NamedTuple):
+    command: int
+    status: int
+
+
+HarnessReport = Text | ToolCall | Finished | Remark | Compacted | Transcript
+Report = HarnessReport | Ready | StateUnreadable | HarnessEnded | CommandStarted | CommandEnded

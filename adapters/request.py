@@ -1,0 +1,35 @@
+"""The text that a harness gets for a turn: the project's state, the message's header, and its body."""
+
+import time
+
+from adapters.lines import Json
+from adapters.orders import Turn
+
+
+def now() -> str:
+    """ISO 8601 in UTC with milliseconds, as every time in Mosaic is written."""
+    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03}Z"
+
+
+def render_request(state: Json, read_at: str, turn: Turn) -> str:
+    header = f"Message {turn.message} from {turn.sender}, sent {turn.sent}, class {turn.kind}:"
+    return f"Current state, read at {read_at}:\n{render_state(state)}\n\n{header}\n\n{turn.text}"
+
+
+def render_state(state: Json) -> str:
+    launch, tasks = state["launch"], state["tasks"]
+    since = f" since {launch['at']} (event {launch['event']})" if launch["event"] is not None else ""
+    cut = f", the first {len(tasks['open'])} of cap {tasks['cap']}" if tasks["total"] > tasks["cap"] else ""
+    return "\n".join(
+        [
+            f"Launches: {launch['state']}{since}",
+            f"Open tasks: {tasks['total']}{cut}.",
+            *(f"- {_one_line(task['task_ref'])}: {_one_line(task['title'])}" for task in tasks["open"]),
+        ]
+    )
+
+
+def _one_line(text: str) -> str:
+    """Whoever can file a task chooses its title. On a line of its own, it could pass for a header."""
+    return " ".join(text.split())

@@ -1,0 +1,104 @@
+"""The harness process: the I/O around an adapter's driver."""
+
+import os
+import signal
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+from adapters import registry
+from adapters.adapter import Invocation, Step
+from adapters.lines import LineSplitter, decode, encode
+from adapters.orders import STOP_SECONDS, Brief
+from adapters.reports import MAX_TEXT_BYTES, Finished, HarnessEnded, Remark, Report, Text
+from adapters.runner.children import Children
+from adapters.runner.loop import Loop, Outbox
+
+MAX_LINE_BYTES = 64 << 20
+_STDERR_BYTES = 2000
+_TEXT_PIECE = 1 << 16
+
+
+class Harness:
+    def __init__(self, loop: Loop, children: Children, brief: Brief, report: Callable[[Report], None]) -> None:
+        adapter = registry.load(brief.adapter)
+        invocation = adapter.invoke(brief)
+        _furnish(invocation)
+        self.driver = adapter.driver()
+        self.running = True
+        self._loop = loop
+        self._children = children
+        self._report = report
+        self._splitter = LineSplitter(MAX_LINE_BYTES)
+        self._stderr = b""
+        self._child = children.spawn(invocation.argv, invocation.environment, self._ended)
+        self._stdin = Outbox(loop, self._child.stdin)
+        self._watch(self._child.stdout, self._read_events)
+        self._watch(self._child.stderr, self._keep_stderr)
+
+    def perform(self, steps: Iterable[Step]) -> None:
+        for step in steps:
+            match step:
+                case dict():
+                    self._stdin.write(encode(step))
+                case Text(text):
+                    for start in range(0, len(text), _TEXT_PIECE):
+                        self._report(Text(text[start : start + _TEXT_PIECE]))
+                case Finished() | Remark():
+                    self._report(step._replace(text=_within_limit(step.text)))
+                case _:
+                    self._report(step)
+
+    def stop(self) -> None:
+        """Gracefully: a kill can tear a transcript line, or lose one that stdout already announced."""
+        self._children.signal(self._child.pid, signal.SIGTERM)
+        self._loop.after(STOP_SECONDS, lambda: self._children.signal(self._child.pid, signal.SIGKILL))
+
+    def _watch(self, pipe: int, consume: Callable[[bytes], None]) -> None:
+        def read() -> None:
+            with suppress(BlockingIOError):
+                if data := os.read(pipe, 1 << 20):
+                    consume(data)
+                else:
+                    del self._loop.readers[pipe]
+
+        os.set_blocking(pipe, False)
+        self._loop.readers[pipe] = read
+
+    def _read_events(self, data: bytes) -> None:
+        for event in filter(None, map(decode, self._splitter.feed(data))):
+            # The agent can write to its harness's stdout. A malformed event must not end the runner.
+            with suppress(AttributeError, LookupError, RecursionError, TypeError, ValueError):
+                self.perform(self.driver.receive(event))
+
+    def _keep_stderr(self, data: bytes) -> None:
+        self._stderr = (self._stderr + data)[-_STDERR_BYTES:]
+
+    def _ended(self, status: int) -> None:
+        for pipe in (self._child.stdout, self._child.stderr):
+            if read := self._loop.readers.get(pipe):
+                read()  # Its last words: one read empties a pipe.
+            self._loop.close(pipe)
+        self._stdin.close()
+        self.running = False
+        self._report(HarnessEnded(status, self._stderr.decode(errors="replace").strip()))
+
+
+def _furnish(invocation: Invocation) -> None:
+    for path in (*invocation.files, *invocation.links):
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        if os.path.isdir(path) and not os.path.islink(path):
+            os.rename(path, f"{path}.{os.urandom(4).hex()}")
+        with suppress(FileNotFoundError):
+            os.unlink(path)
+    for path, content in invocation.files.items():
+        with open(path, "x", encoding="utf-8") as file:
+            file.write(content)
+    for path, destination in invocation.links.items():
+        os.symlink(destination, path)
+
+
+def _within_limit(text: str) -> str:
+    encoded = text.encode(errors="replace")
+    if len(encoded) <= MAX_TEXT_BYTES:
+        return text
+    return encoded[: MAX_TEXT_BYTES - 100].decode(errors="ignore") + "\n[The answer was cut at 4 MiB.]"

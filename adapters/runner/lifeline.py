@@ -1,0 +1,50 @@
+"""The runner's end of its socket to the supervisor."""
+
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import get_args
+
+from adapters.lines import Json, LineSplitter, decode, encode
+from adapters.orders import Order
+from adapters.reports import Report
+
+_ORDERS = {order.__name__: order for order in get_args(Order)}
+
+
+class Lifeline:
+    def __init__(self, descriptor: int) -> None:
+        self._socket = socket.socket(fileno=descriptor)
+        self._socket.setblocking(True)
+        self._splitter = LineSplitter(64 << 20)
+        self._calls: dict[int, Callable[[Json], None]] = {}
+        self._last_call = 0
+
+    def report(self, report: Report, descriptors: Sequence[int] = ()) -> None:
+        self._send({"method": type(report).__name__, "params": report}, descriptors)
+
+    def call(self, method: str, params: object, then: Callable[[Json], None]) -> None:
+        self._last_call += 1
+        self._calls[self._last_call] = then
+        self._send({"id": self._last_call, "method": method, "params": params})
+
+    def receive(self, obey: Callable[[Order], None]) -> bool:
+        """Handle what has arrived. False once the supervisor has hung up or died."""
+        try:
+            data = self._socket.recv(1 << 18)
+        except ConnectionError:
+            return False
+        for line in self._splitter.feed(data):
+            match decode(line):
+                case {"method": name, "params": fields}:
+                    obey(_ORDERS[name](*fields))
+                case {"id": number} as response if number in self._calls:
+                    self._calls.pop(number)(response)
+        return bool(data)
+
+    def _send(self, message: Json, descriptors: Sequence[int] = ()) -> None:
+        # Blocking is the back-pressure: a harness that floods waits for the supervisor to read.
+        data = encode({"jsonrpc": "2.0", **message})
+        with suppress(ConnectionError):
+            sent = socket.send_fds(self._socket, [data], descriptors) if descriptors else 0
+            self._socket.sendall(memoryview(data)[sent:])

@@ -1,0 +1,114 @@
+"""The runner's life: harden, obey orders until the lifeline or the harness ends, exit.
+
+Its arguments are the lifeline's descriptor and any others to hold, such as the workspace lock's.
+When pid 1 exits, the kernel kills whatever is left in the sandbox.
+"""
+
+import os
+import signal
+import socket
+import sys
+from contextlib import suppress
+
+import prctl
+
+from adapters.lines import Json
+from adapters.orders import Brief, Compact, Configure, Execute, Interrupt, Kill, Order, Turn
+from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
+from adapters.request import now, render_request
+from adapters.runner.children import Children, close_all
+from adapters.runner.commands import Commands
+from adapters.runner.harness import Harness
+from adapters.runner.lifeline import Lifeline
+from adapters.runner.loop import Loop
+from adapters.runner.tools import ToolRelay
+
+
+class Runner:
+    def __init__(self, descriptor: int) -> None:
+        self._descriptor = descriptor
+        self._loop = Loop()
+        self._lifeline = Lifeline(descriptor)
+        self._children = Children(self._loop)
+        self._commands = Commands(self._children, self._lifeline)
+        self._tools = ToolRelay(self._loop, self._lifeline)
+        self._harness: Harness | None = None
+        self._awaiting_state: Turn | None = None
+        self._stopping = False
+
+    def run(self) -> None:
+        self._loop.readers[self._descriptor] = self._listen
+        while self._harness.running if self._harness else not self._stopping:
+            self._loop.step()
+
+    def _listen(self) -> None:
+        if not self._lifeline.receive(self._obey):
+            del self._loop.readers[self._descriptor]
+            self._stop()
+
+    def _stop(self) -> None:
+        if self._harness and not self._stopping:
+            self._harness.stop()
+        self._stopping = True
+
+    def _obey(self, order: Order) -> None:
+        match order:
+            case Configure():
+                self._configure(order)
+            case Brief():
+                self._start_harness(order)
+            case Turn():
+                self._awaiting_state = order
+                self._lifeline.call("state", {}, lambda response: self._begin_turn(order, response))
+            case Interrupt() if self._awaiting_state:
+                self._awaiting_state = None
+                self._lifeline.report(Finished(False, "interrupted"))
+            case Interrupt() if self._harness:
+                self._harness.perform(self._harness.driver.interrupt())
+            case Compact() if self._harness:
+                self._harness.perform(self._harness.driver.compact())
+            case Execute():
+                self._commands.execute(order)
+            case Kill(command):
+                self._commands.kill(command)
+
+    def _configure(self, order: Configure) -> None:
+        os.chdir(order.cwd)
+        os.environ.update(order.environment, PWD=order.cwd)
+        listeners = [socket.create_server(("127.0.0.1", port)).detach() for port in order.ports]
+        self._lifeline.report(Ready(), listeners)
+        close_all(listeners)
+
+    def _start_harness(self, brief: Brief) -> None:
+        try:
+            self._harness = Harness(self._loop, self._children, brief, self._lifeline.report)
+        except OSError as error:
+            self._lifeline.report(HarnessEnded(127, f"could not start it: {error}"))
+            self._stop()
+
+    def _begin_turn(self, turn: Turn, response: Json) -> None:
+        if turn is not self._awaiting_state or not self._harness:
+            return
+        self._awaiting_state = None
+        if "result" in response:
+            self._harness.perform(self._harness.driver.prompt(render_request(response["result"], now(), turn)))
+            return
+        code = response["error"]["data"]["code"]
+        self._lifeline.report(StateUnreadable(code))
+        if code == "unauthenticated":  # The supervisor no longer knows this run.
+            self._stop()
+
+
+def main() -> None:
+    # Everything in the sandbox shares our uid. Were we dumpable, a child could take our descriptors.
+    prctl.set_dumpable(False)
+    prctl.set_no_new_privs(1)
+    prctl.set_name("mosaic-runner")
+    # Pid 1 gets only the signals that it handles, and Python handles this one.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    held = [int(argument) for argument in sys.argv[1:]]
+    for descriptor in map(int, os.listdir("/proc/self/fd")):
+        with suppress(OSError):  # The listing's own descriptor is gone by now.
+            os.set_inheritable(descriptor, False)
+    Runner(held[0]).run()
+    os._exit(0)

@@ -1,0 +1,13 @@
+"""A stand-in agent for tests and the demo. It needs no model and writes transcripts as Pi does."""
+
+from adapters import inside, pi
+from adapters.adapter import Adapter, Invocation
+from adapters.orders import Brief
+from adapters.plain import PlainDriver
+
+
+def invoke(brief: Brief) -> Invocation:
+    return Invocation([*inside.python_command("adapters.programs.stub_agent"), pi.transcript_path(brief)])
+
+
+ADAPTER = Adapter(invoke, PlainDriver, pi.TRANSCRIPTS, external=False)
