@@ -75,9 +75,7 @@ def invoke(brief: Brief) -> Invocation:
             "DISABLE_AUTOUPDATER": "1",
         },
         files={
-            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(
-                merged(brief.settings, {"cleanupPeriodDays": 36500})
-            ),
+            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(merged(brief.settings, {"cleanupPeriodDays": 36500})),
             f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {"mosaic": tools}}),
             f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(brief.tools),
             f"{_CONFIG_DIR}/mosaic-prompt.md": brief.prompt + _agents_md(),

@@ -80,7 +80,10 @@ class PiDriver:
 
     def receive(self, event: Json) -> Iterator[Step]:
         match event:
-            case {"type": "message_update", "assistantMessageEvent": {"type": "text_delta", "delta": str(text)}}:
+            case {
+                "type": "message_update",
+                "assistantMessageEvent": {"type": "text_delta", "delta": str(text)},
+            }:
                 yield Text(text)
             case {"type": "tool_execution_start", "toolName": str(name), "args": dict(arguments)}:
                 yield tool_call(name, arguments)

@@ -64,10 +64,6 @@ class Plan:
     def binds(self) -> list[Bind]:
         return [mount for mount in self.mounts if isinstance(mount, Bind)]
 
-    def shows(self, path: Path) -> bool:
-        """Whether the host's `path` has the same name inside."""
-        return any(path.is_relative_to(bind.target) and not bind.managed for bind in self.binds)
-
 
 def build_plan(wanted: Iterable[Mount], protected: Protected) -> Plan:
     """Resolve, order and check the mounts. Raises `UnsafeMount` at the first that breaks a rule."""

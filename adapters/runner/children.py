@@ -31,7 +31,7 @@ class Children:
         try:
             pid = os.posix_spawnp(
                 argv[0],
-                argv,
+                list(argv),
                 {**os.environ, **environment},
                 file_actions=[(os.POSIX_SPAWN_DUP2, pipe, number) for number, pipe in enumerate(theirs)],
                 setsid=True,

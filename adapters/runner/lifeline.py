@@ -35,11 +35,11 @@ class Lifeline:
         except ConnectionError:
             return False
         for line in self._splitter.feed(data):
-            match decode(line):
+            match message := decode(line) or {}:
                 case {"method": name, "params": fields}:
                     obey(_ORDERS[name](*fields))
-                case {"id": number} as response if number in self._calls:
-                    self._calls.pop(number)(response)
+                case {"id": number} if number in self._calls:
+                    self._calls.pop(number)(message)
         return bool(data)
 
     def _send(self, message: Json, descriptors: Sequence[int] = ()) -> None:

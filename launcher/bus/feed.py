@@ -1,0 +1,64 @@
+"""What is happening now, for whoever is watching. Nothing here is stored, and no watcher can hold it up."""
+
+from collections import defaultdict, deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from launcher.pulse import Pulse
+
+BACKLOG_BYTES = 4 << 20
+"""A watcher that falls further behind loses the oldest notices."""
+
+
+@dataclass(frozen=True)
+class Notice:
+    thread_id: int
+    kind: str
+    details: dict[str, Any]
+
+    @property
+    def size(self) -> int:
+        return 500 + len(self.details.get("text", ""))
+
+
+class Watcher:
+    def __init__(self) -> None:
+        self._notices: deque[Notice] = deque()
+        self._size = 0
+        self._arrived = Pulse()
+
+    def put(self, notice: Notice) -> None:
+        self._notices.append(notice)
+        self._size += notice.size
+        while self._size > BACKLOG_BYTES:
+            self._size -= self._notices.popleft().size
+        self._arrived.fire()
+
+    def take(self) -> list[Notice]:
+        notices, self._notices, self._size = self._notices, deque(), 0
+        return list(notices)
+
+    async def wait(self) -> None:
+        await self._arrived.until(lambda: self._notices)
+
+
+class Feed:
+    def __init__(self) -> None:
+        self._watchers: defaultdict[int, set[Watcher]] = defaultdict(set)
+
+    def publish(self, notice: Notice) -> None:
+        for watcher in self._watchers.get(notice.thread_id, ()):
+            watcher.put(notice)
+
+    @contextmanager
+    def watch(self, thread_id: int) -> Iterator[Watcher]:
+        watcher = Watcher()
+        self._watchers[thread_id].add(watcher)
+        try:
+            yield watcher
+        finally:
+            self._watchers[thread_id].discard(watcher)
+            if not self._watchers[thread_id]:
+                del self._watchers[thread_id]

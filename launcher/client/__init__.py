@@ -1,0 +1,204 @@
+"""The typed client of the supervisor's socket, and Mosaic's only public Python surface.
+
+    with Client() as mosaic:
+        mosaic.start("fix", harness="pi", repo="/code/app")
+        print(mosaic.ask("fix", "Fix the failing test")["text"])
+
+Every method raises `Refusal` when the supervisor says no. A client makes one call at a time.
+Quick commands import this, so it imports neither trio nor filelock, nor even `typing`.
+"""
+
+from __future__ import annotations
+
+import os
+import time
+from collections.abc import Iterator, Mapping, Sequence
+
+from launcher import instance
+from launcher.client.connection import Connection, Disconnected, Listener
+from launcher.refusal import Code, Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Self
+
+    from launcher.client import views
+
+__all__ = ["Client", "Code", "Disconnected", "Listener", "NotRunning", "Refusal"]
+
+
+class NotRunning(Refusal):
+    def __init__(self) -> None:
+        super().__init__(Code.UNAVAILABLE, "No supervisor is running.")
+
+
+class Client:
+    def __init__(self, config: str | os.PathLike[str] | None = None, *, autostart: bool = True) -> None:
+        """Connect to the instance of `config`, or else to the one that `mosaic` would use."""
+        self.config = os.path.abspath(config) if config else instance.config_path()
+        self.data_root = instance.data_root(self.config, instance.read_config(self.config))
+        self.warnings: list[str] = []
+        """About the config, if this client started the supervisor."""
+        self.connection = self._connect(autostart)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def call(self, method: str, listener: Listener | None = None, /, **params: object) -> Any:
+        """Call any verb. Parameters that are None are left out."""
+        given = {name: value for name, value in params.items() if value is not None}
+        return self.connection.call(method, given, listener)
+
+    # Threads
+
+    def start(self, thread: str, *, listener: Listener | None = None, **options: object) -> views.Thread:
+        """Create a thread and start its run. The options are those of `thread.start`; paths are absolute."""
+        started: views.Thread = self.call("thread.start", listener, thread=thread, **options)
+        return started
+
+    def thread(self, thread: str) -> views.Thread:
+        return self._on_thread("thread.get", thread)
+
+    def threads(self, project: str | None = None) -> list[views.Thread]:
+        return list(self.call("thread.list", project=project))
+
+    def stop(self, thread: str) -> views.Thread:
+        return self._on_thread("thread.stop", thread)
+
+    def resume(self, thread: str) -> views.Thread:
+        return self._on_thread("thread.resume", thread)
+
+    def interrupt(self, thread: str) -> views.Thread:
+        return self._on_thread("thread.interrupt", thread)
+
+    def remove(self, thread: str, *, force: bool = False) -> None:
+        self.call("thread.remove", thread=thread, force=force)
+
+    def execute(self, thread: str, argv: Sequence[str], started: Listener) -> views.ExitStatus:
+        """Run a command in the sandbox. When `started` is called, its pipes are in `connection.descriptors`."""
+        status: views.ExitStatus = self.call("thread.exec", started, thread=thread, argv=list(argv))
+        return status
+
+    def events(self, thread: str) -> Iterator[views.Event]:
+        return self._pages("event.list", thread=thread)
+
+    # Messages
+
+    def send(self, thread: str, text: str) -> int:
+        """Queue a message and return its id, by which time it is on disk."""
+        return int(self.call("message.send", thread=thread, text=text)["message"])
+
+    def ask(self, thread: str, text: str, listener: Listener | None = None) -> views.Result:
+        """Send a message and wait for its result. `listener` hears `accepted`, then `text` and `tool`."""
+        accepted: list[int] = []
+
+        def listen(method: str, params: dict[str, Any]) -> None:
+            if method == "accepted":
+                accepted.append(params["message"])
+            if listener:
+                listener(method, params)
+
+        try:
+            result: views.Result = self.call("message.send", listen, thread=thread, text=text, wait=True)
+        except Refusal as refusal:
+            if not accepted:
+                raise
+            self._outlast(refusal, listener)
+            return self.wait(accepted[0], listener)
+        return result
+
+    def wait(self, message: int, listener: Listener | None = None) -> views.Result:
+        """The message's result, now or when it comes, across restarts of the supervisor."""
+        while True:
+            try:
+                result: views.Result = self.call("message.wait", listener, message=message)
+                return result
+            except Refusal as refusal:
+                self._outlast(refusal, listener)
+
+    def cancel(self, message: int) -> views.Result:
+        """Take a message off the queue, or interrupt its turn."""
+        result: views.Result = self.call("message.cancel", message=message)
+        return result
+
+    def log(self, thread: str, *, follow: bool = False) -> Iterator[views.LogRow]:
+        return self._pages("message.list", thread=thread, wait=follow)
+
+    # Sessions
+
+    def sessions(self, thread: str) -> list[views.Session]:
+        return list(self.call("session.list", thread=thread))
+
+    # The supervisor
+
+    def status(self) -> views.Supervisor:
+        status: views.Supervisor = self.call("supervisor.status")
+        return status
+
+    def reload(self, environment: Mapping[str, str] = os.environ) -> views.Supervisor:
+        """Have the supervisor read its config again, and take its keys and PATH from `environment`."""
+        text = {name: value for name, value in environment.items() if _is_text(name + value)}
+        status: views.Supervisor = self.call("supervisor.reload", environment=text)
+        return status
+
+    def shutdown(self) -> None:
+        """Return once every run has ended and the supervisor has exited."""
+        import select
+
+        process = os.pidfd_open(self.status()["pid"])
+        try:
+            self.call("supervisor.shutdown")
+            select.select([process], [], [])
+        finally:
+            os.close(process)
+
+    def _on_thread(self, method: str, thread: str) -> views.Thread:
+        view: views.Thread = self.call(method, thread=thread)
+        return view
+
+    def _pages(self, method: str, **params: object) -> Iterator[Any]:
+        after = 0
+        while page := self.call(method, after=after, **params):
+            yield from page
+            after = page[-1]["id"]
+
+    def _connect(self, autostart: bool) -> Connection:
+        try:
+            try:
+                return Connection(self.data_root)
+            except (FileNotFoundError, ConnectionError):
+                if not autostart:
+                    raise NotRunning from None
+            from launcher.client.autostart import start_supervisor
+
+            connection, self.warnings = start_supervisor(self.config, self.data_root)
+            return connection
+        except OSError as error:
+            message = f"Cannot use the data root {self.data_root}: {error.strerror}."
+            raise Refusal(Code.UNAVAILABLE, message) from None
+
+    def _outlast(self, refusal: Refusal, listener: Listener | None) -> None:
+        """Connect again. A supervisor that died is replaced; one that was shut down is waited for."""
+        if refusal.code != Code.UNAVAILABLE:
+            raise refusal
+        self.close()
+        died = isinstance(refusal, Disconnected)
+        if listener and not died:
+            listener("note", {"text": "The supervisor was shut down. Waiting until it is started again."})
+        while True:
+            time.sleep(0.2)
+            try:
+                self.connection = self._connect(autostart=died)
+                return
+            except NotRunning:
+                continue
+
+
+def _is_text(value: str) -> bool:
+    return value.encode(errors="replace").decode() == value

@@ -1,0 +1,52 @@
+"""Starts the supervisor in the background when a command needs one."""
+
+import json
+import os
+import subprocess
+import warnings
+
+import filelock
+
+from launcher import instance
+from launcher.client.connection import Connection
+from launcher.refusal import Code, Refusal
+
+
+def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Connection, list[str]]:
+    """A connection to it, and the config's warnings if this call is the one that started it.
+
+    A `tied` supervisor shuts down when the calling thread dies.
+    """
+    os.makedirs(root, mode=0o700, exist_ok=True)
+    # Racing commands queue here, and all but the first then find a supervisor.
+    with filelock.FileLock(os.path.join(root, "start.lock"), fallback_to_soft=False, preserve_lock_file=True):
+        try:
+            return Connection(root), []
+        except (FileNotFoundError, ConnectionError):
+            news = _spawn([config, *(["--tied"] if tied else [])], os.path.join(root, instance.LOG))
+            return Connection(root), news
+
+
+def _spawn(arguments: list[str], log: str) -> list[str]:
+    with open(log, "ab") as stderr:
+        supervisor = subprocess.Popen(
+            [*instance.SUPERVISOR, "--background", *arguments],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=stderr,
+            cwd="/",
+            start_new_session=True,
+        )
+    assert supervisor.stdout
+    with supervisor.stdout as pipe:
+        greeting = json.loads(pipe.readline() or "{}")
+    with warnings.catch_warnings(action="ignore", category=ResourceWarning):
+        del supervisor  # It is meant to outlive us.
+    match greeting:
+        case {"warnings": list(news)}:
+            return news
+        case {"error": {"code": Code.EXISTS}}:  # `mosaic serve` was quicker.
+            return []
+        case {"error": {"code": code, "message": message}}:
+            raise Refusal(code, message)
+    raise Refusal(Code.UNAVAILABLE, f"The supervisor did not start. The end of {log} says why.")

@@ -1,0 +1,83 @@
+"""JSON-RPC over the supervisor's socket, one call at a time."""
+
+from __future__ import annotations
+
+import json
+import select
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+
+from launcher import instance
+from launcher.refusal import Code, Refusal
+
+TYPE_CHECKING = False  # Importing `typing` would add a tenth to a quick command's time.
+if TYPE_CHECKING:
+    from typing import Any
+
+Listener = Callable[[str, "dict[str, Any]"], None]
+"""Gets the method and the parameters of each notification that comes before a call's result."""
+
+
+class Disconnected(Refusal):
+    def __init__(self) -> None:
+        super().__init__(Code.UNAVAILABLE, "The supervisor went away before it answered. Try again.")
+
+
+class Connection:
+    def __init__(self, root: str) -> None:
+        """Raises `FileNotFoundError` or `ConnectionError` when no supervisor is listening."""
+        self._socket = socket.socket(socket.AF_UNIX)
+        self._received = bytearray()
+        self._calls = 0
+        self.descriptors: list[int] = []
+        """Those that the supervisor has passed. Whoever takes one closes it."""
+        try:
+            with instance.socket_address(root) as address:
+                self._socket.connect(address)
+        except OSError:
+            self._socket.close()
+            raise
+
+    def close(self) -> None:
+        self._socket.close()
+
+    def fileno(self) -> int:
+        return self._socket.fileno()
+
+    def call(self, method: str, params: dict[str, Any], listener: Listener | None = None) -> Any:
+        self._calls += 1
+        request = {"jsonrpc": "2.0", "id": self._calls, "method": method, "params": params}
+        with suppress(ConnectionError):  # A refusal may still be waiting to be read.
+            self._socket.sendall(json.dumps(request).encode() + b"\n")
+        while True:
+            message = self._receive()
+            if "method" in message:
+                if listener:
+                    listener(message["method"], message["params"])
+            elif message["id"] not in (self._calls, None):
+                continue  # The answer to a call that was given up, by Ctrl-C for one.
+            elif "error" in message:
+                raise Refusal(message["error"]["data"]["code"], message["error"]["message"])
+            else:
+                return message["result"]
+
+    def has_news(self) -> bool:
+        """Whether the supervisor has sent something that no call has read yet, or has hung up."""
+        return bool(self._received or select.select([self._socket], [], [], 0)[0])
+
+    def _receive(self) -> dict[str, Any]:
+        searched = 0
+        while (end := self._received.find(b"\n", searched)) < 0:
+            searched = len(self._received)
+            try:
+                data, descriptors, _, _ = socket.recv_fds(self._socket, 1 << 18, 8)
+            except ConnectionError:
+                raise Disconnected from None
+            if not data:
+                raise Disconnected
+            self._received += data
+            self.descriptors += descriptors
+        message: dict[str, Any] = json.loads(self._received[:end])
+        del self._received[: end + 1]
+        return message

@@ -1,0 +1,107 @@
+"""The JSON that the supervisor answers with. Keys are only ever added."""
+
+from typing import Literal, TypedDict
+
+
+class Compactions(TypedDict):
+    count: int | None
+    known: bool
+    reason: str | None
+    at: str | None
+
+
+class Thread(TypedDict):
+    name: str
+    project: str
+    role: str
+    owner: str
+    harness: str
+    model: str | None
+    workspace: str
+    source: str | None
+    session: str
+    pid: int | None
+    state: Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
+    why: str | None
+    """What it waits for, or why it failed."""
+    queue: int
+    compactions: Compactions
+
+
+class Accepted(TypedDict):
+    message: int
+
+
+class Result(TypedDict):
+    message: int
+    ok: bool
+    text: str
+
+
+class Session(TypedDict):
+    id: str
+    at: str
+    name: str
+    predecessor: str | None
+    default: bool
+    retired: bool
+    store: str
+    compactions: Compactions
+
+
+LogRow = TypedDict(
+    "LogRow",
+    {
+        "id": int,
+        "at": str,
+        "from": str,
+        "to": str,
+        "class": Literal["REQUEST", "RESULT"],
+        "replyTo": int | None,
+        "text": str,
+    },
+)
+
+
+class Event(TypedDict):
+    """Each kind adds keys of its own."""
+
+    id: int
+    at: str
+    kind: str
+    run: int | None
+
+
+class ExitStatus(TypedDict):
+    code: int | None
+    signal: int | None
+
+
+class Supervisor(TypedDict):
+    pid: int
+    version: str
+    config: str
+    dataRoot: str
+    warnings: list[str]
+
+
+class LaunchSwitch(TypedDict):
+    state: Literal["allowed", "revoked"]
+    at: str | None
+    event: int | None
+
+
+class OpenTask(TypedDict):
+    task_ref: str
+    title: str
+
+
+class OpenTasks(TypedDict):
+    open: list[OpenTask]
+    total: int
+    cap: int
+
+
+class State(TypedDict):
+    launch: LaunchSwitch
+    tasks: OpenTasks

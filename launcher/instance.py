@@ -1,0 +1,58 @@
+"""Finds an instance: its config file and its data root. Every command runs this, so it imports little."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from launcher.refusal import Code, Refusal
+
+SOCKET = "host.sock"
+LOG = "supervisor.log"
+
+# -P: a folder named `launcher` in the working directory must not be imported.
+SUPERVISOR = [sys.executable, "-P", "-m", "launcher.supervisor"]
+
+
+def config_path() -> str:
+    standard = os.path.join(os.environ.get("XDG_CONFIG_HOME") or "~/.config", "mosaic/config.json")
+    return os.path.abspath(os.path.expanduser(os.environ.get("MOSAIC_CONFIG") or standard))
+
+
+def read_config(path: str) -> dict[str, object]:
+    try:
+        with open(path, "rb") as file:
+            document = json.load(file)
+    except FileNotFoundError:
+        return {}
+    except OSError as error:
+        raise Refusal(Code.INVALID_CONFIG, f"Cannot read the config {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise Refusal(Code.INVALID_CONFIG, f"The config {path} is not valid JSON: {error}.") from None
+    if not isinstance(document, dict):
+        raise Refusal(Code.INVALID_CONFIG, f"The config {path} must be a JSON object, such as {{}}.")
+    return document
+
+
+def configured_path(config: str, path: str) -> str:
+    """A path from the config: `~` expands, and a relative one starts at the config's folder."""
+    return os.path.normpath(os.path.join(os.path.dirname(config), os.path.expanduser(path)))
+
+
+def data_root(config: str, document: dict[str, object]) -> str:
+    standard = os.path.join(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "mosaic")
+    root = document.get("dataRoot", standard)
+    if not isinstance(root, str) or not root or "\0" in root:
+        raise Refusal(Code.INVALID_CONFIG, f"In the config {config}, dataRoot must be a path.")
+    return configured_path(config, root)
+
+
+@contextmanager
+def socket_address(root: str) -> Iterator[str]:
+    """The socket by a name that fits the kernel's 108 bytes, however long the data root's is."""
+    folder = os.open(root, os.O_PATH | os.O_DIRECTORY)
+    try:
+        yield f"/proc/self/fd/{folder}/{SOCKET}"
+    finally:
+        os.close(folder)

@@ -1,0 +1,52 @@
+"""Where things lie under the data root."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class ThreadFolder:
+    path: Path
+
+    @property
+    def home(self) -> Path:
+        return self.path / "home"
+
+    @property
+    def workspace(self) -> Path:
+        """Exists only for a thread with a private workspace."""
+        return self.path / "workspace"
+
+    @property
+    def mirror(self) -> Path:
+        """The bare repository through which all code enters and leaves a clone. Only the host writes it."""
+        return self.path / "mirror.git"
+
+    def store(self, session: str) -> Path:
+        return self.path / "stores" / session
+
+
+@dataclass(frozen=True)
+class DataRoot:
+    path: Path
+    """With symlinks resolved."""
+
+    @property
+    def database(self) -> Path:
+        return self.path / "mosaic.db"
+
+    @property
+    def locks(self) -> Path:
+        return self.path / "locks"
+
+    @property
+    def scratch(self) -> Path:
+        """Threads that are half made or half removed. Emptied at every start."""
+        return self.path / "scratch"
+
+    @property
+    def threads(self) -> Path:
+        return self.path / "threads"
+
+    def thread(self, folder: str) -> ThreadFolder:
+        return ThreadFolder(self.threads / folder)

@@ -1,0 +1,36 @@
+"""The one way in which Mosaic says no."""
+
+from enum import StrEnum
+
+
+class Code(StrEnum):
+    INVALID_REQUEST = "invalid-request"
+    INVALID_CONFIG = "invalid-config"
+    UNAUTHENTICATED = "unauthenticated"
+    FORBIDDEN = "forbidden"
+    NOT_FOUND = "not-found"
+    EXISTS = "exists"
+    TOO_LARGE = "too-large"
+    LIMIT_REACHED = "limit-reached"
+    LAUNCH_REVOKED = "launch-revoked"
+    WORKSPACE_BUSY = "workspace-busy"
+    UNSAFE_MOUNT = "unsafe-mount"
+    HARNESS_MISSING = "harness-missing"
+    KEY_MISSING = "key-missing"
+    SANDBOX_FAILED = "sandbox-failed"
+    THREAD_RUNNING = "thread-running"
+    COMPACTION_FAILED = "compaction-failed"
+    UNPULLED_WORK = "unpulled-work"
+    GIT_FAILED = "git-failed"
+    STORAGE_FAILED = "storage-failed"
+    UNAVAILABLE = "unavailable"
+    INTERNAL = "internal"
+
+
+class Refusal(Exception):
+    """`message` names the cause and the next step. `code` is a `Code`, or one from a newer supervisor."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+        self.message = message
