@@ -1,0 +1,110 @@
+"""One collection: read what is new in a store's transcripts, and append it to the ledger."""
+
+import hashlib
+import heapq
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters import registry
+from adapters.adapter import TranscriptFormat
+from adapters.request import now
+from launcher.compactions.files import is_empty, list_streams, open_regular
+from launcher.compactions.ledger import Ledger
+from launcher.compactions.scanner import scan_stream
+from launcher.compactions.verdict import Collected, Compaction, Cursor, History, Key, Reason, first_of
+
+TAIL_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Terms:
+    adapter: str
+    version: str | None
+    read_bytes: int
+    streams: int
+    announced: frozenset[str] = frozenset()
+    """The entries that the harness said it had written."""
+    live: bool = False
+    """The harness is running, so an announced entry may still be on its way."""
+
+
+def collect(ledger: Ledger, terms: Terms) -> bool:
+    """Returns whether another collection could get further. Raises `OSError` if nothing was recorded."""
+    history = ledger.history()
+    formats = registry.transcript_formats()
+    walk = _Walk(history, terms.read_bytes)
+    # What a harness pruned before we watched it is gone without a trace.
+    unwatched = history.last is None and not all(is_empty(ledger.store / f.folder) for f in formats if f.prunes)
+    if unwatched or registry.load(terms.adapter).transcripts is None:
+        walk.problems.add(Reason.HARNESS_UNSUPPORTED)
+    else:
+        walk.through(ledger.store, formats, terms.streams)
+    missing = terms.announced and terms.announced - {entry for entry, _ in (*history.keys, *walk.found)}
+    if missing and not walk.problems and not terms.live:
+        walk.problems.add(Reason.STORE_INCOMPLETE)
+    reason = first_of(walk.problems)
+    collected = Collected(1, walk.at, reason is None, reason, terms.adapter, terms.version)
+    ledger.append([*walk.found.values(), *walk.cursors, collected])
+    return bool(walk.cursors) if Reason.NOT_COLLECTED in walk.problems else bool(missing)
+
+
+class _Walk:
+    def __init__(self, history: History, budget: int) -> None:
+        self._history = history
+        self._budget = budget
+        self.at = now()
+        self.found: dict[Key, Compaction] = {}
+        self.cursors: list[Cursor] = []
+        self.problems: set[Reason] = set()
+
+    def through(self, store: Path, formats: list[TranscriptFormat], most: int) -> None:
+        streams = heapq.nsmallest(most + 1, self._listing(store, formats), key=lambda stream: stream[0])
+        if len(streams) > most:
+            self.problems.add(Reason.NOT_COLLECTED)
+        for name, form in streams[:most]:
+            try:
+                with open_regular(store / form.folder, name) as descriptor:
+                    if not self._read(descriptor, name, form):
+                        self.problems.add(Reason.NOT_COLLECTED)
+            except OSError:
+                self.problems.add(Reason.STORE_UNREADABLE)
+
+    def _listing(self, store: Path, formats: list[TranscriptFormat]) -> Iterator[tuple[str, TranscriptFormat]]:
+        unseen = set(self._history.cursors)
+        for form in formats:
+            for name in list_streams(store / form.folder, form.depth):
+                if name is None:
+                    self.problems.add(Reason.STORE_UNREADABLE)
+                    unseen.clear()  # Only a full listing can tell that a stream is gone.
+                else:
+                    unseen.discard(name)
+                    yield name, form
+        if unseen:
+            self.problems.add(Reason.STORE_INCOMPLETE)
+
+    def _read(self, descriptor: int, name: str, form: TranscriptFormat) -> bool:
+        """Returns whether the budget reached to the stream's end."""
+        size = os.fstat(descriptor).st_size
+        cursor = self._history.cursors.get(name)
+        start = cursor.bytes if cursor else 0
+        rewritten = cursor is not None and (size < start or _tail(descriptor, start) != cursor.tail)
+        if rewritten:  # Read it all again: keys keep anything from counting twice.
+            self.problems.add(Reason.STORE_INCOMPLETE)
+            start = 0
+        stop = min(size, start + self._budget)
+        self._budget -= stop - start
+        findings = scan_stream(descriptor, form, start, stop)
+        self.problems |= findings.problems
+        for key in findings.keys:
+            if key not in self._history.keys:
+                self.found.setdefault(key, Compaction(1, *key, name, self.at))
+        if rewritten or findings.end > start:
+            self.cursors.append(Cursor(1, name, findings.end, _tail(descriptor, findings.end), self.at))
+        return stop == size
+
+
+def _tail(descriptor: int, end: int) -> str:
+    length = min(end, TAIL_BYTES)
+    return hashlib.sha256(os.pread(descriptor, length, end - length)).hexdigest()

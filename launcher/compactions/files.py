@@ -1,0 +1,104 @@
+"""Lists, opens and reads files that an agent may have prepared for us."""
+
+import errno
+import json
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
+
+CHUNK_BYTES = 1 << 20
+SUFFIX = ".jsonl"
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+T = TypeVar("T")
+
+
+@contextmanager
+def _opened(name: str | Path, flags: int, inside: int | None = None) -> Iterator[int]:
+    descriptor = os.open(name, flags, 0o600, dir_fd=inside)
+    try:
+        yield descriptor
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
+def open_regular(folder: Path, name: str, flags: int = os.O_RDONLY) -> Iterator[int]:
+    """Follows no symlink from `folder` down, waits for no FIFO, and opens nothing but a regular file."""
+    *between, last = name.split("/")
+    with ExitStack() as stack:
+        inside = stack.enter_context(_opened(folder, _FOLDER))
+        for step in between:
+            inside = stack.enter_context(_opened(step, _FOLDER, inside))
+        descriptor = stack.enter_context(_opened(last, flags | os.O_NOFOLLOW | os.O_NONBLOCK, inside))
+        if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+            raise OSError(errno.EINVAL, "Not a regular file", str(folder / name))
+        yield descriptor
+
+
+def list_streams(folder: str | Path, depth: int, inside: int | None = None) -> Iterator[str | None]:
+    """The transcripts' names below `folder`, in no order, and None for each folder that cannot be read."""
+    try:
+        with _opened(folder, _FOLDER, inside) as descriptor, os.scandir(descriptor) as entries:
+            for entry in entries:
+                if depth and not entry.is_file(follow_symlinks=False):
+                    below = list_streams(entry.name, depth - 1, descriptor)
+                    yield from (name and f"{entry.name}/{name}" for name in below)
+                elif not depth and entry.name.endswith(SUFFIX):
+                    yield entry.name
+    except FileNotFoundError:
+        pass
+    except OSError:
+        yield None
+
+
+def is_empty(folder: Path) -> bool:
+    try:
+        with _opened(folder, _FOLDER) as descriptor, os.scandir(descriptor) as entries:
+            return next(entries, None) is None
+    except FileNotFoundError:
+        return True
+
+
+def whole_lines(descriptor: int, start: int, stop: int) -> Iterator[tuple[list[memoryview], int]]:
+    """Chunk by chunk, the lines that end between `start` and `stop`, and the offset after the last."""
+    pending: list[bytes] = []
+    while start < stop and (chunk := os.pread(descriptor, min(CHUNK_BYTES, stop - start), start)):
+        lines, view, begin = [], memoryview(chunk), 0
+        while (end := chunk.find(b"\n", begin)) >= 0:
+            lines.append(view[begin:end])
+            begin = end + 1
+        if lines:
+            lines[0] = memoryview(b"".join([*pending, lines[0]]))
+            pending = []
+            yield lines, start + begin
+        # A NUL makes its line a bad one whatever else it holds, so a sparse file takes no memory.
+        pending = [b"\0"] if chunk.find(b"\0", begin) >= 0 else [*pending, chunk[begin:]]
+        start += len(chunk)
+
+
+def is_blank(line: memoryview) -> bool:
+    return not bytes(line).removeprefix(b"\xef\xbb\xbf").strip()
+
+
+class LineDecoder(Generic[T]):
+    def __init__(self, kind: type[T]) -> None:
+        self._kind = kind
+        self._quickly = msgspec.json.Decoder(kind).decode
+
+    def decode(self, line: memoryview) -> T | None:
+        """None for a line that is not a `T`."""
+        try:
+            return self._quickly(line)
+        except (ValueError, RecursionError):
+            pass
+        try:  # msgspec refuses a lone surrogate, which JavaScript writes, and a byte order mark.
+            return msgspec.convert(json.loads(str(line, "utf-8-sig"), parse_constant=int), self._kind)
+        except (ValueError, RecursionError):
+            return None

@@ -1,0 +1,80 @@
+"""Finds the compactions in one transcript, of whichever format."""
+
+import functools
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from adapters.adapter import TranscriptFormat
+from launcher.compactions.files import LineDecoder, is_blank, whole_lines
+from launcher.compactions.verdict import Key, Reason
+
+
+@dataclass
+class Findings:
+    end: int
+    """The offset after the last line that is dealt with."""
+    keys: list[Key] = field(default_factory=list)
+    problems: set[Reason] = field(default_factory=set)
+
+
+def scan_stream(
+    descriptor: int,
+    form: TranscriptFormat,
+    start: int,
+    stop: int,
+    progress: Callable[[int], None] = lambda _: None,
+) -> Findings:
+    """Read the whole lines between `start`, which begins a line, and `stop`."""
+    decode = _decoder((*form.compaction, form.entry)).decode
+    findings = Findings(start)
+    wanted = form.compaction["type"]
+    header = form.header if start == 0 else None
+    trusted: object = msgspec.UNSET
+    for lines, end in whole_lines(descriptor, start, stop):
+        for line in lines:
+            entry = decode(line)
+            if entry is None:
+                if not is_blank(line):
+                    findings.problems.add(Reason.STORE_INCOMPLETE)
+                continue
+            if header and entry.type != header:
+                findings.problems.add(Reason.STORE_UNREADABLE)
+                return findings
+            header = None
+            if entry.type == wanted and _is_compaction(entry, form):
+                _note_compaction(entry, form, findings)
+            if form.trusts and entry.version is not msgspec.UNSET and entry.version != trusted:
+                if form.trusts(entry.version):
+                    trusted = entry.version
+                else:
+                    findings.problems.add(Reason.HARNESS_UNSUPPORTED)
+        if not header:  # Until then the next scan must start over, to look for it again.
+            findings.end = end
+        progress(end)
+    return findings
+
+
+def _is_compaction(entry: Any, form: TranscriptFormat) -> bool:
+    # The types are compared too, because 0 == False.
+    found = ((getattr(entry, name), value) for name, value in form.compaction.items())
+    return all(type(actual) is type(value) and actual == value for actual, value in found)
+
+
+def _note_compaction(entry: Any, form: TranscriptFormat, findings: Findings) -> None:
+    key = (getattr(entry, form.entry), entry.timestamp)
+    if all(isinstance(part, str) and part for part in key):
+        findings.keys.append(key)
+    else:
+        findings.problems.add(Reason.STORE_INCOMPLETE)
+    if form.trusts and entry.version is msgspec.UNSET:
+        findings.problems.add(Reason.HARNESS_UNSUPPORTED)
+
+
+@functools.cache
+def _decoder(names: tuple[str, ...]) -> LineDecoder[Any]:
+    """Checks a whole line, and builds only these of its top-level fields."""
+    fields = [(name, Any, msgspec.UNSET) for name in (*names, "timestamp", "version")]
+    return LineDecoder(msgspec.defstruct("Entry", fields))

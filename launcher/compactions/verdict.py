@@ -1,0 +1,106 @@
+"""The ledger's records, what they add up to, and the count that follows from that. No I/O."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Literal
+
+import msgspec
+
+from launcher.client import views
+
+Key = tuple[str, str]
+"""An entry's id and its timestamp. Forks copy entries unchanged, and Pi's ids are unique only in a file."""
+
+
+class Reason(StrEnum):
+    """In order of precedence."""
+
+    HARNESS_UNSUPPORTED = "harness-unsupported"
+    STORE_INCOMPLETE = "store-incomplete"
+    STORE_UNREADABLE = "store-unreadable"
+    NOT_COLLECTED = "not-collected"
+
+
+FOR_GOOD = (Reason.HARNESS_UNSUPPORTED, Reason.STORE_INCOMPLETE)
+
+
+class Line(msgspec.Struct, tag_field="kind", rename="camel", frozen=True):
+    v: Literal[1]
+
+
+class Compaction(Line, tag="compaction", frozen=True):
+    entry: str
+    completed_at: str
+    stream: str
+    at: str
+
+
+class Cursor(Line, tag="cursor", frozen=True):
+    stream: str
+    bytes: int
+    tail: str
+    at: str
+
+
+class Collected(Line, tag="collected", frozen=True):
+    at: str
+    known: bool
+    reason: Reason | None = None
+    harness: str | None = None
+    version: str | None = None
+
+
+Record = Compaction | Cursor | Collected
+
+
+@dataclass
+class History:
+    keys: set[Key] = field(default_factory=set)
+    cursors: dict[str, Cursor] = field(default_factory=dict)
+    last: Collected | None = None
+    lasting: set[Reason] = field(default_factory=set)
+    """What some collection found and no later one can undo."""
+    damaged: bool = False
+    """The ledger holds a bad line."""
+    torn: bool = False
+    """Its last line has no end."""
+
+    def add(self, record: Record | None) -> None:
+        """None is a bad line."""
+        match record:
+            case Compaction():
+                self.keys.add((record.entry, record.completed_at))
+            case Cursor() if record.bytes >= 0:
+                self.cursors[record.stream] = record
+            case Collected():
+                self.last = record
+                if record.reason in FOR_GOOD:
+                    self.lasting.add(record.reason)
+            case _:
+                self.damaged = True
+
+
+def first_of(reasons: Iterable[Reason]) -> Reason | None:
+    found = set(reasons)
+    return next((reason for reason in Reason if reason in found), None)
+
+
+def count_of(found: int, reason: Reason | None, at: str | None = None) -> views.Compactions:
+    """An unknown count is a lower bound above zero, or nothing: never a bare 0."""
+    count = found if found or not reason else None
+    return {"count": count, "known": not reason, "reason": reason, "at": at}
+
+
+def verdict(history: History) -> views.Compactions:
+    return count_of(len(history.keys), _doubt(history), history.last.at if history.last else None)
+
+
+def _doubt(history: History) -> Reason | None:
+    if history.damaged or history.torn:
+        return Reason.STORE_INCOMPLETE
+    if history.lasting:
+        return first_of(history.lasting)
+    if history.last is None:
+        return Reason.NOT_COLLECTED
+    return history.last.reason or (None if history.last.known else Reason.NOT_COLLECTED)
