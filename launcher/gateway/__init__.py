@@ -1,0 +1,1 @@
+"""A sandbox's only way out: an HTTP listener on its loopback, accepted and answered by the supervisor."""

@@ -1,0 +1,63 @@
+"""Accepts a sandbox's connections and decides where each request may go."""
+
+import logging
+import socket
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+
+import trio
+
+from launcher.gateway.exchange import Exchange, Rejection
+from launcher.gateway.models import Providers, Route
+
+log = logging.getLogger(__name__)
+
+MAX_CONNECTIONS = 256
+"""For each listener. More wait in its backlog, where they cost the supervisor nothing."""
+
+
+@dataclass(frozen=True)
+class Gateway:
+    providers: Providers
+    route: Route | None
+
+    async def handle(self, stream: trio.abc.Stream) -> None:
+        exchange = Exchange(stream)
+        try:
+            while request := await exchange.next_request():
+                if self.route is None or not request.target.startswith(b"/"):
+                    raise Rejection(403, "This sandbox has no network.")
+                async with exchange.while_client_waits():
+                    await self.providers.forward(self.route, request, exchange)
+        except* Rejection as group:
+            rejection = group.exceptions[0]
+            assert isinstance(rejection, Rejection)
+            await exchange.reject(rejection)
+
+
+async def accept_forever(listener: socket.socket, handle: Callable[[trio.SocketStream], Awaitable[None]]) -> None:
+    """No failure of one connection reaches another, or the run."""
+    room = trio.Semaphore(MAX_CONNECTIONS)
+
+    async def serve(stream: trio.SocketStream) -> None:
+        try:
+            async with stream:
+                await handle(stream)
+        except* trio.BrokenResourceError:
+            pass
+        except* Exception:
+            log.exception("A connection from a sandbox failed")
+        finally:
+            room.release()
+
+    async with (
+        trio.SocketListener(trio.socket.from_stdlib_socket(listener)) as ours,
+        trio.open_nursery() as nursery,
+    ):
+        while True:
+            await room.acquire()
+            try:
+                nursery.start_soon(serve, await ours.accept())
+            except OSError:  # Out of descriptors, for now.
+                room.release()
+                await trio.sleep(0.1)
