@@ -1,0 +1,66 @@
+"""A thread's mirror: takes in the agent's work from a sandbox, and answers questions about it."""
+
+import re
+import tempfile
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO
+
+from launcher.refusal import Code, Refusal
+from launcher.workspaces.clone import BASE
+from launcher.workspaces.git import Git
+
+TIP = "refs/mosaic/tip"
+"""The agent's HEAD when its work was last taken in."""
+PULLED = "refs/mosaic/pulled"
+
+_EXPORT = Path(__file__).with_name("export.sh")
+
+InSandbox = Callable[[Sequence[str], IO[bytes]], Awaitable[None]]
+"""Runs a command on the workspace, with its stdout going to the file."""
+
+
+@dataclass(frozen=True)
+class Work:
+    tip: str | None
+    """None before the first commit."""
+    snapshot: str
+    """The files as they stand, as a commit on top of `tip`."""
+    others: list[str]
+    """The clone's branches and its stash."""
+
+
+class Mirror:
+    def __init__(self, git: Git, source: str) -> None:
+        self.git = git
+        self.source = source
+
+    async def refresh(self) -> None:
+        """Bring in the source's branches as they are now."""
+        heads = "+refs/heads/*:refs/heads/*"
+        await self.git("fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--", self.source, heads)
+
+    async def take_in(self, in_sandbox: InSandbox) -> Work:
+        known = await self.git("for-each-ref", "--format=%(objectname)", "--count=2000", "refs/mosaic", "refs/heads")
+        with tempfile.TemporaryFile(dir=self.git.folder, buffering=0) as export:
+            await in_sandbox(["/bin/sh", "-c", _EXPORT.read_text(), "export", *set(known.split())], export)
+            export.seek(0)
+            if not (named := re.fullmatch(rb"([0-9a-f]{40}|[0-9a-f]{64})\n", export.readline(100))):
+                raise Refusal(Code.GIT_FAILED, "The workspace's export named no commit.")
+            # A bare pack in place of a bundle, whose objects git checks only from 2.46 on.
+            await self.git("index-pack", "--strict", "--stdin", stdin=export)
+        snapshot, *others = (await self.git("rev-parse", f"{named[1].decode()}^@")).split()
+        if tip := await self.git.commit(f"{snapshot}^"):
+            await self.git("update-ref", TIP, tip)
+        return Work(tip, snapshot, others)
+
+    async def uncommitted(self, work: Work) -> list[str]:
+        names = await self.git("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", work.snapshot)
+        return names.split("\0")[:-1]
+
+    async def unpulled(self, work: Work) -> int:
+        """How many commits would be lost with the clone."""
+        kept = [name for name in (BASE, PULLED) if await self.git.commit(name)]
+        heads = [work.tip, *work.others] if work.tip else work.others
+        return int(await self.git("rev-list", "--count", *heads, "--not", "--branches", *kept)) if heads else 0
