@@ -1,0 +1,61 @@
+"""The `mosaic` command: a thin client of the socket.
+
+A quick command's time is mostly imports. So only the chosen command's parser is built, and whatever
+draws or scans is imported by the command that needs it.
+"""
+
+import os
+import sys
+
+from launcher import __version__
+from launcher.cli import instance, messages, sessions, threads
+from launcher.cli.command import COMMANDS, UsageError, overview, parse
+from launcher.cli.output import note, print_json
+from launcher.refusal import Code, Refusal
+
+__all__ = ["instance", "main", "messages", "sessions", "threads"]  # Importing a module declares its commands.
+
+
+def main(argv: list[str] | None = None) -> int:
+    words = sys.argv[1:] if argv is None else argv
+    as_json = "--json" in words[: words.index("--") if "--" in words else None]
+    try:
+        status = _dispatch(words)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return 130
+    except BrokenPipeError:  # As in `mosaic log fix | head`.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Refusal as refusal:
+        return _refuse(refusal, as_json)
+    except Exception as error:
+        return _refuse(Refusal(Code.INTERNAL, f"{type(error).__name__}: {error}"), as_json)
+
+
+def _dispatch(words: list[str]) -> int:
+    match words:
+        case [] | ["-h" | "--help" | "help"]:
+            print(overview())
+            return 0 if words else 2
+        case ["--version"]:
+            print(f"mosaic {__version__}")
+            return 0
+        case ["help", name]:
+            return _dispatch([name, "--help"])
+        case [name, *rest] if name in COMMANDS:
+            return COMMANDS[name].run(parse(COMMANDS[name], rest)) or 0
+    import difflib
+
+    near = difflib.get_close_matches(words[0], COMMANDS, n=1)
+    hint = f"Did you mean {near[0]}?" if near else "`mosaic --help` lists them."
+    raise UsageError(f"There is no command {words[0]!r}. {hint}")
+
+
+def _refuse(refusal: Refusal, as_json: bool) -> int:
+    if as_json:
+        print_json({"error": {"code": refusal.code, "message": refusal.message}})
+    else:
+        note(f"{' '.join(refusal.message.splitlines())} ({refusal.code})")
+    return 2 if isinstance(refusal, UsageError) else 1

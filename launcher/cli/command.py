@@ -1,0 +1,135 @@
+"""How a command is declared and its arguments are parsed."""
+
+from __future__ import annotations
+
+import argparse
+import os
+from collections.abc import Callable
+
+from launcher.cli.output import note
+from launcher.client import Client
+from launcher.refusal import Code, Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, NoReturn
+
+Args = argparse.Namespace
+Handler = Callable[[Args], int | None]
+
+
+class UsageError(Refusal):
+    def __init__(self, message: str) -> None:
+        super().__init__(Code.INVALID_REQUEST, message)
+
+
+class Argument:
+    """What `add_argument` takes. A `verbatim` one is a person's text, which may begin with a dash."""
+
+    def __init__(self, *names: str, verbatim: bool = False, **options: Any) -> None:
+        self.names, self.verbatim, self.options = names, verbatim, options
+
+
+class Command:
+    def __init__(self, name: str, run: Handler, arguments: tuple[Argument, ...], example: str) -> None:
+        self.name, self.run, self.example = name, run, example
+        self.arguments = (*arguments, flag("--json", "print one JSON value"))
+        self.summary, _, details = (run.__doc__ or "").partition("\n")
+        self.details = "\n".join(line.strip() for line in details.strip().splitlines())
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
+
+
+COMMANDS: dict[str, Command] = {}
+
+THREAD = Argument("thread", metavar="THREAD")
+
+
+def flag(name: str, explanation: str, *short: str) -> Argument:
+    return Argument(*short, name, action="store_true", help=explanation)
+
+
+def absolute(path: str) -> str:
+    """Without collapsing `..`, which may follow a symlink."""
+    path = os.path.expanduser(path)
+    return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
+
+
+def command(name: str, *arguments: Argument, example: str = "") -> Callable[[Handler], Handler]:
+    """The handler's docstring is the command's help."""
+
+    def declare(run: Handler) -> Handler:
+        COMMANDS[name] = Command(name, run, arguments, example)
+        return run
+
+    return declare
+
+
+def connect() -> Client:
+    client = Client()
+    for warning in client.warnings:
+        note(warning)
+    return client
+
+
+def overview() -> str:
+    listed = "\n".join(f"  {name:<10} {each.summary}" for name, each in COMMANDS.items())
+    return (
+        "Mosaic runs coding agents in sandboxes and supervises them.\n\n"
+        f"usage: mosaic COMMAND [--json] ...\n\n{listed}\n\n`mosaic COMMAND --help` has details and an example."
+    )
+
+
+def parser_of(chosen: Command) -> argparse.ArgumentParser:
+    parser = _Parser(
+        prog=f"mosaic {chosen.name}",
+        description=f"{chosen.summary}\n\n{chosen.details}",
+        epilog=f"example:\n  {chosen.example}" if chosen.example else None,
+        formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=100),
+        allow_abbrev=False,
+    )
+    for argument in chosen.arguments:
+        parser.add_argument(*argument.names, **argument.options)
+    return parser
+
+
+def parse(chosen: Command, words: list[str]) -> Args:
+    """Sorts options from positionals first: argparse takes text such as `-v is broken` for an option."""
+    by_name = {name: argument for argument in chosen.arguments for name in argument.names}
+    slots = [argument for argument in chosen.arguments if not argument.names[0].startswith("-")]
+    options: list[str] = []
+    positionals: list[str] = []
+    remaining = iter(words)
+    for word in remaining:
+        slot = slots[len(positionals)] if len(positionals) < len(slots) else None
+        option = by_name.get(word.partition("=")[0]) if word.startswith("-") else None
+        if word == "--":
+            positionals += remaining
+        elif option and option.verbatim and "=" not in word and (text := next(remaining, None)) is not None:
+            options.append(f"{option.names[-1]}={text}")
+        elif option:
+            takes_value = option.options.get("action") != "store_true" and "=" not in word
+            options += [word, *(value for _, value in zip(range(takes_value), remaining, strict=False))]
+        elif word in ("-h", "--help") or (word.startswith("-") and not (slot and slot.verbatim)):
+            options.append(word)
+        else:
+            positionals.append(word)
+            if slot and slot.options.get("nargs") == "+":  # A command line: the rest is its own.
+                positionals += remaining
+    # argparse would drop a second `--`, so it gets stand-ins and the words are put back after.
+    parsed = parser_of(chosen).parse_args([*options, *(["--"] * bool(positionals)), *map(_stand_in, positionals)])
+    for slot in slots:
+        value = getattr(parsed, slot.names[0])
+        setattr(parsed, slot.names[0], [*map(_restore, value)] if isinstance(value, list) else _restore(value))
+    return parsed
+
+
+def _stand_in(word: str) -> str:
+    return "\0" if word == "--" else word
+
+
+def _restore(value: object) -> object:
+    return "--" if value == "\0" else value

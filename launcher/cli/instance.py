@@ -1,0 +1,53 @@
+"""Commands on the instance as a whole."""
+
+import os
+
+from launcher import instance
+from launcher.cli.command import Args, command, connect
+from launcher.cli.output import note, show
+from launcher.client import Client, NotRunning
+
+
+@command("serve")
+def serve(args: Args) -> None:
+    """Run the supervisor in the foreground.
+
+    Other commands start one in the background when they need it. SIGTERM or Ctrl-C shuts it down.
+    """
+    os.execv(instance.SUPERVISOR[0], [*instance.SUPERVISOR, instance.config_path(), *["--json"] * args.json])
+
+
+@command("reload", example="ANTHROPIC_API_KEY=... mosaic reload")
+def reload(args: Args) -> None:
+    """Have the supervisor read its config again, and take keys from this environment.
+
+    No turn is ended. Runs that are up keep their settings until they start again.
+    """
+    client = connect()
+    status = client.reload()
+    for warning in status["warnings"]:
+        if warning not in client.warnings:
+            note(warning)
+    show(args.json, status, f"Reloaded {status['config']}.")
+
+
+@command("shutdown")
+def shutdown(args: Args) -> None:
+    """End every run, and the supervisor.
+
+    Threads that were up go to sleep, and wake with their next message.
+    """
+    try:
+        Client(autostart=False).shutdown()
+    except NotRunning as refusal:
+        show(args.json, {"stopped": False}, refusal.message)
+    else:
+        show(args.json, {"stopped": True}, "The supervisor is shut down.")
+
+
+@command("demo")
+def demo(args: Args) -> None:
+    """Watch stub agents work in real sandboxes. Needs no key and leaves nothing behind."""
+    from launcher.cli.demo import run_demo
+
+    run_demo(args.json)

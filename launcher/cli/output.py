@@ -1,0 +1,72 @@
+"""Printing. What an agent wrote is shown as text, and never left for the terminal to obey."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+from collections.abc import Iterable, Sequence
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import TextIO
+
+    from launcher.client import views
+
+_CONTROLS = {
+    **{code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"},
+    **{code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))},  # Reorder text.
+}
+
+BOLD, DIM = "1", "2"
+
+
+def inert(text: str) -> str:
+    return text.replace("\r\n", "\n").translate(_CONTROLS)
+
+
+def write(text: str, stream: TextIO | None = None, style: str | None = None) -> None:
+    stream = stream or sys.stdout
+    text = inert(text)
+    if style and stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb":
+        text = f"\x1b[{style}m{text}\x1b[0m"
+    stream.buffer.write(text.encode(stream.encoding, "backslashreplace"))
+    stream.flush()
+
+
+def say(text: str, style: str | None = None) -> None:
+    write(text if text.endswith("\n") else f"{text}\n", style=style)
+
+
+def note(text: str) -> None:
+    write(f"mosaic: {text}\n", sys.stderr)
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value))
+
+
+def show(as_json: bool, value: object, text: str) -> None:
+    if as_json:
+        print_json(value)
+    else:
+        say(text)
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned under its header on a terminal. In a pipe, tab-separated with no header."""
+    cells = [[inert(" ".join(str("-" if cell is None else cell).split())) for cell in row] for row in rows]
+    if not sys.stdout.isatty():
+        write("".join("\t".join(row) + "\n" for row in cells))
+        return
+    widths = [max(map(len, column)) for column in zip(header, *cells, strict=True)]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in (header, *cells)]
+    write(lines[0], style=BOLD)
+    write("".join(lines[1:]))
+
+
+def count_text(compactions: views.Compactions) -> str:
+    if compactions["known"]:
+        return str(compactions["count"])
+    bound = f"≥{compactions['count']}" if compactions["count"] else "unknown"
+    return f"{bound} ({compactions['reason']})"

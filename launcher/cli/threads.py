@@ -1,0 +1,131 @@
+"""Commands that start, stop and list threads."""
+
+from __future__ import annotations
+
+import os
+
+from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
+from launcher.cli.messages import NO_WAIT, Answer, deliver, read_text
+from launcher.cli.output import count_text, print_json, show, table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+
+def show_thread(args: Args, thread: views.Thread) -> None:
+    why = f": {thread['why']}" if thread["why"] else "."
+    show(args.json, thread, f"{thread['name']} is {thread['state']}{why}")
+
+
+@command(
+    "start",
+    THREAD,
+    Argument("--harness", metavar="H", help="pi, claude, stub, or one from the config"),
+    Argument("--model", metavar="M", help="PROVIDER/ID"),
+    Argument("--role", metavar="R", help="coder (the default), pm, tester, or one from the config"),
+    Argument("--project", metavar="P"),
+    Argument("--repo", metavar="SRC", help="work on a private clone of this path or URL"),
+    Argument("--workspace", metavar="DIR", type=absolute, help="work in this folder itself"),
+    Argument("-m", "--message", metavar="TEXT", verbatim=True, help="a first message, or - for stdin"),
+    NO_WAIT,
+    example='mosaic start fix --harness pi --workspace ~/code/app -m "Fix the failing test"',
+)
+def start(args: Args) -> int:
+    """Create a thread and start its run.
+
+    With neither --repo nor --workspace, it clones the git repository around the current folder.
+    Outside a repository, its workspace is private and empty.
+    """
+    if args.repo is not None and args.workspace:
+        raise UsageError("Give --repo or --workspace, not both.")
+    text = None if args.message is None else read_text(args.message)
+    options = {name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace")}
+    client = connect()
+    repo = args.repo and os.path.expanduser(args.repo)
+    thread = client.start(args.thread, listener=Answer(args.json), repo=repo, cwd=os.getcwd(), **options)
+    if text is not None:
+        return deliver(client, args, text)
+    show_thread(args, thread)
+    return 0
+
+
+@command("stop", THREAD, example="mosaic stop fix")
+def stop(args: Args) -> None:
+    """End a thread's run. Its memory and its workspace stay."""
+    show_thread(args, connect().stop(args.thread))
+
+
+@command("resume", THREAD, example="mosaic resume fix")
+def resume(args: Args) -> None:
+    """Start a run on the thread's default session."""
+    show_thread(args, connect().resume(args.thread))
+
+
+@command("interrupt", THREAD, example="mosaic interrupt fix")
+def interrupt(args: Args) -> None:
+    """Abort the turn that is under way."""
+    show_thread(args, connect().interrupt(args.thread))
+
+
+@command("ls", Argument("--project", metavar="P", help="only this project's"), example="mosaic ls --json")
+def ls(args: Args) -> None:
+    """List the threads, oldest first."""
+    threads = connect().threads(args.project)
+    if args.json:
+        return print_json(threads)
+    return table(
+        ("THREAD", "STATE", "ROLE", "OWNER", "PROJECT", "HARNESS", "COMPACTIONS", "NOTE"),
+        (
+            (
+                *(t["name"], t["state"], t["role"], t["owner"], t["project"], t["harness"]),
+                count_text(t["compactions"]),
+                t["why"] or "",
+            )
+            for t in threads
+        ),
+    )
+
+
+@command("events", THREAD, example="mosaic events fix")
+def events(args: Args) -> None:
+    """Show a thread's launch log, oldest first."""
+    found = list(connect().events(args.thread))
+    if args.json:
+        return print_json(found)
+    return table(
+        ("ID", "AT", "RUN", "KIND", "DETAILS"),
+        ((event["id"], event["at"], event["run"], event["kind"], _details(event)) for event in found),
+    )
+
+
+def _details(event: views.Event) -> str:
+    own = ((key, value) for key, value in event.items() if key not in ("id", "at", "run", "kind"))
+    return " ".join(f"{key}={value}" for key, value in own if value is not None)
+
+
+@command(
+    "exec",
+    THREAD,
+    Argument("argv", metavar="CMD", nargs="+"),
+    example="mosaic exec fix -- git log --oneline",
+)
+def execute(args: Args) -> int:
+    """Run a command in a thread's sandbox.
+
+    It gets this command's stdin, stdout and stderr, and gives its exit status. With --json its output is
+    collected and printed with the status. A stopped thread stays stopped.
+    """
+    from launcher.cli.pipes import run_piped
+
+    return run_piped(connect(), args.thread, args.argv, args.json)
+
+
+@command("rm", THREAD, flag("--force", "even if it is running or holds work"), example="mosaic rm fix")
+def rm(args: Args) -> None:
+    """Delete a stopped thread, with its memory and its private workspace.
+
+    Refuses while it holds work that was not pulled. Never deletes a --workspace or a --store.
+    """
+    connect().remove(args.thread, force=args.force)
+    show(args.json, {"removed": args.thread}, f"Removed {args.thread}.")

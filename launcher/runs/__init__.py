@@ -1,0 +1,1 @@
+"""One life of a sandbox. `sequence.py` is the place to start reading."""

@@ -1,0 +1,68 @@
+"""Why a run ended, and the record of it."""
+
+import signal
+from dataclasses import dataclass
+from enum import StrEnum
+
+from launcher.bus import Bus
+from launcher.bus.threads import Thread
+
+
+class Cause(StrEnum):
+    STOP = "stop"
+    SLEEP = "sleep"
+    SHUTDOWN = "shutdown"
+    SESSION_CHANGE = "session-change"
+    TIMEOUT = "timeout"
+    INTERRUPT = "interrupt"
+    CRASH = "crash"
+    START_FAILED = "start-failed"
+    SUPERVISOR_DIED = "supervisor-died"
+    ERROR = "error"
+
+
+_EXPLANATIONS = {
+    Cause.STOP: "the thread was stopped",
+    Cause.SLEEP: "the thread went to sleep",
+    Cause.SHUTDOWN: "the supervisor was shut down",
+    Cause.SESSION_CHANGE: "the thread's session was cleared or changed",
+    Cause.INTERRUPT: "interrupted, and the harness had to be ended",
+    Cause.SUPERVISOR_DIED: "the supervisor died",
+}
+
+
+@dataclass(frozen=True)
+class Ending:
+    cause: Cause
+    detail: str = ""
+
+    @property
+    def is_death(self) -> bool:
+        """Whether it counts toward the thread's becoming `failed`."""
+        return self.cause in (Cause.CRASH, Cause.START_FAILED, Cause.ERROR)
+
+    def __str__(self) -> str:
+        return self.detail or _EXPLANATIONS[self.cause]
+
+
+def crash(who: str, status: int, said: str = "") -> Ending:
+    how = f"exited with status {status}"
+    if status < 0:
+        how = f"was killed by {next((s.name for s in signal.Signals if s == -status), f'signal {-status}')}"
+    return Ending(Cause.CRASH, f"{who} {how}" + (f": {said}" if said else ""))
+
+
+def code_and_signal(status: int | None) -> dict[str, int | None]:
+    killed = status is not None and status < 0
+    return {"code": None if killed else status, "signal": -status if status and killed else None}
+
+
+def record_exit(bus: Bus, thread: Thread, run: int, ending: Ending, status: int | None) -> None:
+    """The message that was mid-turn fails with it. It is never run again, because it may have had effects."""
+
+    def write() -> None:
+        bus.runs.close(run)
+        bus.events.add(thread, run, "exit", reason=ending.cause, **code_and_signal(status), detail=str(ending))
+        bus.messages.fail_begun(thread, str(ending))
+
+    bus.eventually(write)

@@ -1,0 +1,167 @@
+"""The supervisor's end of a runner's lifeline. All that arrives here comes out of a sandbox."""
+
+import os
+import socket
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from dataclasses import dataclass, field
+from itertools import count
+from typing import get_args
+
+import msgspec
+import trio
+
+from adapters import inside
+from adapters.orders import STOP_SECONDS, Configure, Execute, Kill, Order
+from adapters.reports import CommandEnded, CommandStarted, Ready, Report
+from launcher.bus import rpc
+from launcher.bus.channel import Channel
+from launcher.pulse import Pulse
+from launcher.refusal import Code, Refusal
+from launcher.runs.mounts import PYTHON
+from sandbox.bwrap import Bwrap
+from sandbox.plan import Plan
+from sandbox.process import Sandbox, spawn
+
+READY_SECONDS = 30
+GRACE_SECONDS = STOP_SECONDS + 2
+"""For the runner to exit once we hang up. It kills its harness in time, so this catches only a stuck one."""
+
+_REPORTS = {report.__name__: report for report in get_args(Report)}
+
+
+@dataclass(frozen=True)
+class Box:
+    """A sandbox, ready to be started."""
+
+    bwrap: Bwrap
+    plan: Plan
+    configure: Configure
+
+
+@dataclass
+class Command:
+    pipes: list[int] = field(default_factory=list)
+    """Its stdin, stdout and stderr."""
+    status: int | None = None
+
+    def close_pipes(self) -> None:
+        while self.pipes:
+            os.close(self.pipes.pop())
+
+
+class Link:
+    def __init__(self, channel: Channel, sandbox: Sandbox) -> None:
+        self.channel = channel
+        self.sandbox = sandbox
+        self.listeners: dict[int, socket.socket] = {}
+        """By their port on the sandbox's loopback."""
+        self._commands: dict[int, Command] = {}
+        self._numbers = count(1)
+        self._changed = Pulse()
+        self._over = False
+
+    async def order(self, order: Order) -> None:
+        await self.channel.send({"jsonrpc": "2.0", "method": type(order).__name__, "params": order})
+
+    async def listen(self, hear: Callable[[Report | rpc.Request], None]) -> None:
+        """Until the runner is gone."""
+        try:
+            with suppress(EOFError):
+                while True:
+                    match await self._receive():
+                        case CommandStarted(number):
+                            self._command_started(number, Command(self.channel.take_descriptors(3)))
+                        case CommandEnded(number, status) if number in self._commands:
+                            self._commands[number].status = status
+                            self._changed.fire()
+                        case message if message is not None:
+                            hear(message)
+        finally:
+            self._over = True
+            self._changed.fire()
+
+    @asynccontextmanager
+    async def execute(self, argv: Sequence[str]) -> AsyncIterator[Command]:
+        """Start a command in the sandbox. It is killed if it outlasts the block."""
+        number = next(self._numbers)
+        command = self._commands[number] = Command()
+        try:
+            await self.order(Execute(number, list(argv)))
+            await self._until(lambda: command.pipes)
+            yield command
+        finally:
+            del self._commands[number]
+            command.close_pipes()
+            if command.status is None:
+                with trio.move_on_after(1, shield=True):
+                    await self.order(Kill(number))
+
+    async def status_of(self, command: Command) -> int:
+        await self._until(lambda: command.status is not None)
+        assert command.status is not None
+        return command.status
+
+    async def _until(self, condition: Callable[[], object]) -> None:
+        await self._changed.until(lambda: condition() or self._over)
+        if not condition():
+            raise Refusal(Code.SANDBOX_FAILED, "The sandbox ended before the command did.")
+
+    def _command_started(self, number: int, started: Command) -> None:
+        if number in self._commands:
+            self._commands[number].pipes = started.pipes
+            self._changed.fire()
+        else:
+            started.close_pipes()
+
+    async def _receive(self) -> Report | rpc.Request | None:
+        """None for what is neither. An agent can shape a report by writing to its harness's stdout."""
+        with suppress(Refusal, KeyError, ValueError):
+            request = rpc.parse(await self.channel.receive())
+            if request.id is not msgspec.UNSET:
+                return request
+            report: Report = msgspec.json.decode(request.params, type=_REPORTS[request.method])
+            return report
+        return None
+
+    async def _become_ready(self, configure: Configure, cleanup: ExitStack) -> bool:
+        ready = False
+
+        async def give_up() -> None:
+            await self.sandbox.bwrap_exited()
+            nursery.cancel_scope.cancel()
+
+        with trio.move_on_after(READY_SECONDS):
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(give_up)
+                await self.order(configure)
+                with suppress(EOFError):
+                    if isinstance(await self._receive(), Ready):
+                        descriptors = self.channel.take_descriptors(len(configure.ports))
+                        for port, descriptor in zip(configure.ports, descriptors, strict=True):
+                            self.listeners[port] = cleanup.enter_context(socket.socket(fileno=descriptor))
+                        ready = True
+                nursery.cancel_scope.cancel()
+        return ready
+
+
+@asynccontextmanager
+async def start_runner(box: Box, hold: Sequence[int] = ()) -> AsyncIterator[Link]:
+    """A sandbox whose runner is ready. After the block it is empty. The runner keeps `hold` open."""
+    with ExitStack() as cleanup:
+        ours, theirs = socket.socketpair()
+        cleanup.enter_context(theirs)
+        channel = cleanup.enter_context(closing(Channel(trio.socket.from_stdlib_socket(ours), takes_descriptors=True)))
+        inherit = [theirs.fileno(), *hold]
+        command = [*inside.python_command("adapters.runner.main", PYTHON), *map(str, inherit)]
+        async with spawn(box.bwrap, box.plan, command, inherit, GRACE_SECONDS) as sandbox:
+            theirs.close()
+            link = Link(channel, sandbox)
+            try:
+                if await link._become_ready(box.configure, cleanup):
+                    yield link
+                    return
+            finally:
+                channel.close()
+    said = " ".join(sandbox.complaint.splitlines()[-1:]) or f"bwrap ended with status {sandbox.status}"
+    raise Refusal(Code.SANDBOX_FAILED, f"The sandbox did not start: {said}. `mosaic doctor` looks for the cause.")

@@ -1,0 +1,186 @@
+"""A run while it lives: what its runner reports, and what can be asked of it."""
+
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from itertools import count
+
+import trio
+
+from adapters import inside, reports
+from adapters.orders import Compact, Interrupt, Turn
+from launcher.bus import Bus, rpc
+from launcher.bus.access import Caller, Who
+from launcher.bus.feed import Notice
+from launcher.bus.sessions import Session
+from launcher.bus.threads import Thread
+from launcher.gateway.server import Gateway, accept_forever
+from launcher.pulse import Pulse
+from launcher.refusal import Refusal
+from launcher.runs.ending import Cause, Ending, crash
+from launcher.runs.link import GRACE_SECONDS, Link
+from launcher.runs.planner import Launch
+
+INTERRUPT_SECONDS = 10
+"""A harness that has not given up its turn by then is ended."""
+
+Outcome = reports.Finished | reports.StateUnreadable
+
+_TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
+
+
+class Run:
+    id: int
+    launch: Launch
+
+    def __init__(self, bus: Bus, thread: Thread, session: Session, changed: Pulse) -> None:
+        self.thread = thread
+        self.session = session
+        self.link: Link | None = None
+        """Set from when the runner is ready until it is gone."""
+        self.ending: Ending | None = None
+        self.status: int | None = None
+        """How the harness ended."""
+        self.order: Turn | Compact | None = None
+        """What the harness is working on."""
+        self.scope = trio.CancelScope()
+        """Around the whole run, for ending one that cannot be asked to."""
+        self.floor = trio.Lock()
+        """Held by whoever gives the harness work."""
+        self._bus = bus
+        self._changed = changed
+        self._outcome: Outcome | None = None
+        self._patience = trio.CancelScope()
+        self._interrupted = False
+        self.warmed = False
+        self._announced = self._counted = 0
+        self._compacted = Pulse()
+
+    def end(self, ending: Ending) -> None:
+        """Ask it to end. The first reason given stands."""
+        if self.ending:
+            return
+        self.ending = ending
+        if self.link:
+            self.link.channel.hang_up()
+        self.scope.relative_deadline = GRACE_SECONDS if self.link else 0
+        self._changed.fire()
+
+    async def warm(self) -> None:
+        """Start the harness, once."""
+        if self.link and not self.warmed:
+            self.warmed = True
+            await self.link.order(self.launch.brief)
+
+    async def ask(self, order: Turn | Compact) -> Outcome | None:
+        """Have the harness work, with `floor` held. None if the run ended first."""
+        self.order, self._outcome, self._interrupted = order, None, False
+        self._changed.fire()
+        try:
+            with trio.move_on_after(self.launch.turn_seconds) as self._patience:
+                await self.warm()
+                if self.link:
+                    await self.link.order(order)
+                await self._changed.until(lambda: self._outcome or not self.link)
+            if self._patience.cancelled_caught:
+                too_long = Ending(Cause.TIMEOUT, f"it timed out after {self.launch.turn_seconds:g} s (turnSeconds)")
+                self.end(Ending(Cause.INTERRUPT) if self._interrupted else too_long)
+                return None
+            with trio.move_on_after(2):  # So that whoever gets the answer finds its compactions counted.
+                await self._changed.until(lambda: self._counted == self._announced or not self.link)
+        finally:
+            self.order = None
+            self._changed.fire()
+        match self._outcome:
+            case reports.Finished(ok=False) if self.ending:  # The ending is the better explanation.
+                return None
+            case reports.Finished(ok=False) if self._interrupted:
+                return reports.Finished(False, "interrupted")
+        return self._outcome
+
+    async def interrupt(self) -> None:
+        """Returns once the harness has given up what it was doing, or the run has ended."""
+        if (order := self.order) and self.link:
+            self._interrupted = True
+            self._patience.deadline = min(self._patience.deadline, trio.current_time() + INTERRUPT_SECONDS)
+            await self.link.order(Interrupt())
+            await self._changed.until(lambda: self.order is not order)
+
+    async def serve(
+        self,
+        link: Link,
+        gateway: Gateway,
+        dispatcher: rpc.Dispatcher,
+        collect: Callable[[], Awaitable[bool]],
+        attend: Callable[["Run"], Awaitable[None]],
+    ) -> None:
+        """Until the runner is gone. `attend` gives it work, and returns once the run is ending."""
+        call = rpc.Call(Caller(Who.ROLE, self.thread.project, self.thread, self.launch.role.tools), link.channel)
+
+        def hear(message: reports.Report | rpc.Request) -> None:
+            if isinstance(message, rpc.Request):
+                call.caller.who = None if self.ending else Who.ROLE
+                services.start_soon(dispatcher.answer, call, message)
+            else:
+                with suppress(Refusal):  # A full disk. The next turn is refused with that cause.
+                    self._take(message)
+
+        self.link = link
+        self._changed.fire()
+        async with trio.open_nursery() as work, trio.open_nursery() as services:
+            work.start_soon(attend, self)
+            services.start_soon(accept_forever, link.listeners[inside.GATEWAY_PORT], gateway.handle)
+            services.start_soon(self._count_live, collect)
+            services.start_soon(self._watch_bwrap, link)
+            try:
+                await link.listen(hear)
+                self.end(Ending(Cause.CRASH, "the sandbox was killed"))
+            finally:
+                self.link = call.caller.who = None
+                self._changed.fire()
+            services.cancel_scope.cancel()
+
+    def _take(self, report: reports.Report) -> None:
+        match report:
+            case reports.Text(text):
+                self._stream("text", text=text)
+            case reports.ToolCall(name, summary):
+                self._stream("tool", name=name, summary=summary)
+            case reports.Finished() | reports.StateUnreadable() if not self._outcome:
+                self._outcome = report
+                self._changed.fire()
+            case reports.Remark(text):
+                self._bus.messages.remark(self._bus.threads.get(self.thread.id), text)
+            case reports.Compacted(entry):
+                self._announced += 1
+                self._compacted.fire()
+                if entry:
+                    self._bus.eventually(lambda: self._bus.sessions.announce(self.session, entry[:200]))
+            case reports.Transcript(name) if _TRANSCRIPT.fullmatch(name):
+                self._bus.sessions.set_transcript(self.session, name)
+            case reports.HarnessEnded(status, stderr):
+                self.status = status
+                self.end(crash("the harness", status, stderr))
+
+    def _stream(self, kind: str, **details: str) -> None:
+        message = self.order.message if isinstance(self.order, Turn) else None
+        self._bus.feed.publish(Notice(self.thread.id, kind, {"message": message, **details}))
+
+    async def _count_live(self, collect: Callable[[], Awaitable[bool]]) -> None:
+        """Collect after each announcement, again and again until it is on disk: stdout runs ahead."""
+        while True:
+            await self._compacted.until(lambda: self._counted < self._announced)
+            for attempt in count():
+                announced = self._announced
+                if not await collect():
+                    break
+                with trio.move_on_after(0.1 * 1.5 ** min(attempt, 16)):
+                    await self._compacted.wait()
+                await trio.sleep(0.02)
+            self._counted = announced
+            self._changed.fire()
+
+    async def _watch_bwrap(self, link: Link) -> None:
+        await link.sandbox.bwrap_exited()
+        await trio.sleep(0.5)  # When the runner went first, its last reports are still to be read.
+        self.end(Ending(Cause.CRASH, "bwrap was killed"))

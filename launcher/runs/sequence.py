@@ -1,0 +1,69 @@
+"""A run, in order."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from functools import partial
+
+from launcher.bus import Bus
+from launcher.bus.rpc import Dispatcher, as_refusal
+from launcher.compactions.counts import Counts
+from launcher.gateway.models import Providers
+from launcher.gateway.server import Gateway
+from launcher.refusal import Code
+from launcher.runs.ending import Cause, Ending, record_exit
+from launcher.runs.link import Link, start_runner
+from launcher.runs.planner import Planner
+from launcher.runs.run import Run
+from launcher.workspaces.lock import WorkspaceLocks
+from sandbox.identity import identify
+
+
+@dataclass(frozen=True)
+class Sequence:
+    bus: Bus
+    locks: WorkspaceLocks
+    planner: Planner
+    counts: Counts
+    providers: Providers
+    dispatcher: Dispatcher
+
+    async def perform(self, run: Run, attend: Callable[[Run], Awaitable[None]]) -> None:
+        """Returns once the sandbox is empty and the lock is free, however the run ended."""
+        thread, session = run.thread, run.session
+        with run.scope:
+            async with self.locks.hold(thread.workspace, thread.name) as lock:
+                run.launch = await self.planner.launch(thread, session)
+                run.id = self.bus.runs.open(thread, session)
+                collect = partial(self.counts.collect, thread, session, run.id, run.launch.installation.version)
+                try:
+                    await collect()
+                    async with start_runner(run.launch.box, hold=[lock]) as link:
+                        self._record_spawn(run, link)
+                        gateway = Gateway(self.providers, run.launch.route)
+                        await run.serve(link, gateway, self.dispatcher, partial(collect, live=True), attend)
+                except Exception as error:
+                    raise _blame(run, error) from None
+                finally:
+                    await collect()  # Shielded, and never fails.
+                    record_exit(self.bus, thread, run.id, run.ending or Ending(Cause.SHUTDOWN), run.status)
+
+    def _record_spawn(self, run: Run, link: Link) -> None:
+        pid, installation = link.sandbox.pid, run.launch.installation
+        with self.bus.transaction():
+            self.bus.runs.set_processes(run.id, [found] if pid and (found := identify(pid)) else [])
+            self.bus.events.add(
+                run.thread,
+                run.id,
+                "spawn",
+                pid=pid,
+                session=run.session.id,
+                harness=run.thread.harness,
+                path=installation.program,
+                version=installation.version,
+            )
+
+
+def _blame(run: Run, error: Exception) -> Exception:
+    refusal = as_refusal(error)
+    run.end(Ending(Cause.START_FAILED if refusal.code == Code.SANDBOX_FAILED else Cause.ERROR, refusal.message))
+    return refusal

@@ -1,0 +1,1 @@
+"""The long-lived process: serves the socket, and keeps each thread's runs coming."""

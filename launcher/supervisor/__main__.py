@@ -1,0 +1,109 @@
+"""The supervisor's process: `mosaic serve`, or what the first command starts in the background."""
+
+import argparse
+import json
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from logging.handlers import RotatingFileHandler
+from pathlib import Path
+
+import filelock
+import prctl
+import trio
+
+from launcher import instance
+from launcher.bus.rpc import as_refusal
+from launcher.client import views
+from launcher.client.connection import Connection
+from launcher.config import load_settings
+from launcher.layout import DataRoot
+from launcher.refusal import Code, Refusal
+from launcher.supervisor.assembly import supervise
+
+log = logging.getLogger("launcher")
+
+PREDECESSOR_SECONDS = 60
+LOG_BYTES = 4 << 20
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser()
+    parser.add_argument("config")
+    parser.add_argument("--json", action="store_true", help="greet, or refuse, with a line of JSON")
+    parser.add_argument("--background", action="store_true", help="as --json, and log only to the file")
+    parser.add_argument("--tied", action="store_true", help="shut down when the parent dies")
+    options = parser.parse_args()
+    as_json = options.json or options.background
+
+    def greet(status: views.Supervisor) -> None:
+        for warning in status["warnings"]:
+            log.warning("%s", warning)
+        log.info("Serving %s as process %d", status["dataRoot"], status["pid"])
+        if as_json:
+            _say(status)
+
+    prctl.set_dumpable(False)  # The keys are in this process's memory.
+    prctl.set_name("mosaic-super")
+    if options.tied:
+        prctl.set_pdeathsig(signal.SIGTERM)
+    os.chdir("/")
+    try:
+        settings = load_settings(options.config, dict(os.environ))
+        settings.root.mkdir(0o700, parents=True, exist_ok=True)
+        root = DataRoot(settings.root.resolve())
+        with _only_supervisor(root):
+            _log_to(root.path / instance.LOG, also_stderr=not options.background)
+            trio.run(supervise, root, settings, greet)
+    except Exception as error:
+        refusal = as_refusal(error)
+        if as_json:
+            _say({"error": {"code": refusal.code, "message": refusal.message}})
+        else:
+            print(f"mosaic: {refusal}", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _say(value: object) -> None:
+    with suppress(BrokenPipeError):  # The command that started us was interrupted.
+        os.write(1, json.dumps(value).encode() + b"\n")
+
+
+@contextmanager
+def _only_supervisor(root: DataRoot) -> Iterator[None]:
+    """One that holds the lock and does not listen is on its way in or out, and is waited for."""
+    lock = filelock.FileLock(root.path / "supervisor.lock", fallback_to_soft=False, preserve_lock_file=True)
+    deadline = time.monotonic() + PREDECESSOR_SECONDS
+    while not lock.is_locked:
+        try:
+            lock.acquire(timeout=0.05)
+        except filelock.Timeout:
+            with suppress(FileNotFoundError, ConnectionError):
+                Connection(str(root.path)).close()
+                message = f"A supervisor already serves {root.path}. `mosaic shutdown` ends it."
+                raise Refusal(Code.EXISTS, message) from None
+            if time.monotonic() > deadline:
+                message = f"A supervisor holds {lock.lock_file} and does not listen. End the process mosaic-super."
+                raise Refusal(Code.UNAVAILABLE, message) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _log_to(path: Path, also_stderr: bool) -> None:
+    handlers: list[logging.Handler] = [RotatingFileHandler(path, maxBytes=LOG_BYTES, backupCount=1)]
+    if also_stderr:
+        handlers.append(logging.StreamHandler())
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s", handlers=handlers)
+    logging.raiseExceptions = False  # A full disk.
+    log.setLevel(logging.INFO)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,91 @@
+"""Builds the supervisor's parts, runs them, and takes them down in order."""
+
+import signal
+from collections.abc import Callable
+from contextlib import aclosing, closing, suppress
+
+import trio
+
+from launcher.bus import Bus
+from launcher.bus.rpc import Dispatcher
+from launcher.client import views
+from launcher.compactions.counts import Counts
+from launcher.config import Settings
+from launcher.gateway.models import Providers
+from launcher.layout import DataRoot
+from launcher.refusal import Refusal
+from launcher.runs.planner import Planner
+from launcher.runs.sequence import Sequence
+from launcher.supervisor.creation import Creation
+from launcher.supervisor.keepers import Keepers
+from launcher.supervisor.listener import accept_clients, bound
+from launcher.supervisor.sweep import sweep
+from launcher.supervisor.work import Works
+from launcher.verbs.messages import MessageVerbs
+from launcher.verbs.projects import ProjectVerbs
+from launcher.verbs.sessions import SessionVerbs
+from launcher.verbs.start import StartVerbs
+from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
+from launcher.verbs.threads import ThreadVerbs
+from launcher.verbs.views import Views
+from launcher.workspaces.lock import WorkspaceLocks
+from launcher.workspaces.removal import remove_tree
+
+
+async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
+    """Call it with the instance's lock held. Returns after a shutdown."""
+    bus, dispatcher, lifetime = Bus(root), Dispatcher(), Lifetime()
+    for folder in (root.locks, root.scratch, root.threads):
+        folder.mkdir(0o700, exist_ok=True)
+    planner = Planner(settings, bus.sessions, lambda role: [])
+    providers = Providers(settings.environment)
+    sequence = Sequence(bus, WorkspaceLocks(root.locks), planner, Counts(bus, settings), providers, dispatcher)
+    signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+
+    async def shut_down_on_signal() -> None:
+        await anext(received)
+        lifetime.ending.set()
+
+    with closing(bus.database), bound(root.path) as listener, signals as received:
+        async with aclosing(providers), trio.open_nursery() as tasks:
+            keepers = Keepers(sequence, settings, tasks)
+            dispatcher.add(_verbs(root, settings, sequence, keepers, lifetime))
+            tasks.start_soon(shut_down_on_signal)
+            tasks.start_soon(_catch_up, bus)
+            for leftover in root.scratch.iterdir():
+                tasks.start_soon(remove_tree, leftover)
+            await sweep(sequence)
+            keepers.open()
+            tasks.start_soon(accept_clients, listener, dispatcher)
+            greet(status_view(settings))
+
+            await lifetime.ending.wait()
+            await keepers.shut_down()
+            lifetime.dismiss_waiters()
+            await trio.sleep(0.05)  # For the last answers to be written.
+            tasks.cancel_scope.cancel()
+
+
+def _verbs(
+    root: DataRoot, settings: Settings, sequence: Sequence, keepers: Keepers, lifetime: Lifetime
+) -> list[object]:
+    bus = sequence.bus
+    creation = Creation(root, settings, sequence, keepers)
+    works = Works(settings, sequence.planner)
+    shown = Views(bus, keepers, sequence.counts)
+    return [
+        StartVerbs(settings, creation, shown),
+        ThreadVerbs(bus, keepers, creation, works, shown),
+        MessageVerbs(bus, keepers, lifetime),
+        SessionVerbs(bus, shown),
+        ProjectVerbs(bus),
+        SupervisorVerbs(settings, lifetime),
+    ]
+
+
+async def _catch_up(bus: Bus) -> None:
+    """Writes what a full disk held back, as soon as there is room."""
+    while True:
+        await trio.sleep(1)
+        with suppress(Refusal):
+            bus.database.catch_up()

@@ -1,0 +1,128 @@
+"""Makes a thread, whole or not at all, and removes one."""
+
+import os
+import secrets
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+import trio
+
+from adapters import registry
+from launcher.bus.threads import HUMAN, Thread, check_name
+from launcher.config import Settings
+from launcher.layout import DataRoot, ThreadFolder
+from launcher.refusal import Code, Refusal
+from launcher.roles import find_role
+from launcher.runs.ending import Cause, Ending
+from launcher.runs.installation import default_harness, find_installation
+from launcher.runs.mounts import working_directory
+from launcher.runs.sequence import Sequence
+from launcher.supervisor.keepers import Keepers
+from launcher.workspaces.clone import is_local, left_behind, make_clone
+from launcher.workspaces.git import Git
+from launcher.workspaces.removal import remove_tree
+
+Note = Callable[[str], Awaitable[None]]
+
+
+@dataclass(frozen=True)
+class NewThread:
+    name: str
+    project: str
+    role: str
+    harness: str | None = None
+    model: str | None = None
+    source: str | None = None
+    workspace: Path | None = None
+    owner: Thread | None = None
+
+
+class Creation:
+    def __init__(self, root: DataRoot, settings: Settings, sequence: Sequence, keepers: Keepers) -> None:
+        self._root = root
+        self._settings = settings
+        self._sequence = sequence
+        self._bus = sequence.bus
+        self._keepers = keepers
+
+    async def create(self, new: NewThread, note: Note, text: str | None = None) -> tuple[Thread, int | None]:
+        """Make the thread, start its run and queue `text`. After a refusal nothing of it is left."""
+        self._check(new)
+        harness, adapter, model = self._choose(new)
+        await self._sequence.planner.check(harness, model)
+        staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
+        try:
+            await self._furnish(staged, new, note)
+            thread = self._record(staged, new, harness=harness, adapter=adapter, model=model)
+        except BaseException:
+            with trio.CancelScope(shield=True):
+                await remove_tree(staged.path)
+            raise
+        with trio.CancelScope(shield=True):
+            try:
+                message = await self._keepers.resume(thread, new.owner, text)
+            except Refusal:
+                async with self._keepers.of(thread).control:
+                    await self.remove(thread)
+                raise
+        return thread, message
+
+    async def remove(self, thread: Thread) -> None:
+        """Call it with the keeper's `control`. A shared workspace and an adopted store lie elsewhere, and stay."""
+        async with self._keepers.of(thread).halted(Ending(Cause.STOP)):
+            with self._bus.transaction():
+                self._bus.messages.fail_queued_requests(thread, "the thread was removed")
+                self._bus.messages.drop_unread(thread)
+                for session in self._bus.sessions.of(thread):
+                    self._sequence.counts.forget(session)
+                self._bus.threads.remove(thread)
+        self._keepers.forget(thread)
+        if thread.folder.path.exists():
+            await remove_tree(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
+
+    def _check(self, new: NewThread) -> None:
+        check_name("thread", new.name)
+        check_name("project", new.project)
+        if new.name == HUMAN:
+            raise Refusal(Code.INVALID_REQUEST, f"{HUMAN!r} cannot name a thread: its messages would pass for yours.")
+        if self._bus.threads.find(new.name):
+            advice = f"Choose another name, or go on with `mosaic send {new.name}`."
+            raise Refusal(Code.EXISTS, f"A thread named {new.name} exists. {advice}")
+        if new.source and is_local(new.source) and Path(new.source).is_relative_to(self._root.path):
+            raise Refusal(Code.UNSAFE_MOUNT, f"{new.source} lies in the data root, where agents write. Pull it first.")
+
+    def _choose(self, new: NewThread) -> tuple[str, str, str | None]:
+        find_role(self._settings.config, new.role)
+        harness = new.harness or default_harness(self._settings)
+        adapter = find_installation(self._settings, harness).adapter
+        usual = self._settings.config.defaults.model if registry.load(adapter).apis else None
+        return harness, adapter, new.model or usual
+
+    async def _furnish(self, folder: ThreadFolder, new: NewThread, note: Note) -> None:
+        folder.home.mkdir(parents=True)
+        if new.source:
+            git = Git(folder.path, self._settings.environment)
+            await make_clone(git, new.source, folder, new.name)
+            async for text in left_behind(git, new.source, folder):
+                await note(text)
+        elif not new.workspace:
+            folder.workspace.mkdir()
+
+    def _record(self, staged: ThreadFolder, new: NewThread, **chosen: str | None) -> Thread:
+        self._check(new)  # Again: a clone takes time.
+        with self._bus.transaction():
+            thread = self._bus.threads.add(
+                name=new.name,
+                project=new.project,
+                role=new.role,
+                owner_id=new.owner.id if new.owner else None,
+                folder=staged.path.name,
+                workspace=str(new.workspace) if new.workspace else None,
+                source=new.source,
+                **chosen,
+            )
+            session = self._bus.sessions.add(thread, "main", str(working_directory(thread)))
+            staged.store(session.id).mkdir(parents=True)
+            os.rename(staged.path, thread.folder.path)
+        return thread

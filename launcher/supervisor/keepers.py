@@ -1,0 +1,86 @@
+"""All threads' keepers, and who may start or stop a thread."""
+
+from functools import partial
+
+import trio
+
+from launcher.bus.messages import check_text
+from launcher.bus.threads import Standing, Thread
+from launcher.config import Settings
+from launcher.refusal import Code, Refusal
+from launcher.runs.ending import Cause, Ending
+from launcher.runs.sequence import Sequence
+from launcher.supervisor.keeper import Keeper
+from launcher.supervisor.room import Room
+
+
+class Keepers:
+    def __init__(self, sequence: Sequence, settings: Settings, tasks: trio.Nursery) -> None:
+        self._bus = sequence.bus
+        self._room = Room(lambda: settings.config.max_running)
+        self._new = partial(Keeper, sequence, settings, self._room, tasks)
+        self._keepers: dict[int, Keeper] = {}
+        self._closed = False
+
+    def open(self) -> None:
+        """From now on a message wakes its thread, and so do those that are waiting."""
+        self._bus.messages.on_queued = lambda thread_id: self._of(thread_id).poke()
+        for thread in self._bus.threads.all():
+            self.of(thread).poke()
+
+    def of(self, thread: Thread) -> Keeper:
+        return self._of(thread.id)
+
+    def forget(self, thread: Thread) -> None:
+        self._keepers.pop(thread.id, None)
+
+    async def resume(self, thread: Thread, by: Thread | None = None, text: str | None = None) -> int | None:
+        """Start the thread's run if none is up, and then queue `text`. A refusal queues nothing."""
+        if text is not None:
+            check_text(text)
+        keeper = self.of(thread)
+        async with keeper.control:
+            self._check_may_resume(keeper.thread, by)
+            with keeper.held():
+                await keeper.wake()
+                with self._bus.transaction():
+                    if not keeper.thread.active:
+                        self._bus.threads.set_standing(thread, Standing.ACTIVE)
+                    return None if text is None else self._bus.messages.request(by, thread, text)
+
+    async def stop(self, thread: Thread, by: Thread | None = None) -> None:
+        """Returns once the workspace lock is free."""
+        keeper = self.of(thread)
+        async with keeper.control:
+            with self._bus.transaction():
+                by_human = by is None or keeper.thread.standing is Standing.STOPPED_BY_HUMAN
+                standing = Standing.STOPPED_BY_HUMAN if by_human else Standing.STOPPED_BY_OWNER
+                self._bus.threads.set_standing(thread, standing)
+                self._bus.messages.fail_queued_requests(thread, str(Ending(Cause.STOP)))
+            async with keeper.halted(Ending(Cause.STOP)):
+                pass
+
+    async def shut_down(self) -> None:
+        """End every run. The threads stay active, so a message wakes them under the next supervisor."""
+
+        async def halt(keeper: Keeper) -> None:
+            async with keeper.halted(Ending(Cause.SHUTDOWN)):
+                pass
+
+        self._closed = True
+        async with trio.open_nursery() as nursery:
+            for keeper in self._keepers.values():
+                keeper.closed = True
+                nursery.start_soon(halt, keeper)
+
+    def _of(self, thread_id: int) -> Keeper:
+        if thread_id not in self._keepers:
+            self._keepers[thread_id] = self._new(thread_id)
+            self._keepers[thread_id].closed = self._closed
+        return self._keepers[thread_id]
+
+    def _check_may_resume(self, thread: Thread, by: Thread | None) -> None:
+        if by is None or thread.active:
+            return
+        if thread.standing is Standing.STOPPED_BY_HUMAN:
+            raise Refusal(Code.FORBIDDEN, f"A human stopped {thread.name}, so only a human can start it again.")

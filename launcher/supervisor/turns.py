@@ -1,0 +1,34 @@
+"""One message, from the queue to its result."""
+
+import logging
+
+from adapters.orders import Turn
+from adapters.reports import Finished, StateUnreadable
+from launcher.bus import Bus
+from launcher.bus.messages import Kind, Message
+from launcher.runs.run import Outcome, Run
+
+log = logging.getLogger(__name__)
+
+
+async def take_turn(bus: Bus, run: Run, message: Message) -> Outcome | None:
+    """None if the run ended first, and then the record of its exit answers the message."""
+    bus.messages.begin(message)
+    outcome = await run.ask(Turn(message.id, message.sender.name, message.at, message.kind, message.text))
+
+    def record() -> None:
+        thread = bus.threads.get(run.thread.id)
+        match outcome:
+            case Finished(ok, text):
+                bus.messages.finish(thread, message, ok, text)
+            case StateUnreadable(code):
+                log.warning("%s could not read the state for message %d: %s", thread.name, message.id, code)
+                bus.events.add(thread, run.id, "state-unreadable", message=message.id, code=code)
+                if message.kind is Kind.REQUEST:
+                    bus.messages.finish(thread, message, False, f"could not read the current state: {code}")
+                else:  # Nobody would learn that it was lost, and the harness has not seen it.
+                    bus.messages.begin(message, begun=False)
+
+    if outcome:
+        bus.eventually(record)
+    return outcome

@@ -1,0 +1,58 @@
+"""The work in a thread's private workspace, as the host may know it: through a sandbox and the mirror."""
+
+from collections import defaultdict
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+import trio
+
+from launcher.bus.threads import Thread
+from launcher.config import Settings
+from launcher.refusal import Code, Refusal
+from launcher.runs.errand import run_errand
+from launcher.runs.planner import Planner
+from launcher.workspaces.clone import is_local
+from launcher.workspaces.git import Git
+from launcher.workspaces.mirror import Mirror, Work
+
+
+class Works:
+    def __init__(self, settings: Settings, planner: Planner) -> None:
+        self._settings = settings
+        self._planner = planner
+        self._turns: defaultdict[int, trio.Lock] = defaultdict(trio.Lock)
+
+    @asynccontextmanager
+    async def of(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
+        """The mirror, for one caller at a time, with the workspace's present state taken in."""
+        if thread.source is None:
+            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. Its files are in {thread.workspace}.")
+        async with self._turns[thread.id]:
+            mirror = Mirror(Git(thread.folder.mirror, self._settings.environment), thread.source)
+            if is_local(thread.source):
+                with suppress(Refusal):  # A source that has moved must not lock the work in.
+                    await mirror.refresh()
+            yield mirror, await mirror.take_in(partial(run_errand, self._planner.inspection(thread)))
+
+    async def check_nothing_is_lost(self, thread: Thread) -> None:
+        """Refuses if removing the thread would take the only copy of something."""
+        if not (thread.private and thread.workspace.is_dir()):
+            return
+        force = f"`mosaic rm {thread.name} --force` deletes it anyway."
+        try:
+            loss = await self._loss(thread)
+        except Refusal as refusal:
+            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} may hold work. {refusal} {force}") from None
+        if loss:
+            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} holds {loss}. {force}")
+
+    async def _loss(self, thread: Thread) -> str | None:
+        if thread.source is None:
+            return f"files in {thread.workspace}" if any(thread.workspace.iterdir()) else None
+        async with self.of(thread) as (mirror, work):
+            if commits := await mirror.unpulled(work):
+                return f"{commits} commit(s) that were not pulled, on a branch or in the stash"
+            if files := await mirror.uncommitted(work):
+                return f"uncommitted changes to {', '.join(files[:5])}{' and more' * (len(files) > 5)}"
+        return None

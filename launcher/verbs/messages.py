@@ -1,0 +1,91 @@
+"""Verbs on messages."""
+
+import trio
+
+from launcher.bus import Bus
+from launcher.bus.access import Access, Who
+from launcher.bus.feed import Watcher
+from launcher.bus.messages import Message
+from launcher.bus.rpc import Call, Params, verb
+from launcher.client import views
+from launcher.supervisor.keepers import Keepers
+from launcher.verbs.params import Id, OnThread, Page
+from launcher.verbs.supervisor import Lifetime
+from launcher.verbs.views import log_row
+
+
+class Send(OnThread, frozen=True):
+    text: str
+    wait: bool = False
+
+
+class OnMessage(Params, frozen=True):
+    message: Id
+
+
+class Log(Page, frozen=True):
+    wait: bool = False
+
+
+class MessageVerbs:
+    def __init__(self, bus: Bus, keepers: Keepers, lifetime: Lifetime) -> None:
+        self._bus = bus
+        self._keepers = keepers
+        self._lifetime = lifetime
+
+    @verb("message.send", Access.WRITE, waits=True)
+    async def send(self, call: Call, params: Send) -> views.Accepted | views.Result:
+        """Queues a request, starting the run if none is up, and returns its id. With `wait`, notifies `accepted`
+        with the id and goes on as `message.wait`."""
+        thread = self._bus.threads.named(params.thread)
+        with self._bus.feed.watch(thread.id) as watcher:
+            with trio.CancelScope(shield=True):
+                message = await self._keepers.resume(thread, text=params.text)
+            assert message
+            if not params.wait:
+                return {"message": message}
+            await call.notify("accepted", message=message)
+            return await self._follow(call, self._bus.messages.get_request(message), watcher)
+
+    @verb("message.wait", Access.READ, waits=True)
+    async def wait(self, call: Call, params: OnMessage) -> views.Result:
+        """A request's result, now or when it comes. Meanwhile notifies `text` and `tool` as the agent works."""
+        request = self._bus.messages.get_request(params.message)
+        assert request.recipient.id
+        with self._bus.feed.watch(request.recipient.id) as watcher:
+            return await self._follow(call, request, watcher)
+
+    @verb("message.cancel", Access.WRITE, waits=True)
+    async def cancel(self, call: Call, params: OnMessage) -> views.Result:
+        """Fails a queued request, or interrupts its turn, and returns its result."""
+        request = self._bus.messages.get_request(params.message)
+        if request.recipient.id and not self._bus.messages.result_of(request):
+            thread = self._bus.threads.get(request.recipient.id)
+            if self._bus.messages.is_queued(request):
+                self._bus.messages.finish(thread, request, False, "interrupted before it began")
+            elif run := self._keepers.of(thread).live:
+                await run.interrupt()
+        return await self.wait(call, params)
+
+    @verb("message.list", Access.READ, waits=True)
+    async def log(self, call: Call, params: Log) -> list[views.LogRow]:
+        """The next page of the thread's conversation after the id `after`. With `wait`, never an empty one."""
+        thread = self._bus.threads.named(params.thread)
+        with self._bus.feed.watch(thread.id) as watcher:
+            while not (page := self._bus.messages.log(thread, params.after)) and params.wait:
+                await self._lifetime.unless_over(watcher.wait)
+                watcher.take()
+        return [log_row(message) for message in page]
+
+    async def _follow(self, call: Call, request: Message, watcher: Watcher) -> views.Result:
+        while True:
+            # Looked up first, so that all that was said before it is among the notices.
+            result = self._bus.messages.result_of(request)
+            for notice in watcher.take():
+                if notice.kind in ("text", "tool") and notice.details["message"] == request.id:
+                    await call.notify(notice.kind, **notice.details)
+            if result:
+                if call.caller.who is Who.HUMAN and result.recipient.id is None:
+                    self._bus.eventually(lambda: self._bus.messages.mark_read(result))  # noqa: B023
+                return {"message": request.id, "ok": result.ok, "text": result.text}
+            await self._lifetime.unless_over(watcher.wait)

@@ -1,0 +1,81 @@
+"""Verbs on the supervisor itself."""
+
+import os
+from collections.abc import Awaitable, Callable
+
+import trio
+
+from launcher import __version__
+from launcher.bus.access import Access
+from launcher.bus.rpc import Call, Params, verb
+from launcher.client import views
+from launcher.config import Settings, Word, load_settings
+from launcher.refusal import Code, Refusal
+
+
+class Lifetime:
+    def __init__(self) -> None:
+        self.ending = trio.Event()
+        self._waits: set[trio.CancelScope] = set()
+        self._over = False
+
+    def dismiss_waiters(self) -> None:
+        self._over = True
+        for scope in self._waits:
+            scope.cancel()
+
+    async def unless_over(self, wait: Callable[[], Awaitable[None]]) -> None:
+        """Wait, but tell the caller of a shutdown, which it could otherwise not tell from a crash."""
+        if not self._over:
+            with trio.CancelScope() as scope:
+                self._waits.add(scope)
+                try:
+                    await wait()
+                finally:
+                    self._waits.discard(scope)
+            return  # Also when dismissed: what the caller waits for may have come with the last run's end.
+        raise Refusal(Code.UNAVAILABLE, "The supervisor was shut down.")
+
+
+class Reload(Params, frozen=True):
+    environment: dict[Word, Word]
+
+
+def status_view(settings: Settings) -> views.Supervisor:
+    return {
+        "pid": os.getpid(),
+        "version": __version__,
+        "config": str(settings.path),
+        "dataRoot": str(settings.root),
+        "warnings": settings.warnings,
+    }
+
+
+class SupervisorVerbs:
+    def __init__(self, settings: Settings, lifetime: Lifetime) -> None:
+        self._settings = settings
+        self._lifetime = lifetime
+
+    @verb("supervisor.status", Access.READ)
+    async def status(self, call: Call, params: Params) -> views.Supervisor:
+        """Its pid, version, paths and config warnings."""
+        return status_view(self._settings)
+
+    @verb("supervisor.reload", Access.WRITE)
+    async def reload(self, call: Call, params: Reload) -> views.Supervisor:
+        """Reads the config again, and lays `environment` over the one that keys and PATH come from. Runs that
+        are up keep what they were started with."""
+        settings = self._settings
+        fresh = load_settings(str(settings.path), {**settings.environment, **params.environment})
+        settings.config, settings.warnings, settings.environment = (
+            fresh.config,
+            fresh.warnings,
+            fresh.environment,
+        )
+        return status_view(settings)
+
+    @verb("supervisor.shutdown", Access.WRITE)
+    async def shutdown(self, call: Call, params: Params) -> views.Supervisor:
+        """Begins a shutdown: every run is ended gracefully, and then the process exits."""
+        self._lifetime.ending.set()
+        return status_view(self._settings)

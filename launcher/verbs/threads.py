@@ -1,0 +1,103 @@
+"""Verbs on a thread that exists."""
+
+from launcher.bus import Bus
+from launcher.bus.access import Access
+from launcher.bus.rpc import Call, Params, verb
+from launcher.client import views
+from launcher.config import Command
+from launcher.refusal import Code, Refusal
+from launcher.runs.ending import code_and_signal
+from launcher.supervisor.creation import Creation
+from launcher.supervisor.keepers import Keepers
+from launcher.supervisor.work import Works
+from launcher.verbs.params import OnThread, Page
+from launcher.verbs.views import Views
+
+
+class Listing(Params, frozen=True):
+    project: str | None = None
+
+
+class Remove(OnThread, frozen=True):
+    force: bool = False
+
+
+class Execute(OnThread, frozen=True):
+    argv: Command
+
+
+class ThreadVerbs:
+    def __init__(self, bus: Bus, keepers: Keepers, creation: Creation, works: Works, shown: Views) -> None:
+        self._bus = bus
+        self._keepers = keepers
+        self._creation = creation
+        self._works = works
+        self._views = shown
+
+    @verb("thread.list", Access.READ)
+    async def list_threads(self, call: Call, params: Listing) -> list[views.Thread]:
+        """All threads, or one project's, oldest first."""
+        threads = self._bus.threads.all()
+        return await self._views.threads([t for t in threads if params.project in (None, t.project)])
+
+    @verb("thread.get", Access.READ)
+    async def get(self, call: Call, params: OnThread) -> views.Thread:
+        """One thread."""
+        return await self._views.thread(self._bus.threads.named(params.thread))
+
+    @verb("thread.stop", Access.WRITE)
+    async def stop(self, call: Call, params: OnThread) -> views.Thread:
+        """Ends the run and fails the queued requests. Returns once the workspace lock is free."""
+        await self._keepers.stop(thread := self._bus.threads.named(params.thread))
+        return await self._views.thread(thread)
+
+    @verb("thread.resume", Access.WRITE)
+    async def resume(self, call: Call, params: OnThread) -> views.Thread:
+        """Starts a run on the default session, unless one is up."""
+        await self._keepers.resume(thread := self._bus.threads.named(params.thread))
+        return await self._views.thread(thread)
+
+    @verb("thread.interrupt", Access.WRITE)
+    async def interrupt(self, call: Call, params: OnThread) -> views.Thread:
+        """Aborts the turn, if there is one."""
+        thread = self._bus.threads.named(params.thread)
+        if run := self._keepers.of(thread).live:
+            await run.interrupt()
+        return await self._views.thread(thread)
+
+    @verb("thread.remove", Access.WRITE)
+    async def remove(self, call: Call, params: Remove) -> dict[str, str]:
+        """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
+        thread = self._bus.threads.named(params.thread)
+        keeper = self._keepers.of(thread)
+
+        def check_at_rest() -> None:
+            if keeper.run and keeper.thread.active:
+                raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is running. Run `mosaic stop {thread.name}` first.")
+
+        async with keeper.control:
+            if not params.force:
+                check_at_rest()
+                await self._works.check_nothing_is_lost(thread)
+                check_at_rest()  # A result may have woken it meanwhile.
+            await self._creation.remove(keeper.thread)
+        return {"removed": thread.name}
+
+    @verb("thread.exec", Access.WRITE, waits=True)
+    async def execute(self, call: Call, params: Execute) -> dict[str, int | None]:
+        """Runs a command in the thread's sandbox. The notification `started` carries its stdin, stdout and stderr
+        as descriptors. The command is killed if the caller leaves."""
+        if not params.argv[0]:
+            raise Refusal(Code.INVALID_REQUEST, "The command's name is empty.")
+        async with self._keepers.of(self._bus.threads.named(params.thread)).visit() as run:
+            link = run.link
+            assert link
+            async with link.execute(params.argv) as command:
+                await call.notify("started", command.pipes)
+                command.close_pipes()
+                return code_and_signal(await link.status_of(command))
+
+    @verb("event.list", Access.READ)
+    async def events(self, call: Call, params: Page) -> list[views.Event]:
+        """The next page of the thread's launch log after the id `after`. An empty page is the end."""
+        return self._bus.events.of(self._bus.threads.named(params.thread), params.after)

@@ -1,0 +1,85 @@
+"""Records as callers see them."""
+
+from typing import Literal
+
+from launcher.bus import Bus
+from launcher.bus.messages import Message
+from launcher.bus.sessions import Session
+from launcher.bus.threads import Standing, Thread
+from launcher.client import views
+from launcher.compactions.counts import Counts
+from launcher.supervisor.keeper import Keeper, Phase
+from launcher.supervisor.keepers import Keepers
+from launcher.workspaces.clone import without_credentials
+
+
+class Views:
+    def __init__(self, bus: Bus, keepers: Keepers, counts: Counts) -> None:
+        self._bus = bus
+        self._keepers = keepers
+        self._counts = counts
+
+    async def threads(self, threads: list[Thread]) -> list[views.Thread]:
+        # All is read before the first await, after which a thread may be gone.
+        sessions = [self._bus.sessions.default(thread) for thread in threads]
+        return [await self._thread(thread, session) for thread, session in zip(threads, sessions, strict=True)]
+
+    async def thread(self, thread: Thread) -> views.Thread:
+        return (await self.threads([self._bus.threads.get(thread.id)]))[0]
+
+    async def session(self, session: Session) -> views.Session:
+        return {
+            "id": session.id,
+            "at": session.at,
+            "name": session.name,
+            "predecessor": session.predecessor,
+            "default": session.default,
+            "retired": session.retired,
+            "store": str(session.store),
+            "compactions": await self._counts.read(session),
+        }
+
+    async def _thread(self, thread: Thread, session: Session) -> views.Thread:
+        keeper = self._keepers.of(thread)
+        return {
+            "name": thread.name,
+            "project": thread.project,
+            "role": thread.role,
+            "owner": thread.owner,
+            "harness": thread.harness,
+            "model": thread.model,
+            "workspace": str(thread.workspace),
+            "source": thread.source and without_credentials(thread.source),
+            "session": session.id,
+            "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
+            "state": _state(thread, keeper),
+            "why": keeper.why or thread.why,
+            "queue": self._bus.messages.unread_count(thread.id),
+            "compactions": await self._counts.read(session),
+        }
+
+
+def _state(
+    thread: Thread, keeper: Keeper
+) -> Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]:
+    if not thread.active:
+        return "failed" if thread.standing is Standing.FAILED else "stopped"
+    if keeper.phase is Phase.RESTING:
+        return "asleep"
+    if keeper.phase in (Phase.QUEUED, Phase.BLOCKED):
+        return "queued"
+    if keeper.run and keeper.run.link:
+        return "busy" if keeper.run.order else "idle"
+    return "starting"
+
+
+def log_row(message: Message) -> views.LogRow:
+    return {
+        "id": message.id,
+        "at": message.at,
+        "from": message.sender.name,
+        "to": message.recipient.name,
+        "class": message.kind.value,
+        "replyTo": message.reply_to,
+        "text": message.text,
+    }
