@@ -1,0 +1,65 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+from fixtures import pinned
+from fixtures.model_server import ModelServer
+from tests.instance import Instance, commit, git
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+IN_CI = os.environ.get("CI") == "true"
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _without_this_machines_settings(tmp_path_factory):
+    """No key, proxy or git setting of whoever runs the tests reaches anything that they start."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if not name.startswith(("PYTEST_", "MUTANT_")):
+                patch.delenv(name)
+        patch.setenv("PATH", "/usr/bin:/bin")
+        patch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+        yield
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if IN_CI and report.skipped:
+        report.outcome, report.longrepr = "failed", f"In CI a skip is a failure. {report.longrepr[2]}"
+    return report
+
+
+@pytest.fixture
+def mosaic(tmp_path):
+    instance = Instance(tmp_path)
+    yield instance
+    instance.close()
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture(params=pinned.HARNESSES)
+def harness(request, mosaic, model):
+    """Each real harness in turn, as the instance's default."""
+    return mosaic.use(request.param, model)
+
+
+@pytest.fixture
+def workspace(tmp_path):
+    (tmp_path / "app").mkdir()
+    return tmp_path / "app"
+
+
+@pytest.fixture
+def repo(workspace):
+    git(workspace, "init", "-qb", "main")
+    commit(workspace, "README.md", "The app\n")
+    return workspace

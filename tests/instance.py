@@ -1,0 +1,177 @@
+"""A throwaway Mosaic instance, used as a person would: through the installed command."""
+
+import json
+import os
+import select
+import signal
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+import pytest
+
+from adapters.adapter import merged
+from fixtures import pinned
+from launcher.client import Client, NotRunning
+
+MOSAIC = str(Path(sys.executable).with_name("mosaic"))
+KEY = "made-up-key-5f3a9c"
+
+
+def until(condition, seconds=30):
+    """The condition's first true value. For what no event announces."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "the condition never came true"
+        time.sleep(0.02)
+    return value
+
+
+def kill(pid, number=signal.SIGKILL):
+    """Returns once the process is gone."""
+    descriptor = os.pidfd_open(pid)
+    signal.pidfd_send_signal(descriptor, number)
+    assert select.select([descriptor], [], [], 30)[0]
+    os.close(descriptor)
+
+
+def alive(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def git(folder, *arguments):
+    identity = ("-c", "user.name=Test", "-c", "user.email=test@example.org")
+    done = subprocess.run(["git", "-C", folder, *identity, *arguments], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def commit(folder, name, text="text\n"):
+    (folder / name).parent.mkdir(parents=True, exist_ok=True)
+    (folder / name).write_text(text)
+    git(folder, "add", "--", name)
+    git(folder, "commit", "-qm", f"Write {name}")
+    return git(folder, "rev-parse", "HEAD")
+
+
+class Instance:
+    def __init__(self, folder):
+        self.folder = folder
+        self.home = folder / "home"
+        self.cwd = folder / "cwd"
+        self.home.mkdir()
+        self.cwd.mkdir()
+        self.config_file = self.home / ".config/mosaic/config.json"
+        self.config_file.parent.mkdir(parents=True)
+        self.environment = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.config = {}
+        self.configure(dataRoot=str(self.home / "data"), defaults={"harness": "stub"})
+
+    @property
+    def root(self):
+        return Path(self.config["dataRoot"])
+
+    def configure(self, **keys):
+        self.config = merged(self.config, keys)
+        self.config_file.write_text(json.dumps(self.config))
+
+    def use(self, harness, model, *, default=True):
+        """Configure a pinned harness, with the scripted model behind every provider. Returns its name."""
+        try:
+            command = pinned.command(harness)
+        except pinned.NotInstalled as reason:
+            pytest.skip(str(reason))
+        name = harness.partition("-")[0]
+        self.environment |= {"ANTHROPIC_API_KEY": KEY, "OPENAI_API_KEY": KEY}
+        self.configure(
+            harnesses={name: {"command": command}},
+            providers={
+                "anthropic": {"baseUrl": model.url},
+                "openai": {"baseUrl": f"{model.url}/v1"},
+                "local": {"api": "openai-completions", "baseUrl": f"{model.url}/v1", "apiKeyEnv": "OPENAI_API_KEY"},
+            },
+            defaults={"harness": name} if default else {},
+        )
+        return name
+
+    def spawn(self, *words, **options):
+        options = {"cwd": self.cwd, "env": self.environment, "stdin": subprocess.DEVNULL} | options
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen([MOSAIC, *map(str, words)], **(pipes | options))
+
+    def run(self, *words, input="", status=0, **options):
+        with self.spawn(*words, stdin=subprocess.PIPE, **options) as process:
+            stdout, stderr = process.communicate(input)
+        assert process.returncode == status, (stdout[-2000:], stderr)
+        assert "Traceback" not in str(stderr) or words[0] == "exec"
+        return subprocess.CompletedProcess(words, status, stdout, stderr)
+
+    def __call__(self, command, *words, **options):
+        return json.loads(self.run(command, "--json", *words, **options).stdout)
+
+    def refusal(self, *words, code, status=1, **options):
+        error = self(*words, status=status, **options)["error"]
+        assert error["code"] == code, error
+        return error["message"]
+
+    def ask(self, thread, text):
+        return self("send", thread, "-", input=text)["text"]
+
+    def failure(self, thread, text):
+        result = self("send", thread, text, status=1)
+        assert result["ok"] is False, result
+        return result["text"]
+
+    def post(self, thread, text):
+        return self("send", thread, text, "--no-wait")["message"]
+
+    def occupy(self, thread):
+        """Returns a message's id once the stub is in the middle of it, where it stays."""
+        marker = Path(self.thread(thread)["workspace"]) / "occupied"
+        message = self.post(thread, "SH touch occupied\nSLEEP 600")
+        until(marker.exists)
+        marker.unlink()
+        return message
+
+    def client(self):
+        return Client(self.config_file, autostart=False)
+
+    def thread(self, name):
+        with self.client() as client:
+            return client.thread(name)
+
+    def reaches(self, name, state):
+        return until(lambda: (thread := self.thread(name))["state"] == state and thread, seconds=60)
+
+    def count(self, thread):
+        count = self.thread(thread)["compactions"]
+        return count["count"], count["reason"]
+
+    def store(self, thread):
+        return Path(next(session for session in self("sessions", thread) if session["default"])["store"])
+
+    def kinds(self, thread):
+        return [event["kind"] for event in self("events", thread)]
+
+    def events(self, thread, kind):
+        return [event for event in self("events", thread) if event["kind"] == kind]
+
+    def processes(self, thread):
+        runner = psutil.Process(self.thread(thread)["pid"])
+        return [runner.parent(), runner, *runner.children(recursive=True)]
+
+    def supervisor(self):
+        with self.client() as client:
+            return client.status()["pid"]
+
+    def close(self):
+        self.configure()
+        with suppress(NotRunning), self.client() as client:
+            client.shutdown()
+        log = self.root / "supervisor.log"
+        assert not log.exists() or "Traceback" not in log.read_text(), log.read_text()

@@ -1,0 +1,74 @@
+"""The model gateway, called with curl from a real sandbox."""
+
+import socket
+import ssl
+import threading
+
+import pytest
+import trustme
+
+from fixtures.model_replies import Stall
+from fixtures.model_server import ModelServer
+from tests.instance import KEY, until
+
+CURL = "SH curl -s -w '%{http_code}' -H 'x-api-key: mine' -H 'authorization: mine' -d '{}' --path-as-is"
+GATEWAY = "http://127.0.0.1:28080"
+
+
+def start(mosaic, url, **provider):
+    mosaic.environment["ANTHROPIC_API_KEY"] = KEY
+    mosaic.configure(providers={"anthropic": {"baseUrl": url, **provider}})
+    mosaic("start", "t", "--model", "anthropic/m")
+
+
+def test_only_inference_paths_reach_the_provider(mosaic, model):
+    start(mosaic, model.url)
+    for path in ["/v1/files", "/v1/messages/batches", "/v1/messages/../files", "//v1/messages", "/v1/messages -XGET"]:
+        assert mosaic.ask("t", f"{CURL} {GATEWAY}{path}").endswith("403")
+    assert model.requests == []
+    assert mosaic.ask("t", f"{CURL} -H 'Host: elsewhere' {GATEWAY}/v1/messages?beta=true").endswith("200")
+    headers = model.requests[0].headers
+    assert (headers["x-api-key"], headers.get("authorization"), headers["host"]) == (KEY, None, model.url[7:])
+
+
+def test_a_key_can_come_from_a_command(mosaic, model):
+    start(mosaic, model.url, apiKeyCommand=["echo", "from-command"])
+    mosaic.ask("t", f"{CURL} {GATEWAY}/v1/messages")
+    assert model.requests[0].headers["x-api-key"] == "from-command"
+
+
+@pytest.mark.parametrize("variable", [None, "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS"])
+def test_tls_is_verified_against_the_hosts_authorities(mosaic, tmp_path, variable):
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    mosaic.environment |= {variable: str(tmp_path / "ca.pem")} if variable else {}
+    with ModelServer(context) as model:
+        start(mosaic, model.url)
+        answer = mosaic.ask("t", f"{CURL} {GATEWAY}/v1/messages")
+    assert answer.endswith("200") if variable else "CERTIFICATE_VERIFY_FAILED" in answer
+    assert len(model.requests) == bool(variable)
+
+
+def test_the_hosts_proxy_is_used(mosaic, model):
+    mosaic.environment["HTTP_PROXY"] = model.url
+    start(mosaic, "http://127.0.0.1:9")
+    mosaic.ask("t", f"{CURL} {GATEWAY}/v1/messages")
+    assert [request.path for request in model.requests] == ["http://127.0.0.1:9/v1/messages"]
+
+
+def test_an_unreachable_provider_is_named(mosaic):
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        start(mosaic, f"http://127.0.0.1:{unused.getsockname()[1]}")
+        assert "could not reach the provider anthropic" in mosaic.ask("t", f"{CURL} {GATEWAY}/v1/messages")
+
+
+def test_a_request_is_dropped_upstream_when_its_client_leaves(mosaic, model):
+    start(mosaic, model.url)
+    model.script(stall := Stall())
+    before = set(threading.enumerate())
+    mosaic.post("t", f"{CURL} {GATEWAY}/v1/messages")
+    assert stall.reached.wait(30)
+    mosaic("interrupt", "t")
+    until(lambda: set(threading.enumerate()) <= before)
