@@ -50,6 +50,8 @@ class TranscriptFormat(NamedTuple):
     """The top-level fields that make a line a completed compaction."""
     entry: str
     """The field that, with `timestamp`, identifies it."""
+    recognises: Callable[[Json], bool]
+    """Whether a line marks a file, found outside a store, as one of these."""
     trusts: Callable[[object], bool] | None = None
     """For a format that is internal to its harness: whether a line's `version` is one known to follow it."""
     prunes: bool = False

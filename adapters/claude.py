@@ -21,7 +21,7 @@ from adapters.lines import Json
 from adapters.orders import Brief
 from adapters.reports import Compacted, Finished, Remark, Text, Transcript
 
-OLDEST_COUNTED = 358
+OLDEST_COUNTED = 260
 """The oldest 2.1 release on which the suite's compaction test passed."""
 
 
@@ -36,6 +36,7 @@ TRANSCRIPTS = TranscriptFormat(
     header=None,
     compaction={"type": "system", "subtype": "compact_boundary", "isSidechain": False},
     entry="uuid",
+    recognises=lambda line: "type" in line and ("sessionId" in line or "isSidechain" in line),
     trusts=_follows_format,
     prunes=True,
 )
@@ -136,8 +137,10 @@ class ClaudeDriver:
 
     def _result(self, event: Json) -> Iterator[Step]:
         text = str(event.get("result") or "; ".join(map(str, event.get("errors", ()))))
-        # Background tasks give results that nobody asked for.
-        if self._asked not in event.get("user_message_uuids", ()):
+        # Background tasks give results that nobody asked for. In older releases a compaction's names no message.
+        if not self._asked or self._asked not in event.get(
+            "user_message_uuids", [self._asked] if self._compaction else []
+        ):
             if text:
                 yield Remark(text)
             return

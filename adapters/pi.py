@@ -20,7 +20,12 @@ from adapters.orders import Brief
 from adapters.reports import Compacted, Finished, Text
 
 TRANSCRIPTS = TranscriptFormat(
-    folder="session", depth=0, header="session", compaction={"type": "compaction"}, entry="id"
+    folder="session",
+    depth=0,
+    header="session",
+    compaction={"type": "compaction"},
+    entry="id",
+    recognises=lambda line: line.get("type") == "session" and "id" in line,
 )
 
 _AGENT_DIR = f"{inside.HOME}/.pi/agent"

@@ -39,24 +39,25 @@ class Sessions:
         *,
         predecessor: str | None = None,
         adopted: Path | None = None,
-        transcript: str | None = None,
     ) -> Session:
-        """It is the default if the thread has none."""
+        """Makes its store too. It is the default if the thread has none."""
         session_id = secrets.token_hex(6)
-        has_default = self._database.value("SELECT 1 FROM sessions WHERE thread_id = ? AND is_default", thread.id)
-        self._database.insert(
-            "sessions",
-            id=session_id,
-            thread_id=thread.id,
-            at=now(),
-            name=name,
-            predecessor=predecessor,
-            adopted=str(adopted) if adopted else None,
-            transcript=transcript or str(uuid.uuid4()),
-            cwd=cwd,
-            is_default=not has_default,
-        )
-        return self.get(thread, session_id)
+        with self._database.transaction():
+            self._database.insert(
+                "sessions",
+                id=session_id,
+                thread_id=thread.id,
+                at=now(),
+                name=name,
+                predecessor=predecessor,
+                adopted=str(adopted) if adopted else None,
+                transcript=str(uuid.uuid4()),
+                cwd=cwd,
+                is_default=not self._select(thread, "is_default"),
+            )
+            session = self.get(thread, session_id)
+            session.store.mkdir(parents=True, exist_ok=True)
+        return session
 
     def get(self, thread: Thread, session_id: str) -> Session:
         return self._select(thread, "id = ?", session_id)[0]
@@ -73,6 +74,20 @@ class Sessions:
 
     def set_transcript(self, session: Session, transcript: str) -> None:
         self._set(session, "transcript", transcript)
+
+    def set_memory(self, session: Session, transcript: str, cwd: str) -> None:
+        self._database.change("UPDATE sessions SET transcript = ?, cwd = ? WHERE id = ?", transcript, cwd, session.id)
+
+    def make_default(self, thread: Thread, session: Session) -> None:
+        with self._database.transaction():
+            self._set(self.default(thread), "is_default", False)
+            self._set(session, "is_default", True)
+
+    def request_clear(self, session: Session) -> None:
+        self._set(session, "clearing", True)
+
+    def retire(self, session: Session) -> None:
+        self._database.change("UPDATE sessions SET retired = 1, is_default = 0, clearing = 0 WHERE id = ?", session.id)
 
     def set_collection_failed(self, session: Session, failed: bool) -> None:
         self._set(session, "collection_failed", failed)

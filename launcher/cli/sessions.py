@@ -1,13 +1,30 @@
 """Commands on a thread's memory."""
 
-from launcher.cli.command import THREAD, Args, command, connect
-from launcher.cli.output import count_text, print_json, table
+import sys
+import time
+
+from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect
+from launcher.cli.output import count_text, print_json, show, table
 
 
-@command("sessions", THREAD, example="mosaic sessions fix")
+@command(
+    "sessions",
+    THREAD,
+    Argument("--new", metavar="NAME", help="add an empty session"),
+    Argument("--use", metavar="SESSION", help="make this one, by id or name, the default"),
+    example="mosaic sessions fix",
+)
 def sessions(args: Args) -> None:
     """List a thread's sessions with their compaction counts."""
-    found = connect().sessions(args.thread)
+    if args.new is not None and args.use is not None:
+        raise UsageError("Give --new or --use, not both.")
+    client = connect()
+    if args.new is not None:
+        found = client.new_session(args.thread, args.new)
+    elif args.use is not None:
+        found = client.use_session(args.thread, args.use)
+    else:
+        found = client.sessions(args.thread)
     if args.json:
         return print_json(found)
     return table(
@@ -20,3 +37,43 @@ def sessions(args: Args) -> None:
             for s in found
         ),
     )
+
+
+@command("compact", THREAD, example="mosaic compact fix")
+def compact(args: Args) -> None:
+    """Have the harness compact its memory, once its turn is over."""
+    thread = connect().compact(args.thread)
+    show(args.json, thread, f"Compacted. The count of {args.thread} is {count_text(thread['compactions'])}.")
+
+
+@command("clear", THREAD, example="mosaic clear fix")
+def clear(args: Args) -> None:
+    """Retire a thread's memory for an empty one. The workspace stays."""
+    session = connect().clear(args.thread)
+    show(args.json, session, f"Retired the session {session['predecessor']}. Its successor is {session['id']}.")
+
+
+@command("scan", Argument("path", metavar="PATH", type=absolute), example="mosaic scan ~/.claude/projects/-code-app")
+def scan(args: Args) -> None:
+    """Count the compactions in a transcript, a folder of them, or a store.
+
+    Writes nothing and needs no supervisor.
+    """
+    from pathlib import Path
+
+    from launcher.compactions.scan import scan
+
+    due = time.monotonic() + 0.5
+
+    def progress(done: int, total: int) -> None:
+        nonlocal due
+        if time.monotonic() > due and sys.stderr.isatty():
+            due = time.monotonic() + 0.1
+            print(f"\rScanning: {done >> 20} of {total >> 20} MiB", end="", file=sys.stderr, flush=True)
+
+    try:
+        count = scan(Path(args.path), progress)
+    finally:
+        if sys.stderr.isatty():
+            print("\r" + " " * 40, end="\r", file=sys.stderr, flush=True)
+    show(args.json, count, count_text(count))

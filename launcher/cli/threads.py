@@ -27,6 +27,7 @@ def show_thread(args: Args, thread: views.Thread) -> None:
     Argument("--project", metavar="P"),
     Argument("--repo", metavar="SRC", help="work on a private clone of this path or URL"),
     Argument("--workspace", metavar="DIR", type=absolute, help="work in this folder itself"),
+    Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
     Argument("-m", "--message", metavar="TEXT", verbatim=True, help="a first message, or - for stdin"),
     NO_WAIT,
     example='mosaic start fix --harness pi --workspace ~/code/app -m "Fix the failing test"',
@@ -40,7 +41,7 @@ def start(args: Args) -> int:
     if args.repo is not None and args.workspace:
         raise UsageError("Give --repo or --workspace, not both.")
     text = None if args.message is None else read_text(args.message)
-    options = {name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace")}
+    options = {name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace", "store")}
     client = connect()
     repo = args.repo and os.path.expanduser(args.repo)
     thread = client.start(args.thread, listener=Answer(args.json), repo=repo, cwd=os.getcwd(), **options)

@@ -135,6 +135,19 @@ class Client:
     def sessions(self, thread: str) -> list[views.Session]:
         return list(self.call("session.list", thread=thread))
 
+    def new_session(self, thread: str, name: str) -> list[views.Session]:
+        return list(self.call("session.new", thread=thread, name=name))
+
+    def use_session(self, thread: str, session: str) -> list[views.Session]:
+        return list(self.call("session.use", thread=thread, session=session))
+
+    def clear(self, thread: str) -> views.Session:
+        successor: views.Session = self.call("session.clear", thread=thread)
+        return successor
+
+    def compact(self, thread: str) -> views.Thread:
+        return self._on_thread("thread.compact", thread)
+
     # The supervisor
 
     def status(self) -> views.Supervisor:

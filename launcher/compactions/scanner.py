@@ -1,8 +1,9 @@
 """Finds the compactions in one transcript, of whichever format."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -55,6 +56,12 @@ def scan_stream(
             findings.end = end
         progress(end)
     return findings
+
+
+def first_entries(descriptor: int, size: int) -> Iterator[dict[str, Any]]:
+    """The objects among the first lines, which tell what a file is."""
+    lines = (line for chunk, _ in whole_lines(descriptor, 0, min(size, 64 << 20)) for line in chunk)
+    return filter(None, map(LineDecoder(dict[str, Any]).decode, islice(lines, 200)))
 
 
 def _is_compaction(entry: Any, form: TranscriptFormat) -> bool:

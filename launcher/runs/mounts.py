@@ -16,7 +16,7 @@ from adapters import inside, registry
 from launcher.bus.sessions import Session
 from launcher.bus.threads import Thread
 from launcher.refusal import Code, Refusal
-from sandbox.plan import Bind, Link, Mount, Protected
+from sandbox.plan import KERNEL_FOLDERS, Bind, Link, Mount, Plan, Protected, Tmpfs, overlap
 
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
 """Runs the runner. Not the environment's own, so that none of the environment need be mounted."""
@@ -77,3 +77,12 @@ def memory_mounts(thread: Thread, session: Session) -> Iterator[Mount]:
         yield Bind(folder, Path(inside.STORE, form.folder), writable=True, managed=True)
     if Path(session.cwd) != working_directory(thread):  # An adopted transcript was written elsewhere.
         yield Link(working_directory(thread), Path(session.cwd))
+
+
+def can_link(plan: Plan, place: str) -> bool:
+    """Whether a link can be made at a path that a transcript names, without touching anything in the plan."""
+    path = Path(os.path.normpath(place))
+    taken = [*KERNEL_FOLDERS, Path("/dev"), Path("/etc"), Path(inside.ROOT)]
+    taken += [mount.target for mount in plan.mounts if not isinstance(mount, Tmpfs) or mount.target == path]
+    plain = str(path) == place and path.root == "/" and place.isprintable() and len(place) < 1024
+    return plain and not any(overlap(path, other) for other in taken)

@@ -1,8 +1,8 @@
 """A run while it lives: what its runner reports, and what can be asked of it."""
 
 import re
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 
 import trio
@@ -45,9 +45,8 @@ class Run:
         """What the harness is working on."""
         self.scope = trio.CancelScope()
         """Around the whole run, for ending one that cannot be asked to."""
-        self.floor = trio.Lock()
-        """Held by whoever gives the harness work."""
         self._bus = bus
+        self._floor = trio.Lock()
         self._changed = changed
         self._outcome: Outcome | None = None
         self._patience = trio.CancelScope()
@@ -65,6 +64,28 @@ class Run:
             self.link.channel.hang_up()
         self.scope.relative_deadline = GRACE_SECONDS if self.link else 0
         self._changed.fire()
+
+    @property
+    def floor_taken(self) -> bool:
+        return self._floor.locked()
+
+    @asynccontextmanager
+    async def floor(self) -> AsyncIterator[None]:
+        """The right to give the harness work. If it is free, it is taken before any other task runs."""
+        try:
+            self._floor.acquire_nowait()
+        except trio.WouldBlock:
+            await self._floor.acquire()
+        try:
+            yield
+        finally:
+            self._floor.release()
+            self._changed.fire()
+
+    async def counted(self, seconds: float) -> None:
+        """Wait, for so long at most, until every compaction that the harness announced is in the ledger."""
+        with trio.move_on_after(seconds):
+            await self._changed.until(lambda: self._counted == self._announced or not self.link)
 
     async def warm(self) -> None:
         """Start the harness, once."""
@@ -86,8 +107,7 @@ class Run:
                 too_long = Ending(Cause.TIMEOUT, f"it timed out after {self.launch.turn_seconds:g} s (turnSeconds)")
                 self.end(Ending(Cause.INTERRUPT) if self._interrupted else too_long)
                 return None
-            with trio.move_on_after(2):  # So that whoever gets the answer finds its compactions counted.
-                await self._changed.until(lambda: self._counted == self._announced or not self.link)
+            await self.counted(2)  # So that whoever gets the answer finds the count up to date.
         finally:
             self.order = None
             self._changed.fire()

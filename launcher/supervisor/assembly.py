@@ -77,7 +77,7 @@ def _verbs(
         StartVerbs(settings, creation, shown),
         ThreadVerbs(bus, keepers, creation, works, shown),
         MessageVerbs(bus, keepers, lifetime),
-        SessionVerbs(bus, shown),
+        SessionVerbs(sequence, keepers, shown),
         ProjectVerbs(bus),
         SupervisorVerbs(settings, lifetime),
     ]

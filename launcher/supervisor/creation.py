@@ -16,8 +16,9 @@ from launcher.refusal import Code, Refusal
 from launcher.roles import find_role
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.installation import default_harness, find_installation
-from launcher.runs.mounts import working_directory
+from launcher.runs.mounts import can_link, working_directory
 from launcher.runs.sequence import Sequence
+from launcher.supervisor.adoption import check_adoptable, newest_memory
 from launcher.supervisor.keepers import Keepers
 from launcher.workspaces.clone import is_local, left_behind, make_clone
 from launcher.workspaces.git import Git
@@ -35,6 +36,7 @@ class NewThread:
     model: str | None = None
     source: str | None = None
     workspace: Path | None = None
+    store: Path | None = None
     owner: Thread | None = None
 
 
@@ -61,8 +63,10 @@ class Creation:
             raise
         with trio.CancelScope(shield=True):
             try:
+                if new.store:
+                    await self._take_up_memory(thread, new.store, note)
                 message = await self._keepers.resume(thread, new.owner, text)
-            except Refusal:
+            except Exception:
                 async with self._keepers.of(thread).control:
                     await self.remove(thread)
                 raise
@@ -91,6 +95,22 @@ class Creation:
             raise Refusal(Code.EXISTS, f"A thread named {new.name} exists. {advice}")
         if new.source and is_local(new.source) and Path(new.source).is_relative_to(self._root.path):
             raise Refusal(Code.UNSAFE_MOUNT, f"{new.source} lies in the data root, where agents write. Pull it first.")
+        if new.store:
+            check_adoptable(new.store, self._root.path, self._bus)
+
+    async def _take_up_memory(self, thread: Thread, store: Path, note: Note) -> None:
+        session = self._bus.sessions.default(thread)
+        memory = newest_memory(store, registry.load(thread.adapter).transcripts)
+        plan = (await self._sequence.planner.launch(thread, session)).box.plan
+        if memory is None:
+            await note(f"{thread.harness} finds no transcript of its own in {store}, and begins without that memory.")
+        elif memory.cwd == session.cwd or can_link(plan, memory.cwd):
+            self._bus.sessions.set_memory(session, memory.transcript, memory.cwd)
+        else:
+            await note(
+                f"{thread.harness} begins without the store's memory: that was made in {memory.cwd[:200]}, "
+                "where the sandbox cannot show this workspace."
+            )
 
     def _choose(self, new: NewThread) -> tuple[str, str, str | None]:
         find_role(self._settings.config, new.role)
@@ -122,7 +142,6 @@ class Creation:
                 source=new.source,
                 **chosen,
             )
-            session = self._bus.sessions.add(thread, "main", str(working_directory(thread)))
-            staged.store(session.id).mkdir(parents=True)
             os.rename(staged.path, thread.folder.path)
+            self._bus.sessions.add(thread, "main", str(working_directory(thread)), adopted=new.store)
         return thread

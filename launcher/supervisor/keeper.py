@@ -16,6 +16,7 @@ from launcher.refusal import Code, Refusal
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.run import Run
 from launcher.runs.sequence import Sequence
+from launcher.supervisor.clearing import finish_clear
 from launcher.supervisor.room import Room
 from launcher.supervisor.turns import take_turn
 
@@ -180,6 +181,11 @@ class Keeper:
 
     async def _run_once(self) -> tuple[Ending | None, Refusal | None]:
         thread = self.thread
+        if self._bus.sessions.default(thread).clearing:  # It found the workspace busy.
+            try:
+                await finish_clear(self._sequence, thread)
+            except Refusal as refusal:
+                return None, refusal
         run = Run(self._bus, thread, self._bus.sessions.default(thread), self.changed)
         self._refusal = None
         try:
@@ -203,15 +209,12 @@ class Keeper:
             thread = self.thread
             if not thread.active and not self._holds:
                 run.end(Ending(Cause.STOP))
-            elif not thread.active or run.floor.locked():
+            elif not thread.active or run.floor_taken:
                 await self.changed.wait()
             elif message := self._bus.messages.next_for(thread):
                 self._idle_since = None
-                run.floor.acquire_nowait()
-                try:
+                async with run.floor():
                     outcome = await take_turn(self._bus, run, message)
-                finally:
-                    run.floor.release()
                 if isinstance(outcome, Finished):
                     self._deaths = 0
                 unreadable = unreadable + 1 if isinstance(outcome, StateUnreadable) else 0

@@ -1,6 +1,7 @@
 """Finishes what an earlier supervisor left unfinished, before anything new starts."""
 
 import logging
+from contextlib import suppress
 
 import trio
 
@@ -8,6 +9,7 @@ from launcher.refusal import Refusal
 from launcher.runs.ending import Cause, Ending, record_exit
 from launcher.runs.link import GRACE_SECONDS
 from launcher.runs.sequence import Sequence
+from launcher.supervisor.clearing import finish_clear
 from sandbox.identity import end_process
 
 log = logging.getLogger(__name__)
@@ -31,3 +33,7 @@ async def sweep(sequence: Sequence) -> None:
             log.warning("Could not collect after run %d: %s", run.id, refusal)
             bus.sessions.set_collection_failed(session, True)
         record_exit(bus, thread, run.id, Ending(Cause.SUPERVISOR_DIED), None)
+    for thread in bus.threads.all():
+        if bus.sessions.default(thread).clearing:
+            with suppress(Refusal):  # Its keeper tries again before any run.
+                await finish_clear(sequence, thread)

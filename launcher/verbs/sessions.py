@@ -1,20 +1,108 @@
 """Verbs on a thread's sessions."""
 
-from launcher.bus import Bus
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+
+import trio
+
+from adapters.orders import Compact
+from adapters.reports import Finished
 from launcher.bus.access import Access
 from launcher.bus.rpc import Call, verb
+from launcher.bus.threads import Thread, check_name
 from launcher.client import views
+from launcher.refusal import Code, Refusal
+from launcher.runs.ending import Cause, Ending
+from launcher.runs.mounts import working_directory
+from launcher.runs.sequence import Sequence
+from launcher.supervisor.clearing import finish_clear
+from launcher.supervisor.keeper import Phase
+from launcher.supervisor.keepers import Keepers
 from launcher.verbs.params import OnThread
 from launcher.verbs.views import Views
 
+COUNT_SECONDS = 30
+
+
+class New(OnThread, frozen=True):
+    name: str
+
+
+class Use(OnThread, frozen=True):
+    session: str
+
 
 class SessionVerbs:
-    def __init__(self, bus: Bus, shown: Views) -> None:
-        self._bus = bus
+    def __init__(self, sequence: Sequence, keepers: Keepers, shown: Views) -> None:
+        self._sequence = sequence
+        self._bus = sequence.bus
+        self._keepers = keepers
         self._views = shown
 
     @verb("session.list", Access.READ)
     async def list_sessions(self, call: Call, params: OnThread) -> list[views.Session]:
         """The thread's sessions with their compaction counts, oldest first."""
+        return await self._views.sessions(self._bus.threads.named(params.thread))
+
+    @verb("session.new", Access.WRITE)
+    async def new(self, call: Call, params: New) -> list[views.Session]:
+        """Adds an empty session, which is not the default, and lists them all."""
         thread = self._bus.threads.named(params.thread)
-        return [await self._views.session(session) for session in self._bus.sessions.of(thread)]
+        check_name("session", params.name)
+        if any(params.name in (session.name, session.id) for session in self._bus.sessions.of(thread)):
+            raise Refusal(Code.EXISTS, f"{thread.name} has a session named {params.name}. Choose another name.")
+        self._bus.sessions.add(thread, params.name, str(working_directory(thread)))
+        return await self._views.sessions(thread)
+
+    @verb("session.use", Access.WRITE)
+    async def use(self, call: Call, params: Use) -> list[views.Session]:
+        """Makes the session with this id or name the default, restarting the run on it, and lists them all."""
+        thread = self._bus.threads.named(params.thread)
+        async with self._keepers.of(thread).control:
+            named = [each for each in self._bus.sessions.of(thread) if params.session in (each.id, each.name)]
+            if not named:
+                advice = f"`mosaic sessions {thread.name}` lists them."
+                raise Refusal(Code.NOT_FOUND, f"{thread.name} has no session {params.session[:80]!r}. {advice}")
+            if (session := named[-1]).retired:
+                raise Refusal(Code.INVALID_REQUEST, f"The session {session.id} was cleared. Use its successor.")
+            if not session.default:
+                async with self._between_runs(thread):
+                    self._bus.sessions.make_default(thread, session)
+        return await self._views.sessions(thread)
+
+    @verb("session.clear", Access.WRITE)
+    async def clear(self, call: Call, params: OnThread) -> views.Session:
+        """Retires the default session for an empty successor, which takes over the run and the queue."""
+        thread = self._bus.threads.named(params.thread)
+        keeper = self._keepers.of(thread)
+        async with keeper.control:
+            if not keeper.run:
+                self._sequence.locks.check_free(thread.workspace)
+            self._bus.sessions.request_clear(self._bus.sessions.default(keeper.thread))
+            async with self._between_runs(thread):
+                successor = await finish_clear(self._sequence, thread)
+        return await self._views.session(self._bus.sessions.get(thread, successor.id))
+
+    @verb("thread.compact", Access.WRITE, waits=True)
+    async def compact(self, call: Call, params: OnThread) -> views.Thread:
+        """Has the harness compact, after the turn that is under way. Returns once that is counted."""
+        thread = self._bus.threads.named(params.thread)
+        async with self._keepers.of(thread).visit() as run, run.floor():
+            with trio.CancelScope(shield=True):  # The harness goes on, whether or not the caller waits.
+                outcome = await run.ask(Compact())
+            await run.counted(COUNT_SECONDS)
+        if not (isinstance(outcome, Finished) and outcome.ok):
+            why = outcome.text if isinstance(outcome, Finished) else run.ending
+            raise Refusal(Code.COMPACTION_FAILED, f"{thread.name} did not compact: {why}")
+        return await self._views.thread(thread)
+
+    @asynccontextmanager
+    async def _between_runs(self, thread: Thread) -> AsyncIterator[None]:
+        """No run is up during the block. If one was, another is after it."""
+        keeper = self._keepers.of(thread)
+        was_up = keeper.phase is not Phase.RESTING and keeper.thread.active
+        async with keeper.halted(Ending(Cause.SESSION_CHANGE)):
+            yield
+        if was_up:
+            with keeper.held(), suppress(Refusal):  # The change stands, and the next message is told the cause.
+                await keeper.wake()

@@ -23,6 +23,7 @@ class Start(OnThread, frozen=True):
     project: str | None = None
     repo: Word | None = None
     workspace: AbsolutePath | None = None
+    store: AbsolutePath | None = None
     cwd: AbsolutePath | None = None
 
 
@@ -40,6 +41,7 @@ class StartVerbs:
             raise Refusal(Code.INVALID_REQUEST, "Give a repository to clone or a workspace to share, not both.")
         git = Git(Path(params.cwd or "/"), self._settings.environment)
         workspace = real_folder(Path(params.workspace), "workspace") if params.workspace else None
+        store = real_folder(Path(params.store), "store") if params.store else None
         source, notes = None, []
         if workspace:
             notes = [text async for text in hazards(git.at(workspace))]
@@ -49,7 +51,7 @@ class StartVerbs:
             source = str(around)
             notes = [f"{params.thread} works on a private clone of {source}, as with --repo."]
         project = params.project or call.caller.project
-        new = NewThread(params.thread, project, params.role, params.harness, params.model, source, workspace)
+        new = NewThread(params.thread, project, params.role, params.harness, params.model, source, workspace, store)
         thread, _ = await self._creation.create(new, call.note)
         for text in notes:
             await call.note(text)

@@ -27,6 +27,9 @@ class Views:
     async def thread(self, thread: Thread) -> views.Thread:
         return (await self.threads([self._bus.threads.get(thread.id)]))[0]
 
+    async def sessions(self, thread: Thread) -> list[views.Session]:
+        return [await self.session(session) for session in self._bus.sessions.of(thread)]
+
     async def session(self, session: Session) -> views.Session:
         return {
             "id": session.id,

@@ -1,0 +1,85 @@
+"""`mosaic scan`: counts what some transcripts hold. No budget, no ledger, and nothing is written."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from adapters import registry
+from adapters.adapter import TranscriptFormat
+from launcher.client import views
+from launcher.compactions.files import list_streams, open_regular
+from launcher.compactions.ledger import NAME as LEDGER
+from launcher.compactions.scanner import first_entries, scan_stream
+from launcher.compactions.verdict import Key, Reason, count_of, first_of
+from launcher.refusal import Code, Refusal
+
+Progress = Callable[[int, int], None]
+"""Gets the bytes read so far, and the bytes in all."""
+
+_Stream = tuple[Path, str | None, TranscriptFormat | None]
+"""A folder, a name below it or None if it cannot be listed, and the format if its place tells that."""
+
+
+def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
+    """`path` is a store, a transcript, or a folder of transcripts."""
+    streams = _streams(path)
+    total = sum(_size(folder, name) for folder, name, _ in streams)
+    keys: set[Key] = set()
+    problems: set[Reason] = set()
+    done = strangers = 0
+
+    def advance(offset: int) -> None:
+        progress(done + offset, total)
+
+    for folder, name, given in streams:
+        try:
+            with open_regular(folder, name or ".") as descriptor:
+                size = os.fstat(descriptor).st_size
+                if form := given or _recognise(descriptor, size):
+                    found = scan_stream(descriptor, form, 0, size, advance)
+                    keys.update(found.keys)
+                    problems |= found.problems
+                elif os.pread(descriptor, 4096, 0).removeprefix(b"\xef\xbb\xbf").strip():
+                    strangers += 1
+                    problems.add(Reason.STORE_UNREADABLE)
+                done += size
+        except OSError:
+            problems.add(Reason.STORE_UNREADABLE)
+    if strangers and strangers == len(streams):
+        raise _no_transcript(path)
+    return count_of(len(keys), first_of(problems))
+
+
+def _streams(given: Path) -> list[_Stream]:
+    path = Path(os.path.realpath(given))
+    if not path.exists():
+        raise Refusal(Code.NOT_FOUND, f"{given} does not exist.")
+    if path.is_file():
+        return [(path.parent, path.name, None)]
+    formats = registry.transcript_formats()
+    if any(os.path.lexists(path / form.folder) for form in formats):
+        places = ((path / form.folder, form) for form in formats)
+        return [(folder, name, form) for folder, form in places for name in list_streams(folder, form.depth)]
+    for depth in (0, 1) if path.is_dir() else ():
+        if streams := [(path, name, None) for name in list_streams(path, depth) if name != LEDGER]:
+            return list(streams)
+    raise _no_transcript(given)
+
+
+def _recognise(descriptor: int, size: int) -> TranscriptFormat | None:
+    formats = registry.transcript_formats()
+    matches = (form for entry in first_entries(descriptor, size) for form in formats if form.recognises(entry))
+    return next(matches, None)
+
+
+def _size(folder: Path, name: str | None) -> int:
+    try:
+        return (folder / name).lstat().st_size if name else 0
+    except OSError:
+        return 0
+
+
+def _no_transcript(path: Path) -> Refusal:
+    what = "holds no transcript" if path.is_dir() else "is not a transcript"
+    advice = "Give a session's .jsonl file, the folder that holds it, or a store."
+    return Refusal(Code.INVALID_REQUEST, f"{path} {what} of Pi or Claude Code. {advice}")
