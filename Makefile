@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo install test lint reference environment harnesses system
+.PHONY: demo install test lint mutants reference environment harnesses system
 
 demo: environment
 	@$(BIN)/mosaic demo
@@ -18,6 +18,11 @@ lint: environment
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+mutants: environment
+	rm -rf mutants
+	$(BIN)/mutmut run
+	$(BIN)/mutmut results
 
 reference: environment
 	$(BIN)/python -m launcher.verbs.reference docs/api.md

@@ -1,13 +1,15 @@
 import os
 
 import pytest
-from hypothesis import settings
+from hypothesis import HealthCheck, settings
 
 from fixtures import pinned
 from fixtures.model_server import ModelServer
 from tests.instance import Instance, commit, git
 
-settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+)
 settings.load_profile("seeded")
 
 IN_CI = os.environ.get("CI") == "true"
