@@ -19,7 +19,7 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import Brief
-from adapters.reports import Compacted, Finished, Remark, Text, Transcript
+from adapters.reports import Compacted, Finished, Remark, Stirred, Text, ToolCall, Transcript
 
 OLDEST_COUNTED = 260
 """The oldest 2.1 release on which the suite's compaction test passed."""
@@ -124,9 +124,12 @@ class ClaudeDriver:
                 yield from (tool_call(use["name"], use["input"]) for use in blocks if use["type"] == "tool_use")
             case {"type": "system", "subtype": "init", "session_id": str(name)}:
                 yield Transcript(name)
-                # An interrupt that arrives before the turn has begun finds nothing to stop.
-                if self._interrupting and self._asked:
+                if not self._asked:
+                    yield Stirred()
+                elif self._interrupting:  # One that arrives before the turn has begun finds nothing to stop.
                     yield from self.interrupt()
+            case {"type": "system", "subtype": "api_retry"}:
+                yield ToolCall("retry", f"the provider failed: {event.get('error')}"[:200])
             case {"type": "system", "subtype": "compact_boundary", "uuid": str(entry)}:
                 self._compaction = self._compaction and Finished(True, "")
                 yield Compacted(entry)
@@ -141,8 +144,7 @@ class ClaudeDriver:
         if not self._asked or self._asked not in event.get(
             "user_message_uuids", [self._asked] if self._compaction else []
         ):
-            if text:
-                yield Remark(text)
+            yield Remark(text)
             return
         self._asked = None
         if self._compaction:

@@ -17,7 +17,7 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import Brief
-from adapters.reports import Compacted, Finished, Text
+from adapters.reports import Compacted, Finished, Text, ToolCall
 
 TRANSCRIPTS = TranscriptFormat(
     folder="session",
@@ -94,6 +94,8 @@ class PiDriver:
                 yield tool_call(name, arguments)
             case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
                 self._outcome = _outcome_of(message)
+            case {"type": "auto_retry_start"}:
+                yield ToolCall("retry", f"the provider failed: {event.get('errorMessage')}"[:200])
             case {"type": "agent_start"} if self._aborting:
                 # An abort that arrives while Pi is still preparing the prompt finds nothing to stop.
                 yield {"type": "abort"}

@@ -28,8 +28,12 @@ class Finished(NamedTuple):
     text: str
 
 
+class Stirred(NamedTuple):
+    """The agent began a turn that nobody asked for, because a background task of its own ended."""
+
+
 class Remark(NamedTuple):
-    """What the agent said outside any turn, when a background task of its own ended."""
+    """The end of such a turn."""
 
     text: str
 
@@ -68,5 +72,5 @@ class CommandEnded(NamedTuple):
     status: int
 
 
-HarnessReport = Text | ToolCall | Finished | Remark | Compacted | Transcript
+HarnessReport = Text | ToolCall | Finished | Stirred | Remark | Compacted | Transcript
 Report = HarnessReport | Ready | StateUnreadable | HarnessEnded | CommandStarted | CommandEnded

@@ -23,7 +23,7 @@ class Bind:
     managed: bool = False
     """Made by the launcher for this sandbox, and so allowed to lie inside a private folder."""
     optional: bool = False
-    """Needed only where no other bind already shows the same files at the same place."""
+    """Needed only where no read-only bind already shows the same files at the same place."""
 
 
 @dataclass(frozen=True)
@@ -111,6 +111,7 @@ def _covers(outer: Mount, inner: Mount) -> bool:
         isinstance(outer, Bind)
         and isinstance(inner, Bind)
         and inner.optional
+        and not outer.writable
         and inner.target.is_relative_to(outer.target)
         and inner.source == _real(outer.source / inner.target.relative_to(outer.target))
     )

@@ -25,10 +25,17 @@ class Loop:
 
     def step(self) -> None:
         timeout = max(0.0, self._timers[0][0] - time.monotonic()) if self._timers else None
-        readable, writable, _ = select.select(list(self.readers), list(self.writers), [], timeout)
+        # Not `select`: inherited descriptors keep the supervisor's numbers, which may be past its limit.
+        poll, tables = select.poll(), ((self.writers, select.POLLOUT), (self.readers, select.POLLIN))
+        for descriptor in self.readers.keys() | self.writers.keys():
+            poll.register(descriptor, sum(event for table, event in tables if descriptor in table))
         # Taken first: a callback may close a descriptor whose number the next one opens again.
-        due = [(self.writers, fd, self.writers[fd]) for fd in writable]
-        due += [(self.readers, fd, self.readers[fd]) for fd in readable]
+        due = [
+            (table, descriptor, table[descriptor])
+            for descriptor, happened in poll.poll(timeout and timeout * 1000)
+            for table, event in tables
+            if descriptor in table and happened & (event | select.POLLHUP | select.POLLERR)
+        ]
         for table, descriptor, callback in due:
             if table.get(descriptor) is callback:
                 callback()

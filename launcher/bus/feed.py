@@ -36,6 +36,9 @@ class Watcher:
             self._size -= self._notices.popleft().size
         self._arrived.fire()
 
+    def copy_from(self, other: "Watcher") -> None:
+        self._notices, self._size = other._notices.copy(), other._size
+
     def take(self) -> list[Notice]:
         notices, self._notices, self._size = self._notices, deque(), 0
         return list(notices)
@@ -47,6 +50,15 @@ class Watcher:
 class Feed:
     def __init__(self) -> None:
         self._watchers: defaultdict[int, set[Watcher]] = defaultdict(set)
+        self._turns: defaultdict[int, Watcher] = defaultdict(Watcher)
+
+    def publish_in_turn(self, notice: Notice) -> None:
+        """Until the turn ends, whoever begins to watch gets this too."""
+        self._turns[notice.thread_id].put(notice)
+        self.publish(notice)
+
+    def end_turn(self, thread_id: int) -> None:
+        self._turns.pop(thread_id, None)
 
     def publish(self, notice: Notice) -> None:
         for watcher in self._watchers.get(notice.thread_id, ()):
@@ -55,6 +67,8 @@ class Feed:
     @contextmanager
     def watch(self, thread_id: int) -> Iterator[Watcher]:
         watcher = Watcher()
+        if thread_id in self._turns:
+            watcher.copy_from(self._turns[thread_id])
         self._watchers[thread_id].add(watcher)
         try:
             yield watcher

@@ -54,6 +54,8 @@ def flag(name: str, explanation: str, *short: str) -> Argument:
 
 def absolute(path: str) -> str:
     """Without collapsing `..`, which may follow a symlink."""
+    if not path:  # An unset shell variable, most likely.
+        raise argparse.ArgumentTypeError("the path is empty")
     path = os.path.expanduser(path)
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 

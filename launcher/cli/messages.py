@@ -83,7 +83,6 @@ def deliver(client: Client, args: Args, text: str) -> int:
         return answer.finish(client.ask(args.thread, text, answer))
     except KeyboardInterrupt:
         if answer.message is None:
-            note(f"The message may still be accepted. `mosaic interrupt {args.thread}` aborts its turn.")
             raise
     client.close()
     with connect() as fresh:

@@ -24,8 +24,8 @@ def split_model(settings: Settings, model: str) -> tuple[str, Provider, str]:
     return name, settings.config.providers[name], model_id
 
 
-async def route_to(settings: Settings, name: str) -> Route:
-    provider = settings.config.providers[name]
+async def route_to(settings: Settings, model: str) -> Route:
+    name, provider, _ = split_model(settings, model)
     key = await secret(f"The provider {name}", provider.api_key_env, provider.api_key_command, settings.environment)
     return Route(name, provider.api, provider.base_url, key)
 
@@ -37,15 +37,19 @@ async def secret(
     if command:
         value = await _output_of(whose, command, environment)
     elif variable:
-        value = environment.get(variable, "").strip()
-        if not value:
-            advice = "Set it, then run `mosaic reload` to hand it to the running supervisor."
-            raise Refusal(Code.KEY_MISSING, f"{whose} needs a key in {variable}. {advice}")
+        value = from_variable(whose, variable, environment)
     else:
         return None
     if not (value.isascii() and value.isprintable()):
         raise Refusal(Code.KEY_MISSING, f"{whose} has a key with characters that no HTTP header can hold.")
     return value
+
+
+def from_variable(whose: str, variable: str, environment: Mapping[str, str]) -> str:
+    if value := environment.get(variable, "").strip():
+        return value
+    advice = "Set it, then run `mosaic reload` to hand it to the running supervisor."
+    raise Refusal(Code.KEY_MISSING, f"{whose} needs a key in {variable}. {advice}")
 
 
 async def _output_of(whose: str, command: Sequence[str] | str, environment: Mapping[str, str]) -> str:

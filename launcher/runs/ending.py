@@ -13,6 +13,7 @@ class Cause(StrEnum):
     SLEEP = "sleep"
     SHUTDOWN = "shutdown"
     SESSION_CHANGE = "session-change"
+    WORKSPACE_REPLACED = "workspace-replaced"
     TIMEOUT = "timeout"
     INTERRUPT = "interrupt"
     CRASH = "crash"
@@ -26,6 +27,7 @@ _EXPLANATIONS = {
     Cause.SLEEP: "the thread went to sleep",
     Cause.SHUTDOWN: "the supervisor was shut down",
     Cause.SESSION_CHANGE: "the thread's session was cleared or changed",
+    Cause.WORKSPACE_REPLACED: "another folder took the workspace's place",
     Cause.INTERRUPT: "interrupted, and the harness had to be ended",
     Cause.SUPERVISOR_DIED: "the supervisor died",
 }

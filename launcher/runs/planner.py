@@ -11,7 +11,7 @@ from adapters.orders import Brief, Configure
 from launcher.bus.sessions import Session, Sessions
 from launcher.bus.threads import Thread
 from launcher.config import Sandbox, Settings
-from launcher.gateway.keys import route_to, split_model
+from launcher.gateway.keys import from_variable, route_to, split_model
 from launcher.gateway.models import Route
 from launcher.refusal import Code, Refusal
 from launcher.roles import Role, find_role
@@ -39,27 +39,31 @@ class Planner:
         self._sessions = sessions
         self._describe_tools = describe
 
-    async def check(self, harness: str, model: str | None) -> tuple[Installation, Route | None]:
-        """That this machine has bwrap, the harness and the model's key."""
+    def check(self, harness: str, model: str | None) -> Installation:
+        """That this machine has bwrap, the harness and the model's provider. Runs no key command."""
         self._bwrap()
         installation = find_installation(self._settings, harness)
-        if model is None:
-            return installation, None
-        name, provider, _ = split_model(self._settings, model)
-        spoken = registry.load(installation.adapter).apis
-        if spoken and provider.api not in spoken:
-            problem = f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}, not {provider.api}."
-            raise Refusal(Code.INVALID_REQUEST, problem)
-        return installation, await route_to(self._settings, name)
+        if model:
+            name, provider, _ = split_model(self._settings, model)
+            spoken = registry.load(installation.adapter).apis
+            if spoken and provider.api not in spoken:
+                problem = (
+                    f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}, not {provider.api}."
+                )
+                raise Refusal(Code.INVALID_REQUEST, problem)
+            if provider.api_key_env and not provider.api_key_command:
+                from_variable(f"The provider {name}", provider.api_key_env, self._settings.environment)
+        return installation
 
     async def launch(self, thread: Thread, session: Session) -> Launch:
-        installation, route = await self.check(thread.harness, thread.model)
+        installation = self.check(thread.harness, thread.model)
+        route = await route_to(self._settings, thread.model) if thread.model else None
         config = self._settings.config
         role = find_role(config, thread.role)
         wanted = [
             *mounts.workspace_mounts(thread),
             *mounts.memory_mounts(thread, session),
-            *mounts.as_installed(installation.files),
+            *mounts.as_installed(path for path in installation.files if not path.is_relative_to(thread.workspace)),
             *mounts.read_only_mounts(config.sandbox.read_only),
         ]
         environment = self._environment(thread, config.sandbox, installation)

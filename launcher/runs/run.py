@@ -24,6 +24,7 @@ from launcher.runs.planner import Launch
 INTERRUPT_SECONDS = 10
 """A harness that has not given up its turn by then is ended."""
 
+Work = Turn | Compact | reports.Stirred
 Outcome = reports.Finished | reports.StateUnreadable
 
 _TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
@@ -41,8 +42,10 @@ class Run:
         self.ending: Ending | None = None
         self.status: int | None = None
         """How the harness ended."""
-        self.order: Turn | Compact | None = None
+        self.order: Work | None = None
         """What the harness is working on."""
+        self.stirred = False
+        """The harness is in a turn that it began by itself."""
         self.scope = trio.CancelScope()
         """Around the whole run, for ending one that cannot be asked to."""
         self._bus = bus
@@ -93,14 +96,14 @@ class Run:
             self.warmed = True
             await self.link.order(self.launch.brief)
 
-    async def ask(self, order: Turn | Compact) -> Outcome | None:
+    async def ask(self, order: Work) -> Outcome | None:
         """Have the harness work, with `floor` held. None if the run ended first."""
         self.order, self._outcome, self._interrupted = order, None, False
         self._changed.fire()
         try:
             with trio.move_on_after(self.launch.turn_seconds) as self._patience:
                 await self.warm()
-                if self.link:
+                if self.link and not isinstance(order, reports.Stirred):
                     await self.link.order(order)
                 await self._changed.until(lambda: self._outcome or not self.link)
             if self._patience.cancelled_caught:
@@ -110,6 +113,7 @@ class Run:
             await self.counted(2)  # So that whoever gets the answer finds the count up to date.
         finally:
             self.order = None
+            self._bus.feed.end_turn(self.thread.id)
             self._changed.fire()
         match self._outcome:
             case reports.Finished(ok=False) if self.ending:  # The ending is the better explanation.
@@ -167,10 +171,17 @@ class Run:
             case reports.ToolCall(name, summary):
                 self._stream("tool", name=name, summary=summary)
             case reports.Finished() | reports.StateUnreadable() if not self._outcome:
-                self._outcome = report
+                self._outcome, self.stirred = report, False
+                self._changed.fire()
+            case reports.Stirred():
+                self.stirred = True
                 self._changed.fire()
             case reports.Remark(text):
-                self._bus.messages.remark(self._bus.threads.get(self.thread.id), text)
+                self.stirred = False
+                if isinstance(self.order, reports.Stirred):
+                    self._take(reports.Finished(True, text))
+                if text:
+                    self._bus.messages.remark(self._bus.threads.get(self.thread.id), text)
             case reports.Compacted(entry):
                 self._announced += 1
                 self._compacted.fire()
@@ -184,7 +195,7 @@ class Run:
 
     def _stream(self, kind: str, **details: str) -> None:
         message = self.order.message if isinstance(self.order, Turn) else None
-        self._bus.feed.publish(Notice(self.thread.id, kind, {"message": message, **details}))
+        self._bus.feed.publish_in_turn(Notice(self.thread.id, kind, {"message": message, **details}))
 
     async def _count_live(self, collect: Callable[[], Awaitable[bool]]) -> None:
         """Collect after each announcement, again and again until it is on disk: stdout runs ahead."""

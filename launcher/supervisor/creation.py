@@ -9,6 +9,7 @@ from pathlib import Path
 import trio
 
 from adapters import registry
+from launcher.bus.feed import Notice
 from launcher.bus.threads import HUMAN, Thread, check_name
 from launcher.config import Settings
 from launcher.layout import DataRoot, ThreadFolder
@@ -52,7 +53,7 @@ class Creation:
         """Make the thread, start its run and queue `text`. After a refusal nothing of it is left."""
         self._check(new)
         harness, adapter, model = self._choose(new)
-        await self._sequence.planner.check(harness, model)
+        self._sequence.planner.check(harness, model)
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
         try:
             await self._furnish(staged, new, note)
@@ -82,6 +83,7 @@ class Creation:
                     self._sequence.counts.forget(session)
                 self._bus.threads.remove(thread)
         self._keepers.forget(thread)
+        self._bus.feed.publish(Notice(thread.id, "removed", {}))
         if thread.folder.path.exists():
             await remove_tree(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
 

@@ -18,7 +18,7 @@ from launcher.runs.run import Run
 from launcher.runs.sequence import Sequence
 from launcher.supervisor.clearing import finish_clear
 from launcher.supervisor.room import Room
-from launcher.supervisor.turns import take_turn
+from launcher.supervisor.turns import take_turn, watch_unasked_turn
 
 MAX_DEATHS = 5
 HEALTHY_SECONDS = 60
@@ -68,7 +68,7 @@ class Keeper:
 
     @property
     def idle_since(self) -> float | None:
-        return self._idle_since if self.live and not self._holds else None
+        return self._idle_since if self.live and not self.live.stirred and not self._holds else None
 
     @property
     def leaving(self) -> bool:
@@ -99,8 +99,9 @@ class Keeper:
     async def wake(self) -> None:
         """Returns once a run is ready, or is sure to come. Call it with `control`, while `held`."""
         self._refusal = None
-        if self.phase is Phase.BLOCKED or not self.thread.active:
+        if not self.thread.active:
             self._deaths = 0
+        if self.phase is Phase.BLOCKED:
             self._waiting.cancel()
         while not (self.live or self.phase in (Phase.QUEUED, Phase.BACKING_OFF)):
             if self._refusal:
@@ -211,8 +212,14 @@ class Keeper:
                 run.end(Ending(Cause.STOP))
             elif not thread.active or run.floor_taken:
                 await self.changed.wait()
+            elif run.stirred:
+                self._idle_since = None
+                async with run.floor():
+                    await watch_unasked_turn(self._bus, run)
             elif message := self._bus.messages.next_for(thread):
                 self._idle_since = None
+                if self._sequence.locks.was_replaced(thread.workspace, thread.name):
+                    return run.end(Ending(Cause.WORKSPACE_REPLACED))
                 async with run.floor():
                     outcome = await take_turn(self._bus, run, message)
                 if isinstance(outcome, Finished):
@@ -227,6 +234,7 @@ class Keeper:
                 await self._idle()
         if trio.current_time() - began > HEALTHY_SECONDS:
             self._deaths = 0
+        return None
 
     async def _idle(self) -> None:
         if self._holds:

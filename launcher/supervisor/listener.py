@@ -49,7 +49,8 @@ async def serve_client(connected: trio.socket.SocketType, dispatcher: rpc.Dispat
     call = rpc.Call(Caller(Who.HUMAN if uid == os.geteuid() else None), Channel(connected))
     room = trio.Semaphore(MAX_CALLS)
 
-    async def answer(request: rpc.Request) -> None:
+    async def answer(request: rpc.Request, task_status: trio.TaskStatus[None]) -> None:
+        task_status.started()  # So that calls begin in the order in which they were sent.
         try:
             await dispatcher.answer(call, request)
         finally:
@@ -65,7 +66,7 @@ async def serve_client(connected: trio.socket.SocketType, dispatcher: rpc.Dispat
                         await call.channel.send(rpc.error_response(None, refusal))
                     else:
                         await room.acquire()
-                        calls.start_soon(answer, request)
+                        await calls.start(answer, request)
             # A script may close its writing side and still wait for its answers.
             while room.value < MAX_CALLS and not call.channel.peer_left():  # noqa: ASYNC110
                 await trio.sleep(0.05)

@@ -3,7 +3,7 @@
 import logging
 
 from adapters.orders import Turn
-from adapters.reports import Finished, StateUnreadable
+from adapters.reports import Finished, StateUnreadable, Stirred
 from launcher.bus import Bus
 from launcher.bus.messages import Kind, Message
 from launcher.runs.run import Outcome, Run
@@ -32,3 +32,10 @@ async def take_turn(bus: Bus, run: Run, message: Message) -> Outcome | None:
     if outcome:
         bus.eventually(record)
     return outcome
+
+
+async def watch_unasked_turn(bus: Bus, run: Run) -> None:
+    """It keeps the thread busy, times out and can be interrupted like any other."""
+    if await run.ask(Stirred()) is None:
+        text = f"A turn that the agent began by itself was cut off: {run.ending}"
+        bus.eventually(lambda: bus.messages.remark(bus.threads.get(run.thread.id), text, ok=False))

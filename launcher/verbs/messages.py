@@ -1,7 +1,5 @@
 """Verbs on messages."""
 
-import trio
-
 from launcher.bus import Bus
 from launcher.bus.access import Access, Who
 from launcher.bus.feed import Watcher
@@ -39,12 +37,13 @@ class MessageVerbs:
         with the id and goes on as `message.wait`."""
         thread = self._bus.threads.named(params.thread)
         with self._bus.feed.watch(thread.id) as watcher:
-            with trio.CancelScope(shield=True):
-                message = await self._keepers.resume(thread, text=params.text)
+            message = await self._keepers.resume(thread, text=params.text)
             assert message
             if not params.wait:
                 return {"message": message}
             await call.notify("accepted", message=message)
+            if why := self._keepers.of(thread).why:
+                await call.note(f"{thread.name} cannot run yet: {why}")
             return await self._follow(call, self._bus.messages.get_request(message), watcher)
 
     @verb("message.wait", Access.READ, waits=True)
@@ -75,6 +74,7 @@ class MessageVerbs:
             while not (page := self._bus.messages.log(thread, params.after)) and params.wait:
                 await self._lifetime.unless_over(watcher.wait)
                 watcher.take()
+                self._bus.threads.get(thread.id)  # Refuses once it is removed.
         return [log_row(message) for message in page]
 
     async def _follow(self, call: Call, request: Message, watcher: Watcher) -> views.Result:

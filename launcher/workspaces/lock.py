@@ -11,6 +11,7 @@ import filelock
 import trio
 
 from launcher.refusal import Code, Refusal
+from sandbox.plan import overlap
 
 LEFTOVER_SECONDS = 20
 """How long a run that a dead supervisor left behind is waited for."""
@@ -24,7 +25,8 @@ class _Claim:
     """The identities of the workspace and of each folder around it."""
 
     def overlaps(self, other: "_Claim") -> bool:
-        return self.lineage[0] in other.lineage or other.lineage[0] in self.lineage
+        nested = self.lineage[0] in other.lineage or other.lineage[0] in self.lineage
+        return nested or overlap(self.workspace, other.workspace)
 
 
 class WorkspaceLocks:
@@ -34,6 +36,10 @@ class WorkspaceLocks:
 
     def check_free(self, workspace: Path) -> None:
         self._claim(workspace, "")
+
+    def was_replaced(self, workspace: Path, holder: str) -> bool:
+        """Whether the path now leads elsewhere than to the folder that its holder has locked and mounted."""
+        return any(claim.holder == holder and claim.lineage[0] != _identity(workspace) for claim in self._claims)
 
     @asynccontextmanager
     async def hold(self, workspace: Path, holder: str) -> AsyncIterator[int]:

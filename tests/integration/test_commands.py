@@ -75,6 +75,7 @@ def test_reload_hands_a_key_to_a_running_supervisor(mosaic):
 def test_usage_errors_and_unknown_names(mosaic):
     mosaic.refusal("send", "t", code="invalid-request", status=2)
     mosaic.refusal("start", "t", "--repo", "a", "--workspace", "b", code="invalid-request", status=2)
+    mosaic.refusal("start", "t", "--workspace", "", code="invalid-request", status=2)
     assert "Did you mean start?" in mosaic.run("strat", status=2).stderr
     mosaic("start", "login")
     mosaic.refusal("start", "login", code="exists")

@@ -73,8 +73,10 @@ def test_the_provider_gets_the_key_and_the_sandbox_cannot_find_it(mosaic, harnes
 def test_a_provider_error_fails_the_turn_with_its_cause(mosaic, harness, model, status):
     model.otherwise = lambda _: Fail(status, "the provider said no")
     done = mosaic.run("start", "t", "-m", "hello", status=1)
-    assert done.stderr.startswith("The turn failed: ")
-    assert str(status) in done.stderr
+    *retries, last = done.stderr.splitlines()
+    assert last.startswith("The turn failed: ")
+    assert str(status) in last
+    assert any("retry" in line for line in retries) is (status != 401)
     assert len(model.requests) <= (2 if status == 401 else 8)
     model.otherwise = lambda _: Say("better")
     assert mosaic.ask("t", "again") == "better"
@@ -142,9 +144,11 @@ def test_claude_logs_what_it_says_when_a_background_task_ends(mosaic, model):
     mosaic.use("claude", model)
     task = shell("while [ ! -e go ]; do sleep 0.1; done")
     task.arguments["run_in_background"] = True
-    model.script(task, Say("Started."), Say("The task is done."))
+    model.script(task, Say("Started."), Say("The task is done.", pause=(rest := threading.Event())))
     assert mosaic("start", "t", "-m", "go")["text"] == "Started."
     mosaic.run("exec", "t", "--", "touch", "go")
+    mosaic.reaches("t", "busy")
+    rest.set()
     last = until(lambda: (log := mosaic("log", "t"))[2:] and log[-1])
     assert (last["text"], last["replyTo"]) == ("The task is done.", None)
     assert mosaic.ask("t", "next") == "ok"

@@ -2,6 +2,7 @@
 
 import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -111,7 +112,8 @@ def test_log_follows(mosaic):
     with mosaic.spawn("log", "t", "-f") as log:
         mosaic.ask("t", "SH echo two")
         assert "    two\n" in iter(log.stdout.readline, "")
-        log.terminate()
+        mosaic("rm", "t", "--force")
+        assert "was removed" in log.communicate()[1]
 
 
 def test_an_agents_control_sequences_are_shown_as_text(mosaic):
@@ -131,3 +133,14 @@ def test_the_command_adapter_runs_a_program_for_each_turn(mosaic):
     assert (int(on_stdin) > 1 << 20, in_variable) == (True, "0")
     assert mosaic.failure("t", "fail").endswith("exited with status 3: why")
     assert mosaic.count("t") == (None, "harness-unsupported")
+
+
+def test_a_wait_that_joins_late_shows_the_whole_answer_once(mosaic):
+    mosaic("start", "t")
+    message = mosaic.post("t", "SH echo one\nSH touch begun; until [ -e go ]; do sleep 0.05; done; echo two")
+    workspace = Path(mosaic.thread("t")["workspace"])
+    until((workspace / "begun").exists)
+    with mosaic.spawn("wait", message) as wait:
+        assert wait.stdout.readline() == "one\n"
+        (workspace / "go").touch()
+        assert wait.stdout.read() == "two\n"

@@ -136,3 +136,12 @@ def test_serve_runs_in_the_foreground_and_only_once(mosaic):
         assert serve.wait() == 0
     assert mosaic("shutdown") == {"stopped": False}
     assert mosaic("ls")[0]["state"] == "asleep"
+
+
+def test_a_workspace_that_was_replaced_stays_busy_and_gets_the_next_turn(mosaic, workspace):
+    mosaic("start", "t", "--workspace", workspace)
+    workspace.rename(workspace.with_name("old"))
+    workspace.mkdir()
+    mosaic.refusal("start", "other", "--workspace", workspace, code="workspace-busy")
+    mosaic.ask("t", "SH touch new")
+    assert (workspace / "new").exists()

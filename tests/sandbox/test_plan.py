@@ -83,10 +83,10 @@ def test_a_writable_source_may_not_lead_through_a_symlink(tmp_path):
         build_plan([bind(tmp_path / "link", writable=True)], NOTHING)
 
 
-@pytest.mark.parametrize("inner", [bind("/app/x"), bind("/app/x/.git"), File("", Path("/app/.git"))])
+@pytest.mark.parametrize("inner", [bind("/app/x", optional=True), bind("/app/x/.git"), File("", Path("/app/.git"))])
 def test_only_git_is_mounted_under_a_writable_bind(inner):
     assert len(build_plan([bind("/app/.git"), bind("/app", writable=True)], NOTHING).mounts) == 2
-    assert len(build_plan([inner, bind("/app")], NOTHING).mounts) == 2
+    assert build_plan([inner, bind("/app")], NOTHING).mounts
     with pytest.raises(UnsafeMount, match="inside the writable /app"):
         build_plan([inner, bind("/app", writable=True)], NOTHING)
 
@@ -106,7 +106,7 @@ def test_the_hosts_kernel_state_is_never_shown(path):
 def test_mounts_are_ordered_and_what_is_already_shown_is_dropped():
     tmp, work, usr = Tmpfs(Path("/tmp"), 1), bind("/tmp/app", writable=True), bind("/usr")
     other, needed = Bind(Path("/elsewhere"), Path("/opt")), bind("/opt/tool", optional=True)
-    shown = [bind(path, optional=True) for path in ("/tmp/app/node_modules", "/usr/bin", "/usr")]
+    shown = [bind(path, optional=True) for path in ("/usr/bin", "/usr")]
     assert build_plan([*shown, work, needed, tmp, usr, usr, other], NOTHING).mounts == (tmp, usr, other, work, needed)
     with pytest.raises(UnsafeMount, match="already used"):
         build_plan([tmp, bind("/tmp")], NOTHING)
