@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from launcher.compactions import ledger
+from launcher.compactions.verdict import Collected
 from tests.transcripts import AT, HEADER, append, compaction, line
 
 FOUND = line(v=1, kind="compaction", entry="1", completedAt=AT, stream="a.jsonl", at=AT)
@@ -23,6 +24,7 @@ def collected(reason=None, **changes):
         ([b"\xef\xbb\xbf", FOUND, b"\r\n", FOUND, collected(extra="from another launcher")], (1, None)),
         ([FOUND, b"bad\n", collected()], (1, "store-incomplete")),
         ([collected(), FOUND[:-1]], (None, "store-incomplete")),
+        ([b"{"], (None, "store-incomplete")),
         ([collected(v=2)], (None, "store-incomplete")),
         ([collected("bored")], (None, "store-incomplete")),
         ([line(v=1, kind="cursor", stream="a", bytes=-1, tail="", at=AT), collected()], (None, "store-incomplete")),
@@ -81,6 +83,7 @@ def test_an_unchanged_ledger_is_not_read_again_and_a_changed_one_is(store, monke
     store.collect()
     with monkeypatch.context() as patch:
         patch.setattr(ledger, "whole_lines", None)
+        store.ledger.append([Collected(1, AT, True)])
         assert store.ledger.count_if_unchanged() == store.ledger.count()
         assert store.ledger.count()["count"] == 0
     append(store.file, FOUND)

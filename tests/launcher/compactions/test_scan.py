@@ -67,3 +67,11 @@ def test_progress_runs_up_to_the_size_of_all_files(store):
     assert len(steps) == 4
     assert steps == sorted(steps)
     assert steps[-1] == (2 * store.pi.stat().st_size,) * 2
+
+
+def test_a_file_is_recognised_by_its_first_two_hundred_lines(tmp_path):
+    append(tmp_path / "soon.jsonl", b"{}\n" * 199, boundary("1"))
+    append(tmp_path / "late.jsonl", b"{}\n" * 200, boundary("1"))
+    assert counted(tmp_path / "soon.jsonl") == (1, None)
+    with pytest.raises(Refusal):
+        scan(tmp_path / "late.jsonl")

@@ -1,7 +1,8 @@
 import pytest
 
 from adapters.claude import OLDEST_COUNTED
-from launcher.compactions.files import CHUNK_BYTES
+from launcher.compactions.files import CHUNK_BYTES, LineDecoder
+from launcher.compactions.verdict import Collected
 from tests.transcripts import AT, HEADER, append, boundary, compaction, line, message
 
 
@@ -60,7 +61,7 @@ def test_what_only_resembles_a_claude_boundary_does_not_count(watched):
     [
         (HEADER + compaction("1")).replace(b"\n", b"\r\n"),
         b"\xef\xbb\xbf" + HEADER + compaction("1"),
-        b"\xef\xbb\xbf\n \r\n" + HEADER + b"\n\n" + compaction("1") + b"\n",
+        b"\xef\xbb\xbf\r\n \r\n" + HEADER + b"\n\n" + compaction("1") + b"\n",
         HEADER + message("\ud83d") + line(type="compaction", id="1", timestamp=AT, summary="\ud83d"),
         HEADER + compaction("1").replace(b"}", ',"summary":"a\u2028b"}'.encode()),
     ],
@@ -128,3 +129,19 @@ def test_a_boundary_must_name_its_version(watched):
     assert watched.collect("claude") == (2, None)
     append(watched.claude, boundary("3", version=...))
     assert watched.collect("claude") == (3, "harness-unsupported")
+
+
+def test_a_hole_in_one_line_does_not_spoil_the_long_line_after_it(store):
+    append(store.pi, HEADER, b"\0\n", line(type="compaction", id="1", timestamp=AT, summary="x" * CHUNK_BYTES))
+    assert store.collect() == (1, "store-incomplete")
+
+
+@pytest.mark.parametrize("at", [AT, "\ud800"])
+def test_both_ways_of_decoding_give_the_type_asked_for(at):
+    assert LineDecoder(Collected).decode(memoryview(line(v=1, at=at, known=True))) == Collected(1, at, True)
+
+
+def test_a_symlink_among_claudes_project_folders_is_unreadable_whatever_it_leads_to(watched):
+    append(watched.claude, boundary("1"))
+    watched.claude.parent.with_name("link").symlink_to(watched.claude)
+    assert watched.collect("claude") == (1, "store-unreadable")
