@@ -1,0 +1,1 @@
+"""Reads a project's issue tracker, on the host. Never writes to one."""
