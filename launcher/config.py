@@ -15,11 +15,21 @@ from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
 from launcher.refusal import Code, Refusal
 
+USUAL_MODEL = "anthropic/claude-sonnet-4-5"
+
+Url = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
 Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
 Command = Annotated[list[Word], Meta(min_length=1)]
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Seconds = Annotated[float, Meta(gt=0)]
 Positive = Annotated[int, Meta(gt=0, lt=1 << 32)]
+
+
+class TextFile:
+    """Read with the config, so that an agent whose workspace holds the file cannot change what runs later."""
+
+    def __init__(self, path: Path) -> None:
+        self.text = path.read_text(encoding="utf-8-sig")
 
 
 class Section(Struct, rename="camel", frozen=True, kw_only=True):
@@ -28,7 +38,7 @@ class Section(Struct, rename="camel", frozen=True, kw_only=True):
 
 class Defaults(Section, frozen=True):
     harness: str | None = None
-    model: str = "anthropic/claude-sonnet-4-5"
+    model: str | None = None
 
 
 class Harness(Section, frozen=True):
@@ -39,7 +49,7 @@ class Harness(Section, frozen=True):
 
 class Provider(Section, frozen=True):
     api: Literal["anthropic-messages", "openai-completions", "openai-responses"]
-    base_url: Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
+    base_url: Url
     api_key_env: Variable | None = None
     api_key_command: Command | Word | None = None
     context_window: Positive | None = None
@@ -57,6 +67,36 @@ class Sandbox(Section, frozen=True):
     limits: Limits = Limits()
 
 
+class Role(Section, frozen=True):
+    prompt: TextFile | None = None
+    tools: list[str] = []
+    harness: str | None = None
+    model: str | None = None
+
+
+class Tracker(Section, frozen=True):
+    kind: Literal["gitea", "github", "vikunja"]
+    repo: Annotated[str, Meta(pattern=r"^([\w.-]+/[\w.-]+|[0-9]+)$")] | Positive
+    url: Url | None = None
+    token_env: Variable | None = None
+    token_command: Command | Word | None = None
+    poll_seconds: Seconds = 60
+
+    def __post_init__(self) -> None:
+        if not self.url and self.kind != "github":
+            raise ValueError("it needs a url")
+
+    @property
+    def address(self) -> str:
+        url = (self.url or "https://github.com").rstrip("/")
+        return "https://api.github.com" if url == "https://github.com" else url
+
+
+class Project(Section, frozen=True):
+    repo: Path | None = None
+    tracker: Tracker | None = None
+
+
 class Config(Section, frozen=True):
     config_version: int = 1
     data_root: str | None = None
@@ -69,6 +109,15 @@ class Config(Section, frozen=True):
     harnesses: dict[str, Harness] = {}
     providers: dict[str, Provider] = {}
     sandbox: Sandbox = field(default_factory=Sandbox)
+    roles: dict[str, Role] = {}
+    projects: dict[str, Project] = {}
+
+    def project_at(self, folder: str | Path) -> str | None:
+        """The one whose repository most closely holds the folder."""
+        real = Path(os.path.realpath(folder))
+        repos = ((Path(os.path.realpath(each.repo)), name) for name, each in self.projects.items() if each.repo)
+        holding = [(repo, name) for repo, name in repos if real.is_relative_to(repo)]
+        return max(holding, key=lambda found: len(found[0].parts))[1] if holding else None
 
 
 _BUILT_IN = {
@@ -128,7 +177,7 @@ class _Reader:
             return self._section(value, options[0], f"{key}." if key else "")
         try:
             return msgspec.convert(value, kind, dec_hook=self._path_from)
-        except (msgspec.ValidationError, UnicodeError) as error:
+        except (OSError, ValueError) as error:
             raise self.refusal(key, error) from None
 
     def _section(self, values: dict[str, object], kind: type[Section], prefix: str) -> Section:
@@ -148,12 +197,15 @@ class _Reader:
                 if prefix + name not in _FALL_BACK:
                     raise
                 self.warnings.append(f"{refusal.message} Using the default, {known.default}.")
-        return kind(**found)
+        try:
+            return kind(**found)
+        except ValueError as error:
+            raise self.refusal(prefix.rstrip("."), error) from None
 
-    def _path_from(self, _: type, value: object) -> Path:
+    def _path_from(self, kind: type, value: object) -> object:
         if not isinstance(value, str) or not value or b"\0" in os.fsencode(value):
             raise TypeError("Expected a path")
-        return Path(instance.configured_path(self._path, value))
+        return kind(Path(instance.configured_path(self._path, value)))
 
 
 def _is_section(kind: object) -> bool:

@@ -21,6 +21,8 @@ class Code(StrEnum):
     THREAD_RUNNING = "thread-running"
     COMPACTION_FAILED = "compaction-failed"
     UNPULLED_WORK = "unpulled-work"
+    BRANCH_DIVERGED = "branch-diverged"
+    TRACKER_FAILED = "tracker-failed"
     GIT_FAILED = "git-failed"
     STORAGE_FAILED = "storage-failed"
     UNAVAILABLE = "unavailable"

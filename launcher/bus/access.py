@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
+from pathlib import Path
 
-from launcher.bus.threads import Thread
+from launcher.bus.threads import Thread, Threads
+from launcher.refusal import Code, Refusal
 
 DEFAULT_PROJECT = "default"
 
@@ -28,5 +30,17 @@ class Caller:
     who: Who | None
     """None once it is no longer known: another uid, or a run that has ended."""
     project: str = DEFAULT_PROJECT
+    cwd: Path | None = None
     thread: Thread | None = None
     tools: frozenset[str] = frozenset()
+
+
+def reach(caller: Caller, threads: Threads, name: str, *, also_own: bool = False, also_any: bool = False) -> Thread:
+    """The thread that a tool names. An agent reaches those that it owns, and learns nothing of other projects."""
+    thread = threads.find(name)
+    if thread is None or thread.project != caller.project:
+        raise Refusal(Code.NOT_FOUND, f"The project {caller.project} has no thread {name[:80]!r}.")
+    agent = caller.thread
+    if agent and not (also_any or thread.owner_id == agent.id or (also_own and thread.id == agent.id)):
+        raise Refusal(Code.FORBIDDEN, f"{agent.name} does not own the thread {name}.")
+    return thread

@@ -22,6 +22,9 @@ class Events:
             event = self._insert(thread.project, thread.id, run, kind, details)
             self._database.once_committed(lambda: self._feed.publish(Notice(thread.id, "event", dict(event))))
 
+    def add_to_project(self, project: str, kind: str) -> None:
+        self._insert(project, None, None, kind, {})
+
     def launch_switch(self, project: str) -> views.LaunchSwitch:
         row = self._database.row(
             "SELECT id, at, kind FROM events WHERE thread_id IS NULL AND project = ? AND kind IN (?, ?)"

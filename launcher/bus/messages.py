@@ -84,8 +84,9 @@ class Messages:
     def fail_begun(self, thread: Thread, why: str) -> None:
         self._fail(thread, "u.begun", why)
 
-    def fail_queued_requests(self, thread: Thread, why: str) -> None:
-        self._fail(thread, f"NOT u.begun AND m.kind = '{Kind.REQUEST}'", why)
+    def fail_queued_requests(self, thread: Thread, why: str) -> set[Party]:
+        """Returns their senders."""
+        return self._fail(thread, f"NOT u.begun AND m.kind = '{Kind.REQUEST}'", why)
 
     def owner_knows_of_failure(self, thread: Thread) -> bool:
         """Whether the last that the thread told its owner was a failure."""
@@ -123,11 +124,12 @@ class Messages:
         rows = self._database.page(query, thread.id, after, thread.id, after, size=lambda row: len(row["text"]))
         return [_message(row) for row in rows]
 
-    def _fail(self, thread: Thread, condition: str, why: str) -> None:
+    def _fail(self, thread: Thread, condition: str, why: str) -> set[Party]:
         with self._database.transaction():
             rows = self._database.rows(f"{_UNREAD} AND {condition} ORDER BY u.message_id", thread.id)
-            for row in rows:
-                self.finish(thread, _message(row), False, why)
+            for message in (failed := [_message(row) for row in rows]):
+                self.finish(thread, message, False, why)
+        return {message.sender for message in failed}
 
     def _post(
         self,

@@ -1,7 +1,8 @@
 """Verbs: how one is declared, and how a JSON-RPC request reaches it.
 
 A verb is a method marked with `@verb`. Its name, its parameters, who may call it and its line in the
-reference all come from that one declaration.
+reference all come from that one declaration. One that is marked as a tool is also the verb `tool.NAME`,
+open to each role that lists it, and its docstring and parameters are what a model is shown.
 """
 
 import errno
@@ -9,11 +10,13 @@ import inspect
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypeVar, get_type_hints
 
 import msgspec
 import trio
 
+from adapters.lines import Json
 from launcher.bus.access import Access, Caller, Who
 from launcher.bus.channel import Channel
 from launcher.refusal import Code, Refusal
@@ -70,12 +73,29 @@ class Verb:
     summary: str
     waits: bool
     """It is cancelled when its caller leaves. Any other verb runs to its end."""
+    tool: str | None
+
+    def allows(self, caller: Caller) -> bool:
+        if caller.who is Who.ROLE and self.tool:
+            return self.tool in caller.tools
+        return caller.who is not None and caller.who in self.access.value
+
+    @cached_property
+    def description(self) -> Json:
+        """As MCP describes a tool."""
+        (schema,) = msgspec.json.schema_components([self.params])[1].values()
+        shown = {key: schema[key] for key in ("type", "properties", "required")}
+        return {"name": self.tool, "description": self.summary, "inputSchema": shown}
 
 
-def verb(name: str, access: Access, *, waits: bool = False) -> Callable[[Handler], Handler]:
+def verb(
+    name: str | None, access: Access, *, tool: str | None = None, waits: bool = False
+) -> Callable[[Handler], Handler]:
     def declare(handler: Handler) -> Handler:
         summary = " ".join((inspect.getdoc(handler) or "").split())
-        handler.verb = Verb(name, access, get_type_hints(handler)["params"], summary, waits)  # type: ignore[attr-defined]
+        params = get_type_hints(handler)["params"]
+        names = {name: None, tool and f"tool.{tool}": tool}
+        vars(handler)["verbs"] = [Verb(each, access, params, summary, waits, names[each]) for each in names if each]
         return handler
 
     return declare
@@ -84,8 +104,8 @@ def verb(name: str, access: Access, *, waits: bool = False) -> Callable[[Handler
 def declared(group: object) -> Iterator[tuple[Verb, Callable[[Call, Any], Awaitable[object]]]]:
     """The verbs of a class or of an instance, in the order of their declaration."""
     for name, member in vars(group if isinstance(group, type) else type(group)).items():
-        if hasattr(member, "verb"):
-            yield member.verb, getattr(group, name)
+        for found in getattr(member, "verbs", ()):
+            yield found, getattr(group, name)
 
 
 def parse(line: bytes | None) -> Request:
@@ -125,6 +145,9 @@ class Dispatcher:
     def add(self, groups: Iterable[object]) -> None:
         self._verbs |= {entry[0].name: entry for group in groups for entry in declared(group)}
 
+    def tools_of(self, caller: Caller) -> list[Json]:
+        return [found.description for found, _ in self._verbs.values() if found.tool and found.allows(caller)]
+
     async def answer(self, call: Call, request: Request) -> None:
         response: dict[str, object]
         try:
@@ -136,11 +159,13 @@ class Dispatcher:
 
     async def _perform(self, call: Call, request: Request) -> object:
         if call.caller.who is None:
-            raise Refusal(Code.UNAUTHENTICATED, "This supervisor serves only the user who started it.")
+            raise Refusal(Code.UNAUTHENTICATED, "This supervisor serves only its own user, and runs that are up.")
         if request.method not in self._verbs:
             raise ProtocolError(METHOD_NOT_FOUND, Code.NOT_FOUND, f"There is no verb {request.method[:80]!r}.")
         found, handler = self._verbs[request.method]
-        _authorize(call.caller, found)
+        if not found.allows(call.caller):
+            who = f"The role {call.caller.thread.role}" if call.caller.thread else "A read-only connection"
+            raise Refusal(Code.FORBIDDEN, f"{who} may not use {found.name}.")
         try:
             params = msgspec.json.decode(request.params, type=found.params)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
@@ -148,10 +173,3 @@ class Dispatcher:
         with trio.CancelScope(shield=not found.waits):
             result = await handler(call, params)
         return result
-
-
-def _authorize(caller: Caller, wanted: Verb) -> None:
-    assert caller.who
-    if caller.who not in wanted.access.value:
-        who = f"The role {caller.thread.role}" if caller.thread else "A read-only connection"
-        raise Refusal(Code.FORBIDDEN, f"{who} may not use {wanted.name}.")

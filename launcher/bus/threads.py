@@ -41,12 +41,17 @@ class Thread:
     folder: ThreadFolder
     workspace: Path
     source: str | None
+    task: str | None
     standing: Standing
     why: str | None
 
     @property
     def active(self) -> bool:
         return self.standing is Standing.ACTIVE
+
+    @property
+    def stopped(self) -> bool:
+        return self.standing in (Standing.STOPPED_BY_HUMAN, Standing.STOPPED_BY_OWNER)
 
     @property
     def private(self) -> bool:
@@ -87,8 +92,9 @@ class Threads:
         hint = f"Did you mean {near[0]}?" if near else "`mosaic ls` lists them."
         raise Refusal(Code.NOT_FOUND, f"There is no thread {name[:80]!r}. {hint}")
 
-    def all(self) -> list[Thread]:
-        return [self._thread(row) for row in self._database.rows(f"{_SELECT} ORDER BY t.id")]
+    def all(self, project: str | None = None) -> list[Thread]:
+        rows = self._database.rows(f"{_SELECT} WHERE t.project = coalesce(?, t.project) ORDER BY t.id", project)
+        return [self._thread(row) for row in rows]
 
     def owned_by(self, owner: Thread) -> list[Thread]:
         rows = self._database.rows(f"{_SELECT} WHERE t.owner_id = ? ORDER BY t.id", owner.id)

@@ -8,12 +8,20 @@ import os
 import sys
 
 from launcher import __version__
-from launcher.cli import instance, messages, sessions, threads
+from launcher.cli import instance, messages, projects, sessions, threads, work
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
 from launcher.cli.output import note, print_json
 from launcher.refusal import Code, Refusal
 
-__all__ = ["instance", "main", "messages", "sessions", "threads"]  # Importing a module declares its commands.
+__all__ = [
+    "instance",
+    "main",
+    "messages",
+    "projects",
+    "sessions",
+    "threads",
+    "work",
+]  # Importing a module declares its commands.
 
 
 def main(argv: list[str] | None = None) -> int:

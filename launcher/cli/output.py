@@ -18,7 +18,7 @@ _CONTROLS = {
     **{code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))},  # Reorder text.
 }
 
-BOLD, DIM = "1", "2"
+BOLD, DIM, RED, GREEN, CYAN = "1", "2", "31", "32", "36"
 
 
 def inert(text: str) -> str:
@@ -40,6 +40,12 @@ def say(text: str, style: str | None = None) -> None:
 
 def note(text: str) -> None:
     write(f"mosaic: {text}\n", sys.stderr)
+
+
+def notes(method: str, params: dict[str, str]) -> None:
+    """A listener that shows the supervisor's notes."""
+    if method == "note":
+        note(params["text"])
 
 
 def print_json(value: object) -> None:

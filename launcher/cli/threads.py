@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
-from launcher.cli.messages import NO_WAIT, Answer, deliver, read_text
-from launcher.cli.output import count_text, print_json, show, table
+from launcher.cli.messages import NO_WAIT, deliver, read_text
+from launcher.cli.output import count_text, notes, print_json, show, table
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ def start(args: Args) -> int:
     options = {name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace", "store")}
     client = connect()
     repo = args.repo and os.path.expanduser(args.repo)
-    thread = client.start(args.thread, listener=Answer(args.json), repo=repo, cwd=os.getcwd(), **options)
+    thread = client.start(args.thread, listener=notes, repo=repo, cwd=os.getcwd(), **options)
     if text is not None:
         return deliver(client, args, text)
     show_thread(args, thread)

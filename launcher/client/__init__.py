@@ -40,6 +40,7 @@ class Client:
         self.warnings: list[str] = []
         """About the config, if this client started the supervisor."""
         self.connection = self._connect(autostart)
+        self._configured: list[dict[str, object]] = []
 
     def __enter__(self) -> Self:
         return self
@@ -148,6 +149,46 @@ class Client:
     def compact(self, thread: str) -> views.Thread:
         return self._on_thread("thread.compact", thread)
 
+    # Work
+
+    def diff(self, thread: str, *, stat: bool = False) -> views.Diff:
+        diff: views.Diff = self.call("thread.diff", thread=thread, stat=stat)
+        return diff
+
+    def pull(self, thread: str, *, cwd: str | None = None) -> views.Pulled:
+        pulled: views.Pulled = self.call("thread.pull", thread=thread, cwd=cwd)
+        return pulled
+
+    # The connection's project
+
+    def configure(self, *, project: str | None = None, cwd: str | None = None, read_only: bool = False) -> None:
+        """Pick the project, by name or by a folder in its repository. `read_only` cannot be undone."""
+        self._configured.append({"project": project, "cwd": cwd, "readOnly": read_only})
+        self.call("connection.configure", None, **self._configured[-1])
+
+    def state(self) -> views.State:
+        state: views.State = self.call("state")
+        return state
+
+    def set_launches(self, *, allowed: bool) -> views.State:
+        state: views.State = self.call("launch.restore" if allowed else "launch.revoke")
+        return state
+
+    def tasks(self, *, sync: bool = False, listener: Listener | None = None) -> list[views.Task]:
+        return list(self.call("task.sync" if sync else "task.list", listener))
+
+    def task(self, ref: str) -> views.Task:
+        return self._on_task("task.get", ref)
+
+    def add_task(self, ref: str, title: str, body: str = "") -> views.Task:
+        return self._on_task("task.add", ref, title=title, body=body)
+
+    def close_task(self, ref: str) -> views.Task:
+        return self._on_task("task.close", ref)
+
+    def remove_task(self, ref: str) -> views.Task:
+        return self._on_task("task.remove", ref)
+
     # The supervisor
 
     def status(self) -> views.Supervisor:
@@ -174,6 +215,10 @@ class Client:
     def _on_thread(self, method: str, thread: str) -> views.Thread:
         view: views.Thread = self.call(method, thread=thread)
         return view
+
+    def _on_task(self, method: str, ref: str, **params: str) -> views.Task:
+        task: views.Task = self.call(method, None, ref=ref, **params)
+        return task
 
     def _pages(self, method: str, **params: object) -> Iterator[Any]:
         after = 0
@@ -208,6 +253,8 @@ class Client:
             time.sleep(0.2)
             try:
                 self.connection = self._connect(autostart=died)
+                for params in self._configured:
+                    self.call("connection.configure", None, **params)
                 return
             except NotRunning:
                 continue

@@ -19,6 +19,7 @@ class Thread(TypedDict):
     model: str | None
     workspace: str
     source: str | None
+    task: str | None
     session: str
     pid: int | None
     state: Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
@@ -105,3 +106,30 @@ class OpenTasks(TypedDict):
 class State(TypedDict):
     launch: LaunchSwitch
     tasks: OpenTasks
+
+
+class Task(TypedDict):
+    task_ref: str
+    title: str
+    state: Literal["open", "closed", "deleted"]
+    body: str
+    origin: str
+    url: str | None
+
+
+class Diff(TypedDict):
+    base: str | None
+    tip: str | None
+    commits: list[str]
+    diff: str
+    uncommitted: list[str]
+    uncommittedDiff: str
+    cut: bool
+
+
+class Pulled(TypedDict):
+    repo: str
+    branch: str
+    before: str | None
+    tip: str | None
+    uncommitted: list[str]

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 
 import trio
 
-from launcher.config import Provider, Settings
+from launcher.config import USUAL_MODEL, Provider, Settings
 from launcher.gateway.models import Route
 from launcher.refusal import Code, Refusal
 
@@ -16,8 +16,7 @@ def split_model(settings: Settings, model: str) -> tuple[str, Provider, str]:
     """The provider's name, the provider, and its id for the model."""
     name, _, model_id = model.partition("/")
     if not model_id or model_id.startswith("-") or not model_id.isprintable():
-        example = settings.config.defaults.model
-        raise Refusal(Code.INVALID_REQUEST, f"A model is PROVIDER/ID, such as {example}, and not {model[:80]!r}.")
+        raise Refusal(Code.INVALID_REQUEST, f"A model is PROVIDER/ID, such as {USUAL_MODEL}, and not {model[:80]!r}.")
     if name not in settings.config.providers:
         known = ", ".join(settings.config.providers)
         raise Refusal(Code.NOT_FOUND, f"There is no provider {name!r}. Use {known}, or add it to {settings.path}.")

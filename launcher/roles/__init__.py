@@ -3,21 +3,37 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.config import Config
+from launcher import config
 from launcher.refusal import Code, Refusal
 
 DEFAULT_ROLE = "coder"
 
 _PROMPTS = Path(__file__).parent
+_EVERYONES_TOOLS = ("list_tasks", "get_task")
+_BUILT_IN = {
+    "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "close_task"),
+    "coder": (),
+    "tester": ("sessions",),
+}
 
 
 @dataclass(frozen=True)
 class Role:
+    name: str
     prompt: str
     tools: frozenset[str]
+    harness: str | None
+    model: str | None
 
 
-def find_role(config: Config, name: str) -> Role:
-    if name != DEFAULT_ROLE:
-        raise Refusal(Code.NOT_FOUND, f"There is no role {name!r}.")
-    return Role((_PROMPTS / "common.md").read_text(), frozenset())
+def find_role(configured: dict[str, config.Role], name: str) -> Role:
+    """The config adds roles, and adds to the prompts and tools of those that are built in."""
+    if name not in _BUILT_IN and name not in configured:
+        raise Refusal(
+            Code.NOT_FOUND, f"There is no role {name[:80]!r}. Use one of {', '.join(_BUILT_IN | configured)}."
+        )
+    added = configured.get(name, config.Role())
+    shipped = [(_PROMPTS / f"{page}.md").read_text() for page in ("common", *{name} & _BUILT_IN.keys())]
+    prompt = "\n".join([*shipped, *([added.prompt.text] if added.prompt else [])])
+    tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *added.tools))
+    return Role(name, prompt, tools, added.harness, added.model)

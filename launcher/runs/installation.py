@@ -30,8 +30,6 @@ class Installation:
 
 
 def default_harness(settings: Settings) -> str:
-    if chosen := settings.config.defaults.harness:
-        return chosen
     for name in _DEFAULTS:
         with suppress(Refusal):
             find_installation(settings, name)

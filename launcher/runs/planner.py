@@ -1,13 +1,15 @@
 """Decides, and checks, everything about a run before any process exists."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from adapters import inside, registry
 from adapters.lines import Json
 from adapters.orders import Brief, Configure
+from launcher.bus.access import Caller, Who
+from launcher.bus.rpc import Dispatcher
 from launcher.bus.sessions import Session, Sessions
 from launcher.bus.threads import Thread
 from launcher.config import Sandbox, Settings
@@ -34,10 +36,10 @@ class Launch:
 
 
 class Planner:
-    def __init__(self, settings: Settings, sessions: Sessions, describe: Callable[[Role], list[Json]]) -> None:
+    def __init__(self, settings: Settings, sessions: Sessions, dispatcher: Dispatcher) -> None:
         self._settings = settings
         self._sessions = sessions
-        self._describe_tools = describe
+        self._dispatcher = dispatcher
 
     def check(self, harness: str, model: str | None) -> Installation:
         """That this machine has bwrap, the harness and the model's provider. Runs no key command."""
@@ -59,7 +61,7 @@ class Planner:
         installation = self.check(thread.harness, thread.model)
         route = await route_to(self._settings, thread.model) if thread.model else None
         config = self._settings.config
-        role = find_role(config, thread.role)
+        role = find_role(config.roles, thread.role)
         wanted = [
             *mounts.workspace_mounts(thread),
             *mounts.memory_mounts(thread, session),
@@ -118,15 +120,22 @@ class Planner:
         return Brief(
             adapter=installation.adapter,
             command=list(installation.command),
-            prompt=role.prompt,
+            prompt=role.prompt + (f"\nYour task is {thread.task}. `get_task` has it in full.\n" if thread.task else ""),
             transcript=session.transcript,
             provider=provider_name,
             model=model,
             api=api,
             model_limits={name: value for name, value in limits.items() if value},
             settings=self._settings.config.harnesses[thread.harness].settings,
-            tools=self._describe_tools(role),
+            tools=self._tools(role),
         )
+
+    def _tools(self, role: Role) -> list[Json]:
+        tools = self._dispatcher.tools_of(Caller(Who.ROLE, tools=role.tools))
+        if unknown := role.tools - {tool["name"] for tool in tools}:
+            problem = f"roles.{role.name}.tools names {', '.join(sorted(unknown))}, which is no tool"
+            raise Refusal(Code.INVALID_CONFIG, f"In the config {self._settings.path}, {problem}.")
+        return tools
 
 
 def _plain_environment() -> dict[str, str]:

@@ -124,7 +124,7 @@ class Run:
 
     async def interrupt(self) -> None:
         """Returns once the harness has given up what it was doing, or the run has ended."""
-        if (order := self.order) and self.link:
+        if (order := self.order) is not None and self.link:
             self._interrupted = True
             self._patience.deadline = min(self._patience.deadline, trio.current_time() + INTERRUPT_SECONDS)
             await self.link.order(Interrupt())
@@ -139,7 +139,9 @@ class Run:
         attend: Callable[["Run"], Awaitable[None]],
     ) -> None:
         """Until the runner is gone. `attend` gives it work, and returns once the run is ending."""
-        call = rpc.Call(Caller(Who.ROLE, self.thread.project, self.thread, self.launch.role.tools), link.channel)
+        call = rpc.Call(
+            Caller(Who.ROLE, self.thread.project, thread=self.thread, tools=self.launch.role.tools), link.channel
+        )
 
         def hear(message: reports.Report | rpc.Request) -> None:
             if isinstance(message, rpc.Request):

@@ -21,13 +21,17 @@ from launcher.supervisor.keepers import Keepers
 from launcher.supervisor.listener import accept_clients, bound
 from launcher.supervisor.sweep import sweep
 from launcher.supervisor.work import Works
+from launcher.trackers.polling import Trackers
+from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
 from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
+from launcher.verbs.team import TeamVerbs
 from launcher.verbs.threads import ThreadVerbs
 from launcher.verbs.views import Views
+from launcher.verbs.work import WorkVerbs
 from launcher.workspaces.lock import WorkspaceLocks
 from launcher.workspaces.removal import remove_tree
 
@@ -37,7 +41,7 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
     bus, dispatcher, lifetime = Bus(root), Dispatcher(), Lifetime()
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
-    planner = Planner(settings, bus.sessions, lambda role: [])
+    planner = Planner(settings, bus.sessions, dispatcher)
     providers = Providers(settings.environment)
     sequence = Sequence(bus, WorkspaceLocks(root.locks), planner, Counts(bus, settings), providers, dispatcher)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -48,14 +52,15 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
 
     with closing(bus.database), bound(root.path) as listener, signals as received:
         async with aclosing(providers), trio.open_nursery() as tasks:
-            keepers = Keepers(sequence, settings, tasks)
-            dispatcher.add(_verbs(root, settings, sequence, keepers, lifetime))
+            keepers, trackers = Keepers(sequence, settings, tasks), Trackers(settings, bus.tasks)
+            dispatcher.add(_verbs(root, settings, sequence, keepers, trackers, lifetime))
             tasks.start_soon(shut_down_on_signal)
             tasks.start_soon(_catch_up, bus)
             for leftover in root.scratch.iterdir():
                 tasks.start_soon(remove_tree, leftover)
             await sweep(sequence)
             keepers.open()
+            tasks.start_soon(trackers.poll_forever)
             tasks.start_soon(accept_clients, listener, dispatcher)
             greet(status_view(settings))
 
@@ -67,7 +72,7 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
 
 
 def _verbs(
-    root: DataRoot, settings: Settings, sequence: Sequence, keepers: Keepers, lifetime: Lifetime
+    root: DataRoot, settings: Settings, sequence: Sequence, keepers: Keepers, trackers: Trackers, lifetime: Lifetime
 ) -> list[object]:
     bus = sequence.bus
     creation = Creation(root, settings, sequence, keepers)
@@ -76,9 +81,12 @@ def _verbs(
     return [
         StartVerbs(settings, creation, shown),
         ThreadVerbs(bus, keepers, creation, works, shown),
+        TeamVerbs(settings, bus, keepers, creation, shown),
+        WorkVerbs(settings, bus, works),
         MessageVerbs(bus, keepers, lifetime),
         SessionVerbs(sequence, keepers, shown),
-        ProjectVerbs(bus),
+        ProjectVerbs(bus, trackers),
+        ConnectionVerbs(settings, sequence.dispatcher),
         SupervisorVerbs(settings, lifetime),
     ]
 

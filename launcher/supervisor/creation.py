@@ -10,8 +10,9 @@ import trio
 
 from adapters import registry
 from launcher.bus.feed import Notice
+from launcher.bus.messages import check_text
 from launcher.bus.threads import HUMAN, Thread, check_name
-from launcher.config import Settings
+from launcher.config import USUAL_MODEL, Settings
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.refusal import Code, Refusal
 from launcher.roles import find_role
@@ -21,7 +22,7 @@ from launcher.runs.mounts import can_link, working_directory
 from launcher.runs.sequence import Sequence
 from launcher.supervisor.adoption import check_adoptable, newest_memory
 from launcher.supervisor.keepers import Keepers
-from launcher.workspaces.clone import is_local, left_behind, make_clone
+from launcher.workspaces.clone import check_not_in_data_root, is_local, left_behind, make_clone
 from launcher.workspaces.git import Git
 from launcher.workspaces.removal import remove_tree
 
@@ -39,6 +40,7 @@ class NewThread:
     workspace: Path | None = None
     store: Path | None = None
     owner: Thread | None = None
+    task: str | None = None
 
 
 class Creation:
@@ -52,6 +54,8 @@ class Creation:
     async def create(self, new: NewThread, note: Note, text: str | None = None) -> tuple[Thread, int | None]:
         """Make the thread, start its run and queue `text`. After a refusal nothing of it is left."""
         self._check(new)
+        if text is not None:
+            check_text(text)
         harness, adapter, model = self._choose(new)
         self._sequence.planner.check(harness, model)
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
@@ -88,6 +92,8 @@ class Creation:
             await remove_tree(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
 
     def _check(self, new: NewThread) -> None:
+        if new.owner:
+            self._keepers.check_may_launch(new.owner)
         check_name("thread", new.name)
         check_name("project", new.project)
         if new.name == HUMAN:
@@ -95,8 +101,8 @@ class Creation:
         if self._bus.threads.find(new.name):
             advice = f"Choose another name, or go on with `mosaic send {new.name}`."
             raise Refusal(Code.EXISTS, f"A thread named {new.name} exists. {advice}")
-        if new.source and is_local(new.source) and Path(new.source).is_relative_to(self._root.path):
-            raise Refusal(Code.UNSAFE_MOUNT, f"{new.source} lies in the data root, where agents write. Pull it first.")
+        if new.source and is_local(new.source):
+            check_not_in_data_root(Path(new.source), self._root.path)
         if new.store:
             check_adoptable(new.store, self._root.path, self._bus)
 
@@ -115,20 +121,26 @@ class Creation:
             )
 
     def _choose(self, new: NewThread) -> tuple[str, str, str | None]:
-        find_role(self._settings.config, new.role)
-        harness = new.harness or default_harness(self._settings)
+        """What was asked for, else the role's, else the config's default, else the same as the owner's."""
+        config, owner = self._settings.config, new.owner
+        role = find_role(config.roles, new.role)
+        harness = new.harness or role.harness or config.defaults.harness
+        harness = harness or (owner.harness if owner else default_harness(self._settings))
         adapter = find_installation(self._settings, harness).adapter
-        usual = self._settings.config.defaults.model if registry.load(adapter).apis else None
-        return harness, adapter, new.model or usual
+        owners = owner.model if owner and owner.harness == harness else None
+        usual = role.model or config.defaults.model or owners or USUAL_MODEL
+        return harness, adapter, new.model or (usual if registry.load(adapter).apis else None)
 
     async def _furnish(self, folder: ThreadFolder, new: NewThread, note: Note) -> None:
         folder.home.mkdir(parents=True)
+        if new.workspace:
+            return
         if new.source:
             git = Git(folder.path, self._settings.environment)
             await make_clone(git, new.source, folder, new.name)
             async for text in left_behind(git, new.source, folder):
                 await note(text)
-        elif not new.workspace:
+        else:
             folder.workspace.mkdir()
 
     def _record(self, staged: ThreadFolder, new: NewThread, **chosen: str | None) -> Thread:
@@ -142,6 +154,7 @@ class Creation:
                 folder=staged.path.name,
                 workspace=str(new.workspace) if new.workspace else None,
                 source=new.source,
+                task=new.task,
                 **chosen,
             )
             os.rename(staged.path, thread.folder.path)

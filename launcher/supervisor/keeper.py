@@ -8,6 +8,7 @@ import trio
 
 from adapters.reports import Finished, StateUnreadable
 from launcher.bus import Bus
+from launcher.bus.messages import Party
 from launcher.bus.rpc import as_refusal
 from launcher.bus.threads import Standing, Thread
 from launcher.config import Settings
@@ -163,6 +164,7 @@ class Keeper:
                     self._deaths += 1
                     if self._deaths >= MAX_DEATHS:
                         return self._fail(f"its run died {MAX_DEATHS} times in a row, last because {ending}")
+                    self._tell_owner(f"Its run died, and is being restarted: {ending}")
                     phase = Phase.BLOCKED if self._refusal else Phase.BACKING_OFF
                     await self._pause(phase, f"it restarts soon: {ending}", backoff(self._deaths))
                 elif not self._has_work():
@@ -247,11 +249,17 @@ class Keeper:
             self.sleep()
         return None
 
+    def _tell_owner(self, text: str) -> None:
+        """Unless a failed result has just told it."""
+        if (thread := self.thread).owner_id and not self._bus.messages.owner_knows_of_failure(thread):
+            self._bus.messages.remark(thread, text, ok=False, wake_owner=True)
+
     def _fail(self, why: str) -> None:
         thread, messages = self.thread, self._bus.messages
         with self._bus.transaction():
             self._bus.threads.set_standing(thread, Standing.FAILED, why)
             self._bus.events.add(thread, None, "failed", detail=why)
-            messages.fail_queued_requests(thread, f"the thread failed: {why}")
-            if not messages.owner_knows_of_failure(thread):
+            if Party(thread.owner_id, thread.owner) not in messages.fail_queued_requests(
+                thread, f"the thread failed: {why}"
+            ):
                 messages.remark(thread, f"The thread failed: {why}", ok=False, wake_owner=True)

@@ -13,6 +13,8 @@ from launcher.runs.sequence import Sequence
 from launcher.supervisor.keeper import Keeper
 from launcher.supervisor.room import Room
 
+MAX_OWNED = 64
+
 
 class Keepers:
     def __init__(self, sequence: Sequence, settings: Settings, tasks: trio.Nursery) -> None:
@@ -43,6 +45,7 @@ class Keepers:
             self._check_may_resume(keeper.thread, by)
             with keeper.held():
                 await keeper.wake()
+                self._check_may_resume(keeper.thread, by)  # Again: waking takes time.
                 with self._bus.transaction():
                     if not keeper.thread.active:
                         self._bus.threads.set_standing(thread, Standing.ACTIVE)
@@ -59,6 +62,12 @@ class Keepers:
                 self._bus.messages.fail_queued_requests(thread, str(Ending(Cause.STOP)))
             async with keeper.halted(Ending(Cause.STOP)):
                 pass
+
+    def check_may_launch(self, agent: Thread, *, adds_one: bool = True) -> None:
+        if self._bus.events.launch_switch(agent.project)["state"] == "revoked":
+            raise Refusal(Code.LAUNCH_REVOKED, "Launches are revoked. Only a human can restore them.")
+        if adds_one and sum(not owned.stopped for owned in self._bus.threads.owned_by(agent)) >= MAX_OWNED:
+            raise Refusal(Code.LIMIT_REACHED, f"{agent.name} owns {MAX_OWNED} threads that are not stopped. Stop one.")
 
     async def shut_down(self) -> None:
         """End every run. The threads stay active, so a message wakes them under the next supervisor."""
@@ -84,3 +93,4 @@ class Keepers:
             return
         if thread.standing is Standing.STOPPED_BY_HUMAN:
             raise Refusal(Code.FORBIDDEN, f"A human stopped {thread.name}, so only a human can start it again.")
+        self.check_may_launch(by, adds_one=thread.stopped)

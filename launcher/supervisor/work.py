@@ -26,7 +26,7 @@ class Works:
     @asynccontextmanager
     async def of(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
         """The mirror, for one caller at a time, with the workspace's present state taken in."""
-        if thread.source is None:
+        if thread.source is None or not thread.private:
             raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. Its files are in {thread.workspace}.")
         async with self._turns[thread.id]:
             mirror = Mirror(Git(thread.folder.mirror, self._settings.environment), thread.source)

@@ -1,11 +1,14 @@
 """Verbs on messages."""
 
+import trio
+
 from launcher.bus import Bus
 from launcher.bus.access import Access, Who
 from launcher.bus.feed import Watcher
 from launcher.bus.messages import Message
 from launcher.bus.rpc import Call, Params, verb
 from launcher.client import views
+from launcher.refusal import Code, Refusal
 from launcher.supervisor.keepers import Keepers
 from launcher.verbs.params import Id, OnThread, Page
 from launcher.verbs.supervisor import Lifetime
@@ -53,6 +56,16 @@ class MessageVerbs:
         assert request.recipient.id
         with self._bus.feed.watch(request.recipient.id) as watcher:
             return await self._follow(call, request, watcher)
+
+    @verb(None, Access.READ, tool="wait", waits=True)
+    async def wait_briefly(self, call: Call, params: OnMessage) -> views.Result | dict[str, object]:
+        """The answer to a message, by the id that `launch` or `send` gave. After 50 seconds without one it
+        returns `pending`: call it again."""
+        if call.caller.thread:
+            raise Refusal(Code.FORBIDDEN, "End your turn: answers reach an agent as messages.")
+        with trio.move_on_after(50):  # MCP clients commonly give up after a minute.
+            return await self.wait(call, params)
+        return {"message": params.message, "pending": True}
 
     @verb("message.cancel", Access.WRITE, waits=True)
     async def cancel(self, call: Call, params: OnMessage) -> views.Result:

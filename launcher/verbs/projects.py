@@ -1,17 +1,117 @@
-"""Verbs on the caller's project."""
+"""Verbs on the caller's project: its state, its launch switch and its tasks."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from msgspec import Meta
 
 from launcher.bus import Bus
 from launcher.bus.access import Access
+from launcher.bus.events import RESTORED, REVOKED
 from launcher.bus.rpc import Call, Params, verb
+from launcher.bus.tasks import LOCAL, MAX_BODY, MAX_TITLE, Task, TaskState
 from launcher.client import views
+from launcher.refusal import Code, Refusal
+from launcher.trackers.polling import Trackers
+
+
+class OnTask(Params, frozen=True):
+    ref: Annotated[str, Meta(description="The task's reference, as the state block gives it")]
+
+
+class NewTask(OnTask, frozen=True):
+    title: Annotated[str, Meta(pattern=r"\S", max_length=MAX_TITLE)]
+    body: Annotated[str, Meta(max_length=MAX_BODY)] = ""
 
 
 class ProjectVerbs:
-    def __init__(self, bus: Bus) -> None:
+    def __init__(self, bus: Bus, trackers: Trackers) -> None:
         self._bus = bus
+        self._trackers = trackers
 
     @verb("state", Access.ANYONE)
     async def state(self, call: Call, params: Params) -> views.State:
         """The launch switch and the open tasks. Runners read it before each turn."""
         project = call.caller.project
         return {"launch": self._bus.events.launch_switch(project), "tasks": self._bus.tasks.open(project)}
+
+    @verb("launch.revoke", Access.WRITE)
+    async def revoke(self, call: Call, params: Params) -> views.State:
+        """Stops agents from starting or resuming others, and returns the state."""
+        self._bus.events.add_to_project(call.caller.project, REVOKED)
+        return await self.state(call, params)
+
+    @verb("launch.restore", Access.WRITE)
+    async def restore(self, call: Call, params: Params) -> views.State:
+        """Allows that again, and returns the state."""
+        self._bus.events.add_to_project(call.caller.project, RESTORED)
+        return await self.state(call, params)
+
+    @verb("task.add", Access.WRITE)
+    async def add(self, call: Call, params: NewTask) -> views.Task:
+        """Adds a local task."""
+        ref = params.ref
+        if not (0 < len(ref) <= 64 and ref.isprintable()) or " " in ref or ref.startswith("#"):
+            rule = "Use 1 to 64 characters without spaces. A leading # is for a tracker's tasks."
+            raise Refusal(Code.INVALID_REQUEST, f"{ref[:80]!r} cannot be a task's reference. {rule}")
+        taken = self._bus.tasks.find(call.caller.project, ref)
+        if taken and taken.state is not TaskState.DELETED:
+            raise Refusal(Code.EXISTS, f"The task {ref} exists. `mosaic task rm {ref}` removes it.")
+        self._bus.tasks.put(call.caller.project, task := Task(ref, TaskState.OPEN, params.title, params.body))
+        return _view(task)
+
+    @verb("task.close", Access.WRITE, tool="close_task")
+    async def close(self, call: Call, params: OnTask) -> views.Task:
+        """Closes a local task. A tracker's task can be closed only in the tracker."""
+        return self._change(call.caller.project, params.ref, TaskState.CLOSED)
+
+    @verb("task.remove", Access.WRITE)
+    async def remove(self, call: Call, params: OnTask) -> views.Task:
+        """Turns a local task into a tombstone."""
+        return self._change(call.caller.project, params.ref, TaskState.DELETED)
+
+    @verb("task.get", Access.READ, tool="get_task")
+    async def get(self, call: Call, params: OnTask) -> views.Task:
+        """One task in full, with its state: open, closed or deleted."""
+        return _view(self._bus.tasks.get(call.caller.project, params.ref))
+
+    @verb("task.list", Access.READ)
+    async def list_all(self, call: Call, params: Params) -> list[views.Task]:
+        """All tasks, closed and deleted ones too. Notes a failed poll of the tracker."""
+        if failure := self._trackers.failure(call.caller.project):
+            await call.note(failure)
+        return [_view(task) for task in self._bus.tasks.all(call.caller.project)]
+
+    @verb(None, Access.READ, tool="list_tasks")
+    async def list_open(self, call: Call, params: Params) -> dict[str, object]:
+        """All open tasks by reference and title, also those beyond the state block's cap. `stale` says why the
+        tracker could not be read, if it could not."""
+        tasks = (task for task in self._bus.tasks.all(call.caller.project) if task.state is TaskState.OPEN)
+        listed = [{"task_ref": task.ref, "title": task.title} for task in tasks]
+        return {"open": listed, "stale": self._trackers.failure(call.caller.project)}
+
+    @verb("task.sync", Access.WRITE, waits=True)
+    async def sync(self, call: Call, params: Params) -> list[views.Task]:
+        """Polls the tracker now, and lists all tasks."""
+        await self._trackers.sync(call.caller.project)
+        return await self.list_all(call, params)
+
+    def _change(self, project: str, ref: str, state: TaskState) -> views.Task:
+        task = self._bus.tasks.get(project, ref)
+        if task.origin != LOCAL and self._trackers.of(project):
+            raise Refusal(Code.FORBIDDEN, f"{task.ref} belongs to the tracker. Change it there: {task.url}")
+        if task.state is not TaskState.DELETED:
+            self._bus.tasks.put(project, task := replace(task, state=state))
+        return _view(task)
+
+
+def _view(task: Task) -> views.Task:
+    origin = task.origin.partition(" ")[0]
+    return {
+        "task_ref": task.ref,
+        "title": task.title,
+        "state": task.state.value,
+        "body": task.body,
+        "origin": origin,
+        "url": task.url,
+    }

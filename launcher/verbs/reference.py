@@ -8,6 +8,7 @@ from pathlib import Path
 import msgspec
 
 import launcher.verbs
+from launcher.bus.access import Who
 from launcher.bus.rpc import Verb, declared
 
 MARK = "<!-- `make reference` writes the rest from the verbs' declarations. -->"
@@ -25,7 +26,8 @@ def with_reference(page: str) -> str:
     for verb in all_verbs():
         fields = msgspec.structs.fields(verb.params)
         parameters = ", ".join(f"`{field.encode_name}{'' if field.required else '?'}`" for field in fields)
-        callers = ", ".join(str(who.name).lower() for who in verb.access.value)
+        callers = ", ".join(str(who.name).lower() for who in verb.access.value if not (verb.tool and who is Who.ROLE))
+        callers += ", roles with the tool" if verb.tool else ""
         rows.append(f"| `{verb.name}` | {parameters} | {callers} | {verb.summary} |")
     return "\n".join([page.partition(MARK)[0] + MARK, "", *rows, ""])
 

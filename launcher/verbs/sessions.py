@@ -7,7 +7,7 @@ import trio
 
 from adapters.orders import Compact
 from adapters.reports import Finished
-from launcher.bus.access import Access
+from launcher.bus.access import Access, reach
 from launcher.bus.rpc import Call, verb
 from launcher.bus.threads import Thread, check_name
 from launcher.client import views
@@ -19,7 +19,7 @@ from launcher.supervisor.clearing import finish_clear
 from launcher.supervisor.keeper import Phase
 from launcher.supervisor.keepers import Keepers
 from launcher.verbs.params import OnThread
-from launcher.verbs.views import Views
+from launcher.verbs.views import Views, for_caller
 
 COUNT_SECONDS = 30
 
@@ -39,10 +39,15 @@ class SessionVerbs:
         self._keepers = keepers
         self._views = shown
 
-    @verb("session.list", Access.READ)
-    async def list_sessions(self, call: Call, params: OnThread) -> list[views.Session]:
-        """The thread's sessions with their compaction counts, oldest first."""
-        return await self._views.sessions(self._bus.threads.named(params.thread))
+    @verb("session.list", Access.ANYONE, tool="sessions")
+    async def list_sessions(self, call: Call, params: OnThread) -> list[dict[str, object]]:
+        """A thread's sessions, oldest first, with how often the memory of each was compacted."""
+        caller, threads = call.caller, self._bus.threads
+        if caller.thread:
+            thread = reach(caller, threads, params.thread, also_own=True, also_any=caller.thread.role == "tester")
+        else:
+            thread = threads.named(params.thread)
+        return [for_caller(caller, view) for view in await self._views.sessions(thread)]
 
     @verb("session.new", Access.WRITE)
     async def new(self, call: Call, params: New) -> list[views.Session]:

@@ -11,7 +11,7 @@ from launcher.roles import DEFAULT_ROLE
 from launcher.supervisor.creation import Creation, NewThread
 from launcher.verbs.params import AbsolutePath, OnThread
 from launcher.verbs.views import Views
-from launcher.workspaces.clone import find_source, repository_around
+from launcher.workspaces.clone import find_source, is_local, repository_around
 from launcher.workspaces.git import Git
 from launcher.workspaces.shared import hazards, real_folder
 
@@ -45,12 +45,15 @@ class StartVerbs:
         source, notes = None, []
         if workspace:
             notes = [text async for text in hazards(git.at(workspace))]
+            # For the threads that it launches. Decided now: later, a `.git` could be the agent's own work.
+            source = str(workspace) if await repository_around(git.at(workspace)) == workspace else None
         elif params.repo is not None:
             source = await find_source(git, params.repo)
         elif params.cwd and (around := await repository_around(git)):
             source = str(around)
             notes = [f"{params.thread} works on a private clone of {source}, as with --repo."]
-        project = params.project or call.caller.project
+        place = workspace or (source if source and is_local(source) else None)
+        project = params.project or (place and self._settings.config.project_at(place)) or call.caller.project
         new = NewThread(params.thread, project, params.role, params.harness, params.model, source, workspace, store)
         thread, _ = await self._creation.create(new, call.note)
         for text in notes:

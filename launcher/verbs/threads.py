@@ -37,8 +37,7 @@ class ThreadVerbs:
     @verb("thread.list", Access.READ)
     async def list_threads(self, call: Call, params: Listing) -> list[views.Thread]:
         """All threads, or one project's, oldest first."""
-        threads = self._bus.threads.all()
-        return await self._views.threads([t for t in threads if params.project in (None, t.project)])
+        return await self._views.threads(self._bus.threads.all(params.project))
 
     @verb("thread.get", Access.READ)
     async def get(self, call: Call, params: OnThread) -> views.Thread:

@@ -1,8 +1,10 @@
 """Records as callers see them."""
 
+from collections.abc import Mapping
 from typing import Literal
 
 from launcher.bus import Bus
+from launcher.bus.access import Caller
 from launcher.bus.messages import Message
 from launcher.bus.sessions import Session
 from launcher.bus.threads import Standing, Thread
@@ -53,6 +55,7 @@ class Views:
             "model": thread.model,
             "workspace": str(thread.workspace),
             "source": thread.source and without_credentials(thread.source),
+            "task": thread.task,
             "session": session.id,
             "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
             "state": _state(thread, keeper),
@@ -72,8 +75,14 @@ def _state(
     if keeper.phase in (Phase.QUEUED, Phase.BLOCKED):
         return "queued"
     if keeper.run and keeper.run.link:
-        return "busy" if keeper.run.order else "idle"
+        return "idle" if keeper.run.order is None else "busy"
     return "starting"
+
+
+def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:
+    """An agent is not told where things lie on the host."""
+    hidden = ("workspace", "source", "store", "pid") if caller.thread else ()
+    return {key: value for key, value in view.items() if key not in hidden}
 
 
 def log_row(message: Message) -> views.LogRow:

@@ -28,6 +28,12 @@ def without_credentials(source: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", source) if source.startswith("http") else source
 
 
+def check_not_in_data_root(repository: Path, data_root: Path) -> None:
+    if repository.is_relative_to(os.path.realpath(data_root)):
+        problem = f"{repository} lies in the data root, where agents write and Mosaic does not run git."
+        raise Refusal(Code.UNSAFE_MOUNT, f"{problem} Use a repository of your own.")
+
+
 async def repository_around(git: Git) -> Path | None:
     """The top of the working tree that holds git's folder, or the bare repository."""
     top = await git.maybe("rev-parse", "--show-toplevel") or await git.maybe("rev-parse", "--absolute-git-dir")

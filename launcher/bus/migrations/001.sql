@@ -11,7 +11,8 @@ CREATE TABLE threads (
     model     TEXT,
     folder    TEXT NOT NULL,                                  -- under threads/
     workspace TEXT,                                           -- NULL: a private one in the folder
-    source    TEXT,                                           -- what a private workspace is a clone of
+    source    TEXT,                                           -- the repository that it, or its launches, clone
+    task      TEXT,
     standing  TEXT NOT NULL,
     why       TEXT
 );
@@ -87,7 +88,7 @@ CREATE INDEX events_of_projects ON events (project, kind) WHERE thread_id IS NUL
 CREATE TABLE tasks (
     project TEXT NOT NULL,
     ref     TEXT NOT NULL,
-    origin  TEXT NOT NULL,                                    -- 'local', or the tracker's kind
+    origin  TEXT NOT NULL,                                    -- 'local', or the tracker's kind, URL and repo
     state   TEXT NOT NULL,                                    -- 'open', 'closed' or 'deleted'
     title   TEXT NOT NULL,
     url     TEXT,

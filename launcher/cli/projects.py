@@ -1,0 +1,89 @@
+"""Commands on a project: its state, its launch switch and its tasks."""
+
+from __future__ import annotations
+
+import os
+
+from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
+from launcher.cli.output import notes, print_json, show, table
+from launcher.client import Client
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+PROJECT = Argument("--project", metavar="P", help="by default the one whose repo holds this folder, else `default`")
+
+
+def in_project(args: Args) -> Client:
+    client = connect()
+    client.configure(project=args.project, cwd=os.getcwd())
+    return client
+
+
+def show_state(args: Args, state: views.State) -> None:
+    from adapters.request import render_state
+
+    show(args.json, state, render_state(dict(state)))
+
+
+@command("state", PROJECT, example="mosaic state --project app")
+def state(args: Args) -> None:
+    """Show what every agent is told before each turn."""
+    show_state(args, in_project(args).state())
+
+
+@command("launches", Argument("action", choices=("revoke", "restore")), PROJECT, example="mosaic launches revoke")
+def launches(args: Args) -> None:
+    """Stop agents from launching or resuming others, or let them again.
+
+    Running work goes on, and so do your own commands.
+    """
+    show_state(args, in_project(args).set_launches(allowed=args.action == "restore"))
+
+
+@command(
+    "task",
+    Argument("action", choices=("add", "close", "rm", "show", "list", "sync")),
+    Argument("ref", metavar="REF", nargs="?", help="for add, close, rm and show"),
+    Argument("title", metavar="TITLE", nargs="?", verbatim=True, help="for add"),
+    Argument("--body", metavar="TEXT", verbatim=True, default="", help="for add"),
+    PROJECT,
+    example='mosaic task add T-1 "Fix the login form"',
+)
+def task(args: Args) -> None:
+    """Manage the project's tasks. `sync` polls its tracker now."""
+    wanted = {"add": "REF and TITLE", "list": "", "sync": ""}.get(args.action, "REF")
+    if (args.ref is not None, args.title is not None) != ("REF" in wanted, "TITLE" in wanted):
+        raise UsageError(f"`mosaic task {args.action}` takes {wanted or 'nothing more'}.")
+    client = in_project(args)
+    if not wanted:
+        tasks = client.tasks(sync=args.action == "sync", listener=notes)
+        if args.json:
+            return print_json(tasks)
+        return table(
+            ("TASK", "STATE", "ORIGIN", "TITLE"), ((t["task_ref"], t["state"], t["origin"], t["title"]) for t in tasks)
+        )
+    if args.action == "add":
+        found = client.add_task(args.ref, args.title, args.body)
+    else:
+        found = {"close": client.close_task, "rm": client.remove_task, "show": client.task}[args.action](args.ref)
+    details = [found["url"], found["body"]] if args.action == "show" else []
+    heading = f"{found['task_ref']} ({found['state']}): {found['title']}"
+    return show(args.json, found, "\n\n".join(filter(None, [heading, *details])))
+
+
+@command(
+    "mcp",
+    flag("--reader", "offer only the tools that change nothing"),
+    PROJECT,
+    example="claude mcp add mosaic -- mosaic mcp",
+)
+def mcp(args: Args) -> None:
+    """Offer the PM's tools over MCP on stdio, so that your own agent can be the PM.
+
+    Threads that it launches clone the repository around the current folder, and are yours.
+    """
+    from launcher.cli.mcp_server import serve
+
+    serve(args.project, os.getcwd(), args.reader)

@@ -1,0 +1,46 @@
+"""Commands that review and take an agent's work."""
+
+import os
+import sys
+
+from launcher.cli.command import THREAD, Args, command, connect, flag
+from launcher.cli.output import BOLD, CYAN, GREEN, RED, note, print_json, show, write
+
+
+def _show_patch(heading: str, patch: str) -> None:
+    write(heading, style=BOLD)
+    if not sys.stdout.isatty():  # Unchanged, for `git apply`.
+        sys.stdout.buffer.write(patch.encode())
+        return
+    for line in patch.removesuffix("\n").split("\n") if patch else ():
+        write(line + "\n", style={"+": GREEN, "-": RED, "@": CYAN, "d": BOLD}.get(line[:1]))
+
+
+@command("diff", THREAD, flag("--stat", "only the files and how much each changed"), example="mosaic diff fix --stat")
+def diff(args: Args) -> None:
+    """Show what `pull` would bring, then the uncommitted work."""
+    found = connect().diff(args.thread, stat=args.stat)
+    if args.json:
+        return print_json(found)
+    _show_patch("".join(f"# {commit}\n" for commit in found["commits"]), found["diff"])
+    if found["uncommitted"]:
+        _show_patch("# Uncommitted work, which `pull` leaves behind:\n", found["uncommittedDiff"])
+    elif not found["commits"]:
+        note(f"{args.thread} has no changes.")
+    if found["cut"]:
+        note("The diff is cut at 32 MiB. --stat lists every file.")
+    return None
+
+
+@command("pull", THREAD, example="mosaic pull fix && git merge mosaic/fix")
+def pull(args: Args) -> None:
+    """Fetch a thread's commits to the branch mosaic/THREAD of its source.
+
+    Changes nothing else. For a thread cloned from a URL, run it inside a clone of your own.
+    """
+    pulled = connect().pull(args.thread, cwd=os.getcwd())
+    tip, place = pulled["tip"], f"{pulled['branch']} in {pulled['repo']}"
+    news = f"{place} is {'already' if tip == pulled['before'] else 'now'} at {tip[:10]}." if tip else "No commit yet."
+    show(args.json, pulled, news)
+    if files := pulled["uncommitted"]:
+        note(f"Uncommitted files stay behind: {', '.join(files[:20])}{' and more' * (len(files) > 20)}")

@@ -1,0 +1,62 @@
+"""Verbs on the work in a thread's clone."""
+
+from pathlib import Path
+
+from launcher.bus import Bus
+from launcher.bus.access import Access, reach
+from launcher.bus.rpc import Call, verb
+from launcher.client import views
+from launcher.config import Settings
+from launcher.refusal import Code, Refusal
+from launcher.supervisor.work import Works
+from launcher.verbs.params import AbsolutePath, OnThread
+from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, repository_around
+from launcher.workspaces.review import diff, pull
+
+DIFF_BYTES = 32 << 20
+TOOL_DIFF_BYTES = 50_000
+"""All of it goes into an agent's context."""
+
+
+class Diff(OnThread, frozen=True):
+    stat: bool = False
+
+
+class Pull(OnThread, frozen=True):
+    cwd: AbsolutePath | None = None
+
+
+class WorkVerbs:
+    def __init__(self, settings: Settings, bus: Bus, works: Works) -> None:
+        self._settings = settings
+        self._bus = bus
+        self._works = works
+
+    @verb("thread.diff", Access.READ, waits=True)
+    async def diff(self, call: Call, params: Diff) -> views.Diff:
+        """What `thread.pull` would bring, against the merge base, and apart from that the uncommitted work."""
+        async with self._works.of(self._bus.threads.named(params.thread)) as (mirror, work):
+            return await diff(mirror, work, params.stat, DIFF_BYTES)
+
+    @verb(None, Access.READ, tool="diff", waits=True)
+    async def diff_for_agent(self, call: Call, params: Diff) -> views.Diff:
+        """The commits of a thread of yours with their changes, and apart from them its uncommitted work. A long diff
+        is cut short; `stat` gives only the files and sizes."""
+        async with self._works.of(reach(call.caller, self._bus.threads, params.thread)) as (mirror, work):
+            return await diff(mirror, work, params.stat, TOOL_DIFF_BYTES)
+
+    @verb("thread.pull", Access.WRITE)
+    async def pull(self, call: Call, params: Pull) -> views.Pulled:
+        """Brings the thread's commits to the branch `mosaic/THREAD` of its source, or, if that is a URL, of the
+        repository around `cwd`."""
+        thread = self._bus.threads.named(params.thread)
+        async with self._works.of(thread) as (mirror, work):
+            into = Path(mirror.source) if is_local(mirror.source) else None
+            if not into and params.cwd:
+                into = await repository_around(mirror.git.at(Path(params.cwd)))
+            if not into:
+                raise Refusal(
+                    Code.INVALID_REQUEST, f"{thread.name} was cloned from a URL. Pull from inside a clone of yours."
+                )
+            check_not_in_data_root(into, self._settings.root)
+            return await pull(mirror, work, mirror.git.at(into), branch_of(thread.name))
