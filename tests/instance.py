@@ -127,6 +127,25 @@ class Instance:
         assert result["ok"] is False, result
         return result["text"]
 
+    def tool(self, thread, name, /, **arguments):
+        """Has the stub call a tool. Returns its result, or its error code."""
+        answer = self.ask(thread, f"TOOL {name} {json.dumps(arguments)}")
+        return json.loads(answer) if answer[0] in "[{" else answer
+
+    def call_inside(self, thread, method, **params):
+        """The response to a request on the run's own socket."""
+        script = (
+            "import socket; s = socket.socket(socket.AF_UNIX); s.connect('\\0mosaic-tools');"
+            "s.sendall(input().encode() + b'\\n'); print(s.makefile().read())"
+        )
+        request = json.dumps({"method": method, "params": params})
+        return json.loads(self.run("exec", thread, "--", "python3", "-c", script, input=request).stdout)
+
+    def heard(self, thread):
+        """The RESULTs that were sent to a thread."""
+        with self.client() as client:
+            return [row for row in client.log(thread) if row["to"] == thread and row["class"] == "RESULT"]
+
     def post(self, thread, text):
         return self("send", thread, text, "--no-wait")["message"]
 

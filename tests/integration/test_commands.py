@@ -165,6 +165,6 @@ def test_rm_deletes_what_is_private_and_nothing_else(mosaic, repo):
 
 def test_the_demo_leaves_nothing_behind(mosaic):
     threads = mosaic("demo", env=mosaic.environment | {"TMPDIR": str(mosaic.cwd)})
-    assert threads[-1]["compactions"]["count"] == 1
+    assert [thread["compactions"]["count"] for thread in threads] == [0, 0, 1]
     assert os.listdir(mosaic.cwd) == []
     assert subprocess.run(["pgrep", "-f", str(mosaic.cwd)]).returncode == 1

@@ -41,4 +41,4 @@ def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path, form):
         [tmp_path / "bin/mosaic", "demo"], env=mosaic.environment, cwd="/", capture_output=True, text=True
     )
     assert demo.returncode == 0, demo.stderr
-    assert "\tdefault\t1\t" in demo.stdout
+    assert "(mosaic/search) Add search" in demo.stdout
