@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from sandbox.plan import Bind, File, Link, Plan, Tmpfs
+from sandbox.seccomp import compiled_filter
 from sandbox.system import HOSTNAME, UID
 
 
@@ -19,6 +20,7 @@ class Bwrap:
     path: str
     options: frozenset[str]
     """What its `--help` lists. Distributions backport options, so the version would not tell."""
+    syscall_filter: bytes
 
 
 def find_bwrap(search_path: str | None = None) -> Bwrap:
@@ -31,7 +33,7 @@ def find_bwrap(search_path: str | None = None) -> Bwrap:
 @functools.cache
 def _probe(path: str) -> Bwrap:
     usage = subprocess.run([path, "--help"], capture_output=True, text=True, env={}, check=False).stdout
-    return Bwrap(path, frozenset(word for word in usage.split() if word.startswith("--")))
+    return Bwrap(path, frozenset(word for word in usage.split() if word.startswith("--")), compiled_filter())
 
 
 def options(bwrap: Bwrap, plan: Plan, descriptor_of: Callable[[bytes], int]) -> Iterator[str]:
@@ -41,6 +43,7 @@ def options(bwrap: Bwrap, plan: Plan, descriptor_of: Callable[[bytes], int]) -> 
     yield from ("--unshare-all", "--unshare-user", "--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL")
     if "--disable-userns" in bwrap.options:
         yield "--disable-userns"
+    yield from ("--seccomp", str(descriptor_of(bwrap.syscall_filter)))
     yield from ("--as-pid-1", "--hostname", HOSTNAME, "--proc", "/proc", "--dev", "/dev")
     for mount in plan.mounts:
         match mount:
