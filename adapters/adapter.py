@@ -68,6 +68,7 @@ class Adapter(NamedTuple):
     package: str | None = None
     """Its name on npm."""
     tested: tuple[str, ...] = ()
+    oldest_node: tuple[int, int] = (0, 0)
     external: bool = True
     """Whether a program has to be installed for it."""
 

@@ -18,6 +18,10 @@ class Configure(NamedTuple):
     environment: dict[str, str]
     ports: list[int]
     """Listened on at the sandbox's loopback, for the supervisor to accept."""
+    rlimits: list[tuple[int, int]]
+    """Each resource's number and its limit."""
+    open_files: int
+    """The soft limit that the supervisor had before it raised its own."""
 
 
 class Brief(NamedTuple):

@@ -127,5 +127,6 @@ ADAPTER = Adapter(
     TRANSCRIPTS,
     apis=(ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES),
     package="@earendil-works/pi-coding-agent",
+    oldest_node=(22, 19),
     tested=("0.85.1", "1.10.0"),
 )

@@ -13,6 +13,7 @@ from msgspec import Meta, Struct, field
 from adapters import registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
+from launcher.gateway.hosts import parse_rules
 from launcher.refusal import Code, Refusal
 
 USUAL_MODEL = "anthropic/claude-sonnet-4-5"
@@ -57,6 +58,9 @@ class Provider(Section, frozen=True):
 
 
 class Limits(Section, frozen=True):
+    memory_mib: Positive = field(default=4096, name="memoryMiB")
+    pids: Positive = 1024
+    cgroups: bool = True
     tmp_mib: Positive = field(default=1024, name="tmpMiB")
 
 
@@ -64,7 +68,14 @@ class Sandbox(Section, frozen=True):
     read_only: list[Path] = []
     env: dict[Variable, Word] = {}
     pass_env: list[Variable] = []
+    allow_hosts: list[str] = []
     limits: Limits = Limits()
+
+    def __post_init__(self) -> None:
+        try:
+            parse_rules(self.allow_hosts)
+        except ValueError as error:
+            raise ValueError(f"in allowHosts, {error}") from None
 
 
 class Role(Section, frozen=True):
@@ -144,6 +155,7 @@ class Settings:
 
     path: Path
     root: Path
+    document: dict[str, object]
     config: Config
     warnings: list[str]
     environment: Mapping[str, str]
@@ -156,7 +168,9 @@ def load_settings(path: str, environment: Mapping[str, str]) -> Settings:
     for name, harness in config.harnesses.items():
         if (harness.adapter or name) not in registry.MODULES:
             raise reader.refusal(f"harnesses.{name}.adapter", f"it must be one of {', '.join(registry.MODULES)}")
-    return Settings(Path(path), Path(instance.data_root(path, document)), config, reader.warnings, environment)
+    return Settings(
+        Path(path), Path(instance.data_root(path, document)), document, config, reader.warnings, environment
+    )
 
 
 class _Reader:

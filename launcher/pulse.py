@@ -1,4 +1,4 @@
-"""Lets tasks wait for a condition on state that other tasks change."""
+"""Ways for a task to wait: for a condition, for its share of a rate, or after a failure."""
 
 from collections.abc import Callable
 
@@ -20,6 +20,26 @@ class Pulse:
     async def until(self, condition: Callable[[], object]) -> None:
         while not condition():
             await self.wait()
+
+
+class Throttle:
+    def __init__(self, per_second: float, burst: int) -> None:
+        self._interval = 1 / per_second
+        self._credit = burst / per_second
+        self.refill()
+
+    def refill(self) -> None:
+        self._due = float("-inf")
+
+    async def wait(self) -> None:
+        self._due = max(self._due, trio.current_time() - self._credit) + self._interval
+        if self._due > trio.current_time():
+            await trio.sleep_until(self._due)
+
+
+def next_multiple(seconds: float) -> float:
+    """Tasks that all wait for it wake together."""
+    return (trio.current_time() // seconds + 1) * seconds
 
 
 def backoff(failures: int) -> float:

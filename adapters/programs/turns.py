@@ -57,7 +57,7 @@ class Turns:
                     pipes.clear()
             for pipe in select.select(pipes, [], [], 0)[0]:
                 _pass_on(pipe, output)
-        except Interrupted:
+        except (Interrupted, SystemExit):
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
             raise

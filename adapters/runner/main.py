@@ -5,6 +5,7 @@ When pid 1 exits, the kernel kills whatever is left in the sandbox.
 """
 
 import os
+import resource
 import signal
 import socket
 import sys
@@ -76,6 +77,10 @@ class Runner:
         os.chdir(order.cwd)
         os.environ.update(order.environment, PWD=order.cwd)
         listeners = [socket.create_server(("127.0.0.1", port)).detach() for port in order.ports]
+        for kind, limit in order.rlimits:
+            with suppress(ValueError):  # It is lower already.
+                resource.setrlimit(kind, (limit, limit))
+        resource.setrlimit(resource.RLIMIT_NOFILE, (order.open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
         self._lifeline.report(Ready(), listeners)
         close_all(listeners)
 
@@ -106,9 +111,8 @@ def main() -> None:
     prctl.set_name("mosaic-runner")
     # Pid 1 gets only the signals that it handles, and Python handles this one.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
-    held = [int(argument) for argument in sys.argv[1:]]
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with suppress(OSError):  # The listing's own descriptor is gone by now.
             os.set_inheritable(descriptor, False)
-    Runner(held[0]).run()
+    Runner(int(sys.argv[1])).run()
     os._exit(0)

@@ -9,6 +9,9 @@ from launcher.bus.feed import Feed, Notice
 from launcher.bus.threads import Thread
 from launcher.client import views
 
+KEPT = 10_000
+"""For each thread."""
+
 REVOKED, RESTORED = "launch.revoked", "launch.restored"
 
 
@@ -20,6 +23,11 @@ class Events:
     def add(self, thread: Thread, run: int | None, kind: str, **details: object) -> None:
         with self._database.transaction():
             event = self._insert(thread.project, thread.id, run, kind, details)
+            if event["id"] % 100 == 0 or kind == "exit":
+                oldest_kept = "SELECT id FROM events WHERE thread_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2"
+                self._database.change(
+                    f"DELETE FROM events WHERE thread_id = ?1 AND id < ({oldest_kept})", thread.id, KEPT - 1
+                )
             self._database.once_committed(lambda: self._feed.publish(Notice(thread.id, "event", dict(event))))
 
     def add_to_project(self, project: str, kind: str) -> None:

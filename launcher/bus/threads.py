@@ -42,6 +42,7 @@ class Thread:
     workspace: Path
     source: str | None
     task: str | None
+    allow_hosts: tuple[str, ...]
     standing: Standing
     why: str | None
 
@@ -103,6 +104,10 @@ class Threads:
     def set_standing(self, thread: Thread, standing: Standing, why: str | None = None) -> None:
         self._database.change("UPDATE threads SET standing = ?, why = ? WHERE id = ?", standing, why, thread.id)
 
+    def allow(self, thread: Thread, host: str) -> None:
+        hosts = " ".join(dict.fromkeys([*thread.allow_hosts, host]))
+        self._database.change("UPDATE threads SET allow_hosts = ? WHERE id = ?", hosts, thread.id)
+
     def remove(self, thread: Thread) -> None:
         self._database.change("DELETE FROM threads WHERE id = ?", thread.id)
 
@@ -112,6 +117,7 @@ class Threads:
             "owner": row["owner"] or HUMAN,
             "folder": folder,
             "workspace": Path(row["workspace"]) if row["workspace"] else folder.workspace,
+            "allow_hosts": tuple(row["allow_hosts"].split()),
             "standing": Standing(row["standing"]),
         }
         return Thread(**(dict(row) | converted))

@@ -8,12 +8,13 @@ import os
 import sys
 
 from launcher import __version__
-from launcher.cli import instance, messages, projects, sessions, threads, work
+from launcher.cli import doctor, instance, messages, projects, sessions, threads, work
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
 from launcher.cli.output import note, print_json
 from launcher.refusal import Code, Refusal
 
 __all__ = [
+    "doctor",
     "instance",
     "main",
     "messages",

@@ -28,6 +28,7 @@ def show_thread(args: Args, thread: views.Thread) -> None:
     Argument("--repo", metavar="SRC", help="work on a private clone of this path or URL"),
     Argument("--workspace", metavar="DIR", type=absolute, help="work in this folder itself"),
     Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
+    Argument("--allow-host", metavar="HOST", action="append", help="let it reach this host; may be repeated"),
     Argument("-m", "--message", metavar="TEXT", verbatim=True, help="a first message, or - for stdin"),
     NO_WAIT,
     example='mosaic start fix --harness pi --workspace ~/code/app -m "Fix the failing test"',
@@ -44,7 +45,9 @@ def start(args: Args) -> int:
     options = {name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace", "store")}
     client = connect()
     repo = args.repo and os.path.expanduser(args.repo)
-    thread = client.start(args.thread, listener=notes, repo=repo, cwd=os.getcwd(), **options)
+    thread = client.start(
+        args.thread, listener=notes, repo=repo, allowHosts=args.allow_host, cwd=os.getcwd(), **options
+    )
     if text is not None:
         return deliver(client, args, text)
     show_thread(args, thread)
@@ -67,6 +70,15 @@ def resume(args: Args) -> None:
 def interrupt(args: Args) -> None:
     """Abort the turn that is under way."""
     show_thread(args, connect().interrupt(args.thread))
+
+
+@command("allow", THREAD, Argument("host", metavar="HOST"), example="mosaic allow fix @python")
+def allow(args: Args) -> None:
+    """Let a thread reach a host, at once.
+
+    HOST is a name, *.suffix, host:port, or one of @python, @npm, @rust, @go and @github.
+    """
+    show(args.json, connect().allow(args.thread, args.host), f"{args.thread} may reach {args.host}.")
 
 
 @command("ls", Argument("--project", metavar="P", help="only this project's"), example="mosaic ls --json")

@@ -78,6 +78,10 @@ class Client:
     def interrupt(self, thread: str) -> views.Thread:
         return self._on_thread("thread.interrupt", thread)
 
+    def allow(self, thread: str, host: str) -> views.Thread:
+        allowed: views.Thread = self.call("thread.allow", thread=thread, host=host)
+        return allowed
+
     def remove(self, thread: str, *, force: bool = False) -> None:
         self.call("thread.remove", thread=thread, force=force)
 
@@ -200,6 +204,9 @@ class Client:
         text = {name: value for name, value in environment.items() if _is_text(name + value)}
         status: views.Supervisor = self.call("supervisor.reload", environment=text)
         return status
+
+    def doctor(self) -> list[views.Check]:
+        return list(self.call("supervisor.doctor"))
 
     def shutdown(self) -> None:
         """Return once every run has ended and the supervisor has exited."""

@@ -20,6 +20,7 @@ class Thread(TypedDict):
     workspace: str
     source: str | None
     task: str | None
+    allowHosts: list[str]
     session: str
     pid: int | None
     state: Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
@@ -84,6 +85,15 @@ class Supervisor(TypedDict):
     config: str
     dataRoot: str
     warnings: list[str]
+    tasks: int
+    descriptors: int
+
+
+class Check(TypedDict):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+    fix: str | None
 
 
 class LaunchSwitch(TypedDict):

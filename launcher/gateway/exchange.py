@@ -3,7 +3,6 @@
 import json
 from collections.abc import AsyncIterator, Iterable
 from contextlib import asynccontextmanager
-from http import HTTPStatus
 
 import h11
 import trio
@@ -32,7 +31,7 @@ def end_to_end(headers: Iterable[tuple[bytes, bytes]], without: Iterable[bytes] 
 
 
 class Exchange:
-    def __init__(self, stream: trio.abc.Stream) -> None:
+    def __init__(self, stream: trio.abc.HalfCloseableStream) -> None:
         self.stream = stream
         self._http = h11.Connection(h11.SERVER)
         self._body_read = trio.Event()
@@ -50,6 +49,10 @@ class Exchange:
                 self._head_only = request.method == b"HEAD"
                 return request
         return None
+
+    def unread(self) -> bytes:
+        """What has arrived after the request's head."""
+        return self._http.trailing_data[0]
 
     async def body(self) -> AsyncIterator[bytes]:
         if self._http.they_are_waiting_for_100_continue:
@@ -90,7 +93,8 @@ class Exchange:
             return
         body = json.dumps({"type": "error", "error": {"type": "mosaic_gateway", "message": str(rejection)}}) + "\n"
         headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
-        reason = HTTPStatus(rejection.status).phrase
+        # Of a refused CONNECT, clients show at most this line.
+        reason = str(rejection) if str(rejection).isascii() and str(rejection).isprintable() else "Refused"
         await self.begin(rejection.status, [*headers, (b"connection", b"close")], reason.encode())
         await self.write(body.encode())
         await self.end()

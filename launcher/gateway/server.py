@@ -9,6 +9,7 @@ import trio
 
 from launcher.gateway.exchange import Exchange, Rejection
 from launcher.gateway.models import Providers, Route
+from launcher.gateway.proxy import Proxy
 
 log = logging.getLogger(__name__)
 
@@ -20,13 +21,17 @@ MAX_CONNECTIONS = 256
 class Gateway:
     providers: Providers
     route: Route | None
+    proxy: Proxy
 
-    async def handle(self, stream: trio.abc.Stream) -> None:
+    async def handle(self, stream: trio.abc.HalfCloseableStream) -> None:
         exchange = Exchange(stream)
         try:
             while request := await exchange.next_request():
-                if self.route is None or not request.target.startswith(b"/"):
-                    raise Rejection(403, "This sandbox has no network.")
+                if not request.target.startswith(b"/"):
+                    await self.proxy.serve(request, exchange)
+                    break
+                if self.route is None:
+                    raise Rejection(403, "This thread has no model.")
                 async with exchange.while_client_waits():
                     await self.providers.forward(self.route, request, exchange)
         except* Rejection as group:

@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from launcher.bus import Bus
 from launcher.bus.threads import Thread
+from sandbox.limits import Breach, Limits
 
 
 class Cause(StrEnum):
@@ -16,6 +17,8 @@ class Cause(StrEnum):
     WORKSPACE_REPLACED = "workspace-replaced"
     TIMEOUT = "timeout"
     INTERRUPT = "interrupt"
+    MEMORY_LIMIT = "memory-limit"
+    PROCESS_LIMIT = "process-limit"
     CRASH = "crash"
     START_FAILED = "start-failed"
     SUPERVISOR_DIED = "supervisor-died"
@@ -41,7 +44,7 @@ class Ending:
     @property
     def is_death(self) -> bool:
         """Whether it counts toward the thread's becoming `failed`."""
-        return self.cause in (Cause.CRASH, Cause.START_FAILED, Cause.ERROR)
+        return self.cause in (Cause.CRASH, Cause.MEMORY_LIMIT, Cause.PROCESS_LIMIT, Cause.START_FAILED, Cause.ERROR)
 
     def __str__(self) -> str:
         return self.detail or _EXPLANATIONS[self.cause]
@@ -52,6 +55,12 @@ def crash(who: str, status: int, said: str = "") -> Ending:
     if status < 0:
         how = f"was killed by {next((s.name for s in signal.Signals if s == -status), f'signal {-status}')}"
     return Ending(Cause.CRASH, f"{who} {how}" + (f": {said}" if said else ""))
+
+
+def over_limit(breach: Breach, limits: Limits) -> Ending:
+    if breach is Breach.MEMORY:
+        return Ending(Cause.MEMORY_LIMIT, f"it passed its memory limit of {limits.memory_bytes >> 20} MiB (memoryMiB)")
+    return Ending(Cause.PROCESS_LIMIT, f"it passed its limit of {limits.pids} processes and threads (pids)")
 
 
 def code_and_signal(status: int | None) -> dict[str, int | None]:

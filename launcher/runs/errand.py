@@ -10,27 +10,26 @@ from launcher.bus.rpc import as_refusal
 from launcher.refusal import Code, Refusal
 from launcher.runs.link import Box, Link, start_runner
 
-ERRAND_SECONDS = 600
-MAX_OUTPUT_BYTES = 4 << 30
 
-
-async def run_errand(box: Box, argv: Sequence[str], output: IO[bytes]) -> None:
+async def run_errand(
+    box: Box, argv: Sequence[str], output: IO[bytes], seconds: float = 600, limit: int = 4 << 30
+) -> None:
     """Its stdout goes to `output`. Refuses with the end of its stderr if it fails."""
     complaint = bytearray()
 
     def keep(data: bytes) -> None:
-        if output.tell() > MAX_OUTPUT_BYTES:
-            raise Refusal(Code.TOO_LARGE, "The workspace holds over 4 GiB of new work. Ignore or remove some.")
+        if output.tell() > limit:
+            raise Refusal(Code.TOO_LARGE, f"It gave over {limit:,} bytes.")
         output.write(data)
 
     def note(data: bytes) -> None:
         complaint[:] = (complaint + data)[-1000:]
 
-    problem = f"it took over {ERRAND_SECONDS} s"
+    problem = f"it took over {seconds} s"
     try:
-        with trio.move_on_after(ERRAND_SECONDS):
+        with trio.move_on_after(seconds):
             async with start_runner(box) as link, trio.open_nursery() as nursery:
-                nursery.start_soon(link.listen, lambda _: None)
+                nursery.start_soon(link.listen, _ignore)
                 status = await run_command(link, argv, keep, note)
                 nursery.cancel_scope.cancel()
             if status == 0:
@@ -38,7 +37,7 @@ async def run_errand(box: Box, argv: Sequence[str], output: IO[bytes]) -> None:
             problem = " ".join(complaint.decode(errors="replace").split()) or f"status {status}"
     except ExceptionGroup as group:
         raise as_refusal(group) from None
-    raise Refusal(Code.GIT_FAILED, f"Could not read the workspace: {problem}")
+    raise Refusal(Code.SANDBOX_FAILED, problem)
 
 
 async def run_command(
@@ -55,3 +54,7 @@ async def run_command(
             for pipe, consume in zip(command.pipes, (stdout, stderr), strict=True):
                 nursery.start_soon(drain, pipe, consume)
         return await link.status_of(command)
+
+
+async def _ignore(_: object) -> None:
+    pass

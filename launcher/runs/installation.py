@@ -31,8 +31,7 @@ class Installation:
 
 def default_harness(settings: Settings) -> str:
     for name in _DEFAULTS:
-        with suppress(Refusal):
-            find_installation(settings, name)
+        if settings.config.harnesses[name].command or shutil.which(name, path=settings.environment.get("PATH")):
             return name
     raise Refusal(
         Code.HARNESS_MISSING,
@@ -65,6 +64,8 @@ def find_installation(settings: Settings, name: str) -> Installation:
     # The interpreter beside the program is the one that installed it, as under nvm.
     interpreter = _interpreter(program, f"{os.path.dirname(found)}:{search}")
     programs = [program, *scripts.values(), *([interpreter] if interpreter else [])]
+    for node in (each for each in programs if each.name == "node"):
+        _check_node(node, adapter.oldest_node, name)
     main = next((each for each in programs if _version(each, adapter.package)), program)
     return Installation(
         adapter_name,
@@ -86,6 +87,16 @@ def _interpreter(program: Path, search: str) -> Path | None:
             return Path(os.path.realpath(found))
         raise Refusal(Code.HARNESS_MISSING, f"{program} needs Node. Put it on PATH, then run `mosaic reload`.")
     return None
+
+
+def _check_node(node: Path, oldest: tuple[int, int], harness: str) -> None:
+    """By its headers, where it has them. Under an older one the harness dies with a syntax error."""
+    with suppress(OSError):
+        header = (node.parent.parent / "include/node/node_version.h").read_text()
+        found = tuple(map(int, re.findall(r"#define NODE_M(?:AJ|IN)OR_VERSION (\d+)", header)))
+        if len(found) == 2 and found < oldest:
+            problem = f"The harness {harness} needs Node {oldest[0]}.{oldest[1]} or newer, and {node} is {found[0]}.{found[1]}."
+            raise Refusal(Code.HARNESS_MISSING, f"{problem} Put a newer one first on PATH, then run `mosaic reload`.")
 
 
 def _files_of(program: Path) -> Iterator[Path]:

@@ -2,8 +2,8 @@
 
 import os
 import socket
-from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import ExitStack, asynccontextmanager, closing, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, suppress
 from dataclasses import dataclass, field
 from itertools import count
 from typing import get_args
@@ -20,6 +20,7 @@ from launcher.pulse import Pulse
 from launcher.refusal import Code, Refusal
 from launcher.runs.mounts import PYTHON
 from sandbox.bwrap import Bwrap
+from sandbox.limits import Guard
 from sandbox.plan import Plan
 from sandbox.process import Sandbox, spawn
 
@@ -37,6 +38,7 @@ class Box:
     bwrap: Bwrap
     plan: Plan
     configure: Configure
+    guard: Callable[[], AbstractContextManager[Guard]]
 
 
 @dataclass
@@ -51,7 +53,8 @@ class Command:
 
 
 class Link:
-    def __init__(self, channel: Channel, sandbox: Sandbox) -> None:
+    def __init__(self, channel: Channel, sandbox: Sandbox, guard: Guard) -> None:
+        self.guard = guard
         self.channel = channel
         self.sandbox = sandbox
         self.listeners: dict[int, socket.socket] = {}
@@ -61,10 +64,14 @@ class Link:
         self._changed = Pulse()
         self._over = False
 
+    @property
+    def has_commands(self) -> bool:
+        return bool(self._commands)
+
     async def order(self, order: Order) -> None:
         await self.channel.send({"jsonrpc": "2.0", "method": type(order).__name__, "params": order})
 
-    async def listen(self, hear: Callable[[Report | rpc.Request], None]) -> None:
+    async def listen(self, hear: Callable[[Report | rpc.Request], Awaitable[None]]) -> None:
         """Until the runner is gone."""
         try:
             with suppress(EOFError):
@@ -76,7 +83,7 @@ class Link:
                             self._commands[number].status = status
                             self._changed.fire()
                         case message if message is not None:
-                            hear(message)
+                            await hear(message)
         finally:
             self._over = True
             self._changed.fire()
@@ -149,6 +156,7 @@ class Link:
 async def start_runner(box: Box, hold: Sequence[int] = ()) -> AsyncIterator[Link]:
     """A sandbox whose runner is ready. After the block it is empty. The runner keeps `hold` open."""
     with ExitStack() as cleanup:
+        guard = cleanup.enter_context(box.guard())
         ours, theirs = socket.socketpair()
         cleanup.enter_context(theirs)
         channel = cleanup.enter_context(closing(Channel(trio.socket.from_stdlib_socket(ours), takes_descriptors=True)))
@@ -156,9 +164,10 @@ async def start_runner(box: Box, hold: Sequence[int] = ()) -> AsyncIterator[Link
         command = [*inside.python_command("adapters.runner.main", PYTHON), *map(str, inherit)]
         async with spawn(box.bwrap, box.plan, command, inherit, GRACE_SECONDS) as sandbox:
             theirs.close()
-            link = Link(channel, sandbox)
+            link = Link(channel, sandbox, guard)
             try:
-                if await link._become_ready(box.configure, cleanup):
+                if await link._become_ready(box.configure, cleanup) and sandbox.pid:
+                    await guard.admit(sandbox.pid)
                     yield link
                     return
             finally:

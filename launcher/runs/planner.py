@@ -1,8 +1,9 @@
 """Decides, and checks, everything about a run before any process exists."""
 
-import os
+import resource
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from adapters import inside, registry
@@ -18,11 +19,17 @@ from launcher.gateway.models import Route
 from launcher.refusal import Code, Refusal
 from launcher.roles import Role, find_role
 from launcher.runs import mounts
+from launcher.runs.environment import plain_environment, run_environment
 from launcher.runs.installation import Installation, find_installation
 from launcher.runs.link import Box
 from sandbox import system
 from sandbox.bwrap import Bwrap, BwrapMissing, find_bwrap
-from sandbox.plan import Mount, Tmpfs, UnsafeMount, build_plan
+from sandbox.limits import Enforcer, Limits
+from sandbox.plan import Bind, Mount, Tmpfs, UnsafeMount, build_plan
+from sandbox.seccomp import SeccompMissing
+
+_SCRATCH_HOME = Tmpfs(Path(inside.HOME), 64 << 20)
+_OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[0]  # Read at import, before the supervisor raises its own.
 
 
 @dataclass(frozen=True)
@@ -33,10 +40,12 @@ class Launch:
     route: Route | None
     role: Role
     turn_seconds: float
+    allow_hosts: list[str]
 
 
 class Planner:
-    def __init__(self, settings: Settings, sessions: Sessions, dispatcher: Dispatcher) -> None:
+    def __init__(self, settings: Settings, sessions: Sessions, dispatcher: Dispatcher, enforcer: Enforcer) -> None:
+        self._enforcer = enforcer
         self._settings = settings
         self._sessions = sessions
         self._dispatcher = dispatcher
@@ -68,46 +77,52 @@ class Planner:
             *mounts.as_installed(path for path in installation.files if not path.is_relative_to(thread.workspace)),
             *mounts.read_only_mounts(config.sandbox.read_only),
         ]
-        environment = self._environment(thread, config.sandbox, installation)
-        configure = Configure(str(mounts.working_directory(thread)), environment, [inside.GATEWAY_PORT])
+        environment = run_environment(thread.name, config.sandbox, installation, self._settings.environment)
+        box = self._box(config.sandbox, wanted, mounts.working_directory(thread), environment, [inside.GATEWAY_PORT])
         brief = self._brief(thread, session, installation, role)
-        return Launch(self._box(wanted, configure), installation, brief, route, role, config.turn_seconds)
+        return Launch(box, installation, brief, route, role, config.turn_seconds, config.sandbox.allow_hosts)
 
     def inspection(self, thread: Thread) -> Box:
         """A sandbox that sees the workspace read-only and nothing else of the thread's. It needs no lock."""
-        wanted = [*mounts.workspace_mounts(thread, writable=False), Tmpfs(Path(inside.HOME), 1 << 20)]
-        return self._box(wanted, Configure(str(mounts.working_directory(thread)), _plain_environment(), []))
+        wanted = [*mounts.workspace_mounts(thread, writable=False), _SCRATCH_HOME]
+        return self._box(self._settings.config.sandbox, wanted, mounts.working_directory(thread), plain_environment())
 
-    def _box(self, wanted: Iterable[Mount], configure: Configure) -> Box:
-        settings = self._settings
-        base = system.system_mounts(Path(inside.HOME), settings.config.sandbox.limits.tmp_mib << 20)
-        protected = mounts.protected(settings.path, settings.root, self._sessions.adopted_stores())
+    def check_shareable(self, workspace: Path) -> None:
+        """Before its lock is tried: `~` holds every private workspace, and should be called unsafe, not busy."""
+        self._box(self._settings.config.sandbox, [Bind(workspace, workspace, writable=True)], workspace, {})
+
+    def trial(self, installation: Installation) -> Box:
+        """A sandbox with a harness and no thread."""
+        sandbox = self._settings.config.sandbox
+        wanted = [*mounts.as_installed(installation.files), *mounts.read_only_mounts(sandbox.read_only), _SCRATCH_HOME]
+        environment = run_environment("", sandbox, installation, self._settings.environment)
+        return self._box(sandbox, wanted, Path("/tmp"), environment)
+
+    def _box(
+        self,
+        sandbox: Sandbox,
+        wanted: Iterable[Mount],
+        cwd: Path,
+        environment: dict[str, str],
+        ports: Iterable[int] = (),
+    ) -> Box:
+        base = system.system_mounts(Path(inside.HOME), sandbox.limits.tmp_mib << 20)
+        protected = mounts.protected(self._settings.path, self._settings.root, self._sessions.adopted_stores())
         try:
             plan = build_plan([*base, *mounts.runner_mounts(), *wanted], protected)
         except UnsafeMount as error:
             raise Refusal(Code.UNSAFE_MOUNT, f"A mount is unsafe: {error}. Choose another folder.") from None
-        return Box(self._bwrap(), plan, configure)
+        limits = limits_of(sandbox)
+        configure = Configure(
+            str(cwd), environment, list(ports), [*self._enforcer.rlimits(limits).items()], _OPEN_FILES
+        )
+        return Box(self._bwrap(), plan, configure, partial(self._enforcer.guard, limits))
 
     def _bwrap(self) -> Bwrap:
         try:
             return find_bwrap(self._settings.environment.get("PATH"))
-        except BwrapMissing as error:
+        except (BwrapMissing, SeccompMissing) as error:
             raise Refusal(Code.SANDBOX_FAILED, str(error)) from None
-
-    def _environment(self, thread: Thread, sandbox: Sandbox, installation: Installation) -> dict[str, str]:
-        host = self._settings.environment
-        toolchains = [
-            entry
-            for entry in host.get("PATH", "").split(os.pathsep)
-            if any(map(Path(entry).is_relative_to, sandbox.read_only))
-        ]
-        return {
-            **_plain_environment(),
-            "PATH": os.pathsep.join(dict.fromkeys([*toolchains, *installation.path, *system.PATH])),
-            **{name: host[name] for name in sandbox.pass_env if name in host},
-            **sandbox.env,
-            "MOSAIC_THREAD": thread.name,
-        }
 
     def _brief(self, thread: Thread, session: Session, installation: Installation, role: Role) -> Brief:
         provider_name, model, api, limits = "", "", "", {}
@@ -138,13 +153,5 @@ class Planner:
         return tools
 
 
-def _plain_environment() -> dict[str, str]:
-    return {
-        "HOME": inside.HOME,
-        "LANG": "C.UTF-8",
-        "LOGNAME": system.USER,
-        "PATH": os.pathsep.join(system.PATH),
-        "SHELL": "/bin/bash",
-        "TERM": "dumb",
-        "USER": system.USER,
-    }
+def limits_of(sandbox: Sandbox) -> Limits:
+    return Limits(sandbox.limits.memory_mib << 20, sandbox.limits.pids, sandbox.limits.cgroups)

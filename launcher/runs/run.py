@@ -15,9 +15,9 @@ from launcher.bus.feed import Notice
 from launcher.bus.sessions import Session
 from launcher.bus.threads import Thread
 from launcher.gateway.server import Gateway, accept_forever
-from launcher.pulse import Pulse
+from launcher.pulse import Pulse, Throttle, next_multiple
 from launcher.refusal import Refusal
-from launcher.runs.ending import Cause, Ending, crash
+from launcher.runs.ending import Cause, Ending, crash, over_limit
 from launcher.runs.link import GRACE_SECONDS, Link
 from launcher.runs.planner import Launch
 
@@ -27,6 +27,9 @@ INTERRUPT_SECONDS = 10
 Work = Turn | Compact | reports.Stirred
 Outcome = reports.Finished | reports.StateUnreadable
 
+_COSTLY = (rpc.Request, reports.Compacted, reports.Remark, reports.Stirred, reports.Transcript)
+"""What an agent can cause at will, and what costs the host a write or a query."""
+_REMARK_CHARACTERS = 1 << 16
 _TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
 
 
@@ -50,6 +53,7 @@ class Run:
         """Around the whole run, for ending one that cannot be asked to."""
         self._bus = bus
         self._floor = trio.Lock()
+        self._throttle = Throttle(per_second=20, burst=200)
         self._changed = changed
         self._outcome: Outcome | None = None
         self._patience = trio.CancelScope()
@@ -99,6 +103,8 @@ class Run:
     async def ask(self, order: Work) -> Outcome | None:
         """Have the harness work, with `floor` held. None if the run ended first."""
         self.order, self._outcome, self._interrupted = order, None, False
+        if isinstance(order, Turn):
+            self._throttle.refill()
         self._changed.fire()
         try:
             with trio.move_on_after(self.launch.turn_seconds) as self._patience:
@@ -109,6 +115,8 @@ class Run:
             if self._patience.cancelled_caught:
                 too_long = Ending(Cause.TIMEOUT, f"it timed out after {self.launch.turn_seconds:g} s (turnSeconds)")
                 self.end(Ending(Cause.INTERRUPT) if self._interrupted else too_long)
+                return None
+            if self._end_if_over_limit():  # The turn may have ended only because the kernel killed its command.
                 return None
             await self.counted(2)  # So that whoever gets the answer finds the count up to date.
         finally:
@@ -143,7 +151,9 @@ class Run:
             Caller(Who.ROLE, self.thread.project, thread=self.thread, tools=self.launch.role.tools), link.channel
         )
 
-        def hear(message: reports.Report | rpc.Request) -> None:
+        async def hear(message: reports.Report | rpc.Request) -> None:
+            if isinstance(message, _COSTLY) and not self.ending:
+                await self._throttle.wait()
             if isinstance(message, rpc.Request):
                 call.caller.who = None if self.ending else Who.ROLE
                 services.start_soon(dispatcher.answer, call, message)
@@ -158,8 +168,10 @@ class Run:
             services.start_soon(accept_forever, link.listeners[inside.GATEWAY_PORT], gateway.handle)
             services.start_soon(self._count_live, collect)
             services.start_soon(self._watch_bwrap, link)
+            services.start_soon(self._watch_limits, link)
             try:
                 await link.listen(hear)
+                self._end_if_over_limit()
                 self.end(Ending(Cause.CRASH, "the sandbox was killed"))
             finally:
                 self.link = call.caller.who = None
@@ -183,7 +195,7 @@ class Run:
                 if isinstance(self.order, reports.Stirred):
                     self._take(reports.Finished(True, text))
                 if text:
-                    self._bus.messages.remark(self._bus.threads.get(self.thread.id), text)
+                    self._bus.messages.remark(self._bus.threads.get(self.thread.id), text[:_REMARK_CHARACTERS])
             case reports.Compacted(entry):
                 self._announced += 1
                 self._compacted.fire()
@@ -193,6 +205,7 @@ class Run:
                 self._bus.sessions.set_transcript(self.session, name)
             case reports.HarnessEnded(status, stderr):
                 self.status = status
+                self._end_if_over_limit()
                 self.end(crash("the harness", status, stderr))
 
     def _stream(self, kind: str, **details: str) -> None:
@@ -212,6 +225,21 @@ class Run:
                 await trio.sleep(0.02)
             self._counted = announced
             self._changed.fire()
+
+    def _end_if_over_limit(self) -> bool:
+        if self.link and (breach := self.link.guard.recorded_breach()):
+            self.end(over_limit(breach, self.link.guard.limits))
+            return True
+        return False
+
+    async def _watch_limits(self, link: Link) -> None:
+        while True:
+            # Seldom while nothing was asked for, so that idle threads cost next to nothing.
+            with trio.move_on_at(next_multiple(10)):
+                await self._changed.until(lambda: self.order is not None or link.has_commands)
+                await trio.sleep_until(next_multiple(0.25))
+            if breach := await link.guard.breach():
+                return self.end(over_limit(breach, link.guard.limits))
 
     async def _watch_bwrap(self, link: Link) -> None:
         await link.sandbox.bwrap_exited()

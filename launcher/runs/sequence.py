@@ -10,6 +10,7 @@ from launcher.compactions.counts import Counts
 from launcher.gateway.models import Providers
 from launcher.gateway.server import Gateway
 from launcher.refusal import Code
+from launcher.runs.egress import proxy_for
 from launcher.runs.ending import Cause, Ending, record_exit
 from launcher.runs.link import Link, start_runner
 from launcher.runs.planner import Planner
@@ -39,7 +40,7 @@ class Sequence:
                     await collect()
                     async with start_runner(run.launch.box, hold=[lock]) as link:
                         self._record_spawn(run, link)
-                        gateway = Gateway(self.providers, run.launch.route)
+                        gateway = Gateway(self.providers, run.launch.route, proxy_for(self.bus, run))
                         await run.serve(link, gateway, self.dispatcher, partial(collect, live=True), attend)
                 except Exception as error:
                     raise _blame(run, error) from None

@@ -4,6 +4,7 @@ import argparse
 import json
 import logging
 import os
+import resource
 import signal
 import sys
 import time
@@ -52,6 +53,8 @@ def main() -> int:
     if options.tied:
         prctl.set_pdeathsig(signal.SIGTERM)
     os.chdir("/")
+    # Each run takes a dozen descriptors, and two for each connection that it makes. Runners lower it again.
+    resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
         settings = load_settings(options.config, dict(os.environ))
         settings.root.mkdir(0o700, parents=True, exist_ok=True)

@@ -1,6 +1,7 @@
 """Builds the supervisor's parts, runs them, and takes them down in order."""
 
 import signal
+import zlib
 from collections.abc import Callable
 from contextlib import aclosing, closing, suppress
 
@@ -11,6 +12,7 @@ from launcher.bus.rpc import Dispatcher
 from launcher.client import views
 from launcher.compactions.counts import Counts
 from launcher.config import Settings
+from launcher.doctor.checks import Doctor
 from launcher.gateway.models import Providers
 from launcher.layout import DataRoot
 from launcher.refusal import Refusal
@@ -34,6 +36,7 @@ from launcher.verbs.views import Views
 from launcher.verbs.work import WorkVerbs
 from launcher.workspaces.lock import WorkspaceLocks
 from launcher.workspaces.removal import remove_tree
+from sandbox.limits import Enforcer
 
 
 async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
@@ -41,7 +44,8 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
     bus, dispatcher, lifetime = Bus(root), Dispatcher(), Lifetime()
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
-    planner = Planner(settings, bus.sessions, dispatcher)
+    enforcer = Enforcer(f"mosaic-{zlib.crc32(bytes(root.path)):08x}")
+    planner = Planner(settings, bus.sessions, dispatcher, enforcer)
     providers = Providers(settings.environment)
     sequence = Sequence(bus, WorkspaceLocks(root.locks), planner, Counts(bus, settings), providers, dispatcher)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -54,11 +58,13 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
         async with aclosing(providers), trio.open_nursery() as tasks:
             keepers, trackers = Keepers(sequence, settings, tasks), Trackers(settings, bus.tasks)
             dispatcher.add(_verbs(root, settings, sequence, keepers, trackers, lifetime))
+            dispatcher.add([SupervisorVerbs(settings, lifetime, Doctor(settings, planner, enforcer))])
             tasks.start_soon(shut_down_on_signal)
             tasks.start_soon(_catch_up, bus)
             for leftover in root.scratch.iterdir():
                 tasks.start_soon(remove_tree, leftover)
             await sweep(sequence)
+            enforcer.remove_leftovers()
             keepers.open()
             tasks.start_soon(trackers.poll_forever)
             tasks.start_soon(accept_clients, listener, dispatcher)
@@ -87,7 +93,6 @@ def _verbs(
         SessionVerbs(sequence, keepers, shown),
         ProjectVerbs(bus, trackers),
         ConnectionVerbs(settings, sequence.dispatcher),
-        SupervisorVerbs(settings, lifetime),
     ]
 
 

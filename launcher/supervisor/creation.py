@@ -41,6 +41,7 @@ class NewThread:
     store: Path | None = None
     owner: Thread | None = None
     task: str | None = None
+    allow_hosts: tuple[str, ...] = ()
 
 
 class Creation:
@@ -103,6 +104,8 @@ class Creation:
             raise Refusal(Code.EXISTS, f"A thread named {new.name} exists. {advice}")
         if new.source and is_local(new.source):
             check_not_in_data_root(Path(new.source), self._root.path)
+        if new.workspace:
+            self._sequence.planner.check_shareable(new.workspace)
         if new.store:
             check_adoptable(new.store, self._root.path, self._bus)
 
@@ -155,6 +158,7 @@ class Creation:
                 workspace=str(new.workspace) if new.workspace else None,
                 source=new.source,
                 task=new.task,
+                allow_hosts=" ".join(new.allow_hosts),
                 **chosen,
             )
             os.rename(staged.path, thread.folder.path)

@@ -14,6 +14,8 @@ from launcher.supervisor.keeper import Keeper
 from launcher.supervisor.room import Room
 
 MAX_OWNED = 64
+MAX_QUEUED = 100
+"""For a thread, before an agent may send it no more."""
 
 
 class Keepers:
@@ -89,6 +91,8 @@ class Keepers:
         return self._keepers[thread_id]
 
     def _check_may_resume(self, thread: Thread, by: Thread | None) -> None:
+        if by and self._bus.messages.unread_count(thread.id) >= MAX_QUEUED:
+            raise Refusal(Code.LIMIT_REACHED, f"{thread.name} has {MAX_QUEUED} messages waiting. Wait for its answers.")
         if by is None or thread.active:
             return
         if thread.standing is Standing.STOPPED_BY_HUMAN:

@@ -5,6 +5,8 @@ from typing import Annotated
 from msgspec import Meta
 
 from launcher.bus.rpc import Params
+from launcher.gateway.hosts import parse_rules
+from launcher.refusal import Code, Refusal
 
 Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 AbsolutePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
@@ -16,3 +18,11 @@ class OnThread(Params, frozen=True):
 
 class Page(OnThread, frozen=True):
     after: Id = 0
+
+
+def checked_hosts(*entries: str) -> tuple[str, ...]:
+    try:
+        parse_rules(entries)
+    except ValueError as error:
+        raise Refusal(Code.INVALID_REQUEST, f"{error}.") from None
+    return entries

@@ -9,7 +9,7 @@ from launcher.config import Settings, Word
 from launcher.refusal import Code, Refusal
 from launcher.roles import DEFAULT_ROLE
 from launcher.supervisor.creation import Creation, NewThread
-from launcher.verbs.params import AbsolutePath, OnThread
+from launcher.verbs.params import AbsolutePath, OnThread, checked_hosts
 from launcher.verbs.views import Views
 from launcher.workspaces.clone import find_source, is_local, repository_around
 from launcher.workspaces.git import Git
@@ -24,6 +24,7 @@ class Start(OnThread, frozen=True):
     repo: Word | None = None
     workspace: AbsolutePath | None = None
     store: AbsolutePath | None = None
+    allow_hosts: tuple[str, ...] = ()
     cwd: AbsolutePath | None = None
 
 
@@ -54,7 +55,17 @@ class StartVerbs:
             notes = [f"{params.thread} works on a private clone of {source}, as with --repo."]
         place = workspace or (source if source and is_local(source) else None)
         project = params.project or (place and self._settings.config.project_at(place)) or call.caller.project
-        new = NewThread(params.thread, project, params.role, params.harness, params.model, source, workspace, store)
+        new = NewThread(
+            params.thread,
+            project,
+            params.role,
+            params.harness,
+            params.model,
+            source,
+            workspace,
+            store,
+            allow_hosts=checked_hosts(*params.allow_hosts),
+        )
         thread, _ = await self._creation.create(new, call.note)
         for text in notes:
             await call.note(text)

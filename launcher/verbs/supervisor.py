@@ -10,6 +10,7 @@ from launcher.bus.access import Access
 from launcher.bus.rpc import Call, Params, verb
 from launcher.client import views
 from launcher.config import Settings, Word, load_settings
+from launcher.doctor.checks import Doctor
 from launcher.refusal import Code, Refusal
 
 
@@ -48,17 +49,25 @@ def status_view(settings: Settings) -> views.Supervisor:
         "config": str(settings.path),
         "dataRoot": str(settings.root),
         "warnings": settings.warnings,
+        "tasks": _tasks_under(trio.lowlevel.current_root_task()),
+        "descriptors": len(os.listdir("/proc/self/fd")),
     }
 
 
+def _tasks_under(task: trio.lowlevel.Task | None) -> int:
+    nurseries = task.child_nurseries if task else []
+    return 1 + sum(_tasks_under(child) for nursery in nurseries for child in nursery.child_tasks)
+
+
 class SupervisorVerbs:
-    def __init__(self, settings: Settings, lifetime: Lifetime) -> None:
+    def __init__(self, settings: Settings, lifetime: Lifetime, doctor: Doctor) -> None:
+        self._doctor = doctor
         self._settings = settings
         self._lifetime = lifetime
 
     @verb("supervisor.status", Access.READ)
     async def status(self, call: Call, params: Params) -> views.Supervisor:
-        """Its pid, version, paths and config warnings."""
+        """Its pid, version, paths and config warnings, and how many tasks and descriptors it holds."""
         return status_view(self._settings)
 
     @verb("supervisor.reload", Access.WRITE)
@@ -67,12 +76,13 @@ class SupervisorVerbs:
         are up keep what they were started with."""
         settings = self._settings
         fresh = load_settings(str(settings.path), {**settings.environment, **params.environment})
-        settings.config, settings.warnings, settings.environment = (
-            fresh.config,
-            fresh.warnings,
-            fresh.environment,
-        )
+        vars(settings).update(vars(fresh), root=settings.root)
         return status_view(settings)
+
+    @verb("supervisor.doctor", Access.WRITE, waits=True)
+    async def doctor(self, call: Call, params: Params) -> list[views.Check]:
+        """Starts a sandbox, and checks the config, the harnesses and the keys."""
+        return [check async for check in self._doctor.examine()]
 
     @verb("supervisor.shutdown", Access.WRITE)
     async def shutdown(self, call: Call, params: Params) -> views.Supervisor:

@@ -10,7 +10,7 @@ from launcher.runs.ending import code_and_signal
 from launcher.supervisor.creation import Creation
 from launcher.supervisor.keepers import Keepers
 from launcher.supervisor.work import Works
-from launcher.verbs.params import OnThread, Page
+from launcher.verbs.params import OnThread, Page, checked_hosts
 from launcher.verbs.views import Views
 
 
@@ -20,6 +20,10 @@ class Listing(Params, frozen=True):
 
 class Remove(OnThread, frozen=True):
     force: bool = False
+
+
+class Allow(OnThread, frozen=True):
+    host: str
 
 
 class Execute(OnThread, frozen=True):
@@ -64,6 +68,12 @@ class ThreadVerbs:
             await run.interrupt()
         return await self._views.thread(thread)
 
+    @verb("thread.allow", Access.WRITE)
+    async def allow(self, call: Call, params: Allow) -> views.Thread:
+        """Lets the thread reach a host, at once and from now on."""
+        self._bus.threads.allow(thread := self._bus.threads.named(params.thread), *checked_hosts(params.host))
+        return await self._views.thread(thread)
+
     @verb("thread.remove", Access.WRITE)
     async def remove(self, call: Call, params: Remove) -> dict[str, str]:
         """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
@@ -88,10 +98,12 @@ class ThreadVerbs:
         as descriptors. The command is killed if the caller leaves."""
         if not params.argv[0]:
             raise Refusal(Code.INVALID_REQUEST, "The command's name is empty.")
-        async with self._keepers.of(self._bus.threads.named(params.thread)).visit() as run:
+        keeper = self._keepers.of(self._bus.threads.named(params.thread))
+        async with keeper.visit() as run:
             link = run.link
             assert link
             async with link.execute(params.argv) as command:
+                keeper.changed.fire()  # For the watch on its limits.
                 await call.notify("started", command.pipes)
                 command.close_pipes()
                 return code_and_signal(await link.status_of(command))

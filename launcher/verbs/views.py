@@ -56,6 +56,7 @@ class Views:
             "workspace": str(thread.workspace),
             "source": thread.source and without_credentials(thread.source),
             "task": thread.task,
+            "allowHosts": list(thread.allow_hosts),
             "session": session.id,
             "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
             "state": _state(thread, keeper),

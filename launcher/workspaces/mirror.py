@@ -44,7 +44,10 @@ class Mirror:
     async def take_in(self, in_sandbox: InSandbox) -> Work:
         known = await self.git("for-each-ref", "--format=%(objectname)", "--count=2000", "refs/mosaic", "refs/heads")
         with tempfile.TemporaryFile(dir=self.git.folder, buffering=0) as export:
-            await in_sandbox(["/bin/sh", "-c", _EXPORT.read_text(), "export", *set(known.split())], export)
+            try:
+                await in_sandbox(["/bin/sh", "-c", _EXPORT.read_text(), "export", *set(known.split())], export)
+            except Refusal as refusal:
+                raise Refusal(Code.GIT_FAILED, f"Could not read the clone: {refusal}") from None
             export.seek(0)
             if not (named := re.fullmatch(rb"([0-9a-f]{40}|[0-9a-f]{64})\n", export.readline(100))):
                 raise Refusal(Code.GIT_FAILED, "The workspace's export named no commit.")

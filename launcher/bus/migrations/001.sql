@@ -13,6 +13,7 @@ CREATE TABLE threads (
     workspace TEXT,                                           -- NULL: a private one in the folder
     source    TEXT,                                           -- the repository that it, or its launches, clone
     task      TEXT,
+    allow_hosts TEXT NOT NULL,                                -- separated by spaces
     standing  TEXT NOT NULL,
     why       TEXT
 );

@@ -1,0 +1,146 @@
+"""The checks. They run in the supervisor, because it is its PATH and its keys that count."""
+
+import io
+import json
+import shutil
+from collections.abc import AsyncIterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from adapters import registry
+from launcher import instance
+from launcher.client.views import Check
+from launcher.config import USUAL_MODEL, Settings
+from launcher.doctor.toolchains import unmounted
+from launcher.gateway.keys import route_to
+from launcher.refusal import Refusal
+from launcher.runs.errand import run_errand
+from launcher.runs.installation import Installation, default_harness, find_installation
+from launcher.runs.planner import Planner, limits_of
+from launcher.workspaces.git import Git
+from sandbox.limits import Enforcer
+
+_APPARMOR_FIX = """\
+On Ubuntu 24.04 and later, AppArmor keeps bwrap from using user namespaces. Allow it:
+  sudo tee /etc/apparmor.d/bwrap <<'END'
+abi <abi/4.0>,
+include <tunables/global>
+profile bwrap /usr/bin/bwrap flags=(unconfined) {
+  userns,
+}
+END
+  sudo apparmor_parser -r /etc/apparmor.d/bwrap"""
+_NAMESPACES_FIX = """\
+Unprivileged user namespaces are off. Turn them on, and in a container also lift its seccomp profile:
+  sudo sysctl user.max_user_namespaces=65536 kernel.unprivileged_userns_clone=1"""
+_SANDBOX_FIXES = {
+    "RTM_NEWADDR": _APPARMOR_FIX,
+    "setting up uid map": _APPARMOR_FIX,
+    "new namespace": _NAMESPACES_FIX,
+    "mount proc": "The container hides parts of /proc. With Docker, add: --security-opt systempaths=unconfined",
+}
+_LOW_DISK_BYTES = 1 << 30
+
+
+def check(name: str, status: Literal["ok", "warn", "fail"], detail: object, fix: str | None = None) -> Check:
+    return {"name": name, "status": status, "detail": str(detail), "fix": fix}
+
+
+class Doctor:
+    def __init__(self, settings: Settings, planner: Planner, enforcer: Enforcer) -> None:
+        self._settings = settings
+        self._planner = planner
+        self._enforcer = enforcer
+
+    async def examine(self) -> AsyncIterator[Check]:
+        settings = self._settings
+        if instance.read_config(str(settings.path)) == settings.document:
+            yield check("config", "ok", settings.path)
+        else:
+            yield check("config", "warn", f"{settings.path} has changed since it was read", "Run `mosaic reload`.")
+        for warning in settings.warnings:
+            yield check("config", "warn", warning)
+        yield (sandbox := await self._sandbox())
+        yield self._limits()
+        yield await self._git()
+        free = shutil.disk_usage(settings.root).free
+        yield check("disk", "ok" if free > _LOW_DISK_BYTES else "warn", f"{free >> 20} MiB free in {settings.root}")
+        async for result in self._harnesses(can_run=sandbox["status"] == "ok"):
+            yield result
+        async for result in self._keys():
+            yield result
+        home = Path(settings.environment.get("HOME", "/"))
+        for name, lines in unmounted(home, settings.config.sandbox.read_only):
+            fix = f'To let agents use it, add to "sandbox" in the config: {json.dumps(lines)[1:-1]}'
+            yield check(f"toolchain {name}", "warn", "found in your home, which sandboxes do not see", fix)
+
+    async def _in_sandbox(self, argv: Sequence[str], installation: Installation) -> str:
+        await run_errand(self._planner.trial(installation), argv, output := io.BytesIO(), seconds=30, limit=1 << 16)
+        return " ".join(output.getvalue().decode(errors="replace").split())[:200]
+
+    async def _sandbox(self) -> Check:
+        try:
+            filtered = await self._in_sandbox(["grep", "^Seccomp:", "/proc/self/status"], Installation("stub"))
+        except Refusal as refusal:
+            fix = next((fix for sign, fix in _SANDBOX_FIXES.items() if sign in refusal.message), None)
+            return check("sandbox", "fail", refusal.message.partition(" `mosaic doctor`")[0], fix)
+        if filtered != "Seccomp: 2":
+            return check("sandbox", "fail", "it started without its system call filter", "Use a kernel with seccomp.")
+        return check("sandbox", "ok", "one started, with its system call filter")
+
+    def _limits(self) -> Check:
+        limits = limits_of(self._settings.config.sandbox)
+        mechanism = self._enforcer.mechanism(limits)
+        detail = f"{limits.memory_bytes >> 20} MiB and {limits.pids} processes for each run, by {mechanism}"
+        fix = "For limits that the kernel holds, run the supervisor as a systemd unit: see docs/operations.md."
+        return check("limits", "ok", detail, None if mechanism.startswith("cgroup") or not limits.cgroups else fix)
+
+    async def _git(self) -> Check:
+        try:
+            return check("git", "ok", await Git(Path("/"), self._settings.environment)("--version"))
+        except Refusal as refusal:
+            return check("git", "fail", refusal)
+
+    async def _harnesses(self, can_run: bool) -> AsyncIterator[Check]:
+        config = self._settings.config
+        try:
+            usual = config.defaults.harness or default_harness(self._settings)
+        except Refusal as refusal:
+            yield check("harness", "fail", refusal)
+            usual = "stub"
+        for name in dict.fromkeys([usual, *config.harnesses]):
+            harness = config.harnesses.get(name)
+            needed = name == usual or bool(harness and harness.command)
+            try:
+                if (installation := find_installation(self._settings, name)).program:
+                    yield await self._harness(name, installation, can_run)
+            except Refusal as refusal:
+                if needed:
+                    yield check(f"harness {name}", "fail", refusal)
+
+    async def _harness(self, name: str, installation: Installation, can_run: bool) -> Check:
+        adapter, title = registry.load(installation.adapter), f"harness {name}"
+        if not (adapter.package and can_run):
+            return check(title, "ok", installation.program)
+        try:
+            version = (await self._in_sandbox([*installation.command, "--version"], installation)).partition(" ")[0]
+        except Refusal as refusal:
+            fix = "Pi needs Node 22.19 or newer. A wrapper script needs what it runs in sandbox.readOnly."
+            return check(title, "fail", f"{installation.program} does not run in a sandbox. {refusal}", fix)
+        if version in adapter.tested:
+            return check(title, "ok", f"{version} at {installation.program}")
+        fix = f"It will run. Should it misbehave: npm install -g {adapter.package}@{adapter.tested[-1]}"
+        return check(title, "warn", f"{version} at {installation.program} is untested", fix)
+
+    async def _keys(self) -> AsyncIterator[Check]:
+        config = self._settings.config
+        models = [config.defaults.model or USUAL_MODEL, *(role.model for role in config.roles.values() if role.model)]
+        keyless = config.defaults.harness == "stub"
+        for model in dict.fromkeys(models):
+            try:
+                route = await route_to(self._settings, model)
+                yield check(
+                    f"model {model}", "ok", f"{route.base_url}, {'with a' if route.key else 'with no'} key (not tried)"
+                )
+            except Refusal as refusal:
+                yield check(f"model {model}", "warn" if keyless else "fail", refusal)

@@ -1,0 +1,39 @@
+"""The toolchains under a person's home, and the narrowest mounts that make each usable."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    name: str
+    paths: tuple[str, ...]
+    """Under home. Never the folder around them, where ~/.cargo/credentials.toml and its like lie."""
+    env: dict[str, str] = field(default_factory=dict)
+    """Variables that must name one of those paths, because the sandbox has another home."""
+
+
+KNOWN = (
+    Toolchain("nvm", (".nvm/versions/node/*/bin", ".nvm/versions/node/*/lib", ".nvm/versions/node/*/include")),
+    Toolchain(
+        "pyenv", tuple(f".pyenv/{part}" for part in ("versions", "version", "shims", "bin", "libexec", "pyenv.d"))
+    ),
+    Toolchain(
+        "uv",
+        (".local/bin/uv", ".local/bin/uvx", ".local/share/uv/python"),
+        {"UV_PYTHON_INSTALL_DIR": ".local/share/uv/python"},
+    ),
+    Toolchain("mise", (".local/share/mise/installs",)),
+    Toolchain("rustup", (".rustup", ".cargo/bin"), {"RUSTUP_HOME": ".rustup"}),
+)
+
+
+def unmounted(home: Path, read_only: Sequence[Path]) -> Iterator[tuple[str, dict[str, object]]]:
+    """Each toolchain that sandboxes cannot use yet, with what the config's `sandbox` would need."""
+    for toolchain in KNOWN:
+        found = sorted(path for pattern in toolchain.paths for path in home.glob(pattern))
+        if missing := [path for path in found if not any(map(path.is_relative_to, read_only))]:
+            env = {name: str(home / path) for name, path in toolchain.env.items() if home / path in found}
+            lines: dict[str, object] = {"readOnly": [f"~/{path.relative_to(home)}" for path in missing]}
+            yield toolchain.name, lines | ({"env": env} if env else {})

@@ -1,0 +1,106 @@
+"""The egress proxy: plain HTTP and CONNECT, to the hosts that a person allowed."""
+
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import h11
+import trio
+
+from launcher.gateway.exchange import Exchange, Rejection, end_to_end
+from launcher.gateway.hosts import Place, is_allowed, may_connect, parse_place
+
+CONNECT_SECONDS = 15
+_CHUNK_BYTES = 1 << 18
+
+
+@dataclass(frozen=True)
+class Proxy:
+    rules: Callable[[], Sequence[Place]]
+    """Asked for each request, so that `mosaic allow` holds at once."""
+    denied: Callable[[Place, Place], None]
+    """Gets what was asked for, and what would have to be allowed."""
+
+    async def serve(self, request: h11.Request, exchange: Exchange) -> None:
+        """The connection is the destination's from here on."""
+        place, head = destination(request)
+        async with await self._connect(place) as upstream:
+            if not head:
+                await exchange.begin(200, [], b"Connection established")
+            await upstream.send_all(head + exchange.unread())
+            await splice(exchange.stream, upstream)
+
+    async def _connect(self, place: Place) -> trio.SocketStream:
+        rules = self.rules()
+        if not is_allowed(rules, place):  # Before any lookup, which would itself carry data out.
+            raise self._deny(place, place, f"{place} is not an allowed host")
+        problem: object = f"no answer in {CONNECT_SECONDS} s"
+        with trio.move_on_after(CONNECT_SECONDS):
+            try:
+                found = await trio.socket.getaddrinfo(place.host, place.port, type=socket.SOCK_STREAM)
+                addresses = [Place(str(address[0]), place.port) for *_, address in found]
+                if not (checked := [address for address in addresses if may_connect(rules, address)]):
+                    raise self._deny(
+                        place, addresses[0], f"{place} resolves to {addresses[0].host}, which is not public"
+                    )
+                return await _first_to_answer(checked)
+            except OSError as error:
+                problem = error
+        raise Rejection(502, f"Mosaic could not reach {place}: {problem}")
+
+    def _deny(self, asked: Place, needed: Place, why: str) -> Rejection:
+        self.denied(asked, needed)
+        return Rejection(403, f"Mosaic refused this: {why}. A person can allow it with: mosaic allow THREAD {needed}")
+
+
+def destination(request: h11.Request) -> tuple[Place, bytes]:
+    """Where a request goes, and for plain HTTP the head to send there."""
+    target, head = request.target.decode("latin-1"), b""
+    if request.method != b"CONNECT":
+        scheme, _, rest = target.partition("://")
+        if scheme.lower() != "http":
+            raise Rejection(400, "This proxy takes http:// URLs, and CONNECT for all else.")
+        target, _, path = rest.partition("/")
+        # The body passes as it is, so its framing stays. With `close`, the next request is checked afresh.
+        headers = end_to_end(request.headers.raw_items(), [b"host"])
+        headers += [(name, value) for name, value in request.headers if name == b"transfer-encoding"]
+        lines = [
+            b"%s /%s HTTP/%s" % (request.method, path.encode("latin-1"), request.http_version),
+            *(b"%s: %s" % header for header in [(b"Host", target.encode("latin-1")), *headers]),
+        ]
+        head = b"\r\n".join([*lines, b"Connection: close", b"", b""])
+    try:
+        place = parse_place(target)
+    except ValueError:
+        place = None
+    if place is None or "*" in place.host:
+        raise Rejection(400, f"{target[:80]!r} is not a host.")
+    return Place(place.host, place.port or (80 if head else 443)), head
+
+
+async def splice(one: trio.abc.HalfCloseableStream, other: trio.abc.HalfCloseableStream) -> None:
+    """Copy both ways until both have ended or one breaks."""
+
+    async def copy(source: trio.abc.HalfCloseableStream, sink: trio.abc.HalfCloseableStream) -> None:
+        try:
+            while data := await source.receive_some(_CHUNK_BYTES):
+                await sink.send_all(data)
+            await sink.send_eof()
+        except trio.BrokenResourceError:
+            # The other way may still hold an answer, such as the refusal of an upload.
+            nursery.cancel_scope.relative_deadline = 1
+
+    async with trio.open_nursery() as nursery:
+        nursery.start_soon(copy, one, other)
+        nursery.start_soon(copy, other, one)
+
+
+async def _first_to_answer(addresses: list[Place]) -> trio.SocketStream:
+    """By number, so that the address that was checked is the one that is reached."""
+    *earlier, last = addresses[:4]
+    assert last.port
+    for address in earlier:
+        with suppress(OSError), trio.move_on_after(3):
+            return await trio.open_tcp_stream(address.host, last.port)
+    return await trio.open_tcp_stream(last.host, last.port)

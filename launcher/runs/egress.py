@@ -1,0 +1,28 @@
+"""A run's allowed hosts, and the record of those that it was denied."""
+
+from contextlib import suppress
+
+from launcher.bus import Bus
+from launcher.gateway.hosts import Place, parse_rules
+from launcher.gateway.proxy import Proxy
+from launcher.refusal import Refusal
+from launcher.runs.run import Run
+
+MAX_DENIALS = 100
+"""Recorded for each run, and each host only once."""
+
+
+def proxy_for(bus: Bus, run: Run) -> Proxy:
+    recorded: set[Place] = set()
+
+    def rules() -> list[Place]:
+        return parse_rules([*run.launch.allow_hosts, *bus.threads.get(run.thread.id).allow_hosts])
+
+    def denied(asked: Place, needed: Place) -> None:
+        if asked not in recorded and len(recorded) < MAX_DENIALS:
+            recorded.add(asked)
+            with suppress(Refusal):
+                fix = f"mosaic allow {run.thread.name} {needed}"
+                bus.events.add(run.thread, run.id, "egress-denied", host=asked.host, port=asked.port, fix=fix)
+
+    return Proxy(rules, denied)

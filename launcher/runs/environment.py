@@ -1,0 +1,44 @@
+"""A sandbox's environment, built from nothing."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+
+from adapters import inside
+from launcher.config import Sandbox
+from launcher.runs.installation import Installation
+from sandbox import system
+
+_PROXY = {"http_proxy": inside.GATEWAY_URL, "https_proxy": inside.GATEWAY_URL, "no_proxy": "localhost,127.0.0.1,::1"}
+
+
+def plain_environment(*first_on_path: str) -> dict[str, str]:
+    return {
+        "HOME": inside.HOME,
+        "LANG": "C.UTF-8",
+        "LOGNAME": system.USER,
+        "PATH": os.pathsep.join(dict.fromkeys([*first_on_path, *system.PATH, f"{inside.HOME}/.local/bin"])),
+        "SHELL": "/bin/bash",
+        "TERM": "dumb",
+        "USER": system.USER,
+    }
+
+
+def run_environment(
+    thread: str, sandbox: Sandbox, installation: Installation, host: Mapping[str, str]
+) -> dict[str, str]:
+    toolchains = [
+        entry
+        for entry in host.get("PATH", "").split(os.pathsep)
+        if any(Path(entry).is_relative_to(shown) or Path(entry) == shown.parent for shown in sandbox.read_only)
+    ]
+    return {
+        **plain_environment(*toolchains, *installation.path),
+        # Some programs read only the lower case, and some only the upper.
+        **_PROXY,
+        **{name.upper(): value for name, value in _PROXY.items()},
+        "NODE_USE_ENV_PROXY": "1",
+        **{name: host[name] for name in sandbox.pass_env if name in host},
+        **sandbox.env,
+        "MOSAIC_THREAD": thread,
+    }
