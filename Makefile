@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo install test lint mutants reference environment harnesses system
+.PHONY: demo install test lint chaos mutants reference environment harnesses system
 
 demo: environment
 	@$(BIN)/mosaic demo
@@ -18,6 +18,9 @@ lint: environment
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+chaos: environment
+	$(BIN)/python -m tests.chaos
 
 mutants: environment
 	rm -rf mutants

@@ -69,6 +69,7 @@ class Instance:
         self.config_file = self.home / ".config/mosaic/config.json"
         self.config_file.parent.mkdir(parents=True)
         self.environment = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.prefix = []
         self.config = {}
         self.configure(dataRoot=str(self.home / "data"), defaults={"harness": "stub"})
 
@@ -102,7 +103,7 @@ class Instance:
     def spawn(self, *words, **options):
         options = {"cwd": self.cwd, "env": self.environment, "stdin": subprocess.DEVNULL} | options
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([MOSAIC, *map(str, words)], **(pipes | options))
+        return subprocess.Popen([*self.prefix, MOSAIC, *map(str, words)], **(pipes | options))
 
     def run(self, *words, input="", status=0, **options):
         with self.spawn(*words, stdin=subprocess.PIPE, **options) as process:
@@ -132,7 +133,7 @@ class Instance:
         answer = self.ask(thread, f"TOOL {name} {json.dumps(arguments)}")
         return json.loads(answer) if answer[0] in "[{" else answer
 
-    def call_inside(self, thread, method, **params):
+    def call_inside(self, thread, method, /, **params):
         """The response to a request on the run's own socket."""
         script = (
             "import socket; s = socket.socket(socket.AF_UNIX); s.connect('\\0mosaic-tools');"

@@ -168,3 +168,17 @@ def test_the_demo_leaves_nothing_behind(mosaic):
     assert [thread["compactions"]["count"] for thread in threads] == [0, 0, 1]
     assert os.listdir(mosaic.cwd) == []
     assert subprocess.run(["pgrep", "-f", str(mosaic.cwd)]).returncode == 1
+
+
+def test_a_node_that_is_too_old_for_pi_is_named(mosaic, tmp_path):
+    header = "#define NODE_MAJOR_VERSION 20\n#define NODE_MINOR_VERSION 19\n"
+    for name, text in {
+        "bin/node": "",
+        "bin/pi": "#!/usr/bin/env node\n",
+        "include/node/node_version.h": header,
+    }.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+    mosaic.environment["PATH"] += f":{tmp_path}/bin"
+    assert_one_clear_line(mosaic, "t", "--harness", "pi", says="needs Node 22.19 or newer")

@@ -58,7 +58,6 @@ def test_the_environment_is_built_from_nothing_and_the_home_lasts(mosaic):
 )
 def test_a_workspace_that_touches_mosaics_own_files_is_refused(mosaic, choose):
     mosaic("start", "first")
-    mosaic("stop", "first")
     (link := mosaic.folder / "link").symlink_to(choose(mosaic))
     mosaic.refusal("start", "t", "--workspace", link, code="unsafe-mount")
 

@@ -115,5 +115,5 @@ def test_mounts_are_ordered_and_what_is_already_shown_is_dropped():
 def test_an_older_bwrap_is_given_only_options_that_it_has():
     plan = Plan((Tmpfs(Path("/tmp"), 5), Link(Path("usr/bin"), Path("/bin"))))
     newer = {"--size", "--disable-userns"}
-    assert newer <= set(options(Bwrap("bwrap", frozenset(newer)), plan, len))
-    assert not newer & set(options(Bwrap("bwrap", frozenset()), plan, len))
+    assert newer <= set(options(Bwrap("bwrap", frozenset(newer), b""), plan, len))
+    assert not newer & set(options(Bwrap("bwrap", frozenset(), b""), plan, len))

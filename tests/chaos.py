@@ -1,0 +1,168 @@
+"""Kills the supervisor, bwrap, runners and harnesses at random while ten threads work, then checks the promises.
+
+`make chaos` runs the long form. The seed fixes who is killed and after what pause; the scheduler does the rest.
+"""
+
+import argparse
+import itertools
+import os
+import random
+import sys
+import tempfile
+import threading
+import time
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import psutil
+
+from launcher.client import Refusal
+from tests.instance import Instance, until
+
+THREADS = [f"t{number}" for number in range(10)]
+VICTIMS = {"supervisor": 2, "bwrap": 2, "runner": 2, "harness": 2, "spawning bwrap": 1, "spawning supervisor": 1}
+
+# A run's first turn takes a lock of its own in the workspace, which lasts as long as its sandbox does.
+TURN = """SH [ -e /tmp/held ] || {{ touch /tmp/held; exec 9>lock; flock -n 9 || echo >>overlaps; setsid sleep 9999 & }}
+SH echo {token} >> ran
+COMPACT
+SLEEP 0.05"""
+
+
+@dataclass
+class Report:
+    kills: Counter = field(default_factory=Counter)
+    answered: int = 0
+    failed: int = 0
+    known_counts: int = 0
+    violations: list = field(default_factory=list)
+
+
+class Chaos:
+    def __init__(self, mosaic, seed):
+        self.mosaic = mosaic
+        self.random = random.Random(seed)
+        self.report = Report()
+        self.acknowledged = {name: {} for name in THREADS}
+        self.tokens = itertools.count()
+        self.over = threading.Event()
+
+    def run(self, kills):
+        for name in THREADS:
+            self.mosaic("start", name)
+        at_rest = self.holdings()
+        senders = [threading.Thread(target=self.keep_busy, args=(name,)) for name in THREADS]
+        for sender in senders:
+            sender.start()
+        try:
+            while (done := self.report.kills.total()) < kills:
+                # The last supervisor outlives a fifth of the kills, so that a leak would show in it.
+                choices = {
+                    who: weight for who, weight in VICTIMS.items() if "supervisor" not in who or done < 0.8 * kills
+                }
+                self.strike(*self.random.choices(list(choices), list(choices.values())), self.random.random())
+        finally:
+            self.over.set()
+            for sender in senders:
+                sender.join()
+        self.mosaic("ls")
+        with self.mosaic.client() as client:
+            for name in THREADS:
+                until(lambda: not client.thread(name)["queue"], seconds=120)  # noqa: B023
+        self.expect(self.holdings() == at_rest, "descriptors or tasks leaked")
+        for name in THREADS:
+            self.check(name)
+        self.mosaic("shutdown")
+        self.expect(not (left := self.leftovers()), f"orphans: {left}")
+        return self.report
+
+    def keep_busy(self, name):
+        while not self.over.wait(0.05):
+            with suppress(Refusal), self.mosaic.client() as client:
+                if client.thread(name)["queue"] < 2:
+                    token = next(self.tokens)
+                    self.acknowledged[name][client.send(name, TURN.format(token=token))] = str(token)
+
+    def strike(self, who, chance):
+        with suppress(psutil.NoSuchProcess, IndexError, Refusal):
+            supervisor = psutil.Process(self.mosaic.supervisor())
+            if who.startswith("spawning"):
+                victim = self.next_bwrap(supervisor)
+                time.sleep(0.02 * chance**3)
+            else:
+                time.sleep(0.4 * chance)
+                victim = self.random.choice(supervisor.children())
+                for _ in range({"runner": 1, "harness": 2}.get(who, 0)):
+                    victim = victim.children()[0]
+            (supervisor if "supervisor" in who else victim).kill()
+            self.report.kills[who] += 1
+        self.mosaic.spawn("ls").communicate()
+
+    def next_bwrap(self, supervisor):
+        children = Path(f"/proc/{supervisor.pid}/task/{supervisor.pid}/children")
+        known, deadline = set(children.read_text().split()), time.monotonic() + 1
+        while not (new := set(children.read_text().split()) - known) and time.monotonic() < deadline:
+            pass
+        return psutil.Process(int(sorted(new)[0]))
+
+    def holdings(self):
+        """What the supervisor holds once every thread is stopped and the connections have closed."""
+        with self.mosaic.client() as client:
+            for name in THREADS:
+                client.stop(name)
+            time.sleep(0.3)
+            status = client.status()
+        return status["descriptors"], status["tasks"]
+
+    def check(self, name):
+        thread, log = self.mosaic.thread(name), self.mosaic("log", name)
+        workspace = Path(thread["workspace"])
+        ran = Counter((workspace / "ran").read_text().split())
+        self.expect(not (workspace / "overlaps").exists(), f"{name}: two runs at once")
+        self.expect(max(ran.values()) == 1, f"{name}: a turn ran twice")
+        for message, token in self.acknowledged[name].items():
+            results = [row["text"] for row in log if row["replyTo"] == message]
+            self.expect(len(results) == 1, f"{name}: message {message} has {len(results)} results")
+            failed = not results or results[0].startswith("The turn failed")
+            self.expect(failed or token in ran, f"{name}: message {message} was answered and never ran")
+            self.report.failed += failed
+            self.report.answered += not failed
+        lines = [line for path in self.mosaic.store(name).glob("session/*") for line in path.read_bytes().splitlines()]
+        recount, count = sum(line.startswith(b'{"type":"compaction"') for line in lines), thread["compactions"]
+        self.expect(
+            count["count"] == recount if count["known"] else (count["count"] or 0) <= recount, f"{name}: wrong count"
+        )
+        self.report.known_counts += count["known"]
+
+    def leftovers(self):
+        """Processes in a sandbox of this instance, or holding one of its locks."""
+        found = []
+        for process in psutil.process_iter():
+            with suppress(OSError, psutil.Error):
+                held = [os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
+                if f"{self.mosaic.folder.name}/home/data/" in str(
+                    [*held, Path(f"/proc/{process.pid}/mountinfo").read_text()]
+                ):
+                    found.append(process)
+        return found
+
+    def expect(self, holds, otherwise):
+        if not holds:
+            self.report.violations.append(otherwise)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=1)
+    options, began = parser.parse_args(), time.monotonic()
+    with tempfile.TemporaryDirectory() as folder:
+        instance = Instance(Path(folder))
+        try:
+            outcome = Chaos(instance, options.seed).run(options.kills)
+        finally:
+            instance.close()
+    print(f"{outcome}\n{time.monotonic() - began:.0f} s")
+    sys.exit(bool(outcome.violations))
