@@ -68,6 +68,8 @@ class Adapter(NamedTuple):
     package: str | None = None
     """Its name on npm."""
     tested: tuple[str, ...] = ()
+    has_mcp: Callable[[str], bool] = lambda version: False
+    takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)
     external: bool = True
     """Whether a program has to be installed for it."""

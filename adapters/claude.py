@@ -42,6 +42,8 @@ TRANSCRIPTS = TranscriptFormat(
 )
 
 _CONFIG_DIR = f"{inside.HOME}/.claude"
+_TAUGHT = f"{_CONFIG_DIR}/personal"
+"""A plugin, because skills in the usual place are shut out with the settings."""
 _PROJECTS = f"{inside.STORE}/{TRANSCRIPTS.folder}"
 
 
@@ -50,6 +52,12 @@ def invoke(brief: Brief) -> Invocation:
     exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(brief.transcript)}.jsonl")
     bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
     tools = {"command": bridge, "args": [*arguments, f"{_CONFIG_DIR}/mosaic-tools.json"], "alwaysLoad": True}
+    access = {"ANTHROPIC_BASE_URL": inside.GATEWAY_URL, "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY}
+    if brief.subscription:
+        access = {
+            "ANTHROPIC_BASE_URL": brief.subscription["url"],
+            "CLAUDE_CODE_OAUTH_TOKEN": brief.subscription["token"],
+        }
     return Invocation(
         argv=[
             *brief.command,
@@ -58,6 +66,7 @@ def invoke(brief: Brief) -> Invocation:
             # A workspace's own settings could run hooks and redirect the model's address. Shutting them
             # out also drops its CLAUDE.md, which --add-dir brings back.
             *("--setting-sources", "", "--add-dir", os.getcwd()),
+            *(("--plugin-dir", _TAUGHT) if brief.has_skills else ()),
             *("--settings", f"{_CONFIG_DIR}/mosaic-settings.json"),
             *("--strict-mcp-config", "--mcp-config", f"{_CONFIG_DIR}/mosaic-mcp.json"),
             *("--append-system-prompt-file", f"{_CONFIG_DIR}/mosaic-prompt.md"),
@@ -66,8 +75,7 @@ def invoke(brief: Brief) -> Invocation:
         ],
         environment={
             "CLAUDE_CONFIG_DIR": _CONFIG_DIR,
-            "ANTHROPIC_BASE_URL": inside.GATEWAY_URL,
-            "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY,
+            **access,
             "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
@@ -77,11 +85,11 @@ def invoke(brief: Brief) -> Invocation:
         },
         files={
             f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(merged(brief.settings, {"cleanupPeriodDays": 36500})),
-            f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {"mosaic": tools}}),
+            f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {**brief.mcp_servers, "mosaic": tools}}),
             f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(brief.tools),
             f"{_CONFIG_DIR}/mosaic-prompt.md": brief.prompt + _agents_md(),
         },
-        links={f"{_CONFIG_DIR}/projects": _PROJECTS},
+        links={f"{_CONFIG_DIR}/projects": _PROJECTS, f"{_TAUGHT}/skills": inside.SKILLS},
     )
 
 
@@ -159,5 +167,7 @@ ADAPTER = Adapter(
     TRANSCRIPTS,
     apis=(ANTHROPIC_MESSAGES,),
     package="@anthropic-ai/claude-code",
+    has_mcp=lambda version: True,
+    takes_subscription=True,
     tested=("2.1.358",),
 )

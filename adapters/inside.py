@@ -6,6 +6,7 @@ ROOT = "/mosaic"
 HOME = f"{ROOT}/home"
 STORE = f"{ROOT}/store"
 """Holds the store's two transcript folders, each a mount of its own, and never the ledger."""
+SKILLS = f"{ROOT}/skills"
 LIBRARY = f"{ROOT}/lib"
 PRIVATE_WORKSPACE = "/workspace"
 

@@ -40,6 +40,10 @@ class Brief(NamedTuple):
     model_limits: Json
     settings: Json
     tools: list[Json]
+    has_skills: bool
+    mcp_servers: Json
+    subscription: Json
+    """A `token` that the harness itself must hold, and the `url` that it goes to. Empty with a key."""
 
 
 class Turn(NamedTuple):
@@ -65,8 +69,15 @@ class Execute(NamedTuple):
     argv: list[str]
 
 
+class OpenSocket(NamedTuple):
+    """Answered by `CommandStarted`, with a TCP socket that belongs to the sandbox's network, or with none."""
+
+    command: int
+    family: int
+
+
 class Kill(NamedTuple):
     command: int
 
 
-Order = Configure | Brief | Turn | Interrupt | Compact | Execute | Kill
+Order = Configure | Brief | Turn | Interrupt | Compact | Execute | OpenSocket | Kill

@@ -46,6 +46,7 @@ def invoke(brief: Brief) -> Invocation:
     # Left without a list of models, a provider that Pi knows keeps its context windows and prices.
     if (brief.provider, brief.api) not in _KNOWN_TO_PI or brief.model_limits:
         provider |= {"api": brief.api, "models": [{"id": brief.model, **brief.model_limits}]}
+    servers = {name: {"exposure": "direct", **server} for name, server in brief.mcp_servers.items()}
     return Invocation(
         argv=[
             *brief.command,
@@ -55,11 +56,14 @@ def invoke(brief: Brief) -> Invocation:
             *("--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes"),
             *("--append-system-prompt", f"{_AGENT_DIR}/mosaic-prompt.md"),
             *("--extension", f"{inside.LIBRARY}/adapters/programs/pi_tools.js"),
+            *(("--skill", inside.SKILLS) if brief.has_skills else ()),
+            *(("--extension", "builtin:mcp") if brief.mcp_servers else ()),
         ],
         environment={"PI_CODING_AGENT_DIR": _AGENT_DIR, "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
         files={
             f"{_AGENT_DIR}/models.json": json.dumps({"providers": {brief.provider: provider}}),
             f"{_AGENT_DIR}/settings.json": json.dumps(merged(_SETTINGS, brief.settings)),
+            f"{_AGENT_DIR}/mcp.json": json.dumps({"mcpServers": servers}),
             f"{_AGENT_DIR}/mosaic-prompt.md": brief.prompt,
             f"{_AGENT_DIR}/mosaic-tools.json": json.dumps(brief.tools),
         },
@@ -127,6 +131,7 @@ ADAPTER = Adapter(
     TRANSCRIPTS,
     apis=(ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES),
     package="@earendil-works/pi-coding-agent",
+    has_mcp=lambda version: not version.startswith("0."),
     oldest_node=(22, 19),
     tested=("0.85.1", "1.10.0"),
 )

@@ -65,6 +65,7 @@ class CommandStarted(NamedTuple):
     """Carries the command's stdin, stdout and stderr."""
 
     command: int
+    descriptors: int
 
 
 class CommandEnded(NamedTuple):

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal, get_args, get_origin
 import msgspec
 from msgspec import Meta, Struct, field
 
-from adapters import registry
+from adapters import inside, registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
 from launcher.gateway.hosts import parse_rules
@@ -46,6 +46,11 @@ class Harness(Section, frozen=True):
     adapter: str | None = None
     command: Command | None = None
     settings: dict[str, Any] = {}
+    instructions: TextFile | None = None
+    skills: Path | None = None
+    mcp_servers: dict[str, dict[str, Any]] = {}
+    token_env: Variable | None = None
+    token_command: Command | Word | None = None
 
 
 class Provider(Section, frozen=True):
@@ -69,9 +74,12 @@ class Sandbox(Section, frozen=True):
     env: dict[Variable, Word] = {}
     pass_env: list[Variable] = []
     allow_hosts: list[str] = []
+    forward: list[Annotated[int, Meta(ge=1024, lt=65536)]] = []
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
+        if inside.GATEWAY_PORT in self.forward:
+            raise ValueError(f"forward cannot have {inside.GATEWAY_PORT}, which is the gateway's")
         try:
             parse_rules(self.allow_hosts)
         except ValueError as error:
@@ -106,6 +114,9 @@ class Tracker(Section, frozen=True):
 class Project(Section, frozen=True):
     repo: Path | None = None
     tracker: Tracker | None = None
+    setup: Word | None = None
+    copy: list[Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$")]] = []
+    sandbox: Sandbox = field(default_factory=Sandbox)
 
 
 class Config(Section, frozen=True):
@@ -122,6 +133,11 @@ class Config(Section, frozen=True):
     sandbox: Sandbox = field(default_factory=Sandbox)
     roles: dict[str, Role] = {}
     projects: dict[str, Project] = {}
+    notify: Command | None = None
+
+    def project(self, name: str) -> Project:
+        """Its `sandbox` is whole: the instance's, with the project's own laid over it."""
+        return self.projects.get(name) or Project(sandbox=self.sandbox)
 
     def project_at(self, folder: str | Path) -> str | None:
         """The one whose repository most closely holds the folder."""
@@ -165,12 +181,25 @@ def load_settings(path: str, environment: Mapping[str, str]) -> Settings:
     document = instance.read_config(path)
     reader = _Reader(path)
     config = reader.read(merged(_BUILT_IN, document), Config, "")
+    config = msgspec.structs.replace(config, projects=dict(_whole_projects(config, document)))
     for name, harness in config.harnesses.items():
         if (harness.adapter or name) not in registry.MODULES:
             raise reader.refusal(f"harnesses.{name}.adapter", f"it must be one of {', '.join(registry.MODULES)}")
     return Settings(
         Path(path), Path(instance.data_root(path, document)), document, config, reader.warnings, environment
     )
+
+
+def _whole_projects(config: Config, document: dict[str, Any]) -> Iterator[tuple[str, Project]]:
+    """A project's lists add to the instance's. Its variables and limits replace those of the same name."""
+    for name, project in config.projects.items():
+        base, own = config.sandbox, project.sandbox
+        limits = (part.get("sandbox", {}).get("limits", {}) for part in (document, document["projects"][name]))
+        lists = {
+            key: getattr(base, key) + getattr(own, key) for key in ("read_only", "pass_env", "allow_hosts", "forward")
+        }
+        sandbox = Sandbox(**lists, env=base.env | own.env, limits=msgspec.convert(merged(*limits), Limits))
+        yield name, msgspec.structs.replace(project, sandbox=sandbox)
 
 
 class _Reader:

@@ -18,6 +18,7 @@ class Code(StrEnum):
     HARNESS_MISSING = "harness-missing"
     KEY_MISSING = "key-missing"
     SANDBOX_FAILED = "sandbox-failed"
+    SETUP_FAILED = "setup-failed"
     THREAD_RUNNING = "thread-running"
     COMPACTION_FAILED = "compaction-failed"
     UNPULLED_WORK = "unpulled-work"

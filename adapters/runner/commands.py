@@ -2,8 +2,9 @@
 
 import os
 import signal
+import socket
 
-from adapters.orders import Execute
+from adapters.orders import Execute, OpenSocket
 from adapters.reports import CommandEnded, CommandStarted
 from adapters.runner.children import Children, close_all
 from adapters.runner.lifeline import Lifeline
@@ -24,12 +25,18 @@ class Commands:
         self._pids[order.command] = child.pid
         self._hand_over(order, [child.stdin, child.stdout, child.stderr])
 
+    def open_socket(self, order: OpenSocket) -> None:
+        try:
+            self._hand_over(order, [socket.socket(order.family).detach()])
+        except OSError:  # No IPv6.
+            self._hand_over(order, [])
+
     def kill(self, command: int) -> None:
         if command in self._pids:
             self._children.signal(self._pids[command], signal.SIGKILL, group=True)
 
-    def _hand_over(self, order: Execute, pipes: list[int]) -> None:
-        self._lifeline.report(CommandStarted(order.command), pipes)
+    def _hand_over(self, order: Execute | OpenSocket, pipes: list[int]) -> None:
+        self._lifeline.report(CommandStarted(order.command, len(pipes)), pipes)
         close_all(pipes)
 
     def _ended(self, command: int, status: int) -> None:

@@ -14,7 +14,7 @@ from contextlib import suppress
 import prctl
 
 from adapters.lines import Json
-from adapters.orders import Brief, Compact, Configure, Execute, Interrupt, Kill, Order, Turn
+from adapters.orders import Brief, Compact, Configure, Execute, Interrupt, Kill, OpenSocket, Order, Turn
 from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
 from adapters.request import now, render_request
 from adapters.runner.children import Children, close_all
@@ -70,6 +70,8 @@ class Runner:
                 self._harness.perform(self._harness.driver.compact())
             case Execute():
                 self._commands.execute(order)
+            case OpenSocket():
+                self._commands.open_socket(order)
             case Kill(command):
                 self._commands.kill(command)
 

@@ -22,6 +22,7 @@ class Who(Flag):
 class Access(Enum):
     WRITE = Who.HUMAN
     READ = Who.HUMAN | Who.READER
+    AGENT = Who.ROLE
     ANYONE = Who.HUMAN | Who.READER | Who.ROLE
 
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,25 +49,33 @@ class Watcher:
 
 class Feed:
     def __init__(self) -> None:
-        self._watchers: defaultdict[int, set[Watcher]] = defaultdict(set)
+        self._watchers: defaultdict[int | None, set[Watcher]] = defaultdict(set)
         self._turns: defaultdict[int, Watcher] = defaultdict(Watcher)
 
     def publish_in_turn(self, notice: Notice) -> None:
         """Until the turn ends, whoever begins to watch gets this too."""
         self._turns[notice.thread_id].put(notice)
-        self.publish(notice)
+        self._deliver(notice, notice.thread_id)
 
     def end_turn(self, thread_id: int) -> None:
         self._turns.pop(thread_id, None)
 
     def publish(self, notice: Notice) -> None:
-        for watcher in self._watchers.get(notice.thread_id, ()):
+        self._deliver(notice, notice.thread_id)
+        self._deliver(notice, None)
+
+    def watch_records(self) -> AbstractContextManager[Watcher]:
+        """Every thread's news, without what is said during turns."""
+        return self.watch(None)
+
+    def _deliver(self, notice: Notice, to: int | None) -> None:
+        for watcher in self._watchers.get(to, ()):
             watcher.put(notice)
 
     @contextmanager
-    def watch(self, thread_id: int) -> Iterator[Watcher]:
+    def watch(self, thread_id: int | None) -> Iterator[Watcher]:
         watcher = Watcher()
-        if thread_id in self._turns:
+        if thread_id and thread_id in self._turns:
             watcher.copy_from(self._turns[thread_id])
         self._watchers[thread_id].add(watcher)
         try:

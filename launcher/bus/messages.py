@@ -1,7 +1,8 @@
 """The messages table. Every REQUEST gets exactly one RESULT, and no RESULT is ever answered."""
 
+import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -81,11 +82,10 @@ class Messages:
         owner = Party(thread.owner_id, thread.owner)
         self._post(Party.of(thread), owner, Kind.RESULT, text, ok, queue=wake_owner or owner.id is None)
 
-    def fail_begun(self, thread: Thread, why: str) -> None:
-        self._fail(thread, "u.begun", why)
+    def fail_begun(self, thread: Thread, why: str) -> list[Message]:
+        return self._fail(thread, "u.begun", why)
 
-    def fail_queued_requests(self, thread: Thread, why: str) -> set[Party]:
-        """Returns their senders."""
+    def fail_queued_requests(self, thread: Thread, why: str) -> list[Message]:
         return self._fail(thread, f"NOT u.begun AND m.kind = '{Kind.REQUEST}'", why)
 
     def owner_knows_of_failure(self, thread: Thread) -> bool:
@@ -94,7 +94,9 @@ class Messages:
         return bool(self._database.value(query, thread.id, thread.owner_id))
 
     def drop_unread(self, thread: Thread) -> None:
-        self._database.change("DELETE FROM unread WHERE recipient_id = ?", thread.id)
+        self._database.change(
+            "DELETE FROM unread WHERE recipient_id = ?1 OR (recipient_id IS NULL AND sender_id = ?1)", thread.id
+        )
 
     def mark_read(self, message: Message) -> None:
         self._database.change("DELETE FROM unread WHERE message_id = ?", message.id)
@@ -108,6 +110,32 @@ class Messages:
 
     def unread_count(self, thread_id: int) -> int:
         return int(self._database.value("SELECT count(*) FROM unread WHERE recipient_id = ?", thread_id))
+
+    def inbox(self) -> list[Message]:
+        rows = self._database.page(f"{_UNREAD} ORDER BY u.message_id", None, size=lambda row: len(row["text"]))
+        return [_message(row) for row in rows]
+
+    def unseen(self, message_id: int) -> Message | None:
+        """The message, if it is in the inbox."""
+        row = self._database.row(f"{_UNREAD} AND u.message_id = ?", None, message_id)
+        return _message(row) if row else None
+
+    def unseen_count(self, thread: Thread) -> int:
+        query = "SELECT count(*) FROM unread INDEXED BY inbox_by_sender WHERE recipient_id IS NULL AND sender_id = ?"
+        return int(self._database.value(query, thread.id))
+
+    def mark_seen(self, messages: Iterable[Message]) -> None:
+        """A human has read these."""
+        unseen = json.dumps([message.id for message in messages if message.recipient.id is None])
+        statement = "DELETE FROM unread WHERE message_id IN (SELECT value FROM json_each(?))"
+        self._database.eventually(lambda: self._database.change(statement, unseen))
+
+    def latest(self, thread: Thread) -> int | None:
+        latest: int | None = self._database.value("SELECT max(id) FROM messages WHERE recipient_id = ?", thread.id)
+        return latest
+
+    def get(self, message_id: int) -> Message:
+        return _message(self._database.rows("SELECT * FROM messages WHERE id = ?", message_id)[0])
 
     def get_request(self, message_id: int) -> Message:
         if row := self._database.row("SELECT * FROM messages WHERE id = ? AND kind = ?", message_id, Kind.REQUEST):
@@ -124,12 +152,12 @@ class Messages:
         rows = self._database.page(query, thread.id, after, thread.id, after, size=lambda row: len(row["text"]))
         return [_message(row) for row in rows]
 
-    def _fail(self, thread: Thread, condition: str, why: str) -> set[Party]:
+    def _fail(self, thread: Thread, condition: str, why: str) -> list[Message]:
         with self._database.transaction():
             rows = self._database.rows(f"{_UNREAD} AND {condition} ORDER BY u.message_id", thread.id)
             for message in (failed := [_message(row) for row in rows]):
                 self.finish(thread, message, False, why)
-        return {message.sender for message in failed}
+        return failed
 
     def _post(
         self,
@@ -157,7 +185,7 @@ class Messages:
                 text=text,
             )
             if queue and not removed:
-                self._database.insert("unread", message_id=message_id, recipient_id=recipient.id)
+                self._database.insert("unread", message_id=message_id, sender_id=sender.id, recipient_id=recipient.id)
             self._database.once_committed(lambda: self._announce(message_id, sender, recipient))
         return message_id
 

@@ -43,6 +43,9 @@ class Thread:
     source: str | None
     task: str | None
     allow_hosts: tuple[str, ...]
+    needs_setup: bool
+    cut_off: int | None
+    """The message whose turn was under way when a supervisor went down, until another turn begins."""
     standing: Standing
     why: str | None
 
@@ -102,7 +105,15 @@ class Threads:
         return [self._thread(row) for row in rows]
 
     def set_standing(self, thread: Thread, standing: Standing, why: str | None = None) -> None:
-        self._database.change("UPDATE threads SET standing = ?, why = ? WHERE id = ?", standing, why, thread.id)
+        self._database.change(
+            "UPDATE threads SET standing = ?, why = ?, cut_off = NULL WHERE id = ?", standing, why, thread.id
+        )
+
+    def mark_set_up(self, thread: Thread) -> None:
+        self._database.change("UPDATE threads SET needs_setup = 0 WHERE id = ?", thread.id)
+
+    def set_cut_off(self, thread: Thread, message: int | None) -> None:
+        self._database.change("UPDATE threads SET cut_off = ?1 WHERE id = ?2 AND cut_off IS NOT ?1", message, thread.id)
 
     def allow(self, thread: Thread, host: str) -> None:
         hosts = " ".join(dict.fromkeys([*thread.allow_hosts, host]))

@@ -66,5 +66,6 @@ def _refuse(refusal: Refusal, as_json: bool) -> int:
     if as_json:
         print_json({"error": {"code": refusal.code, "message": refusal.message}})
     else:
-        note(f"{' '.join(refusal.message.splitlines())} ({refusal.code})")
+        first, *log = refusal.message.splitlines()
+        note("\n    ".join([f"{first} ({refusal.code})", *log]))
     return 2 if isinstance(refusal, UsageError) else 1

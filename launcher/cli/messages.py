@@ -121,7 +121,7 @@ def log(args: Args) -> None:
 
     With both --follow and --json, prints one JSON value for each message.
     """
-    rows = connect().log(args.thread, follow=args.follow)
+    rows = connect().log(args.thread, follow=args.follow, mark_seen=not args.json)
     if args.json and not args.follow:
         return print_json(list(rows))
     for row in rows:
@@ -129,8 +129,23 @@ def log(args: Args) -> None:
             print_json(row)
             sys.stdout.flush()
         else:
-            reply = f" to {row['replyTo']}" if row["replyTo"] else ""
-            say(f"{row['id']}  {row['at']}  {row['from']} -> {row['to']}  {row['class']}{reply}", BOLD)
-            # Indented, so that no line of it can pass for a heading.
-            say("".join(f"    {line}\n" for line in row["text"].rstrip("\n").split("\n")) + "\n")
+            show_row(row)
     return None
+
+
+@command("inbox", example="mosaic inbox")
+def inbox(args: Args) -> None:
+    """Show the answers and failures that no one has seen. They then count as seen."""
+    rows = list(connect().inbox())
+    if args.json:
+        return print_json(rows)
+    for row in rows:
+        show_row(row)
+    return None if rows else note("Nothing is unread.")
+
+
+def show_row(row: views.LogRow) -> None:
+    reply = f" to {row['replyTo']}" if row["replyTo"] else ""
+    say(f"{row['id']}  {row['at']}  {row['from']} -> {row['to']}  {row['class']}{reply}", BOLD)
+    # Indented, so that no line of it can pass for a heading.
+    say("".join(f"    {line}\n" for line in row["text"].rstrip("\n").split("\n")) + "\n")

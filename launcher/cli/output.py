@@ -43,9 +43,11 @@ def note(text: str) -> None:
 
 
 def notes(method: str, params: dict[str, str]) -> None:
-    """A listener that shows the supervisor's notes."""
+    """A listener that shows the supervisor's notes, and the output of a set-up."""
     if method == "note":
         note(params["text"])
+    elif method == "progress":
+        write(params["text"].replace("\r", "\n"), sys.stderr, DIM)
 
 
 def print_json(value: object) -> None:

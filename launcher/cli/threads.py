@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import os
+import sys
+from contextlib import suppress
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
 from launcher.cli.messages import NO_WAIT, deliver, read_text
@@ -11,6 +13,8 @@ from launcher.cli.output import count_text, notes, print_json, show, table
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from launcher.client import views
+
+SOME_THREAD = Argument("thread", metavar="THREAD", nargs="?")
 
 
 def show_thread(args: Args, thread: views.Thread) -> None:
@@ -27,6 +31,7 @@ def show_thread(args: Args, thread: views.Thread) -> None:
     Argument("--project", metavar="P"),
     Argument("--repo", metavar="SRC", help="work on a private clone of this path or URL"),
     Argument("--workspace", metavar="DIR", type=absolute, help="work in this folder itself"),
+    Argument("--from", metavar="REF|THREAD", help="begin the clone at a ref, or at another thread's commits"),
     Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
     Argument("--allow-host", metavar="HOST", action="append", help="let it reach this host; may be repeated"),
     Argument("-m", "--message", metavar="TEXT", verbatim=True, help="a first message, or - for stdin"),
@@ -39,10 +44,12 @@ def start(args: Args) -> int:
     With neither --repo nor --workspace, it clones the git repository around the current folder.
     Outside a repository, its workspace is private and empty.
     """
-    if args.repo is not None and args.workspace:
-        raise UsageError("Give --repo or --workspace, not both.")
+    if args.workspace and (args.repo, getattr(args, "from")) != (None, None):
+        raise UsageError("--workspace uses a folder as it is, so it goes with neither --repo nor --from.")
     text = None if args.message is None else read_text(args.message)
-    options = {name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace", "store")}
+    options = {
+        name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace", "store", "from")
+    }
     client = connect()
     repo = args.repo and os.path.expanduser(args.repo)
     thread = client.start(
@@ -60,10 +67,21 @@ def stop(args: Args) -> None:
     show_thread(args, connect().stop(args.thread))
 
 
-@command("resume", THREAD, example="mosaic resume fix")
+@command(
+    "resume",
+    SOME_THREAD,
+    flag("--interrupted", "all whose turn was cut off by a reboot or a shutdown; each is told to go on"),
+    example="mosaic resume fix",
+)
 def resume(args: Args) -> None:
     """Start a run on the thread's default session."""
-    show_thread(args, connect().resume(args.thread))
+    if (args.thread is None) != args.interrupted:
+        raise UsageError("Give a thread, or --interrupted.")
+    if args.thread is not None:
+        return show_thread(args, connect().resume(args.thread))
+    threads = connect().resume_interrupted(listener=notes)
+    names = ", ".join(thread["name"] for thread in threads)
+    return show(args.json, threads, f"Told {names} to go on." if names else "No turn was cut off.")
 
 
 @command("interrupt", THREAD, example="mosaic interrupt fix")
@@ -93,7 +111,7 @@ def ls(args: Args) -> None:
             (
                 *(t["name"], t["state"], t["role"], t["owner"], t["project"], t["harness"]),
                 count_text(t["compactions"]),
-                t["why"] or "",
+                t["why"].partition("\n")[0] if t["why"] else f"{t['unread']} unread" * bool(t["unread"]),
             )
             for t in threads
         ),
@@ -134,11 +152,43 @@ def execute(args: Args) -> int:
     return run_piped(connect(), args.thread, args.argv, args.json)
 
 
-@command("rm", THREAD, flag("--force", "even if it is running or holds work"), example="mosaic rm fix")
+@command("port", THREAD, Argument("ports", metavar="PORT[:LOCAL]"), example="mosaic port fix 3000")
+def port(args: Args) -> None:
+    """Serve a port of the sandbox on this machine's loopback, until Ctrl-C.
+
+    The thread stays awake meanwhile. LOCAL is the same number unless given, and 0 picks a free one.
+    """
+    inner, colon, outer = args.ports.partition(":")
+    if not inner.isdecimal() or (colon and not outer.isdecimal()):
+        raise UsageError(f"{args.ports!r} is not PORT or PORT:LOCAL.")
+
+    def listening(_: str, params: dict[str, int]) -> None:
+        show(
+            args.json, params, f"Port {inner} of {args.thread} is at http://127.0.0.1:{params['port']}. Ctrl-C ends it."
+        )
+        sys.stdout.flush()
+
+    with suppress(KeyboardInterrupt):
+        connect().serve_port(args.thread, int(inner), int(outer) if colon else None, listening)
+
+
+@command(
+    "rm",
+    SOME_THREAD,
+    flag("--force", "even if it is running or holds work"),
+    flag("--merged", "all that are not working and whose work is in their source's branch"),
+    example="mosaic rm fix",
+)
 def rm(args: Args) -> None:
     """Delete a stopped thread, with its memory and its private workspace.
 
     Refuses while it holds work that was not pulled. Never deletes a --workspace or a --store.
     """
-    connect().remove(args.thread, force=args.force)
-    show(args.json, {"removed": args.thread}, f"Removed {args.thread}.")
+    if (args.thread is None) != args.merged or (args.merged and args.force):
+        raise UsageError("Give a thread, or --merged alone.")
+    if args.merged:
+        removed = connect().remove_merged(listener=notes)
+    else:
+        connect().remove(args.thread, force=args.force)
+        removed = [args.thread]
+    show(args.json, {"removed": removed}, f"Removed {', '.join(removed) or 'nothing'}.")

@@ -44,3 +44,15 @@ def pull(args: Args) -> None:
     show(args.json, pulled, news)
     if files := pulled["uncommitted"]:
         note(f"Uncommitted files stay behind: {', '.join(files[:20])}{' and more' * (len(files) > 20)}")
+
+
+@command("sync", THREAD, example="mosaic sync fix")
+def sync(args: Args) -> None:
+    """Bring the source's branches into a thread's clone as origin/*, and the other threads as threads/*.
+
+    Its own branch and files stay as they are: tell the agent to rebase.
+    """
+    synced = connect().sync(args.thread)
+    show(args.json, synced, "\n".join(f"{commit[:10]} {name}" for name, commit in synced["refs"].items()))
+    if synced["skipped"]:
+        note(f"These threads' clones could not be read: {', '.join(synced['skipped'])}")

@@ -85,6 +85,16 @@ class Client:
     def remove(self, thread: str, *, force: bool = False) -> None:
         self.call("thread.remove", thread=thread, force=force)
 
+    def remove_merged(self, project: str | None = None, listener: Listener | None = None) -> list[str]:
+        return list(self.call("thread.remove_merged", listener, project=project)["removed"])
+
+    def resume_interrupted(self, project: str | None = None, listener: Listener | None = None) -> list[views.Thread]:
+        return list(self.call("thread.resume_interrupted", listener, project=project))
+
+    def serve_port(self, thread: str, port: int, local: int | None, listening: Listener) -> None:
+        """Serve a port of the sandbox on the host's loopback. Ends only by a refusal or with the connection."""
+        self.call("thread.port", listening, thread=thread, port=port, local=local)
+
     def execute(self, thread: str, argv: Sequence[str], started: Listener) -> views.ExitStatus:
         """Run a command in the sandbox. When `started` is called, its pipes are in `connection.descriptors`."""
         status: views.ExitStatus = self.call("thread.exec", started, thread=thread, argv=list(argv))
@@ -132,8 +142,15 @@ class Client:
         result: views.Result = self.call("message.cancel", message=message)
         return result
 
-    def log(self, thread: str, *, follow: bool = False) -> Iterator[views.LogRow]:
-        return self._pages("message.list", thread=thread, wait=follow)
+    def log(self, thread: str, *, follow: bool = False, mark_seen: bool = False) -> Iterator[views.LogRow]:
+        return self._pages("message.list", thread=thread, wait=follow, markSeen=mark_seen)
+
+    def inbox(self) -> Iterator[views.LogRow]:
+        """What no human has seen. From here on it counts as seen."""
+        last = 0
+        while page := [row for row in self.call("message.inbox") if row["id"] > last]:
+            yield from page
+            last = page[-1]["id"]
 
     # Sessions
 
@@ -158,6 +175,10 @@ class Client:
     def diff(self, thread: str, *, stat: bool = False) -> views.Diff:
         diff: views.Diff = self.call("thread.diff", thread=thread, stat=stat)
         return diff
+
+    def sync(self, thread: str) -> views.Synced:
+        synced: views.Synced = self.call("thread.sync", thread=thread)
+        return synced
 
     def pull(self, thread: str, *, cwd: str | None = None) -> views.Pulled:
         pulled: views.Pulled = self.call("thread.pull", thread=thread, cwd=cwd)

@@ -26,6 +26,8 @@ class Thread(TypedDict):
     state: Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
     why: str | None
     """What it waits for, or why it failed."""
+    unread: int
+    """Its answers and failures that no human has seen."""
     queue: int
     compactions: Compactions
 
@@ -143,3 +145,8 @@ class Pulled(TypedDict):
     before: str | None
     tip: str | None
     uncommitted: list[str]
+
+
+class Synced(TypedDict):
+    refs: dict[str, str]
+    skipped: list[str]

@@ -11,8 +11,9 @@ from adapters import registry
 from launcher import instance
 from launcher.client.views import Check
 from launcher.config import USUAL_MODEL, Settings
+from launcher.doctor.taught import left_out
 from launcher.doctor.toolchains import unmounted
-from launcher.gateway.keys import route_to
+from launcher.gateway.keys import route_to, secret
 from launcher.refusal import Refusal
 from launcher.runs.errand import run_errand
 from launcher.runs.installation import Installation, default_harness, find_installation
@@ -70,6 +71,8 @@ class Doctor:
         async for result in self._keys():
             yield result
         home = Path(settings.environment.get("HOME", "/"))
+        for name, found, fix in left_out(home, settings.config.harnesses):
+            yield check(name, "warn" if fix else "ok", f"left out: {found}", fix)
         for name, lines in unmounted(home, settings.config.sandbox.read_only):
             fix = f'To let agents use it, add to "sandbox" in the config: {json.dumps(lines)[1:-1]}'
             yield check(f"toolchain {name}", "warn", "found in your home, which sandboxes do not see", fix)
@@ -135,7 +138,16 @@ class Doctor:
     async def _keys(self) -> AsyncIterator[Check]:
         config = self._settings.config
         models = [config.defaults.model or USUAL_MODEL, *(role.model for role in config.roles.values() if role.model)]
-        keyless = config.defaults.harness == "stub"
+        subscribed = {name: each for name, each in config.harnesses.items() if each.token_env or each.token_command}
+        for name, harness in subscribed.items():
+            try:
+                await secret(
+                    f"The harness {name}", harness.token_env, harness.token_command, self._settings.environment
+                )
+                yield check(f"token {name}", "ok", "found (not tried). The agent can read it")
+            except Refusal as refusal:
+                yield check(f"token {name}", "fail", refusal)
+        keyless = config.defaults.harness == "stub" or bool(subscribed)
         for model in dict.fromkeys(models):
             try:
                 route = await route_to(self._settings, model)

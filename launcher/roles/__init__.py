@@ -9,7 +9,7 @@ from launcher.refusal import Code, Refusal
 DEFAULT_ROLE = "coder"
 
 _PROMPTS = Path(__file__).parent
-_EVERYONES_TOOLS = ("list_tasks", "get_task")
+_EVERYONES_TOOLS = ("list_tasks", "get_task", "sync")
 _BUILT_IN = {
     "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "close_task"),
     "coder": (),

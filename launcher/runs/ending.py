@@ -74,6 +74,8 @@ def record_exit(bus: Bus, thread: Thread, run: int, ending: Ending, status: int 
     def write() -> None:
         bus.runs.close(run)
         bus.events.add(thread, run, "exit", reason=ending.cause, **code_and_signal(status), detail=str(ending))
-        bus.messages.fail_begun(thread, str(ending))
+        for message in bus.messages.fail_begun(thread, str(ending)):
+            if ending.cause in (Cause.SHUTDOWN, Cause.SUPERVISOR_DIED):
+                bus.threads.set_cut_off(thread, message.id)
 
     bus.eventually(write)

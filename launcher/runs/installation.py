@@ -95,7 +95,7 @@ def _check_node(node: Path, oldest: tuple[int, int], harness: str) -> None:
         header = (node.parent.parent / "include/node/node_version.h").read_text()
         found = tuple(map(int, re.findall(r"#define NODE_M(?:AJ|IN)OR_VERSION (\d+)", header)))
         if len(found) == 2 and found < oldest:
-            problem = f"The harness {harness} needs Node {oldest[0]}.{oldest[1]} or newer, and {node} is {found[0]}.{found[1]}."
+            problem = f"{harness} needs Node {oldest[0]}.{oldest[1]} or newer, and {node} is {found[0]}.{found[1]}."
             raise Refusal(Code.HARNESS_MISSING, f"{problem} Put a newer one first on PATH, then run `mosaic reload`.")
 
 

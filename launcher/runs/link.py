@@ -3,7 +3,14 @@
 import os
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, asynccontextmanager, closing, suppress
+from contextlib import (
+    AbstractAsyncContextManager,
+    AbstractContextManager,
+    ExitStack,
+    asynccontextmanager,
+    closing,
+    suppress,
+)
 from dataclasses import dataclass, field
 from itertools import count
 from typing import get_args
@@ -12,7 +19,7 @@ import msgspec
 import trio
 
 from adapters import inside
-from adapters.orders import STOP_SECONDS, Configure, Execute, Kill, Order
+from adapters.orders import STOP_SECONDS, Configure, Execute, Kill, OpenSocket, Order
 from adapters.reports import CommandEnded, CommandStarted, Ready, Report
 from launcher.bus import rpc
 from launcher.bus.channel import Channel
@@ -45,6 +52,7 @@ class Box:
 class Command:
     pipes: list[int] = field(default_factory=list)
     """Its stdin, stdout and stderr."""
+    started: bool = False
     status: int | None = None
 
     def close_pipes(self) -> None:
@@ -64,10 +72,6 @@ class Link:
         self._changed = Pulse()
         self._over = False
 
-    @property
-    def has_commands(self) -> bool:
-        return bool(self._commands)
-
     async def order(self, order: Order) -> None:
         await self.channel.send({"jsonrpc": "2.0", "method": type(order).__name__, "params": order})
 
@@ -77,8 +81,8 @@ class Link:
             with suppress(EOFError):
                 while True:
                     match await self._receive():
-                        case CommandStarted(number):
-                            self._command_started(number, Command(self.channel.take_descriptors(3)))
+                        case CommandStarted(number, descriptors):
+                            self._command_started(number, Command(self.channel.take_descriptors(descriptors)))
                         case CommandEnded(number, status) if number in self._commands:
                             self._commands[number].status = status
                             self._changed.fire()
@@ -88,14 +92,26 @@ class Link:
             self._over = True
             self._changed.fire()
 
-    @asynccontextmanager
-    async def execute(self, argv: Sequence[str]) -> AsyncIterator[Command]:
+    def execute(self, argv: Sequence[str]) -> AbstractAsyncContextManager[Command]:
         """Start a command in the sandbox. It is killed if it outlasts the block."""
+        return self._begin(lambda number: Execute(number, list(argv)))
+
+    async def new_socket(self, family: int) -> trio.socket.SocketType:
+        """One that reaches the sandbox's loopback when the supervisor connects it."""
+        with suppress(Refusal):
+            async with self._begin(lambda number: OpenSocket(number, family)) as command:
+                command.status = 0
+                if command.pipes:
+                    return trio.socket.from_stdlib_socket(socket.socket(fileno=command.pipes.pop()))
+        raise ConnectionRefusedError
+
+    @asynccontextmanager
+    async def _begin(self, order: Callable[[int], Order]) -> AsyncIterator[Command]:
         number = next(self._numbers)
         command = self._commands[number] = Command()
         try:
-            await self.order(Execute(number, list(argv)))
-            await self._until(lambda: command.pipes)
+            await self.order(order(number))
+            await self._until(lambda: command.started)
             yield command
         finally:
             del self._commands[number]
@@ -116,7 +132,7 @@ class Link:
 
     def _command_started(self, number: int, started: Command) -> None:
         if number in self._commands:
-            self._commands[number].pipes = started.pipes
+            self._commands[number].pipes, self._commands[number].started = started.pipes, True
             self._changed.fire()
         else:
             started.close_pipes()

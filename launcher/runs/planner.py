@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from urllib.parse import urlsplit
 
 from adapters import inside, registry
 from adapters.lines import Json
@@ -14,11 +15,12 @@ from launcher.bus.rpc import Dispatcher
 from launcher.bus.sessions import Session, Sessions
 from launcher.bus.threads import Thread
 from launcher.config import Sandbox, Settings
-from launcher.gateway.keys import from_variable, route_to, split_model
+from launcher.gateway.keys import from_variable, route_to, secret, split_model
 from launcher.gateway.models import Route
 from launcher.refusal import Code, Refusal
 from launcher.roles import Role, find_role
 from launcher.runs import mounts
+from launcher.runs.brief import cautions, write_brief
 from launcher.runs.environment import plain_environment, run_environment
 from launcher.runs.installation import Installation, find_installation
 from launcher.runs.link import Box
@@ -41,6 +43,8 @@ class Launch:
     role: Role
     turn_seconds: float
     allow_hosts: list[str]
+    setup: str | None
+    cautions: list[str]
 
 
 class Planner:
@@ -62,30 +66,50 @@ class Planner:
                     f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}, not {provider.api}."
                 )
                 raise Refusal(Code.INVALID_REQUEST, problem)
-            if provider.api_key_env and not provider.api_key_command:
+            if provider.api_key_env and not (
+                provider.api_key_command or self._subscribes(harness, installation, model)
+            ):
                 from_variable(f"The provider {name}", provider.api_key_env, self._settings.environment)
         return installation
 
     async def launch(self, thread: Thread, session: Session) -> Launch:
-        installation = self.check(thread.harness, thread.model)
-        route = await route_to(self._settings, thread.model) if thread.model else None
-        config = self._settings.config
-        role = find_role(config.roles, thread.role)
+        settings, installation = self._settings, self.check(thread.harness, thread.model)
+        harness, project = settings.config.harnesses[thread.harness], settings.config.project(thread.project)
+        role, sandbox = find_role(settings.config.roles, thread.role), project.sandbox
+        route, token, hosts = None, None, sandbox.allow_hosts
+        if thread.model and self._subscribes(thread.harness, installation, thread.model):
+            # A subscription's token may be used only by the harness itself, so it bypasses the gateway.
+            whose = f"The harness {thread.harness}"
+            token = await secret(whose, harness.token_env, harness.token_command, settings.environment)
+            hosts = [*hosts, urlsplit(split_model(settings, thread.model)[1].base_url).netloc]
+        elif thread.model:
+            route = await route_to(settings, thread.model)
         wanted = [
             *mounts.workspace_mounts(thread),
             *mounts.memory_mounts(thread, session),
             *mounts.as_installed(path for path in installation.files if not path.is_relative_to(thread.workspace)),
-            *mounts.read_only_mounts(config.sandbox.read_only),
+            *mounts.read_only_mounts(sandbox.read_only),
+            *mounts.skill_mounts(harness.skills),
         ]
-        environment = run_environment(thread.name, config.sandbox, installation, self._settings.environment)
-        box = self._box(config.sandbox, wanted, mounts.working_directory(thread), environment, [inside.GATEWAY_PORT])
-        brief = self._brief(thread, session, installation, role)
-        return Launch(box, installation, brief, route, role, config.turn_seconds, config.sandbox.allow_hosts)
+        environment = run_environment(thread.name, sandbox, installation, settings.environment)
+        ports = {inside.GATEWAY_PORT, *sandbox.forward}
+        return Launch(
+            box=self._box(sandbox, wanted, mounts.working_directory(thread), environment, ports),
+            installation=installation,
+            brief=write_brief(settings, thread, session, installation, role, self._tools(role), token),
+            route=route,
+            role=role,
+            turn_seconds=settings.config.turn_seconds,
+            allow_hosts=hosts,
+            setup=project.setup,
+            cautions=cautions(settings, thread.harness, installation),
+        )
 
     def inspection(self, thread: Thread) -> Box:
         """A sandbox that sees the workspace read-only and nothing else of the thread's. It needs no lock."""
         wanted = [*mounts.workspace_mounts(thread, writable=False), _SCRATCH_HOME]
-        return self._box(self._settings.config.sandbox, wanted, mounts.working_directory(thread), plain_environment())
+        sandbox = self._settings.config.project(thread.project).sandbox
+        return self._box(sandbox, wanted, mounts.working_directory(thread), plain_environment())
 
     def check_shareable(self, workspace: Path) -> None:
         """Before its lock is tried: `~` holds every private workspace, and should be called unsafe, not busy."""
@@ -124,26 +148,10 @@ class Planner:
         except (BwrapMissing, SeccompMissing) as error:
             raise Refusal(Code.SANDBOX_FAILED, str(error)) from None
 
-    def _brief(self, thread: Thread, session: Session, installation: Installation, role: Role) -> Brief:
-        provider_name, model, api, limits = "", "", "", {}
-        if thread.model:
-            provider_name, provider, model = split_model(self._settings, thread.model)
-            api, limits = (
-                provider.api,
-                {"contextWindow": provider.context_window, "maxTokens": provider.max_tokens},
-            )
-        return Brief(
-            adapter=installation.adapter,
-            command=list(installation.command),
-            prompt=role.prompt + (f"\nYour task is {thread.task}. `get_task` has it in full.\n" if thread.task else ""),
-            transcript=session.transcript,
-            provider=provider_name,
-            model=model,
-            api=api,
-            model_limits={name: value for name, value in limits.items() if value},
-            settings=self._settings.config.harnesses[thread.harness].settings,
-            tools=self._tools(role),
-        )
+    def _subscribes(self, harness: str, installation: Installation, model: str) -> bool:
+        configured = self._settings.config.harnesses[harness]
+        wanted = bool(configured.token_env or configured.token_command) and model.startswith("anthropic/")
+        return wanted and registry.load(installation.adapter).takes_subscription
 
     def _tools(self, role: Role) -> list[Json]:
         tools = self._dispatcher.tools_of(Caller(Who.ROLE, tools=role.tools))

@@ -1,8 +1,9 @@
 """A run while it lives: what its runner reports, and what can be asked of it."""
 
 import re
-from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
+from functools import partial
 from itertools import count
 
 import trio
@@ -14,6 +15,7 @@ from launcher.bus.access import Caller, Who
 from launcher.bus.feed import Notice
 from launcher.bus.sessions import Session
 from launcher.bus.threads import Thread
+from launcher.gateway.ports import carry, on_host
 from launcher.gateway.server import Gateway, accept_forever
 from launcher.pulse import Pulse, Throttle, next_multiple
 from launcher.refusal import Refusal
@@ -49,6 +51,8 @@ class Run:
         """What the harness is working on."""
         self.stirred = False
         """The harness is in a turn that it began by itself."""
+        self.visited = 0
+        """How many are using the sandbox beside the harness."""
         self.scope = trio.CancelScope()
         """Around the whole run, for ending one that cannot be asked to."""
         self._bus = bus
@@ -89,6 +93,15 @@ class Run:
             self._floor.release()
             self._changed.fire()
 
+    @contextmanager
+    def visit(self) -> Iterator[None]:
+        self.visited += 1
+        self._changed.fire()
+        try:
+            yield
+        finally:
+            self.visited -= 1
+
     async def counted(self, seconds: float) -> None:
         """Wait, for so long at most, until every compaction that the harness announced is in the ledger."""
         with trio.move_on_after(seconds):
@@ -116,7 +129,7 @@ class Run:
                 too_long = Ending(Cause.TIMEOUT, f"it timed out after {self.launch.turn_seconds:g} s (turnSeconds)")
                 self.end(Ending(Cause.INTERRUPT) if self._interrupted else too_long)
                 return None
-            if self._end_if_over_limit():  # The turn may have ended only because the kernel killed its command.
+            if self.end_if_over_limit():  # The turn may have ended only because the kernel killed its command.
                 return None
             await self.counted(2)  # So that whoever gets the answer finds the count up to date.
         finally:
@@ -166,12 +179,14 @@ class Run:
         async with trio.open_nursery() as work, trio.open_nursery() as services:
             work.start_soon(attend, self)
             services.start_soon(accept_forever, link.listeners[inside.GATEWAY_PORT], gateway.handle)
+            for port in link.listeners.keys() - {inside.GATEWAY_PORT}:
+                services.start_soon(accept_forever, link.listeners[port], partial(carry, on_host, port))
             services.start_soon(self._count_live, collect)
             services.start_soon(self._watch_bwrap, link)
             services.start_soon(self._watch_limits, link)
             try:
                 await link.listen(hear)
-                self._end_if_over_limit()
+                self.end_if_over_limit()
                 self.end(Ending(Cause.CRASH, "the sandbox was killed"))
             finally:
                 self.link = call.caller.who = None
@@ -205,7 +220,7 @@ class Run:
                 self._bus.sessions.set_transcript(self.session, name)
             case reports.HarnessEnded(status, stderr):
                 self.status = status
-                self._end_if_over_limit()
+                self.end_if_over_limit()
                 self.end(crash("the harness", status, stderr))
 
     def _stream(self, kind: str, **details: str) -> None:
@@ -226,7 +241,7 @@ class Run:
             self._counted = announced
             self._changed.fire()
 
-    def _end_if_over_limit(self) -> bool:
+    def end_if_over_limit(self) -> bool:
         if self.link and (breach := self.link.guard.recorded_breach()):
             self.end(over_limit(breach, self.link.guard.limits))
             return True
@@ -236,7 +251,7 @@ class Run:
         while True:
             # Seldom while nothing was asked for, so that idle threads cost next to nothing.
             with trio.move_on_at(next_multiple(10)):
-                await self._changed.until(lambda: self.order is not None or link.has_commands)
+                await self._changed.until(lambda: self.order is not None or self.visited)
                 await trio.sleep_until(next_multiple(0.25))
             if breach := await link.guard.breach():
                 return self.end(over_limit(breach, link.guard.limits))

@@ -61,6 +61,7 @@ class Sequence:
                 harness=run.thread.harness,
                 path=installation.program,
                 version=installation.version,
+                warning=" ".join(run.launch.cautions) or None,
             )
 
 

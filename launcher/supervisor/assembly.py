@@ -21,12 +21,14 @@ from launcher.runs.sequence import Sequence
 from launcher.supervisor.creation import Creation
 from launcher.supervisor.keepers import Keepers
 from launcher.supervisor.listener import accept_clients, bound
+from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.sweep import sweep
 from launcher.supervisor.work import Works
 from launcher.trackers.polling import Trackers
 from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.projects import ProjectVerbs
+from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
 from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
@@ -61,6 +63,7 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
             dispatcher.add([SupervisorVerbs(settings, lifetime, Doctor(settings, planner, enforcer))])
             tasks.start_soon(shut_down_on_signal)
             tasks.start_soon(_catch_up, bus)
+            tasks.start_soon(notify_forever, bus, settings)
             for leftover in root.scratch.iterdir():
                 tasks.start_soon(remove_tree, leftover)
             await sweep(sequence)
@@ -85,10 +88,11 @@ def _verbs(
     works = Works(settings, sequence.planner)
     shown = Views(bus, keepers, sequence.counts)
     return [
-        StartVerbs(settings, creation, shown),
+        StartVerbs(settings, bus, keepers, creation, works, shown),
         ThreadVerbs(bus, keepers, creation, works, shown),
-        TeamVerbs(settings, bus, keepers, creation, shown),
-        WorkVerbs(settings, bus, works),
+        TeamVerbs(settings, bus, keepers, creation, works, shown),
+        WorkVerbs(settings, bus, keepers, works),
+        SandboxVerbs(bus, keepers),
         MessageVerbs(bus, keepers, lifetime),
         SessionVerbs(sequence, keepers, shown),
         ProjectVerbs(bus, trackers),

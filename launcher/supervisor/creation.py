@@ -3,7 +3,7 @@
 import os
 import secrets
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import trio
@@ -16,13 +16,15 @@ from launcher.config import USUAL_MODEL, Settings
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.refusal import Code, Refusal
 from launcher.roles import find_role
+from launcher.runs.brief import cautions
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.installation import default_harness, find_installation
 from launcher.runs.mounts import can_link, working_directory
 from launcher.runs.sequence import Sequence
 from launcher.supervisor.adoption import check_adoptable, newest_memory
 from launcher.supervisor.keepers import Keepers
-from launcher.workspaces.clone import check_not_in_data_root, is_local, left_behind, make_clone
+from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, left_behind, make_clone
+from launcher.workspaces.extras import copy_extras
 from launcher.workspaces.git import Git
 from launcher.workspaces.removal import remove_tree
 
@@ -42,6 +44,7 @@ class NewThread:
     owner: Thread | None = None
     task: str | None = None
     allow_hosts: tuple[str, ...] = ()
+    beginning: Beginning = field(default_factory=Beginning)
 
 
 class Creation:
@@ -58,7 +61,8 @@ class Creation:
         if text is not None:
             check_text(text)
         harness, adapter, model = self._choose(new)
-        self._sequence.planner.check(harness, model)
+        for caution in cautions(self._settings, harness, self._sequence.planner.check(harness, model)):
+            await note(caution)
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
         try:
             await self._furnish(staged, new, note)
@@ -140,9 +144,12 @@ class Creation:
             return
         if new.source:
             git = Git(folder.path, self._settings.environment)
-            await make_clone(git, new.source, folder, new.name)
+            await make_clone(git, new.source, folder, new.name, new.beginning)
             async for text in left_behind(git, new.source, folder):
                 await note(text)
+            if (patterns := self._settings.config.project(new.project).copy) and is_local(new.source):
+                for text in await trio.to_thread.run_sync(copy_extras, Path(new.source), folder.workspace, patterns):
+                    await note(text)
         else:
             folder.workspace.mkdir()
 
@@ -158,6 +165,7 @@ class Creation:
                 workspace=str(new.workspace) if new.workspace else None,
                 source=new.source,
                 task=new.task,
+                needs_setup=bool(new.source and not new.workspace and self._settings.config.project(new.project).setup),
                 allow_hosts=" ".join(new.allow_hosts),
                 **chosen,
             )

@@ -8,7 +8,6 @@ import trio
 
 from adapters.reports import Finished, StateUnreadable
 from launcher.bus import Bus
-from launcher.bus.messages import Party
 from launcher.bus.rpc import as_refusal
 from launcher.bus.threads import Standing, Thread
 from launcher.config import Settings
@@ -19,6 +18,7 @@ from launcher.runs.run import Run
 from launcher.runs.sequence import Sequence
 from launcher.supervisor.clearing import finish_clear
 from launcher.supervisor.room import Room
+from launcher.supervisor.setup import set_up
 from launcher.supervisor.turns import take_turn, watch_unasked_turn
 
 MAX_DEATHS = 5
@@ -72,6 +72,10 @@ class Keeper:
         return self._idle_since if self.live and not self.live.stirred and not self._holds else None
 
     @property
+    def in_use(self) -> bool:
+        return bool(self._holds or self._bus.messages.unread_count(self._id) or (self.run and self.run.stirred))
+
+    @property
     def leaving(self) -> bool:
         return bool(self.run and self.run.ending)
 
@@ -122,7 +126,8 @@ class Keeper:
             await self.changed.until(lambda: self.live or self.phase in (Phase.RESTING, Phase.BLOCKED))
             if not (run := self.live):
                 raise self._refusal or Refusal(Code.SANDBOX_FAILED, "The thread's run ended before it was ready.")
-            yield run
+            with run.visit():
+                yield run
         if not self._holds and run.link and not self.thread.active:
             await self.changed.until(lambda: self.run is not run or self._holds)
 
@@ -214,6 +219,11 @@ class Keeper:
                 run.end(Ending(Cause.STOP))
             elif not thread.active or run.floor_taken:
                 await self.changed.wait()
+            elif thread.needs_setup:
+                self._enter(Phase.RUNNING, "it runs its set-up")
+                if problem := await set_up(self._bus, run):
+                    self._fail(problem)
+                self._enter(Phase.RUNNING)
             elif run.stirred:
                 self._idle_since = None
                 async with run.floor():
@@ -259,7 +269,6 @@ class Keeper:
         with self._bus.transaction():
             self._bus.threads.set_standing(thread, Standing.FAILED, why)
             self._bus.events.add(thread, None, "failed", detail=why)
-            if Party(thread.owner_id, thread.owner) not in messages.fail_queued_requests(
-                thread, f"the thread failed: {why}"
-            ):
+            failed = messages.fail_queued_requests(thread, f"the thread failed: {why}")
+            if all(message.sender.id != thread.owner_id for message in failed):
                 messages.remark(thread, f"The thread failed: {why}", ok=False, wake_owner=True)

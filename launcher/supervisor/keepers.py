@@ -4,7 +4,8 @@ from functools import partial
 
 import trio
 
-from launcher.bus.messages import check_text
+from launcher.bus.feed import Notice
+from launcher.bus.messages import Kind, Message, check_text
 from launcher.bus.threads import Standing, Thread
 from launcher.config import Settings
 from launcher.refusal import Code, Refusal
@@ -53,6 +54,23 @@ class Keepers:
                         self._bus.threads.set_standing(thread, Standing.ACTIVE)
                     return None if text is None else self._bus.messages.request(by, thread, text)
 
+    async def go_on(self, thread: Thread, cut_off: Message) -> None:
+        """The answer goes to whoever was waiting for the one that was cut off."""
+        asked_by_owner = cut_off.kind is Kind.REQUEST and cut_off.sender.id and cut_off.sender.id == thread.owner_id
+        text = (
+            "The person asked Mosaic to tell you this. Your last turn was cut off when the machine or the supervisor "
+            "went down. Your files are as you left them, and your processes are gone. Check what is already done, so "
+            f"that you repeat nothing, and go on. That turn's message, {cut_off.id}, began:\n\n{cut_off.text[:4000]}"
+        )
+        keeper = self.of(thread)
+        async with keeper.control:
+            with keeper.held():
+                await keeper.wake()
+                with self._bus.transaction():
+                    self._bus.threads.set_cut_off(thread, None)
+                    sender = self._bus.threads.get(thread.owner_id) if asked_by_owner and thread.owner_id else None
+                    self._bus.messages.request(sender, thread, text)
+
     async def stop(self, thread: Thread, by: Thread | None = None) -> None:
         """Returns once the workspace lock is free."""
         keeper = self.of(thread)
@@ -62,6 +80,7 @@ class Keepers:
                 standing = Standing.STOPPED_BY_HUMAN if by_human else Standing.STOPPED_BY_OWNER
                 self._bus.threads.set_standing(thread, standing)
                 self._bus.messages.fail_queued_requests(thread, str(Ending(Cause.STOP)))
+            self._bus.feed.publish(Notice(thread.id, "stopped", {}))
             async with keeper.halted(Ending(Cause.STOP)):
                 pass
 

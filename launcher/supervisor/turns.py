@@ -13,7 +13,9 @@ log = logging.getLogger(__name__)
 
 async def take_turn(bus: Bus, run: Run, message: Message) -> Outcome | None:
     """None if the run ended first, and then the record of its exit answers the message."""
-    bus.messages.begin(message)
+    with bus.transaction():
+        bus.messages.begin(message)
+        bus.threads.set_cut_off(run.thread, None)
     outcome = await run.ask(Turn(message.id, message.sender.name, message.at, message.kind, message.text))
 
     def record() -> None:

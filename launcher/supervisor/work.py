@@ -12,9 +12,9 @@ from launcher.config import Settings
 from launcher.refusal import Code, Refusal
 from launcher.runs.errand import run_errand
 from launcher.runs.planner import Planner
-from launcher.workspaces.clone import is_local
+from launcher.workspaces.clone import TIP, is_local
 from launcher.workspaces.git import Git
-from launcher.workspaces.mirror import Mirror, Work
+from launcher.workspaces.mirror import PULLED, Mirror, Work
 
 
 class Works:
@@ -24,16 +24,35 @@ class Works:
         self._turns: defaultdict[int, trio.Lock] = defaultdict(trio.Lock)
 
     @asynccontextmanager
-    async def of(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
-        """The mirror, for one caller at a time, with the workspace's present state taken in."""
+    async def mirror(self, thread: Thread) -> AsyncIterator[Mirror]:
+        """For one caller at a time."""
         if thread.source is None or not thread.private:
-            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. Its files are in {thread.workspace}.")
+            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
         async with self._turns[thread.id]:
-            mirror = Mirror(Git(thread.folder.mirror, self._settings.environment), thread.source)
-            if is_local(thread.source):
+            yield Mirror(Git(thread.folder.mirror, self._settings.environment), thread.source)
+
+    @asynccontextmanager
+    async def of(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
+        """The mirror, with the present state of the source and of the workspace taken in."""
+        async with self.mirror(thread) as mirror:
+            if is_local(mirror.source):
                 with suppress(Refusal):  # A source that has moved must not lock the work in.
                     await mirror.refresh()
             yield mirror, await mirror.take_in(partial(run_errand, self._planner.inspection(thread)))
+
+    async def tip(self, thread: Thread) -> str | None:
+        async with self.mirror(thread) as mirror:
+            return (await mirror.take_in(partial(run_errand, self._planner.inspection(thread)), files=False)).tip
+
+    async def is_merged(self, thread: Thread) -> bool:
+        """Whether the source's branch has all that the thread holds."""
+        async with self.of(thread) as (mirror, work):
+            if not is_local(mirror.source):
+                await mirror.refresh()
+            if not await mirror.is_merged(work) or await mirror.uncommitted(work):
+                return False
+            await mirror.git("update-ref", PULLED, TIP)
+            return not await mirror.unpulled(work)
 
     async def check_nothing_is_lost(self, thread: Thread) -> None:
         """Refuses if removing the thread would take the only copy of something."""

@@ -49,8 +49,7 @@ class Trackers:
         self._standings: defaultdict[str, _Standing] = defaultdict(_Standing)
 
     def of(self, project: str) -> config.Tracker | None:
-        configured = self._settings.config.projects.get(project)
-        return configured.tracker if configured else None
+        return self._settings.config.project(project).tracker
 
     def failure(self, project: str) -> str | None:
         """Why the snapshot may be out of date."""

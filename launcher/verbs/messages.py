@@ -25,6 +25,7 @@ class OnMessage(Params, frozen=True):
 
 
 class Log(Page, frozen=True):
+    mark_seen: bool = False
     wait: bool = False
 
 
@@ -88,7 +89,18 @@ class MessageVerbs:
                 await self._lifetime.unless_over(watcher.wait)
                 watcher.take()
                 self._bus.threads.get(thread.id)  # Refuses once it is removed.
+        self._seen(call, page if params.mark_seen else [])
         return [log_row(message) for message in page]
+
+    @verb("message.inbox", Access.READ)
+    async def inbox(self, call: Call, params: Params) -> list[views.LogRow]:
+        """The oldest answers and failures that no human has seen. They count as seen now, unless a reader asks."""
+        self._seen(call, unseen := self._bus.messages.inbox())
+        return [log_row(message) for message in unseen]
+
+    def _seen(self, call: Call, messages: list[Message]) -> None:
+        if call.caller.who is Who.HUMAN and messages:
+            self._bus.messages.mark_seen(messages)
 
     async def _follow(self, call: Call, request: Message, watcher: Watcher) -> views.Result:
         while True:
@@ -98,7 +110,6 @@ class MessageVerbs:
                 if notice.kind in ("text", "tool") and notice.details["message"] == request.id:
                     await call.notify(notice.kind, **notice.details)
             if result:
-                if call.caller.who is Who.HUMAN and result.recipient.id is None:
-                    self._bus.eventually(lambda: self._bus.messages.mark_read(result))  # noqa: B023
+                self._seen(call, [result])
                 return {"message": request.id, "ok": result.ok, "text": result.text}
             await self._lifetime.unless_over(watcher.wait)

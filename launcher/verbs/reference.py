@@ -27,7 +27,7 @@ def with_reference(page: str) -> str:
         fields = msgspec.structs.fields(verb.params)
         parameters = ", ".join(f"`{field.encode_name}{'' if field.required else '?'}`" for field in fields)
         callers = ", ".join(str(who.name).lower() for who in verb.access.value if not (verb.tool and who is Who.ROLE))
-        callers += ", roles with the tool" if verb.tool else ""
+        callers = f"{callers}, roles with the tool".removeprefix(", ") if verb.tool else callers
         rows.append(f"| `{verb.name}` | {parameters} | {callers} | {verb.summary} |")
     return "\n".join([page.partition(MARK)[0] + MARK, "", *rows, ""])
 

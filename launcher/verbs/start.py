@@ -2,13 +2,21 @@
 
 from pathlib import Path
 
+import trio
+from msgspec import field
+
+from launcher.bus import Bus
 from launcher.bus.access import Access
 from launcher.bus.rpc import Call, verb
+from launcher.bus.threads import Standing, Thread
 from launcher.client import views
 from launcher.config import Settings, Word
 from launcher.refusal import Code, Refusal
 from launcher.roles import DEFAULT_ROLE
 from launcher.supervisor.creation import Creation, NewThread
+from launcher.supervisor.keepers import Keepers
+from launcher.supervisor.work import Works
+from launcher.verbs.beginning import starting_from
 from launcher.verbs.params import AbsolutePath, OnThread, checked_hosts
 from launcher.verbs.views import Views
 from launcher.workspaces.clone import find_source, is_local, repository_around
@@ -25,11 +33,17 @@ class Start(OnThread, frozen=True):
     workspace: AbsolutePath | None = None
     store: AbsolutePath | None = None
     allow_hosts: tuple[str, ...] = ()
+    from_: Word | None = field(default=None, name="from")
     cwd: AbsolutePath | None = None
 
 
 class StartVerbs:
-    def __init__(self, settings: Settings, creation: Creation, shown: Views) -> None:
+    def __init__(
+        self, settings: Settings, bus: Bus, keepers: Keepers, creation: Creation, works: Works, shown: Views
+    ) -> None:
+        self._bus = bus
+        self._keepers = keepers
+        self._works = works
         self._settings = settings
         self._creation = creation
         self._views = shown
@@ -38,23 +52,25 @@ class StartVerbs:
     async def start(self, call: Call, params: Start) -> views.Thread:
         """Creates a thread and starts its run. With neither `repo` nor `workspace` it clones the repository
         around `cwd`, if there is one."""
-        if params.repo is not None and params.workspace:
+        if params.workspace and (params.repo, params.from_) != (None, None):
             raise Refusal(Code.INVALID_REQUEST, "Give a repository to clone or a workspace to share, not both.")
         git = Git(Path(params.cwd or "/"), self._settings.environment)
         workspace = real_folder(Path(params.workspace), "workspace") if params.workspace else None
         store = real_folder(Path(params.store), "store") if params.store else None
-        source, notes = None, []
+        source, project, notes = None, params.project, []
         if workspace:
             notes = [text async for text in hazards(git.at(workspace))]
             # For the threads that it launches. Decided now: later, a `.git` could be the agent's own work.
             source = str(workspace) if await repository_around(git.at(workspace)) == workspace else None
         elif params.repo is not None:
             source = await find_source(git, params.repo)
+        elif params.from_ and (other := self._bus.threads.find(params.from_)) and other.private:
+            source, project = other.source, project or other.project
         elif params.cwd and (around := await repository_around(git)):
             source = str(around)
             notes = [f"{params.thread} works on a private clone of {source}, as with --repo."]
         place = workspace or (source if source and is_local(source) else None)
-        project = params.project or (place and self._settings.config.project_at(place)) or call.caller.project
+        project = project or (place and self._settings.config.project_at(place)) or call.caller.project
         new = NewThread(
             params.thread,
             project,
@@ -66,7 +82,28 @@ class StartVerbs:
             store,
             allow_hosts=checked_hosts(*params.allow_hosts),
         )
+        new = await starting_from(params.from_, new, self._bus.threads, self._works)
         thread, _ = await self._creation.create(new, call.note)
         for text in notes:
             await call.note(text)
+        if thread.needs_setup:
+            await self._await_setup(call, thread)
         return await self._views.thread(thread)
+
+    async def _await_setup(self, call: Call, thread: Thread) -> None:
+        keeper = self._keepers.of(thread)
+        await call.note(f"Setting up: {self._settings.config.project(thread.project).setup}")
+        with self._bus.feed.watch(thread.id) as watcher:
+            while True:
+                thread = keeper.thread
+                for notice in watcher.take():
+                    if notice.kind == "progress":
+                        await call.notify("progress", **notice.details)
+                if not (thread.needs_setup and thread.active):
+                    break
+                await watcher.wait()
+        if thread.standing is Standing.FAILED:
+            with trio.CancelScope(shield=True):
+                async with keeper.control:
+                    await self._creation.remove(thread)
+            raise Refusal(Code.SETUP_FAILED, f"{thread.name} was not started: {thread.why}")

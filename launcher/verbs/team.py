@@ -2,17 +2,19 @@
 
 from typing import Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from launcher.bus import Bus
 from launcher.bus.access import Access, reach
 from launcher.bus.rpc import Call, Params, verb
 from launcher.bus.tasks import TaskState
-from launcher.config import Settings
+from launcher.config import Settings, Word
 from launcher.refusal import Code, Refusal
 from launcher.roles import find_role
 from launcher.supervisor.creation import Creation, NewThread
 from launcher.supervisor.keepers import Keepers
+from launcher.supervisor.work import Works
+from launcher.verbs.beginning import starting_from
 from launcher.verbs.params import OnThread
 from launcher.verbs.views import Views, for_caller
 from launcher.workspaces.clone import repository_around
@@ -24,6 +26,9 @@ class Launch(Params, frozen=True):
     role: Annotated[str, Meta(description="coder, tester, or one that the person configured")]
     message: Annotated[str, Meta(description="All that the agent needs to know to do the work")]
     task: Annotated[str | None, Meta(description="The reference of the task that it works on")] = None
+    from_: Annotated[Word | None, Meta(description="A thread whose commits to start from, or a branch or tag")] = field(
+        default=None, name="from"
+    )
     harness: Annotated[str | None, Meta(description="Leave it out unless you were told which")] = None
     model: Annotated[str | None, Meta(description="PROVIDER/ID. Leave it out unless you were told which")] = None
 
@@ -33,7 +38,10 @@ class Send(OnThread, frozen=True):
 
 
 class TeamVerbs:
-    def __init__(self, settings: Settings, bus: Bus, keepers: Keepers, creation: Creation, shown: Views) -> None:
+    def __init__(
+        self, settings: Settings, bus: Bus, keepers: Keepers, creation: Creation, works: Works, shown: Views
+    ) -> None:
+        self._works = works
         self._settings = settings
         self._bus = bus
         self._keepers = keepers
@@ -67,6 +75,7 @@ class TeamVerbs:
             owner=owner,
             task=task.ref if task else None,
         )
+        new = await starting_from(params.from_, new, self._bus.threads, self._works)
         thread, message = await self._creation.create(new, call.note, params.message)
         return {**for_caller(caller, await self._views.thread(thread)), "message": message}
 

@@ -4,9 +4,7 @@ from launcher.bus import Bus
 from launcher.bus.access import Access
 from launcher.bus.rpc import Call, Params, verb
 from launcher.client import views
-from launcher.config import Command
 from launcher.refusal import Code, Refusal
-from launcher.runs.ending import code_and_signal
 from launcher.supervisor.creation import Creation
 from launcher.supervisor.keepers import Keepers
 from launcher.supervisor.work import Works
@@ -24,10 +22,6 @@ class Remove(OnThread, frozen=True):
 
 class Allow(OnThread, frozen=True):
     host: str
-
-
-class Execute(OnThread, frozen=True):
-    argv: Command
 
 
 class ThreadVerbs:
@@ -75,7 +69,7 @@ class ThreadVerbs:
         return await self._views.thread(thread)
 
     @verb("thread.remove", Access.WRITE)
-    async def remove(self, call: Call, params: Remove) -> dict[str, str]:
+    async def remove(self, call: Call, params: Remove) -> dict[str, list[str]]:
         """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
         thread = self._bus.threads.named(params.thread)
         keeper = self._keepers.of(thread)
@@ -90,23 +84,37 @@ class ThreadVerbs:
                 await self._works.check_nothing_is_lost(thread)
                 check_at_rest()  # A result may have woken it meanwhile.
             await self._creation.remove(keeper.thread)
-        return {"removed": thread.name}
+        return {"removed": [thread.name]}
 
-    @verb("thread.exec", Access.WRITE, waits=True)
-    async def execute(self, call: Call, params: Execute) -> dict[str, int | None]:
-        """Runs a command in the thread's sandbox. The notification `started` carries its stdin, stdout and stderr
-        as descriptors. The command is killed if the caller leaves."""
-        if not params.argv[0]:
-            raise Refusal(Code.INVALID_REQUEST, "The command's name is empty.")
-        keeper = self._keepers.of(self._bus.threads.named(params.thread))
-        async with keeper.visit() as run:
-            link = run.link
-            assert link
-            async with link.execute(params.argv) as command:
-                keeper.changed.fire()  # For the watch on its limits.
-                await call.notify("started", command.pipes)
-                command.close_pipes()
-                return code_and_signal(await link.status_of(command))
+    @verb("thread.remove_merged", Access.WRITE)
+    async def remove_merged(self, call: Call, params: Listing) -> dict[str, list[str]]:
+        """Deletes each thread that is not working and whose commits the source's branch has, if it holds no more."""
+        removed = []
+        for thread in self._bus.threads.all(params.project):
+            keeper = self._keepers.of(thread)
+            async with keeper.control:
+                if thread.private and thread.source and not keeper.in_use:
+                    try:
+                        last = self._bus.messages.latest(thread)
+                        if await self._works.is_merged(thread) and self._bus.messages.latest(thread) == last:
+                            await self._creation.remove(keeper.thread)
+                            removed.append(thread.name)
+                    except Refusal as refusal:
+                        await call.note(f"{thread.name} is kept: {refusal}")
+        return {"removed": removed}
+
+    @verb("thread.resume_interrupted", Access.WRITE)
+    async def resume_interrupted(self, call: Call, params: Listing) -> list[views.Thread]:
+        """Tells each thread whose turn was cut off by a shutdown or a reboot to check its state and go on."""
+        resumed = []
+        for thread in self._bus.threads.all(params.project):
+            if thread.cut_off and thread.active:
+                try:
+                    await self._keepers.go_on(thread, self._bus.messages.get(thread.cut_off))
+                    resumed.append(thread)
+                except Refusal as refusal:
+                    await call.note(f"{thread.name} was not resumed: {refusal}")
+        return [await self._views.thread(thread) for thread in resumed]
 
     @verb("event.list", Access.READ)
     async def events(self, call: Call, params: Page) -> list[views.Event]:

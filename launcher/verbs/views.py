@@ -61,6 +61,7 @@ class Views:
             "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
             "state": _state(thread, keeper),
             "why": keeper.why or thread.why,
+            "unread": self._bus.messages.unseen_count(thread),
             "queue": self._bus.messages.unread_count(thread.id),
             "compactions": await self._counts.read(session),
         }
@@ -75,7 +76,7 @@ def _state(
         return "asleep"
     if keeper.phase in (Phase.QUEUED, Phase.BLOCKED):
         return "queued"
-    if keeper.run and keeper.run.link:
+    if keeper.run and keeper.run.link and not thread.needs_setup:
         return "idle" if keeper.run.order is None else "busy"
     return "starting"
 

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from launcher.bus import Bus
 from launcher.bus.access import Access, reach
-from launcher.bus.rpc import Call, verb
+from launcher.bus.rpc import Call, Params, verb
 from launcher.client import views
 from launcher.config import Settings
 from launcher.refusal import Code, Refusal
+from launcher.supervisor.keepers import Keepers
+from launcher.supervisor.syncing import sync
 from launcher.supervisor.work import Works
 from launcher.verbs.params import AbsolutePath, OnThread
 from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, repository_around
@@ -27,7 +29,8 @@ class Pull(OnThread, frozen=True):
 
 
 class WorkVerbs:
-    def __init__(self, settings: Settings, bus: Bus, works: Works) -> None:
+    def __init__(self, settings: Settings, bus: Bus, keepers: Keepers, works: Works) -> None:
+        self._keepers = keepers
         self._settings = settings
         self._bus = bus
         self._works = works
@@ -60,3 +63,15 @@ class WorkVerbs:
                 )
             check_not_in_data_root(into, self._settings.root)
             return await pull(mirror, work, mirror.git.at(into), branch_of(thread.name))
+
+    @verb("thread.sync", Access.WRITE, waits=True)
+    async def sync(self, call: Call, params: OnThread) -> views.Synced:
+        """Brings the source's branches into the clone as `origin/*`, and the project's other threads as `threads/*`."""
+        return await sync(self._bus.threads.named(params.thread), self._bus.threads, self._works, self._keepers)
+
+    @verb(None, Access.AGENT, tool="sync", waits=True)
+    async def sync_own(self, call: Call, params: Params) -> views.Synced:
+        """Takes the place of `git fetch`: updates `origin/*` in your clone from the repository, and `threads/*`
+        from the other agents' commits. Your branch and files stay as they are, so merge or rebase yourself."""
+        assert call.caller.thread
+        return await sync(call.caller.thread, self._bus.threads, self._works, self._keepers)

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import AsyncIterator
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -11,7 +12,11 @@ from launcher.refusal import Code, Refusal
 from launcher.workspaces.git import Git
 
 BASE = "refs/mosaic/base"
-"""In the mirror: the commit that the clone began at."""
+"""In the mirror: the commit of the source's that the clone began at."""
+START = "refs/mosaic/start"
+"""The same, or the tip of the thread that it began from."""
+TIP = "refs/mosaic/tip"
+"""The agent's HEAD when its work was last taken in."""
 
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[^/:]+:")
 
@@ -58,19 +63,55 @@ async def find_source(git: Git, given: str) -> str:
     return str(path)
 
 
-async def make_clone(git: Git, source: str, folder: ThreadFolder, thread: str) -> None:
-    await git("clone", "--quiet", "--bare", "--template=", "--origin", "origin", "--", source, folder.mirror)
-    mirror = git.at(folder.mirror)
-    base = await mirror.commit("HEAD")
+@dataclass(frozen=True)
+class Beginning:
+    """Where a clone starts, when that is not its source's HEAD."""
+
+    ref: str | None = None
+    """A branch or a tag of the source."""
+    any_revision: bool = False
+    """Also `HEAD~2` or `origin/main`. Not for an agent, which could name a stash."""
+    mirror: Path | None = None
+    """Another thread's, whose tip to take."""
+
+
+async def _find_start(mirror: Git, source: str, beginning: Beginning) -> str | None:
+    """Also records what the clone's work will be compared with."""
+    base, ref = await mirror.commit("HEAD"), beginning.ref
+    if ref:
+        named = [f"refs/{kind}/{ref}" for kind in ("heads", "tags")]
+        found = [name for name in named if await mirror.maybe("show-ref", "--verify", "--", name)]
+        if found and found[0] == named[0]:
+            await mirror("symbolic-ref", "HEAD", found[0])
+        if not found and beginning.any_revision:
+            found = [*filter(None, [await (mirror.at(Path(source)) if is_local(source) else mirror).commit(ref)])]
+        if not (base := await mirror.commit(found[0]) if found else None):
+            problem = (
+                f"{ref[:80]!r} is no thread of this project, and no branch or tag of {without_credentials(source)}."
+            )
+            raise Refusal(Code.NOT_FOUND, problem)
     if base:
         await mirror("update-ref", BASE, base)
+    if beginning.mirror:
+        await mirror("fetch", "--quiet", "--no-tags", "--update-shallow", "--", beginning.mirror, f"{TIP}:{START}")
+    elif base:
+        await mirror("update-ref", START, base)
+    return await mirror.commit(START)
+
+
+async def make_clone(git: Git, source: str, folder: ThreadFolder, thread: str, beginning: Beginning) -> None:
+    await git("clone", "--quiet", "--bare", "--template=", "--origin", "origin", "--", source, folder.mirror)
+    mirror = git.at(folder.mirror)
+    start = await _find_start(mirror, source, beginning)
     # --no-local: hard links would let the agent overwrite the source's objects, and a plain copy
     # would bring along its stashes and all else that no branch holds.
     plain = git.unconfigured()
     await plain("clone", "--quiet", "--no-local", "--no-checkout", "--", folder.mirror, folder.workspace)
     clone = plain.at(folder.workspace)
-    if base:
-        await clone("checkout", "--quiet", "--no-track", "-B", branch_of(thread), base)
+    if start:
+        if not await clone.commit(start):  # No branch of the source holds it.
+            await clone("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "origin", START)
+        await clone("checkout", "--quiet", "--no-track", "-B", branch_of(thread), start)
     else:
         await clone("symbolic-ref", "HEAD", f"refs/heads/{branch_of(thread)}")
     await clone("config", "--unset", "remote.origin.url")

@@ -1,8 +1,11 @@
-# Runs in a sandbox that sees the workspace read-only. Its arguments are commits that the host has.
+# Runs in a sandbox that sees the workspace read-only. Its arguments are `files` or `commits`, and then
+# the commits that the host has.
 #
 # Prints a commit's id on one line, then a pack of all that the host lacks. That commit's first parent is
 # a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches and the stash.
 set -eu
+wanted=$1
+shift
 
 theirs() { git --git-dir="$PWD/.git" --no-replace-objects "$@"; }
 
@@ -24,7 +27,7 @@ export GIT_AUTHOR_NAME=Mosaic GIT_AUTHOR_EMAIL=mosaic@mosaic.invalid GIT_AUTHOR_
 export GIT_COMMITTER_NAME=Mosaic GIT_COMMITTER_EMAIL=mosaic@mosaic.invalid GIT_COMMITTER_DATE='@1 +0000'
 
 [ -z "$head" ] || git read-tree "$head"
-git --work-tree="$PWD" -c advice.addEmbeddedRepo=false add --all
+[ "$wanted" = commits ] || git --work-tree="$PWD" -c advice.addEmbeddedRepo=false add --all
 tree=$(git write-tree)
 snapshot=$(git commit-tree -m 'Uncommitted work' ${head:+-p "$head"} "$tree")
 everything=$(git commit-tree -m 'All work' -p "$snapshot" $others "$tree")

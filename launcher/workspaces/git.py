@@ -49,7 +49,9 @@ class Git:
     async def commit(self, name: str) -> str | None:
         return await self.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
-    async def output(self, *arguments: str | Path, stdin: bytes | IO[bytes] = b"") -> bytes:
+    async def output(
+        self, *arguments: str | Path, stdin: bytes | IO[bytes] = b"", stdout: IO[bytes] | None = None
+    ) -> bytes:
         environment = {key: value for key, value in self.environment.items() if key not in _REPOSITORY_VARIABLES}
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
@@ -57,10 +59,11 @@ class Git:
             done = await trio.run_process(
                 ["git", "-C", self.folder, *settings, *arguments],
                 stdin=stdin,
-                capture_stdout=True,
+                capture_stdout=stdout is None,
                 capture_stderr=True,
                 check=False,
                 env=environment,
+                **({"stdout": stdout} if stdout else {}),  # type: ignore[call-overload]
                 start_new_session=True,  # So that ssh cannot ask for a password on `mosaic serve`'s terminal.
             )
         except FileNotFoundError:
@@ -68,4 +71,4 @@ class Git:
         if done.returncode:
             said = " ".join(done.stderr[-1000:].decode(errors="replace").split())
             raise Refusal(Code.GIT_FAILED, f"git {arguments[0]} failed: {said}")
-        return bytes(done.stdout)
+        return bytes(done.stdout or b"")

@@ -2,17 +2,15 @@
 
 import re
 import tempfile
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from launcher.refusal import Code, Refusal
-from launcher.workspaces.clone import BASE
+from launcher.workspaces.clone import BASE, START, TIP
 from launcher.workspaces.git import Git
 
-TIP = "refs/mosaic/tip"
-"""The agent's HEAD when its work was last taken in."""
 PULLED = "refs/mosaic/pulled"
 
 _EXPORT = Path(__file__).with_name("export.sh")
@@ -41,11 +39,22 @@ class Mirror:
         heads = "+refs/heads/*:refs/heads/*"
         await self.git("fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--", self.source, heads)
 
-    async def take_in(self, in_sandbox: InSandbox) -> Work:
+    async def take_in(self, in_sandbox: InSandbox, *, files: bool = True) -> Work:
+        """Without `files` the snapshot is of the last commit, which is much quicker."""
         known = await self.git("for-each-ref", "--format=%(objectname)", "--count=2000", "refs/mosaic", "refs/heads")
         with tempfile.TemporaryFile(dir=self.git.folder, buffering=0) as export:
             try:
-                await in_sandbox(["/bin/sh", "-c", _EXPORT.read_text(), "export", *set(known.split())], export)
+                await in_sandbox(
+                    [
+                        "/bin/sh",
+                        "-c",
+                        _EXPORT.read_text(),
+                        "export",
+                        "files" if files else "commits",
+                        *set(known.split()),
+                    ],
+                    export,
+                )
             except Refusal as refusal:
                 raise Refusal(Code.GIT_FAILED, f"Could not read the clone: {refusal}") from None
             export.seek(0)
@@ -67,3 +76,28 @@ class Mirror:
         kept = [name for name in (BASE, PULLED) if await self.git.commit(name)]
         heads = [work.tip, *work.others] if work.tip else work.others
         return int(await self.git("rev-list", "--count", *heads, "--not", "--branches", *kept)) if heads else 0
+
+    async def is_merged(self, work: Work) -> bool:
+        """Whether it made commits, and the source's branch has their changes: by a merge, a rebase or a squash."""
+        if not work.tip or work.tip == await self.git.commit(START):
+            return False
+        if await self.git.maybe("merge-base", "--is-ancestor", work.tip, "HEAD") is not None:
+            return True
+        merged = await self.git.maybe("merge-tree", "--write-tree", "HEAD", work.tip)
+        changed = await self.git.maybe("diff-tree", "--name-only", START, work.tip)
+        return bool(changed and merged) and merged == await self.git("rev-parse", "HEAD^{tree}")
+
+    async def pack_news(self, others: Mapping[str, Path], pack: IO[bytes]) -> dict[str, str]:
+        """Write a pack of the source's branches and other mirrors' tips. Returns their names in the clone."""
+        heads = await self.git("for-each-ref", "--format=origin/%(refname:lstrip=2) %(objectname)", "refs/heads")
+        refs = dict(line.split(" ") for line in heads.split("\n") if line)
+        for name, other in others.items():
+            await self.git(
+                "fetch", "--quiet", "--no-tags", "--update-shallow", "--", other, f"+{TIP}:refs/threads/{name}"
+            )
+            refs[f"threads/{name}"] = await self.git("rev-parse", f"refs/threads/{name}")
+        held = [f"^{start}"] if (start := await self.git.commit(START)) else []
+        wanted = "".join(f"{line}\n" for line in (*refs.values(), *held)).encode()
+        await self.git.output("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted, stdout=pack)
+        pack.seek(0)
+        return refs

@@ -4,9 +4,9 @@ import tempfile
 
 from launcher.client import views
 from launcher.refusal import Code, Refusal
-from launcher.workspaces.clone import BASE
+from launcher.workspaces.clone import BASE, TIP
 from launcher.workspaces.git import Git
-from launcher.workspaces.mirror import PULLED, TIP, Mirror, Work
+from launcher.workspaces.mirror import PULLED, Mirror, Work
 
 _PERSONS = "refs/mosaic/persons"
 """In the mirror: the last commit that the person made on the branch themselves."""

@@ -14,6 +14,8 @@ CREATE TABLE threads (
     source    TEXT,                                           -- the repository that it, or its launches, clone
     task      TEXT,
     allow_hosts TEXT NOT NULL,                                -- separated by spaces
+    needs_setup INTEGER NOT NULL,
+    cut_off   INTEGER,                                        -- the message whose turn a supervisor's end cut off
     standing  TEXT NOT NULL,
     why       TEXT
 );
@@ -62,10 +64,12 @@ CREATE INDEX messages_by_recipient ON messages (recipient_id);
 -- The messages that their recipient has not finished with. Apart, so that no text is ever rewritten.
 CREATE TABLE unread (
     message_id   INTEGER PRIMARY KEY REFERENCES messages,
-    recipient_id INTEGER,
+    sender_id    INTEGER,
+    recipient_id INTEGER,                                     -- NULL: it is in the inbox
     begun        INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX unread_by_recipient ON unread (recipient_id);
+CREATE INDEX inbox_by_sender ON unread (sender_id) WHERE recipient_id IS NULL;
 
 CREATE TABLE runs (
     id        INTEGER PRIMARY KEY AUTOINCREMENT,

@@ -1,0 +1,25 @@
+"""`--from`: a ref of the source, or another thread's commits."""
+
+from dataclasses import replace
+
+from launcher.bus.threads import Threads
+from launcher.refusal import Code, Refusal
+from launcher.supervisor.creation import NewThread
+from launcher.supervisor.work import Works
+from launcher.workspaces.clone import Beginning
+
+
+async def starting_from(name: str | None, new: NewThread, threads: Threads, works: Works) -> NewThread:
+    """A thread's name comes before a ref's."""
+    if name is None:
+        return new
+    other = threads.find(name)
+    if other and other.project == new.project and new.source in (None, other.source):
+        if not await works.tip(other):
+            raise Refusal(Code.NOT_FOUND, f"{name} has no commit to start from.")
+        return replace(new, source=other.source, beginning=Beginning(mirror=other.folder.mirror))
+    if new.source is None:
+        raise Refusal(
+            Code.NOT_FOUND, f"{name[:80]!r} is no thread of this project, and there is no repository to look in."
+        )
+    return replace(new, beginning=Beginning(ref=name, any_revision=new.owner is None))

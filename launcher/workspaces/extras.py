@@ -1,0 +1,52 @@
+"""A project's `copy`: untracked files of the source that a new clone needs."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from launcher.compactions.files import open_regular
+
+
+def copy_extras(source: Path, clone: Path, patterns: Sequence[str]) -> list[str]:
+    """Call it before the clone's first run. Returns what a person should know was not copied."""
+    notes, copied = [], []
+    for pattern in patterns:
+        if not (matches := sorted(source.glob(pattern))):
+            notes.append(f"Nothing in {source} matches {pattern}, which the project copies.")
+        for name in (str(path.relative_to(source)) for match in matches for path in _files_under(match)):
+            try:
+                copied += [name] * _copy(source, clone, name)
+            except OSError as error:
+                notes.append(
+                    f"{name} was not copied: it is no plain file, or a symlink leads to it ({error.strerror})."
+                )
+    # They are often secrets, and must not go into a commit with `git add -A`.
+    (clone / ".git/info").mkdir(exist_ok=True)
+    with (clone / ".git/info/exclude").open("a", errors="surrogateescape") as exclude:
+        exclude.writelines("/" + re.sub(r"([*?[\\ ])", r"\\\1", name) + "\n" for name in copied)
+    return notes
+
+
+def _files_under(path: Path) -> Iterator[Path]:
+    if path.name == ".git":
+        return
+    if path.is_dir() and not path.is_symlink():
+        for entry in sorted(path.iterdir()):
+            yield from _files_under(entry)
+    else:
+        yield path
+
+
+def _copy(source: Path, clone: Path, name: str) -> bool:
+    """No symlink is followed on either side: an agent may have written the source, or the clone's commits."""
+    target = clone / name
+    if os.path.lexists(target) or ".git" in target.relative_to(clone).parts or target.parent.resolve() != target.parent:
+        return False
+    with open_regular(source, name) as descriptor, open(descriptor, "rb", closefd=False) as original:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with target.open("xb") as copy:
+            os.fchmod(copy.fileno(), os.fstat(descriptor).st_mode & 0o777)
+            shutil.copyfileobj(original, copy)
+    return True
