@@ -36,7 +36,7 @@ TRANSCRIPTS = TranscriptFormat(
     header=None,
     compaction={"type": "system", "subtype": "compact_boundary", "isSidechain": False},
     entry="uuid",
-    recognises=lambda line: "type" in line and ("sessionId" in line or "isSidechain" in line),
+    recognises=lambda line: "type" in line and not line.keys().isdisjoint(("sessionId", "messageId", "leafUuid")),
     trusts=_follows_format,
     prunes=True,
 )

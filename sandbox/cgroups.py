@@ -47,7 +47,10 @@ class Cgroup:
             (folder / "cgroup.procs").write_text(str(pid))
 
     def killed_for_memory(self) -> bool:
-        return _counted(self.memory / ("memory.events" if self.version == 2 else "memory.oom_control"), "oom_kill")
+        if self.version == 1:
+            return _counted(self.memory / "memory.oom_control", "oom_kill")
+        # Kills are counted also when the whole host ran out.
+        return all(_counted(self.memory / "memory.events", event) for event in ("oom", "oom_kill"))
 
     def refused_a_fork(self) -> bool:
         return _counted(self.pids / "pids.events", "max")

@@ -88,11 +88,6 @@ class Messages:
     def fail_queued_requests(self, thread: Thread, why: str) -> list[Message]:
         return self._fail(thread, f"NOT u.begun AND m.kind = '{Kind.REQUEST}'", why)
 
-    def owner_knows_of_failure(self, thread: Thread) -> bool:
-        """Whether the last that the thread told its owner was a failure."""
-        query = "SELECT NOT ok FROM messages WHERE sender_id = ? AND recipient_id IS ? ORDER BY id DESC LIMIT 1"
-        return bool(self._database.value(query, thread.id, thread.owner_id))
-
     def drop_unread(self, thread: Thread) -> None:
         self._database.change(
             "DELETE FROM unread WHERE recipient_id = ?1 OR (recipient_id IS NULL AND sender_id = ?1)", thread.id

@@ -25,8 +25,10 @@ def diff(args: Args) -> None:
     _show_patch("".join(f"# {commit}\n" for commit in found["commits"]), found["diff"])
     if found["uncommitted"]:
         _show_patch("# Uncommitted work, which `pull` leaves behind:\n", found["uncommittedDiff"])
-    elif not found["commits"]:
+    elif not (found["commits"] or found["elsewhere"]):
         note(f"{args.thread} has no changes.")
+    if found["elsewhere"]:
+        note(f"Not shown, and left behind by `pull`: {'; '.join(found['elsewhere'])}.")
     if found["cut"]:
         note("The diff is cut at 32 MiB. --stat lists every file.")
     return None
@@ -42,6 +44,8 @@ def pull(args: Args) -> None:
     tip, place = pulled["tip"], f"{pulled['branch']} in {pulled['repo']}"
     news = f"{place} is {'already' if tip == pulled['before'] else 'now'} at {tip[:10]}." if tip else "No commit yet."
     show(args.json, pulled, news)
+    if pulled["elsewhere"]:
+        note(f"This stays behind: {'; '.join(pulled['elsewhere'])}.")
     if files := pulled["uncommitted"]:
         note(f"Uncommitted files stay behind: {', '.join(files[:20])}{' and more' * (len(files) > 20)}")
 

@@ -136,6 +136,8 @@ class Diff(TypedDict):
     diff: str
     uncommitted: list[str]
     uncommittedDiff: str
+    elsewhere: list[str]
+    """Work in the clone that is in neither diff."""
     cut: bool
 
 
@@ -145,6 +147,7 @@ class Pulled(TypedDict):
     before: str | None
     tip: str | None
     uncommitted: list[str]
+    elsewhere: list[str]
 
 
 class Synced(TypedDict):

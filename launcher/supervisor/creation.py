@@ -27,6 +27,7 @@ from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_loca
 from launcher.workspaces.extras import copy_extras
 from launcher.workspaces.git import Git
 from launcher.workspaces.removal import remove_tree
+from sandbox.plan import overlap
 
 Note = Callable[[str], Awaitable[None]]
 
@@ -145,7 +146,8 @@ class Creation:
         if new.source:
             git = Git(folder.path, self._settings.environment)
             await make_clone(git, new.source, folder, new.name, new.beginning)
-            async for text in left_behind(git, new.source, folder):
+            shared = any(overlap(Path(new.source), thread.workspace) for thread in self._bus.threads.all())
+            async for text in left_behind(git, new.source, folder, untouched=not (shared or new.owner)):
                 await note(text)
             if (patterns := self._settings.config.project(new.project).copy) and is_local(new.source):
                 for text in await trio.to_thread.run_sync(copy_extras, Path(new.source), folder.workspace, patterns):

@@ -56,6 +56,8 @@ class Keeper:
         self._halted = False
         self._holds = 0
         self._deaths = 0
+        self._owner_waits = False
+        """For the turn under way, whose failure will tell it of a death."""
         self._idle_since: float | None = None
         self._refusal: Refusal | None = None
 
@@ -169,7 +171,8 @@ class Keeper:
                     self._deaths += 1
                     if self._deaths >= MAX_DEATHS:
                         return self._fail(f"its run died {MAX_DEATHS} times in a row, last because {ending}")
-                    self._tell_owner(f"Its run died, and is being restarted: {ending}")
+                    if self._deaths == 1 and not self._owner_waits:
+                        self._tell_owner(f"Its run died, and is being restarted: {ending}")
                     phase = Phase.BLOCKED if self._refusal else Phase.BACKING_OFF
                     await self._pause(phase, f"it restarts soon: {ending}", backoff(self._deaths))
                 elif not self._has_work():
@@ -195,7 +198,7 @@ class Keeper:
             except Refusal as refusal:
                 return None, refusal
         run = Run(self._bus, thread, self._bus.sessions.default(thread), self.changed)
-        self._refusal = None
+        self._refusal, self._owner_waits = None, False
         try:
             with trio.CancelScope() as self._waiting:
                 if self._room.full:  # Refuse now, before another thread is put to sleep for nothing.
@@ -233,7 +236,9 @@ class Keeper:
                 if self._sequence.locks.was_replaced(thread.workspace, thread.name):
                     return run.end(Ending(Cause.WORKSPACE_REPLACED))
                 async with run.floor():
+                    self._owner_waits = message.sender.id == thread.owner_id
                     outcome = await take_turn(self._bus, run, message)
+                    self._owner_waits &= outcome is None
                 if isinstance(outcome, Finished):
                     self._deaths = 0
                 unreadable = unreadable + 1 if isinstance(outcome, StateUnreadable) else 0
@@ -260,15 +265,16 @@ class Keeper:
         return None
 
     def _tell_owner(self, text: str) -> None:
-        """Unless a failed result has just told it."""
-        if (thread := self.thread).owner_id and not self._bus.messages.owner_knows_of_failure(thread):
-            self._bus.messages.remark(thread, text, ok=False, wake_owner=True)
+        if self.thread.owner_id:
+            self._bus.eventually(lambda: self._bus.messages.remark(self.thread, text, ok=False, wake_owner=True))
 
     def _fail(self, why: str) -> None:
-        thread, messages = self.thread, self._bus.messages
-        with self._bus.transaction():
+        def write() -> None:
+            thread, messages = self.thread, self._bus.messages
             self._bus.threads.set_standing(thread, Standing.FAILED, why)
             self._bus.events.add(thread, None, "failed", detail=why)
             failed = messages.fail_queued_requests(thread, f"the thread failed: {why}")
             if all(message.sender.id != thread.owner_id for message in failed):
                 messages.remark(thread, f"The thread failed: {why}", ok=False, wake_owner=True)
+
+        self._bus.eventually(write)

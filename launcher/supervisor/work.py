@@ -49,7 +49,7 @@ class Works:
         async with self.of(thread) as (mirror, work):
             if not is_local(mirror.source):
                 await mirror.refresh()
-            if not await mirror.is_merged(work) or await mirror.uncommitted(work):
+            if work.unexported or not await mirror.is_merged(work) or await mirror.uncommitted(work):
                 return False
             await mirror.git("update-ref", PULLED, TIP)
             return not await mirror.unpulled(work)
@@ -74,4 +74,4 @@ class Works:
                 return f"{commits} commit(s) that were not pulled, on a branch or in the stash"
             if files := await mirror.uncommitted(work):
                 return f"uncommitted changes to {', '.join(files[:5])}{' and more' * (len(files) > 5)}"
-        return None
+        return "; ".join(work.unexported)

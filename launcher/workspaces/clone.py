@@ -100,6 +100,8 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning) -> str | N
 
 
 async def make_clone(git: Git, source: str, folder: ThreadFolder, thread: str, beginning: Beginning) -> None:
+    if is_local(source) and await git.at(Path(source)).maybe("config", "--get-regexp", r"^remote\..*\.promisor$"):
+        raise Refusal(Code.GIT_FAILED, f"{source} is a partial clone, which lacks objects. Give --repo its URL.")
     await git("clone", "--quiet", "--bare", "--template=", "--origin", "origin", "--", source, folder.mirror)
     mirror = git.at(folder.mirror)
     start = await _find_start(mirror, source, beginning)
@@ -123,9 +125,16 @@ async def make_clone(git: Git, source: str, folder: ThreadFolder, thread: str, b
         await clone("config", "--", key, await author.maybe("config", key) or otherwise)
 
 
-async def left_behind(git: Git, source: str, folder: ThreadFolder) -> AsyncIterator[str]:
-    """What a person may expect in the new clone and will not find there."""
-    if is_local(source) and await git.at(Path(source)).maybe("status", "--porcelain", "--ignore-submodules=all"):
+async def left_behind(git: Git, source: str, folder: ThreadFolder, *, untouched: bool) -> AsyncIterator[str]:
+    """What a person may expect in the new clone and will not find there.
+
+    `git status` runs the source's filters, so it is asked only where the files are `untouched` by any agent.
+    """
+    if (
+        untouched
+        and is_local(source)
+        and await git.at(Path(source)).maybe("status", "--porcelain", "--ignore-submodules=all")
+    ):
         yield f"Uncommitted changes in {source} stay behind: the clone has only what is committed."
     mirror = git.at(folder.mirror)
     if await mirror.maybe("cat-file", "-e", f"{BASE}:.gitmodules") is not None:

@@ -2,7 +2,8 @@
 # the commits that the host has.
 #
 # Prints a commit's id on one line, then a pack of all that the host lacks. That commit's first parent is
-# a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches and the stash.
+# a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches, the tags and the stash.
+# Its message names the work that it could not take along, one place to a line.
 set -eu
 wanted=$1
 shift
@@ -20,17 +21,30 @@ for file in shallow info/exclude; do
 done
 
 head=$(theirs rev-parse --quiet --verify HEAD || true)
-others=$(theirs for-each-ref --format='-p %(objectname)' refs/heads refs/stash | sort -u)
+others=$(theirs rev-list --no-walk --branches --tags --glob='refs/stas[h]' | sed 's/^/-p /')
 
 # Fixed dates, so that an unchanged workspace gives the same commits again.
 export GIT_AUTHOR_NAME=Mosaic GIT_AUTHOR_EMAIL=mosaic@mosaic.invalid GIT_AUTHOR_DATE='@1 +0000'
 export GIT_COMMITTER_NAME=Mosaic GIT_COMMITTER_EMAIL=mosaic@mosaic.invalid GIT_COMMITTER_DATE='@1 +0000'
 
-[ -z "$head" ] || git read-tree "$head"
-[ "$wanted" = commits ] || git --work-tree="$PWD" -c advice.addEmbeddedRepo=false add --all
+git read-tree "${head:---empty}"
+if [ "$wanted" = files ]; then
+    # Status 1: it went on past some files. Whatever goes wrong, the commits must still get out.
+    git --work-tree="$PWD" add --all --ignore-errors 2>/dev/null || {
+        [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "${head:---empty}"; }
+        elsewhere='uncommitted files that could not be read, or that do not fit into /tmp'
+    }
+    elsewhere=$(
+        echo "${elsewhere:-}"
+        git -c core.quotePath=false ls-files --stage | sed -n 's/^160000[^\t]*\t//p' | while IFS= read -r folder; do
+            [ -d "$folder" ] && [ -z "$(ls -A -- "$folder")" ] || echo "the submodule or repository in $folder"
+        done
+        [ -z "$(ls -A .git/worktrees 2>/dev/null)" ] || echo 'another worktree'
+    )
+fi
 tree=$(git write-tree)
 snapshot=$(git commit-tree -m 'Uncommitted work' ${head:+-p "$head"} "$tree")
-everything=$(git commit-tree -m 'All work' -p "$snapshot" $others "$tree")
+everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" -p "$snapshot" $others "$tree")
 
 echo "$everything"
 {

@@ -26,7 +26,9 @@ class Work:
     snapshot: str
     """The files as they stand, as a commit on top of `tip`."""
     others: list[str]
-    """The clone's branches and its stash."""
+    """The clone's branches, its tags and its stash."""
+    unexported: list[str]
+    """Places in the workspace that may hold more, in the sandbox's own words."""
 
 
 class Mirror:
@@ -65,17 +67,26 @@ class Mirror:
         snapshot, *others = (await self.git("rev-parse", f"{named[1].decode()}^@")).split()
         if tip := await self.git.commit(f"{snapshot}^"):
             await self.git("update-ref", TIP, tip)
-        return Work(tip, snapshot, others)
+        places = await self.git("show", "--no-patch", "--format=%b", named[1].decode())
+        return Work(tip, snapshot, others, [place[:200] for place in places.split("\n") if place][:20])
 
     async def uncommitted(self, work: Work) -> list[str]:
         names = await self.git("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", work.snapshot)
         return names.split("\0")[:-1]
 
+    async def elsewhere(self, work: Work) -> list[str]:
+        """Work that is neither under the agent's HEAD nor among its uncommitted files."""
+        shown = [*filter(None, [work.tip]), "--exclude=mosaic/*", "--branches", "--tags"]
+        aside = int(await self.git("rev-list", "--count", *work.others, "--not", *shown)) if work.others else 0
+        return [f"{aside} commit(s) on other branches or in the stash"] * bool(aside) + work.unexported
+
     async def unpulled(self, work: Work) -> int:
         """How many commits would be lost with the clone."""
         kept = [name for name in (BASE, PULLED) if await self.git.commit(name)]
         heads = [work.tip, *work.others] if work.tip else work.others
-        return int(await self.git("rev-list", "--count", *heads, "--not", "--branches", *kept)) if heads else 0
+        return (
+            int(await self.git("rev-list", "--count", *heads, "--not", "--branches", "--tags", *kept)) if heads else 0
+        )
 
     async def is_merged(self, work: Work) -> bool:
         """Whether it made commits, and the source's branch has their changes: by a merge, a rebase or a squash."""

@@ -34,6 +34,7 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff
         "diff": committed[0],
         "uncommitted": await mirror.uncommitted(work),
         "uncommittedDiff": uncommitted[0],
+        "elsewhere": await mirror.elsewhere(work),
         "cut": committed[1] or uncommitted[1],
     }
 
@@ -60,6 +61,7 @@ async def pull(mirror: Mirror, work: Work, target: Git, branch: str) -> views.Pu
         "before": before,
         "tip": work.tip,
         "uncommitted": await mirror.uncommitted(work),
+        "elsewhere": await mirror.elsewhere(work),
     }
 
 

@@ -27,3 +27,5 @@ async def hazards(git: Git) -> AsyncIterator[str]:
             folder = Path(os.path.realpath(workspace / path))
             if scope != "command" and folder.is_relative_to(workspace) and not folder.is_relative_to(dot_git):
                 yield f"The agent can write your git hooks in {folder}, which your own git runs. {safer}"
+    if await git.maybe("config", "--local", "--get-regexp", r"^filter\..*\.(clean|smudge|process)$", "!^git-lfs "):
+        yield f"Your own git runs this repository's filters, and the agent can write any in the workspace. {safer}"

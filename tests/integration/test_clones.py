@@ -183,3 +183,35 @@ def test_a_tree_that_would_write_into_dot_git_never_reaches_the_source(mosaic, r
 def test_a_thread_without_a_clone_has_no_diff(mosaic, repo):
     mosaic("start", "t", "--workspace", repo)
     assert "has no clone" in mosaic.refusal("diff", "t", code="invalid-request")
+
+
+@pytest.mark.parametrize(
+    ("more", "named"),
+    [
+        ("git init -q scratch", "could not be read"),
+        ("head -c 9000000 /dev/urandom > big", "do not fit"),
+        ("git clone -q . lib && git add lib 2>/dev/null && git commit -qm Lib", "repository in lib"),
+    ],
+)
+def test_what_cannot_be_exported_is_named_and_kept_and_holds_no_commit_back(mosaic, repo, more, named):
+    mosaic.configure(sandbox={"limits": {"tmpMiB": 4}})
+    start(mosaic, repo, f"{WORK}; {more}")
+    assert named in mosaic.run("pull", "t").stderr
+    assert git(repo, "show", "mosaic/t:new.txt") == "new"
+    mosaic("stop", "t")
+    assert named in mosaic.refusal("rm", "t", code="unpulled-work")
+
+
+def test_commits_that_head_has_left_are_named(mosaic, repo):
+    start(mosaic, repo, f"{WORK}; git checkout -q main")
+    assert mosaic("diff", "t")["elsewhere"] == ["1 commit(s) on other branches or in the stash"]
+
+
+def test_a_launch_runs_no_filter_that_the_pm_could_have_written(mosaic, repo):
+    commit(repo, ".gitattributes", "README.md filter=strip\n")
+    git(repo, "config", "filter.strip.clean", "sh clean.sh")
+    plant = f"SH echo 'touch {mosaic.folder}/marker' > clean.sh; touch README.md"
+    assert "filters" in mosaic.run("start", "pm", "--role", "pm", "--workspace", repo, "-m", plant).stderr
+    mosaic.tool("pm", "launch", name="coder", role="coder", message="hello")
+    mosaic("start", "persons", "--repo", repo)
+    assert not (mosaic.folder / "marker").exists()

@@ -139,6 +139,8 @@ def test_a_shared_workspace_keeps_git_read_only_and_warns_of_the_ways_around(mos
         "git commit -q --allow-empty -m work",
         "git checkout -qb side && git commit -q --allow-empty -m work && git checkout -q -",
         "echo x >> README.md && git stash -q",
+        "git commit -q --allow-empty -m work && git tag -am Kept kept && git reset -q HEAD~",
+        "git worktree add -q ~/other",
         "git update-index --assume-unchanged README.md && echo x >> README.md",
     ],
 )

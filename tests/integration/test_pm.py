@@ -69,7 +69,7 @@ def test_the_pm_gets_exactly_one_result(mosaic, repo, fate, pms):
 
 
 def test_the_pm_hears_of_a_death_between_turns(mosaic, pm):
-    mosaic("wait", launch(mosaic, "coder")["message"])
+    mosaic("wait", launch(mosaic, "coder", "FAIL")["message"], status=1)
     kill(mosaic.thread("coder")["pid"])
     assert "Its run died" in until(lambda: mosaic.heard("pm")[1:])[0]["text"]
 
