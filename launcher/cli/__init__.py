@@ -66,6 +66,7 @@ def _refuse(refusal: Refusal, as_json: bool) -> int:
     if as_json:
         print_json({"error": {"code": refusal.code, "message": refusal.message}})
     else:
-        first, *log = refusal.message.splitlines()
-        note("\n    ".join([f"{first} ({refusal.code})", *log]))
+        # The log of a set-up that failed has just gone by.
+        text = refusal.message.partition(" Its log ends:")[0]
+        note(f"{' '.join(text.splitlines())} ({refusal.code})")
     return 2 if isinstance(refusal, UsageError) else 1

@@ -9,6 +9,7 @@ from launcher.config import Sandbox
 from launcher.runs.installation import Installation
 from sandbox import system
 
+_AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
 _PROXY = {"http_proxy": inside.GATEWAY_URL, "https_proxy": inside.GATEWAY_URL, "no_proxy": "localhost,127.0.0.1,::1"}
 
 
@@ -38,6 +39,8 @@ def run_environment(
         **_PROXY,
         **{name.upper(): value for name, value in _PROXY.items()},
         "NODE_USE_ENV_PROXY": "1",
+        # uv and requests bring their own authorities, which lack any that this machine was given.
+        **{name: _AUTHORITIES for name in ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE") if os.path.exists(_AUTHORITIES)},
         **{name: host[name] for name in sandbox.pass_env if name in host},
         **sandbox.env,
         "MOSAIC_THREAD": thread,
