@@ -69,6 +69,7 @@ class Adapter(NamedTuple):
     """Its name on npm."""
     tested: tuple[str, ...] = ()
     has_mcp: Callable[[str], bool] = lambda version: False
+    has_terminal_ui: bool = False
     takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)
     external: bool = True

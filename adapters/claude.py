@@ -19,7 +19,7 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import Brief
-from adapters.reports import Compacted, Finished, Remark, Stirred, Text, ToolCall, Transcript
+from adapters.reports import Compacted, Finished, Remark, Stirred, Text, ToolCall, Transcript, Usage
 
 OLDEST_COUNTED = 260
 """The oldest 2.1 release on which the suite's compaction test passed."""
@@ -42,6 +42,13 @@ TRANSCRIPTS = TranscriptFormat(
 )
 
 _CONFIG_DIR = f"{inside.HOME}/.claude"
+_HEADLESS = (
+    "--print",
+    "--verbose",
+    "--include-partial-messages",
+    "--input-format=stream-json",
+    "--output-format=stream-json",
+)
 _TAUGHT = f"{_CONFIG_DIR}/personal"
 """A plugin, because skills in the usual place are shut out with the settings."""
 _PROJECTS = f"{inside.STORE}/{TRANSCRIPTS.folder}"
@@ -61,8 +68,8 @@ def invoke(brief: Brief) -> Invocation:
     return Invocation(
         argv=[
             *brief.command,
-            *("--print", "--input-format", "stream-json", "--output-format", "stream-json", "--verbose"),
-            *("--include-partial-messages", "--permission-mode", "bypassPermissions", "--model", brief.model),
+            *(() if brief.interactive else _HEADLESS),
+            *("--permission-mode", "bypassPermissions", "--model", brief.model),
             # A workspace's own settings could run hooks and redirect the model's address. Shutting them
             # out also drops its CLAUDE.md, which --add-dir brings back.
             *("--setting-sources", "", "--add-dir", os.getcwd()),
@@ -84,13 +91,26 @@ def invoke(brief: Brief) -> Invocation:
             "DISABLE_AUTOUPDATER": "1",
         },
         files={
-            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(merged(brief.settings, {"cleanupPeriodDays": 36500})),
+            **({f"{_CONFIG_DIR}/.claude.json": json.dumps(_first_run_answers())} if brief.interactive else {}),
+            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(
+                merged(brief.settings, {"cleanupPeriodDays": 36500, "skipDangerousModePermissionPrompt": True})
+            ),
             f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {**brief.mcp_servers, "mosaic": tools}}),
             f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(brief.tools),
             f"{_CONFIG_DIR}/mosaic-prompt.md": brief.prompt + _agents_md(),
         },
         links={f"{_CONFIG_DIR}/projects": _PROJECTS, f"{_TAUGHT}/skills": inside.SKILLS},
     )
+
+
+def _first_run_answers() -> Json:
+    """What its terminal UI would otherwise ask."""
+    return {
+        "hasCompletedOnboarding": True,
+        "bypassPermissionsModeAccepted": True,
+        "customApiKeyResponses": {"approved": [inside.PLACEHOLDER_KEY[-20:]], "rejected": []},
+        "projects": {os.getcwd(): {"hasTrustDialogAccepted": True, "hasCompletedProjectOnboarding": True}},
+    }
 
 
 def _agents_md() -> str:
@@ -108,6 +128,7 @@ class ClaudeDriver:
         self._compaction: Finished | None = None
         """How the compaction that was asked for stands. Its result says "success" either way."""
         self._interrupting = False
+        self._context: int | None = None
 
     def prompt(self, request: str) -> Iterator[Step]:
         self._asked, self._compaction, self._interrupting = str(uuid.uuid4()), None, False
@@ -128,7 +149,8 @@ class ClaudeDriver:
         match event:
             case {"type": "stream_event", "event": {"delta": {"type": "text_delta", "text": str(text)}}}:
                 yield Text(text)
-            case {"type": "assistant", "message": {"content": list(blocks)}}:
+            case {"type": "assistant", "message": {"content": list(blocks)} as message}:
+                self._context = sum(_tokens(message.get("usage", {}))) or self._context
                 yield from (tool_call(use["name"], use["input"]) for use in blocks if use["type"] == "tool_use")
             case {"type": "system", "subtype": "init", "session_id": str(name)}:
                 yield Transcript(name)
@@ -141,9 +163,13 @@ class ClaudeDriver:
             case {"type": "system", "subtype": "compact_boundary", "uuid": str(entry)}:
                 self._compaction = self._compaction and Finished(True, "")
                 yield Compacted(entry)
+                self._context = event["compact_metadata"].get("post_tokens", 0)
             case {"type": "system", "compact_result": "failed"} if self._compaction:
                 self._compaction = Finished(False, str(event.get("compact_error", "")))
             case {"type": "result"}:
+                windows = (model.get("contextWindow", 0) for model in event.get("modelUsage", {}).values())
+                cost, window = event.get("total_cost_usd") or None, max(windows, default=None)
+                yield Usage(*_tokens(event.get("usage", {})), cost, True, self._context, window)
                 yield from self._result(event)
 
     def _result(self, event: Json) -> Iterator[Step]:
@@ -161,6 +187,12 @@ class ClaudeDriver:
             yield Finished(not event.get("is_error"), text)
 
 
+def _tokens(usage: Json) -> tuple[int, int, int, int]:
+    kinds = ("input", "output", "cache_read_input", "cache_creation_input")
+    fresh, output, read, written = (usage.get(f"{kind}_tokens") or 0 for kind in kinds)
+    return fresh, output, read, written
+
+
 ADAPTER = Adapter(
     invoke,
     ClaudeDriver,
@@ -168,6 +200,7 @@ ADAPTER = Adapter(
     apis=(ANTHROPIC_MESSAGES,),
     package="@anthropic-ai/claude-code",
     has_mcp=lambda version: True,
+    has_terminal_ui=True,
     takes_subscription=True,
     tested=("2.1.358",),
 )

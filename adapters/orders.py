@@ -3,7 +3,7 @@
 There is no order to stop: the end of the lifeline is that order, whether it is meant or the supervisor died.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from adapters.lines import Json
 
@@ -44,6 +44,7 @@ class Brief(NamedTuple):
     mcp_servers: Json
     subscription: Json
     """A `token` that the harness itself must hold, and the `url` that it goes to. Empty with a key."""
+    interactive: bool = False
 
 
 class Turn(NamedTuple):
@@ -67,6 +68,16 @@ class Execute(NamedTuple):
 
     command: int
     argv: list[str]
+    terminal: Json | None
+    """Its `rows`, `columns` and `term`, to run it on a terminal in place of pipes."""
+
+
+class Open(NamedTuple):
+    """Stop the harness, and run its own terminal UI as a command."""
+
+    command: int
+    brief: list[Any]
+    terminal: Json
 
 
 class OpenSocket(NamedTuple):
@@ -80,4 +91,4 @@ class Kill(NamedTuple):
     command: int
 
 
-Order = Configure | Brief | Turn | Interrupt | Compact | Execute | OpenSocket | Kill
+Order = Configure | Brief | Turn | Interrupt | Compact | Execute | Open | OpenSocket | Kill

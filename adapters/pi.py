@@ -17,7 +17,7 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import Brief
-from adapters.reports import Compacted, Finished, Text, ToolCall
+from adapters.reports import Compacted, Finished, Text, ToolCall, Usage
 
 TRANSCRIPTS = TranscriptFormat(
     folder="session",
@@ -33,6 +33,7 @@ _SESSION_DIR = f"{inside.STORE}/{TRANSCRIPTS.folder}"
 _KNOWN_TO_PI = {("anthropic", ANTHROPIC_MESSAGES), ("openai", OPENAI_RESPONSES)}
 _SETTINGS = {
     "cacheWarming": "off",  # Otherwise Pi makes paid requests while it is idle.
+    "quietStartup": True,
     "retry": {"maxRetries": 3, "baseDelayMs": 1000},
 }
 
@@ -50,7 +51,8 @@ def invoke(brief: Brief) -> Invocation:
     return Invocation(
         argv=[
             *brief.command,
-            *("--mode", "rpc", "--provider", brief.provider, "--model", brief.model),
+            *(() if brief.interactive else ("--mode", "rpc")),
+            *("--provider", brief.provider, "--model", brief.model),
             # Without --session-dir, a workspace's own settings could move the transcripts.
             *("--session-dir", _SESSION_DIR, "--session", transcript_path(brief)),
             *("--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes"),
@@ -75,9 +77,12 @@ class PiDriver:
         self._outcome: Finished | None = None
         """How the turn would end if Pi settled now. None between turns."""
         self._aborting = False
+        self._window: int | None = None
 
     def prompt(self, request: str) -> Iterator[Step]:
         self._outcome, self._aborting = Finished(False, "Pi ended the turn without an answer"), False
+        if self._window is None:
+            yield {"type": "get_state"}
         yield {"type": "prompt", "message": request}
 
     def compact(self) -> Iterator[Step]:
@@ -98,6 +103,9 @@ class PiDriver:
                 yield tool_call(name, arguments)
             case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
                 self._outcome = _outcome_of(message)
+                yield from self._usage(message["usage"], context=None)
+            case {"type": "response", "command": "get_state", "data": {"model": {"contextWindow": int(window)}}}:
+                self._window = window
             case {"type": "auto_retry_start"}:
                 yield ToolCall("retry", f"the provider failed: {event.get('errorMessage')}"[:200])
             case {"type": "agent_start"} if self._aborting:
@@ -107,13 +115,22 @@ class PiDriver:
                 # Not `agent_end`, which also comes before each retry and each automatic compaction.
                 yield self._outcome
                 self._outcome = None
-            case {"type": "compaction_end", "result": dict()}:
+            case {"type": "compaction_end", "result": dict(result)}:
                 yield Compacted(None)
+                yield from self._usage(result["usage"], context=result.get("estimatedTokensAfter", 0))
             case {"type": "response", "command": "compact", "success": True}:
                 yield Finished(True, "")
             case {"type": "response", "command": "prompt" | "compact", "success": False}:
                 self._outcome = None
                 yield Finished(False, str(event.get("error")))
+
+    def _usage(self, usage: Json, context: int | None) -> Iterator[Usage]:
+        fresh, output, read, written = tokens = [usage[key] for key in ("input", "output", "cacheRead", "cacheWrite")]
+        if any(tokens):
+            cost = usage["cost"]["total"] or None  # Pi says 0 for a model whose price it does not know.
+            yield Usage(
+                fresh, output, read, written, cost, False, sum(tokens) if context is None else context, self._window
+            )
 
 
 def _outcome_of(message: Json) -> Finished:
@@ -132,6 +149,7 @@ ADAPTER = Adapter(
     apis=(ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES),
     package="@earendil-works/pi-coding-agent",
     has_mcp=lambda version: not version.startswith("0."),
+    has_terminal_ui=True,
     oldest_node=(22, 19),
     tested=("0.85.1", "1.10.0"),
 )

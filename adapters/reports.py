@@ -49,6 +49,22 @@ class Transcript(NamedTuple):
     name: str
 
 
+class Usage(NamedTuple):
+    """Tokens since the last such report."""
+
+    input: int
+    output: int
+    cache_read: int
+    cache_write: int
+    cost: float | None
+    """In US dollars."""
+    cost_is_total: bool
+    """It covers the transcript's whole life, and not only these tokens."""
+    context: int | None
+    """Tokens that the conversation now takes."""
+    window: int | None
+
+
 class StateUnreadable(NamedTuple):
     """The turn's state could not be read, so the harness was not given the message."""
 
@@ -62,7 +78,7 @@ class HarnessEnded(NamedTuple):
 
 
 class CommandStarted(NamedTuple):
-    """Carries the command's stdin, stdout and stderr."""
+    """Carries the command's stdin, stdout and stderr, or its terminal."""
 
     command: int
     descriptors: int
@@ -73,5 +89,5 @@ class CommandEnded(NamedTuple):
     status: int
 
 
-HarnessReport = Text | ToolCall | Finished | Stirred | Remark | Compacted | Transcript
+HarnessReport = Text | ToolCall | Finished | Stirred | Remark | Compacted | Transcript | Usage
 Report = HarnessReport | Ready | StateUnreadable | HarnessEnded | CommandStarted | CommandEnded

@@ -16,7 +16,7 @@ from launcher import instance
 from launcher.gateway.hosts import parse_rules
 from launcher.refusal import Code, Refusal
 
-USUAL_MODEL = "anthropic/claude-sonnet-4-5"
+USUAL_MODEL = "anthropic/claude-sonnet-5"
 
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
 Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]

@@ -8,11 +8,14 @@ import trio
 class Pulse:
     """Nothing is lost between a check and a `wait` that follows it: trio switches tasks only at an await."""
 
-    def __init__(self) -> None:
+    def __init__(self, also: Callable[[], None] | None = None) -> None:
+        self._also = also
         self._lot = trio.lowlevel.ParkingLot()
 
     def fire(self) -> None:
         self._lot.unpark_all()
+        if self._also:
+            self._also()
 
     async def wait(self) -> None:
         await self._lot.park()

@@ -4,8 +4,10 @@ import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from adapters.lines import Json
+from adapters.orders import STOP_SECONDS
 from adapters.runner.loop import Loop
 
 
@@ -18,6 +20,7 @@ class Child(NamedTuple):
 
 class Children:
     def __init__(self, loop: Loop) -> None:
+        self._loop = loop
         self._watchers: dict[int, Callable[[int], None]] = {}
         self._wakeup, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
@@ -29,21 +32,56 @@ class Children:
         (stdin, feed), (output, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
         theirs, ours = (stdin, stdout, stderr), (feed, output, errors)
         try:
-            pid = os.posix_spawnp(
-                argv[0],
-                list(argv),
-                {**os.environ, **environment},
-                file_actions=[(os.POSIX_SPAWN_DUP2, pipe, number) for number, pipe in enumerate(theirs)],
-                setsid=True,
-                setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them, and that is inherited.
-            )
+            actions = [(os.POSIX_SPAWN_DUP2, pipe, number) for number, pipe in enumerate(theirs)]
+            pid = self._start(argv, environment, actions, ended)
         except (OSError, ValueError):
             close_all(ours)
             raise
         finally:
             close_all(theirs)
-        self._watchers[pid] = ended
         return Child(pid, *ours)
+
+    def spawn_on_terminal(
+        self, argv: Sequence[str], environment: Mapping[str, str], terminal: Json, ended: Callable[[int], None]
+    ) -> tuple[int, int]:
+        """As `spawn`, on a new terminal. Returns the pid and the terminal's master."""
+        import termios
+
+        master, slave = os.openpty()
+        try:
+            termios.tcsetwinsize(master, (terminal["rows"], terminal["columns"]))
+            # Opened by name after the setsid, it becomes the controlling terminal.
+            opening = (os.POSIX_SPAWN_OPEN, 0, os.ttyname(slave), os.O_RDWR, 0)
+            actions = [opening, (os.POSIX_SPAWN_DUP2, 0, 1), (os.POSIX_SPAWN_DUP2, 0, 2)]
+            return self._start(argv, {**environment, "TERM": terminal["term"]}, actions, ended), master
+        except OSError:
+            os.close(master)
+            raise
+        finally:
+            os.close(slave)
+
+    def stop(self, pid: int) -> None:
+        """Gracefully: a kill can tear a transcript line, or lose one that stdout already announced."""
+        self.signal(pid, signal.SIGTERM)
+        self._loop.after(STOP_SECONDS, lambda: self.signal(pid, signal.SIGKILL))
+
+    def _start(
+        self,
+        argv: Sequence[str],
+        environment: Mapping[str, str],
+        actions: Sequence[tuple[Any, ...]],
+        ended: Callable[[int], None],
+    ) -> int:
+        pid = os.posix_spawnp(
+            argv[0],
+            list(argv),
+            {**os.environ, **environment},
+            file_actions=actions,
+            setsid=True,
+            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them, and that is inherited.
+        )
+        self._watchers[pid] = ended
+        return pid
 
     def signal(self, pid: int, number: int, *, group: bool = False) -> None:
         if pid in self._watchers:  # Not reaped yet, so the number is still its own.

@@ -3,10 +3,13 @@
 import os
 import signal
 import socket
+from collections.abc import Mapping
+from functools import partial
 
-from adapters.orders import Execute, OpenSocket
+from adapters.orders import Brief, Execute, Open, OpenSocket
 from adapters.reports import CommandEnded, CommandStarted
 from adapters.runner.children import Children, close_all
+from adapters.runner.harness import prepare
 from adapters.runner.lifeline import Lifeline
 
 
@@ -15,15 +18,38 @@ class Commands:
         self._children = children
         self._lifeline = lifeline
         self._pids: dict[int, int] = {}
+        self._opened = 0
+        """The command that is the harness's own terminal UI."""
 
-    def execute(self, order: Execute) -> None:
+    @property
+    def has_open_harness(self) -> bool:
+        return self._opened in self._pids
+
+    def execute(self, order: Execute, environment: Mapping[str, str] = {}) -> None:
+        ended = partial(self._ended, order.command)
         try:
-            child = self._children.spawn(order.argv, {}, lambda status: self._ended(order.command, status))
+            if order.terminal:
+                pid, *descriptors = self._children.spawn_on_terminal(order.argv, environment, order.terminal, ended)
+            else:
+                pid, *descriptors = self._children.spawn(order.argv, environment, ended)
         except OSError as error:
             self._fail_as_a_shell_would(order, error)
             return
-        self._pids[order.command] = child.pid
-        self._hand_over(order, [child.stdin, child.stdout, child.stderr])
+        self._pids[order.command] = pid
+        self._hand_over(order, descriptors)
+
+    def open_harness(self, order: Open) -> None:
+        self._opened = order.command
+        try:
+            invocation = prepare(Brief(*order.brief))
+        except OSError as error:
+            self._fail_as_a_shell_would(Execute(order.command, ["the harness"], order.terminal), error)
+        else:
+            self.execute(Execute(order.command, invocation.argv, order.terminal), invocation.environment)
+
+    def stop_open_harness(self) -> None:
+        if self._opened in self._pids:
+            self._children.stop(self._pids[self._opened])
 
     def open_socket(self, order: OpenSocket) -> None:
         try:
@@ -32,7 +58,9 @@ class Commands:
             self._hand_over(order, [])
 
     def kill(self, command: int) -> None:
-        if command in self._pids:
+        if command == self._opened:
+            self.stop_open_harness()
+        elif command in self._pids:
             self._children.signal(self._pids[command], signal.SIGKILL, group=True)
 
     def _hand_over(self, order: Execute | OpenSocket, pipes: list[int]) -> None:
@@ -46,6 +74,6 @@ class Commands:
     def _fail_as_a_shell_would(self, order: Execute, error: OSError) -> None:
         (stdin, feed), (output, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
         os.write(stderr, f"{order.argv[0][:1000]}: {error.strerror}\n".encode())
-        close_all([stdin, stdout, stderr])
-        self._hand_over(order, [feed, output, errors])
+        close_all([stdin, stdout, stderr, *([feed, output] if order.terminal else [])])
+        self._hand_over(order, [errors] if order.terminal else [feed, output, errors])
         self._ended(order.command, 127 if isinstance(error, FileNotFoundError) else 126)

@@ -1,14 +1,13 @@
 """The harness process: the I/O around an adapter's driver."""
 
 import os
-import signal
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 from adapters import registry
 from adapters.adapter import Invocation, Step
 from adapters.lines import LineSplitter, decode, encode
-from adapters.orders import STOP_SECONDS, Brief
+from adapters.orders import Brief
 from adapters.reports import MAX_TEXT_BYTES, Finished, HarnessEnded, Remark, Report, Text
 from adapters.runner.children import Children
 from adapters.runner.loop import Loop, Outbox
@@ -21,8 +20,7 @@ _TEXT_PIECE = 1 << 16
 class Harness:
     def __init__(self, loop: Loop, children: Children, brief: Brief, report: Callable[[Report], None]) -> None:
         adapter = registry.load(brief.adapter)
-        invocation = adapter.invoke(brief)
-        _furnish(invocation)
+        invocation = prepare(brief)
         self.driver = adapter.driver()
         self.running = True
         self._loop = loop
@@ -30,6 +28,7 @@ class Harness:
         self._report = report
         self._splitter = LineSplitter(MAX_LINE_BYTES)
         self._stderr = b""
+        self._successor: Callable[[], None] | None = None
         self._child = children.spawn(invocation.argv, invocation.environment, self._ended)
         self._stdin = Outbox(loop, self._child.stdin)
         self._watch(self._child.stdout, self._read_events)
@@ -49,9 +48,12 @@ class Harness:
                     self._report(step)
 
     def stop(self) -> None:
-        """Gracefully: a kill can tear a transcript line, or lose one that stdout already announced."""
-        self._children.signal(self._child.pid, signal.SIGTERM)
-        self._loop.after(STOP_SECONDS, lambda: self._children.signal(self._child.pid, signal.SIGKILL))
+        self._children.stop(self._child.pid)
+
+    def give_way(self, then: Callable[[], None]) -> None:
+        """Stop, without that being the end of the run."""
+        self._successor = then
+        self.stop()
 
     def _watch(self, pipe: int, consume: Callable[[bytes], None]) -> None:
         def read() -> None:
@@ -80,10 +82,15 @@ class Harness:
             self._loop.close(pipe)
         self._stdin.close()
         self.running = False
-        self._report(HarnessEnded(status, self._stderr.decode(errors="replace").strip()))
+        if self._successor:
+            self._successor()
+        else:
+            self._report(HarnessEnded(status, self._stderr.decode(errors="replace").strip()))
 
 
-def _furnish(invocation: Invocation) -> None:
+def prepare(brief: Brief) -> Invocation:
+    """Also writes the files that the harness will read."""
+    invocation = registry.load(brief.adapter).invoke(brief)
     for path in (*invocation.files, *invocation.links):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if os.path.isdir(path) and not os.path.islink(path):
@@ -95,6 +102,7 @@ def _furnish(invocation: Invocation) -> None:
             file.write(content)
     for path, destination in invocation.links.items():
         os.symlink(destination, path)
+    return invocation
 
 
 def _within_limit(text: str) -> str:

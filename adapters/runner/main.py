@@ -14,7 +14,7 @@ from contextlib import suppress
 import prctl
 
 from adapters.lines import Json
-from adapters.orders import Brief, Compact, Configure, Execute, Interrupt, Kill, OpenSocket, Order, Turn
+from adapters.orders import Brief, Compact, Configure, Execute, Interrupt, Kill, Open, OpenSocket, Order, Turn
 from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
 from adapters.request import now, render_request
 from adapters.runner.children import Children, close_all
@@ -39,7 +39,7 @@ class Runner:
 
     def run(self) -> None:
         self._loop.readers[self._descriptor] = self._listen
-        while self._harness.running if self._harness else not self._stopping:
+        while self._commands.has_open_harness or (self._harness.running if self._harness else not self._stopping):
             self._loop.step()
 
     def _listen(self) -> None:
@@ -50,6 +50,7 @@ class Runner:
     def _stop(self) -> None:
         if self._harness and not self._stopping:
             self._harness.stop()
+        self._commands.stop_open_harness()
         self._stopping = True
 
     def _obey(self, order: Order) -> None:
@@ -70,6 +71,10 @@ class Runner:
                 self._harness.perform(self._harness.driver.compact())
             case Execute():
                 self._commands.execute(order)
+            case Open() if self._harness:
+                self._harness.give_way(lambda: self._open(order))
+            case Open():
+                self._open(order)
             case OpenSocket():
                 self._commands.open_socket(order)
             case Kill(command):
@@ -92,6 +97,11 @@ class Runner:
         except OSError as error:
             self._lifeline.report(HarnessEnded(127, f"could not start it: {error}"))
             self._stop()
+
+    def _open(self, order: Open) -> None:
+        self._harness = None
+        if not self._stopping:
+            self._commands.open_harness(order)
 
     def _begin_turn(self, turn: Turn, response: Json) -> None:
         if turn is not self._awaiting_state or not self._harness:

@@ -6,6 +6,7 @@ from launcher.bus.feed import Feed
 from launcher.bus.messages import Messages
 from launcher.bus.runs import Runs
 from launcher.bus.sessions import Sessions
+from launcher.bus.spend import Spend
 from launcher.bus.tasks import Tasks
 from launcher.bus.threads import Threads
 from launcher.layout import DataRoot
@@ -24,4 +25,5 @@ class Bus:
         self.messages = Messages(self.database, self.feed)
         self.events = Events(self.database, self.feed)
         self.runs = Runs(self.database)
+        self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

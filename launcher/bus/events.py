@@ -32,6 +32,7 @@ class Events:
 
     def add_to_project(self, project: str, kind: str) -> None:
         self._insert(project, None, None, kind, {})
+        self._feed.publish(Notice(0, "launches", {}))
 
     def launch_switch(self, project: str) -> views.LaunchSwitch:
         row = self._database.row(

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
 
@@ -119,11 +119,21 @@ class Messages:
         query = "SELECT count(*) FROM unread INDEXED BY inbox_by_sender WHERE recipient_id IS NULL AND sender_id = ?"
         return int(self._database.value(query, thread.id))
 
-    def mark_seen(self, messages: Iterable[Message]) -> None:
+    def mark_seen(self, messages: list[Message]) -> None:
         """A human has read these."""
+        senders = {message.sender.id for message in messages if message.sender.id}
         unseen = json.dumps([message.id for message in messages if message.recipient.id is None])
         statement = "DELETE FROM unread WHERE message_id IN (SELECT value FROM json_each(?))"
         self._database.eventually(lambda: self._database.change(statement, unseen))
+        for sender in senders:
+            self._feed.publish(Notice(sender, "changed", {}))
+
+    def recent(self, thread: Thread, count: int) -> list[int]:
+        query = "SELECT id FROM messages WHERE sender_id = ?1 OR recipient_id = ?1 ORDER BY id DESC LIMIT ?2"
+        return [number for (number,) in reversed(self._database.rows(query, thread.id, count))]
+
+    def has_requests(self, thread: Thread) -> bool:
+        return bool(self._database.row(f"{_UNREAD} AND m.kind = ? LIMIT 1", thread.id, Kind.REQUEST))
 
     def latest(self, thread: Thread) -> int | None:
         latest: int | None = self._database.value("SELECT max(id) FROM messages WHERE recipient_id = ?", thread.id)

@@ -43,6 +43,7 @@ class Thread:
     source: str | None
     task: str | None
     allow_hosts: tuple[str, ...]
+    budget: float | None
     needs_setup: bool
     cut_off: int | None
     """The message whose turn was under way when a supervisor went down, until another turn begins."""
@@ -114,6 +115,12 @@ class Threads:
 
     def set_cut_off(self, thread: Thread, message: int | None) -> None:
         self._database.change("UPDATE threads SET cut_off = ?1 WHERE id = ?2 AND cut_off IS NOT ?1", message, thread.id)
+
+    def set_budget(self, thread: Thread, budget: float) -> None:
+        self._database.change("UPDATE threads SET budget = ? WHERE id = ?", budget, thread.id)
+
+    def projects(self) -> list[str]:
+        return [project for (project,) in self._database.rows("SELECT DISTINCT project FROM threads")]
 
     def allow(self, thread: Thread, host: str) -> None:
         hosts = " ".join(dict.fromkeys([*thread.allow_hosts, host]))

@@ -8,7 +8,7 @@ import os
 import sys
 
 from launcher import __version__
-from launcher.cli import doctor, instance, messages, projects, sessions, threads, work
+from launcher.cli import doctor, instance, messages, projects, screens, sessions, threads, work
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
 from launcher.cli.output import note, print_json
 from launcher.refusal import Code, Refusal
@@ -19,6 +19,7 @@ __all__ = [
     "main",
     "messages",
     "projects",
+    "screens",
     "sessions",
     "threads",
     "work",
@@ -26,6 +27,10 @@ __all__ = [
 
 
 def main(argv: list[str] | None = None) -> int:
+    if "_ARGCOMPLETE" in os.environ:
+        from launcher.cli.completion import complete
+
+        complete()
     words = sys.argv[1:] if argv is None else argv
     as_json = "--json" in words[: words.index("--") if "--" in words else None]
     try:

@@ -60,7 +60,7 @@ def absolute(path: str) -> str:
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
-def command(name: str, *arguments: Argument, example: str = "") -> Callable[[Handler], Handler]:
+def command(name: str, *arguments: Argument, example: str) -> Callable[[Handler], Handler]:
     """The handler's docstring is the command's help."""
 
     def declare(run: Handler) -> Handler:
@@ -89,7 +89,7 @@ def parser_of(chosen: Command) -> argparse.ArgumentParser:
     parser = _Parser(
         prog=f"mosaic {chosen.name}",
         description=f"{chosen.summary}\n\n{chosen.details}",
-        epilog=f"example:\n  {chosen.example}" if chosen.example else None,
+        epilog=f"example:\n  {chosen.example}",
         formatter_class=lambda prog: argparse.RawDescriptionHelpFormatter(prog, width=100),
         allow_abbrev=False,
     )

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-@command("doctor")
+@command("doctor", example="mosaic doctor")
 def doctor(args: Args) -> int:
     """Check the config, a real sandbox, the harnesses and the keys, and say how to mend each."""
     checks: list[views.Check]

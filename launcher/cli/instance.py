@@ -1,14 +1,15 @@
 """Commands on the instance as a whole."""
 
+import json
 import os
 
 from launcher import instance
-from launcher.cli.command import Args, command, connect
+from launcher.cli.command import Args, Argument, command, connect
 from launcher.cli.output import note, show
 from launcher.client import Client, NotRunning
 
 
-@command("serve")
+@command("serve", example="mosaic serve")
 def serve(args: Args) -> None:
     """Run the supervisor in the foreground.
 
@@ -31,7 +32,7 @@ def reload(args: Args) -> None:
     show(args.json, status, f"Reloaded {status['config']}.")
 
 
-@command("shutdown")
+@command("shutdown", example="mosaic shutdown")
 def shutdown(args: Args) -> None:
     """End every run, and the supervisor.
 
@@ -45,9 +46,18 @@ def shutdown(args: Args) -> None:
         show(args.json, {"stopped": True}, "The supervisor is shut down.")
 
 
-@command("demo")
+@command("demo", example="mosaic demo")
 def demo(args: Args) -> None:
     """Watch stub agents work in real sandboxes. Needs no key and leaves nothing behind."""
     from launcher.cli.demo import run_demo
 
     run_demo(args.json)
+
+
+@command("completion", Argument("shell", choices=("bash", "zsh", "fish")), example='eval "$(mosaic completion bash)"')
+def completion(args: Args) -> None:
+    """Print the lines that make a shell complete commands and thread names."""
+    from argcomplete.shell_integration import shellcode
+
+    script = shellcode(["mosaic"], shell=args.shell)
+    print(json.dumps(script) if args.json else script)

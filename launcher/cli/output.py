@@ -11,7 +11,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import TextIO
 
-    from launcher.client import views
 
 _CONTROLS = {
     **{code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"},
@@ -71,10 +70,3 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() + "\n" for row in (header, *cells)]
     write(lines[0], style=BOLD)
     write("".join(lines[1:]))
-
-
-def count_text(compactions: views.Compactions) -> str:
-    if compactions["known"]:
-        return str(compactions["count"])
-    bound = f"≥{compactions['count']}" if compactions["count"] else "unknown"
-    return f"{bound} ({compactions['reason']})"

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import partial
 
 from launcher.cli.output import print_json
-from launcher.client import Client
+from launcher.client import Client, views
 
 
 def run_piped(client: Client, thread: str, argv: list[str], as_json: bool) -> int:
@@ -33,6 +33,10 @@ def run_piped(client: Client, thread: str, argv: list[str], as_json: bool) -> in
             reader.join()
     if as_json:
         print_json({**status, **{name: output.decode(errors="replace") for name, output in captured.items()}})
+    return exit_status(status)
+
+
+def exit_status(status: views.ExitStatus) -> int:
     return 128 + status["signal"] if status["signal"] else status["code"] or 0
 
 
@@ -44,12 +48,12 @@ def write_all(descriptor: int, data: bytes) -> None:
 def drain(pipe: int, sink: Callable[[bytes], None], ended: int) -> None:
     """Until the command has ended, not until the pipe does: a background child may keep that open."""
     with suppress(OSError):
-        last = False
-        while not last:
-            ready = select.select([pipe, ended], [], [])[0]
-            data = os.read(pipe, 1 << 20) if pipe in ready else b""
+        rest = 1 << 20  # More than a pipe or a terminal can have held when it ended.
+        while (
+            rest > 0 and pipe in (ready := select.select([pipe, ended], [], [])[0]) and (data := os.read(pipe, 1 << 16))
+        ):
             sink(data)
-            last = ended in ready or not data
+            rest -= len(data) if ended in ready else 0
     os.close(pipe)
 
 

@@ -4,7 +4,8 @@ import sys
 import time
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect
-from launcher.cli.output import count_text, print_json, show, table
+from launcher.cli.figures import cost_text, count_text, tokens_text
+from launcher.cli.output import print_json, show, table
 
 
 @command(
@@ -28,11 +29,11 @@ def sessions(args: Args) -> None:
     if args.json:
         return print_json(found)
     return table(
-        ("SESSION", "NAME", "STATE", "COMPACTIONS", "SINCE", "STORE"),
+        ("SESSION", "NAME", "STATE", "COMPACTIONS", "TOKENS", "COST", "SINCE", "STORE"),
         (
             (
                 *(s["id"], s["name"], "default" if s["default"] else "retired" if s["retired"] else "kept"),
-                *(count_text(s["compactions"]), s["at"], s["store"]),
+                *(count_text(s["compactions"]), tokens_text(s["usage"]), cost_text(s["usage"]), s["at"], s["store"]),
             )
             for s in found
         ),

@@ -7,14 +7,22 @@ import sys
 from contextlib import suppress
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
+from launcher.cli.figures import cost_text, count_text, tokens_text
 from launcher.cli.messages import NO_WAIT, deliver, read_text
-from launcher.cli.output import count_text, notes, print_json, show, table
+from launcher.cli.output import inert, notes, print_json, show, table
+from launcher.cli.spinner import Spinner
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from launcher.client import views
 
 SOME_THREAD = Argument("thread", metavar="THREAD", nargs="?")
+
+
+def dollars(text: str) -> float:
+    if not 0 <= (amount := float(text.removeprefix("$"))) <= 1e9:
+        raise ValueError(text)
+    return amount
 
 
 def show_thread(args: Args, thread: views.Thread) -> None:
@@ -34,6 +42,7 @@ def show_thread(args: Args, thread: views.Thread) -> None:
     Argument("--from", metavar="REF|THREAD", help="begin the clone at a ref, or at another thread's commits"),
     Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
     Argument("--allow-host", metavar="HOST", action="append", help="let it reach this host; may be repeated"),
+    Argument("--budget", metavar="USD", type=dollars, help="for it and the threads that it launches"),
     Argument("-m", "--message", metavar="TEXT", verbatim=True, help="a first message, or - for stdin"),
     NO_WAIT,
     example='mosaic start fix --harness pi --workspace ~/code/app -m "Fix the failing test"',
@@ -48,13 +57,15 @@ def start(args: Args) -> int:
         raise UsageError("--workspace uses a folder as it is, so it goes with neither --repo nor --from.")
     text = None if args.message is None else read_text(args.message)
     options = {
-        name: getattr(args, name) for name in ("harness", "model", "role", "project", "workspace", "store", "from")
+        name: getattr(args, name)
+        for name in ("harness", "model", "role", "project", "workspace", "store", "from", "budget")
     }
     client = connect()
     repo = args.repo and os.path.expanduser(args.repo)
-    thread = client.start(
-        args.thread, listener=notes, repo=repo, allowHosts=args.allow_host, cwd=os.getcwd(), **options
-    )
+    with Spinner(f"Starting {inert(args.thread[:64])}") as spinner:
+        thread = client.start(
+            args.thread, listener=spinner, repo=repo, allowHosts=args.allow_host, cwd=os.getcwd(), **options
+        )
     if text is not None:
         return deliver(client, args, text)
     show_thread(args, thread)
@@ -99,6 +110,13 @@ def allow(args: Args) -> None:
     show(args.json, connect().allow(args.thread, args.host), f"{args.thread} may reach {args.host}.")
 
 
+@command("budget", THREAD, Argument("usd", metavar="USD", type=dollars), example="mosaic budget pm 50")
+def budget(args: Args) -> None:
+    """Set what a thread and those that it launches may spend in all."""
+    thread = connect().set_budget(args.thread, args.usd)
+    show(args.json, thread, f"{args.thread} has spent ${thread['spent']:.2f} of ${args.usd:g}.")
+
+
 @command("ls", Argument("--project", metavar="P", help="only this project's"), example="mosaic ls --json")
 def ls(args: Args) -> None:
     """List the threads, oldest first."""
@@ -106,11 +124,11 @@ def ls(args: Args) -> None:
     if args.json:
         return print_json(threads)
     return table(
-        ("THREAD", "STATE", "ROLE", "OWNER", "PROJECT", "HARNESS", "COMPACTIONS", "NOTE"),
+        ("THREAD", "STATE", "ROLE", "OWNER", "PROJECT", "HARNESS", "TOKENS", "COST", "COMPACTIONS", "NOTE"),
         (
             (
                 *(t["name"], t["state"], t["role"], t["owner"], t["project"], t["harness"]),
-                count_text(t["compactions"]),
+                *(tokens_text(t["usage"]), cost_text(t["usage"]), count_text(t["compactions"])),
                 t["why"].partition("\n")[0] if t["why"] else f"{t['unread']} unread" * bool(t["unread"]),
             )
             for t in threads
@@ -144,12 +162,19 @@ def _details(event: views.Event) -> str:
 def execute(args: Args) -> int:
     """Run a command in a thread's sandbox.
 
-    It gets this command's stdin, stdout and stderr, and gives its exit status. With --json its output is
+    It gets this command's stdin, stdout and stderr, or on a terminal one of its own, and gives its exit status.
+    With --json its output is
     collected and printed with the status. A stopped thread stays stopped.
     """
     from launcher.cli.pipes import run_piped
+    from launcher.cli.terminal import on_a_terminal, run_on_terminal
 
-    return run_piped(connect(), args.thread, args.argv, args.json)
+    client = connect()
+    if on_a_terminal() and not args.json:
+        return run_on_terminal(
+            client, lambda started, terminal: client.execute(args.thread, args.argv, started, terminal)
+        )
+    return run_piped(client, args.thread, args.argv, args.json)
 
 
 @command("port", THREAD, Argument("ports", metavar="PORT[:LOCAL]"), example="mosaic port fix 3000")

@@ -95,10 +95,25 @@ class Client:
         """Serve a port of the sandbox on the host's loopback. Ends only by a refusal or with the connection."""
         self.call("thread.port", listening, thread=thread, port=port, local=local)
 
-    def execute(self, thread: str, argv: Sequence[str], started: Listener) -> views.ExitStatus:
-        """Run a command in the sandbox. When `started` is called, its pipes are in `connection.descriptors`."""
-        status: views.ExitStatus = self.call("thread.exec", started, thread=thread, argv=list(argv))
+    def execute(
+        self, thread: str, argv: Sequence[str], started: Listener, terminal: views.Terminal | None = None
+    ) -> views.ExitStatus:
+        """Run a command in the sandbox. At `started`, `connection.descriptors` has its pipes or its terminal."""
+        status: views.ExitStatus = self.call("thread.exec", started, thread=thread, argv=list(argv), terminal=terminal)
         return status
+
+    def open(self, thread: str, terminal: views.Terminal, started: Listener) -> views.ExitStatus:
+        """As `execute`, for the harness's own terminal UI."""
+        status: views.ExitStatus = self.call("thread.open", started, thread=thread, terminal=terminal)
+        return status
+
+    def set_budget(self, thread: str, usd: float) -> views.Thread:
+        changed: views.Thread = self.call("thread.budget", thread=thread, usd=usd)
+        return changed
+
+    def watch(self, listener: Listener, thread: str | None = None, *, history: int = 0, present: bool = False) -> None:
+        """Hear of all threads, or of all that one says. Ends only by a refusal or with the connection."""
+        self.call("watch", listener, thread=thread, history=history, present=present)
 
     def events(self, thread: str) -> Iterator[views.Event]:
         return self._pages("event.list", thread=thread)

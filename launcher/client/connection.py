@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import select
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,7 +14,7 @@ TYPE_CHECKING = False  # Importing `typing` would add a tenth to a quick command
 if TYPE_CHECKING:
     from typing import Any
 
-Listener = Callable[[str, "dict[str, Any]"], None]
+Listener = Callable[[str, "dict[str, Any]"], object]
 """Gets the method and the parameters of each notification that comes before a call's result."""
 
 
@@ -42,8 +41,10 @@ class Connection:
     def close(self) -> None:
         self._socket.close()
 
-    def fileno(self) -> int:
-        return self._socket.fileno()
+    def hang_up(self) -> None:
+        """Ends a call that another thread is waiting in."""
+        with suppress(OSError):
+            self._socket.shutdown(socket.SHUT_RDWR)
 
     def call(self, method: str, params: dict[str, Any], listener: Listener | None = None) -> Any:
         self._calls += 1
@@ -61,10 +62,6 @@ class Connection:
                 raise Refusal(message["error"]["data"]["code"], message["error"]["message"])
             else:
                 return message["result"]
-
-    def has_news(self) -> bool:
-        """Whether the supervisor has sent something that no call has read yet, or has hung up."""
-        return bool(self._received or select.select([self._socket], [], [], 0)[0])
 
     def _receive(self) -> dict[str, Any]:
         searched = 0

@@ -10,6 +10,25 @@ class Compactions(TypedDict):
     at: str | None
 
 
+class Usage(TypedDict):
+    input: int
+    output: int
+    cacheRead: int
+    cacheWrite: int
+    cost: float | None
+
+
+class Context(TypedDict):
+    tokens: int
+    window: int | None
+
+
+class Terminal(TypedDict):
+    rows: int
+    columns: int
+    term: str
+
+
 class Thread(TypedDict):
     name: str
     project: str
@@ -26,6 +45,12 @@ class Thread(TypedDict):
     state: Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
     why: str | None
     """What it waits for, or why it failed."""
+    turnStarted: str | None
+    usage: Usage | None
+    context: Context | None
+    budget: float | None
+    spent: float
+    """By it and by the threads that it launched."""
     unread: int
     """Its answers and failures that no human has seen."""
     queue: int
@@ -40,6 +65,7 @@ class Result(TypedDict):
     message: int
     ok: bool
     text: str
+    usage: Usage | None
 
 
 class Session(TypedDict):
@@ -49,6 +75,7 @@ class Session(TypedDict):
     predecessor: str | None
     default: bool
     retired: bool
+    usage: Usage | None
     store: str
     compactions: Compactions
 
@@ -62,6 +89,8 @@ LogRow = TypedDict(
         "to": str,
         "class": Literal["REQUEST", "RESULT"],
         "replyTo": int | None,
+        "ok": bool,
+        "usage": Usage | None,
         "text": str,
     },
 )

@@ -19,7 +19,8 @@ import msgspec
 import trio
 
 from adapters import inside
-from adapters.orders import STOP_SECONDS, Configure, Execute, Kill, OpenSocket, Order
+from adapters.lines import Json
+from adapters.orders import STOP_SECONDS, Brief, Configure, Execute, Kill, Open, OpenSocket, Order
 from adapters.reports import CommandEnded, CommandStarted, Ready, Report
 from launcher.bus import rpc
 from launcher.bus.channel import Channel
@@ -50,6 +51,7 @@ class Box:
 
 @dataclass
 class Command:
+    number: int
     pipes: list[int] = field(default_factory=list)
     """Its stdin, stdout and stderr."""
     started: bool = False
@@ -82,7 +84,7 @@ class Link:
                 while True:
                     match await self._receive():
                         case CommandStarted(number, descriptors):
-                            self._command_started(number, Command(self.channel.take_descriptors(descriptors)))
+                            self._command_started(number, Command(number, self.channel.take_descriptors(descriptors)))
                         case CommandEnded(number, status) if number in self._commands:
                             self._commands[number].status = status
                             self._changed.fire()
@@ -92,9 +94,18 @@ class Link:
             self._over = True
             self._changed.fire()
 
-    def execute(self, argv: Sequence[str]) -> AbstractAsyncContextManager[Command]:
+    def execute(self, argv: Sequence[str], terminal: Json | None = None) -> AbstractAsyncContextManager[Command]:
         """Start a command in the sandbox. It is killed if it outlasts the block."""
-        return self._begin(lambda number: Execute(number, list(argv)))
+        return self._begin(lambda number: Execute(number, list(argv), terminal))
+
+    def open_harness(self, brief: Brief, terminal: Json) -> AbstractAsyncContextManager[Command]:
+        return self._begin(lambda number: Open(number, list(brief._replace(interactive=True)), terminal))
+
+    async def end(self, command: Command) -> None:
+        """Returns once it has ended, or the sandbox has."""
+        with suppress(Refusal):
+            await self.order(Kill(command.number))
+            await self.status_of(command)
 
     async def new_socket(self, family: int) -> trio.socket.SocketType:
         """One that reaches the sandbox's loopback when the supervisor connects it."""
@@ -108,7 +119,7 @@ class Link:
     @asynccontextmanager
     async def _begin(self, order: Callable[[int], Order]) -> AsyncIterator[Command]:
         number = next(self._numbers)
-        command = self._commands[number] = Command()
+        command = self._commands[number] = Command(number)
         try:
             await self.order(order(number))
             await self._until(lambda: command.started)

@@ -10,6 +10,7 @@ import trio
 
 from adapters import inside, reports
 from adapters.orders import Compact, Interrupt, Turn
+from adapters.request import now
 from launcher.bus import Bus, rpc
 from launcher.bus.access import Caller, Who
 from launcher.bus.feed import Notice
@@ -21,6 +22,7 @@ from launcher.pulse import Pulse, Throttle, next_multiple
 from launcher.refusal import Refusal
 from launcher.runs.ending import Cause, Ending, crash, over_limit
 from launcher.runs.link import GRACE_SECONDS, Link
+from launcher.runs.meter import Meter
 from launcher.runs.planner import Launch
 
 INTERRUPT_SECONDS = 10
@@ -29,7 +31,7 @@ INTERRUPT_SECONDS = 10
 Work = Turn | Compact | reports.Stirred
 Outcome = reports.Finished | reports.StateUnreadable
 
-_COSTLY = (rpc.Request, reports.Compacted, reports.Remark, reports.Stirred, reports.Transcript)
+_COSTLY = (rpc.Request, reports.Compacted, reports.Remark, reports.Stirred, reports.Transcript, reports.Usage)
 """What an agent can cause at will, and what costs the host a write or a query."""
 _REMARK_CHARACTERS = 1 << 16
 _TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
@@ -42,6 +44,7 @@ class Run:
     def __init__(self, bus: Bus, thread: Thread, session: Session, changed: Pulse) -> None:
         self.thread = thread
         self.session = session
+        self.transcript = session.transcript
         self.link: Link | None = None
         """Set from when the runner is ready until it is gone."""
         self.ending: Ending | None = None
@@ -53,6 +56,8 @@ class Run:
         """The harness is in a turn that it began by itself."""
         self.visited = 0
         """How many are using the sandbox beside the harness."""
+        self.turn_started: str | None = None
+        self.meter = Meter(bus, thread, session)
         self.scope = trio.CancelScope()
         """Around the whole run, for ending one that cannot be asked to."""
         self._bus = bus
@@ -102,6 +107,17 @@ class Run:
         finally:
             self.visited -= 1
 
+    async def recount(self) -> None:
+        """Collect now, after work that announced no compactions."""
+        self._announced += 1
+        self._compacted.fire()
+        await self.counted(30)
+
+    def cool(self, transcript: str) -> None:
+        """The harness has given way to its terminal UI, and starts again on this transcript."""
+        self.warmed = self.stirred = False
+        self.transcript = transcript
+
     async def counted(self, seconds: float) -> None:
         """Wait, for so long at most, until every compaction that the harness announced is in the ledger."""
         with trio.move_on_after(seconds):
@@ -111,11 +127,13 @@ class Run:
         """Start the harness, once."""
         if self.link and not self.warmed:
             self.warmed = True
-            await self.link.order(self.launch.brief)
+            await self.link.order(self.launch.brief._replace(transcript=self.transcript))
 
     async def ask(self, order: Work) -> Outcome | None:
         """Have the harness work, with `floor` held. None if the run ended first."""
         self.order, self._outcome, self._interrupted = order, None, False
+        self.turn_started = now()
+        self.meter.begin_turn()
         if isinstance(order, Turn):
             self._throttle.refill()
         self._changed.fire()
@@ -133,7 +151,7 @@ class Run:
                 return None
             await self.counted(2)  # So that whoever gets the answer finds the count up to date.
         finally:
-            self.order = None
+            self.order = self.turn_started = None
             self._bus.feed.end_turn(self.thread.id)
             self._changed.fire()
         match self._outcome:
@@ -183,7 +201,7 @@ class Run:
                 services.start_soon(accept_forever, link.listeners[port], partial(carry, on_host, port))
             services.start_soon(self._count_live, collect)
             services.start_soon(self._watch_bwrap, link)
-            services.start_soon(self._watch_limits, link)
+            services.start_soon(self._keep_watch, link)
             try:
                 await link.listen(hear)
                 self.end_if_over_limit()
@@ -202,6 +220,8 @@ class Run:
             case reports.Finished() | reports.StateUnreadable() if not self._outcome:
                 self._outcome, self.stirred = report, False
                 self._changed.fire()
+            case reports.Usage():
+                self.meter.take(self.order.message if isinstance(self.order, Turn) else None, report)
             case reports.Stirred():
                 self.stirred = True
                 self._changed.fire()
@@ -217,6 +237,7 @@ class Run:
                 if entry:
                     self._bus.eventually(lambda: self._bus.sessions.announce(self.session, entry[:200]))
             case reports.Transcript(name) if _TRANSCRIPT.fullmatch(name):
+                self.transcript = name
                 self._bus.sessions.set_transcript(self.session, name)
             case reports.HarnessEnded(status, stderr):
                 self.status = status
@@ -247,12 +268,13 @@ class Run:
             return True
         return False
 
-    async def _watch_limits(self, link: Link) -> None:
+    async def _keep_watch(self, link: Link) -> None:
         while True:
             # Seldom while nothing was asked for, so that idle threads cost next to nothing.
             with trio.move_on_at(next_multiple(10)):
                 await self._changed.until(lambda: self.order is not None or self.visited)
                 await trio.sleep_until(next_multiple(0.25))
+            self.meter.settle_if_due()
             if breach := await link.guard.breach():
                 return self.end(over_limit(breach, link.guard.limits))
 

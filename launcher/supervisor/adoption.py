@@ -38,13 +38,17 @@ def check_adoptable(store: Path, data_root: Path, bus: Bus) -> None:
         raise Refusal(Code.INVALID_REQUEST, f"{store} is not a store. {advice}")
 
 
-def newest_memory(store: Path, form: TranscriptFormat | None) -> Memory | None:
+def newest_memory(store: Path, form: TranscriptFormat | None, since_ns: int = 0) -> Memory | None:
     """The transcript last written that the harness could resume, with the folder that it was written in."""
     if form is None:
         return None
     folder = store / form.folder
     names = [name for name in list_streams(folder, form.depth) if name and name.isprintable()]
-    for name in sorted(names, key=lambda name: ((folder / name).lstat().st_mtime_ns, name), reverse=True):
+    written = {}
+    for name in names:
+        with suppress(OSError):
+            written[name] = (folder / name).lstat().st_mtime_ns
+    for _, name in sorted(((at, name) for name, at in written.items() if at >= since_ns), reverse=True):
         with suppress(OSError), open_regular(folder, name) as descriptor:
             for entry in first_entries(descriptor, os.fstat(descriptor).st_size):
                 if form.recognises(entry) and isinstance(cwd := entry.get("cwd"), str):

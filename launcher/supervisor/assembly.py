@@ -35,6 +35,7 @@ from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
 from launcher.verbs.team import TeamVerbs
 from launcher.verbs.threads import ThreadVerbs
 from launcher.verbs.views import Views
+from launcher.verbs.watch import WatchVerbs
 from launcher.verbs.work import WorkVerbs
 from launcher.workspaces.lock import WorkspaceLocks
 from launcher.workspaces.removal import remove_tree
@@ -92,6 +93,7 @@ def _verbs(
         ThreadVerbs(bus, keepers, creation, works, shown),
         TeamVerbs(settings, bus, keepers, creation, works, shown),
         WorkVerbs(settings, bus, keepers, works),
+        WatchVerbs(bus, keepers, shown, lifetime),
         SandboxVerbs(bus, keepers),
         MessageVerbs(bus, keepers, lifetime),
         SessionVerbs(sequence, keepers, shown),

@@ -44,6 +44,7 @@ class NewThread:
     store: Path | None = None
     owner: Thread | None = None
     task: str | None = None
+    budget: float | None = None
     allow_hosts: tuple[str, ...] = ()
     beginning: Beginning = field(default_factory=Beginning)
 
@@ -167,6 +168,7 @@ class Creation:
                 workspace=str(new.workspace) if new.workspace else None,
                 source=new.source,
                 task=new.task,
+                budget=new.budget,
                 needs_setup=bool(new.source and not new.workspace and self._settings.config.project(new.project).setup),
                 allow_hosts=" ".join(new.allow_hosts),
                 **chosen,

@@ -8,6 +8,8 @@ import trio
 
 from adapters.reports import Finished, StateUnreadable
 from launcher.bus import Bus
+from launcher.bus.feed import Notice
+from launcher.bus.messages import Message
 from launcher.bus.rpc import as_refusal
 from launcher.bus.threads import Standing, Thread
 from launcher.config import Settings
@@ -16,6 +18,7 @@ from launcher.refusal import Code, Refusal
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.run import Run
 from launcher.runs.sequence import Sequence
+from launcher.supervisor.budgets import exhausted
 from launcher.supervisor.clearing import finish_clear
 from launcher.supervisor.room import Room
 from launcher.supervisor.setup import set_up
@@ -43,7 +46,7 @@ class Keeper:
         self.phase = Phase.RESTING
         self.why: str | None = None
         self.run: Run | None = None
-        self.changed = Pulse()
+        self.changed = Pulse(also=lambda: sequence.bus.feed.publish(Notice(thread_id, "changed", {})))
         self.closed = False
         """The supervisor is shutting down."""
         self._id = thread_id
@@ -148,7 +151,17 @@ class Keeper:
             self.poke()
 
     def _has_work(self) -> bool:
-        return bool(self._bus.messages.unread_count(self._id)) and self.thread.active
+        if not (self._bus.messages.unread_count(self._id) and (thread := self.thread).active):
+            return False
+        return not exhausted(self._bus, thread) or self._bus.messages.has_requests(thread)
+
+    def _next_message(self, thread: Thread) -> Message | None:
+        """Past a budget, requests fail and results wait."""
+        message = self._bus.messages.next_for(thread)
+        if message and (why := exhausted(self._bus, thread)):
+            self._bus.messages.fail_queued_requests(thread, why)
+            return None
+        return message
 
     def _enter(self, phase: Phase, why: str | None = None) -> None:
         self.phase, self.why = phase, why
@@ -231,7 +244,7 @@ class Keeper:
                 self._idle_since = None
                 async with run.floor():
                     await watch_unasked_turn(self._bus, run)
-            elif message := self._bus.messages.next_for(thread):
+            elif message := self._next_message(thread):
                 self._idle_since = None
                 if self._sequence.locks.was_replaced(thread.workspace, thread.name):
                     return run.end(Ending(Cause.WORKSPACE_REPLACED))

@@ -7,6 +7,7 @@ from adapters.reports import Finished, StateUnreadable, Stirred
 from launcher.bus import Bus
 from launcher.bus.messages import Kind, Message
 from launcher.runs.run import Outcome, Run
+from launcher.supervisor.budgets import exhausted
 
 log = logging.getLogger(__name__)
 
@@ -18,11 +19,16 @@ async def take_turn(bus: Bus, run: Run, message: Message) -> Outcome | None:
         bus.threads.set_cut_off(run.thread, None)
     outcome = await run.ask(Turn(message.id, message.sender.name, message.at, message.kind, message.text))
 
+    settle = run.meter.settlement()
+
     def record() -> None:
+        settle()
         thread = bus.threads.get(run.thread.id)
         match outcome:
             case Finished(ok, text):
                 bus.messages.finish(thread, message, ok, text)
+                if (why := exhausted(bus, thread)) and thread.owner_id:
+                    bus.messages.remark(bus.threads.get(thread.owner_id), f"The work has paused: {why}.", ok=False)
             case StateUnreadable(code):
                 log.warning("%s could not read the state for message %d: %s", thread.name, message.id, code)
                 bus.events.add(thread, run.id, "state-unreadable", message=message.id, code=code)
@@ -31,8 +37,7 @@ async def take_turn(bus: Bus, run: Run, message: Message) -> Outcome | None:
                 else:  # Nobody would learn that it was lost, and the harness has not seen it.
                     bus.messages.begin(message, begun=False)
 
-    if outcome:
-        bus.eventually(record)
+    bus.eventually(record)
     return outcome
 
 

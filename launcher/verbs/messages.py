@@ -90,13 +90,13 @@ class MessageVerbs:
                 watcher.take()
                 self._bus.threads.get(thread.id)  # Refuses once it is removed.
         self._seen(call, page if params.mark_seen else [])
-        return [log_row(message) for message in page]
+        return [log_row(message, self._bus) for message in page]
 
     @verb("message.inbox", Access.READ)
     async def inbox(self, call: Call, params: Params) -> list[views.LogRow]:
         """The oldest answers and failures that no human has seen. They count as seen now, unless a reader asks."""
         self._seen(call, unseen := self._bus.messages.inbox())
-        return [log_row(message) for message in unseen]
+        return [log_row(message, self._bus) for message in unseen]
 
     def _seen(self, call: Call, messages: list[Message]) -> None:
         if call.caller.who is Who.HUMAN and messages:
@@ -111,5 +111,10 @@ class MessageVerbs:
                     await call.notify(notice.kind, **notice.details)
             if result:
                 self._seen(call, [result])
-                return {"message": request.id, "ok": result.ok, "text": result.text}
+                return {
+                    "message": request.id,
+                    "ok": result.ok,
+                    "text": result.text,
+                    "usage": self._bus.spend.of_turn(request.id),
+                }
             await self._lifetime.unless_over(watcher.wait)

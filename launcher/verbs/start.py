@@ -17,7 +17,7 @@ from launcher.supervisor.creation import Creation, NewThread
 from launcher.supervisor.keepers import Keepers
 from launcher.supervisor.work import Works
 from launcher.verbs.beginning import starting_from
-from launcher.verbs.params import AbsolutePath, OnThread, checked_hosts
+from launcher.verbs.params import AbsolutePath, Dollars, OnThread, checked_hosts
 from launcher.verbs.views import Views
 from launcher.workspaces.clone import find_source, is_local, repository_around
 from launcher.workspaces.git import Git
@@ -34,6 +34,7 @@ class Start(OnThread, frozen=True):
     store: AbsolutePath | None = None
     allow_hosts: tuple[str, ...] = ()
     from_: Word | None = field(default=None, name="from")
+    budget: Dollars | None = None
     cwd: AbsolutePath | None = None
 
 
@@ -80,6 +81,7 @@ class StartVerbs:
             source,
             workspace,
             store,
+            budget=params.budget,
             allow_hosts=checked_hosts(*params.allow_hosts),
         )
         new = await starting_from(params.from_, new, self._bus.threads, self._works)

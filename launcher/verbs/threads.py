@@ -8,7 +8,7 @@ from launcher.refusal import Code, Refusal
 from launcher.supervisor.creation import Creation
 from launcher.supervisor.keepers import Keepers
 from launcher.supervisor.work import Works
-from launcher.verbs.params import OnThread, Page, checked_hosts
+from launcher.verbs.params import Dollars, OnThread, Page, checked_hosts
 from launcher.verbs.views import Views
 
 
@@ -18,6 +18,10 @@ class Listing(Params, frozen=True):
 
 class Remove(OnThread, frozen=True):
     force: bool = False
+
+
+class Budget(OnThread, frozen=True):
+    usd: Dollars
 
 
 class Allow(OnThread, frozen=True):
@@ -66,6 +70,14 @@ class ThreadVerbs:
     async def allow(self, call: Call, params: Allow) -> views.Thread:
         """Lets the thread reach a host, at once and from now on."""
         self._bus.threads.allow(thread := self._bus.threads.named(params.thread), *checked_hosts(params.host))
+        return await self._views.thread(thread)
+
+    @verb("thread.budget", Access.WRITE)
+    async def budget(self, call: Call, params: Budget) -> views.Thread:
+        """Sets what the thread and those that it launches may spend in all, and lets waiting results go on."""
+        self._bus.threads.set_budget(thread := self._bus.threads.named(params.thread), params.usd)
+        for member in (thread, *self._bus.threads.owned_by(thread)):
+            self._keepers.of(member).poke()
         return await self._views.thread(thread)
 
     @verb("thread.remove", Access.WRITE)

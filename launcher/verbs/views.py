@@ -10,6 +10,7 @@ from launcher.bus.sessions import Session
 from launcher.bus.threads import Standing, Thread
 from launcher.client import views
 from launcher.compactions.counts import Counts
+from launcher.supervisor.budgets import exhausted
 from launcher.supervisor.keeper import Keeper, Phase
 from launcher.supervisor.keepers import Keepers
 from launcher.workspaces.clone import without_credentials
@@ -40,6 +41,7 @@ class Views:
             "predecessor": session.predecessor,
             "default": session.default,
             "retired": session.retired,
+            "usage": self._bus.spend.of_session(session),
             "store": str(session.store),
             "compactions": await self._counts.read(session),
         }
@@ -60,7 +62,12 @@ class Views:
             "session": session.id,
             "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
             "state": _state(thread, keeper),
-            "why": keeper.why or thread.why,
+            "why": keeper.why or thread.why or exhausted(self._bus, thread),
+            "turnStarted": keeper.run.turn_started if keeper.run else None,
+            "usage": self._bus.spend.of_thread(thread),
+            "context": self._bus.spend.context(session),
+            "budget": thread.budget,
+            "spent": round(self._bus.spend.of_team(thread), 8),
             "unread": self._bus.messages.unseen_count(thread),
             "queue": self._bus.messages.unread_count(thread.id),
             "compactions": await self._counts.read(session),
@@ -77,7 +84,7 @@ def _state(
     if keeper.phase in (Phase.QUEUED, Phase.BLOCKED):
         return "queued"
     if keeper.run and keeper.run.link and not thread.needs_setup:
-        return "idle" if keeper.run.order is None else "busy"
+        return "busy" if keeper.run.floor_taken else "idle"
     return "starting"
 
 
@@ -87,7 +94,7 @@ def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in view.items() if key not in hidden}
 
 
-def log_row(message: Message) -> views.LogRow:
+def log_row(message: Message, bus: Bus) -> views.LogRow:
     return {
         "id": message.id,
         "at": message.at,
@@ -95,5 +102,7 @@ def log_row(message: Message) -> views.LogRow:
         "to": message.recipient.name,
         "class": message.kind.value,
         "replyTo": message.reply_to,
+        "ok": message.ok,
+        "usage": bus.spend.of_turn(message.reply_to),
         "text": message.text,
     }

@@ -14,6 +14,7 @@ CREATE TABLE threads (
     source    TEXT,                                           -- the repository that it, or its launches, clone
     task      TEXT,
     allow_hosts TEXT NOT NULL,                                -- separated by spaces
+    budget    REAL,
     needs_setup INTEGER NOT NULL,
     cut_off   INTEGER,                                        -- the message whose turn a supervisor's end cut off
     standing  TEXT NOT NULL,
@@ -101,3 +102,29 @@ CREATE TABLE tasks (
     PRIMARY KEY (project, ref)
 );
 CREATE INDEX open_tasks ON tasks (project, ref) WHERE state = 'open';
+
+-- Outlives its thread, so that removing a coder gives no budget back.
+CREATE TABLE session_spend (
+    id            TEXT PRIMARY KEY,                           -- the session's
+    thread_id     INTEGER NOT NULL,
+    launched_by   INTEGER,
+    input         INTEGER NOT NULL DEFAULT 0,
+    output        INTEGER NOT NULL DEFAULT 0,
+    cacheRead     INTEGER NOT NULL DEFAULT 0,
+    cacheWrite    INTEGER NOT NULL DEFAULT 0,
+    cost          REAL,                                       -- NULL: none was reported
+    reported_cost REAL,                                       -- the last running total, from a harness that gives one
+    context       INTEGER,
+    window        INTEGER
+);
+CREATE INDEX spend_by_thread ON session_spend (thread_id);
+CREATE INDEX spend_by_launcher ON session_spend (launched_by);
+
+CREATE TABLE turn_spend (
+    id         INTEGER PRIMARY KEY REFERENCES messages,
+    input      INTEGER NOT NULL DEFAULT 0,
+    output     INTEGER NOT NULL DEFAULT 0,
+    cacheRead  INTEGER NOT NULL DEFAULT 0,
+    cacheWrite INTEGER NOT NULL DEFAULT 0,
+    cost       REAL
+);

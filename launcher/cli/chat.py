@@ -1,0 +1,134 @@
+"""`mosaic attach`. Finished blocks scroll by above the prompt, and the one being written shows just over it."""
+
+import os
+import signal
+import sys
+import threading
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any
+
+from prompt_toolkit import PromptSession
+from prompt_toolkit.filters import Condition
+from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
+from prompt_toolkit.patch_stdout import patch_stdout
+from rich.console import Console, RenderableType
+
+from launcher.cli.conversation import Conversation, plain
+from launcher.cli.figures import context_bar, cost_text, count_text
+from launcher.cli.output import inert
+from launcher.client import Client, Refusal, views
+
+HISTORY = 20
+
+_COMMANDS: dict[str, tuple[Callable[[Client, str], object], str]] = {
+    "/compact": (Client.compact, "Compacted."),
+    "/clear": (Client.clear, "Cleared. The agent remembers nothing from before."),
+    "/stop": (Client.stop, "Stopped. A message starts it again."),
+}
+
+
+class Chat:
+    def __init__(self, config: str, thread: views.Thread) -> None:
+        self._config = config
+        self._thread = thread
+        self._conversation = Conversation(thread["name"])
+        self._console = Console(force_terminal=True, highlight=False)
+        self._in_order = ThreadPoolExecutor(1)
+        self._ended: Refusal | None = None
+        self._prompt: PromptSession[str] = PromptSession(
+            self._above_input,
+            multiline=True,
+            key_bindings=self._keys(),
+            bottom_toolbar=self._status,
+            erase_when_done=True,
+        )
+
+    def run(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, lambda *_: self._leave())
+        with patch_stdout(raw=True):
+            self._prompt.prompt(pre_run=threading.Thread(target=self._watch, daemon=True).start)
+            self._in_order.shutdown()  # What was typed is sent, also after Ctrl-D.
+        if self._ended:
+            raise self._ended
+
+    def _keys(self) -> KeyBindings:
+        keys = KeyBindings()
+
+        @keys.add("enter")
+        def submit(event: KeyPressEvent) -> None:
+            if (text := event.current_buffer.text).strip():
+                event.current_buffer.reset(append_to_history=True)
+                self._submit(text)
+
+        @keys.add("c-c")
+        def interrupt(event: KeyPressEvent) -> None:
+            if self._thread["state"] == "busy":
+                threading.Thread(target=self._call, args=(Client.interrupt,), daemon=True).start()
+            else:
+                event.current_buffer.reset()
+
+        keys.add("escape", "enter")(lambda event: event.current_buffer.newline(copy_margin=False))
+        keys.add("c-d", filter=Condition(lambda: not self._prompt.default_buffer.text))(lambda _: self._leave())
+        return keys
+
+    def _submit(self, text: str) -> None:
+        if text.strip() in _COMMANDS:
+            threading.Thread(target=self._call, args=_COMMANDS[text.strip()]).start()
+        else:
+            self._in_order.submit(self._call, lambda client, name: client.send(name, text))
+
+    def _call(self, action: Callable[[Client, str], object], done: str = "") -> None:
+        try:
+            with Client(self._config) as client:
+                action(client, self._thread["name"])
+        except Refusal as refusal:
+            return self._show(plain(f"{refusal} ({refusal.code})", "red"))
+        return self._show(plain(done, "dim")) if done else None
+
+    def _watch(self) -> None:
+        try:
+            with Client(self._config) as client:
+                client.watch(self._hear, self._thread["name"], history=HISTORY, present=True)
+        except Refusal as refusal:
+            self._ended = refusal
+            self._leave()
+
+    def _hear(self, method: str, params: dict[str, Any]) -> None:
+        if method == "threads" and params["threads"]:
+            self._thread = params["threads"][0]
+        for renderable in self._conversation.hear(method, params):
+            self._show(renderable)
+        self._prompt.app.invalidate()
+
+    def _show(self, renderable: RenderableType) -> None:
+        with self._console.capture() as drawn:
+            self._console.print(renderable, width=os.get_terminal_size(1).columns)
+        sys.stdout.write(drawn.get())
+
+    def _leave(self) -> None:
+        app = self._prompt.app
+        if app.loop:
+            with suppress(RuntimeError):  # It has closed already.
+                app.loop.call_soon_threadsafe(
+                    lambda: None if app.is_done or not app.is_running else app.exit(result="")
+                )
+
+    def _above_input(self) -> StyleAndTextTuples:
+        writing = inert(self._conversation.pending[-600:]).strip().split("\n")[-8:]
+        return [("", "".join(f"{line}\n" for line in writing if line)), ("bold", "> ")]
+
+    def _status(self) -> str:
+        thread = self._thread
+        parts = [
+            f"{thread['name']}: {thread['state']}"
+            + (f", {thread['queue'] - 1} waiting" if thread["queue"] > 1 else ""),
+            f"context {context_bar(thread['context'])}",
+            cost_text(thread["usage"]),
+            f"compactions {count_text(thread['compactions'])}",
+            "^D leaves",
+        ]
+        return inert(" | ".join(parts))

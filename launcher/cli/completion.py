@@ -1,0 +1,29 @@
+"""Shell completion of commands, options and thread names."""
+
+import argparse
+
+import argcomplete
+
+from launcher.cli.command import COMMANDS
+from launcher.client import Client, Refusal
+
+
+def complete() -> None:
+    """Answers the shell, and exits."""
+    parser = argparse.ArgumentParser(prog="mosaic")
+    commands = parser.add_subparsers()
+    for name, command in COMMANDS.items():
+        subparser = commands.add_parser(name, help=command.summary)
+        for argument in command.arguments:
+            action = subparser.add_argument(*argument.names, **argument.options)
+            if name != "start" if action.dest == "thread" else action.dest == "from":
+                vars(action)["completer"] = _thread_names
+    argcomplete.autocomplete(parser, always_complete_options=False)
+
+
+def _thread_names(**_: object) -> list[str]:
+    try:
+        with Client() as client:
+            return [thread["name"] for thread in client.threads()]
+    except Refusal:
+        return []

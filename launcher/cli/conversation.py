@@ -1,0 +1,90 @@
+"""Turns what `watch` says of one thread into things to draw. No I/O."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.console import RenderableType
+from rich.markdown import Markdown
+from rich.text import Text
+
+from launcher.cli.figures import cost_text, tokens_text
+from launcher.cli.output import inert
+
+MAX_SHOWN = 20_000
+"""Characters of one message. `mosaic log` has the rest."""
+
+
+def plain(text: str, style: str = "") -> Text:
+    return Text(inert(text), style)
+
+
+class Conversation:
+    def __init__(self, thread: str) -> None:
+        self.pending = ""
+        """What the agent has said since its last finished block of Markdown."""
+        self._thread = thread
+        self._said = ""
+
+    def hear(self, method: str, params: dict[str, Any]) -> Iterator[RenderableType]:
+        if method == "text":
+            self.pending += params["text"]
+            self._said = (self._said + params["text"])[-MAX_SHOWN:]
+            yield from self._flush(_end_of_last_block(self.pending))
+        elif method == "tool":
+            yield from self._flush()
+            yield Text(inert(f"  {params['name']}: {params['summary']}"), "dim", no_wrap=True, overflow="ellipsis")
+        elif method == "progress":
+            yield plain(params["text"].rstrip(), "dim")
+        elif method == "row" and params["from"] == self._thread and params["class"] == "RESULT":
+            yield from self._answer(params)
+        elif method == "row":
+            sender = "you" if params["from"] == "human" else params["from"]
+            heading = sender if params["to"] == self._thread else f"{sender} to {params['to']}"
+            yield Text.assemble((f"{heading}: ", "bold cyan"), plain(_cut(params["text"].rstrip(), 2000)))
+
+    def _answer(self, row: dict[str, Any]) -> Iterator[RenderableType]:
+        yield from self._flush()
+        if not row["ok"]:
+            yield plain(_cut(row["text"], MAX_SHOWN), "red")
+        elif not "".join(self._said.split()).endswith("".join(row["text"][-1000:].split())):
+            yield _markdown(row["text"])
+        self._said = ""
+        usage = row["usage"]
+        yield plain(f"{tokens_text(usage)} tokens, {cost_text(usage)}\n" if usage else "", "dim")
+
+    def _flush(self, end: int | None = None) -> Iterator[RenderableType]:
+        block = self.pending[:end]
+        self.pending = self.pending[len(block) :]
+        if block.strip():
+            yield _markdown(block)
+            if end:
+                yield Text()
+
+
+def _end_of_last_block(text: str) -> int:
+    """The offset after the last blank line that is outside a code fence."""
+    if len(text) > MAX_SHOWN:
+        return len(text)
+    offset, end, fenced = 0, 0, False
+    for line in text.split("\n")[:-1]:
+        offset += len(line) + 1
+        fenced ^= line.lstrip().startswith(("```", "~~~"))
+        if not fenced and not line.strip():
+            end = offset
+    return end
+
+
+def _markdown(text: str) -> Markdown:
+    shown = Markdown(inert(_cut(text, MAX_SHOWN)), hyperlinks=False)
+    for token in shown.parsed:
+        for child in token.children or ():
+            # Logs and listings are not paragraphs, and Markdown drops what looks like HTML, as in `List<T>`.
+            child.type = {"softbreak": "hardbreak", "html_inline": "text"}.get(child.type, child.type)
+            child.content = inert(child.content)  # Again, since entities are decoded by now.
+        if token.type == "html_block":
+            token.type = "code_block"
+    return shown
+
+
+def _cut(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[:size]} [...]"

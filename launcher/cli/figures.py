@@ -1,0 +1,37 @@
+"""Numbers as people read them."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+
+def count_text(compactions: views.Compactions) -> str:
+    if compactions["known"]:
+        return str(compactions["count"])
+    bound = f"≥{compactions['count']}" if compactions["count"] else "unknown"
+    return f"{bound} ({compactions['reason']})"
+
+
+def tokens_text(usage: views.Usage | None) -> str:
+    if usage is None:
+        return "?"
+    tokens = usage["input"] + usage["output"] + usage["cacheRead"] + usage["cacheWrite"]
+    return f"{tokens / 1e6:.1f}M" if tokens >= 999_500 else f"{tokens / 1e3:.0f}k" if tokens >= 1000 else str(tokens)
+
+
+def cost_text(usage: views.Usage | None) -> str:
+    return "?" if usage is None or usage["cost"] is None else f"${usage['cost']:.2f}"
+
+
+def context_bar(context: views.Context | None) -> str:
+    if not (context and context["window"]):
+        return "?"
+    share = min(1.0, context["tokens"] / context["window"])
+    return f"{'█' * round(5 * share):░<5} {share:.0%}"
+
+
+def age_text(seconds: float) -> str:
+    minutes, rest = divmod(max(0, int(seconds)), 60)
+    return f"{minutes // 60}h{minutes % 60:02}" if minutes >= 60 else f"{minutes}m{rest:02}" if minutes else f"{rest}s"

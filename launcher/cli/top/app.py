@@ -1,0 +1,216 @@
+"""The dashboard. Threads are pushed by `watch`; only the clock and the load are polled."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual import work
+from textual.app import App, ComposeResult
+from textual.binding import BindingType
+from textual.message import Message
+from textual.widgets import DataTable, Footer, RichLog, Static
+
+from launcher.cli.conversation import Conversation, plain
+from launcher.cli.output import inert
+from launcher.cli.top import dialogs, rows
+from launcher.client import Client, Refusal, views
+
+
+class Heard(Message):
+    def __init__(self, source: Client, method: str, params: dict[str, Any]) -> None:
+        super().__init__()
+        self.source, self.method, self.params = source, method, params
+
+
+class Top(App[Refusal]):
+    TITLE = "mosaic top"
+    ENABLE_COMMAND_PALETTE = False
+    CSS = """
+    #summary { background: $panel; height: auto; max-height: 2; }
+    DataTable { height: auto; max-height: 50%; }
+    #details { background: $panel; height: auto; max-height: 3; }
+    RichLog { height: 1fr; overflow-x: hidden; }
+    #writing { height: auto; max-height: 3; }
+    """
+    BINDINGS: ClassVar[list[BindingType]] = [
+        ("m", "send", "Message"),
+        ("i", "interrupt", "Interrupt"),
+        ("s", "stop", "Stop"),
+        ("r", "resume", "Resume"),
+        ("c", "clear", "Clear"),
+        ("d", "diff", "Diff"),
+        ("l", "launches", "Launches"),
+        ("q", "quit", "Quit"),
+    ]
+
+    def __init__(self, config: str) -> None:
+        super().__init__()
+        self.threads: dict[str, views.Thread] = {}
+        self.selected: str | None = None
+        self._config = config
+        self._launches: dict[str, str] = {}
+        self._loads: dict[int, rows.Load] = {}
+        self._drawn: dict[str, dict[str, Text]] = {}
+        self._columns: list[str] = []
+        self._conversation = Conversation("")
+        self._overview: Client | None = None
+        self._following: Client | None = None
+        self.table: DataTable[Text] = DataTable(cursor_type="row", cursor_foreground_priority="renderable")
+        self.pane = RichLog(wrap=True, max_lines=2000, min_width=20)
+        self.summary, self.details, self.writing = (Static(id=name) for name in ("summary", "details", "writing"))
+
+    def compose(self) -> ComposeResult:
+        yield from (self.summary, self.table, self.details, self.pane, self.writing, Footer())
+
+    def on_mount(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self.exit)
+        self._overview = self._watch(None)
+        self.set_interval(2, self._measure)
+
+    def on_unmount(self) -> None:
+        for client in filter(None, (self._overview, self._following)):
+            client.connection.hang_up()
+
+    def on_resize(self) -> None:
+        self.call_after_refresh(self._draw)
+
+    def on_heard(self, heard: Heard) -> None:
+        if heard.source is self._overview and heard.method == "ended":
+            self.exit(heard.params["refusal"])
+        elif heard.source is self._overview:
+            for name in heard.params["removed"]:
+                self.threads.pop(name, None)
+            self.threads |= {thread["name"]: thread for thread in heard.params["threads"]}
+            self._launches = heard.params["launches"]
+            self._draw()
+        elif heard.source is self._following:
+            for renderable in self._conversation.hear(heard.method, heard.params):
+                self.pane.write(renderable, expand=True)
+            self.writing.update(plain(self._conversation.pending.strip()[-2 * self.size.width :]))
+
+    def on_data_table_row_highlighted(self) -> None:
+        name = list(self._drawn)[self.table.cursor_row] if self._drawn else None
+        if name != self.selected:
+            self.selected, self._conversation = name, Conversation(name or "")
+            self.pane.clear()
+            if self._following:
+                self._following.connection.hang_up()
+            self._following = self._watch(name) if name else None
+            self._describe()
+
+    def action_send(self) -> None:
+        self._ask("Message to {}", lambda client, name, text: client.send(name, text))
+
+    def action_clear(self) -> None:
+        self._ask("Clear the memory of {}? Type yes", lambda client, name, text: text == "yes" and client.clear(name))
+
+    def action_interrupt(self) -> None:
+        self._act(self.selected, Client.interrupt)
+
+    def action_stop(self) -> None:
+        self._act(self.selected, Client.stop)
+
+    def action_resume(self) -> None:
+        self._act(self.selected, Client.resume)
+
+    def action_diff(self) -> None:
+        def show(client: Client, name: str) -> None:
+            diff = client.diff(name)
+            self.call_later(self.push_screen, dialogs.Diff(diff))
+
+        self._act(self.selected, show)
+
+    def action_launches(self) -> None:
+        def switch(client: Client, name: str) -> None:
+            client.configure(project=(project := self.threads[name]["project"]))
+            client.set_launches(allowed=self._launches[project] == "revoked")
+
+        self._act(self.selected, switch)
+
+    def _ask(self, question: str, action: Callable[[Client, str, str], object]) -> None:
+        def answered(text: str | None) -> None:
+            if text:
+                self._act(selected, lambda client, name: action(client, name, text))
+
+        if selected := self.selected:
+            self.push_screen(dialogs.Ask(question.format(selected)), answered)
+
+    @work(thread=True)
+    def _act(self, name: str | None, action: Callable[[Client, str], object]) -> None:
+        try:
+            with Client(self._config) as client:
+                if name:
+                    action(client, name)
+        except Refusal as refusal:
+            self.notify(inert(refusal.message), severity="error", markup=False)
+
+    @work(thread=True, exclusive=True, group="load")
+    def _measure(self) -> None:
+        self._loads = rows.loads(thread["pid"] for thread in list(self.threads.values()) if thread["pid"])
+        self.call_later(self._draw)
+
+    def _watch(self, thread: str | None) -> Client | None:
+        def listen() -> None:
+            with client, suppress(RuntimeError):  # The app has closed.
+                try:
+                    client.watch(lambda *news: self.post_message(Heard(client, *news)), thread, history=20)
+                except Refusal as refusal:
+                    self.post_message(Heard(client, "ended", {"refusal": refusal}))
+
+        try:
+            client = Client(self._config, autostart=False)
+        except Refusal as refusal:
+            self.exit(refusal)
+            return None
+        threading.Thread(target=listen, daemon=True).start()
+        return client
+
+    def _draw(self) -> None:
+        columns = [name for name in rows.COLUMNS if self.size.width >= rows.WIDE or name not in rows.ONLY_WHEN_WIDE]
+        tree = rows.as_tree(self.threads.values())
+        fresh = {t["name"]: rows.cells(branch, t, self._loads.get(t["pid"] or 0)) for branch, t in tree}
+        if (list(fresh), columns) != (list(self._drawn), self._columns):
+            self.table.clear(columns=True).add_columns(*((name, name) for name in columns))
+            for name, cells in fresh.items():
+                self.table.add_row(*(cells[column] for column in columns), key=name)
+            if self.selected in fresh:
+                self.table.move_cursor(row=list(fresh).index(self.selected))
+        else:
+            for name, column in ((name, column) for name in fresh for column in columns):
+                if fresh[name][column].plain != self._drawn[name][column].plain:
+                    self.table.update_cell(name, column, fresh[name][column], update_width=True)
+        self._drawn, self._columns = fresh, columns
+        self.on_data_table_row_highlighted()
+        self._describe()
+
+    def _describe(self) -> None:
+        threads = self.threads.values()
+        revoked = ", ".join(project for project, state in self._launches.items() if state == "revoked")
+        switch = (
+            (f" Launches REVOKED in {revoked} ", "bold white on red") if revoked else (" Launches allowed ", "green")
+        )
+        busy, unread = sum(t["state"] == "busy" for t in threads), sum(t["unread"] for t in threads)
+        cost = sum(t["usage"]["cost"] or 0 for t in threads if t["usage"])
+        self.summary.update(
+            Text.assemble(switch, f" {len(threads)} threads, {busy} busy, {unread} unread, ${cost:.2f}")
+        )
+        if not (thread := self.threads.get(self.selected or "")):
+            return self.details.update(" No threads. Start one with `mosaic start NAME`.")
+        cells = self._drawn[thread["name"]]
+        hidden = [f"{name.lower()} {cells[name]}" for name in rows.COLUMNS if name not in self._columns and cells[name]]
+        budget = f"${thread['spent']:.2f} of ${thread['budget']:g}" if thread["budget"] is not None else None
+        facts = [
+            thread["role"],
+            thread["harness"],
+            thread["model"],
+            *hidden,
+            budget,
+            thread["compactions"]["reason"],
+            thread["why"],
+        ]
+        return self.details.update(plain(f" {thread['name']}: {', '.join(filter(None, facts))}"))

@@ -1,0 +1,55 @@
+"""What opens over the dashboard."""
+
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Footer, Input, Static
+
+from launcher.cli.conversation import plain
+from launcher.client import views
+
+_DIFF_LINES = 5000
+_DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "#": "bold yellow"}
+
+
+class Ask(ModalScreen[str]):
+    """Gives the line that was typed, or nothing."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss('')", "Cancel")]
+    DEFAULT_CSS = "Ask { align: center middle; } Ask Input { width: 90%; border: round $accent; }"
+
+    def __init__(self, question: str) -> None:
+        super().__init__()
+        self._question = question
+
+    def compose(self) -> ComposeResult:
+        line = Input()
+        line.border_title, line.border_subtitle = self._question, "Esc cancels"
+        yield line
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value)
+
+
+class Diff(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,q", "dismiss", "Back")]
+    DEFAULT_CSS = "Diff { background: $surface; }"
+
+    def __init__(self, diff: views.Diff) -> None:
+        super().__init__()
+        self._diff = diff
+
+    def compose(self) -> ComposeResult:
+        diff = self._diff
+        text = "".join(f"# {commit}\n" for commit in diff["commits"]) + diff["diff"]
+        text += f"# Uncommitted work:\n{diff['uncommittedDiff']}" if diff["uncommitted"] else ""
+        text += "".join(f"# Not shown: {place}\n" for place in diff["elsewhere"])
+        lines = (text or "No changes.").split("\n")
+        lines[_DIFF_LINES:] = ["# `mosaic diff` shows the rest."] * (len(lines) > _DIFF_LINES)
+        with VerticalScroll():
+            yield Static(Text("\n").join(plain(line[:1000], _DIFF_STYLES.get(line[:1], "")) for line in lines))
+        yield Footer()

@@ -1,0 +1,89 @@
+"""The table's rows: their order, and what each cell says."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import psutil
+from rich.text import Text
+
+from launcher.cli.conversation import plain
+from launcher.cli.figures import age_text, context_bar, cost_text, count_text, tokens_text
+from launcher.client import views
+
+COLUMNS = (
+    "Thread",
+    "State",
+    "Task",
+    "Turn",
+    "Queue",
+    "New",
+    "CPU",
+    "Memory",
+    "Tokens",
+    "Cost",
+    "Context",
+    "Compactions",
+)
+ONLY_WHEN_WIDE = ("Task", "CPU", "Memory", "Tokens")
+WIDE = 110
+
+_STATE_STYLES = {"busy": "bold green", "idle": "green", "queued": "yellow", "starting": "yellow", "failed": "bold red"}
+
+
+@dataclass(frozen=True)
+class Load:
+    cpu_percent: float
+    memory_bytes: int
+
+
+def as_tree(threads: Iterable[views.Thread]) -> Iterator[tuple[str, views.Thread]]:
+    """Each PM is followed by its threads, with the branch to draw before each."""
+    listed = {thread["name"]: thread for thread in threads}
+    owned = defaultdict(list)
+    for thread in listed.values():
+        owned[thread["owner"] if thread["owner"] in listed else None].append(thread)
+    for root in owned[None]:
+        yield "", root
+        for thread in (team := owned[root["name"]]):
+            yield "└ " if thread is team[-1] else "├ ", thread
+
+
+def cells(branch: str, thread: views.Thread, load: Load | None) -> dict[str, Text]:
+    began = thread["turnStarted"]
+    name = thread["name"] if len(thread["name"]) <= 18 else f"{thread['name'][:17]}…"
+    texts = (
+        branch + name,
+        thread["state"],
+        (thread["task"] or "")[:12],
+        age_text((datetime.now(UTC) - datetime.fromisoformat(began)).total_seconds()) if began else "",
+        str(thread["queue"] or ""),
+        str(thread["unread"] or ""),
+        f"{load.cpu_percent:.0f}%" if load else "",
+        f"{load.memory_bytes >> 20}M" if load else "",
+        tokens_text(thread["usage"]),
+        cost_text(thread["usage"]),
+        context_bar(thread["context"]),
+        count_text(thread["compactions"]),
+    )
+    styles = {"State": _STATE_STYLES.get(thread["state"], "dim"), "New": "bold magenta"}
+    return {column: plain(text, styles.get(column, "")) for column, text in zip(COLUMNS, texts, strict=True)}
+
+
+def loads(runners: Iterable[int]) -> dict[int, Load]:
+    """Of each runner with all below it. The CPU is that since the last call: psutil keeps its `Process` objects."""
+    children = defaultdict(list)
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            children[process.ppid()].append(process)
+    found = {}
+    for runner in runners:
+        family, cpu, memory = list(children[runner]), 0.0, 0
+        for process in family:
+            family += children[process.pid]
+            with suppress(psutil.Error):
+                cpu, memory = cpu + process.cpu_percent(), memory + process.memory_info().rss
+        found[runner] = Load(cpu, memory)
+    return found
