@@ -28,7 +28,7 @@ def test_each_failure_comes_with_its_fix(mosaic, tmp_path):
     assert "apparmor_parser" in found["sandbox"]["fix"]
     assert "apt install git" in found["git"]["detail"]
     assert "npm install" in found["harness pi"]["detail"]
-    assert "ANTHROPIC_API_KEY" in found["model anthropic/claude-sonnet-4-5"]["detail"]
+    assert "ANTHROPIC_API_KEY" in found["model anthropic/claude-sonnet-5"]["detail"]
     assert "watchdog" in found["limits"]["detail"]
     mosaic.configure(maxRunning=3)
     assert "mosaic reload" in checks(mosaic, status=1)["config"]["fix"]

@@ -1,0 +1,80 @@
+"""`mosaic top` at 80x24, driven by Textual's pilot."""
+
+import asyncio
+import time
+
+from launcher.cli.top.app import Top
+from launcher.cli.top.dialogs import Diff
+
+
+def drive(mosaic, steps, size=(80, 24)):
+    async def run():
+        async with (app := Top(str(mosaic.config_file))).run_test(size=size) as pilot:
+
+            def screen():
+                return "\n".join(strip.text for strip in app.screen._compositor.render_strips())
+
+            async def until(condition):
+                deadline = time.monotonic() + 30
+                while not (condition in screen() if isinstance(condition, str) else condition()):
+                    assert time.monotonic() < deadline, screen()
+                    await pilot.pause(0.05)
+
+            await steps(app, pilot, until, screen)
+
+    asyncio.run(run())
+
+
+def test_the_tree_the_pane_and_every_key(mosaic, repo):
+    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    mosaic("start", "other", "--harness", "stub")
+    mosaic("task", "add", "T-1", "Title")
+    mosaic.tool("pm", "launch", name="coder", role="coder", task="T-1", message=r"SH printf '[red]\033[2J' | tee new")
+
+    async def steps(app, pilot, until, screen):
+        await until("└ coder")
+        assert screen().index("└ coder") < screen().index("other")
+        assert all(word in screen() for word in ("Launches allowed", "Compactions", "q Quit"))
+        await pilot.press("down")
+        await until("task T-1")
+        await until(r"[red]\x1b[2J")
+        await pilot.press("d")
+        await until(lambda: isinstance(app.screen, Diff))
+        await until(r"+[red]\x1b[2J")
+        await pilot.press("escape", "m", *"COMPACT", "enter")
+        await until("compacted")
+        await until(lambda: app.threads["coder"]["compactions"]["count"] == 1)
+        await pilot.press("c", *"no", "enter", "c", *"yes", "enter")
+        await until(lambda: len(mosaic("sessions", "coder")) == 2)
+        await pilot.press("m", *"SLEEP 600", "enter")
+        for key, state in (("", "busy"), ("i", "idle"), ("s", "stopped"), ("r", "idle")):
+            await pilot.press(*key)
+            await until(lambda: app.threads["coder"]["state"] == state)  # noqa: B023
+        await until("memory ")
+        await pilot.press("l")
+        await until("Launches REVOKED in default")
+        (mosaic.store("other") / "compactions.jsonl").write_bytes(b"")
+        mosaic("rm", "coder", "--force")
+        mosaic.post("other", "hello")
+        await until("unknown (not-collected)")
+        await until(lambda: "└ coder" not in screen())
+
+    drive(mosaic, steps)
+
+
+def test_two_hundred_threads(mosaic):
+    mosaic.configure(maxRunning=2)
+    mosaic("ls")
+    with mosaic.client() as client:
+        for number in range(200):
+            client.start(f"thread-{number}")
+
+    async def steps(app, pilot, until, screen):
+        await until("200 threads")
+        await pilot.press("ctrl+end")
+        await until("thread-199: coder")
+        mosaic.post("thread-199", "SH echo from-the-last")
+        await until("1 unread")
+        await until(lambda: screen().count("from-the-last") == 3)
+
+    drive(mosaic, steps)
