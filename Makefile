@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo install test lint chaos mutants reference environment harnesses system
+.PHONY: demo install test lint bench chaos mutants reference environment harnesses system
 
 demo: environment
 	@$(BIN)/mosaic demo
@@ -18,6 +18,10 @@ lint: environment
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+bench: environment harnesses
+	@.ci/install-peers
+	$(BIN)/python -m tests.benchmarks
 
 chaos: environment
 	$(BIN)/python -m tests.chaos

@@ -20,4 +20,6 @@ TOOL_SOCKET = "\0mosaic-tools"
 
 def python_command(module: str, python: str = sys.executable) -> list[str]:
     """Runs `main()` of one of this package's modules, whatever the environment and working directory hold."""
-    return [python, "-ISc", f"import sys; sys.path.append({LIBRARY!r}); import {module} as m; m.main()"]
+    # The collector would search the modules for garbage again and again while they load.
+    load = f"import gc, sys; gc.disable(); sys.path.append({LIBRARY!r}); import {module} as m; gc.freeze(); gc.enable()"
+    return [python, "-ISc", f"{load}; m.main()"]

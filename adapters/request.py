@@ -1,9 +1,14 @@
 """The text that a harness gets for a turn: the project's state, the message's header, and its body."""
 
+from __future__ import annotations
+
 import time
+from typing import TYPE_CHECKING
 
 from adapters.lines import Json
-from adapters.orders import Turn
+
+if TYPE_CHECKING:
+    from adapters.orders import Turn
 
 
 def now() -> str:

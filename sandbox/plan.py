@@ -69,12 +69,14 @@ def build_plan(wanted: Iterable[Mount], protected: Protected) -> Plan:
     """Resolve, order and check the mounts. Raises `UnsafeMount` at the first that breaks a rule."""
     resolved = (_resolved(mount) if isinstance(mount, Bind) else mount for mount in wanted)
     ordered = sorted(dict.fromkeys(resolved), key=lambda mount: (len(mount.target.parts), _optional(mount)))
-    mounts: list[Mount] = []
+    mounts: dict[tuple[str, ...], Mount] = {}
     for mount in ordered:
-        if not any(_covers(earlier, mount) for earlier in mounts):
-            _check_place(mount, mounts)
-            mounts.append(mount)
-    plan = Plan(tuple(mounts))
+        parts = mount.target.parts
+        around = [mounts[parts[:depth]] for depth in range(len(parts) + 1) if parts[:depth] in mounts]
+        if not any(_covers(outer, mount) for outer in around):
+            _check_place(mount, around)
+            mounts[parts] = mount
+    plan = Plan(tuple(mounts.values()))
     private = [_real(path) for path in protected.private]
     code = [_real(path) for path in protected.code]
     links = [link for path in protected.private + protected.code for link in _links_on_the_way(path)]
@@ -86,7 +88,12 @@ def build_plan(wanted: Iterable[Mount], protected: Protected) -> Plan:
 
 
 def overlap(one: Path, other: Path) -> bool:
-    return one.is_relative_to(other) or other.is_relative_to(one)
+    return _within(one, other) or _within(other, one)
+
+
+def _within(inner: Path, outer: Path) -> bool:
+    """`Path.is_relative_to`, in a twentieth of its time."""
+    return inner.parts[: len(outer.parts)] == outer.parts
 
 
 def _real(path: Path) -> Path:
@@ -112,18 +119,17 @@ def _covers(outer: Mount, inner: Mount) -> bool:
         and isinstance(inner, Bind)
         and inner.optional
         and not outer.writable
-        and inner.target.is_relative_to(outer.target)
         and inner.source == _real(outer.source / inner.target.relative_to(outer.target))
     )
 
 
-def _check_place(mount: Mount, earlier: list[Mount]) -> None:
-    for outer in earlier:
+def _check_place(mount: Mount, around: list[Mount]) -> None:
+    for outer in around:
         if outer.target == mount.target:
             raise UnsafeMount(f"{mount.target} is already used for something else inside the sandbox")
         # Before 0.12, bwrap follows symlinks while it makes a mount point, so none may lie where
         # an earlier run could have left one. The read-only `.git` is checked to be no link.
-        if isinstance(outer, Bind) and outer.writable and mount.target.is_relative_to(outer.target):
+        if isinstance(outer, Bind) and outer.writable:
             if not isinstance(mount, Bind) or mount.target != outer.target / ".git":
                 raise UnsafeMount(f"{mount.target} would be mounted inside the writable {outer.target}")
             if mount.source != outer.source / ".git":
@@ -132,12 +138,12 @@ def _check_place(mount: Mount, earlier: list[Mount]) -> None:
 
 def _check_privacy(bind: Bind, private: list[Path]) -> None:
     for path in private:
-        if path.is_relative_to(bind.source):
+        if _within(path, bind.source):
             relation = "is private to Mosaic" if path == bind.source else f"holds Mosaic's private {path}"
             raise UnsafeMount(f"{bind.source} {relation}")
-        if bind.source.is_relative_to(path) and not bind.managed:
+        if _within(bind.source, path) and not bind.managed:
             raise UnsafeMount(f"{bind.source} lies inside Mosaic's private {path}")
-    if bind.source == Path("/dev") or any(map(bind.source.is_relative_to, KERNEL_FOLDERS)):
+    if bind.source == Path("/dev") or any(_within(bind.source, folder) for folder in KERNEL_FOLDERS):
         raise UnsafeMount(f"{bind.source} would show the host's kernel state")
 
 
@@ -146,7 +152,7 @@ def _check_writes(bind: Bind, code: list[Path], links: list[Path]) -> None:
         if overlap(path, bind.source):
             raise UnsafeMount(f"{bind.source} would let an agent change the running Mosaic's code in {path}")
     for link in links:
-        if link.is_relative_to(bind.source):
+        if _within(link, bind.source):
             raise UnsafeMount(f"{bind.source} holds the symlink {link}, which Mosaic follows")
 
 

@@ -4,12 +4,10 @@ import json
 import os
 import re
 import signal
-import subprocess
 import sys
 from collections.abc import Callable
 
 from adapters.lines import encode
-from adapters.programs.tool_client import call_tool
 from adapters.programs.turns import Turns, tell
 from adapters.reports import MAX_TEXT_BYTES, Compacted, Finished, Text, ToolCall
 from adapters.request import now
@@ -67,6 +65,8 @@ class Stub:
         return self._directives[word](argument) if word else ""
 
     def _shell(self, command: str) -> str:
+        import subprocess  # Like the tool client, only when needed: together they are a quarter of our start-up.
+
         tell(ToolCall("sh", command[:200]))
         with open(os.memfd_create("output"), "rb") as output:
             shell = subprocess.Popen(
@@ -80,6 +80,8 @@ class Stub:
             return os.pread(output.fileno(), MAX_TEXT_BYTES + 1, 0).decode(errors="replace")
 
     def _tool(self, argument: str) -> str:
+        from adapters.programs.tool_client import call_tool
+
         name, _, arguments = argument.partition(" ")
         tell(ToolCall(name, arguments[:200]))
         reply = call_tool(name, json.loads(arguments or "{}"))

@@ -1,16 +1,21 @@
 """The loop shared by the stub and the `command` harness: the other end of `PlainDriver`."""
 
+from __future__ import annotations
+
 import os
 import select
 import signal
-import subprocess
 import sys
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from adapters.lines import LineSplitter, decode, encode
 from adapters.reports import Finished, HarnessReport
+
+if TYPE_CHECKING:
+    import subprocess
 
 _STDIN = 0
 

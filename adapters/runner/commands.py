@@ -2,7 +2,6 @@
 
 import os
 import signal
-import socket
 from collections.abc import Mapping
 from functools import partial
 
@@ -11,6 +10,7 @@ from adapters.reports import CommandEnded, CommandStarted
 from adapters.runner.children import Children, close_all
 from adapters.runner.harness import prepare
 from adapters.runner.lifeline import Lifeline
+from adapters.runner.sockets import Socket
 
 
 class Commands:
@@ -53,7 +53,7 @@ class Commands:
 
     def open_socket(self, order: OpenSocket) -> None:
         try:
-            self._hand_over(order, [socket.socket(order.family).detach()])
+            self._hand_over(order, [Socket(order.family).detach()])
         except OSError:  # No IPv6.
             self._hand_over(order, [])
 

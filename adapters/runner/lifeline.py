@@ -1,6 +1,5 @@
 """The runner's end of its socket to the supervisor."""
 
-import socket
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import get_args
@@ -8,13 +7,14 @@ from typing import get_args
 from adapters.lines import Json, LineSplitter, decode, encode
 from adapters.orders import Order
 from adapters.reports import Report
+from adapters.runner import sockets
 
 _ORDERS = {order.__name__: order for order in get_args(Order)}
 
 
 class Lifeline:
     def __init__(self, descriptor: int) -> None:
-        self._socket = socket.socket(fileno=descriptor)
+        self._socket = sockets.Socket(fileno=descriptor)
         self._socket.setblocking(True)
         self._splitter = LineSplitter(64 << 20)
         self._calls: dict[int, Callable[[Json], None]] = {}
@@ -46,5 +46,4 @@ class Lifeline:
         # Blocking is the back-pressure: a harness that floods waits for the supervisor to read.
         data = encode({"jsonrpc": "2.0", **message})
         with suppress(ConnectionError):
-            sent = socket.send_fds(self._socket, [data], descriptors) if descriptors else 0
-            self._socket.sendall(memoryview(data)[sent:])
+            sockets.send(self._socket, data, descriptors)

@@ -7,7 +7,6 @@ When pid 1 exits, the kernel kills whatever is left in the sandbox.
 import os
 import resource
 import signal
-import socket
 import sys
 from contextlib import suppress
 
@@ -22,6 +21,7 @@ from adapters.runner.commands import Commands
 from adapters.runner.harness import Harness
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop
+from adapters.runner.sockets import listening
 from adapters.runner.tools import ToolRelay
 
 
@@ -83,7 +83,7 @@ class Runner:
     def _configure(self, order: Configure) -> None:
         os.chdir(order.cwd)
         os.environ.update(order.environment, PWD=order.cwd)
-        listeners = [socket.create_server(("127.0.0.1", port)).detach() for port in order.ports]
+        listeners = [listening(("127.0.0.1", port)).detach() for port in order.ports]
         for kind, limit in order.rlimits:
             with suppress(ValueError):  # It is lower already.
                 resource.setrlimit(kind, (limit, limit))

@@ -4,13 +4,13 @@ A connection makes one call. It goes on as a request, and reports are notificati
 """
 
 import os
-import socket
 from collections.abc import Callable
 from contextlib import suppress
 
 from adapters import inside
 from adapters.lines import Json, LineSplitter, decode, encode
 from adapters.reports import MAX_TEXT_BYTES
+from adapters.runner import sockets
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop, Outbox
 
@@ -23,9 +23,8 @@ class ToolRelay:
         self._loop = loop
         self._lifeline = lifeline
         self._calls = 0
-        self._listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM | socket.SOCK_NONBLOCK)
-        self._listener.bind(inside.TOOL_SOCKET)
-        self._listener.listen()
+        self._listener = sockets.listening(inside.TOOL_SOCKET)
+        self._listener.setblocking(False)
         self._count(0)
 
     def _count(self, change: int) -> None:
@@ -37,7 +36,7 @@ class ToolRelay:
 
     def _accept(self) -> None:
         with suppress(OSError):
-            self._serve(self._listener.accept()[0].detach())
+            self._serve(sockets.accept(self._listener))
 
     def _serve(self, caller: int) -> None:
         self._count(+1)

@@ -9,7 +9,7 @@ import errno
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal, TypeVar, get_type_hints
 
@@ -55,6 +55,8 @@ class ProtocolError(Refusal):
 class Call:
     caller: Caller
     channel: Channel
+    afterwards: list[Callable[[], None]] = field(default_factory=list)
+    """Done once a response is on its way, so that the caller does not wait for it."""
 
     async def notify(self, method: str, descriptors: Sequence[int] = (), /, **params: object) -> None:
         await self.channel.send({"jsonrpc": "2.0", "method": method, "params": params}, descriptors)
@@ -156,6 +158,8 @@ class Dispatcher:
             response = error_response(request.id, as_refusal(error))
         if request.id is not msgspec.UNSET:
             await call.channel.send(response)
+        while call.afterwards:
+            call.afterwards.pop()()
 
     async def _perform(self, call: Call, request: Request) -> object:
         if call.caller.who is None:

@@ -6,6 +6,7 @@ draws or scans is imported by the command that needs it.
 
 import os
 import sys
+from contextlib import suppress
 
 from launcher import __version__
 from launcher.cli import doctor, instance, messages, projects, screens, sessions, threads, work
@@ -19,6 +20,7 @@ __all__ = [
     "main",
     "messages",
     "projects",
+    "run",
     "screens",
     "sessions",
     "threads",
@@ -75,3 +77,11 @@ def _refuse(refusal: Refusal, as_json: bool) -> int:
         text = refusal.message.partition(" Its log ends:")[0]
         note(f"{' '.join(text.splitlines())} ({refusal.code})")
     return 2 if isinstance(refusal, UsageError) else 1
+
+
+def run() -> None:
+    """The console script. Taking the interpreter apart would add a tenth to a quick command's time."""
+    status = main()
+    with suppress(OSError):
+        sys.stdout.flush()
+    os._exit(status)

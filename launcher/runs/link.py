@@ -169,6 +169,8 @@ class Link:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(give_up)
                 await self.order(configure)
+                if self.sandbox.pid:  # While Python starts: it takes the kernel as long as a third of that.
+                    await self.guard.admit(self.sandbox.pid)
                 with suppress(EOFError):
                     if isinstance(await self._receive(), Ready):
                         descriptors = self.channel.take_descriptors(len(configure.ports))
@@ -193,8 +195,7 @@ async def start_runner(box: Box, hold: Sequence[int] = ()) -> AsyncIterator[Link
             theirs.close()
             link = Link(channel, sandbox, guard)
             try:
-                if await link._become_ready(box.configure, cleanup) and sandbox.pid:
-                    await guard.admit(sandbox.pid)
+                if await link._become_ready(box.configure, cleanup):
                     yield link
                     return
             finally:

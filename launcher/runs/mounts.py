@@ -1,5 +1,6 @@
 """What a thread's sandbox may see."""
 
+import functools
 import os
 import sys
 import sysconfig
@@ -29,11 +30,14 @@ def protected(config: Path, data_root: Path, adopted_stores: Iterable[Path]) -> 
     return Protected(private=(config, data_root, *adopted_stores), code=(*packages, *libraries, Path(sys.executable)))
 
 
-def runner_mounts() -> Iterator[Mount]:
+@functools.cache
+def runner_mounts() -> list[Mount]:
     libraries = {Path(sys.base_prefix, "lib"), Path(sys.base_prefix, sys.platlibdir)}
-    yield from as_installed([Path(PYTHON), *filter(Path.is_dir, libraries)])
-    for module in (adapters.__path__[0], prctl.__file__, _prctl.__file__):
-        yield Bind(Path(module), Path(inside.LIBRARY, os.path.basename(module)))
+    modules = (Path(adapters.__path__[0]), Path(prctl.__file__), Path(_prctl.__file__))
+    mounts: list[Mount] = [Bind(module, Path(inside.LIBRARY, module.name)) for module in modules]
+    if (bytecode := Path(prctl.__cached__)).exists():  # Or every runner would compile it.
+        mounts.append(Bind(bytecode, Path(inside.LIBRARY, "__pycache__", bytecode.name)))
+    return [*as_installed([Path(PYTHON), *filter(Path.is_dir, libraries)]), *mounts]
 
 
 def as_installed(paths: Iterable[Path]) -> Iterator[Mount]:

@@ -53,6 +53,8 @@ def main() -> int:
     if options.tied:
         prctl.set_pdeathsig(signal.SIGTERM)
     os.chdir("/")
+    # After each of its system calls, the event loop waits this long for a thread that is scanning transcripts.
+    sys.setswitchinterval(0.0001)
     # Each run takes a dozen descriptors, and two for each connection that it makes. Runners lower it again.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:

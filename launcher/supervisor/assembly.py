@@ -1,5 +1,6 @@
 """Builds the supervisor's parts, runs them, and takes them down in order."""
 
+import compileall
 import signal
 import zlib
 from collections.abc import Callable
@@ -7,6 +8,7 @@ from contextlib import aclosing, closing, suppress
 
 import trio
 
+import adapters
 from launcher.bus import Bus
 from launcher.bus.rpc import Dispatcher
 from launcher.client import views
@@ -72,6 +74,7 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
             keepers.open()
             tasks.start_soon(trackers.poll_forever)
             tasks.start_soon(accept_clients, listener, dispatcher)
+            tasks.start_soon(trio.to_thread.run_sync, _compile_runner)
             greet(status_view(settings))
 
             await lifetime.ending.wait()
@@ -100,6 +103,11 @@ def _verbs(
         ProjectVerbs(bus, trackers),
         ConnectionVerbs(settings, sequence.dispatcher),
     ]
+
+
+def _compile_runner() -> None:
+    """Sandboxes see it read-only, so without this an install that made no bytecode would compile it in every run."""
+    compileall.compile_dir(adapters.__path__[0], quiet=2)
 
 
 async def _catch_up(bus: Bus) -> None:

@@ -1,5 +1,7 @@
 """Verbs on messages."""
 
+from functools import partial
+
 import trio
 
 from launcher.bus import Bus
@@ -110,7 +112,7 @@ class MessageVerbs:
                 if notice.kind in ("text", "tool") and notice.details["message"] == request.id:
                     await call.notify(notice.kind, **notice.details)
             if result:
-                self._seen(call, [result])
+                call.afterwards.append(partial(self._seen, call, [result]))
                 return {
                     "message": request.id,
                     "ok": result.ok,

@@ -1,0 +1,25 @@
+"""The little that the runner does with sockets, on the C module: `socket` takes a sixth of its start-up to import."""
+
+import _socket
+import sys
+from collections.abc import Sequence
+
+Socket = _socket.socket
+
+
+def listening(address: str | tuple[str, int]) -> Socket:
+    listener = Socket(_socket.AF_UNIX if isinstance(address, str) else _socket.AF_INET)
+    listener.bind(address)
+    listener.listen(128)
+    return listener
+
+
+def accept(listener: Socket) -> int:
+    descriptor: int = listener._accept()[0]  # type: ignore[attr-defined]
+    return descriptor
+
+
+def send(connection: Socket, data: bytes, descriptors: Sequence[int]) -> None:
+    numbers = b"".join(descriptor.to_bytes(4, sys.byteorder) for descriptor in descriptors)
+    sent = connection.sendmsg([data], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)]) if descriptors else 0
+    connection.sendall(memoryview(data)[sent:])
