@@ -59,8 +59,12 @@ class Messages:
         self.on_queued: Callable[[int], None] = lambda _: None
         """Told the id of each thread that gets a message, once that is on disk."""
 
-    def request(self, sender: Thread | None, recipient: Thread, text: str) -> int:
-        return self._post(Party.of(sender), Party.of(recipient), Kind.REQUEST, text)
+    def request(self, sender: Thread | None, recipient: Thread, text: str, key: str | None = None) -> int:
+        return self._post(Party.of(sender), Party.of(recipient), Kind.REQUEST, text, key=key)
+
+    def with_key(self, key: str | None) -> Message | None:
+        row = self._database.row("SELECT * FROM messages WHERE key = ?", key) if key else None
+        return _message(row) if row else None
 
     def begin(self, message: Message, begun: bool = True) -> None:
         """From here on it may have had effects, so it is never run again."""
@@ -174,6 +178,7 @@ class Messages:
         reply_to: int | None = None,
         *,
         queue: bool = True,
+        key: str | None = None,
     ) -> int:
         removed = recipient.id and not self._database.value("SELECT 1 FROM threads WHERE id = ?", recipient.id)
         with self._database.transaction():
@@ -186,6 +191,7 @@ class Messages:
                 recipient=recipient.name,
                 kind=kind,
                 reply_to=reply_to,
+                key=key,
                 ok=ok,
                 text=text,
             )

@@ -43,6 +43,7 @@ class Thread:
     source: str | None
     task: str | None
     allow_hosts: tuple[str, ...]
+    key: str | None
     budget: float | None
     needs_setup: bool
     cut_off: int | None

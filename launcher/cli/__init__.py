@@ -9,13 +9,14 @@ import sys
 from contextlib import suppress
 
 from launcher import __version__
-from launcher.cli import doctor, instance, messages, projects, screens, sessions, threads, work
+from launcher.cli import doctor, fleet, instance, messages, projects, screens, sessions, threads, work
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
 from launcher.cli.output import note, print_json
 from launcher.refusal import Code, Refusal
 
 __all__ = [
     "doctor",
+    "fleet",
     "instance",
     "main",
     "messages",
@@ -58,8 +59,13 @@ def _dispatch(words: list[str]) -> int:
         case ["--version"]:
             print(f"mosaic {__version__}")
             return 0
-        case ["help", name]:
-            return _dispatch([name, "--help"])
+        case ["help", *name]:
+            return _dispatch([*name, "--help"])
+        case ["fleet", verb, *rest] if not verb.startswith("-"):
+            return _dispatch([f"fleet {verb}", *rest])
+        case ["fleet", *rest]:
+            print(overview(fleet=True))
+            return 0 if rest else 2
         case [name, *rest] if name in COMMANDS:
             return COMMANDS[name].run(parse(COMMANDS[name], rest)) or 0
     import difflib

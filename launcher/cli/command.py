@@ -77,8 +77,10 @@ def connect() -> Client:
     return client
 
 
-def overview() -> str:
-    listed = "\n".join(f"  {name:<10} {each.summary}" for name, each in COMMANDS.items())
+def overview(*, fleet: bool = False) -> str:
+    summaries = {name: each.summary for name, each in COMMANDS.items() if name.startswith("fleet ") is fleet}
+    summaries |= {} if fleet else {"fleet": "Spread threads over several machines. `mosaic fleet` lists how."}
+    listed = "\n".join(f"  {name:<{15 if fleet else 11}} {summary}" for name, summary in sorted(summaries.items()))
     return (
         "Mosaic runs coding agents in sandboxes and supervises them.\n\n"
         f"usage: mosaic COMMAND [--json] ...\n\n{listed}\n\n`mosaic COMMAND --help` has details and an example."

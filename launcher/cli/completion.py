@@ -12,11 +12,13 @@ def complete() -> None:
     """Answers the shell, and exits."""
     parser = argparse.ArgumentParser(prog="mosaic")
     commands = parser.add_subparsers()
+    fleet = commands.add_parser("fleet").add_subparsers()
     for name, command in COMMANDS.items():
-        subparser = commands.add_parser(name, help=command.summary)
+        group, _, word = name.rpartition(" ")
+        subparser = (fleet if group else commands).add_parser(word, help=command.summary)
         for argument in command.arguments:
             action = subparser.add_argument(*argument.names, **argument.options)
-            if name != "start" if action.dest == "thread" else action.dest == "from":
+            if not group and action.dest == ("from" if name == "start" else "thread"):
                 vars(action)["completer"] = _thread_names
     argcomplete.autocomplete(parser, always_complete_options=False)
 

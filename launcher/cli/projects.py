@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 
 from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
+from launcher.cli.fleet import ADDRESS, require_extra
 from launcher.cli.output import notes, print_json, show, table
 from launcher.client import Client
 
@@ -76,6 +77,8 @@ def task(args: Args) -> None:
 @command(
     "mcp",
     flag("--reader", "offer only the tools that change nothing"),
+    flag("--fleet", "offer a fleet's tools in place of this instance's"),
+    ADDRESS,
     PROJECT,
     example="claude mcp add mosaic -- mosaic mcp",
 )
@@ -84,6 +87,10 @@ def mcp(args: Args) -> None:
 
     Threads that it launches clone the repository around the current folder, and are yours.
     """
-    from launcher.cli.mcp_server import serve
+    from launcher.cli.mcp_server import serve_fleet, serve_instance
 
-    serve(args.project, os.getcwd(), args.reader)
+    if args.fleet:
+        require_extra()
+        serve_fleet(args.address, args.reader)
+    else:
+        serve_instance(args.project, os.getcwd(), args.reader)

@@ -1,11 +1,17 @@
 """Commands on a thread's memory."""
 
+from __future__ import annotations
+
 import sys
 import time
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect
 from launcher.cli.figures import cost_text, count_text, tokens_text
 from launcher.cli.output import print_json, show, table
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
 
 
 @command(
@@ -26,6 +32,10 @@ def sessions(args: Args) -> None:
         found = client.use_session(args.thread, args.use)
     else:
         found = client.sessions(args.thread)
+    show_sessions(args, found)
+
+
+def show_sessions(args: Args, found: list[views.Session]) -> None:
     if args.json:
         return print_json(found)
     return table(

@@ -30,20 +30,26 @@ def show_thread(args: Args, thread: views.Thread) -> None:
     show(args.json, thread, f"{thread['name']} is {thread['state']}{why}")
 
 
-@command(
-    "start",
-    THREAD,
+NEW_THREAD = (
     Argument("--harness", metavar="H", help="pi, claude, stub, or one from the config"),
     Argument("--model", metavar="M", help="PROVIDER/ID"),
     Argument("--role", metavar="R", help="coder (the default), pm, tester, or one from the config"),
     Argument("--project", metavar="P"),
+    Argument("--from", metavar="REF|THREAD", help="begin the clone at a ref, or at another thread's commits"),
+    Argument("--budget", metavar="USD", type=dollars, help="for it and the threads that it launches"),
+)
+FIRST_MESSAGE = Argument("-m", "--message", metavar="TEXT", verbatim=True, help="a first message, or - for stdin")
+
+
+@command(
+    "start",
+    THREAD,
+    *NEW_THREAD,
     Argument("--repo", metavar="SRC", help="work on a private clone of this path or URL"),
     Argument("--workspace", metavar="DIR", type=absolute, help="work in this folder itself"),
-    Argument("--from", metavar="REF|THREAD", help="begin the clone at a ref, or at another thread's commits"),
     Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
     Argument("--allow-host", metavar="HOST", action="append", help="let it reach this host; may be repeated"),
-    Argument("--budget", metavar="USD", type=dollars, help="for it and the threads that it launches"),
-    Argument("-m", "--message", metavar="TEXT", verbatim=True, help="a first message, or - for stdin"),
+    FIRST_MESSAGE,
     NO_WAIT,
     example='mosaic start fix --harness pi --workspace ~/code/app -m "Fix the failing test"',
 )

@@ -1,10 +1,18 @@
 """Commands that review and take an agent's work."""
 
+from __future__ import annotations
+
 import os
 import sys
 
 from launcher.cli.command import THREAD, Args, command, connect, flag
 from launcher.cli.output import BOLD, CYAN, GREEN, RED, note, print_json, show, write
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+STAT = flag("--stat", "only the files and how much each changed")
 
 
 def _show_patch(heading: str, patch: str) -> None:
@@ -16,10 +24,13 @@ def _show_patch(heading: str, patch: str) -> None:
         write(line + "\n", style={"+": GREEN, "-": RED, "@": CYAN, "d": BOLD}.get(line[:1]))
 
 
-@command("diff", THREAD, flag("--stat", "only the files and how much each changed"), example="mosaic diff fix --stat")
+@command("diff", THREAD, STAT, example="mosaic diff fix --stat")
 def diff(args: Args) -> None:
     """Show what `pull` would bring, then the uncommitted work."""
-    found = connect().diff(args.thread, stat=args.stat)
+    show_diff(args, connect().diff(args.thread, stat=args.stat))
+
+
+def show_diff(args: Args, found: views.Diff) -> None:
     if args.json:
         return print_json(found)
     _show_patch("".join(f"# {commit}\n" for commit in found["commits"]), found["diff"])

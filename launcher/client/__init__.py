@@ -40,6 +40,7 @@ class Client:
         self.warnings: list[str] = []
         """About the config, if this client started the supervisor."""
         self.connection = self._connect(autostart)
+        self._abandoned = False
         self._configured: list[dict[str, object]] = []
 
     def __enter__(self) -> Self:
@@ -50,6 +51,11 @@ class Client:
 
     def close(self) -> None:
         self.connection.close()
+
+    def abandon(self) -> None:
+        """From another thread: end the call that this client is waiting in, for good."""
+        self._abandoned = True
+        self.connection.hang_up()
 
     def call(self, method: str, listener: Listener | None = None, /, **params: object) -> Any:
         """Call any verb. Parameters that are None are left out."""
@@ -120,9 +126,9 @@ class Client:
 
     # Messages
 
-    def send(self, thread: str, text: str) -> int:
-        """Queue a message and return its id, by which time it is on disk."""
-        return int(self.call("message.send", thread=thread, text=text)["message"])
+    def send(self, thread: str, text: str, *, key: str | None = None) -> int:
+        """Queue a message and return its id, by which time it is on disk. A repeat with one `key` adds none."""
+        return int(self.call("message.send", thread=thread, text=text, key=key)["message"])
 
     def ask(self, thread: str, text: str, listener: Listener | None = None) -> views.Result:
         """Send a message and wait for its result. `listener` hears `accepted`, then `text` and `tool`."""
@@ -286,13 +292,13 @@ class Client:
 
     def _outlast(self, refusal: Refusal, listener: Listener | None) -> None:
         """Connect again. A supervisor that died is replaced; one that was shut down is waited for."""
-        if refusal.code != Code.UNAVAILABLE:
+        if refusal.code != Code.UNAVAILABLE or self._abandoned:
             raise refusal
         self.close()
         died = isinstance(refusal, Disconnected)
         if listener and not died:
             listener("note", {"text": "The supervisor was shut down. Waiting until it is started again."})
-        while True:
+        while not self._abandoned:
             time.sleep(0.2)
             try:
                 self.connection = self._connect(autostart=died)
@@ -301,6 +307,7 @@ class Client:
                 return
             except NotRunning:
                 continue
+        raise refusal
 
 
 def _is_text(value: str) -> bool:

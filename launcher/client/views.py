@@ -48,6 +48,7 @@ class Thread(TypedDict):
     turnStarted: str | None
     usage: Usage | None
     context: Context | None
+    key: str | None
     budget: float | None
     spent: float
     """By it and by the threads that it launched."""
@@ -116,6 +117,7 @@ class Supervisor(TypedDict):
     config: str
     dataRoot: str
     warnings: list[str]
+    maxRunning: int
     tasks: int
     descriptors: int
 

@@ -45,6 +45,7 @@ class NewThread:
     owner: Thread | None = None
     task: str | None = None
     budget: float | None = None
+    key: str | None = None
     allow_hosts: tuple[str, ...] = ()
     beginning: Beginning = field(default_factory=Beginning)
 
@@ -168,6 +169,7 @@ class Creation:
                 workspace=str(new.workspace) if new.workspace else None,
                 source=new.source,
                 task=new.task,
+                key=new.key,
                 budget=new.budget,
                 needs_setup=bool(new.source and not new.workspace and self._settings.config.project(new.project).setup),
                 allow_hosts=" ".join(new.allow_hosts),

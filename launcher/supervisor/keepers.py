@@ -39,12 +39,18 @@ class Keepers:
     def forget(self, thread: Thread) -> None:
         self._keepers.pop(thread.id, None)
 
-    async def resume(self, thread: Thread, by: Thread | None = None, text: str | None = None) -> int | None:
+    async def resume(
+        self, thread: Thread, by: Thread | None = None, text: str | None = None, key: str | None = None
+    ) -> int | None:
         """Start the thread's run if none is up, and then queue `text`. A refusal queues nothing."""
         if text is not None:
             check_text(text)
         keeper = self.of(thread)
         async with keeper.control:
+            if earlier := self._bus.messages.with_key(key):
+                if earlier.recipient.id != thread.id:
+                    raise Refusal(Code.EXISTS, f"That key was used for a message to {earlier.recipient.name}.")
+                return earlier.id
             self._check_may_resume(keeper.thread, by)
             with keeper.held():
                 await keeper.wake()
@@ -52,7 +58,7 @@ class Keepers:
                 with self._bus.transaction():
                     if not keeper.thread.active:
                         self._bus.threads.set_standing(thread, Standing.ACTIVE)
-                    return None if text is None else self._bus.messages.request(by, thread, text)
+                    return None if text is None else self._bus.messages.request(by, thread, text, key)
 
     async def go_on(self, thread: Thread, cut_off: Message) -> None:
         """The answer goes to whoever was waiting for the one that was cut off."""

@@ -12,18 +12,23 @@ from launcher.bus.rpc import Call, Params, verb
 from launcher.client import views
 from launcher.refusal import Code, Refusal
 from launcher.supervisor.keepers import Keepers
-from launcher.verbs.params import Id, OnThread, Page
+from launcher.verbs.params import Id, Key, OnThread, Page
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.views import log_row
 
 
 class Send(OnThread, frozen=True):
     text: str
+    key: Key | None = None
     wait: bool = False
 
 
 class OnMessage(Params, frozen=True):
     message: Id
+
+
+class Find(Params, frozen=True):
+    key: Key
 
 
 class Log(Page, frozen=True):
@@ -40,10 +45,10 @@ class MessageVerbs:
     @verb("message.send", Access.WRITE, waits=True)
     async def send(self, call: Call, params: Send) -> views.Accepted | views.Result:
         """Queues a request, starting the run if none is up, and returns its id. With `wait`, notifies `accepted`
-        with the id and goes on as `message.wait`."""
+        with the id and goes on as `message.wait`. With a `key` that was used before, it is that earlier request."""
         thread = self._bus.threads.named(params.thread)
         with self._bus.feed.watch(thread.id) as watcher:
-            message = await self._keepers.resume(thread, text=params.text)
+            message = await self._keepers.resume(thread, text=params.text, key=params.key)
             assert message
             if not params.wait:
                 return {"message": message}
@@ -51,6 +56,13 @@ class MessageVerbs:
             if why := self._keepers.of(thread).why:
                 await call.note(f"{thread.name} cannot run yet: {why}")
             return await self._follow(call, self._bus.messages.get_request(message), watcher)
+
+    @verb("message.find", Access.READ)
+    async def find(self, call: Call, params: Find) -> views.Accepted:
+        """The id of the request that was sent with this key."""
+        if message := self._bus.messages.with_key(params.key):
+            return {"message": message.id}
+        raise Refusal(Code.NOT_FOUND, "No message was sent with that key.")
 
     @verb("message.wait", Access.READ, waits=True)
     async def wait(self, call: Call, params: OnMessage) -> views.Result:

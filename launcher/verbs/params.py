@@ -9,6 +9,7 @@ from launcher.gateway.hosts import parse_rules
 from launcher.refusal import Code, Refusal
 
 Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
+Key = Annotated[str, Meta(min_length=1, max_length=200)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
 AbsolutePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
 

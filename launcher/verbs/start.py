@@ -1,6 +1,7 @@
 """`thread.start`: from what a person typed to a new thread."""
 
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 import trio
 from msgspec import field
@@ -17,7 +18,7 @@ from launcher.supervisor.creation import Creation, NewThread
 from launcher.supervisor.keepers import Keepers
 from launcher.supervisor.work import Works
 from launcher.verbs.beginning import starting_from
-from launcher.verbs.params import AbsolutePath, Dollars, OnThread, checked_hosts
+from launcher.verbs.params import AbsolutePath, Dollars, Key, OnThread, checked_hosts
 from launcher.verbs.views import Views
 from launcher.workspaces.clone import find_source, is_local, repository_around
 from launcher.workspaces.git import Git
@@ -35,6 +36,7 @@ class Start(OnThread, frozen=True):
     allow_hosts: tuple[str, ...] = ()
     from_: Word | None = field(default=None, name="from")
     budget: Dollars | None = None
+    key: Key | None = None
     cwd: AbsolutePath | None = None
 
 
@@ -45,6 +47,8 @@ class StartVerbs:
         self._bus = bus
         self._keepers = keepers
         self._works = works
+        self._starting: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
+        """By name, so that a retry waits for the attempt that it repeats."""
         self._settings = settings
         self._creation = creation
         self._views = shown
@@ -52,7 +56,16 @@ class StartVerbs:
     @verb("thread.start", Access.WRITE, waits=True)
     async def start(self, call: Call, params: Start) -> views.Thread:
         """Creates a thread and starts its run. With neither `repo` nor `workspace` it clones the repository
-        around `cwd`, if there is one."""
+        around `cwd`, if there is one. A repeat with the same `key` gives the thread that the first one made."""
+        async with self._starting.setdefault(params.thread, trio.Lock()):
+            thread = self._bus.threads.find(params.thread)
+            if not (thread and params.key and thread.key == params.key):
+                thread = await self._create(call, params)
+            if thread.needs_setup:
+                await self._await_setup(call, thread)
+        return await self._views.thread(thread)
+
+    async def _create(self, call: Call, params: Start) -> Thread:
         if params.workspace and (params.repo, params.from_) != (None, None):
             raise Refusal(Code.INVALID_REQUEST, "Give a repository to clone or a workspace to share, not both.")
         git = Git(Path(params.cwd or "/"), self._settings.environment)
@@ -82,15 +95,14 @@ class StartVerbs:
             workspace,
             store,
             budget=params.budget,
+            key=params.key,
             allow_hosts=checked_hosts(*params.allow_hosts),
         )
         new = await starting_from(params.from_, new, self._bus.threads, self._works)
         thread, _ = await self._creation.create(new, call.note)
         for text in notes:
             await call.note(text)
-        if thread.needs_setup:
-            await self._await_setup(call, thread)
-        return await self._views.thread(thread)
+        return thread
 
     async def _await_setup(self, call: Call, thread: Thread) -> None:
         keeper = self._keepers.of(thread)

@@ -49,6 +49,7 @@ def status_view(settings: Settings) -> views.Supervisor:
         "config": str(settings.path),
         "dataRoot": str(settings.root),
         "warnings": settings.warnings,
+        "maxRunning": settings.config.max_running,
         "tasks": _tasks_under(trio.lowlevel.current_root_task()),
         "descriptors": len(os.listdir("/proc/self/fd")),
     }

@@ -66,6 +66,7 @@ class Views:
             "turnStarted": keeper.run.turn_started if keeper.run else None,
             "usage": self._bus.spend.of_thread(thread),
             "context": self._bus.spend.context(session),
+            "key": thread.key,
             "budget": thread.budget,
             "spent": round(self._bus.spend.of_team(thread), 8),
             "unread": self._bus.messages.unseen_count(thread),

@@ -13,7 +13,7 @@ from launcher.supervisor.syncing import sync
 from launcher.supervisor.work import Works
 from launcher.verbs.params import AbsolutePath, OnThread
 from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, repository_around
-from launcher.workspaces.review import diff, pull
+from launcher.workspaces.review import diff, pull, push
 
 DIFF_BYTES = 32 << 20
 TOOL_DIFF_BYTES = 50_000
@@ -63,6 +63,15 @@ class WorkVerbs:
                 )
             check_not_in_data_root(into, self._settings.root)
             return await pull(mirror, work, mirror.git.at(into), branch_of(thread.name))
+
+    @verb("thread.push", Access.WRITE)
+    async def push(self, call: Call, params: OnThread) -> views.Pulled:
+        """Pushes the thread's commits, from the host, to the branch `mosaic/THREAD` of its source's URL."""
+        thread = self._bus.threads.named(params.thread)
+        async with self._works.of(thread) as (mirror, work):
+            if is_local(mirror.source):
+                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
+            return await push(mirror, work, branch_of(thread.name))
 
     @verb("thread.sync", Access.WRITE, waits=True)
     async def sync(self, call: Call, params: OnThread) -> views.Synced:

@@ -1,13 +1,14 @@
-"""`diff` and `pull`. Both read the mirror, so what is shown is what is delivered."""
+"""`diff`, `pull` and `push`. All read the mirror, so what is shown is what is delivered."""
 
 import tempfile
 
 from launcher.client import views
 from launcher.refusal import Code, Refusal
-from launcher.workspaces.clone import BASE, TIP
+from launcher.workspaces.clone import BASE, TIP, without_credentials
 from launcher.workspaces.git import Git
 from launcher.workspaces.mirror import PULLED, Mirror, Work
 
+_PUSHED = "refs/mosaic/pushed"
 _PERSONS = "refs/mosaic/persons"
 """In the mirror: the last commit that the person made on the branch themselves."""
 
@@ -55,8 +56,23 @@ async def pull(mirror: Mirror, work: Work, target: Git, branch: str) -> views.Pu
         await target("update-ref", "-m", "mosaic pull", ref, work.tip, before or "")
     if work.tip:
         await mirror.git("update-ref", PULLED, work.tip)
+    return await _receipt(mirror, work, str(target.folder), branch, before)
+
+
+async def push(mirror: Mirror, work: Work, branch: str) -> views.Pulled:
+    """The lease lets an agent's rebase through, and nothing that someone else pushed be lost."""
+    if work.tip is None:
+        raise Refusal(Code.NOT_FOUND, "The thread has no commit to push.")
+    ref, before = f"refs/heads/{branch}", await mirror.git.commit(_PUSHED)
+    await mirror.git("push", "--quiet", f"--force-with-lease={ref}:{before or ''}", "--", mirror.source, f"{TIP}:{ref}")
+    for delivered in (_PUSHED, PULLED):
+        await mirror.git("update-ref", delivered, work.tip)
+    return await _receipt(mirror, work, without_credentials(mirror.source), branch, before)
+
+
+async def _receipt(mirror: Mirror, work: Work, repo: str, branch: str, before: str | None) -> views.Pulled:
     return {
-        "repo": str(target.folder),
+        "repo": repo,
         "branch": branch,
         "before": before,
         "tip": work.tip,

@@ -14,6 +14,7 @@ CREATE TABLE threads (
     source    TEXT,                                           -- the repository that it, or its launches, clone
     task      TEXT,
     allow_hosts TEXT NOT NULL,                                -- separated by spaces
+    key       TEXT,                                           -- makes its start idempotent
     budget    REAL,
     needs_setup INTEGER NOT NULL,
     cut_off   INTEGER,                                        -- the message whose turn a supervisor's end cut off
@@ -56,9 +57,11 @@ CREATE TABLE messages (
     recipient    TEXT NOT NULL,
     kind         TEXT NOT NULL,
     reply_to     INTEGER UNIQUE,                              -- so that no request gets two results
+    key          TEXT,                                        -- makes its sending idempotent
     ok           INTEGER NOT NULL,
     text         TEXT NOT NULL
 );
+CREATE UNIQUE INDEX messages_by_key ON messages (key) WHERE key IS NOT NULL;
 CREATE INDEX messages_by_sender ON messages (sender_id);
 CREATE INDEX messages_by_recipient ON messages (recipient_id);
 

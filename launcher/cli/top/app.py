@@ -74,7 +74,7 @@ class Top(App[Refusal]):
 
     def on_unmount(self) -> None:
         for client in filter(None, (self._overview, self._following)):
-            client.connection.hang_up()
+            client.abandon()
 
     def on_resize(self) -> None:
         self.call_after_refresh(self._draw)
@@ -99,7 +99,7 @@ class Top(App[Refusal]):
             self.selected, self._conversation = name, Conversation(name or "")
             self.pane.clear()
             if self._following:
-                self._following.connection.hang_up()
+                self._following.abandon()
             self._following = self._watch(name) if name else None
             self._describe()
 

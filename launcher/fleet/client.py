@@ -1,0 +1,180 @@
+"""The fleet as its commands and its MCP server use it."""
+
+import asyncio
+import json
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+from typing import Any
+
+from temporalio.client import Client, WorkflowFailureError, WorkflowHandle, WorkflowUpdateFailedError
+from temporalio.envconfig import ClientConfig
+from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.service import RPCError, RPCStatusCode
+
+from launcher.fleet.host import check_start
+from launcher.fleet.workflows import SHARED_QUEUE, Job, Placement, QuestionWorkflow, ThreadWorkflow
+from launcher.refusal import Code, Refusal
+
+MAX_MESSAGE_BYTES = 500_000
+"""As JSON, so that a few can wait for a host within one payload."""
+PATIENCE_SECONDS = 5
+"""A host that takes no job in this time is down."""
+
+_PREFIX = "mosaic-thread-"
+_PASSING = (
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.CANCELLED,
+    RPCStatusCode.FAILED_PRECONDITION,
+)
+
+Json = dict[str, Any]
+
+
+async def connect(address: str | None) -> Client:
+    """TLS, the namespace and the API key come from Temporal's own `TEMPORAL_*` variables and config file."""
+    settings = ClientConfig.load_client_connect_config()
+    settings["target_host"] = address or settings.get("target_host") or "localhost:7233"
+    try:
+        return await Client.connect(**settings)
+    except RuntimeError as error:
+        raise Refusal(Code.UNAVAILABLE, f"Cannot reach Temporal at {settings['target_host']}: {error}") from None
+
+
+def check_message(text: str) -> None:
+    if len(json.dumps(text)) > MAX_MESSAGE_BYTES:
+        raise Refusal(Code.TOO_LARGE, "A fleet message holds 500 kB as JSON. Commit longer text to the repository.")
+
+
+class Fleet:
+    def __init__(self, temporal: Client, note: Callable[[str], None] = lambda _: None) -> None:
+        self._temporal = temporal
+        self._note = note
+
+    async def start(self, thread: str, options: Json, events_per_run: int = 2000) -> Json:
+        options = {name: value for name, value in options.items() if value is not None}
+        check_start(options)
+        key = f"fleet-{uuid.uuid4().hex}"
+        first = Placement(key, [Job("start", thread, key, 0, options)], events_per_run=events_per_run)
+        with _refusing(thread):
+            await self._temporal.start_workflow(ThreadWorkflow.run, first, id=_PREFIX + thread, task_queue=SHARED_QUEUE)
+        await self._done(thread, 0)
+        return await self.thread(thread)
+
+    async def send(self, thread: str, text: str) -> Json:
+        check_message(text)
+        number = await self._enqueue(Job("send", thread, options={"text": text}))
+        return {"message": f"{thread}:{number}", "host": (await self._placement(thread)).host}
+
+    async def wait(self, message: str) -> Json:
+        thread, _, number = message.rpartition(":")
+        if not (thread and number.isdecimal() and 0 < int(number) <= (await self._placement(thread)).issued):
+            raise Refusal(Code.NOT_FOUND, f"There is no fleet message {message[:80]!r}. One looks like fix:3.")
+        placement = await self._done(thread, int(number))
+        result = await self._ask(placement, Job("wait", thread, number=int(number)), patience=None)
+        return {**result, "message": message, "host": placement.host}
+
+    async def stop(self, thread: str) -> Json:
+        await self._done(thread, await self._enqueue(Job("stop", thread)))
+        return await self.thread(thread)
+
+    async def remove(self, thread: str, force: bool) -> Json:
+        placement = await self._done(thread, await self._enqueue(Job("remove", thread, options={"force": force})))
+        return {"removed": [thread], "host": placement.host}
+
+    async def thread(self, thread: str) -> Json:
+        return await self._about(Job("get", thread))
+
+    async def diff(self, thread: str, stat: bool = False) -> Json:
+        return await self._about(Job("diff", thread, options={"stat": stat}))
+
+    async def push(self, thread: str) -> Json:
+        return await self._about(Job("push", thread))
+
+    async def sessions(self, thread: str) -> list[Json]:
+        placement = await self._placement(thread)
+        return [{**each, "host": placement.host} for each in await self._ask(placement, Job("sessions", thread))]
+
+    async def threads(self) -> list[Json]:
+        """Of a thread that has no host yet, or whose host is down, only the name, the state and why are known."""
+        with _refusing(""):
+            running = self._temporal.list_workflows("WorkflowType = 'MosaicThread' AND ExecutionStatus = 'Running'")
+            memos = {each.id.removeprefix(_PREFIX): await each.memo() async for each in running}
+        hosts = sorted({memo["host"] for memo in memos.values() if memo})
+        questions = (self._ask(Placement("", [], host), Job("list")) for host in hosts)
+        answers = dict(zip(hosts, await asyncio.gather(*questions, return_exceptions=True), strict=True))
+        views = {view["key"]: view for answer in answers.values() if isinstance(answer, list) for view in answer}
+        found = []
+        for name, memo in sorted(memos.items()):
+            host = memo.get("host")
+            state, why = "queued", "it is being started" if host else "it waits for a host with room"
+            if isinstance(trouble := answers.get(host), BaseException):
+                state, why = "host-down", str(trouble)
+            found.append({**views.get(memo.get("key"), {"name": name, "state": state, "why": why}), "host": host})
+        return found
+
+    def _handle(self, thread: str) -> WorkflowHandle[ThreadWorkflow, None]:
+        return self._temporal.get_workflow_handle_for(ThreadWorkflow.run, _PREFIX + thread)
+
+    async def _enqueue(self, job: Job) -> int:
+        await self._placement(job.thread)  # Refuses if no worker is there to take it.
+        with _refusing(job.thread):
+            return await self._handle(job.thread).execute_update(ThreadWorkflow.enqueue, job)
+
+    async def _placement(self, thread: str) -> Placement:
+        with _refusing(thread):
+            return await self._handle(thread).query(ThreadWorkflow.placement, rpc_timeout=timedelta(seconds=20))
+
+    async def _done(self, thread: str, number: int) -> Placement:
+        """Once the host has done that job, however long that takes."""
+        polls = 0
+        while (placement := await self._placement(thread)).done < number:
+            if (polls := polls + 1) == 20:
+                self._note(
+                    f"Waiting for the host {placement.host}." if placement.host else "Waiting for a host with room."
+                )
+            await asyncio.sleep(min(2, 0.03 * polls))
+        if refusal := placement.refusals.get(str(number)):
+            raise Refusal(*refusal)
+        return placement
+
+    async def _about(self, job: Job) -> Json:
+        placement = await self._placement(job.thread)
+        return {**await self._ask(placement, job), "host": placement.host}
+
+    async def _ask(self, placement: Placement, job: Job, patience: float | None = PATIENCE_SECONDS) -> Any:
+        if placement.host is None:
+            raise Refusal(Code.UNAVAILABLE, f"{job.thread} still waits for a host with room.")
+        job.key = placement.key
+        with _refusing(job.thread, placement.host):
+            return await self._temporal.execute_workflow(
+                QuestionWorkflow.run,
+                args=(placement.host, job, patience),
+                id=f"mosaic-question-{uuid.uuid4().hex}",
+                task_queue=SHARED_QUEUE,
+                execution_timeout=timedelta(seconds=4 * patience) if job.verb == "list" and patience else None,
+            )
+
+
+@contextmanager
+def _refusing(thread: str, host: str | None = None) -> Iterator[None]:
+    try:
+        yield
+    except WorkflowAlreadyStartedError:
+        raise Refusal(Code.EXISTS, f"The fleet has a thread named {thread}. Choose another name.") from None
+    except (WorkflowFailureError, WorkflowUpdateFailedError) as error:
+        cause: BaseException | None = error
+        while cause and not isinstance(cause, ApplicationError):
+            cause = cause.__cause__
+        if isinstance(cause, ApplicationError):
+            raise Refusal(cause.type or Code.INTERNAL, cause.message) from None
+        raise Refusal(Code.UNAVAILABLE, f"The host {host} does not answer. Its threads wait for its worker.") from None
+    except RPCError as error:
+        if error.status is RPCStatusCode.NOT_FOUND:
+            raise Refusal(
+                Code.NOT_FOUND, f"The fleet has no thread {thread[:80]!r}. `mosaic fleet ls` lists them."
+            ) from None
+        hint = " Is Temporal up, and a `mosaic fleet worker`?" if error.status in _PASSING else ""
+        raise Refusal(Code.UNAVAILABLE, f"Temporal said: {error.message}.{hint}") from None

@@ -1,0 +1,75 @@
+"""What a fleet may ask of this machine. It is a client of the supervisor like any other.
+
+Whoever can reach Temporal can send any job, so this is where the limits are: only these verbs, only these
+options, and only on threads that the fleet started.
+"""
+
+import json
+import re
+
+from launcher.client import Client, Code, Refusal
+from launcher.fleet.workflows import MAX_PAYLOAD_BYTES, Job
+
+START_OPTIONS = frozenset(("repo", "from", "harness", "model", "role", "project", "budget"))
+
+_REMOTE = re.compile(r"(https?|ssh|git)://\w|\w[\w.-]*@\w[\w.-]*:(?!:)")
+
+
+def check_start(options: dict[str, object]) -> None:
+    if extra := options.keys() - START_OPTIONS:
+        raise Refusal(Code.FORBIDDEN, f"A fleet request cannot set {', '.join(sorted(extra))}. The host's config does.")
+    if not _REMOTE.match(str(options.get("repo"))):
+        raise Refusal(Code.FORBIDDEN, "A fleet thread needs a --repo that is an https, ssh or git URL, and no path.")
+
+
+def has_room(client: Client, *, by_sleep: bool) -> bool:
+    """With `by_sleep`, an idle thread counts as room, since it would sleep to make some."""
+    taking = ("queued", "starting", "busy", *(() if by_sleep else ("idle",)))
+    return sum(thread["state"] in taking for thread in client.threads()) < client.status()["maxRunning"]
+
+
+def perform(client: Client, job: Job) -> object:
+    answer = _answer(client, job)
+    if len(json.dumps(answer)) > MAX_PAYLOAD_BYTES:
+        raise Refusal(Code.TOO_LARGE, "The answer is over the fleet's limit of 1.5 MB. Read it on the thread's host.")
+    return answer
+
+
+def _answer(client: Client, job: Job) -> object:
+    if job.verb == "list":
+        return [thread for thread in client.threads() if (thread["key"] or "").startswith("fleet-")]
+    if not job.key.startswith("fleet-"):
+        raise Refusal(Code.FORBIDDEN, "That is no key of a fleet's.")
+    if job.verb == "start":
+        check_start(job.options)
+        client.call("thread.start", thread=job.thread, key=job.key, **job.options)
+        return None
+    try:
+        thread = client.thread(job.thread)
+    except Refusal as refusal:
+        if job.verb == "remove" and refusal.code == Code.NOT_FOUND:  # A retry.
+            return None
+        raise
+    if thread["key"] != job.key:
+        raise Refusal(Code.NOT_FOUND, f"The thread {job.thread} on this host is not the fleet's.")
+    message_key = f"{job.key}:{job.number}"
+    match job.verb:
+        case "send":
+            client.send(job.thread, job.options["text"], key=message_key)
+        case "stop":
+            client.stop(job.thread)
+        case "remove":
+            client.remove(job.thread, force=bool(job.options.get("force")))
+        case "wait":
+            return client.wait(client.call("message.find", key=message_key)["message"])
+        case "get":
+            return thread
+        case "sessions":
+            return client.sessions(job.thread)
+        case "diff":
+            return client.diff(job.thread, stat=bool(job.options.get("stat")))
+        case "push":
+            return client.call("thread.push", thread=job.thread)
+        case _:
+            raise Refusal(Code.FORBIDDEN, f"A fleet cannot ask for {job.verb[:80]!r}.")
+    return None

@@ -1,0 +1,122 @@
+"""The two workflows: a thread's ordered changes, and one question to a host."""
+
+import json
+from dataclasses import dataclass, field
+from datetime import timedelta
+from typing import Any
+
+from temporalio import workflow
+from temporalio.common import RetryPolicy
+from temporalio.exceptions import ActivityError, ApplicationError
+
+SHARED_QUEUE = "mosaic"
+
+MAX_PAYLOAD_BYTES = 1_500_000
+"""As JSON. Temporal's own limit is 2 MB."""
+REFUSALS_KEPT = 200
+
+_RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=10))
+
+
+def queue_of(host: str) -> str:
+    return f"mosaic-host-{host}"
+
+
+@dataclass
+class Job:
+    """One thing for a host to do. `launcher.fleet.host` has the verbs."""
+
+    verb: str
+    thread: str = ""
+    key: str = ""
+    """Tells this thread from any other of its name, and makes what is sent for it idempotent."""
+    number: int = 0
+    options: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class Placement:
+    """All that a thread's workflow knows. Its conversation stays on the host."""
+
+    key: str
+    pending: list[Job]
+    host: str | None = None
+    issued: int = 0
+    done: int = -1
+    """The start is number 0."""
+    refusals: dict[str, list[str]] = field(default_factory=dict)
+    events_per_run: int = 2000
+
+
+async def _on_host(host: str, job: Job, patience: float | None = None) -> Any:
+    """Without `patience` it waits for that host however long it is down."""
+    return await workflow.execute_activity(
+        "perform",
+        job,
+        task_queue=queue_of(host),
+        schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
+        start_to_close_timeout=timedelta(days=7),
+        heartbeat_timeout=timedelta(seconds=10),
+        retry_policy=RetryPolicy(maximum_attempts=1) if patience else _RETRY,
+    )
+
+
+@workflow.defn(name="MosaicThread")
+class ThreadWorkflow:
+    @workflow.init
+    def __init__(self, placement: Placement) -> None:
+        self._state = placement
+
+    @workflow.run
+    async def run(self, placement: Placement) -> None:
+        state = self._state
+        if state.host is None:  # Choosing changes nothing, so a retry elsewhere cannot make a second thread.
+            state.host = await workflow.execute_activity(
+                "volunteer", result_type=str, start_to_close_timeout=timedelta(seconds=10), retry_policy=_RETRY
+            )
+            workflow.upsert_memo({"host": state.host, "key": state.key})
+        assert state.host
+        while workflow.info().get_current_history_length() < state.events_per_run:
+            await workflow.wait_condition(lambda: bool(state.pending))
+            job, refused = state.pending[0], False
+            try:
+                await _on_host(state.host, job)
+            except ActivityError as error:
+                if not isinstance(cause := error.cause, ApplicationError):
+                    raise
+                refused = True
+                kept = list(state.refusals.items())[-REFUSALS_KEPT:]
+                state.refusals = {**dict(kept), str(job.number): [cause.type or "internal", cause.message[:1000]]}
+            state.done = state.pending.pop(0).number
+            if job.verb == ("start" if refused else "remove"):
+                return
+        await workflow.wait_condition(workflow.all_handlers_finished)
+        workflow.continue_as_new(state)
+
+    @workflow.update
+    def enqueue(self, job: Job) -> int:
+        """Once this returns, the job is in Temporal's history and will reach the host."""
+        self._state.issued += 1
+        job.number, job.key = self._state.issued, self._state.key
+        self._state.pending.append(job)
+        return job.number
+
+    @enqueue.validator
+    def check_room(self, job: Job) -> None:
+        # What is pending must fit into the one payload that a continued workflow starts with.
+        if sum(len(json.dumps(each.options)) + 200 for each in (*self._state.pending, job)) > MAX_PAYLOAD_BYTES:
+            raise ApplicationError("1.5 MB of messages already wait for this thread's host.", type="limit-reached")
+
+    @workflow.query
+    def placement(self) -> Placement:
+        state = self._state
+        return Placement(state.key, [], state.host, state.issued, state.done, state.refusals)
+
+
+@workflow.defn(name="MosaicQuestion")
+class QuestionWorkflow:
+    """Apart from the thread's own, so that answers and diffs do not lengthen its history."""
+
+    @workflow.run
+    async def run(self, host: str, job: Job, patience: float | None) -> Any:
+        return await _on_host(host, job, patience)
