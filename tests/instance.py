@@ -4,6 +4,7 @@ import json
 import os
 import select
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -36,6 +37,11 @@ def kill(pid, number=signal.SIGKILL):
     signal.pidfd_send_signal(descriptor, number)
     assert select.select([descriptor], [], [], 30)[0]
     os.close(descriptor)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
 
 
 def alive(process):

@@ -1,7 +1,6 @@
 """A real Gitea, and stand-ins for GitHub and Vikunja."""
 
 import os
-import socket
 import subprocess
 import tempfile
 import time
@@ -13,7 +12,7 @@ import pytest
 
 from fixtures import pinned
 from fixtures.tracker_server import TrackerServer
-from tests.instance import until
+from tests.instance import free_port, until
 
 TOKEN = "made-up-token-77c1"
 
@@ -31,12 +30,11 @@ def states(tasks):
 def gitea():
     """An API client of its administrator."""
     try:
-        program = pinned.gitea()
+        program = pinned.from_conda_forge("gitea")
     except pinned.NotInstalled as reason:
         pytest.skip(str(reason))
     with tempfile.TemporaryDirectory() as home:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
+        port = free_port()
         Path(home, "app.ini").write_text(
             f"I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = {os.geteuid() == 0}\n"
             f"[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nDISABLE_SSH = true\nOFFLINE_MODE = true\n"

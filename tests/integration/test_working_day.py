@@ -4,7 +4,6 @@ import json
 import os
 import re
 import shutil
-import socket
 import subprocess
 import tempfile
 import threading
@@ -15,7 +14,7 @@ import pytest
 from fixtures import pinned
 from fixtures.file_server import FileServer
 from fixtures.model_replies import Call, Say, shell
-from tests.instance import commit, git, until
+from tests.instance import commit, free_port, git, until
 from tests.packages import publish_wheel
 
 
@@ -26,8 +25,7 @@ def postgres():
         programs = pinned.postgres()
     except pinned.NotInstalled as reason:
         pytest.skip(str(reason))
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        port = probe.getsockname()[1]
+    port = free_port()
     user = {"user": "nobody", "cwd": "/"} if os.geteuid() == 0 else {}  # It refuses to run as root.
     psql = f"{programs}/psql -h 127.0.0.1 -p {port} -U app -At"
     with tempfile.TemporaryDirectory() as data:

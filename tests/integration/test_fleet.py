@@ -1,0 +1,188 @@
+"""A real Temporal, two workers with an instance each, and a git daemon."""
+
+import asyncio
+import json
+import socket
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+
+import mcp
+import pytest
+
+from fixtures import pinned
+from launcher.fleet.client import Fleet, connect
+from launcher.fleet.host import perform
+from launcher.fleet.workflows import Job
+from launcher.refusal import Refusal
+from tests.instance import MOSAIC, Instance, free_port, git, until
+
+GATE = "SH echo once >> ran; until [ -e go ]; do sleep 0.05; done; cat ran"
+
+
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+class Cluster:
+    def __init__(self, user, repo, cleanup):
+        self.user, self.cleanup, self.port = user, cleanup, free_port()
+        user.environment["TEMPORAL_ADDRESS"] = self.address = f"127.0.0.1:{self.port}"
+        git(user.folder, "clone", "-q", "--bare", repo, "app.git")
+        self.bare, git_port = user.folder / "app.git", free_port()
+        self.url = f"git://127.0.0.1:{git_port}/app.git"
+        daemon = Path(git(repo, "--exec-path"), "git-daemon")
+        options = ["--listen=127.0.0.1", f"--port={git_port}", f"--base-path={user.folder}"]
+        self.keep(subprocess.Popen([daemon, *options, "--export-all", "--enable=receive-pack"]))
+        self.start_server()
+        self.hosts, self.workers = {}, {}
+        for name in "ab":
+            (user.folder / name).mkdir()
+            self.hosts[name] = Instance(user.folder / name)
+            self.hosts[name].configure(maxRunning=12)
+            cleanup.callback(self.hosts[name].close)
+            self.start_worker(name)
+
+    def keep(self, process):
+        self.cleanup.enter_context(process)
+        self.cleanup.callback(process.kill)
+        return process
+
+    def start_server(self):
+        try:
+            command = [pinned.from_conda_forge("temporal"), "server", "start-dev", "--ip", "127.0.0.1", "--headless"]
+        except pinned.NotInstalled as reason:
+            pytest.skip(str(reason))
+        options = ["--port", str(self.port), "--db-filename", self.user.folder / "temporal.db", "--log-level", "never"]
+        self.server = self.keep(
+            subprocess.Popen([*command, *options], env=self.user.environment, stdout=subprocess.DEVNULL)
+        )
+        until(lambda: listens(self.port))
+
+    def start_worker(self, name):
+        worker = self.hosts[name].spawn("fleet", "worker", "--address", self.address, "--name", name, stderr=None)
+        self.workers[name] = self.keep(worker)
+        assert "takes work" in worker.stdout.readline()
+
+    def __call__(self, command, *words, **options):
+        return json.loads(self.user.run("fleet", command, "--json", *words, **options).stdout)
+
+    def refuses(self, *words, **options):
+        return self(*words, status=1, **options)["error"]["code"]
+
+
+@pytest.fixture
+def fleet(mosaic, repo):
+    with ExitStack() as cleanup:
+        yield Cluster(mosaic, repo, cleanup)
+
+
+def test_twenty_threads_use_both_hosts_and_their_counts_are_the_hosts_own(fleet):
+    def start(number):
+        return fleet("start", f"t{number}", "--repo", fleet.url, "-m", "COMPACT\n" * (number % 3) + "SH echo hi")
+
+    with ThreadPoolExecutor(2) as pool:
+        results = list(pool.map(start, range(20)))
+    assert all(result["text"].endswith("hi\n") for result in results)
+    assert {result["host"] for result in results} == {"a", "b"}
+    listed = until(lambda: (threads := fleet("ls"))[19:] and threads)
+    own = {(name, t["name"], t["compactions"]["count"]) for name, host in fleet.hosts.items() for t in host("ls")}
+    assert {(t["host"], t["name"], t["compactions"]["count"]) for t in listed} == own
+    assert fleet("sessions", "t2")[0]["compactions"]["count"] == 2
+    assert not fleet.user.root.exists()
+
+
+@pytest.mark.timeout(240)
+def test_a_killed_worker_and_a_killed_server_lose_and_repeat_nothing(fleet):
+    thread = fleet("start", "t", "--repo", fleet.url)
+    host, workspace = thread["host"], Path(thread["workspace"])
+    with fleet.user.spawn("fleet", "send", "t", GATE) as send:
+        until((workspace / "ran").exists)
+        fleet.workers[host].kill()
+        (workspace / "go").touch()
+        while_down = fleet("send", "t", "SH echo later >> ran; cat ran", "--no-wait")["message"]
+        assert [(each["state"], each["host"]) for each in fleet("ls")] == [("host-down", host)]
+        fleet.start_worker(host)
+        assert send.communicate()[0] == "once\n"
+    assert fleet("wait", while_down)["text"] == "once\nlater\n"
+
+    fleet.workers[host].kill()
+    acknowledged = fleet("send", "t", "SH echo last >> ran; cat ran", "--no-wait")["message"]
+    fleet.server.kill()
+    fleet.server.wait()
+    fleet.start_server()
+    fleet.start_worker(host)
+    assert fleet("wait", acknowledged)["text"] == "once\nlater\nlast\n"
+    assert [len(instance("ls")) for instance in fleet.hosts.values()] == [name == host for name in "ab"]
+
+
+def test_work_is_pushed_by_the_host_and_never_over_someone_elses(fleet, repo):
+    fleet("start", "t", "--repo", fleet.url, "-m", "SH echo new > new; git add -A; git commit -qm New")
+    assert "+new" in fleet("diff", "t")["diff"]
+    assert fleet("stop", "t")["state"] == "stopped"
+    assert fleet.refuses("rm", "t") == "unpulled-work"
+    fleet("push", "t")
+    fleet("send", "t", "SH git commit -q --amend -m Reworded")
+    fleet("push", "t")
+    assert git(fleet.bare, "log", "--format=%s", "main..mosaic/t") == "Reworded"
+    git(fleet.bare, "branch", "-f", "mosaic/t", "main")
+    assert fleet.refuses("push", "t") == "git-failed"
+    fleet("rm", "t", "--force")
+    assert fleet("start", "t", "--repo", fleet.url)["state"] == "idle"
+
+
+def test_refusals_a_long_history_and_a_persons_own_agent(fleet):
+    assert fleet.refuses("start", "t", "--repo", fleet.bare) == "forbidden"
+    assert fleet.refuses("start", "t", "--repo", fleet.url, "--harness", "nonesuch") == "harness-missing"
+    assert fleet.refuses("start", "t", "--repo", fleet.url, "-m", "-", input="x" * 500_001) == "too-large"
+    assert fleet.refuses("send", "nonesuch", "hello") == "not-found"
+
+    async def use():
+        temporal = await connect(fleet.address)
+        await (client := Fleet(temporal)).start("t", {"repo": fleet.url}, events_per_run=25)
+        first_run = (await temporal.get_workflow_handle("mosaic-thread-t").describe()).run_id
+        sent = [await client.send("t", f"SH echo {number} >> ran; cat ran") for number in range(8)]
+        assert (await client.wait(sent[-1]["message"]))["text"].split() == list("01234567")
+        assert (await temporal.get_workflow_handle("mosaic-thread-t").describe()).run_id != first_run
+        with pytest.raises(Refusal, match=r"1\.5 MB"):
+            await client.wait((await client.send("t", "SH seq 400000"))["message"])
+
+        server = mcp.StdioServerParameters(command=MOSAIC, args=["mcp", "--fleet"], env=fleet.user.environment)
+        async with mcp.Client(server) as session:
+            assert "launch" in [tool.name for tool in (await session.list_tools()).tools]
+            launched = await session.call_tool("launch", {"name": "u", "repo": fleet.url, "message": "SH echo hi"})
+            answer = await session.call_tool("wait", {"message": json.loads(launched.content[0].text)["message"]})
+        assert json.loads(answer.content[0].text)["text"] == "hi\n"
+
+    asyncio.run(use())
+    assert fleet.refuses("start", "t", "--repo", fleet.url) == "exists"
+
+
+def test_a_host_repeats_no_job_and_takes_none_beyond_its_limits(mosaic, repo):
+    url = "https://git.invalid/app"
+    (mosaic.home / ".gitconfig").write_text(f'[url "{repo}"]\ninsteadOf = {url}\n')
+    mosaic("start", "private")
+    with mosaic.client() as client:
+        for _ in range(2):
+            perform(client, Job("start", "t", "fleet-1", 0, {"repo": url}))
+            perform(client, Job("send", "t", "fleet-1", 1, {"text": "hello"}))
+            assert perform(client, Job("wait", "t", "fleet-1", 1))["ok"]
+        assert (len(mosaic("log", "t")), [thread["name"] for thread in perform(client, Job("list"))]) == (2, ["t"])
+        starts = [{"repo": url, name: "/"} for name in ("workspace", "store", "cwd", "allowHosts")]
+        starts += [{"repo": path} for path in (str(repo), f"file://{repo}", "ext::sh", "a@b::c", None)]
+        jobs = [Job("start", "u", "fleet-2", 0, options) for options in starts]
+        for job in [*jobs, Job("get", "private", "fleet-1"), Job("exec", "t", "fleet-1")]:
+            with pytest.raises(Refusal) as refused:
+                perform(client, job)
+            assert refused.value.code in ("forbidden", "not-found")
+
+
+def test_without_the_extra_nothing_is_imported_and_the_commands_say_how_to_get_it(mosaic):
+    script = "import sys; sys.modules['temporalio'] = None\n"
+    script += "from launcher.cli import main; main(['ls']); main(['fleet', 'ls'])"
+    done = subprocess.run([sys.executable, "-c", script], env=mosaic.environment, capture_output=True, text=True)
+    assert done.stderr.count("\n") == 1
+    assert "'.[fleet]'" in done.stderr
