@@ -6,10 +6,8 @@ from enum import Enum, auto
 
 import trio
 
-from adapters.reports import Finished, StateUnreadable
 from launcher.bus import Bus
 from launcher.bus.feed import Notice
-from launcher.bus.messages import Message
 from launcher.bus.rpc import as_refusal
 from launcher.bus.threads import Standing, Thread
 from launcher.config import Settings
@@ -18,15 +16,12 @@ from launcher.refusal import Code, Refusal
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.run import Run
 from launcher.runs.sequence import Sequence
+from launcher.supervisor.attendant import Attendant
 from launcher.supervisor.budgets import exhausted
 from launcher.supervisor.clearing import finish_clear
 from launcher.supervisor.room import Room
-from launcher.supervisor.setup import set_up
-from launcher.supervisor.turns import take_turn, watch_unasked_turn
 
 MAX_DEATHS = 5
-HEALTHY_SECONDS = 60
-"""A run that lives this long, or finishes a turn, ends a row of deaths."""
 
 
 class Phase(Enum):
@@ -59,9 +54,8 @@ class Keeper:
         self._halted = False
         self._holds = 0
         self._deaths = 0
-        self._owner_waits = False
-        """For the turn under way, whose failure will tell it of a death."""
-        self._idle_since: float | None = None
+        self._attendant = Attendant(sequence, self, self._on_idle)
+        """That of the latest run."""
         self._refusal: Refusal | None = None
 
     @property
@@ -74,7 +68,11 @@ class Keeper:
 
     @property
     def idle_since(self) -> float | None:
-        return self._idle_since if self.live and not self.live.stirred and not self._holds else None
+        return self._attendant.idle_since if self.live and not self.live.stirred and not self._holds else None
+
+    @property
+    def is_held(self) -> bool:
+        return self._holds > 0
 
     @property
     def in_use(self) -> bool:
@@ -90,7 +88,7 @@ class Keeper:
 
     def poke(self) -> None:
         """There may be a message for it."""
-        self._idle_since = None
+        self._attendant.idle_since = None
         self.changed.fire()
         if self.phase is Phase.RESTING and not self._halted and not self.closed and self._has_work():
             self._begin()
@@ -103,7 +101,7 @@ class Keeper:
             yield
         finally:
             self._holds -= 1
-            self._idle_since = None
+            self._attendant.idle_since = None
             self.changed.fire()
 
     async def wake(self) -> None:
@@ -155,14 +153,6 @@ class Keeper:
             return False
         return not exhausted(self._bus, thread) or self._bus.messages.has_requests(thread)
 
-    def _next_message(self, thread: Thread) -> Message | None:
-        """Past a budget, requests fail and results wait."""
-        message = self._bus.messages.next_for(thread)
-        if message and (why := exhausted(self._bus, thread)):
-            self._bus.messages.fail_queued_requests(thread, why)
-            return None
-        return message
-
     def _enter(self, phase: Phase, why: str | None = None) -> None:
         self.phase, self.why = phase, why
         self.changed.fire()
@@ -183,8 +173,8 @@ class Keeper:
                 if ending and ending.is_death and not full_disk:
                     self._deaths += 1
                     if self._deaths >= MAX_DEATHS:
-                        return self._fail(f"its run died {MAX_DEATHS} times in a row, last because {ending}")
-                    if self._deaths == 1 and not self._owner_waits:
+                        return self.fail(f"its run died {MAX_DEATHS} times in a row, last because {ending}")
+                    if self._deaths == 1 and not self._attendant.owner_waits:
                         self._tell_owner(f"Its run died, and is being restarted: {ending}")
                     phase = Phase.BLOCKED if self._refusal else Phase.BACKING_OFF
                     await self._pause(phase, f"it restarts soon: {ending}", backoff(self._deaths))
@@ -211,7 +201,7 @@ class Keeper:
             except Refusal as refusal:
                 return None, refusal
         run = Run(self._bus, thread, self._bus.sessions.default(thread), self.changed)
-        self._refusal, self._owner_waits = None, False
+        self._refusal, self._attendant = None, Attendant(self._sequence, self, self._on_idle)
         try:
             with trio.CancelScope() as self._waiting:
                 if self._room.full:  # Refuse now, before another thread is put to sleep for nothing.
@@ -220,68 +210,24 @@ class Keeper:
                 async with self._room.place(self, lambda: self._enter(Phase.QUEUED, "it waits for room (maxRunning)")):
                     self._waiting, self.run = trio.CancelScope(), run
                     self._enter(Phase.RUNNING)
-                    await self._sequence.perform(run, self._attend)
+                    await self._sequence.perform(run, self._attendant.attend)
         except Exception as error:
             return run.ending, as_refusal(error)
         finally:
-            self.run = self._idle_since = None
+            self.run = None
+            if self._attendant.healthy:
+                self._deaths = 0
         return run.ending, None
 
-    async def _attend(self, run: Run) -> None:
-        began, unreadable = trio.current_time(), 0
-        while not run.ending:
-            thread = self.thread
-            if not thread.active and not self._holds:
-                run.end(Ending(Cause.STOP))
-            elif not thread.active or run.floor_taken:
-                await self.changed.wait()
-            elif thread.needs_setup:
-                self._enter(Phase.RUNNING, "it runs its set-up")
-                if problem := await set_up(self._bus, run):
-                    self._fail(problem)
-                self._enter(Phase.RUNNING)
-            elif run.stirred:
-                self._idle_since = None
-                async with run.floor():
-                    await watch_unasked_turn(self._bus, run)
-            elif message := self._next_message(thread):
-                self._idle_since = None
-                if self._sequence.locks.was_replaced(thread.workspace, thread.name):
-                    return run.end(Ending(Cause.WORKSPACE_REPLACED))
-                async with run.floor():
-                    self._owner_waits = message.sender.id == thread.owner_id
-                    outcome = await take_turn(self._bus, run, message)
-                    self._owner_waits &= outcome is None
-                if isinstance(outcome, Finished):
-                    self._deaths = 0
-                unreadable = unreadable + 1 if isinstance(outcome, StateUnreadable) else 0
-                if unreadable and self._bus.messages.is_queued(message):
-                    with trio.move_on_after(backoff(unreadable)):
-                        await self.changed.until(lambda: run.ending)
-            elif not run.warmed:
-                await run.warm()
-            else:
-                await self._idle()
-        if trio.current_time() - began > HEALTHY_SECONDS:
-            self._deaths = 0
-        return None
-
-    async def _idle(self) -> None:
-        if self._holds:
-            return await self.changed.wait()
-        self._idle_since = self._idle_since or trio.current_time()
+    def _on_idle(self) -> float:
         self._room.changed.fire()
-        with trio.move_on_at(self._idle_since + self._settings.config.idle_seconds):
-            return await self.changed.wait()
-        if self.idle_since is not None:  # Unless something came up in the same instant.
-            self.sleep()
-        return None
+        return self._settings.config.idle_seconds
 
     def _tell_owner(self, text: str) -> None:
         if self.thread.owner_id:
             self._bus.eventually(lambda: self._bus.messages.remark(self.thread, text, ok=False, wake_owner=True))
 
-    def _fail(self, why: str) -> None:
+    def fail(self, why: str) -> None:
         def write() -> None:
             thread, messages = self.thread, self._bus.messages
             self._bus.threads.set_standing(thread, Standing.FAILED, why)

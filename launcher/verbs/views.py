@@ -62,7 +62,7 @@ class Views:
             "session": session.id,
             "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
             "state": _state(thread, keeper),
-            "why": keeper.why or thread.why or exhausted(self._bus, thread),
+            "why": keeper.why or thread.why or _setting_up(thread, keeper) or exhausted(self._bus, thread),
             "turnStarted": keeper.run.turn_started if keeper.run else None,
             "usage": self._bus.spend.of_thread(thread),
             "context": self._bus.spend.context(session),
@@ -73,6 +73,10 @@ class Views:
             "queue": self._bus.messages.unread_count(thread.id),
             "compactions": await self._counts.read(session),
         }
+
+
+def _setting_up(thread: Thread, keeper: Keeper) -> str | None:
+    return "it runs its set-up" if thread.needs_setup and keeper.live else None
 
 
 def _state(
