@@ -70,8 +70,8 @@ def _dispatch(words: list[str]) -> int:
             return COMMANDS[name].run(parse(COMMANDS[name], rest)) or 0
     import difflib
 
-    near = difflib.get_close_matches(words[0], COMMANDS, n=1)
-    hint = f"Did you mean {near[0]}?" if near else "`mosaic --help` lists them."
+    near = difflib.get_close_matches(words[0], COMMANDS, n=2)
+    hint = f"Did you mean {' or '.join(near)}?" if near else "`mosaic --help` lists them."
     raise UsageError(f"There is no command {words[0]!r}. {hint}")
 
 

@@ -76,7 +76,7 @@ def test_usage_errors_and_unknown_names(mosaic):
     mosaic.refusal("send", "t", code="invalid-request", status=2)
     mosaic.refusal("start", "t", "--repo", "a", "--workspace", "b", code="invalid-request", status=2)
     mosaic.refusal("start", "t", "--workspace", "", code="invalid-request", status=2)
-    assert "Did you mean start?" in mosaic.run("strat", status=2).stderr
+    assert "Did you mean state or start?" in mosaic.run("strat", status=2).stderr
     mosaic("start", "login")
     mosaic.refusal("start", "login", code="exists")
     assert "Did you mean login?" in mosaic.refusal("stop", "logn", code="not-found")
