@@ -19,6 +19,8 @@ class Invocation(NamedTuple):
     files: Mapping[str, str] = {}
     """Path to content. Written afresh by the runner, so that the host never writes where an agent can."""
     links: Mapping[str, str] = {}
+    reports: tuple[HarnessReport, ...] = ()
+    """What is known before the harness has said anything."""
 
 
 Step = HarnessReport | Json

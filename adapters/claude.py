@@ -2,10 +2,12 @@
 
 import glob
 import json
+import mmap
 import os
 import re
 import uuid
 from collections.abc import Iterator
+from contextlib import suppress
 
 from adapters import inside
 from adapters.adapter import (
@@ -17,7 +19,7 @@ from adapters.adapter import (
     merged,
     tool_call,
 )
-from adapters.lines import Json
+from adapters.lines import Json, decode
 from adapters.orders import Brief
 from adapters.reports import Compacted, Finished, Remark, Stirred, Text, ToolCall, Transcript, Usage
 
@@ -99,8 +101,20 @@ def invoke(brief: Brief) -> Invocation:
             f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(brief.tools),
             f"{_CONFIG_DIR}/mosaic-prompt.md": brief.prompt + _agents_md(),
         },
+        reports=tuple(Usage(0, 0, 0, 0, _saved_cost(path), True, None, None) for path in exists[:1]),
         links={f"{_CONFIG_DIR}/projects": _PROJECTS, f"{_TAUGHT}/skills": inside.SKILLS},
     )
+
+
+def _saved_cost(transcript: str) -> float:
+    """Its running total goes on from the last that it saved, which after a kill is not the last that it told."""
+    with suppress(OSError, ValueError), open(transcript, "rb") as file:
+        content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+        content.seek(content.rfind(b'\n{"type":"cost-state"') + 1)
+        match decode(content.readline()):
+            case {"type": "cost-state", "totalCostUSD": float(cost) | int(cost)}:
+                return cost
+    return 0
 
 
 def _first_run_answers() -> Json:

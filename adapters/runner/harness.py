@@ -33,6 +33,7 @@ class Harness:
         self._stdin = Outbox(loop, self._child.stdin)
         self._watch(self._child.stdout, self._read_events)
         self._watch(self._child.stderr, self._keep_stderr)
+        self.perform(invocation.reports)
 
     def perform(self, steps: Iterable[Step]) -> None:
         for step in steps:

@@ -19,7 +19,7 @@ class Spend:
         cost = usage.cost
         if cost is not None and usage.cost_is_total:
             before = self._database.value("SELECT reported_cost FROM session_spend WHERE id = ?", session.id) or 0
-            cost = cost - before if cost >= before else cost  # Less: the harness has begun a new total.
+            cost = max(0, cost - before)  # Less: the harness has gone back to a total that it saved earlier.
         self._database.change(
             "INSERT OR IGNORE INTO session_spend (id, thread_id, launched_by) VALUES (?, ?, ?)",
             *(session.id, thread.id, thread.owner_id),

@@ -47,7 +47,7 @@ class Thread:
     budget: float | None
     needs_setup: bool
     cut_off: int | None
-    """The message whose turn was under way when a supervisor went down, until another turn begins."""
+    """The message whose turn was under way when a supervisor went down, until it is sent a new one."""
     standing: Standing
     why: str | None
 

@@ -37,6 +37,7 @@ class Chat:
         self._conversation = Conversation(thread["name"])
         self._console = Console(force_terminal=True, highlight=False)
         self._in_order = ThreadPoolExecutor(1)
+        self._beside = ThreadPoolExecutor(1)
         self._ended: Refusal | None = None
         self._prompt: PromptSession[str] = PromptSession(
             self._above_input,
@@ -66,8 +67,9 @@ class Chat:
 
         @keys.add("c-c")
         def interrupt(event: KeyPressEvent) -> None:
-            if self._thread["state"] == "busy":
-                threading.Thread(target=self._call, args=(Client.interrupt,), daemon=True).start()
+            # In order, and whatever the state seems: a message may have been sent an instant ago.
+            if self._thread["state"] == "busy" or not event.current_buffer.text:
+                self._in_order.submit(self._call, Client.interrupt)
             else:
                 event.current_buffer.reset()
 
@@ -77,7 +79,9 @@ class Chat:
 
     def _submit(self, text: str) -> None:
         if text.strip() in _COMMANDS:
-            threading.Thread(target=self._call, args=_COMMANDS[text.strip()]).start()
+            # /compact waits for the turn, and would hold back a /stop.
+            lane = self._beside if text.strip() == "/compact" else self._in_order
+            lane.submit(self._call, *_COMMANDS[text.strip()])
         else:
             self._in_order.submit(self._call, lambda client, name: client.send(name, text))
 

@@ -4,11 +4,12 @@ import asyncio
 import json
 import uuid
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 from typing import Any
 
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle, WorkflowUpdateFailedError
+from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
@@ -58,6 +59,8 @@ class Fleet:
         check_start(options)
         key = f"fleet-{uuid.uuid4().hex}"
         first = Placement(key, [Job("start", thread, key, 0, options)], events_per_run=events_per_run)
+        with suppress(Refusal):  # Another thread's commits are on that thread's host.
+            first.host = (await self._placement(options["from"])).host if "from" in options else None
         with _refusing(thread):
             await self._temporal.start_workflow(ThreadWorkflow.run, first, id=_PREFIX + thread, task_queue=SHARED_QUEUE)
         await self._done(thread, 0)
@@ -109,7 +112,10 @@ class Fleet:
         found = []
         for name, memo in sorted(memos.items()):
             host = memo.get("host")
-            state, why = "queued", "it is being started" if host else "it waits for a host with room"
+            state, why = (
+                "queued",
+                "it is starting, or was removed on its host" if host else "it waits for a host with room",
+            )
             if isinstance(trouble := answers.get(host), BaseException):
                 state, why = "host-down", str(trouble)
             found.append({**views.get(memo.get("key"), {"name": name, "state": state, "why": why}), "host": host})
@@ -152,7 +158,9 @@ class Fleet:
             return await self._temporal.execute_workflow(
                 QuestionWorkflow.run,
                 args=(placement.host, job, patience),
-                id=f"mosaic-question-{uuid.uuid4().hex}",
+                # All who wait for one message share a workflow, so those who give up leave nothing to pile up.
+                id=f"mosaic-question-{f'{job.key}-{job.number}' if job.verb == 'wait' else uuid.uuid4().hex}",
+                id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 task_queue=SHARED_QUEUE,
                 execution_timeout=timedelta(seconds=4 * patience) if job.verb == "list" and patience else None,
             )

@@ -7,7 +7,7 @@ options, and only on threads that the fleet started.
 import json
 import re
 
-from launcher.client import Client, Code, Refusal
+from launcher.client import Client, Code, Refusal, views
 from launcher.fleet.workflows import MAX_PAYLOAD_BYTES, Job
 
 START_OPTIONS = frozenset(("repo", "from", "harness", "model", "role", "project", "budget"))
@@ -35,13 +35,19 @@ def perform(client: Client, job: Job) -> object:
     return answer
 
 
+def _is_fleets(thread: views.Thread) -> bool:
+    return (thread["key"] or "").startswith("fleet-")
+
+
 def _answer(client: Client, job: Job) -> object:
     if job.verb == "list":
-        return [thread for thread in client.threads() if (thread["key"] or "").startswith("fleet-")]
+        return list(filter(_is_fleets, client.threads()))
     if not job.key.startswith("fleet-"):
         raise Refusal(Code.FORBIDDEN, "That is no key of a fleet's.")
     if job.verb == "start":
         check_start(job.options)
+        if any(thread["name"] == job.options.get("from") and not _is_fleets(thread) for thread in client.threads()):
+            raise Refusal(Code.FORBIDDEN, "--from names a thread of this host's that is not the fleet's.")
         client.call("thread.start", thread=job.thread, key=job.key, **job.options)
         return None
     try:

@@ -16,7 +16,7 @@ from launcher.fleet.client import connect
 from launcher.fleet.workflows import SHARED_QUEUE, Job, QuestionWorkflow, ThreadWorkflow, queue_of
 
 MAX_JOBS = 256
-"""At once. Each person who waits for an answer holds one."""
+"""At once. Each message that is waited for holds one."""
 
 T = TypeVar("T")
 

@@ -70,12 +70,11 @@ class ThreadWorkflow:
     @workflow.run
     async def run(self, placement: Placement) -> None:
         state = self._state
-        if state.host is None:  # Choosing changes nothing, so a retry elsewhere cannot make a second thread.
-            state.host = await workflow.execute_activity(
-                "volunteer", result_type=str, start_to_close_timeout=timedelta(seconds=10), retry_policy=_RETRY
-            )
-            workflow.upsert_memo({"host": state.host, "key": state.key})
-        assert state.host
+        state.host = state.host or await self._find_host()
+        if state.host is None:
+            self._close(removed_by=next(job for job in state.pending if job.verb == "remove"))
+            return
+        workflow.upsert_memo({"host": state.host, "key": state.key})
         while workflow.info().get_current_history_length() < state.events_per_run:
             await workflow.wait_condition(lambda: bool(state.pending))
             job, refused = state.pending[0], False
@@ -89,9 +88,26 @@ class ThreadWorkflow:
                 state.refusals = {**dict(kept), str(job.number): [cause.type or "internal", cause.message[:1000]]}
             state.done = state.pending.pop(0).number
             if job.verb == ("start" if refused else "remove"):
+                self._close()
                 return
         await workflow.wait_condition(workflow.all_handlers_finished)
         workflow.continue_as_new(state)
+
+    async def _find_host(self) -> str | None:
+        """None if the thread is removed first. Choosing changes nothing, so a retry cannot make a second thread."""
+        choice = workflow.start_activity(
+            "volunteer", result_type=str, start_to_close_timeout=timedelta(seconds=10), retry_policy=_RETRY
+        )
+        await workflow.wait_condition(lambda: choice.done() or any(job.verb == "remove" for job in self._state.pending))
+        return str(choice.result()) if choice.done() else None
+
+    def _close(self, removed_by: Job | None = None) -> None:
+        """Whoever still waits for a job learns that it will not be done."""
+        state = self._state
+        for job in state.pending:
+            if job is not removed_by:
+                state.refusals[str(job.number)] = ["not-found", "The thread did not start, or was removed."]
+        state.done = state.issued
 
     @workflow.update
     def enqueue(self, job: Job) -> int:

@@ -58,7 +58,10 @@ class Keepers:
                 with self._bus.transaction():
                     if not keeper.thread.active:
                         self._bus.threads.set_standing(thread, Standing.ACTIVE)
-                    return None if text is None else self._bus.messages.request(by, thread, text, key)
+                    if text is None:
+                        return None
+                    self._bus.threads.set_cut_off(thread, None)
+                    return self._bus.messages.request(by, thread, text, key)
 
     async def go_on(self, thread: Thread, cut_off: Message) -> None:
         """The answer goes to whoever was waiting for the one that was cut off."""

@@ -14,9 +14,7 @@ log = logging.getLogger(__name__)
 
 async def take_turn(bus: Bus, run: Run, message: Message) -> Outcome | None:
     """None if the run ended first, and then the record of its exit answers the message."""
-    with bus.transaction():
-        bus.messages.begin(message)
-        bus.threads.set_cut_off(run.thread, None)
+    bus.messages.begin(message)
     outcome = await run.ask(Turn(message.id, message.sender.name, message.at, message.kind, message.text))
 
     settle = run.meter.settlement()
@@ -27,8 +25,10 @@ async def take_turn(bus: Bus, run: Run, message: Message) -> Outcome | None:
         match outcome:
             case Finished(ok, text):
                 bus.messages.finish(thread, message, ok, text)
-                if (why := exhausted(bus, thread)) and thread.owner_id:
-                    bus.messages.remark(bus.threads.get(thread.owner_id), f"The work has paused: {why}.", ok=False)
+                if (why := exhausted(bus, thread)) and (thread.owner_id or bus.threads.owned_by(thread)):
+                    bus.messages.remark(
+                        bus.threads.get(thread.owner_id or thread.id), f"The work has paused: {why}.", ok=False
+                    )
             case StateUnreadable(code):
                 log.warning("%s could not read the state for message %d: %s", thread.name, message.id, code)
                 bus.events.add(thread, run.id, "state-unreadable", message=message.id, code=code)

@@ -105,7 +105,7 @@ class ThreadVerbs:
         for thread in self._bus.threads.all(params.project):
             keeper = self._keepers.of(thread)
             async with keeper.control:
-                if thread.private and thread.source and not keeper.in_use:
+                if thread.private and thread.source and not (keeper.in_use or self._bus.threads.owned_by(thread)):
                     try:
                         last = self._bus.messages.latest(thread)
                         if await self._works.is_merged(thread) and self._bus.messages.latest(thread) == last:

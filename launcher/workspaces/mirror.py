@@ -12,6 +12,8 @@ from launcher.workspaces.clone import BASE, START, TIP
 from launcher.workspaces.git import Git
 
 PULLED = "refs/mosaic/pulled"
+_GIVEN = "refs/given"
+"""What `sync` has brought in, which is not the thread's own work however far it rebases."""
 
 _EXPORT = Path(__file__).with_name("export.sh")
 
@@ -90,7 +92,11 @@ class Mirror:
 
     async def is_merged(self, work: Work) -> bool:
         """Whether it made commits, and the source's branch has their changes: by a merge, a rebase or a squash."""
-        if not work.tip or work.tip == await self.git.commit(START):
+        start, pulled = await self.git.commit(START), await self.git.commit(PULLED)
+        given = [*filter(None, [start]), f"--glob={_GIVEN}"]
+        if not work.tip or not (
+            pulled not in (None, start) or await self.git("rev-list", "-1", work.tip, "--not", *given)
+        ):
             return False
         if await self.git.maybe("merge-base", "--is-ancestor", work.tip, "HEAD") is not None:
             return True
@@ -107,6 +113,9 @@ class Mirror:
                 "fetch", "--quiet", "--no-tags", "--update-shallow", "--", other, f"+{TIP}:refs/threads/{name}"
             )
             refs[f"threads/{name}"] = await self.git("rev-parse", f"refs/threads/{name}")
+        await self.git(
+            "update-ref", "--stdin", stdin="".join(f"update {_GIVEN}/{c} {c}\n" for c in {*refs.values()}).encode()
+        )
         held = [f"^{start}"] if (start := await self.git.commit(START)) else []
         wanted = "".join(f"{line}\n" for line in (*refs.values(), *held)).encode()
         await self.git.output("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted, stdout=pack)

@@ -64,6 +64,8 @@ async def push(mirror: Mirror, work: Work, branch: str) -> views.Pulled:
     if work.tip is None:
         raise Refusal(Code.NOT_FOUND, "The thread has no commit to push.")
     ref, before = f"refs/heads/{branch}", await mirror.git.commit(_PUSHED)
+    if before and not await mirror.git("ls-remote", "--", mirror.source, ref):  # Deleted after a merge.
+        before = None
     await mirror.git("push", "--quiet", f"--force-with-lease={ref}:{before or ''}", "--", mirror.source, f"{TIP}:{ref}")
     for delivered in (_PUSHED, PULLED):
         await mirror.git("update-ref", delivered, work.tip)

@@ -65,10 +65,11 @@ def test_after_a_reboot_the_threads_that_were_cut_off_are_told_to_go_on(mosaic):
     mosaic("start", "pm", "--role", "pm")
     mosaic.tool("pm", "launch", name="coder", role="coder", message="SLEEP 600")
     mosaic.occupy("cut")
+    mosaic.occupy("pm")
     mosaic.occupy("stopped")
     kill(mosaic.supervisor())
     mosaic("stop", "stopped")
-    assert [thread["name"] for thread in mosaic("resume", "--interrupted")] == ["cut", "coder"]
+    assert [thread["name"] for thread in mosaic("resume", "--interrupted")] == ["cut", "pm", "coder"]
     assert mosaic("resume", "--interrupted") == []
     told = until(lambda: mosaic("log", "cut")[3:])[0]["text"]
     assert ("Check what is already done" in told, "SLEEP 600" in told) == (True, True)

@@ -95,7 +95,6 @@ def test_twenty_threads_use_both_hosts_and_their_counts_are_the_hosts_own(fleet)
     assert not fleet.user.root.exists()
 
 
-@pytest.mark.timeout(240)
 def test_a_killed_worker_and_a_killed_server_lose_and_repeat_nothing(fleet):
     thread = fleet("start", "t", "--repo", fleet.url)
     host, workspace = thread["host"], Path(thread["workspace"])
@@ -130,6 +129,11 @@ def test_work_is_pushed_by_the_host_and_never_over_someone_elses(fleet, repo):
     assert git(fleet.bare, "log", "--format=%s", "main..mosaic/t") == "Reworded"
     git(fleet.bare, "branch", "-f", "mosaic/t", "main")
     assert fleet.refuses("push", "t") == "git-failed"
+    git(fleet.bare, "branch", "-D", "mosaic/t")
+    assert (
+        fleet("start", "u", "--repo", fleet.url, "--from", "t", "-m", "SH cat new")["host"]
+        == fleet("push", "t")["host"]
+    )
     fleet("rm", "t", "--force")
     assert fleet("start", "t", "--repo", fleet.url)["state"] == "idle"
 
@@ -172,6 +176,7 @@ def test_a_host_repeats_no_job_and_takes_none_beyond_its_limits(mosaic, repo):
             assert perform(client, Job("wait", "t", "fleet-1", 1))["ok"]
         assert (len(mosaic("log", "t")), [thread["name"] for thread in perform(client, Job("list"))]) == (2, ["t"])
         starts = [{"repo": url, name: "/"} for name in ("workspace", "store", "cwd", "allowHosts")]
+        starts += [{"repo": url, "from": "private"}]
         starts += [{"repo": path} for path in (str(repo), f"file://{repo}", "ext::sh", "a@b::c", None)]
         jobs = [Job("start", "u", "fleet-2", 0, options) for options in starts]
         for job in [*jobs, Job("get", "private", "fleet-1"), Job("exec", "t", "fleet-1")]:
@@ -186,3 +191,17 @@ def test_without_the_extra_nothing_is_imported_and_the_commands_say_how_to_get_i
     done = subprocess.run([sys.executable, "-c", script], env=mosaic.environment, capture_output=True, text=True)
     assert done.stderr.count("\n") == 1
     assert "'.[fleet]'" in done.stderr
+
+
+def test_a_thread_that_finds_no_room_can_be_given_up_and_nobody_is_left_waiting(fleet):
+    for host in fleet.hosts.values():
+        host.configure(maxRunning=1)
+        host("reload")
+        host("start", "busy")
+        host.occupy("busy")
+    with fleet.user.spawn("fleet", "start", "t", "--repo", fleet.url) as start:
+        assert until(lambda: fleet("ls"))[0]["state"] == "queued"
+        message = fleet("send", "t", "hello", "--no-wait")["message"]
+        assert fleet("rm", "t")["removed"] == ["t"]
+        assert "was removed" in start.communicate()[1]
+    assert fleet.refuses("wait", message) == "not-found"

@@ -160,4 +160,5 @@ def test_rm_merged_takes_only_threads_with_nothing_left_to_lose(mosaic, repo):
     git(repo, "commit", "-m", "Squashed")
     mosaic.ask("dirty", "SH touch draft")
     mosaic.occupy("busy")
+    mosaic.ask("fresh", "TOOL sync\nSH git rebase -q origin/main")
     assert mosaic("rm", "--merged")["removed"] == ["merged", "squashed"]

@@ -10,7 +10,9 @@ def states(mosaic):
 def test_an_idle_thread_gives_up_its_processes_and_its_lock_and_wakes_with_its_memory(mosaic, workspace):
     mosaic.configure(idleSeconds=1)
     mosaic("start", "t", "--workspace", workspace, "-m", "remember me")
+    mosaic.occupy("t")
     processes = mosaic.processes("t")
+    mosaic("interrupt", "t")
     assert mosaic.reaches("t", "asleep")["pid"] is None
     assert not any(map(alive, processes))
     assert mosaic.events("t", "exit")[0]["reason"] == "sleep"

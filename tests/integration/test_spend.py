@@ -54,3 +54,11 @@ def test_a_budget_covers_a_pms_threads_and_a_person_can_raise_it(mosaic, model):
     assert mosaic("budget", "pm", "1")["spent"] > 0.02
     until(lambda: mosaic("log", "pm")[-1]["text"] == "Heard.")
     mosaic.refusal("budget", "pm", "nan", code="invalid-request", status=2)
+
+
+def test_a_killed_run_neither_repeats_nor_hides_what_was_spent(mosaic, harness):
+    mosaic("start", "t")
+    for end in (lambda: mosaic("stop", "t"), lambda: kill(mosaic.thread("t")["pid"]), lambda: None):
+        assert [mosaic("send", "t", "go")["usage"]["cost"] for _ in range(3)] == [pytest.approx(TURN)] * 3
+        end()
+    assert mosaic.thread("t")["usage"]["cost"] == pytest.approx(9 * TURN)

@@ -59,6 +59,7 @@ def test_attach_shows_history_streams_markdown_and_is_shared_by_two_terminals(mo
         rest.set()
         first.sees("Halfway there.")
         first.sees("210 tokens")
+        first.sees("t: idle")
         first.type("\x1b[A")
         first.sees("> line one")
         first.type("\x03\x04")
@@ -80,9 +81,10 @@ def test_attach_interrupts_runs_its_commands_and_leaves_the_turn_going(mosaic):
         for command, shown in [("/compact", "compactions 1"), ("/clear", "Cleared."), ("/stop", "t: stopped")]:
             terminal.enter(command)
             terminal.sees(shown)
-        terminal.enter("SLEEP 2")
-        terminal.sees("t: busy")
+        terminal.enter("SH until [ -e go ]; do sleep 0.1; done")
+        terminal.sees("you: SH until")
         assert terminal.screen.title == ""
+    mosaic.run("exec", "t", "--", "touch", "go")
     assert until(lambda: mosaic("inbox"))[0]["ok"]
 
 

@@ -105,4 +105,4 @@ def test_a_working_day(mosaic, model, repo, postgres, tmp_path):
     assert mosaic("inbox")[-1]["text"] == "Pull two: it has both changes."
     mosaic("pull", "two")
     git(repo, "merge", "--ff-only", "mosaic/two")
-    assert mosaic("rm", "--merged")["removed"] == ["one", "two", "check"]
+    assert mosaic("rm", "--merged")["removed"] == ["one", "two"]
