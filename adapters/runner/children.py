@@ -78,7 +78,7 @@ class Children:
             {**os.environ, **environment},
             file_actions=actions,
             setsid=True,
-            setsigdef=(signal.SIGPIPE, signal.SIGXFSZ),  # Python ignores them, and that is inherited.
+            setsigdef=range(1, 32),  # Python ignores some, and so may whoever started the supervisor.
         )
         self._watchers[pid] = ended
         return pid
