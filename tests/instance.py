@@ -2,6 +2,7 @@
 
 import json
 import os
+import secrets
 import select
 import signal
 import socket
@@ -40,8 +41,10 @@ def kill(pid, number=signal.SIGKILL):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """Below the range from which the kernel picks, so that no other test's connection takes it meanwhile."""
+    while True:
+        with suppress(OSError), socket.create_server(("127.0.0.1", 10_000 + secrets.randbelow(15_000))) as probe:
+            return probe.getsockname()[1]
 
 
 def alive(process):

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import socket
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -20,11 +19,6 @@ from launcher.refusal import Refusal
 from tests.instance import MOSAIC, Instance, free_port, git, until
 
 GATE = "SH echo once >> ran; until [ -e go ]; do sleep 0.05; done; cat ran"
-
-
-def listens(port):
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Cluster:
@@ -53,14 +47,21 @@ class Cluster:
 
     def start_server(self):
         try:
-            command = [pinned.from_conda_forge("temporal"), "server", "start-dev", "--ip", "127.0.0.1", "--headless"]
+            temporal = pinned.from_conda_forge("temporal")
         except pinned.NotInstalled as reason:
             pytest.skip(str(reason))
-        options = ["--port", str(self.port), "--db-filename", self.user.folder / "temporal.db", "--log-level", "never"]
-        self.server = self.keep(
-            subprocess.Popen([*command, *options], env=self.user.environment, stdout=subprocess.DEVNULL)
-        )
-        until(lambda: listens(self.port))
+        serve = [temporal, "server", "start-dev", "--ip", "127.0.0.1", "--headless", "--log-level", "never"]
+        serve += ["--port", str(self.port), "--db-filename", self.user.folder / "temporal.db"]
+        ask = [temporal, "workflow", "count", "--command-timeout", "5s"]
+        self.server = None
+
+        def answers():
+            # It picks its inner ports itself, and panics if another process gets to one first.
+            if self.server is None or self.server.poll() is not None:
+                self.server = self.keep(subprocess.Popen(serve, env=self.user.environment, stdout=subprocess.DEVNULL))
+            return subprocess.run(ask, env=self.user.environment, capture_output=True).returncode == 0
+
+        until(answers, seconds=90)
 
     def start_worker(self, name):
         worker = self.hosts[name].spawn("fleet", "worker", "--address", self.address, "--name", name, stderr=None)

@@ -34,7 +34,8 @@ def test_the_tree_the_pane_and_every_key(mosaic, repo):
     async def steps(app, pilot, until, screen):
         await until("└ coder")
         assert screen().index("└ coder") < screen().index("other")
-        assert all(word in screen() for word in ("Launches allowed", "Compactions", "q Quit"))
+        for words in ("Launches allowed", "Compactions", "q Quit"):
+            await until(words)
         await pilot.press("down")
         await until("task T-1")
         await until(r"[red]\x1b[2J")
