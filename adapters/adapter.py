@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from adapters.lines import Json
-from adapters.orders import Brief
+from adapters.orders import HarnessSpec
 from adapters.reports import HarnessReport, ToolCall
 
 ANTHROPIC_MESSAGES = "anthropic-messages"
@@ -61,7 +61,7 @@ class TranscriptFormat(NamedTuple):
 
 
 class Adapter(NamedTuple):
-    invoke: Callable[[Brief], Invocation]
+    invoke: Callable[[HarnessSpec], Invocation]
     """Called inside the sandbox."""
     driver: Callable[[], Driver]
     transcripts: TranscriptFormat | None = None

@@ -20,8 +20,8 @@ from adapters.adapter import (
     tool_call,
 )
 from adapters.lines import Json, decode
-from adapters.orders import Brief
-from adapters.reports import Compacted, Finished, Remark, Stirred, Text, ToolCall, Transcript, Usage
+from adapters.orders import HarnessSpec
+from adapters.reports import Compacted, Finished, Text, ToolCall, Transcript, TurnEnded, TurnStarted, Usage
 
 OLDEST_COUNTED = 260
 """The oldest 2.1 release on which the suite's compaction test passed."""
@@ -51,36 +51,36 @@ _HEADLESS = (
     "--input-format=stream-json",
     "--output-format=stream-json",
 )
-_TAUGHT = f"{_CONFIG_DIR}/personal"
+_PERSONAL = f"{_CONFIG_DIR}/personal"
 """A plugin, because skills in the usual place are shut out with the settings."""
 _PROJECTS = f"{inside.STORE}/{TRANSCRIPTS.folder}"
 
 
-def invoke(brief: Brief) -> Invocation:
+def invoke(spec: HarnessSpec) -> Invocation:
     # Each flag fails where the other is due, and no transcript exists before the first message.
-    exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(brief.transcript)}.jsonl")
+    exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(spec.transcript)}.jsonl")
     bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
     tools = {"command": bridge, "args": [*arguments, f"{_CONFIG_DIR}/mosaic-tools.json"], "alwaysLoad": True}
     access = {"ANTHROPIC_BASE_URL": inside.GATEWAY_URL, "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY}
-    if brief.subscription:
+    if spec.subscription:
         access = {
-            "ANTHROPIC_BASE_URL": brief.subscription["url"],
-            "CLAUDE_CODE_OAUTH_TOKEN": brief.subscription["token"],
+            "ANTHROPIC_BASE_URL": spec.subscription["url"],
+            "CLAUDE_CODE_OAUTH_TOKEN": spec.subscription["token"],
         }
     return Invocation(
         argv=[
-            *brief.command,
-            *(() if brief.interactive else _HEADLESS),
-            *("--permission-mode", "bypassPermissions", "--model", brief.model),
+            *spec.command,
+            *(() if spec.interactive else _HEADLESS),
+            *("--permission-mode", "bypassPermissions", "--model", spec.model),
             # A workspace's own settings could run hooks and redirect the model's address. Shutting them
             # out also drops its CLAUDE.md, which --add-dir brings back.
             *("--setting-sources", "", "--add-dir", os.getcwd()),
-            *(("--plugin-dir", _TAUGHT) if brief.has_skills else ()),
+            *(("--plugin-dir", _PERSONAL) if spec.has_skills else ()),
             *("--settings", f"{_CONFIG_DIR}/mosaic-settings.json"),
             *("--strict-mcp-config", "--mcp-config", f"{_CONFIG_DIR}/mosaic-mcp.json"),
             *("--append-system-prompt-file", f"{_CONFIG_DIR}/mosaic-prompt.md"),
             *("--system-prompt-snapshot", "off"),
-            *("--resume" if exists else "--session-id", brief.transcript),
+            *("--resume" if exists else "--session-id", spec.transcript),
         ],
         environment={
             "CLAUDE_CONFIG_DIR": _CONFIG_DIR,
@@ -93,16 +93,16 @@ def invoke(brief: Brief) -> Invocation:
             "DISABLE_AUTOUPDATER": "1",
         },
         files={
-            **({f"{_CONFIG_DIR}/.claude.json": json.dumps(_first_run_answers())} if brief.interactive else {}),
+            **({f"{_CONFIG_DIR}/.claude.json": json.dumps(_first_run_answers())} if spec.interactive else {}),
             f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(
-                merged(brief.settings, {"cleanupPeriodDays": 36500, "skipDangerousModePermissionPrompt": True})
+                merged(spec.settings, {"cleanupPeriodDays": 36500, "skipDangerousModePermissionPrompt": True})
             ),
-            f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {**brief.mcp_servers, "mosaic": tools}}),
-            f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(brief.tools),
-            f"{_CONFIG_DIR}/mosaic-prompt.md": brief.prompt + _agents_md(),
+            f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {**spec.mcp_servers, "mosaic": tools}}),
+            f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(spec.tools),
+            f"{_CONFIG_DIR}/mosaic-prompt.md": spec.prompt + _agents_md(),
         },
         reports=tuple(Usage(0, 0, 0, 0, _saved_cost(path), True, None, None) for path in exists[:1]),
-        links={f"{_CONFIG_DIR}/projects": _PROJECTS, f"{_TAUGHT}/skills": inside.SKILLS},
+        links={f"{_CONFIG_DIR}/projects": _PROJECTS, f"{_PERSONAL}/skills": inside.SKILLS},
     )
 
 
@@ -169,7 +169,7 @@ class ClaudeDriver:
             case {"type": "system", "subtype": "init", "session_id": str(name)}:
                 yield Transcript(name)
                 if not self._asked:
-                    yield Stirred()
+                    yield TurnStarted()
                 elif self._interrupting:  # One that arrives before the turn has begun finds nothing to stop.
                     yield from self.interrupt()
             case {"type": "system", "subtype": "api_retry"}:
@@ -192,7 +192,7 @@ class ClaudeDriver:
         if not self._asked or self._asked not in event.get(
             "user_message_uuids", [self._asked] if self._compaction else []
         ):
-            yield Remark(text)
+            yield TurnEnded(text)
             return
         self._asked = None
         if self._compaction:

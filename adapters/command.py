@@ -2,13 +2,13 @@
 
 from adapters import inside
 from adapters.adapter import Adapter, Invocation
-from adapters.orders import Brief
+from adapters.orders import HarnessSpec
 from adapters.plain import PlainDriver
 
 
-def invoke(brief: Brief) -> Invocation:
-    model = {"MOSAIC_MODEL": brief.model, "MOSAIC_MODEL_URL": inside.GATEWAY_URL} if brief.model else {}
-    return Invocation([*inside.python_command("adapters.programs.each_turn"), *brief.command], model)
+def invoke(spec: HarnessSpec) -> Invocation:
+    model = {"MOSAIC_MODEL": spec.model, "MOSAIC_MODEL_URL": inside.GATEWAY_URL} if spec.model else {}
+    return Invocation([*inside.python_command("adapters.programs.each_turn"), *spec.command], model)
 
 
 ADAPTER = Adapter(invoke, PlainDriver)

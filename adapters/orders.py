@@ -24,7 +24,7 @@ class Configure(NamedTuple):
     """The soft limit that the supervisor had before it raised its own."""
 
 
-class Brief(NamedTuple):
+class HarnessSpec(NamedTuple):
     """Start the harness."""
 
     adapter: str
@@ -76,7 +76,7 @@ class Open(NamedTuple):
     """Stop the harness, and run its own terminal UI as a command."""
 
     command: int
-    brief: list[Any]
+    spec: list[Any]
     terminal: Json
 
 
@@ -91,4 +91,4 @@ class Kill(NamedTuple):
     command: int
 
 
-Order = Configure | Brief | Turn | Interrupt | Compact | Execute | Open | OpenSocket | Kill
+Order = Configure | HarnessSpec | Turn | Interrupt | Compact | Execute | Open | OpenSocket | Kill

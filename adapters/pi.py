@@ -16,7 +16,7 @@ from adapters.adapter import (
     tool_call,
 )
 from adapters.lines import Json
-from adapters.orders import Brief
+from adapters.orders import HarnessSpec
 from adapters.reports import Compacted, Finished, Text, ToolCall, Usage
 
 TRANSCRIPTS = TranscriptFormat(
@@ -38,36 +38,36 @@ _SETTINGS = {
 }
 
 
-def transcript_path(brief: Brief) -> str:
-    return f"{_SESSION_DIR}/{brief.transcript}.jsonl"
+def transcript_path(spec: HarnessSpec) -> str:
+    return f"{_SESSION_DIR}/{spec.transcript}.jsonl"
 
 
-def invoke(brief: Brief) -> Invocation:
+def invoke(spec: HarnessSpec) -> Invocation:
     provider: Json = {"baseUrl": inside.GATEWAY_URL, "apiKey": inside.PLACEHOLDER_KEY}
     # Left without a list of models, a provider that Pi knows keeps its context windows and prices.
-    if (brief.provider, brief.api) not in _KNOWN_TO_PI or brief.model_limits:
-        provider |= {"api": brief.api, "models": [{"id": brief.model, **brief.model_limits}]}
-    servers = {name: {"exposure": "direct", **server} for name, server in brief.mcp_servers.items()}
+    if (spec.provider, spec.api) not in _KNOWN_TO_PI or spec.model_limits:
+        provider |= {"api": spec.api, "models": [{"id": spec.model, **spec.model_limits}]}
+    servers = {name: {"exposure": "direct", **server} for name, server in spec.mcp_servers.items()}
     return Invocation(
         argv=[
-            *brief.command,
-            *(() if brief.interactive else ("--mode", "rpc")),
-            *("--provider", brief.provider, "--model", brief.model),
+            *spec.command,
+            *(() if spec.interactive else ("--mode", "rpc")),
+            *("--provider", spec.provider, "--model", spec.model),
             # Without --session-dir, a workspace's own settings could move the transcripts.
-            *("--session-dir", _SESSION_DIR, "--session", transcript_path(brief)),
+            *("--session-dir", _SESSION_DIR, "--session", transcript_path(spec)),
             *("--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes"),
             *("--append-system-prompt", f"{_AGENT_DIR}/mosaic-prompt.md"),
             *("--extension", f"{inside.LIBRARY}/adapters/programs/pi_tools.js"),
-            *(("--skill", inside.SKILLS) if brief.has_skills else ()),
-            *(("--extension", "builtin:mcp") if brief.mcp_servers else ()),
+            *(("--skill", inside.SKILLS) if spec.has_skills else ()),
+            *(("--extension", "builtin:mcp") if spec.mcp_servers else ()),
         ],
         environment={"PI_CODING_AGENT_DIR": _AGENT_DIR, "PI_OFFLINE": "1", "PI_TELEMETRY": "0"},
         files={
-            f"{_AGENT_DIR}/models.json": json.dumps({"providers": {brief.provider: provider}}),
-            f"{_AGENT_DIR}/settings.json": json.dumps(merged(_SETTINGS, brief.settings)),
+            f"{_AGENT_DIR}/models.json": json.dumps({"providers": {spec.provider: provider}}),
+            f"{_AGENT_DIR}/settings.json": json.dumps(merged(_SETTINGS, spec.settings)),
             f"{_AGENT_DIR}/mcp.json": json.dumps({"mcpServers": servers}),
-            f"{_AGENT_DIR}/mosaic-prompt.md": brief.prompt,
-            f"{_AGENT_DIR}/mosaic-tools.json": json.dumps(brief.tools),
+            f"{_AGENT_DIR}/mosaic-prompt.md": spec.prompt,
+            f"{_AGENT_DIR}/mosaic-tools.json": json.dumps(spec.tools),
         },
     )
 

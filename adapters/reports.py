@@ -28,11 +28,11 @@ class Finished(NamedTuple):
     text: str
 
 
-class Stirred(NamedTuple):
+class TurnStarted(NamedTuple):
     """The agent began a turn that nobody asked for, because a background task of its own ended."""
 
 
-class Remark(NamedTuple):
+class TurnEnded(NamedTuple):
     """The end of such a turn."""
 
     text: str
@@ -89,5 +89,5 @@ class CommandEnded(NamedTuple):
     status: int
 
 
-HarnessReport = Text | ToolCall | Finished | Stirred | Remark | Compacted | Transcript | Usage
+HarnessReport = Text | ToolCall | Finished | TurnStarted | TurnEnded | Compacted | Transcript | Usage
 Report = HarnessReport | Ready | StateUnreadable | HarnessEnded | CommandStarted | CommandEnded

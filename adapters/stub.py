@@ -2,12 +2,12 @@
 
 from adapters import inside, pi
 from adapters.adapter import Adapter, Invocation
-from adapters.orders import Brief
+from adapters.orders import HarnessSpec
 from adapters.plain import PlainDriver
 
 
-def invoke(brief: Brief) -> Invocation:
-    return Invocation([*inside.python_command("adapters.programs.stub_agent"), pi.transcript_path(brief)])
+def invoke(spec: HarnessSpec) -> Invocation:
+    return Invocation([*inside.python_command("adapters.programs.stub_agent"), pi.transcript_path(spec)])
 
 
 ADAPTER = Adapter(invoke, PlainDriver, pi.TRANSCRIPTS, external=False)

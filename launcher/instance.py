@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 SOCKET = "host.sock"
 LOG = "supervisor.log"

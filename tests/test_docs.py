@@ -3,8 +3,8 @@ from pathlib import Path
 import msgspec
 
 import launcher.cli
-from launcher import config
-from launcher.refusal import Code
+from launcher.config import settings as config
+from launcher.contract.refusal import Code
 from launcher.verbs.reference import with_reference
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"

@@ -7,8 +7,8 @@ from contextlib import suppress
 from adapters import registry
 from adapters.adapter import Invocation, Step
 from adapters.lines import LineSplitter, decode, encode
-from adapters.orders import Brief
-from adapters.reports import MAX_TEXT_BYTES, Finished, HarnessEnded, Remark, Report, Text
+from adapters.orders import HarnessSpec
+from adapters.reports import MAX_TEXT_BYTES, Finished, HarnessEnded, Report, Text, TurnEnded
 from adapters.runner.children import Children
 from adapters.runner.loop import Loop, Outbox
 
@@ -18,9 +18,9 @@ _TEXT_PIECE = 1 << 16
 
 
 class Harness:
-    def __init__(self, loop: Loop, children: Children, brief: Brief, report: Callable[[Report], None]) -> None:
-        adapter = registry.load(brief.adapter)
-        invocation = prepare(brief)
+    def __init__(self, loop: Loop, children: Children, spec: HarnessSpec, report: Callable[[Report], None]) -> None:
+        adapter = registry.load(spec.adapter)
+        invocation = prepare(spec)
         self.driver = adapter.driver()
         self.running = True
         self._loop = loop
@@ -43,7 +43,7 @@ class Harness:
                 case Text(text):
                     for start in range(0, len(text), _TEXT_PIECE):
                         self._report(Text(text[start : start + _TEXT_PIECE]))
-                case Finished() | Remark():
+                case Finished() | TurnEnded():
                     self._report(step._replace(text=_within_limit(step.text)))
                 case _:
                     self._report(step)
@@ -89,9 +89,9 @@ class Harness:
             self._report(HarnessEnded(status, self._stderr.decode(errors="replace").strip()))
 
 
-def prepare(brief: Brief) -> Invocation:
+def prepare(spec: HarnessSpec) -> Invocation:
     """Also writes the files that the harness will read."""
-    invocation = registry.load(brief.adapter).invoke(brief)
+    invocation = registry.load(spec.adapter).invoke(spec)
     for path in (*invocation.files, *invocation.links):
         os.makedirs(os.path.dirname(path), exist_ok=True)
         if os.path.isdir(path) and not os.path.islink(path):

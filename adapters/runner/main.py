@@ -13,7 +13,7 @@ from contextlib import suppress
 import prctl
 
 from adapters.lines import Json
-from adapters.orders import Brief, Compact, Configure, Execute, Interrupt, Kill, Open, OpenSocket, Order, Turn
+from adapters.orders import Compact, Configure, Execute, HarnessSpec, Interrupt, Kill, Open, OpenSocket, Order, Turn
 from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
 from adapters.request import now, render_request
 from adapters.runner.children import Children, close_all
@@ -57,7 +57,7 @@ class Runner:
         match order:
             case Configure():
                 self._configure(order)
-            case Brief():
+            case HarnessSpec():
                 self._start_harness(order)
             case Turn():
                 self._awaiting_state = order
@@ -91,9 +91,9 @@ class Runner:
         self._lifeline.report(Ready(), listeners)
         close_all(listeners)
 
-    def _start_harness(self, brief: Brief) -> None:
+    def _start_harness(self, spec: HarnessSpec) -> None:
         try:
-            self._harness = Harness(self._loop, self._children, brief, self._lifeline.report)
+            self._harness = Harness(self._loop, self._children, spec, self._lifeline.report)
         except OSError as error:
             self._lifeline.report(HarnessEnded(127, f"could not start it: {error}"))
             self._stop()

@@ -12,7 +12,7 @@ from launcher import __version__
 from launcher.cli import doctor, fleet, instance, messages, projects, screens, sessions, threads, work
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
 from launcher.cli.output import note, print_json
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 __all__ = [
     "doctor",

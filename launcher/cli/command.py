@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from launcher.cli.output import note
 from launcher.client import Client
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

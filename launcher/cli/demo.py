@@ -11,7 +11,7 @@ from pathlib import Path
 from launcher.cli.output import BOLD, DIM, print_json, say
 from launcher.client import Client
 from launcher.client.autostart import start_supervisor
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 
 class Stage:

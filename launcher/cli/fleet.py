@@ -11,7 +11,7 @@ from launcher.cli.output import note, print_json, show, table
 from launcher.cli.sessions import show_sessions
 from launcher.cli.threads import FIRST_MESSAGE, NEW_THREAD, show_thread
 from launcher.cli.work import STAT, show_diff
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

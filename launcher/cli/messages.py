@@ -7,7 +7,7 @@ import sys
 from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
 from launcher.cli.output import BOLD, DIM, note, print_json, say, show, write
 from launcher.client import Client
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

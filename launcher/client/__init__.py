@@ -16,7 +16,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from launcher import instance
 from launcher.client.connection import Connection, Disconnected, Listener
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ import filelock
 
 from launcher import instance
 from launcher.client.connection import Connection
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 
 def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Connection, list[str]]:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from launcher import instance
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to a quick command's time.
 if TYPE_CHECKING:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from launcher.client import views
 from launcher.compactions.files import LineDecoder, is_blank, open_regular, whole_lines
 from launcher.compactions.verdict import History, Record, verdict
+from launcher.contract import views
 
 NAME = "compactions.jsonl"
 

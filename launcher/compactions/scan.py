@@ -6,12 +6,12 @@ from pathlib import Path
 
 from adapters import registry
 from adapters.adapter import TranscriptFormat
-from launcher.client import views
 from launcher.compactions.files import list_streams, open_regular
 from launcher.compactions.ledger import NAME as LEDGER
 from launcher.compactions.scanner import first_entries, scan_stream
 from launcher.compactions.verdict import Key, Reason, count_of, first_of
-from launcher.refusal import Code, Refusal
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
 
 Progress = Callable[[int, int], None]
 """Gets the bytes read so far, and the bytes in all."""

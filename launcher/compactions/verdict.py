@@ -7,7 +7,7 @@ from typing import Literal
 
 import msgspec
 
-from launcher.client import views
+from launcher.contract import views
 
 Key = tuple[str, str]
 """An entry's id and its timestamp. Forks copy entries unchanged, and Pi's ids are unique only in a file."""

@@ -9,15 +9,15 @@ from typing import Literal
 
 from adapters import registry
 from launcher import instance
-from launcher.client.views import Check
-from launcher.config import USUAL_MODEL, Settings
-from launcher.doctor.taught import left_out
+from launcher.config.secrets import route_to, secret
+from launcher.config.settings import USUAL_MODEL, Settings
+from launcher.contract.refusal import Refusal
+from launcher.contract.views import Check
+from launcher.doctor.personal_settings import left_out
 from launcher.doctor.toolchains import unmounted
-from launcher.gateway.keys import route_to, secret
-from launcher.refusal import Refusal
-from launcher.runs.errand import run_errand
 from launcher.runs.installation import Installation, default_harness, find_installation
 from launcher.runs.planner import Planner, limits_of
+from launcher.runs.sandbox_command import run_in_new_sandbox
 from launcher.workspaces.git import Git
 from sandbox.limits import Enforcer
 
@@ -78,7 +78,9 @@ class Doctor:
             yield check(f"toolchain {name}", "warn", "found in your home, which sandboxes do not see", fix)
 
     async def _in_sandbox(self, argv: Sequence[str], installation: Installation) -> str:
-        await run_errand(self._planner.trial(installation), argv, output := io.BytesIO(), seconds=30, limit=1 << 16)
+        await run_in_new_sandbox(
+            self._planner.trial(installation), argv, output := io.BytesIO(), seconds=30, limit=1 << 16
+        )
         return " ".join(output.getvalue().decode(errors="replace").split())[:200]
 
     async def _sandbox(self) -> Check:

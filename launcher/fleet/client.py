@@ -14,9 +14,9 @@ from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.service import RPCError, RPCStatusCode
 
+from launcher.contract.refusal import Code, Refusal
 from launcher.fleet.host import check_start
 from launcher.fleet.workflows import SHARED_QUEUE, Job, Placement, QuestionWorkflow, ThreadWorkflow
-from launcher.refusal import Code, Refusal
 
 MAX_MESSAGE_BYTES = 500_000
 """As JSON, so that a few can wait for a host within one payload."""

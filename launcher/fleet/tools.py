@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
+from launcher.contract.refusal import Code, Refusal
 from launcher.fleet.client import Fleet, Json
-from launcher.refusal import Code, Refusal
 
 _READING = ("threads", "wait", "diff", "sessions")
 

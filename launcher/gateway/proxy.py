@@ -8,8 +8,8 @@ from dataclasses import dataclass
 import h11
 import trio
 
+from launcher.config.hosts import Place, is_allowed, may_connect, parse_place
 from launcher.gateway.exchange import Exchange, Rejection, end_to_end
-from launcher.gateway.hosts import Place, is_allowed, may_connect, parse_place
 
 CONNECT_SECONDS = 15
 _CHUNK_BYTES = 1 << 18

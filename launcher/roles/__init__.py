@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher import config
-from launcher.refusal import Code, Refusal
+from launcher.config import settings as config
+from launcher.contract.refusal import Code, Refusal
 
 DEFAULT_ROLE = "coder"
 

@@ -4,8 +4,8 @@ import signal
 from dataclasses import dataclass
 from enum import StrEnum
 
-from launcher.bus import Bus
-from launcher.bus.threads import Thread
+from launcher.records import Records
+from launcher.records.threads import Thread
 from sandbox.limits import Breach, Limits
 
 
@@ -68,14 +68,14 @@ def code_and_signal(status: int | None) -> dict[str, int | None]:
     return {"code": None if killed else status, "signal": -status if status and killed else None}
 
 
-def record_exit(bus: Bus, thread: Thread, run: int, ending: Ending, status: int | None) -> None:
+def record_exit(records: Records, thread: Thread, run: int, ending: Ending, status: int | None) -> None:
     """The message that was mid-turn fails with it. It is never run again, because it may have had effects."""
 
     def write() -> None:
-        bus.runs.close(run)
-        bus.events.add(thread, run, "exit", reason=ending.cause, **code_and_signal(status), detail=str(ending))
-        for message in bus.messages.fail_begun(thread, str(ending)):
+        records.runs.close(run)
+        records.events.add(thread, run, "exit", reason=ending.cause, **code_and_signal(status), detail=str(ending))
+        for message in records.messages.fail_begun(thread, str(ending)):
             if ending.cause in (Cause.SHUTDOWN, Cause.SUPERVISOR_DIED):
-                bus.threads.set_cut_off(thread, message.id)
+                records.threads.set_cut_off(thread, message.id)
 
-    bus.eventually(write)
+    records.eventually(write)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from adapters import inside
-from launcher.config import Sandbox
+from launcher.config.settings import Sandbox
 from launcher.runs.installation import Installation
 from sandbox import system
 

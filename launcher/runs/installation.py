@@ -11,8 +11,8 @@ from pathlib import Path
 
 from adapters import registry
 from launcher import instance
-from launcher.config import Settings
-from launcher.refusal import Code, Refusal
+from launcher.config.settings import Settings
+from launcher.contract.refusal import Code, Refusal
 from sandbox.system import PATH
 
 _DEFAULTS = ("pi", "claude")

@@ -20,13 +20,13 @@ import trio
 
 from adapters import inside
 from adapters.lines import Json
-from adapters.orders import STOP_SECONDS, Brief, Configure, Execute, Kill, Open, OpenSocket, Order
+from adapters.orders import STOP_SECONDS, Configure, Execute, HarnessSpec, Kill, Open, OpenSocket, Order
 from adapters.reports import CommandEnded, CommandStarted, Ready, Report
-from launcher.bus import rpc
-from launcher.bus.channel import Channel
-from launcher.pulse import Pulse
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
+from launcher.rpc import dispatch as rpc
+from launcher.rpc.channel import Channel
 from launcher.runs.mounts import PYTHON
+from launcher.waiting import Signal
 from sandbox.bwrap import Bwrap
 from sandbox.limits import Guard
 from sandbox.plan import Plan
@@ -40,7 +40,7 @@ _REPORTS = {report.__name__: report for report in get_args(Report)}
 
 
 @dataclass(frozen=True)
-class Box:
+class SandboxSpec:
     """A sandbox, ready to be started."""
 
     bwrap: Bwrap
@@ -71,7 +71,7 @@ class Link:
         """By their port on the sandbox's loopback."""
         self._commands: dict[int, Command] = {}
         self._numbers = count(1)
-        self._changed = Pulse()
+        self._changed = Signal()
         self._over = False
 
     async def order(self, order: Order) -> None:
@@ -98,8 +98,8 @@ class Link:
         """Start a command in the sandbox. It is killed if it outlasts the block."""
         return self._begin(lambda number: Execute(number, list(argv), terminal))
 
-    def open_harness(self, brief: Brief, terminal: Json) -> AbstractAsyncContextManager[Command]:
-        return self._begin(lambda number: Open(number, list(brief._replace(interactive=True)), terminal))
+    def open_harness(self, spec: HarnessSpec, terminal: Json) -> AbstractAsyncContextManager[Command]:
+        return self._begin(lambda number: Open(number, list(spec._replace(interactive=True)), terminal))
 
     async def end(self, command: Command) -> None:
         """Returns once it has ended, or the sandbox has."""
@@ -182,20 +182,20 @@ class Link:
 
 
 @asynccontextmanager
-async def start_runner(box: Box, hold: Sequence[int] = ()) -> AsyncIterator[Link]:
+async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIterator[Link]:
     """A sandbox whose runner is ready. After the block it is empty. The runner keeps `hold` open."""
     with ExitStack() as cleanup:
-        guard = cleanup.enter_context(box.guard())
+        guard = cleanup.enter_context(spec.guard())
         ours, theirs = socket.socketpair()
         cleanup.enter_context(theirs)
         channel = cleanup.enter_context(closing(Channel(trio.socket.from_stdlib_socket(ours), takes_descriptors=True)))
         inherit = [theirs.fileno(), *hold]
         command = [*inside.python_command("adapters.runner.main", PYTHON), *map(str, inherit)]
-        async with spawn(box.bwrap, box.plan, command, inherit, GRACE_SECONDS) as sandbox:
+        async with spawn(spec.bwrap, spec.plan, command, inherit, GRACE_SECONDS) as sandbox:
             theirs.close()
             link = Link(channel, sandbox, guard)
             try:
-                if await link._become_ready(box.configure, cleanup):
+                if await link._become_ready(spec.configure, cleanup):
                     yield link
                     return
             finally:

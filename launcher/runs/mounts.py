@@ -14,9 +14,9 @@ import adapters
 import launcher
 import sandbox
 from adapters import inside, registry
-from launcher.bus.sessions import Session
-from launcher.bus.threads import Thread
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
+from launcher.records.sessions import Session
+from launcher.records.threads import Thread
 from sandbox.plan import KERNEL_FOLDERS, Bind, Link, Mount, Plan, Protected, Tmpfs, overlap
 
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))

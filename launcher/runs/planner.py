@@ -9,21 +9,21 @@ from urllib.parse import urlsplit
 
 from adapters import inside, registry
 from adapters.lines import Json
-from adapters.orders import Brief, Configure
-from launcher.bus.access import Caller, Who
-from launcher.bus.rpc import Dispatcher
-from launcher.bus.sessions import Session, Sessions
-from launcher.bus.threads import Thread
-from launcher.config import Sandbox, Settings
-from launcher.gateway.keys import from_variable, route_to, secret, split_model
+from adapters.orders import Configure, HarnessSpec
+from launcher.config.secrets import from_variable, route_to, secret, split_model
+from launcher.config.settings import Sandbox, Settings
+from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.models import Route
-from launcher.refusal import Code, Refusal
+from launcher.records.sessions import Session, Sessions
+from launcher.records.threads import Thread
 from launcher.roles import Role, find_role
+from launcher.rpc.access import Caller, Who
+from launcher.rpc.dispatch import Dispatcher
 from launcher.runs import mounts
-from launcher.runs.brief import cautions, write_brief
 from launcher.runs.environment import plain_environment, run_environment
+from launcher.runs.harness_spec import cautions, harness_spec
 from launcher.runs.installation import Installation, find_installation
-from launcher.runs.link import Box
+from launcher.runs.link import SandboxSpec
 from sandbox import system
 from sandbox.bwrap import Bwrap, BwrapMissing, find_bwrap
 from sandbox.limits import Enforcer, Limits
@@ -35,10 +35,10 @@ _OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[0]  # Read at import, b
 
 
 @dataclass(frozen=True)
-class Launch:
-    box: Box
+class RunPlan:
+    box: SandboxSpec
     installation: Installation
-    brief: Brief
+    brief: HarnessSpec
     route: Route | None
     role: Role
     turn_seconds: float
@@ -72,7 +72,7 @@ class Planner:
                 from_variable(f"The provider {name}", provider.api_key_env, self._settings.environment)
         return installation
 
-    async def launch(self, thread: Thread, session: Session) -> Launch:
+    async def launch(self, thread: Thread, session: Session) -> RunPlan:
         settings, installation = self._settings, self.check(thread.harness, thread.model)
         harness, project = settings.config.harnesses[thread.harness], settings.config.project(thread.project)
         role, sandbox = find_role(settings.config.roles, thread.role), project.sandbox
@@ -93,10 +93,10 @@ class Planner:
         ]
         environment = run_environment(thread.name, sandbox, installation, settings.environment)
         ports = {inside.GATEWAY_PORT, *sandbox.forward}
-        return Launch(
+        return RunPlan(
             box=self._box(sandbox, wanted, mounts.working_directory(thread), environment, ports),
             installation=installation,
-            brief=write_brief(settings, thread, session, installation, role, self._tools(role), token),
+            brief=harness_spec(settings, thread, session, installation, role, self._tools(role), token),
             route=route,
             role=role,
             turn_seconds=settings.config.turn_seconds,
@@ -105,7 +105,7 @@ class Planner:
             cautions=cautions(settings, thread.harness, installation),
         )
 
-    def inspection(self, thread: Thread) -> Box:
+    def inspection(self, thread: Thread) -> SandboxSpec:
         """A sandbox that sees the workspace read-only and nothing else of the thread's. It needs no lock."""
         wanted = [*mounts.workspace_mounts(thread, writable=False), _SCRATCH_HOME]
         sandbox = self._settings.config.project(thread.project).sandbox
@@ -115,7 +115,7 @@ class Planner:
         """Before its lock is tried: `~` holds every private workspace, and should be called unsafe, not busy."""
         self._box(self._settings.config.sandbox, [Bind(workspace, workspace, writable=True)], workspace, {})
 
-    def trial(self, installation: Installation) -> Box:
+    def trial(self, installation: Installation) -> SandboxSpec:
         """A sandbox with a harness and no thread."""
         sandbox = self._settings.config.sandbox
         wanted = [*mounts.as_installed(installation.files), *mounts.read_only_mounts(sandbox.read_only), _SCRATCH_HOME]
@@ -129,7 +129,7 @@ class Planner:
         cwd: Path,
         environment: dict[str, str],
         ports: Iterable[int] = (),
-    ) -> Box:
+    ) -> SandboxSpec:
         base = system.system_mounts(Path(inside.HOME), sandbox.limits.tmp_mib << 20)
         protected = mounts.protected(self._settings.path, self._settings.root, self._sessions.adopted_stores())
         try:
@@ -140,7 +140,7 @@ class Planner:
         configure = Configure(
             str(cwd), environment, list(ports), [*self._enforcer.rlimits(limits).items()], _OPEN_FILES
         )
-        return Box(self._bwrap(), plan, configure, partial(self._enforcer.guard, limits))
+        return SandboxSpec(self._bwrap(), plan, configure, partial(self._enforcer.guard, limits))
 
     def _bwrap(self) -> Bwrap:
         try:

@@ -11,27 +11,28 @@ import trio
 from adapters import inside, reports
 from adapters.orders import Compact, Interrupt, Turn
 from adapters.request import now
-from launcher.bus import Bus, rpc
-from launcher.bus.access import Caller, Who
-from launcher.bus.feed import Notice
-from launcher.bus.sessions import Session
-from launcher.bus.threads import Thread
+from launcher.contract.refusal import Refusal
 from launcher.gateway.ports import carry, on_host
 from launcher.gateway.server import Gateway, accept_forever
-from launcher.pulse import Pulse, Throttle, next_multiple
-from launcher.refusal import Refusal
+from launcher.records import Records
+from launcher.records.feed import Notice
+from launcher.records.sessions import Session
+from launcher.records.threads import Thread
+from launcher.rpc import dispatch as rpc
+from launcher.rpc.access import Caller, Who
 from launcher.runs.ending import Cause, Ending, crash, over_limit
 from launcher.runs.link import GRACE_SECONDS, Link
 from launcher.runs.meter import Meter
-from launcher.runs.planner import Launch
+from launcher.runs.planner import RunPlan
+from launcher.waiting import Signal, Throttle, next_multiple
 
 INTERRUPT_SECONDS = 10
 """A harness that has not given up its turn by then is ended."""
 
-Work = Turn | Compact | reports.Stirred
+Work = Turn | Compact | reports.TurnStarted
 Outcome = reports.Finished | reports.StateUnreadable
 
-_COSTLY = (rpc.Request, reports.Compacted, reports.Remark, reports.Stirred, reports.Transcript, reports.Usage)
+_COSTLY = (rpc.Request, reports.Compacted, reports.TurnEnded, reports.TurnStarted, reports.Transcript, reports.Usage)
 """What an agent can cause at will, and what costs the host a write or a query."""
 _REMARK_CHARACTERS = 1 << 16
 _TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
@@ -39,9 +40,9 @@ _TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
 
 class Run:
     id: int
-    launch: Launch
+    launch: RunPlan
 
-    def __init__(self, bus: Bus, thread: Thread, session: Session, changed: Pulse) -> None:
+    def __init__(self, records: Records, thread: Thread, session: Session, changed: Signal) -> None:
         self.thread = thread
         self.session = session
         self.transcript = session.transcript
@@ -57,10 +58,10 @@ class Run:
         self.visited = 0
         """How many are using the sandbox beside the harness."""
         self.turn_started: str | None = None
-        self.meter = Meter(bus, thread, session)
+        self.meter = Meter(records, thread, session)
         self.scope = trio.CancelScope()
         """Around the whole run, for ending one that cannot be asked to."""
-        self._bus = bus
+        self._records = records
         self._floor = trio.Lock()
         self._throttle = Throttle(per_second=20, burst=200)
         self._changed = changed
@@ -69,7 +70,7 @@ class Run:
         self._interrupted = False
         self.warmed = False
         self._announced = self._counted = 0
-        self._compacted = Pulse()
+        self._compacted = Signal()
 
     def end(self, ending: Ending) -> None:
         """Ask it to end. The first reason given stands."""
@@ -140,7 +141,7 @@ class Run:
         try:
             with trio.move_on_after(self.launch.turn_seconds) as self._patience:
                 await self.warm()
-                if self.link and not isinstance(order, reports.Stirred):
+                if self.link and not isinstance(order, reports.TurnStarted):
                     await self.link.order(order)
                 await self._changed.until(lambda: self._outcome or not self.link)
             if self._patience.cancelled_caught:
@@ -152,7 +153,7 @@ class Run:
             await self.counted(2)  # So that whoever gets the answer finds the count up to date.
         finally:
             self.order = self.turn_started = None
-            self._bus.feed.end_turn(self.thread.id)
+            self._records.feed.end_turn(self.thread.id)
             self._changed.fire()
         match self._outcome:
             case reports.Finished(ok=False) if self.ending:  # The ending is the better explanation.
@@ -222,23 +223,23 @@ class Run:
                 self._changed.fire()
             case reports.Usage():
                 self.meter.take(self.order.message if isinstance(self.order, Turn) else None, report)
-            case reports.Stirred():
+            case reports.TurnStarted():
                 self.stirred = True
                 self._changed.fire()
-            case reports.Remark(text):
+            case reports.TurnEnded(text):
                 self.stirred = False
-                if isinstance(self.order, reports.Stirred):
+                if isinstance(self.order, reports.TurnStarted):
                     self._take(reports.Finished(True, text))
                 if text:
-                    self._bus.messages.remark(self._bus.threads.get(self.thread.id), text[:_REMARK_CHARACTERS])
+                    self._records.messages.remark(self._records.threads.get(self.thread.id), text[:_REMARK_CHARACTERS])
             case reports.Compacted(entry):
                 self._announced += 1
                 self._compacted.fire()
                 if entry:
-                    self._bus.eventually(lambda: self._bus.sessions.announce(self.session, entry[:200]))
+                    self._records.eventually(lambda: self._records.sessions.announce(self.session, entry[:200]))
             case reports.Transcript(name) if _TRANSCRIPT.fullmatch(name):
                 self.transcript = name
-                self._bus.sessions.set_transcript(self.session, name)
+                self._records.sessions.set_transcript(self.session, name)
             case reports.HarnessEnded(status, stderr):
                 self.status = status
                 self.end_if_over_limit()
@@ -246,7 +247,7 @@ class Run:
 
     def _stream(self, kind: str, **details: str) -> None:
         message = self.order.message if isinstance(self.order, Turn) else None
-        self._bus.feed.publish_in_turn(Notice(self.thread.id, kind, {"message": message, **details}))
+        self._records.feed.publish_in_turn(Notice(self.thread.id, kind, {"message": message, **details}))
 
     async def _count_live(self, collect: Callable[[], Awaitable[bool]]) -> None:
         """Collect after each announcement, again and again until it is on disk: stdout runs ahead."""

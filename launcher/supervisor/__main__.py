@@ -18,12 +18,12 @@ import prctl
 import trio
 
 from launcher import instance
-from launcher.bus.rpc import as_refusal
-from launcher.client import views
 from launcher.client.connection import Connection
-from launcher.config import load_settings
+from launcher.config.settings import load_settings
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
-from launcher.refusal import Code, Refusal
+from launcher.rpc.dispatch import as_refusal
 from launcher.supervisor.assembly import supervise
 
 log = logging.getLogger("launcher")

@@ -9,24 +9,24 @@ from contextlib import aclosing, closing, suppress
 import trio
 
 import adapters
-from launcher.bus import Bus
-from launcher.bus.rpc import Dispatcher
-from launcher.client import views
-from launcher.compactions.counts import Counts
-from launcher.config import Settings
+from launcher.config.settings import Settings
+from launcher.contract import views
+from launcher.contract.refusal import Refusal
 from launcher.doctor.checks import Doctor
 from launcher.gateway.models import Providers
+from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
-from launcher.refusal import Refusal
+from launcher.records import Records
+from launcher.rpc.dispatch import Dispatcher
+from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
 from launcher.runs.sequence import Sequence
-from launcher.supervisor.creation import Creation
-from launcher.supervisor.keepers import Keepers
+from launcher.scheduler.creation import Creation
+from launcher.scheduler.scheduler import Scheduler
 from launcher.supervisor.listener import accept_clients, bound
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.sweep import sweep
-from launcher.supervisor.work import Works
-from launcher.trackers.polling import Trackers
+from launcher.tasks.polling import Trackers
 from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.projects import ProjectVerbs
@@ -46,61 +46,61 @@ from sandbox.limits import Enforcer
 
 async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
     """Call it with the instance's lock held. Returns after a shutdown."""
-    bus, dispatcher, lifetime = Bus(root), Dispatcher(), Lifetime()
+    records, dispatcher, lifetime = Records(root), Dispatcher(), Lifetime()
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
     enforcer = Enforcer(f"mosaic-{zlib.crc32(bytes(root.path)):08x}")
-    planner = Planner(settings, bus.sessions, dispatcher, enforcer)
+    planner = Planner(settings, records.sessions, dispatcher, enforcer)
     providers = Providers(settings.environment)
-    sequence = Sequence(bus, WorkspaceLocks(root.locks), planner, Counts(bus, settings), providers, dispatcher)
+    sequence = Sequence(records, WorkspaceLocks(root.locks), planner, Counts(records, settings), providers, dispatcher)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
     async def shut_down_on_signal() -> None:
         await anext(received)
         lifetime.ending.set()
 
-    with closing(bus.database), bound(root.path) as listener, signals as received:
+    with closing(records.database), bound(root.path) as listener, signals as received:
         async with aclosing(providers), trio.open_nursery() as tasks:
-            keepers, trackers = Keepers(sequence, settings, tasks), Trackers(settings, bus.tasks)
-            dispatcher.add(_verbs(root, settings, sequence, keepers, trackers, lifetime))
+            scheduler, trackers = Scheduler(sequence, settings, tasks), Trackers(settings, records.tasks)
+            dispatcher.add(_verbs(root, settings, sequence, scheduler, trackers, lifetime))
             dispatcher.add([SupervisorVerbs(settings, lifetime, Doctor(settings, planner, enforcer))])
             tasks.start_soon(shut_down_on_signal)
-            tasks.start_soon(_catch_up, bus)
-            tasks.start_soon(notify_forever, bus, settings)
+            tasks.start_soon(_catch_up, records)
+            tasks.start_soon(notify_forever, records, settings)
             for leftover in root.scratch.iterdir():
                 tasks.start_soon(remove_tree, leftover)
             await sweep(sequence)
             enforcer.remove_leftovers()
-            keepers.open()
+            scheduler.open()
             tasks.start_soon(trackers.poll_forever)
             tasks.start_soon(accept_clients, listener, dispatcher)
             tasks.start_soon(trio.to_thread.run_sync, _compile_runner)
             greet(status_view(settings))
 
             await lifetime.ending.wait()
-            await keepers.shut_down()
+            await scheduler.shut_down()
             lifetime.dismiss_waiters()
             await trio.sleep(0.05)  # For the last answers to be written.
             tasks.cancel_scope.cancel()
 
 
 def _verbs(
-    root: DataRoot, settings: Settings, sequence: Sequence, keepers: Keepers, trackers: Trackers, lifetime: Lifetime
+    root: DataRoot, settings: Settings, sequence: Sequence, scheduler: Scheduler, trackers: Trackers, lifetime: Lifetime
 ) -> list[object]:
-    bus = sequence.bus
-    creation = Creation(root, settings, sequence, keepers)
-    works = Works(settings, sequence.planner)
-    shown = Views(bus, keepers, sequence.counts)
+    records = sequence.records
+    creation = Creation(root, settings, sequence, scheduler)
+    mirrors = Mirrors(settings, sequence.planner)
+    shown = Views(records, scheduler, sequence.counts)
     return [
-        StartVerbs(settings, bus, keepers, creation, works, shown),
-        ThreadVerbs(bus, keepers, creation, works, shown),
-        TeamVerbs(settings, bus, keepers, creation, works, shown),
-        WorkVerbs(settings, bus, keepers, works),
-        WatchVerbs(bus, keepers, shown, lifetime),
-        SandboxVerbs(bus, keepers),
-        MessageVerbs(bus, keepers, lifetime),
-        SessionVerbs(sequence, keepers, shown),
-        ProjectVerbs(bus, trackers),
+        StartVerbs(settings, records, scheduler, creation, mirrors, shown),
+        ThreadVerbs(records, scheduler, creation, mirrors, shown),
+        TeamVerbs(settings, records, scheduler, creation, mirrors, shown),
+        WorkVerbs(settings, records, scheduler, mirrors),
+        WatchVerbs(records, scheduler, shown, lifetime),
+        SandboxVerbs(records, scheduler),
+        MessageVerbs(records, scheduler, lifetime),
+        SessionVerbs(sequence, scheduler, shown),
+        ProjectVerbs(records, trackers),
         ConnectionVerbs(settings, sequence.dispatcher),
     ]
 
@@ -110,9 +110,9 @@ def _compile_runner() -> None:
     compileall.compile_dir(adapters.__path__[0], quiet=2)
 
 
-async def _catch_up(bus: Bus) -> None:
+async def _catch_up(records: Records) -> None:
     """Writes what a full disk held back, as soon as there is room."""
     while True:
         await trio.sleep(1)
         with suppress(Refusal):
-            bus.database.catch_up()
+            records.database.catch_up()

@@ -10,10 +10,10 @@ from pathlib import Path
 import trio
 
 from launcher import instance
-from launcher.bus import rpc
-from launcher.bus.access import Caller, Who
-from launcher.bus.channel import Channel
-from launcher.refusal import Refusal
+from launcher.contract.refusal import Refusal
+from launcher.rpc import dispatch as rpc
+from launcher.rpc.access import Caller, Who
+from launcher.rpc.channel import Channel
 
 MAX_CALLS = 64
 """At once on one connection. A client that does not read its answers is then not read either."""

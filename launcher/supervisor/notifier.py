@@ -5,10 +5,10 @@ import subprocess
 
 import trio
 
-from launcher.bus import Bus
-from launcher.bus.feed import Notice
-from launcher.config import Settings
-from launcher.refusal import Refusal
+from launcher.config.settings import Settings
+from launcher.contract.refusal import Refusal
+from launcher.records import Records
+from launcher.records.feed import Notice
 
 log = logging.getLogger(__name__)
 
@@ -19,13 +19,13 @@ QUIET_SECONDS = 10
 COMMAND_SECONDS = 10
 
 
-async def notify_forever(bus: Bus, settings: Settings) -> None:
-    with bus.feed.watch_records() as watcher:
+async def notify_forever(records: Records, settings: Settings) -> None:
+    with records.feed.watch_records() as watcher:
         while True:
             await watcher.wait()
             notices = watcher.take()
             await trio.sleep(UNSEEN_SECONDS)
-            if (command := settings.config.notify) and (news := [*filter(None, (_news(bus, n) for n in notices))]):
+            if (command := settings.config.notify) and (news := [*filter(None, (_news(records, n) for n in notices))]):
                 await _run([*command, summary(news)], settings)
                 await trio.sleep(QUIET_SECONDS)
 
@@ -36,12 +36,12 @@ def summary(news: list[str]) -> str:
     return " ".join(first.split()) + (f" (and {len(news) - 1} more: see `mosaic inbox`)" if news[1:] else "")
 
 
-def _news(bus: Bus, notice: Notice) -> str | None:
+def _news(records: Records, notice: Notice) -> str | None:
     try:
         match notice.details:
             case {"kind": "egress-denied", "host": host, "fix": fix}:
-                return f"{bus.threads.get(notice.thread_id).name} was denied {host}. To allow it: {fix}"
-            case {"message": int(number)} if notice.kind == "message" and (message := bus.messages.unseen(number)):
+                return f"{records.threads.get(notice.thread_id).name} was denied {host}. To allow it: {fix}"
+            case {"message": int(number)} if notice.kind == "message" and (message := records.messages.unseen(number)):
                 return f"{message.sender.name}: {message.text[:300]}"
     except Refusal:
         pass

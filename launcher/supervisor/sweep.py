@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import trio
 
-from launcher.refusal import Refusal
+from launcher.contract.refusal import Refusal
+from launcher.runs.clearing import finish_clear
 from launcher.runs.ending import Cause, Ending, record_exit
 from launcher.runs.link import GRACE_SECONDS
 from launcher.runs.sequence import Sequence
-from launcher.supervisor.clearing import finish_clear
 from sandbox.identity import end_process
 
 log = logging.getLogger(__name__)
@@ -17,23 +17,23 @@ log = logging.getLogger(__name__)
 
 async def sweep(sequence: Sequence) -> None:
     """Each runner saw its lifeline end and is stopping its harness, so it is given time before the kill."""
-    bus = sequence.bus
-    runs = bus.runs.still_open()
+    records = sequence.records
+    runs = records.runs.still_open()
     async with trio.open_nursery() as nursery:
         for process in (process for run in runs for process in run.processes):
             nursery.start_soon(end_process, process, GRACE_SECONDS)
     for run in runs:
-        thread = bus.threads.get(run.thread_id)
-        session = bus.sessions.get(thread, run.session)
+        thread = records.threads.get(run.thread_id)
+        session = records.sessions.get(thread, run.session)
         try:
             # The lock also waits for a runner that was spawned too late to be recorded.
             async with sequence.locks.hold(thread.workspace, thread.name):
                 await sequence.counts.collect(thread, session, run.id)
         except Refusal as refusal:
             log.warning("Could not collect after run %d: %s", run.id, refusal)
-            bus.sessions.set_collection_failed(session, True)
-        record_exit(bus, thread, run.id, Ending(Cause.SUPERVISOR_DIED), None)
-    for thread in bus.threads.all():
-        if bus.sessions.default(thread).clearing:
+            records.sessions.set_collection_failed(session, True)
+        record_exit(records, thread, run.id, Ending(Cause.SUPERVISOR_DIED), None)
+    for thread in records.threads.all():
+        if records.sessions.default(thread).clearing:
             with suppress(Refusal):  # Its keeper tries again before any run.
                 await finish_clear(sequence, thread)

@@ -2,20 +2,20 @@
 
 from dataclasses import replace
 
-from launcher.bus.threads import Threads
-from launcher.refusal import Code, Refusal
-from launcher.supervisor.creation import NewThread
-from launcher.supervisor.work import Works
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.records.threads import Threads
+from launcher.scheduler.creation import NewThread
 from launcher.workspaces.clone import Beginning
 
 
-async def starting_from(name: str | None, new: NewThread, threads: Threads, works: Works) -> NewThread:
+async def starting_from(name: str | None, new: NewThread, threads: Threads, mirrors: Mirrors) -> NewThread:
     """A thread's name comes before a ref's."""
     if name is None:
         return new
     other = threads.find(name)
     if other and other.project == new.project and new.source in (None, other.source):
-        if not await works.tip(other):
+        if not await mirrors.tip(other):
             raise Refusal(Code.NOT_FOUND, f"{name} has no commit to start from.")
         return replace(new, source=other.source, beginning=Beginning(mirror=other.folder.mirror))
     if new.source is None:

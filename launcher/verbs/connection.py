@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from adapters.lines import Json
-from launcher.bus.access import Access, Who
-from launcher.bus.rpc import Call, Dispatcher, Params, verb
-from launcher.bus.threads import check_name
-from launcher.config import Settings
+from launcher.config.settings import Settings
+from launcher.records.threads import check_name
+from launcher.rpc.access import Access, Who
+from launcher.rpc.dispatch import Call, Dispatcher, Params, verb
 from launcher.verbs.params import AbsolutePath
 
 

@@ -4,14 +4,14 @@ from functools import partial
 
 import trio
 
-from launcher.bus import Bus
-from launcher.bus.access import Access, Who
-from launcher.bus.feed import Watcher
-from launcher.bus.messages import Message
-from launcher.bus.rpc import Call, Params, verb
-from launcher.client import views
-from launcher.refusal import Code, Refusal
-from launcher.supervisor.keepers import Keepers
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.records.feed import Watcher
+from launcher.records.messages import Message
+from launcher.rpc.access import Access, Who
+from launcher.rpc.dispatch import Call, Params, verb
+from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.params import Id, Key, OnThread, Page
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.views import log_row
@@ -37,39 +37,39 @@ class Log(Page, frozen=True):
 
 
 class MessageVerbs:
-    def __init__(self, bus: Bus, keepers: Keepers, lifetime: Lifetime) -> None:
-        self._bus = bus
-        self._keepers = keepers
+    def __init__(self, records: Records, scheduler: Scheduler, lifetime: Lifetime) -> None:
+        self._records = records
+        self._scheduler = scheduler
         self._lifetime = lifetime
 
     @verb("message.send", Access.WRITE, waits=True)
     async def send(self, call: Call, params: Send) -> views.Accepted | views.Result:
         """Queues a request, starting the run if none is up, and returns its id. With `wait`, notifies `accepted`
         with the id and goes on as `message.wait`. With a `key` that was used before, it is that earlier request."""
-        thread = self._bus.threads.named(params.thread)
-        with self._bus.feed.watch(thread.id) as watcher:
-            message = await self._keepers.resume(thread, text=params.text, key=params.key)
+        thread = self._records.threads.named(params.thread)
+        with self._records.feed.watch(thread.id) as watcher:
+            message = await self._scheduler.resume(thread, text=params.text, key=params.key)
             assert message
             if not params.wait:
                 return {"message": message}
             await call.notify("accepted", message=message)
-            if why := self._keepers.of(thread).why:
+            if why := self._scheduler.of(thread).why:
                 await call.note(f"{thread.name} cannot run yet: {why}")
-            return await self._follow(call, self._bus.messages.get_request(message), watcher)
+            return await self._follow(call, self._records.messages.get_request(message), watcher)
 
     @verb("message.find", Access.READ)
     async def find(self, call: Call, params: Find) -> views.Accepted:
         """The id of the request that was sent with this key."""
-        if message := self._bus.messages.with_key(params.key):
+        if message := self._records.messages.with_key(params.key):
             return {"message": message.id}
         raise Refusal(Code.NOT_FOUND, "No message was sent with that key.")
 
     @verb("message.wait", Access.READ, waits=True)
     async def wait(self, call: Call, params: OnMessage) -> views.Result:
         """A request's result, now or when it comes. Meanwhile notifies `text` and `tool` as the agent works."""
-        request = self._bus.messages.get_request(params.message)
+        request = self._records.messages.get_request(params.message)
         assert request.recipient.id
-        with self._bus.feed.watch(request.recipient.id) as watcher:
+        with self._records.feed.watch(request.recipient.id) as watcher:
             return await self._follow(call, request, watcher)
 
     @verb(None, Access.READ, tool="wait", waits=True)
@@ -85,41 +85,41 @@ class MessageVerbs:
     @verb("message.cancel", Access.WRITE, waits=True)
     async def cancel(self, call: Call, params: OnMessage) -> views.Result:
         """Fails a queued request, or interrupts its turn, and returns its result."""
-        request = self._bus.messages.get_request(params.message)
-        if request.recipient.id and not self._bus.messages.result_of(request):
-            thread = self._bus.threads.get(request.recipient.id)
-            if self._bus.messages.is_queued(request):
-                self._bus.messages.finish(thread, request, False, "interrupted before it began")
-            elif run := self._keepers.of(thread).live:
+        request = self._records.messages.get_request(params.message)
+        if request.recipient.id and not self._records.messages.result_of(request):
+            thread = self._records.threads.get(request.recipient.id)
+            if self._records.messages.is_queued(request):
+                self._records.messages.finish(thread, request, False, "interrupted before it began")
+            elif run := self._scheduler.of(thread).live:
                 await run.interrupt()
         return await self.wait(call, params)
 
     @verb("message.list", Access.READ, waits=True)
     async def log(self, call: Call, params: Log) -> list[views.LogRow]:
         """The next page of the thread's conversation after the id `after`. With `wait`, never an empty one."""
-        thread = self._bus.threads.named(params.thread)
-        with self._bus.feed.watch(thread.id) as watcher:
-            while not (page := self._bus.messages.log(thread, params.after)) and params.wait:
+        thread = self._records.threads.named(params.thread)
+        with self._records.feed.watch(thread.id) as watcher:
+            while not (page := self._records.messages.log(thread, params.after)) and params.wait:
                 await self._lifetime.unless_over(watcher.wait)
                 watcher.take()
-                self._bus.threads.get(thread.id)  # Refuses once it is removed.
+                self._records.threads.get(thread.id)  # Refuses once it is removed.
         self._seen(call, page if params.mark_seen else [])
-        return [log_row(message, self._bus) for message in page]
+        return [log_row(message, self._records) for message in page]
 
     @verb("message.inbox", Access.READ)
     async def inbox(self, call: Call, params: Params) -> list[views.LogRow]:
         """The oldest answers and failures that no human has seen. They count as seen now, unless a reader asks."""
-        self._seen(call, unseen := self._bus.messages.inbox())
-        return [log_row(message, self._bus) for message in unseen]
+        self._seen(call, unseen := self._records.messages.inbox())
+        return [log_row(message, self._records) for message in unseen]
 
     def _seen(self, call: Call, messages: list[Message]) -> None:
         if call.caller.who is Who.HUMAN and messages:
-            self._bus.messages.mark_seen(messages)
+            self._records.messages.mark_seen(messages)
 
     async def _follow(self, call: Call, request: Message, watcher: Watcher) -> views.Result:
         while True:
             # Looked up first, so that all that was said before it is among the notices.
-            result = self._bus.messages.result_of(request)
+            result = self._records.messages.result_of(request)
             for notice in watcher.take():
                 if notice.kind in ("text", "tool") and notice.details["message"] == request.id:
                     await call.notify(notice.kind, **notice.details)
@@ -129,6 +129,6 @@ class MessageVerbs:
                     "message": request.id,
                     "ok": result.ok,
                     "text": result.text,
-                    "usage": self._bus.spend.of_turn(request.id),
+                    "usage": self._records.spend.of_turn(request.id),
                 }
             await self._lifetime.unless_over(watcher.wait)

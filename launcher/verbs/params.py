@@ -4,9 +4,9 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from launcher.bus.rpc import Params
-from launcher.gateway.hosts import parse_rules
-from launcher.refusal import Code, Refusal
+from launcher.config.hosts import parse_rules
+from launcher.contract.refusal import Code, Refusal
+from launcher.rpc.dispatch import Params
 
 Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 Key = Annotated[str, Meta(min_length=1, max_length=200)]

@@ -5,14 +5,14 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from launcher.bus import Bus
-from launcher.bus.access import Access
-from launcher.bus.events import RESTORED, REVOKED
-from launcher.bus.rpc import Call, Params, verb
-from launcher.bus.tasks import LOCAL, MAX_BODY, MAX_TITLE, Task, TaskState
-from launcher.client import views
-from launcher.refusal import Code, Refusal
-from launcher.trackers.polling import Trackers
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.records.events import RESTORED, REVOKED
+from launcher.records.tasks import LOCAL, MAX_BODY, MAX_TITLE, Task, TaskState
+from launcher.rpc.access import Access
+from launcher.rpc.dispatch import Call, Params, verb
+from launcher.tasks.polling import Trackers
 
 
 class OnTask(Params, frozen=True):
@@ -25,26 +25,26 @@ class NewTask(OnTask, frozen=True):
 
 
 class ProjectVerbs:
-    def __init__(self, bus: Bus, trackers: Trackers) -> None:
-        self._bus = bus
+    def __init__(self, records: Records, trackers: Trackers) -> None:
+        self._records = records
         self._trackers = trackers
 
     @verb("state", Access.ANYONE)
     async def state(self, call: Call, params: Params) -> views.State:
         """The launch switch and the open tasks. Runners read it before each turn."""
         project = call.caller.project
-        return {"launch": self._bus.events.launch_switch(project), "tasks": self._bus.tasks.open(project)}
+        return {"launch": self._records.events.launch_switch(project), "tasks": self._records.tasks.open(project)}
 
     @verb("launch.revoke", Access.WRITE)
     async def revoke(self, call: Call, params: Params) -> views.State:
         """Stops agents from starting or resuming others, and returns the state."""
-        self._bus.events.add_to_project(call.caller.project, REVOKED)
+        self._records.events.add_to_project(call.caller.project, REVOKED)
         return await self.state(call, params)
 
     @verb("launch.restore", Access.WRITE)
     async def restore(self, call: Call, params: Params) -> views.State:
         """Allows that again, and returns the state."""
-        self._bus.events.add_to_project(call.caller.project, RESTORED)
+        self._records.events.add_to_project(call.caller.project, RESTORED)
         return await self.state(call, params)
 
     @verb("task.add", Access.WRITE)
@@ -54,10 +54,10 @@ class ProjectVerbs:
         if not (0 < len(ref) <= 64 and ref.isprintable()) or " " in ref or ref.startswith("#"):
             rule = "Use 1 to 64 characters without spaces. A leading # is for a tracker's tasks."
             raise Refusal(Code.INVALID_REQUEST, f"{ref[:80]!r} cannot be a task's reference. {rule}")
-        taken = self._bus.tasks.find(call.caller.project, ref)
+        taken = self._records.tasks.find(call.caller.project, ref)
         if taken and taken.state is not TaskState.DELETED:
             raise Refusal(Code.EXISTS, f"The task {ref} exists. `mosaic task rm {ref}` removes it.")
-        self._bus.tasks.put(call.caller.project, task := Task(ref, TaskState.OPEN, params.title, params.body))
+        self._records.tasks.put(call.caller.project, task := Task(ref, TaskState.OPEN, params.title, params.body))
         return _view(task)
 
     @verb("task.close", Access.WRITE, tool="close_task")
@@ -73,20 +73,20 @@ class ProjectVerbs:
     @verb("task.get", Access.READ, tool="get_task")
     async def get(self, call: Call, params: OnTask) -> views.Task:
         """One task in full, with its state: open, closed or deleted."""
-        return _view(self._bus.tasks.get(call.caller.project, params.ref))
+        return _view(self._records.tasks.get(call.caller.project, params.ref))
 
     @verb("task.list", Access.READ)
     async def list_all(self, call: Call, params: Params) -> list[views.Task]:
         """All tasks, closed and deleted ones too. Notes a failed poll of the tracker."""
         if failure := self._trackers.failure(call.caller.project):
             await call.note(failure)
-        return [_view(task) for task in self._bus.tasks.all(call.caller.project)]
+        return [_view(task) for task in self._records.tasks.all(call.caller.project)]
 
     @verb(None, Access.READ, tool="list_tasks")
     async def list_open(self, call: Call, params: Params) -> dict[str, object]:
         """All open tasks by reference and title, also those beyond the state block's cap. `stale` says why the
         tracker could not be read, if it could not."""
-        tasks = (task for task in self._bus.tasks.all(call.caller.project) if task.state is TaskState.OPEN)
+        tasks = (task for task in self._records.tasks.all(call.caller.project) if task.state is TaskState.OPEN)
         listed = [{"task_ref": task.ref, "title": task.title} for task in tasks]
         return {"open": listed, "stale": self._trackers.failure(call.caller.project)}
 
@@ -97,11 +97,11 @@ class ProjectVerbs:
         return await self.list_all(call, params)
 
     def _change(self, project: str, ref: str, state: TaskState) -> views.Task:
-        task = self._bus.tasks.get(project, ref)
+        task = self._records.tasks.get(project, ref)
         if task.origin != LOCAL and self._trackers.of(project):
             raise Refusal(Code.FORBIDDEN, f"{task.ref} belongs to the tracker. Change it there: {task.url}")
         if task.state is not TaskState.DELETED:
-            self._bus.tasks.put(project, task := replace(task, state=state))
+            self._records.tasks.put(project, task := replace(task, state=state))
         return _view(task)
 
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import msgspec
 
 import launcher.verbs
-from launcher.bus.access import Who
-from launcher.bus.rpc import Verb, declared
+from launcher.rpc.access import Who
+from launcher.rpc.dispatch import Verb, declared
 
 MARK = "<!-- `make reference` writes the rest from the verbs' declarations. -->"
 

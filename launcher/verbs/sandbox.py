@@ -9,17 +9,17 @@ import trio
 from msgspec import Meta, to_builtins
 
 from adapters import inside, registry
-from launcher.bus import Bus
-from launcher.bus.access import Access
-from launcher.bus.rpc import Call, Params, verb
-from launcher.config import Command, Word
+from launcher.config.settings import Command, Word
+from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.ports import carry
 from launcher.gateway.server import accept_forever
-from launcher.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.rpc.access import Access
+from launcher.rpc.dispatch import Call, Params, verb
 from launcher.runs.ending import code_and_signal
 from launcher.runs.run import Run
-from launcher.supervisor.adoption import newest_memory
-from launcher.supervisor.keepers import Keepers
+from launcher.scheduler.adoption import newest_memory
+from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.params import OnThread
 
 
@@ -44,9 +44,9 @@ class Port(OnThread, frozen=True):
 
 
 class SandboxVerbs:
-    def __init__(self, bus: Bus, keepers: Keepers) -> None:
-        self._bus = bus
-        self._keepers = keepers
+    def __init__(self, records: Records, scheduler: Scheduler) -> None:
+        self._records = records
+        self._scheduler = scheduler
 
     @verb("thread.exec", Access.WRITE, waits=True)
     async def execute(self, call: Call, params: Execute) -> dict[str, int | None]:
@@ -54,7 +54,7 @@ class SandboxVerbs:
         as descriptors, or with `terminal` the master of a new one. The command is killed if the caller leaves."""
         if not params.argv[0]:
             raise Refusal(Code.INVALID_REQUEST, "The command's name is empty.")
-        async with self._keepers.of(self._bus.threads.named(params.thread)).visit() as run:
+        async with self._scheduler.of(self._records.threads.named(params.thread)).visit() as run:
             link = run.link
             assert link
             async with link.execute(params.argv, to_builtins(params.terminal)) as command:
@@ -66,11 +66,11 @@ class SandboxVerbs:
     async def open(self, call: Call, params: Open) -> dict[str, int | None]:
         """After the turn that is under way, runs the harness's own terminal UI in its place. `started` carries the
         terminal's master. Messages wait meanwhile."""
-        thread = self._bus.threads.named(params.thread)
+        thread = self._records.threads.named(params.thread)
         if not registry.load(thread.adapter).has_terminal_ui:
             advice = f"Use `mosaic attach {thread.name}`."
             raise Refusal(Code.INVALID_REQUEST, f"The harness {thread.harness} has no terminal UI. {advice}")
-        async with self._keepers.of(thread).visit() as run:
+        async with self._scheduler.of(thread).visit() as run:
             if run.floor_taken:
                 await call.note(f"Waiting for {thread.name} to finish its turn.")
             async with run.floor():
@@ -96,9 +96,9 @@ class SandboxVerbs:
         form = registry.load(run.thread.adapter).transcripts
         memory = await trio.to_thread.run_sync(newest_memory, run.session.store, form, began)
         if memory and memory.transcript != run.transcript:
-            with self._bus.transaction():
-                self._bus.sessions.set_transcript(run.session, memory.transcript)
-                self._bus.spend.begin_new_total(run.session)
+            with self._records.transaction():
+                self._records.sessions.set_transcript(run.session, memory.transcript)
+                self._records.spend.begin_new_total(run.session)
         run.cool(memory.transcript if memory else run.transcript)
         await run.recount()
 
@@ -108,7 +108,7 @@ class SandboxVerbs:
         the host's port, which is `local`, or any free one if that is 0."""
         if params.port == inside.GATEWAY_PORT:
             raise Refusal(Code.FORBIDDEN, f"Port {params.port} is the gateway, which spends your key for any caller.")
-        keeper = self._keepers.of(self._bus.threads.named(params.thread))
+        keeper = self._scheduler.of(self._records.threads.named(params.thread))
         local = params.port if params.local is None else params.local
         try:
             listener = socket.create_server(("127.0.0.1", local))

@@ -7,17 +7,17 @@ import trio
 
 from adapters.orders import Compact
 from adapters.reports import Finished
-from launcher.bus.access import Access, reach
-from launcher.bus.rpc import Call, verb
-from launcher.bus.threads import Thread, check_name
-from launcher.client import views
-from launcher.refusal import Code, Refusal
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.records.threads import Thread, check_name
+from launcher.rpc.access import Access, reach
+from launcher.rpc.dispatch import Call, verb
+from launcher.runs.clearing import finish_clear
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.mounts import working_directory
 from launcher.runs.sequence import Sequence
-from launcher.supervisor.clearing import finish_clear
-from launcher.supervisor.keeper import Phase
-from launcher.supervisor.keepers import Keepers
+from launcher.scheduler.keeper import Phase
+from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.params import OnThread
 from launcher.verbs.views import Views, for_caller
 
@@ -33,16 +33,16 @@ class Use(OnThread, frozen=True):
 
 
 class SessionVerbs:
-    def __init__(self, sequence: Sequence, keepers: Keepers, shown: Views) -> None:
+    def __init__(self, sequence: Sequence, scheduler: Scheduler, shown: Views) -> None:
         self._sequence = sequence
-        self._bus = sequence.bus
-        self._keepers = keepers
+        self._records = sequence.records
+        self._scheduler = scheduler
         self._views = shown
 
     @verb("session.list", Access.ANYONE, tool="sessions")
     async def list_sessions(self, call: Call, params: OnThread) -> list[dict[str, object]]:
         """A thread's sessions, oldest first, with how often the memory of each was compacted."""
-        caller, threads = call.caller, self._bus.threads
+        caller, threads = call.caller, self._records.threads
         if caller.thread:
             thread = reach(caller, threads, params.thread, also_own=True, also_any=caller.thread.role == "tester")
         else:
@@ -52,19 +52,19 @@ class SessionVerbs:
     @verb("session.new", Access.WRITE)
     async def new(self, call: Call, params: New) -> list[views.Session]:
         """Adds an empty session, which is not the default, and lists them all."""
-        thread = self._bus.threads.named(params.thread)
+        thread = self._records.threads.named(params.thread)
         check_name("session", params.name)
-        if any(params.name in (session.name, session.id) for session in self._bus.sessions.of(thread)):
+        if any(params.name in (session.name, session.id) for session in self._records.sessions.of(thread)):
             raise Refusal(Code.EXISTS, f"{thread.name} has a session named {params.name}. Choose another name.")
-        self._bus.sessions.add(thread, params.name, str(working_directory(thread)))
+        self._records.sessions.add(thread, params.name, str(working_directory(thread)))
         return await self._views.sessions(thread)
 
     @verb("session.use", Access.WRITE)
     async def use(self, call: Call, params: Use) -> list[views.Session]:
         """Makes the session with this id or name the default, restarting the run on it, and lists them all."""
-        thread = self._bus.threads.named(params.thread)
-        async with self._keepers.of(thread).control:
-            named = [each for each in self._bus.sessions.of(thread) if params.session in (each.id, each.name)]
+        thread = self._records.threads.named(params.thread)
+        async with self._scheduler.of(thread).control:
+            named = [each for each in self._records.sessions.of(thread) if params.session in (each.id, each.name)]
             if not named:
                 advice = f"`mosaic sessions {thread.name}` lists them."
                 raise Refusal(Code.NOT_FOUND, f"{thread.name} has no session {params.session[:80]!r}. {advice}")
@@ -72,27 +72,27 @@ class SessionVerbs:
                 raise Refusal(Code.INVALID_REQUEST, f"The session {session.id} was cleared. Use its successor.")
             if not session.default:
                 async with self._between_runs(thread):
-                    self._bus.sessions.make_default(thread, session)
+                    self._records.sessions.make_default(thread, session)
         return await self._views.sessions(thread)
 
     @verb("session.clear", Access.WRITE)
     async def clear(self, call: Call, params: OnThread) -> views.Session:
         """Retires the default session for an empty successor, which takes over the run and the queue."""
-        thread = self._bus.threads.named(params.thread)
-        keeper = self._keepers.of(thread)
+        thread = self._records.threads.named(params.thread)
+        keeper = self._scheduler.of(thread)
         async with keeper.control:
             if not keeper.run:
                 self._sequence.locks.check_free(thread.workspace)
-            self._bus.sessions.request_clear(self._bus.sessions.default(keeper.thread))
+            self._records.sessions.request_clear(self._records.sessions.default(keeper.thread))
             async with self._between_runs(thread):
                 successor = await finish_clear(self._sequence, thread)
-        return await self._views.session(self._bus.sessions.get(thread, successor.id))
+        return await self._views.session(self._records.sessions.get(thread, successor.id))
 
     @verb("thread.compact", Access.WRITE, waits=True)
     async def compact(self, call: Call, params: OnThread) -> views.Thread:
         """Has the harness compact, after the turn that is under way. Returns once that is counted."""
-        thread = self._bus.threads.named(params.thread)
-        async with self._keepers.of(thread).visit() as run, run.floor():
+        thread = self._records.threads.named(params.thread)
+        async with self._scheduler.of(thread).visit() as run, run.floor():
             with trio.CancelScope(shield=True):  # The harness goes on, whether or not the caller waits.
                 outcome = await run.ask(Compact())
             await run.counted(COUNT_SECONDS)
@@ -104,7 +104,7 @@ class SessionVerbs:
     @asynccontextmanager
     async def _between_runs(self, thread: Thread) -> AsyncIterator[None]:
         """No run is up during the block. If one was, another is after it."""
-        keeper = self._keepers.of(thread)
+        keeper = self._scheduler.of(thread)
         was_up = keeper.phase is not Phase.RESTING and keeper.thread.active
         async with keeper.halted(Ending(Cause.SESSION_CHANGE)):
             yield

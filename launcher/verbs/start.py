@@ -6,17 +6,17 @@ from weakref import WeakValueDictionary
 import trio
 from msgspec import field
 
-from launcher.bus import Bus
-from launcher.bus.access import Access
-from launcher.bus.rpc import Call, verb
-from launcher.bus.threads import Standing, Thread
-from launcher.client import views
-from launcher.config import Settings, Word
-from launcher.refusal import Code, Refusal
+from launcher.config.settings import Settings, Word
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.records import Records
+from launcher.records.threads import Standing, Thread
 from launcher.roles import DEFAULT_ROLE
-from launcher.supervisor.creation import Creation, NewThread
-from launcher.supervisor.keepers import Keepers
-from launcher.supervisor.work import Works
+from launcher.rpc.access import Access
+from launcher.rpc.dispatch import Call, verb
+from launcher.scheduler.creation import Creation, NewThread
+from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.beginning import starting_from
 from launcher.verbs.params import AbsolutePath, Dollars, Key, OnThread, checked_hosts
 from launcher.verbs.views import Views
@@ -42,11 +42,17 @@ class Start(OnThread, frozen=True):
 
 class StartVerbs:
     def __init__(
-        self, settings: Settings, bus: Bus, keepers: Keepers, creation: Creation, works: Works, shown: Views
+        self,
+        settings: Settings,
+        records: Records,
+        scheduler: Scheduler,
+        creation: Creation,
+        mirrors: Mirrors,
+        shown: Views,
     ) -> None:
-        self._bus = bus
-        self._keepers = keepers
-        self._works = works
+        self._records = records
+        self._scheduler = scheduler
+        self._mirrors = mirrors
         self._starting: WeakValueDictionary[str, trio.Lock] = WeakValueDictionary()
         """By name, so that a retry waits for the attempt that it repeats."""
         self._settings = settings
@@ -58,7 +64,7 @@ class StartVerbs:
         """Creates a thread and starts its run. With neither `repo` nor `workspace` it clones the repository
         around `cwd`, if there is one. A repeat with the same `key` gives the thread that the first one made."""
         async with self._starting.setdefault(params.thread, trio.Lock()):
-            thread = self._bus.threads.find(params.thread)
+            thread = self._records.threads.find(params.thread)
             if not (thread and params.key and thread.key == params.key):
                 thread = await self._create(call, params)
             if thread.needs_setup:
@@ -78,7 +84,7 @@ class StartVerbs:
             source = str(workspace) if await repository_around(git.at(workspace)) == workspace else None
         elif params.repo is not None:
             source = await find_source(git, params.repo)
-        elif params.from_ and (other := self._bus.threads.find(params.from_)) and other.private:
+        elif params.from_ and (other := self._records.threads.find(params.from_)) and other.private:
             source, project = other.source, project or other.project
         elif params.cwd and (around := await repository_around(git)):
             source = str(around)
@@ -98,16 +104,16 @@ class StartVerbs:
             key=params.key,
             allow_hosts=checked_hosts(*params.allow_hosts),
         )
-        new = await starting_from(params.from_, new, self._bus.threads, self._works)
+        new = await starting_from(params.from_, new, self._records.threads, self._mirrors)
         thread, _ = await self._creation.create(new, call.note)
         for text in notes:
             await call.note(text)
         return thread
 
     async def _await_setup(self, call: Call, thread: Thread) -> None:
-        keeper = self._keepers.of(thread)
+        keeper = self._scheduler.of(thread)
         await call.note(f"Setting up: {self._settings.config.project(thread.project).setup}")
-        with self._bus.feed.watch(thread.id) as watcher:
+        with self._records.feed.watch(thread.id) as watcher:
             while True:
                 thread = keeper.thread
                 for notice in watcher.take():

@@ -6,12 +6,12 @@ from collections.abc import Awaitable, Callable
 import trio
 
 from launcher import __version__
-from launcher.bus.access import Access
-from launcher.bus.rpc import Call, Params, verb
-from launcher.client import views
-from launcher.config import Settings, Word, load_settings
+from launcher.config.settings import Settings, Word, load_settings
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
 from launcher.doctor.checks import Doctor
-from launcher.refusal import Code, Refusal
+from launcher.rpc.access import Access
+from launcher.rpc.dispatch import Call, Params, verb
 
 
 class Lifetime:

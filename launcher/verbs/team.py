@@ -4,16 +4,16 @@ from typing import Annotated
 
 from msgspec import Meta, field
 
-from launcher.bus import Bus
-from launcher.bus.access import Access, reach
-from launcher.bus.rpc import Call, Params, verb
-from launcher.bus.tasks import TaskState
-from launcher.config import Settings, Word
-from launcher.refusal import Code, Refusal
+from launcher.config.settings import Settings, Word
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.records import Records
+from launcher.records.tasks import TaskState
 from launcher.roles import find_role
-from launcher.supervisor.creation import Creation, NewThread
-from launcher.supervisor.keepers import Keepers
-from launcher.supervisor.work import Works
+from launcher.rpc.access import Access, reach
+from launcher.rpc.dispatch import Call, Params, verb
+from launcher.scheduler.creation import Creation, NewThread
+from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.beginning import starting_from
 from launcher.verbs.params import OnThread
 from launcher.verbs.views import Views, for_caller
@@ -39,12 +39,18 @@ class Send(OnThread, frozen=True):
 
 class TeamVerbs:
     def __init__(
-        self, settings: Settings, bus: Bus, keepers: Keepers, creation: Creation, works: Works, shown: Views
+        self,
+        settings: Settings,
+        records: Records,
+        scheduler: Scheduler,
+        creation: Creation,
+        mirrors: Mirrors,
+        shown: Views,
     ) -> None:
-        self._works = works
+        self._mirrors = mirrors
         self._settings = settings
-        self._bus = bus
-        self._keepers = keepers
+        self._records = records
+        self._scheduler = scheduler
         self._creation = creation
         self._views = shown
 
@@ -55,7 +61,7 @@ class TeamVerbs:
         caller, owner = call.caller, call.caller.thread
         if "launch" in find_role(self._settings.config.roles, params.role).tools:
             raise Refusal(Code.FORBIDDEN, f"Only a person can start a thread with the role {params.role}.")
-        task = self._bus.tasks.get(caller.project, params.task) if params.task else None
+        task = self._records.tasks.get(caller.project, params.task) if params.task else None
         if task and task.state is TaskState.DELETED:
             raise Refusal(Code.NOT_FOUND, f"The task {task.ref} was deleted.")
         source = owner.source if owner else None
@@ -75,7 +81,7 @@ class TeamVerbs:
             owner=owner,
             task=task.ref if task else None,
         )
-        new = await starting_from(params.from_, new, self._bus.threads, self._works)
+        new = await starting_from(params.from_, new, self._records.threads, self._mirrors)
         thread, message = await self._creation.create(new, call.note, params.message)
         return {**for_caller(caller, await self._views.thread(thread)), "message": message}
 
@@ -83,19 +89,19 @@ class TeamVerbs:
     async def send(self, call: Call, params: Send) -> dict[str, object]:
         """Sends a message to a thread of yours, resuming it if you stopped it, and returns at once with the
         message's id. Its answer comes later."""
-        thread = reach(call.caller, self._bus.threads, params.thread)
-        return {"message": await self._keepers.resume(thread, call.caller.thread, params.text)}
+        thread = reach(call.caller, self._records.threads, params.thread)
+        return {"message": await self._scheduler.resume(thread, call.caller.thread, params.text)}
 
     @verb(None, Access.WRITE, tool="stop")
     async def stop(self, call: Call, params: OnThread) -> dict[str, object]:
         """Stops a thread of yours. Its memory and its work stay."""
-        thread = reach(call.caller, self._bus.threads, params.thread)
-        await self._keepers.stop(thread, call.caller.thread)
+        thread = reach(call.caller, self._records.threads, params.thread)
+        await self._scheduler.stop(thread, call.caller.thread)
         return for_caller(call.caller, await self._views.thread(thread))
 
     @verb(None, Access.READ, tool="threads")
     async def threads(self, call: Call, params: Params) -> list[dict[str, object]]:
         """Your threads, with the state, task and compaction count of each."""
-        caller, threads = call.caller, self._bus.threads
+        caller, threads = call.caller, self._records.threads
         found = threads.owned_by(caller.thread) if caller.thread else threads.all(caller.project)
         return [for_caller(caller, view) for view in await self._views.threads(found)]

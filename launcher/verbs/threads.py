@@ -1,13 +1,13 @@
 """Verbs on a thread that exists."""
 
-from launcher.bus import Bus
-from launcher.bus.access import Access
-from launcher.bus.rpc import Call, Params, verb
-from launcher.client import views
-from launcher.refusal import Code, Refusal
-from launcher.supervisor.creation import Creation
-from launcher.supervisor.keepers import Keepers
-from launcher.supervisor.work import Works
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.records import Records
+from launcher.rpc.access import Access
+from launcher.rpc.dispatch import Call, Params, verb
+from launcher.scheduler.creation import Creation
+from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.params import Dollars, OnThread, Page, checked_hosts
 from launcher.verbs.views import Views
 
@@ -29,62 +29,64 @@ class Allow(OnThread, frozen=True):
 
 
 class ThreadVerbs:
-    def __init__(self, bus: Bus, keepers: Keepers, creation: Creation, works: Works, shown: Views) -> None:
-        self._bus = bus
-        self._keepers = keepers
+    def __init__(
+        self, records: Records, scheduler: Scheduler, creation: Creation, mirrors: Mirrors, shown: Views
+    ) -> None:
+        self._records = records
+        self._scheduler = scheduler
         self._creation = creation
-        self._works = works
+        self._mirrors = mirrors
         self._views = shown
 
     @verb("thread.list", Access.READ)
     async def list_threads(self, call: Call, params: Listing) -> list[views.Thread]:
         """All threads, or one project's, oldest first."""
-        return await self._views.threads(self._bus.threads.all(params.project))
+        return await self._views.threads(self._records.threads.all(params.project))
 
     @verb("thread.get", Access.READ)
     async def get(self, call: Call, params: OnThread) -> views.Thread:
         """One thread."""
-        return await self._views.thread(self._bus.threads.named(params.thread))
+        return await self._views.thread(self._records.threads.named(params.thread))
 
     @verb("thread.stop", Access.WRITE)
     async def stop(self, call: Call, params: OnThread) -> views.Thread:
         """Ends the run and fails the queued requests. Returns once the workspace lock is free."""
-        await self._keepers.stop(thread := self._bus.threads.named(params.thread))
+        await self._scheduler.stop(thread := self._records.threads.named(params.thread))
         return await self._views.thread(thread)
 
     @verb("thread.resume", Access.WRITE)
     async def resume(self, call: Call, params: OnThread) -> views.Thread:
         """Starts a run on the default session, unless one is up."""
-        await self._keepers.resume(thread := self._bus.threads.named(params.thread))
+        await self._scheduler.resume(thread := self._records.threads.named(params.thread))
         return await self._views.thread(thread)
 
     @verb("thread.interrupt", Access.WRITE)
     async def interrupt(self, call: Call, params: OnThread) -> views.Thread:
         """Aborts the turn, if there is one."""
-        thread = self._bus.threads.named(params.thread)
-        if run := self._keepers.of(thread).live:
+        thread = self._records.threads.named(params.thread)
+        if run := self._scheduler.of(thread).live:
             await run.interrupt()
         return await self._views.thread(thread)
 
     @verb("thread.allow", Access.WRITE)
     async def allow(self, call: Call, params: Allow) -> views.Thread:
         """Lets the thread reach a host, at once and from now on."""
-        self._bus.threads.allow(thread := self._bus.threads.named(params.thread), *checked_hosts(params.host))
+        self._records.threads.allow(thread := self._records.threads.named(params.thread), *checked_hosts(params.host))
         return await self._views.thread(thread)
 
     @verb("thread.budget", Access.WRITE)
     async def budget(self, call: Call, params: Budget) -> views.Thread:
         """Sets what the thread and those that it launches may spend in all, and lets waiting results go on."""
-        self._bus.threads.set_budget(thread := self._bus.threads.named(params.thread), params.usd)
-        for member in (thread, *self._bus.threads.owned_by(thread)):
-            self._keepers.of(member).poke()
+        self._records.threads.set_budget(thread := self._records.threads.named(params.thread), params.usd)
+        for member in (thread, *self._records.threads.owned_by(thread)):
+            self._scheduler.of(member).poke()
         return await self._views.thread(thread)
 
     @verb("thread.remove", Access.WRITE)
     async def remove(self, call: Call, params: Remove) -> dict[str, list[str]]:
         """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
-        thread = self._bus.threads.named(params.thread)
-        keeper = self._keepers.of(thread)
+        thread = self._records.threads.named(params.thread)
+        keeper = self._scheduler.of(thread)
 
         def check_at_rest() -> None:
             if keeper.run and keeper.thread.active:
@@ -93,7 +95,7 @@ class ThreadVerbs:
         async with keeper.control:
             if not params.force:
                 check_at_rest()
-                await self._works.check_nothing_is_lost(thread)
+                await self._mirrors.check_nothing_is_lost(thread)
                 check_at_rest()  # A result may have woken it meanwhile.
             await self._creation.remove(keeper.thread)
         return {"removed": [thread.name]}
@@ -102,13 +104,13 @@ class ThreadVerbs:
     async def remove_merged(self, call: Call, params: Listing) -> dict[str, list[str]]:
         """Deletes each thread that is not working and whose commits the source's branch has, if it holds no more."""
         removed = []
-        for thread in self._bus.threads.all(params.project):
-            keeper = self._keepers.of(thread)
+        for thread in self._records.threads.all(params.project):
+            keeper = self._scheduler.of(thread)
             async with keeper.control:
-                if thread.private and thread.source and not (keeper.in_use or self._bus.threads.owned_by(thread)):
+                if thread.private and thread.source and not (keeper.in_use or self._records.threads.owned_by(thread)):
                     try:
-                        last = self._bus.messages.latest(thread)
-                        if await self._works.is_merged(thread) and self._bus.messages.latest(thread) == last:
+                        last = self._records.messages.latest(thread)
+                        if await self._mirrors.is_merged(thread) and self._records.messages.latest(thread) == last:
                             await self._creation.remove(keeper.thread)
                             removed.append(thread.name)
                     except Refusal as refusal:
@@ -119,10 +121,10 @@ class ThreadVerbs:
     async def resume_interrupted(self, call: Call, params: Listing) -> list[views.Thread]:
         """Tells each thread whose turn was cut off by a shutdown or a reboot to check its state and go on."""
         resumed = []
-        for thread in self._bus.threads.all(params.project):
+        for thread in self._records.threads.all(params.project):
             if thread.cut_off and thread.active:
                 try:
-                    await self._keepers.go_on(thread, self._bus.messages.get(thread.cut_off))
+                    await self._scheduler.continue_turn(thread, self._records.messages.get(thread.cut_off))
                     resumed.append(thread)
                 except Refusal as refusal:
                     await call.note(f"{thread.name} was not resumed: {refusal}")
@@ -131,4 +133,4 @@ class ThreadVerbs:
     @verb("event.list", Access.READ)
     async def events(self, call: Call, params: Page) -> list[views.Event]:
         """The next page of the thread's launch log after the id `after`. An empty page is the end."""
-        return self._bus.events.of(self._bus.threads.named(params.thread), params.after)
+        return self._records.events.of(self._records.threads.named(params.thread), params.after)

@@ -3,35 +3,35 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from launcher.bus import Bus
-from launcher.bus.access import Caller
-from launcher.bus.messages import Message
-from launcher.bus.sessions import Session
-from launcher.bus.threads import Standing, Thread
-from launcher.client import views
-from launcher.compactions.counts import Counts
-from launcher.supervisor.budgets import exhausted
-from launcher.supervisor.keeper import Keeper, Phase
-from launcher.supervisor.keepers import Keepers
+from launcher.contract import views
+from launcher.records import Records
+from launcher.records.messages import Message
+from launcher.records.sessions import Session
+from launcher.records.threads import Standing, Thread
+from launcher.rpc.access import Caller
+from launcher.runs.counts import Counts
+from launcher.scheduler.budgets import exhausted
+from launcher.scheduler.keeper import Keeper, Phase
+from launcher.scheduler.scheduler import Scheduler
 from launcher.workspaces.clone import without_credentials
 
 
 class Views:
-    def __init__(self, bus: Bus, keepers: Keepers, counts: Counts) -> None:
-        self._bus = bus
-        self._keepers = keepers
+    def __init__(self, records: Records, scheduler: Scheduler, counts: Counts) -> None:
+        self._records = records
+        self._scheduler = scheduler
         self._counts = counts
 
     async def threads(self, threads: list[Thread]) -> list[views.Thread]:
         # All is read before the first await, after which a thread may be gone.
-        sessions = [self._bus.sessions.default(thread) for thread in threads]
+        sessions = [self._records.sessions.default(thread) for thread in threads]
         return [await self._thread(thread, session) for thread, session in zip(threads, sessions, strict=True)]
 
     async def thread(self, thread: Thread) -> views.Thread:
-        return (await self.threads([self._bus.threads.get(thread.id)]))[0]
+        return (await self.threads([self._records.threads.get(thread.id)]))[0]
 
     async def sessions(self, thread: Thread) -> list[views.Session]:
-        return [await self.session(session) for session in self._bus.sessions.of(thread)]
+        return [await self.session(session) for session in self._records.sessions.of(thread)]
 
     async def session(self, session: Session) -> views.Session:
         return {
@@ -41,13 +41,13 @@ class Views:
             "predecessor": session.predecessor,
             "default": session.default,
             "retired": session.retired,
-            "usage": self._bus.spend.of_session(session),
+            "usage": self._records.spend.of_session(session),
             "store": str(session.store),
             "compactions": await self._counts.read(session),
         }
 
     async def _thread(self, thread: Thread, session: Session) -> views.Thread:
-        keeper = self._keepers.of(thread)
+        keeper = self._scheduler.of(thread)
         return {
             "name": thread.name,
             "project": thread.project,
@@ -62,15 +62,15 @@ class Views:
             "session": session.id,
             "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
             "state": _state(thread, keeper),
-            "why": keeper.why or thread.why or _setting_up(thread, keeper) or exhausted(self._bus, thread),
+            "why": keeper.why or thread.why or _setting_up(thread, keeper) or exhausted(self._records, thread),
             "turnStarted": keeper.run.turn_started if keeper.run else None,
-            "usage": self._bus.spend.of_thread(thread),
-            "context": self._bus.spend.context(session),
+            "usage": self._records.spend.of_thread(thread),
+            "context": self._records.spend.context(session),
             "key": thread.key,
             "budget": thread.budget,
-            "spent": round(self._bus.spend.of_team(thread), 8),
-            "unread": self._bus.messages.unseen_count(thread),
-            "queue": self._bus.messages.unread_count(thread.id),
+            "spent": round(self._records.spend.of_team(thread), 8),
+            "unread": self._records.messages.unseen_count(thread),
+            "queue": self._records.messages.unread_count(thread.id),
             "compactions": await self._counts.read(session),
         }
 
@@ -99,7 +99,7 @@ def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:
     return {key: value for key, value in view.items() if key not in hidden}
 
 
-def log_row(message: Message, bus: Bus) -> views.LogRow:
+def log_row(message: Message, records: Records) -> views.LogRow:
     return {
         "id": message.id,
         "at": message.at,
@@ -108,6 +108,6 @@ def log_row(message: Message, bus: Bus) -> views.LogRow:
         "class": message.kind.value,
         "replyTo": message.reply_to,
         "ok": message.ok,
-        "usage": bus.spend.of_turn(message.reply_to),
+        "usage": records.spend.of_turn(message.reply_to),
         "text": message.text,
     }

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
+from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
-from launcher.refusal import Code, Refusal
 from launcher.workspaces.git import Git
 
 BASE = "refs/mosaic/base"

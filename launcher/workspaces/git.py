@@ -8,7 +8,7 @@ from typing import IO
 
 import trio
 
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 
 # Set when the supervisor was started from a hook or an alias. They would redirect every command.
 _REPOSITORY_VARIABLES = (

@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 import trio
 
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 from sandbox.plan import overlap
 
 LEFTOVER_SECONDS = 20

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces.clone import BASE, START, TIP
 from launcher.workspaces.git import Git
 

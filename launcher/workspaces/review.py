@@ -2,8 +2,8 @@
 
 import tempfile
 
-from launcher.client import views
-from launcher.refusal import Code, Refusal
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces.clone import BASE, TIP, without_credentials
 from launcher.workspaces.git import Git
 from launcher.workspaces.mirror import PULLED, Mirror, Work

@@ -4,7 +4,7 @@ import os
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from launcher.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces.git import Git
 
 

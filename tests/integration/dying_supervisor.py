@@ -7,9 +7,9 @@ import os
 import signal
 import sys
 
-from launcher.bus.events import Events
-from launcher.bus.sessions import Sessions
-from launcher.compactions.counts import Counts
+from launcher.records.events import Events
+from launcher.records.sessions import Sessions
+from launcher.runs.counts import Counts
 from launcher.runs.run import Run
 from launcher.supervisor.__main__ import main
 

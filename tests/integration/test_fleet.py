@@ -12,10 +12,10 @@ import mcp
 import pytest
 
 from fixtures import pinned
+from launcher.contract.refusal import Refusal
 from launcher.fleet.client import Fleet, connect
 from launcher.fleet.host import perform
 from launcher.fleet.workflows import Job
-from launcher.refusal import Refusal
 from tests.instance import MOSAIC, Instance, free_port, git, until
 
 GATE = "SH echo once >> ran; until [ -e go ]; do sleep 0.05; done; cat ran"

@@ -10,7 +10,7 @@ from contextlib import closing
 
 import pytest
 
-from adapters.orders import Brief
+from adapters.orders import HarnessSpec
 from launcher.client import Refusal
 from tests.instance import until
 
@@ -152,7 +152,9 @@ def test_a_runner_that_is_no_longer_known_exits(tmp_path):
     ]
     with ours, theirs, subprocess.Popen(argv, pass_fds=[theirs.fileno()]) as runner, ours.makefile("rw", 1) as line:
         print(
-            json.dumps({"method": "Brief", "params": ["stub", *[""] * (len(Brief._fields) - 1)]}), file=line, flush=True
+            json.dumps({"method": "HarnessSpec", "params": ["stub", *[""] * (len(HarnessSpec._fields) - 1)]}),
+            file=line,
+            flush=True,
         )
         print(json.dumps({"method": "Turn", "params": [1, "human", "", "REQUEST", "hello"]}), file=line, flush=True)
         call = json.loads(line.readline())

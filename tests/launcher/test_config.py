@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from launcher.config import load_settings
-from launcher.refusal import Refusal
+from launcher.config.settings import load_settings
+from launcher.contract.refusal import Refusal
 
 
 @pytest.fixture

@@ -2,8 +2,8 @@ import sqlite3
 
 import pytest
 
-from launcher.bus.database import MIGRATIONS, Database
-from launcher.refusal import Refusal
+from launcher.contract.refusal import Refusal
+from launcher.records.database import MIGRATIONS, Database
 
 
 @pytest.fixture

@@ -1,6 +1,6 @@
 import pytest
 
-from launcher.gateway.hosts import Place, is_allowed, is_public, may_connect, parse_rules
+from launcher.config.hosts import Place, is_allowed, is_public, may_connect, parse_rules
 
 RULES = parse_rules(["PyPI.org.", "*.npmjs.org", "db.example.org:5432", "10.0.0.5", "[0::1]:8000", "@go", "*.0.0.7"])
 

@@ -4,8 +4,8 @@ import os
 import pytest
 import trio
 
-from launcher.pulse import backoff
-from launcher.refusal import Refusal
+from launcher.contract.refusal import Refusal
+from launcher.waiting import backoff
 from launcher.workspaces.lock import LEFTOVER_SECONDS, WorkspaceLocks
 
 

@@ -8,11 +8,11 @@ import trio.testing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from launcher.bus.access import Access
-from launcher.bus.rpc import Dispatcher, verb
 from launcher.gateway.models import Providers, Route
 from launcher.gateway.proxy import Proxy
 from launcher.gateway.server import Gateway
+from launcher.rpc.access import Access
+from launcher.rpc.dispatch import Dispatcher, verb
 from launcher.supervisor.listener import serve_client
 from launcher.verbs.params import Page
 

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from launcher.compactions.scan import scan
-from launcher.refusal import Refusal
+from launcher.contract.refusal import Refusal
 from tests.transcripts import HEADER, append, boundary, compaction, line, message
 
 

@@ -1,0 +1,1 @@
+"""What a person has configured: the settings, the rules for hosts, and where secrets come from."""

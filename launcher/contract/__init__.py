@@ -1,0 +1,1 @@
+"""What the supervisor and its clients agree on: views, refusals, events and tools."""

@@ -1,0 +1,186 @@
+"""The JSON that the supervisor answers with. Keys are only ever added."""
+
+from typing import Literal, TypedDict
+
+
+class Compactions(TypedDict):
+    count: int | None
+    known: bool
+    reason: str | None
+    at: str | None
+
+
+class Usage(TypedDict):
+    input: int
+    output: int
+    cacheRead: int
+    cacheWrite: int
+    cost: float | None
+
+
+class Context(TypedDict):
+    tokens: int
+    window: int | None
+
+
+class Terminal(TypedDict):
+    rows: int
+    columns: int
+    term: str
+
+
+class Thread(TypedDict):
+    name: str
+    project: str
+    role: str
+    owner: str
+    harness: str
+    model: str | None
+    workspace: str
+    source: str | None
+    task: str | None
+    allowHosts: list[str]
+    session: str
+    pid: int | None
+    state: Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
+    why: str | None
+    """What it waits for, or why it failed."""
+    turnStarted: str | None
+    usage: Usage | None
+    context: Context | None
+    key: str | None
+    budget: float | None
+    spent: float
+    """By it and by the threads that it launched."""
+    unread: int
+    """Its answers and failures that no human has seen."""
+    queue: int
+    compactions: Compactions
+
+
+class Accepted(TypedDict):
+    message: int
+
+
+class Result(TypedDict):
+    message: int
+    ok: bool
+    text: str
+    usage: Usage | None
+
+
+class Session(TypedDict):
+    id: str
+    at: str
+    name: str
+    predecessor: str | None
+    default: bool
+    retired: bool
+    usage: Usage | None
+    store: str
+    compactions: Compactions
+
+
+LogRow = TypedDict(
+    "LogRow",
+    {
+        "id": int,
+        "at": str,
+        "from": str,
+        "to": str,
+        "class": Literal["REQUEST", "RESULT"],
+        "replyTo": int | None,
+        "ok": bool,
+        "usage": Usage | None,
+        "text": str,
+    },
+)
+
+
+class Event(TypedDict):
+    """Each kind adds keys of its own."""
+
+    id: int
+    at: str
+    kind: str
+    run: int | None
+
+
+class ExitStatus(TypedDict):
+    code: int | None
+    signal: int | None
+
+
+class Supervisor(TypedDict):
+    pid: int
+    version: str
+    config: str
+    dataRoot: str
+    warnings: list[str]
+    maxRunning: int
+    tasks: int
+    descriptors: int
+
+
+class Check(TypedDict):
+    name: str
+    status: Literal["ok", "warn", "fail"]
+    detail: str
+    fix: str | None
+
+
+class LaunchSwitch(TypedDict):
+    state: Literal["allowed", "revoked"]
+    at: str | None
+    event: int | None
+
+
+class OpenTask(TypedDict):
+    task_ref: str
+    title: str
+
+
+class OpenTasks(TypedDict):
+    open: list[OpenTask]
+    total: int
+    cap: int
+
+
+class State(TypedDict):
+    launch: LaunchSwitch
+    tasks: OpenTasks
+
+
+class Task(TypedDict):
+    task_ref: str
+    title: str
+    state: Literal["open", "closed", "deleted"]
+    body: str
+    origin: str
+    url: str | None
+
+
+class Diff(TypedDict):
+    base: str | None
+    tip: str | None
+    commits: list[str]
+    diff: str
+    uncommitted: list[str]
+    uncommittedDiff: str
+    elsewhere: list[str]
+    """Work in the clone that is in neither diff."""
+    cut: bool
+
+
+class Pulled(TypedDict):
+    repo: str
+    branch: str
+    before: str | None
+    tip: str | None
+    uncommitted: list[str]
+    elsewhere: list[str]
+
+
+class Synced(TypedDict):
+    refs: dict[str, str]
+    skipped: list[str]

@@ -1,0 +1,29 @@
+"""What is on record, in SQLite, and how it is asked for: the wire, the verb table and the access rules."""
+
+from launcher.layout import DataRoot
+from launcher.records.database import Database
+from launcher.records.events import Events
+from launcher.records.feed import Feed
+from launcher.records.messages import Messages
+from launcher.records.runs import Runs
+from launcher.records.sessions import Sessions
+from launcher.records.spend import Spend
+from launcher.records.tasks import Tasks
+from launcher.records.threads import Threads
+
+
+class Records:
+    """The tables of one database."""
+
+    def __init__(self, root: DataRoot) -> None:
+        self.database = Database(root.database)
+        self.transaction = self.database.transaction
+        self.eventually = self.database.eventually
+        self.feed = Feed()
+        self.threads = Threads(self.database, root)
+        self.sessions = Sessions(self.database)
+        self.messages = Messages(self.database, self.feed)
+        self.events = Events(self.database, self.feed)
+        self.runs = Runs(self.database)
+        self.spend = Spend(self.database)
+        self.tasks = Tasks(self.database)

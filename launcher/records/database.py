@@ -1,0 +1,135 @@
+"""The SQLite connection: migrations and transactions. Used only from the event loop, and never across an await."""
+
+import sqlite3
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from launcher.contract.refusal import Code, Refusal
+
+MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
+"""The n-th brings `user_version` to n. One that was released is never edited."""
+
+
+class Database:
+    def __init__(self, path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
+        self._path = path
+        self._committed: list[Callable[[], None]] = []
+        self._owed: deque[Callable[[], None]] = deque()
+        with suppress(FileExistsError):
+            path.touch(0o600, exist_ok=False)
+        with self._refusing():
+            self._connection = sqlite3.connect(path, isolation_level=None)
+            self._connection.row_factory = sqlite3.Row
+        try:
+            self._migrate(migrations)
+        except Refusal:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
+        with self._refusing():
+            return self._connection.execute(query, values).fetchall()
+
+    def row(self, query: str, *values: object) -> sqlite3.Row | None:
+        return next(iter(self.rows(query, *values)), None)
+
+    def value(self, query: str, *values: object) -> Any:
+        row = self.row(query, *values)
+        return row[0] if row else None
+
+    def page(self, query: str, *values: object, size: Callable[[sqlite3.Row], int]) -> list[sqlite3.Row]:
+        """The query's first rows: at most a thousand, and no more once they hold 8 MiB."""
+        rows: list[sqlite3.Row] = []
+        room = 8 << 20
+        with self._refusing():
+            cursor = self._connection.execute(query, values)
+            while room > 0 and len(rows) < 1000 and (row := cursor.fetchone()):
+                rows.append(row)
+                room -= size(row)
+            cursor.close()
+        return rows
+
+    def change(self, statement: str, *values: object) -> None:
+        self.rows(statement, *values)
+
+    def insert(self, table: str, **columns: object) -> int:
+        statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
+        with self._refusing():
+            return self._connection.execute(statement, tuple(columns.values())).lastrowid or 0
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing, and on disk when the block ends. An inner one joins the outer."""
+        if self._connection.in_transaction:
+            yield
+            return
+        self.catch_up()
+        with self._atomically():
+            yield
+
+    def eventually(self, write: Callable[[], None]) -> None:
+        """Record what has already happened. On a full disk it is kept, and goes in before any later transaction."""
+        self._owed.append(write)
+        with suppress(Refusal):
+            self.catch_up()
+
+    def catch_up(self) -> None:
+        while self._owed:
+            write = self._owed.popleft()
+            try:
+                with self._atomically():
+                    write()
+            except Refusal as refusal:
+                if refusal.code == Code.STORAGE_FAILED:
+                    self._owed.appendleft(write)
+                raise
+
+    @contextmanager
+    def _atomically(self) -> Iterator[None]:
+        self.change("BEGIN IMMEDIATE")
+        try:
+            yield
+            self.change("COMMIT")
+        except BaseException:
+            self._committed.clear()
+            self._connection.rollback()
+            raise
+        callbacks, self._committed = self._committed, []
+        for callback in callbacks:
+            callback()
+
+    def once_committed(self, callback: Callable[[], None]) -> None:
+        with self.transaction():
+            self._committed.append(callback)
+
+    def _migrate(self, migrations: Sequence[Path]) -> None:
+        version = self.value("PRAGMA user_version")
+        if version > len(migrations):
+            raise Refusal(
+                Code.STORAGE_FAILED,
+                f"The database {self._path} is in format {version}, from a newer Mosaic. "
+                f"This one reads up to {len(migrations)}: upgrade it.",
+            )
+        self.change("PRAGMA journal_mode = WAL")
+        self.change("PRAGMA synchronous = FULL")
+        for number, migration in enumerate(migrations[version:], version + 1):
+            with self._refusing():
+                script = f"BEGIN;\n{migration.read_text()}\nPRAGMA user_version = {number};\nCOMMIT;"
+                self._connection.executescript(script)
+        self.change("PRAGMA foreign_keys = ON")
+
+    @contextmanager
+    def _refusing(self) -> Iterator[None]:
+        try:
+            yield
+        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
+            raise  # A bug of ours, and no fault of the disk's.
+        except sqlite3.DatabaseError as error:
+            message = f"Cannot use the database {self._path}: {error}. Check that its disk has room."
+            raise Refusal(Code.STORAGE_FAILED, message) from error

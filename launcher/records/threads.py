@@ -1,0 +1,142 @@
+"""The threads table."""
+
+import difflib
+import re
+import sqlite3
+from dataclasses import dataclass
+from enum import StrEnum
+from pathlib import Path
+from typing import Any
+
+from launcher.contract.refusal import Code, Refusal
+from launcher.layout import DataRoot, ThreadFolder
+from launcher.records.database import Database
+
+HUMAN = "human"
+
+_NAME = re.compile(r"(?![.-])(?!.*\.\.)[A-Za-z0-9._-]{1,64}(?<!\.)(?<!\.lock)")
+_SELECT = "SELECT t.*, o.name AS owner FROM threads t LEFT JOIN threads o ON o.id = t.owner_id"
+
+
+class Standing(StrEnum):
+    """Whether a thread takes messages. Unlike what its run is doing, this survives a restart."""
+
+    ACTIVE = "active"
+    STOPPED_BY_HUMAN = "stopped-by-human"
+    STOPPED_BY_OWNER = "stopped-by-owner"
+    FAILED = "failed"
+
+
+@dataclass(frozen=True)
+class Thread:
+    id: int
+    name: str
+    project: str
+    role: str
+    owner_id: int | None
+    owner: str
+    harness: str
+    adapter: str
+    model: str | None
+    folder: ThreadFolder
+    workspace: Path
+    source: str | None
+    task: str | None
+    allow_hosts: tuple[str, ...]
+    key: str | None
+    budget: float | None
+    needs_setup: bool
+    cut_off: int | None
+    """The message whose turn was under way when a supervisor went down, until it is sent a new one."""
+    standing: Standing
+    why: str | None
+
+    @property
+    def active(self) -> bool:
+        return self.standing is Standing.ACTIVE
+
+    @property
+    def stopped(self) -> bool:
+        return self.standing in (Standing.STOPPED_BY_HUMAN, Standing.STOPPED_BY_OWNER)
+
+    @property
+    def private(self) -> bool:
+        return self.workspace == self.folder.workspace
+
+
+def check_name(what: str, name: str) -> None:
+    if not _NAME.fullmatch(name):
+        raise Refusal(
+            Code.INVALID_REQUEST,
+            f"{name[:80]!r} cannot name a {what}. Use 1 to 64 letters, digits, '.', '_' and '-', as in a git "
+            "branch: no '.' or '-' first, no '.' or '.lock' last, and no '..'.",
+        )
+
+
+class Threads:
+    def __init__(self, database: Database, root: DataRoot) -> None:
+        self._database = database
+        self._root = root
+
+    def add(self, **columns: object) -> Thread:
+        return self.get(self._database.insert("threads", standing=Standing.ACTIVE, **columns))
+
+    def get(self, thread_id: int) -> Thread:
+        if row := self._database.row(f"{_SELECT} WHERE t.id = ?", thread_id):
+            return self._thread(row)
+        raise Refusal(Code.NOT_FOUND, "The thread was removed.")
+
+    def find(self, name: str) -> Thread | None:
+        row = self._database.row(f"{_SELECT} WHERE t.name = ?", name)
+        return self._thread(row) if row else None
+
+    def named(self, name: str) -> Thread:
+        if thread := self.find(name):
+            return thread
+        names = [row["name"] for row in self._database.rows("SELECT name FROM threads")]
+        near = difflib.get_close_matches(name[:80], names, n=1)
+        hint = f"Did you mean {near[0]}?" if near else "`mosaic ls` lists them."
+        raise Refusal(Code.NOT_FOUND, f"There is no thread {name[:80]!r}. {hint}")
+
+    def all(self, project: str | None = None) -> list[Thread]:
+        rows = self._database.rows(f"{_SELECT} WHERE t.project = coalesce(?, t.project) ORDER BY t.id", project)
+        return [self._thread(row) for row in rows]
+
+    def owned_by(self, owner: Thread) -> list[Thread]:
+        rows = self._database.rows(f"{_SELECT} WHERE t.owner_id = ? ORDER BY t.id", owner.id)
+        return [self._thread(row) for row in rows]
+
+    def set_standing(self, thread: Thread, standing: Standing, why: str | None = None) -> None:
+        self._database.change(
+            "UPDATE threads SET standing = ?, why = ?, cut_off = NULL WHERE id = ?", standing, why, thread.id
+        )
+
+    def mark_set_up(self, thread: Thread) -> None:
+        self._database.change("UPDATE threads SET needs_setup = 0 WHERE id = ?", thread.id)
+
+    def set_cut_off(self, thread: Thread, message: int | None) -> None:
+        self._database.change("UPDATE threads SET cut_off = ?1 WHERE id = ?2 AND cut_off IS NOT ?1", message, thread.id)
+
+    def set_budget(self, thread: Thread, budget: float) -> None:
+        self._database.change("UPDATE threads SET budget = ? WHERE id = ?", budget, thread.id)
+
+    def projects(self) -> list[str]:
+        return [project for (project,) in self._database.rows("SELECT DISTINCT project FROM threads")]
+
+    def allow(self, thread: Thread, host: str) -> None:
+        hosts = " ".join(dict.fromkeys([*thread.allow_hosts, host]))
+        self._database.change("UPDATE threads SET allow_hosts = ? WHERE id = ?", hosts, thread.id)
+
+    def remove(self, thread: Thread) -> None:
+        self._database.change("DELETE FROM threads WHERE id = ?", thread.id)
+
+    def _thread(self, row: sqlite3.Row) -> Thread:
+        folder = self._root.thread(row["folder"])
+        converted: dict[str, Any] = {
+            "owner": row["owner"] or HUMAN,
+            "folder": folder,
+            "workspace": Path(row["workspace"]) if row["workspace"] else folder.workspace,
+            "allow_hosts": tuple(row["allow_hosts"].split()),
+            "standing": Standing(row["standing"]),
+        }
+        return Thread(**(dict(row) | converted))

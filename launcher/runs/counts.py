@@ -1,0 +1,74 @@
+"""The supervisor's use of the ledgers: collecting off the event loop, and reading for listings."""
+
+import logging
+from contextlib import suppress
+
+import trio
+
+from launcher.compactions.collection import Terms, collect
+from launcher.compactions.ledger import Ledger
+from launcher.compactions.verdict import Reason, count_of
+from launcher.config.settings import Settings
+from launcher.contract import views
+from launcher.contract.refusal import Refusal
+from launcher.records import Records
+from launcher.records.sessions import Session
+from launcher.records.threads import Thread
+
+log = logging.getLogger(__name__)
+
+
+class Counts:
+    def __init__(self, records: Records, settings: Settings) -> None:
+        self._records = records
+        self._settings = settings
+        self._ledgers: dict[str, Ledger] = {}
+        self._failed: dict[str, bool] = {}
+        """Beside the database's record, which the full disk that failed a collection may not have taken."""
+
+    async def collect(
+        self,
+        thread: Thread,
+        session: Session,
+        run: int | None,
+        version: str | None = None,
+        *,
+        live: bool = False,
+    ) -> bool:
+        """Call with the workspace lock held. Never fails. Returns whether another could get further."""
+        config = self._settings.config
+        more, details = False, {}
+        with trio.CancelScope(shield=True):
+            try:
+                limits = (config.compaction_read_bytes, config.compaction_streams)
+                terms = Terms(thread.adapter, version, *limits, self._records.sessions.announced(session), live)
+                more = await trio.to_thread.run_sync(collect, self._ledger(session), terms)
+            except Exception as error:
+                log.warning("Could not collect the compactions of %s: %r", session.store, error)
+                details = {"error": str(error).encode(errors="backslashreplace").decode()}
+            self._failed[session.id] = bool(details)
+            count = await self.read(session)
+        with suppress(Refusal), self._records.transaction():
+            self._records.sessions.set_collection_failed(session, bool(details))
+            shown = {key: value for key, value in count.items() if key != "at"}
+            self._records.events.add(thread, run, "compactions", session=session.id, **shown, **details)
+        return more
+
+    async def read(self, session: Session) -> views.Compactions:
+        ledger = self._ledger(session)
+        try:
+            count = ledger.count_if_unchanged() or await trio.to_thread.run_sync(ledger.count)
+        except Exception:
+            return count_of(0, Reason.STORE_UNREADABLE)
+        if self._failed.get(session.id, session.collection_failed):
+            return count_of(count["count"] or 0, Reason.STORE_UNREADABLE, count["at"])
+        return count
+
+    def forget(self, session: Session) -> None:
+        self._ledgers.pop(session.id, None)
+        self._failed.pop(session.id, None)
+
+    def _ledger(self, session: Session) -> Ledger:
+        if session.id not in self._ledgers:
+            self._ledgers[session.id] = Ledger(session.store)
+        return self._ledgers[session.id]

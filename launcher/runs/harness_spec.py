@@ -1,0 +1,61 @@
+"""What a harness is told when it starts."""
+
+from adapters import registry
+from adapters.lines import Json
+from adapters.orders import HarnessSpec
+from launcher.config.secrets import split_model
+from launcher.config.settings import Settings
+from launcher.records.sessions import Session
+from launcher.records.threads import Thread
+from launcher.roles import Role
+from launcher.runs.installation import Installation
+
+
+def harness_spec(
+    settings: Settings,
+    thread: Thread,
+    session: Session,
+    installation: Installation,
+    role: Role,
+    tools: list[Json],
+    token: str | None,
+) -> HarnessSpec:
+    harness = settings.config.harnesses[thread.harness]
+    provider_name, provider, model = split_model(settings, thread.model) if thread.model else ("", None, "")
+    limits = {"contextWindow": provider.context_window, "maxTokens": provider.max_tokens} if provider else {}
+    prompt = [
+        role.prompt,
+        thread.task and f"Your task is {thread.task}. `get_task` has it in full.\n",
+        f"# The person's own instructions\n\n{harness.instructions.text}" if harness.instructions else None,
+    ]
+    return HarnessSpec(
+        adapter=installation.adapter,
+        command=list(installation.command),
+        prompt="\n".join(filter(None, prompt)),
+        transcript=session.transcript,
+        provider=provider_name,
+        model=model,
+        api=provider.api if provider else "",
+        model_limits={name: value for name, value in limits.items() if value},
+        settings=harness.settings,
+        tools=tools,
+        has_skills=bool(harness.skills),
+        mcp_servers=harness.mcp_servers if _has_mcp(installation) else {},
+        subscription={"token": token, "url": provider.base_url} if token and provider else {},
+    )
+
+
+def cautions(settings: Settings, name: str, installation: Installation) -> list[str]:
+    """What a person should know of a harness that will run all the same."""
+    adapter, found = registry.load(installation.adapter), []
+    if installation.version and installation.version not in adapter.tested:
+        found.append(
+            f"{name} {installation.version} is untested. Mosaic is tested with {' and '.join(adapter.tested)}."
+        )
+    if settings.config.harnesses[name].mcp_servers and not _has_mcp(installation):
+        found.append(f"{name} {installation.version or ''} has no MCP, so its mcpServers are left out.")
+    return found
+
+
+def _has_mcp(installation: Installation) -> bool:
+    return registry.load(installation.adapter).has_mcp(installation.version or "")

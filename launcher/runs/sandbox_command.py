@@ -1,0 +1,97 @@
+"""Runs a command of Mosaic's own in a sandbox: a thread's, or one made for it."""
+
+import os
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import IO
+
+import trio
+
+from launcher.contract.refusal import Code, Refusal
+from launcher.rpc.dispatch import as_refusal
+from launcher.runs.link import Link, SandboxSpec, start_runner
+
+Sink = Callable[[bytes], None]
+
+
+class Tail:
+    """Keeps the end of what it is called with."""
+
+    def __init__(self, size: int = 1000) -> None:
+        self._size = size
+        self._kept = b""
+
+    def __call__(self, data: bytes) -> None:
+        self._kept = (self._kept + data)[-self._size :]
+
+    def __str__(self) -> str:
+        return self._kept.decode(errors="replace").strip()
+
+
+async def run_in_new_sandbox(
+    spec: SandboxSpec, argv: Sequence[str], output: IO[bytes], seconds: float = 600, limit: int = 4 << 30
+) -> None:
+    """Its stdout goes to `output`. Refuses with the end of its stderr if it fails."""
+
+    def keep(data: bytes) -> None:
+        if output.tell() > limit:
+            raise Refusal(Code.TOO_LARGE, f"It gave over {limit:,} bytes.")
+        output.write(data)
+
+    async def ignore(_: object) -> None:
+        pass
+
+    problem, complaint = f"it took over {seconds} s", Tail()
+    try:
+        with trio.move_on_after(seconds):
+            async with start_runner(spec) as link, trio.open_nursery() as nursery:
+                nursery.start_soon(link.listen, ignore)
+                status = await run_command(link, argv, keep, complaint)
+                nursery.cancel_scope.cancel()
+            if status == 0:
+                return
+            problem = " ".join(str(complaint).split()) or f"status {status}"
+    except ExceptionGroup as group:
+        raise as_refusal(group) from None
+    raise Refusal(Code.SANDBOX_FAILED, problem)
+
+
+async def run_command(
+    link: Link, argv: Sequence[str], stdout: Sink, stderr: Sink, stdin: IO[bytes] | None = None
+) -> int:
+    """Returns when the command has ended, even if a background child of its keeps the pipes open."""
+
+    async def feed(pipe: int) -> None:
+        with suppress(trio.BrokenResourceError):
+            async with trio.lowlevel.FdStream(pipe) as stream:
+                while stdin and (data := stdin.read(1 << 18)):
+                    await stream.send_all(data)
+
+    async def drain(pipe: int, sink: Sink) -> None:
+        while True:
+            await trio.lowlevel.wait_readable(pipe)
+            if not _pass_on(pipe, sink):
+                return
+
+    async with link.execute(argv) as command:
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(feed, command.pipes.pop(0))
+            for pipe, sink in (outputs := list(zip(command.pipes, (stdout, stderr), strict=True))):
+                os.set_blocking(pipe, False)
+                nursery.start_soon(drain, pipe, sink)
+            status = await link.status_of(command)
+            nursery.cancel_scope.cancel()
+        for pipe, sink in outputs:
+            _pass_on(pipe, sink)  # Its last words: one read empties a pipe.
+    return status
+
+
+def _pass_on(pipe: int, sink: Sink) -> bool:
+    """Returns whether there may be more."""
+    try:
+        data = os.read(pipe, 1 << 20)
+    except BlockingIOError:
+        return True
+    if data:
+        sink(data)
+    return bool(data)

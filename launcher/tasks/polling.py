@@ -1,0 +1,111 @@
+"""Keeps each project's snapshot of its tracker. A poll counts whole or not at all."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+
+import httpx
+import trio
+
+from launcher.config import settings as config
+from launcher.config.secrets import secret
+from launcher.config.settings import Settings
+from launcher.contract.refusal import Code, Refusal
+from launcher.gateway.models import trusted_authorities
+from launcher.records.tasks import Task, Tasks, TaskState
+from launcher.rpc.dispatch import as_refusal
+from launcher.tasks.api import Tracker, TrackerFailed
+from launcher.tasks.gitea import Gitea
+from launcher.tasks.github import GitHub
+from launcher.tasks.vikunja import Vikunja
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 300
+"""The longest that one poll may take."""
+
+KINDS: dict[str, Callable[[httpx.AsyncClient, str, str, str | None], Tracker]] = {
+    "gitea": Gitea,
+    "github": GitHub,
+    "vikunja": Vikunja,
+}
+
+
+@dataclass
+class _Standing:
+    polling: trio.Lock = field(default_factory=trio.Lock)
+    due: float = float("-inf")
+    not_before: float = float("-inf")
+    """What the tracker's rate limit asked for."""
+    failure: Refusal | None = None
+
+
+class Trackers:
+    def __init__(self, settings: Settings, tasks: Tasks) -> None:
+        self._settings = settings
+        self._tasks = tasks
+        self._standings: defaultdict[str, _Standing] = defaultdict(_Standing)
+
+    def of(self, project: str) -> config.Tracker | None:
+        return self._settings.config.project(project).tracker
+
+    def failure(self, project: str) -> str | None:
+        """Why the snapshot may be out of date."""
+        failure = self._standings[project].failure
+        return failure.message if failure and self.of(project) else None
+
+    async def poll_forever(self) -> None:
+        async def poll(project: str) -> None:
+            with suppress(Refusal):
+                await self.sync(project)
+
+        async with trio.open_nursery() as nursery:
+            while True:
+                for project in filter(self.of, self._settings.config.projects):
+                    standing = self._standings[project]
+                    if standing.due <= trio.current_time() and not standing.polling.locked():
+                        nursery.start_soon(poll, project)
+                await trio.sleep(1)
+
+    async def sync(self, project: str) -> None:
+        if (tracker := self.of(project)) is None:
+            advice = f"Set projects.{project}.tracker in {self._settings.path}."
+            raise Refusal(Code.NOT_FOUND, f"The project {project} has no tracker. {advice}")
+        standing = self._standings[project]
+        async with standing.polling:
+            if standing.failure and trio.current_time() < standing.not_before:
+                raise standing.failure.with_traceback(None)
+            try:
+                await self._poll(project, tracker)
+                standing.failure = None
+            except Exception as error:
+                failure = as_refusal(error)
+                if not standing.failure or standing.failure.message != failure.message:
+                    log.warning("Project %s: %s", project, failure)
+                standing.failure = failure
+                standing.not_before = trio.current_time() + getattr(failure, "retry_after", 0)
+                raise failure from None
+            finally:
+                standing.due = max(standing.not_before, trio.current_time() + tracker.poll_seconds)
+
+    async def _poll(self, project: str, configured: config.Tracker) -> None:
+        environment, url = self._settings.environment, configured.address
+        origin = f"{configured.kind} {url} {configured.repo}"
+        token = await secret(f"The tracker of {project}", configured.token_env, configured.token_command, environment)
+        known = [task for task in self._tasks.all(project) if task.origin == origin]
+        with trio.move_on_after(POLL_SECONDS):
+            async with httpx.AsyncClient(verify=trusted_authorities(environment), timeout=30) as client:
+                tasks = await snapshot(KINDS[configured.kind](client, url, str(configured.repo), token), known)
+            return self._tasks.take_snapshot(project, origin, tasks)
+        raise TrackerFailed(f"took over {POLL_SECONDS} s")
+
+
+async def snapshot(tracker: Tracker, known: list[Task]) -> list[Task]:
+    """A task that left the listing is asked after: it was closed or deleted, or it slipped between two pages."""
+    tasks = {task.ref: task async for task in tracker.open_tasks()}
+    for task in known:
+        if task.state is TaskState.OPEN and task.ref not in tasks:
+            tasks[task.ref] = await tracker.task(task.ref[1:]) or replace(task, state=TaskState.DELETED)
+    return list(tasks.values())

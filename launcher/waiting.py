@@ -1,0 +1,50 @@
+"""Ways for a task to wait: for a condition, for its share of a rate, or after a failure."""
+
+from collections.abc import Callable
+
+import trio
+
+
+class Signal:
+    """Nothing is lost between a check and a `wait` that follows it: trio switches tasks only at an await."""
+
+    def __init__(self, also: Callable[[], None] | None = None) -> None:
+        self._also = also
+        self._lot = trio.lowlevel.ParkingLot()
+
+    def fire(self) -> None:
+        self._lot.unpark_all()
+        if self._also:
+            self._also()
+
+    async def wait(self) -> None:
+        await self._lot.park()
+
+    async def until(self, condition: Callable[[], object]) -> None:
+        while not condition():
+            await self.wait()
+
+
+class Throttle:
+    def __init__(self, per_second: float, burst: int) -> None:
+        self._interval = 1 / per_second
+        self._credit = burst / per_second
+        self.refill()
+
+    def refill(self) -> None:
+        self._due = float("-inf")
+
+    async def wait(self) -> None:
+        self._due = max(self._due, trio.current_time() - self._credit) + self._interval
+        if self._due > trio.current_time():
+            await trio.sleep_until(self._due)
+
+
+def next_multiple(seconds: float) -> float:
+    """Tasks that all wait for it wake together."""
+    return (trio.current_time() // seconds + 1) * seconds
+
+
+def backoff(failures: int) -> float:
+    """Seconds to wait after this many failures in a row: 1, doubling to 60."""
+    return min(60.0, 2.0 ** min(failures - 1, 6))
