@@ -30,6 +30,9 @@ Step = HarnessReport | Json
 class Driver(Protocol):
     """One harness process's side of the conversation. Does no I/O."""
 
+    def start(self, spec: HarnessSpec) -> Iterable[Step]:
+        """Begin the conversation. This is called first, and the other methods may follow before the harness answers."""
+
     def prompt(self, request: str) -> Iterable[Step]: ...
 
     def compact(self) -> Iterable[Step]: ...
@@ -71,6 +74,8 @@ class Adapter(NamedTuple):
     """Its name on npm."""
     tested: tuple[str, ...] = ()
     has_mcp: Callable[[str], bool] = lambda version: False
+    has_handshake: bool = False
+    """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
     has_terminal_ui: bool = False
     takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)

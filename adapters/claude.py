@@ -21,7 +21,17 @@ from adapters.adapter import (
 )
 from adapters.lines import Json, decode
 from adapters.orders import HarnessSpec
-from adapters.reports import Compacted, Finished, Text, ToolCall, Transcript, TurnEnded, TurnStarted, Usage
+from adapters.reports import (
+    Compacted,
+    Finished,
+    HarnessReady,
+    Text,
+    ToolCall,
+    Transcript,
+    TurnEnded,
+    TurnStarted,
+    Usage,
+)
 
 OLDEST_COUNTED = 260
 """The oldest 2.1 release on which the suite's compaction test passed."""
@@ -143,6 +153,12 @@ class ClaudeDriver:
         """How the compaction that was asked for stands. Its result says "success" either way."""
         self._interrupting = False
         self._context: int | None = None
+        self._handshake: str | None = None
+        """The id of the `initialize` request, until Claude Code has answered it."""
+
+    def start(self, spec: HarnessSpec) -> Iterator[Step]:
+        self._handshake = str(uuid.uuid4())
+        yield {"type": "control_request", "request_id": self._handshake, "request": {"subtype": "initialize"}}
 
     def prompt(self, request: str) -> Iterator[Step]:
         self._asked, self._compaction, self._interrupting = str(uuid.uuid4()), None, False
@@ -161,6 +177,9 @@ class ClaudeDriver:
         if event.get("parent_tool_use_id"):  # A subagent's.
             return
         match event:
+            case {"type": "control_response", "response": {"request_id": str(request)}} if request == self._handshake:
+                self._handshake = None
+                yield HarnessReady()
             case {"type": "stream_event", "event": {"delta": {"type": "text_delta", "text": str(text)}}}:
                 yield Text(text)
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
@@ -214,6 +233,7 @@ ADAPTER = Adapter(
     apis=(ANTHROPIC_MESSAGES,),
     package="@anthropic-ai/claude-code",
     has_mcp=lambda version: True,
+    has_handshake=True,
     has_terminal_ui=True,
     takes_subscription=True,
     tested=("2.1.358",),

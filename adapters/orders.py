@@ -3,9 +3,10 @@
 There is no order to stop: the end of the lifeline is that order, whether it is meant or the supervisor died.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from adapters.lines import Json
+from adapters.protocol import PROTOCOL_VERSION
 
 STOP_SECONDS = 5.0
 """How long a harness has between SIGTERM and SIGKILL."""
@@ -22,6 +23,8 @@ class Configure(NamedTuple):
     """Each resource's number and its limit."""
     open_files: int
     """The soft limit that the supervisor had before it raised its own."""
+    protocol: int = PROTOCOL_VERSION
+    """The version of the protocol that the supervisor speaks."""
 
 
 class HarnessSpec(NamedTuple):
@@ -76,7 +79,7 @@ class Open(NamedTuple):
     """Stop the harness, and run its own terminal UI as a command."""
 
     command: int
-    spec: list[Any]
+    spec: HarnessSpec
     terminal: Json
 
 

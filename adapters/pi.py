@@ -17,7 +17,7 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import Compacted, Finished, Text, ToolCall, Usage
+from adapters.reports import Compacted, Finished, HarnessReady, Text, ToolCall, Usage
 
 TRANSCRIPTS = TranscriptFormat(
     folder="session",
@@ -78,11 +78,13 @@ class PiDriver:
         """How the turn would end if Pi settled now. None between turns."""
         self._aborting = False
         self._window: int | None = None
+        self._ready = False
+
+    def start(self, spec: HarnessSpec) -> Iterator[Step]:
+        yield {"type": "get_state"}
 
     def prompt(self, request: str) -> Iterator[Step]:
         self._outcome, self._aborting = Finished(False, "Pi ended the turn without an answer"), False
-        if self._window is None:
-            yield {"type": "get_state"}
         yield {"type": "prompt", "message": request}
 
     def compact(self) -> Iterator[Step]:
@@ -104,8 +106,9 @@ class PiDriver:
             case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
                 self._outcome = _outcome_of(message)
                 yield from self._usage(message["usage"], context=None)
-            case {"type": "response", "command": "get_state", "data": {"model": {"contextWindow": int(window)}}}:
-                self._window = window
+            case {"type": "response", "command": "get_state"} if not self._ready:
+                self._ready, self._window = True, _context_window(event)
+                yield HarnessReady()
             case {"type": "auto_retry_start"}:
                 yield ToolCall("retry", f"the provider failed: {event.get('errorMessage')}"[:200])
             case {"type": "agent_start"} if self._aborting:
@@ -133,6 +136,13 @@ class PiDriver:
             )
 
 
+def _context_window(state: Json) -> int | None:
+    match state:
+        case {"data": {"model": {"contextWindow": int(window)}}}:
+            return window
+    return None
+
+
 def _outcome_of(message: Json) -> Finished:
     match message:
         case {"stopReason": "error" | "aborted" as reason}:
@@ -149,6 +159,7 @@ ADAPTER = Adapter(
     apis=(ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES),
     package="@earendil-works/pi-coding-agent",
     has_mcp=lambda version: not version.startswith("0."),
+    has_handshake=True,
     has_terminal_ui=True,
     oldest_node=(22, 19),
     tested=("0.85.1", "1.10.0"),

@@ -4,10 +4,14 @@ from collections.abc import Iterator
 
 from adapters.adapter import Step
 from adapters.lines import Json
+from adapters.orders import HarnessSpec
 from adapters.reports import Compacted, Finished, Text, ToolCall
 
 
 class PlainDriver:
+    def start(self, spec: HarnessSpec) -> Iterator[Step]:
+        yield from ()
+
     def prompt(self, request: str) -> Iterator[Step]:
         yield {"type": "prompt", "request": request}
 
@@ -19,11 +23,11 @@ class PlainDriver:
 
     def receive(self, event: Json) -> Iterator[Step]:
         match event:
-            case {"Text": [str(text)]}:
+            case {"Text": {"text": str(text)}}:
                 yield Text(text)
-            case {"ToolCall": [str(name), str(summary)]}:
+            case {"ToolCall": {"name": str(name), "summary": str(summary)}}:
                 yield ToolCall(name, summary)
             case {"Compacted": _}:
                 yield Compacted(None)
-            case {"Finished": [bool(ok), str(text)]}:
+            case {"Finished": {"ok": bool(ok), "text": str(text)}}:
                 yield Finished(ok, text)

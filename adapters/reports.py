@@ -7,7 +7,14 @@ MAX_TEXT_BYTES = 4 << 20
 
 
 class Ready(NamedTuple):
-    """Carries a listening socket for each port of `Configure`."""
+    """The answer to `Configure`. If the protocols match, it carries a listening socket for each port."""
+
+    protocol: int
+    """The version of the protocol that the runner speaks."""
+
+
+class HarnessReady(NamedTuple):
+    """The harness has started and answered its driver. It is sent once, and only if `Adapter.has_handshake`."""
 
 
 class Text(NamedTuple):
@@ -89,5 +96,5 @@ class CommandEnded(NamedTuple):
     status: int
 
 
-HarnessReport = Text | ToolCall | Finished | TurnStarted | TurnEnded | Compacted | Transcript | Usage
+HarnessReport = HarnessReady | Text | ToolCall | Finished | TurnStarted | TurnEnded | Compacted | Transcript | Usage
 Report = HarnessReport | Ready | StateUnreadable | HarnessEnded | CommandStarted | CommandEnded

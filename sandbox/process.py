@@ -12,7 +12,7 @@ import trio
 from sandbox.bwrap import Bwrap, options
 from sandbox.plan import Plan
 
-_COMPLAINT_BYTES = 2000
+_COMPLAINT_BYTES = 16 << 10
 
 
 class Sandbox:
@@ -27,7 +27,7 @@ class Sandbox:
         self.status: int | None = None
         """How bwrap ended, as `Popen.returncode`."""
         self.complaint = ""
-        """The end of what bwrap and pid 1 wrote to stderr. Set with `status`."""
+        """What bwrap and pid 1 wrote to stderr, such as a traceback. Like `status`, it is set after the block."""
 
     async def bwrap_exited(self) -> None:
         await trio.lowlevel.wait_readable(self._outer_fd)
@@ -63,8 +63,7 @@ class Sandbox:
         if self._inner_fd is not None:
             await trio.lowlevel.wait_readable(self._inner_fd)
         self.status = self._outer.wait()
-        start = max(0, os.fstat(self._stderr).st_size - _COMPLAINT_BYTES)
-        self.complaint = os.pread(self._stderr, _COMPLAINT_BYTES, start).decode(errors="replace").strip()
+        self.complaint = _read_shortened(self._stderr).decode(errors="replace").strip()
 
 
 @asynccontextmanager
@@ -109,6 +108,14 @@ async def spawn(
         finally:
             with trio.CancelScope(shield=True):
                 await sandbox._end(grace)
+
+
+def _read_shortened(descriptor: int) -> bytes:
+    """Read a file, without its middle if it is long. A traceback with a huge message thus keeps its frames."""
+    size, half = os.fstat(descriptor).st_size, _COMPLAINT_BYTES // 2
+    if size <= _COMPLAINT_BYTES:
+        return os.pread(descriptor, size, 0)
+    return os.pread(descriptor, half, 0) + b" [...] " + os.pread(descriptor, half, size - half)
 
 
 def _memory_file(content: bytes, closing: ExitStack) -> int:

@@ -12,6 +12,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from adapters.lines import LineSplitter, decode, encode
+from adapters.protocol import named_fields
 from adapters.reports import Finished, HarnessReport
 
 if TYPE_CHECKING:
@@ -25,7 +26,7 @@ class Interrupted(Exception):
 
 
 def tell(report: HarnessReport) -> None:
-    sys.stdout.buffer.write(encode({type(report).__name__: report}))
+    sys.stdout.buffer.write(encode({type(report).__name__: named_fields(report)}))
     sys.stdout.buffer.flush()
 
 

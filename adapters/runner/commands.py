@@ -5,7 +5,7 @@ import signal
 from collections.abc import Mapping
 from functools import partial
 
-from adapters.orders import Execute, HarnessSpec, Open, OpenSocket
+from adapters.orders import Execute, Open, OpenSocket
 from adapters.reports import CommandEnded, CommandStarted
 from adapters.runner.children import Children, close_all
 from adapters.runner.harness import prepare
@@ -41,7 +41,7 @@ class Commands:
     def open_harness(self, order: Open) -> None:
         self._opened = order.command
         try:
-            invocation = prepare(HarnessSpec(*order.spec))
+            invocation = prepare(order.spec)
         except OSError as error:
             self._fail_as_a_shell_would(Execute(order.command, ["the harness"], order.terminal), error)
         else:

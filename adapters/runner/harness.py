@@ -34,6 +34,7 @@ class Harness:
         self._watch(self._child.stdout, self._read_events)
         self._watch(self._child.stderr, self._keep_stderr)
         self.perform(invocation.reports)
+        self.perform(self.driver.start(spec))
 
     def perform(self, steps: Iterable[Step]) -> None:
         for step in steps:

@@ -5,8 +5,9 @@ from contextlib import suppress
 from typing import get_args
 
 from adapters.lines import Json, LineSplitter, decode, encode
-from adapters.orders import Order
-from adapters.reports import Report
+from adapters.orders import HarnessSpec, Open, Order
+from adapters.protocol import PROTOCOL_VERSION, notification
+from adapters.reports import Ready, Report
 from adapters.runner import sockets
 
 _ORDERS = {order.__name__: order for order in get_args(Order)}
@@ -21,12 +22,12 @@ class Lifeline:
         self._last_call = 0
 
     def report(self, report: Report, descriptors: Sequence[int] = ()) -> None:
-        self._send({"method": type(report).__name__, "params": report}, descriptors)
+        self._send(notification(report), descriptors)
 
     def call(self, method: str, params: object, then: Callable[[Json], None]) -> None:
         self._last_call += 1
         self._calls[self._last_call] = then
-        self._send({"id": self._last_call, "method": method, "params": params})
+        self._send({"jsonrpc": "2.0", "id": self._last_call, "method": method, "params": params})
 
     def receive(self, obey: Callable[[Order], None]) -> bool:
         """Handle what has arrived. False once the supervisor has hung up or died."""
@@ -36,14 +37,23 @@ class Lifeline:
             return False
         for line in self._splitter.feed(data):
             match message := decode(line) or {}:
+                case {"method": "Configure", "params": {"protocol": version}} if version != PROTOCOL_VERSION:
+                    # The other fields may differ too, so none is read. The supervisor sees our version and hangs up.
+                    self.report(Ready(PROTOCOL_VERSION))
                 case {"method": name, "params": fields}:
-                    obey(_ORDERS[name](*fields))
+                    obey(_order(name, fields))
                 case {"id": number} if number in self._calls:
                     self._calls.pop(number)(message)
         return bool(data)
 
     def _send(self, message: Json, descriptors: Sequence[int] = ()) -> None:
         # Blocking is the back-pressure: a harness that floods waits for the supervisor to read.
-        data = encode({"jsonrpc": "2.0", **message})
         with suppress(ConnectionError):
-            sockets.send(self._socket, data, descriptors)
+            sockets.send(self._socket, encode(message), descriptors)
+
+
+def _order(name: str, fields: Json) -> Order:
+    if name == Open.__name__:
+        fields = {**fields, "spec": HarnessSpec(**fields["spec"])}
+    order: Order = _ORDERS[name](**fields)
+    return order

@@ -14,6 +14,7 @@ import prctl
 
 from adapters.lines import Json
 from adapters.orders import Compact, Configure, Execute, HarnessSpec, Interrupt, Kill, Open, OpenSocket, Order, Turn
+from adapters.protocol import PROTOCOL_VERSION
 from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
 from adapters.request import now, render_request
 from adapters.runner.children import Children, close_all
@@ -88,7 +89,7 @@ class Runner:
             with suppress(ValueError):  # It is lower already.
                 resource.setrlimit(kind, (limit, limit))
         resource.setrlimit(resource.RLIMIT_NOFILE, (order.open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-        self._lifeline.report(Ready(), listeners)
+        self._lifeline.report(Ready(PROTOCOL_VERSION), listeners)
         close_all(listeners)
 
     def _start_harness(self, spec: HarnessSpec) -> None:
@@ -117,6 +118,23 @@ class Runner:
 
 
 def main() -> None:
+    """Run until the run is over. After a crash, print the traceback to stderr and exit with status 1.
+
+    The supervisor keeps that stderr. No child inherits it, so an agent cannot write there.
+    """
+    status = 1
+    try:
+        _harden()
+        Runner(int(sys.argv[1])).run()
+        status = 0
+    except BaseException as error:
+        sys.excepthook(type(error), error, error.__traceback__)
+        sys.stderr.flush()
+    finally:
+        os._exit(status)  # Python's own clean-up would only delay the end of the sandbox.
+
+
+def _harden() -> None:
     # Everything in the sandbox shares our uid. Were we dumpable, a child could take our descriptors.
     prctl.set_dumpable(False)
     prctl.set_no_new_privs(1)
@@ -126,5 +144,3 @@ def main() -> None:
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with suppress(OSError):  # The listing's own descriptor is gone by now.
             os.set_inheritable(descriptor, False)
-    Runner(int(sys.argv[1])).run()
-    os._exit(0)

@@ -13,7 +13,7 @@ from contextlib import (
 )
 from dataclasses import dataclass, field
 from itertools import count
-from typing import get_args
+from typing import get_args, get_type_hints
 
 import msgspec
 import trio
@@ -21,6 +21,7 @@ import trio
 from adapters import inside
 from adapters.lines import Json
 from adapters.orders import STOP_SECONDS, Configure, Execute, HarnessSpec, Kill, Open, OpenSocket, Order
+from adapters.protocol import notification
 from adapters.reports import CommandEnded, CommandStarted, Ready, Report
 from launcher.contract.refusal import Code, Refusal
 from launcher.rpc import dispatch as rpc
@@ -37,6 +38,17 @@ GRACE_SECONDS = STOP_SECONDS + 2
 """For the runner to exit once we hang up. It kills its harness in time, so this catches only a stuck one."""
 
 _REPORTS = {report.__name__: report for report in get_args(Report)}
+# msgspec reads a named tuple only from an array, so each report has a struct with the same fields to check them.
+_REPORT_FIELDS = {name: msgspec.defstruct(name, get_type_hints(report).items()) for name, report in _REPORTS.items()}
+
+
+class RunnerCrashed(Refusal):
+    """The runner raised an exception before it was ready."""
+
+    def __init__(self, traceback: str) -> None:
+        problem = f"The sandbox's runner crashed while it started: {traceback.splitlines()[-1][:500]}"
+        super().__init__(Code.SANDBOX_FAILED, f"{problem}. `mosaic doctor` looks for the cause.")
+        self.traceback = traceback
 
 
 @dataclass(frozen=True)
@@ -75,7 +87,7 @@ class Link:
         self._over = False
 
     async def order(self, order: Order) -> None:
-        await self.channel.send({"jsonrpc": "2.0", "method": type(order).__name__, "params": order})
+        await self.channel.send(notification(order))
 
     async def listen(self, hear: Callable[[Report | rpc.Request], Awaitable[None]]) -> None:
         """Until the runner is gone."""
@@ -99,7 +111,7 @@ class Link:
         return self._begin(lambda number: Execute(number, list(argv), terminal))
 
     def open_harness(self, spec: HarnessSpec, terminal: Json) -> AbstractAsyncContextManager[Command]:
-        return self._begin(lambda number: Open(number, list(spec._replace(interactive=True)), terminal))
+        return self._begin(lambda number: Open(number, spec._replace(interactive=True), terminal))
 
     async def end(self, command: Command) -> None:
         """Returns once it has ended, or the sandbox has."""
@@ -154,12 +166,14 @@ class Link:
             request = rpc.parse(await self.channel.receive())
             if request.id is not msgspec.UNSET:
                 return request
-            report: Report = msgspec.json.decode(request.params, type=_REPORTS[request.method])
+            fields = msgspec.json.decode(request.params, type=_REPORT_FIELDS[request.method])
+            report: Report = _REPORTS[request.method](**msgspec.structs.asdict(fields))
             return report
         return None
 
     async def _become_ready(self, configure: Configure, cleanup: ExitStack) -> bool:
-        ready = False
+        """Configure the runner and return whether it became ready. Refuse one that speaks another protocol."""
+        answer = None
 
         async def give_up() -> None:
             await self.sandbox.bwrap_exited()
@@ -172,13 +186,24 @@ class Link:
                 if self.sandbox.pid:  # While Python starts: it takes the kernel as long as a third of that.
                     await self.guard.admit(self.sandbox.pid)
                 with suppress(EOFError):
-                    if isinstance(await self._receive(), Ready):
-                        descriptors = self.channel.take_descriptors(len(configure.ports))
-                        for port, descriptor in zip(configure.ports, descriptors, strict=True):
-                            self.listeners[port] = cleanup.enter_context(socket.socket(fileno=descriptor))
-                        ready = True
+                    answer = await self._receive()
                 nursery.cancel_scope.cancel()
-        return ready
+        if not isinstance(answer, Ready):
+            return False
+        if answer.protocol != configure.protocol:
+            raise Refusal(
+                Code.SANDBOX_FAILED,
+                f"The supervisor speaks version {configure.protocol} of the runner protocol, but its runner speaks "
+                f"version {answer.protocol}. Mosaic was probably replaced while the supervisor was starting. "
+                "Run `mosaic shutdown`, then try again.",
+            )
+        try:
+            descriptors = self.channel.take_descriptors(len(configure.ports))
+        except EOFError:
+            return False
+        for port, descriptor in zip(configure.ports, descriptors, strict=True):
+            self.listeners[port] = cleanup.enter_context(socket.socket(fileno=descriptor))
+        return True
 
 
 @asynccontextmanager
@@ -200,5 +225,7 @@ async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIter
                     return
             finally:
                 channel.close()
+    if "Traceback (most recent call last):" in sandbox.complaint:
+        raise RunnerCrashed(sandbox.complaint)
     said = " ".join(sandbox.complaint.splitlines()[-1:]) or f"bwrap ended with status {sandbox.status}"
     raise Refusal(Code.SANDBOX_FAILED, f"The sandbox did not start: {said}. `mosaic doctor` looks for the cause.")

@@ -10,7 +10,8 @@ from contextlib import closing
 
 import pytest
 
-from adapters.orders import HarnessSpec
+from adapters.orders import HarnessSpec, Turn
+from adapters.protocol import notification
 from launcher.client import Refusal
 from tests.instance import until
 
@@ -151,15 +152,12 @@ def test_a_runner_that_is_no_longer_known_exits(tmp_path):
         str(theirs.fileno()),
     ]
     with ours, theirs, subprocess.Popen(argv, pass_fds=[theirs.fileno()]) as runner, ours.makefile("rw", 1) as line:
-        print(
-            json.dumps({"method": "HarnessSpec", "params": ["stub", *[""] * (len(HarnessSpec._fields) - 1)]}),
-            file=line,
-            flush=True,
-        )
-        print(json.dumps({"method": "Turn", "params": [1, "human", "", "REQUEST", "hello"]}), file=line, flush=True)
+        spec = HarnessSpec("stub", *[""] * (len(HarnessSpec._fields) - 1))
+        for order in (spec, Turn(1, "human", "", "REQUEST", "hello")):
+            print(json.dumps(notification(order)), file=line, flush=True)
         call = json.loads(line.readline())
         print(json.dumps({"id": call["id"], "error": {"data": {"code": "unauthenticated"}}}), file=line, flush=True)
-        assert json.loads(line.readline())["params"] == ["unauthenticated"]
+        assert json.loads(line.readline())["params"] == {"code": "unauthenticated"}
         assert runner.wait(30) == 0
 
 
