@@ -7,9 +7,6 @@ import sysconfig
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-import _prctl
-import prctl
-
 import adapters
 import launcher
 import sandbox
@@ -31,13 +28,11 @@ def protected(config: Path, data_root: Path, adopted_stores: Iterable[Path]) -> 
 
 
 @functools.cache
-def runner_mounts() -> list[Mount]:
+def runner_mounts(copy: Path) -> list[Mount]:
+    """Mount Python and the supervisor's copy of the runner, both read-only."""
     libraries = {Path(sys.base_prefix, "lib"), Path(sys.base_prefix, sys.platlibdir)}
-    modules = (Path(adapters.__path__[0]), Path(prctl.__file__), Path(_prctl.__file__))
-    mounts: list[Mount] = [Bind(module, Path(inside.LIBRARY, module.name)) for module in modules]
-    if (bytecode := Path(prctl.__cached__)).exists():  # Or every runner would compile it.
-        mounts.append(Bind(bytecode, Path(inside.LIBRARY, "__pycache__", bytecode.name)))
-    return [*as_installed([Path(PYTHON), *filter(Path.is_dir, libraries)]), *mounts]
+    python = as_installed([Path(PYTHON), *filter(Path.is_dir, libraries)])
+    return [*python, Bind(copy, Path(inside.LIBRARY), managed=True)]
 
 
 def as_installed(paths: Iterable[Path]) -> Iterator[Mount]:
