@@ -40,6 +40,11 @@ class DataRoot:
         return self.path / "locks"
 
     @property
+    def runners(self) -> Path:
+        """Holds the copy of the runner that sandboxes mount, named by the hash of its content."""
+        return self.path / "runners"
+
+    @property
     def scratch(self) -> Path:
         """Threads that are half made or half removed. Emptied at every start."""
         return self.path / "scratch"

@@ -8,7 +8,8 @@ from launcher.contract.refusal import Code, Refusal
 
 DEFAULT_ROLE = "coder"
 
-_PROMPTS = Path(__file__).parent
+# These are read at import, because the package may be replaced while the supervisor runs.
+_PROMPTS = {page.stem: page.read_text() for page in Path(__file__).parent.glob("*.md")}
 _EVERYONES_TOOLS = ("list_tasks", "get_task", "sync")
 _BUILT_IN = {
     "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "close_task"),
@@ -33,7 +34,7 @@ def find_role(configured: dict[str, config.Role], name: str) -> Role:
             Code.NOT_FOUND, f"There is no role {name[:80]!r}. Use one of {', '.join(_BUILT_IN | configured)}."
         )
     added = configured.get(name, config.Role())
-    shipped = [(_PROMPTS / f"{page}.md").read_text() for page in ("common", *{name} & _BUILT_IN.keys())]
+    shipped = [_PROMPTS[page] for page in ("common", *{name} & _BUILT_IN.keys())]
     prompt = "\n".join([*shipped, *([added.prompt.text] if added.prompt else [])])
     tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *added.tools))
     return Role(name, prompt, tools, added.harness, added.model)

@@ -48,7 +48,10 @@ class RunPlan:
 
 
 class Planner:
-    def __init__(self, settings: Settings, sessions: Sessions, dispatcher: Dispatcher, enforcer: Enforcer) -> None:
+    def __init__(
+        self, settings: Settings, sessions: Sessions, dispatcher: Dispatcher, enforcer: Enforcer, runner_copy: Path
+    ) -> None:
+        self._runner_copy = runner_copy
         self._enforcer = enforcer
         self._settings = settings
         self._sessions = sessions
@@ -133,7 +136,7 @@ class Planner:
         base = system.system_mounts(Path(inside.HOME), sandbox.limits.tmp_mib << 20)
         protected = mounts.protected(self._settings.path, self._settings.root, self._sessions.adopted_stores())
         try:
-            plan = build_plan([*base, *mounts.runner_mounts(), *wanted], protected)
+            plan = build_plan([*base, *mounts.runner_mounts(self._runner_copy), *wanted], protected)
         except UnsafeMount as error:
             raise Refusal(Code.UNSAFE_MOUNT, f"A mount is unsafe: {error}. Choose another folder.") from None
         limits = limits_of(sandbox)

@@ -11,7 +11,7 @@ from launcher.records.threads import Thread, Threads
 from launcher.runs.sandbox_command import Tail, run_command
 from launcher.scheduler.scheduler import Scheduler
 
-_IMPORT = Path(launcher.workspaces.__file__).with_name("import.sh")
+_IMPORT = Path(launcher.workspaces.__file__).with_name("import.sh").read_text()
 
 
 async def sync(thread: Thread, threads: Threads, mirrors: Mirrors, scheduler: Scheduler) -> views.Synced:
@@ -32,6 +32,6 @@ async def sync(thread: Thread, threads: Threads, mirrors: Mirrors, scheduler: Sc
         async with scheduler.of(thread).visit() as run:
             assert run.link
             said = Tail()
-            if await run_command(run.link, ["/bin/sh", "-c", _IMPORT.read_text(), "sync", *updates], said, said, pack):
+            if await run_command(run.link, ["/bin/sh", "-c", _IMPORT, "sync", *updates], said, said, pack):
                 raise Refusal(Code.GIT_FAILED, f"Could not bring the commits into the clone: {said}")
     return {"refs": refs, "skipped": skipped}

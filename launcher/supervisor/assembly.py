@@ -1,6 +1,5 @@
 """Builds the supervisor's parts, runs them, and takes them down in order."""
 
-import compileall
 import signal
 import zlib
 from collections.abc import Callable
@@ -8,7 +7,6 @@ from contextlib import aclosing, closing, suppress
 
 import trio
 
-import adapters
 from launcher.config.settings import Settings
 from launcher.contract import views
 from launcher.contract.refusal import Refusal
@@ -20,6 +18,7 @@ from launcher.records import Records
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
+from launcher.runs.runner_copy import make_runner_copy, remove_other_copies
 from launcher.runs.sequence import Sequence
 from launcher.scheduler.creation import Creation
 from launcher.scheduler.scheduler import Scheduler
@@ -50,7 +49,8 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
     enforcer = Enforcer(f"mosaic-{zlib.crc32(bytes(root.path)):08x}")
-    planner = Planner(settings, records.sessions, dispatcher, enforcer)
+    runner_copy = make_runner_copy(root.runners)
+    planner = Planner(settings, records.sessions, dispatcher, enforcer, runner_copy)
     providers = Providers(settings.environment)
     sequence = Sequence(records, WorkspaceLocks(root.locks), planner, Counts(records, settings), providers, dispatcher)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
@@ -74,7 +74,7 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
             scheduler.open()
             tasks.start_soon(trackers.poll_forever)
             tasks.start_soon(accept_clients, listener, dispatcher)
-            tasks.start_soon(trio.to_thread.run_sync, _compile_runner)
+            tasks.start_soon(remove_other_copies, runner_copy)
             greet(status_view(settings))
 
             await lifetime.ending.wait()
@@ -103,11 +103,6 @@ def _verbs(
         ProjectVerbs(records, trackers),
         ConnectionVerbs(settings, sequence.dispatcher),
     ]
-
-
-def _compile_runner() -> None:
-    """Sandboxes see it read-only, so without this an install that made no bytecode would compile it in every run."""
-    compileall.compile_dir(adapters.__path__[0], quiet=2)
 
 
 async def _catch_up(records: Records) -> None:

@@ -15,7 +15,7 @@ PULLED = "refs/mosaic/pulled"
 _GIVEN = "refs/given"
 """What `sync` has brought in, which is not the thread's own work however far it rebases."""
 
-_EXPORT = Path(__file__).with_name("export.sh")
+_EXPORT = Path(__file__).with_name("export.sh").read_text()
 
 InSandbox = Callable[[Sequence[str], IO[bytes]], Awaitable[None]]
 """Runs a command on the workspace, with its stdout going to the file."""
@@ -52,7 +52,7 @@ class Mirror:
                     [
                         "/bin/sh",
                         "-c",
-                        _EXPORT.read_text(),
+                        _EXPORT,
                         "export",
                         "files" if files else "commits",
                         *set(known.split()),
