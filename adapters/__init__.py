@@ -1,5 +1,5 @@
-"""All that differs by harness, and the runner that drives one inside a sandbox.
+"""Everything that differs between harnesses, and the runner that drives a harness inside a sandbox.
 
-Every run pays for what this package imports, so it keeps to the cheap end of the standard library:
-named tuples in place of dataclasses, `os.path` in place of `pathlib`.
+Every run waits for this package's imports, so it uses only standard modules that load quickly. That is why it has
+named tuples instead of dataclasses, and `os.path` instead of `pathlib`.
 """

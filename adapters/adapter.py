@@ -14,21 +14,24 @@ OPENAI_RESPONSES = "openai-responses"
 
 
 class Invocation(NamedTuple):
+    """How to start a harness, and what to prepare for it first."""
+
     argv: list[str]
     environment: Mapping[str, str] = {}
     files: Mapping[str, str] = {}
-    """Path to content. Written afresh by the runner, so that the host never writes where an agent can."""
+    """Each file's content by its path. The runner writes them, so the host never writes where an agent can."""
     links: Mapping[str, str] = {}
+    """Each symlink's destination by its path."""
     reports: tuple[HarnessReport, ...] = ()
-    """What is known before the harness has said anything."""
+    """Reports to send as soon as the harness starts, before it has printed anything."""
 
 
 Step = HarnessReport | Json
-"""Something to tell the supervisor, or a line to write to the harness."""
+"""A step is either a report for the supervisor or a JSON line for the harness's stdin."""
 
 
 class Driver(Protocol):
-    """One harness process's side of the conversation. Does no I/O."""
+    """Translates between Mosaic and one harness process. It does no I/O: each method returns steps for the runner."""
 
     def start(self, spec: HarnessSpec) -> Iterable[Step]:
         """Begin the conversation. This is called first, and the other methods may follow before the harness answers."""
@@ -43,36 +46,37 @@ class Driver(Protocol):
 
 
 class TranscriptFormat(NamedTuple):
-    """All that the compaction scanner knows of a harness."""
+    """Describes a harness's transcripts to the compaction scanner."""
 
     folder: str
-    """In the store."""
+    """The folder in the session's store that holds the transcripts."""
     depth: int
-    """How many folders lie between that one and a transcript."""
+    """How many folders lie between `folder` and a transcript."""
     header: str | None
     """The `type` that the first line must have."""
     compaction: Mapping[str, str | bool]
     """The top-level fields that make a line a completed compaction."""
     entry: str
-    """The field that, with `timestamp`, identifies it."""
+    """The field that identifies a compaction, together with `timestamp`."""
     recognises: Callable[[Json], bool]
-    """Whether a line marks a file, found outside a store, as one of these."""
+    """Given a line of a file outside any store, tells whether the file is a transcript in this format."""
     trusts: Callable[[object], bool] | None = None
-    """For a format that is internal to its harness: whether a line's `version` is one known to follow it."""
+    """Tells whether a line's `version` is known to follow this format. Only undocumented formats need it."""
     prunes: bool = False
     """Whether the harness, run without Mosaic's settings, deletes history."""
 
 
 class Adapter(NamedTuple):
     invoke: Callable[[HarnessSpec], Invocation]
-    """Called inside the sandbox."""
+    """The runner calls this inside the sandbox."""
     driver: Callable[[], Driver]
     transcripts: TranscriptFormat | None = None
     apis: tuple[str, ...] = ()
-    """The model APIs that it speaks. With none it needs no model, and may be given any."""
+    """The model APIs that the harness speaks. If there are none, it needs no model but may be given any."""
     package: str | None = None
-    """Its name on npm."""
+    """The harness's package name on npm."""
     tested: tuple[str, ...] = ()
+    """The versions of the harness that Mosaic's tests run."""
     has_mcp: Callable[[str], bool] = lambda version: False
     has_handshake: bool = False
     """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
@@ -80,18 +84,18 @@ class Adapter(NamedTuple):
     takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)
     external: bool = True
-    """Whether a program has to be installed for it."""
+    """Whether the harness is a separate program that the user must install."""
 
 
 def tool_call(name: str, arguments: Json) -> ToolCall:
-    """A call as one line: the argument that people know it by, or else all of them."""
-    telling = (arguments[key] for key in ("command", "file_path", "path", "pattern") if key in arguments)
-    subject = next(telling, None) or json.dumps(arguments, ensure_ascii=False)
+    """Summarise a tool call in one line: its command, path or pattern if it has one, or else all its arguments."""
+    main_arguments = (arguments[key] for key in ("command", "file_path", "path", "pattern") if key in arguments)
+    subject = next(main_arguments, None) or json.dumps(arguments, ensure_ascii=False)
     return ToolCall(name[:100], " ".join(str(subject)[:400].split())[:200])
 
 
 def merged(base: Json, overrides: Json) -> Json:
-    """`overrides` laid over `base`, object by object."""
+    """Return `base` with `overrides` applied. Nested objects are merged, and any other value is replaced."""
     result = dict(base)
     for key, value in overrides.items():
         both_objects = isinstance(value, dict) and isinstance(base.get(key), dict)

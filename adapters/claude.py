@@ -62,12 +62,12 @@ _HEADLESS = (
     "--output-format=stream-json",
 )
 _PERSONAL = f"{_CONFIG_DIR}/personal"
-"""A plugin, because skills in the usual place are shut out with the settings."""
+"""The user's skills are loaded as a plugin, because an empty --setting-sources also hides the usual skills folder."""
 _PROJECTS = f"{inside.STORE}/{TRANSCRIPTS.folder}"
 
 
 def invoke(spec: HarnessSpec) -> Invocation:
-    # Each flag fails where the other is due, and no transcript exists before the first message.
+    # --resume fails without a transcript and --session-id fails with one. None exists before the first message.
     exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(spec.transcript)}.jsonl")
     bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
     tools = {"command": bridge, "args": [*arguments, f"{_CONFIG_DIR}/mosaic-tools.json"], "alwaysLoad": True}
@@ -98,7 +98,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
             "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
             "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
-            # This and cleanupPeriodDays: by default Claude Code rewrites and deletes old transcripts.
+            # By default Claude Code rewrites and deletes old transcripts. This and cleanupPeriodDays prevent that.
             "CLAUDE_CODE_TRANSCRIPT_LOCAL_GC": "0",
             "DISABLE_AUTOUPDATER": "1",
         },
@@ -117,7 +117,10 @@ def invoke(spec: HarnessSpec) -> Invocation:
 
 
 def _saved_cost(transcript: str) -> float:
-    """Its running total goes on from the last that it saved, which after a kill is not the last that it told."""
+    """Return the last total cost that Claude Code saved in a transcript.
+
+    A resumed Claude Code counts on from this total. After a kill, it can be lower than the last total reported.
+    """
     with suppress(OSError, ValueError), open(transcript, "rb") as file:
         content = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         content.seek(content.rfind(b'\n{"type":"cost-state"') + 1)
@@ -128,7 +131,7 @@ def _saved_cost(transcript: str) -> float:
 
 
 def _first_run_answers() -> Json:
-    """What its terminal UI would otherwise ask."""
+    """Answer the questions that Claude Code's terminal UI would ask on its first run."""
     return {
         "hasCompletedOnboarding": True,
         "bypassPermissionsModeAccepted": True,
@@ -138,7 +141,7 @@ def _first_run_answers() -> Json:
 
 
 def _agents_md() -> str:
-    """A repository that keeps its instructions only in AGENTS.md is read by Pi, and not by Claude Code."""
+    """Return AGENTS.md for the system prompt if there is no CLAUDE.md. Unlike Pi, Claude Code does not read it."""
     if os.path.exists("CLAUDE.md") or not os.path.isfile("AGENTS.md"):
         return ""
     with open("AGENTS.md", encoding="utf-8-sig", errors="replace") as file:
@@ -148,9 +151,9 @@ def _agents_md() -> str:
 class ClaudeDriver:
     def __init__(self) -> None:
         self._asked: str | None = None
-        """The uuid of the message whose result is due."""
+        """The uuid of the message that is waiting for its result."""
         self._compaction: Finished | None = None
-        """How the compaction that was asked for stands. Its result says "success" either way."""
+        """The outcome so far of a requested compaction. Claude Code's own result says "success" even if it failed."""
         self._interrupting = False
         self._context: int | None = None
         self._handshake: str | None = None
@@ -174,7 +177,7 @@ class ClaudeDriver:
         yield {"type": "control_request", "request_id": str(uuid.uuid4()), "request": request}
 
     def receive(self, event: Json) -> Iterator[Step]:
-        if event.get("parent_tool_use_id"):  # A subagent's.
+        if event.get("parent_tool_use_id"):  # The event belongs to a subagent.
             return
         match event:
             case {"type": "control_response", "response": {"request_id": str(request)}} if request == self._handshake:
@@ -189,7 +192,7 @@ class ClaudeDriver:
                 yield Transcript(name)
                 if not self._asked:
                     yield TurnStarted()
-                elif self._interrupting:  # One that arrives before the turn has begun finds nothing to stop.
+                elif self._interrupting:  # An interrupt sent before the turn began had no effect, so repeat it.
                     yield from self.interrupt()
             case {"type": "system", "subtype": "api_retry"}:
                 yield ToolCall("retry", f"the provider failed: {event.get('error')}"[:200])
@@ -207,7 +210,8 @@ class ClaudeDriver:
 
     def _result(self, event: Json) -> Iterator[Step]:
         text = str(event.get("result") or "; ".join(map(str, event.get("errors", ()))))
-        # Background tasks give results that nobody asked for. In older releases a compaction's names no message.
+        # A result that does not name our message comes from a background task. The exception is a compaction,
+        # whose result names no message in older releases.
         if not self._asked or self._asked not in event.get(
             "user_message_uuids", [self._asked] if self._compaction else []
         ):

@@ -1,4 +1,4 @@
-"""Any program, run once per turn with the request on its stdin."""
+"""The adapter that runs any program once per turn, with the request on its stdin."""
 
 from adapters import inside
 from adapters.adapter import Adapter, Invocation

@@ -7,7 +7,7 @@ Json = dict[str, Any]
 
 
 class LineSplitter:
-    """Cuts bytes at b"\\n" alone, since JavaScript writes U+2028 raw. Holds at most `limit` bytes."""
+    """Splits a stream into lines of at most `limit` bytes. Only LF ends a line, since JavaScript writes U+2028 raw."""
 
     def __init__(self, limit: int) -> None:
         self._limit = limit
@@ -15,7 +15,7 @@ class LineSplitter:
         self._dropping = False
 
     def feed(self, data: bytes) -> list[bytes | None]:
-        """The lines that `data` completes. None stands for one past the limit, as soon as that is known."""
+        """Return the lines that `data` completes. A line that is too long gives None as soon as it passes the limit."""
         lines: list[bytes | None] = []
         pieces = data.split(b"\n")
         for number, piece in enumerate(pieces, 1):
@@ -34,12 +34,12 @@ class LineSplitter:
 
 
 def encode(value: object) -> bytes:
-    """A lone surrogate, which JavaScript can write and UTF-8 cannot hold, becomes a question mark."""
+    """Return one line of JSON. A lone surrogate, which JavaScript can write but UTF-8 cannot hold, becomes "?"."""
     return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
 
 
 def decode(line: bytes | None) -> Json | None:
-    """None for anything but a JSON object."""
+    """Return the JSON object on a line, or None if the line holds anything else."""
     try:
         value = json.loads(line or b"")
     except (ValueError, RecursionError):

@@ -1,6 +1,7 @@
-"""What the supervisor tells a runner. Each travels as a JSON-RPC notification named for its class.
+"""Orders are what the supervisor tells a runner. `adapters.protocol` says how they travel.
 
-There is no order to stop: the end of the lifeline is that order, whether it is meant or the supervisor died.
+There is no order to stop. The runner stops when its socket to the supervisor closes, so a deliberate stop and a dead
+supervisor look the same to it.
 """
 
 from typing import NamedTuple
@@ -13,16 +14,16 @@ STOP_SECONDS = 5.0
 
 
 class Configure(NamedTuple):
-    """The first order. Answered by `Ready`."""
+    """Set up the sandbox. This is the first order, and the runner answers it with `Ready`."""
 
     cwd: str
     environment: dict[str, str]
     ports: list[int]
-    """Listened on at the sandbox's loopback, for the supervisor to accept."""
+    """The runner listens on these ports of the sandbox's loopback, and hands the sockets to the supervisor."""
     rlimits: list[tuple[int, int]]
     """Each resource's number and its limit."""
     open_files: int
-    """The soft limit that the supervisor had before it raised its own."""
+    """The soft limit on open files. It is the one that the supervisor had before it raised its own."""
     protocol: int = PROTOCOL_VERSION
     """The version of the protocol that the supervisor speaks."""
 
@@ -33,12 +34,12 @@ class HarnessSpec(NamedTuple):
     adapter: str
     command: list[str]
     prompt: str
-    """Added to the harness's own system prompt."""
+    """This text is added to the harness's own system prompt."""
     transcript: str
     """The session's active transcript, as a UUID or a name that the adapter reported."""
     provider: str
     model: str
-    """The provider's id for it. Empty, like `provider` and `api`, when the thread has no model."""
+    """The provider's id for the model. This, `provider` and `api` are empty when the thread has no model."""
     api: str
     model_limits: Json
     settings: Json
@@ -46,11 +47,13 @@ class HarnessSpec(NamedTuple):
     has_skills: bool
     mcp_servers: Json
     subscription: Json
-    """A `token` that the harness itself must hold, and the `url` that it goes to. Empty with a key."""
+    """A subscription's `token`, which the harness itself must hold, and its `url`. It is empty with an API key."""
     interactive: bool = False
 
 
 class Turn(NamedTuple):
+    """Give the harness a message. The runner answers with `Finished` or `StateUnreadable`."""
+
     message: int
     sender: str
     sent: str
@@ -59,20 +62,20 @@ class Turn(NamedTuple):
 
 
 class Interrupt(NamedTuple):
-    pass
+    """Ask the harness to give up its current turn."""
 
 
 class Compact(NamedTuple):
-    """Answered by `Finished`, like a turn."""
+    """Ask the harness to compact its conversation. The runner answers with `Finished`, as for a turn."""
 
 
 class Execute(NamedTuple):
-    """Answered by `CommandStarted` and then `CommandEnded`."""
+    """Run a command in the sandbox. The runner answers with `CommandStarted` and then `CommandEnded`."""
 
     command: int
     argv: list[str]
     terminal: Json | None
-    """Its `rows`, `columns` and `term`, to run it on a terminal in place of pipes."""
+    """If set, the command runs on a terminal with these `rows`, `columns` and `term`. Otherwise it gets pipes."""
 
 
 class Open(NamedTuple):
@@ -84,13 +87,15 @@ class Open(NamedTuple):
 
 
 class OpenSocket(NamedTuple):
-    """Answered by `CommandStarted`, with a TCP socket that belongs to the sandbox's network, or with none."""
+    """Make a TCP socket in the sandbox's network. `CommandStarted` carries it, or carries nothing on failure."""
 
     command: int
     family: int
 
 
 class Kill(NamedTuple):
+    """End a command that `Execute` or `Open` started."""
+
     command: int
 
 

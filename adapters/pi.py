@@ -44,7 +44,7 @@ def transcript_path(spec: HarnessSpec) -> str:
 
 def invoke(spec: HarnessSpec) -> Invocation:
     provider: Json = {"baseUrl": inside.GATEWAY_URL, "apiKey": inside.PLACEHOLDER_KEY}
-    # Left without a list of models, a provider that Pi knows keeps its context windows and prices.
+    # If Pi knows the provider, we list no models, so that Pi keeps its own context windows and prices.
     if (spec.provider, spec.api) not in _KNOWN_TO_PI or spec.model_limits:
         provider |= {"api": spec.api, "models": [{"id": spec.model, **spec.model_limits}]}
     servers = {name: {"exposure": "direct", **server} for name, server in spec.mcp_servers.items()}
@@ -75,7 +75,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
 class PiDriver:
     def __init__(self) -> None:
         self._outcome: Finished | None = None
-        """How the turn would end if Pi settled now. None between turns."""
+        """The result to report if Pi ends the turn now. It is None between turns."""
         self._aborting = False
         self._window: int | None = None
         self._ready = False
@@ -115,7 +115,7 @@ class PiDriver:
                 # An abort that arrives while Pi is still preparing the prompt finds nothing to stop.
                 yield {"type": "abort"}
             case {"type": "agent_settled"} if self._outcome:
-                # Not `agent_end`, which also comes before each retry and each automatic compaction.
+                # `agent_end` cannot mark the end: it also comes before each retry and automatic compaction.
                 yield self._outcome
                 self._outcome = None
             case {"type": "compaction_end", "result": dict(result)}:

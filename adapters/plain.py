@@ -1,4 +1,4 @@
-"""The driver for Mosaic's own two harness programs, whose lines are reports already."""
+"""The driver for the stub and the `command` harness. Those programs print reports, so little needs translating."""
 
 from collections.abc import Iterator
 

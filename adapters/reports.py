@@ -1,9 +1,9 @@
-"""What a runner tells the supervisor. Each travels as a JSON-RPC notification named for its class."""
+"""Reports are what a runner tells the supervisor. `adapters.protocol` says how they travel."""
 
 from typing import NamedTuple
 
 MAX_TEXT_BYTES = 4 << 20
-"""Of a message or an answer."""
+"""The largest size of a message or an answer."""
 
 
 class Ready(NamedTuple):
@@ -24,6 +24,8 @@ class Text(NamedTuple):
 
 
 class ToolCall(NamedTuple):
+    """The agent called a tool. This report is only for display."""
+
     name: str
     summary: str
 
@@ -40,36 +42,39 @@ class TurnStarted(NamedTuple):
 
 
 class TurnEnded(NamedTuple):
-    """The end of such a turn."""
+    """The turn that `TurnStarted` announced has ended."""
 
     text: str
 
 
 class Compacted(NamedTuple):
+    """The harness compacted its conversation."""
+
     entry: str | None
-    """Its id in the transcript, from a harness whose stdout runs ahead of its disk."""
+    """The compaction's id in the transcript. It is set if the harness announces a compaction before saving it."""
 
 
 class Transcript(NamedTuple):
-    """The one that the harness now writes, and that the session should resume."""
+    """Names the transcript that the harness is now writing, which the session should resume next time."""
 
     name: str
 
 
 class Usage(NamedTuple):
-    """Tokens since the last such report."""
+    """The tokens used since the previous `Usage` report."""
 
     input: int
     output: int
     cache_read: int
     cache_write: int
     cost: float | None
-    """In US dollars."""
+    """The cost in US dollars, or None if it is unknown."""
     cost_is_total: bool
-    """It covers the transcript's whole life, and not only these tokens."""
+    """Whether `cost` covers the whole transcript, rather than only these tokens."""
     context: int | None
-    """Tokens that the conversation now takes."""
+    """How many tokens the conversation now takes."""
     window: int | None
+    """How many tokens the model's context window holds."""
 
 
 class StateUnreadable(NamedTuple):
@@ -79,8 +84,10 @@ class StateUnreadable(NamedTuple):
 
 
 class HarnessEnded(NamedTuple):
+    """The harness process has exited, or could not be started."""
+
     status: int
-    """Negative for a signal. bwrap's own status cannot tell SIGKILL from `exit 137`."""
+    """The exit status, or minus the signal's number. bwrap's own status cannot tell SIGKILL from `exit 137`."""
     stderr: str
 
 

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def now() -> str:
-    """ISO 8601 in UTC with milliseconds, as every time in Mosaic is written."""
+    """Return the current time in Mosaic's one format: ISO 8601 in UTC, with milliseconds."""
     seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03}Z"
 
@@ -36,5 +36,5 @@ def render_state(state: Json) -> str:
 
 
 def _one_line(text: str) -> str:
-    """Whoever can file a task chooses its title. On a line of its own, it could pass for a header."""
+    """Remove line breaks. Anyone who can file a task chooses its title, and could otherwise forge a header line."""
     return " ".join(text.split())

@@ -1,1 +1,1 @@
-"""Bubblewrap sandboxes: what one may see, how it is started and how it is ended. Knows nothing of agents."""
+"""Plans, starts, limits and ends bubblewrap sandboxes. This package knows nothing of agents."""

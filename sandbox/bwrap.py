@@ -1,4 +1,4 @@
-"""A mount plan as bubblewrap's options."""
+"""Finds bubblewrap, and turns a mount plan into its options."""
 
 import functools
 import shutil
@@ -19,7 +19,7 @@ class BwrapMissing(Exception):
 class Bwrap:
     path: str
     options: frozenset[str]
-    """What its `--help` lists. Distributions backport options, so the version would not tell."""
+    """The options that its `--help` lists. The version is no guide, because distributions backport options."""
     syscall_filter: bytes
 
 
@@ -37,8 +37,8 @@ def _probe(path: str) -> Bwrap:
 
 
 def options(bwrap: Bwrap, plan: Plan, descriptor_of: Callable[[bytes], int]) -> Iterator[str]:
-    """`descriptor_of` puts bytes behind a descriptor that bwrap will inherit."""
-    # A user namespace and no capabilities even when root launches it: root could otherwise
+    """Yield bwrap's options for a plan. `descriptor_of` puts bytes behind a descriptor that bwrap will inherit."""
+    # The sandbox gets a user namespace and no capabilities even when root launches it. Otherwise it could
     # remount a read-only bind.
     yield from ("--unshare-all", "--unshare-user", "--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL")
     if "--disable-userns" in bwrap.options:

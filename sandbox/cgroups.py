@@ -1,4 +1,4 @@
-"""Memory and process limits by control group, in either version, where this process may make one."""
+"""Limits memory and processes with cgroups of version 1 or 2, if this process is allowed to create them."""
 
 import os
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ ROOT = Path("/sys/fs/cgroup")
 
 @dataclass(frozen=True)
 class Cgroup:
-    """In version 2 the two folders are one."""
+    """A cgroup's folders for the memory and pids controllers. In version 2 they are the same folder."""
 
     memory: Path
     pids: Path
@@ -49,7 +49,7 @@ class Cgroup:
     def killed_for_memory(self) -> bool:
         if self.version == 1:
             return _counted(self.memory / "memory.oom_control", "oom_kill")
-        # Kills are counted also when the whole host ran out.
+        # `oom_kill` also counts kills when the whole host ran out of memory. `oom` shows that our limit was hit.
         return all(_counted(self.memory / "memory.events", event) for event in ("oom", "oom_kill"))
 
     def refused_a_fork(self) -> bool:
@@ -57,20 +57,20 @@ class Cgroup:
 
 
 def delegated_cgroup(probe: str) -> Cgroup | None:
-    """This process's own, if it may make children there. In version 2 that moves it into a child of its own."""
+    """Return this process's cgroup if it may create children there. In version 2, this moves it into a child."""
     with suppress(OSError, KeyError):
         lines = (line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines())
         own = {controller: ROOT / controller / path.lstrip("/") for _, controller, path in lines}
-        parent = Cgroup(own["memory"], own["pids"]) if "memory" in own else _prepared(own[""])
+        parent = Cgroup(own["memory"], own["pids"]) if "memory" in own else _enable_controllers(own[""])
         if parent:
             with parent.child(probe, 1 << 30, 16):
                 return parent
     return None
 
 
-def _prepared(folder: Path) -> Cgroup | None:
-    # A group can have processes or controllers for its children, not both. One that holds others,
-    # such as a terminal's, is not ours to rearrange.
+def _enable_controllers(folder: Path) -> Cgroup | None:
+    # A version 2 cgroup cannot both hold processes and give controllers to its children, so we move into a child.
+    # We leave a cgroup alone if it also holds other processes, as a terminal's does.
     alone = (folder / "cgroup.procs").read_text().split() == [str(os.getpid())]
     if not alone or not {"memory", "pids"} <= set((folder / "cgroup.controllers").read_text().split()):
         return None

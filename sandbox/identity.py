@@ -32,12 +32,12 @@ async def end_process(identity: Identity, grace: float) -> None:
     try:
         pidfd = os.pidfd_open(identity.pid)
     except OSError as error:
-        # Gone, or the number now belongs to a thread, which kernels report in two ways.
+        # The process is gone (ESRCH), or its pid now belongs to a thread (ENOENT or EINVAL, by kernel version).
         if error.errno not in (errno.ESRCH, errno.ENOENT, errno.EINVAL):
             raise
         return
     try:
-        # Compared after the open: the descriptor then stays with this process, whoever gets its number.
+        # Compare only after opening the pidfd. It keeps referring to the same process even if the pid is reused.
         if identify(identity.pid) != identity:
             return
         with trio.move_on_after(grace):

@@ -1,4 +1,4 @@
-"""Holds a sandbox to its memory and its processes: by a cgroup, or else by rlimits and a watchdog."""
+"""Limits a sandbox's memory and processes with a cgroup, or else with rlimits and a watchdog."""
 
 import resource
 from collections import defaultdict
@@ -26,7 +26,7 @@ class Breach(Enum):
 class Limits:
     memory_bytes: int
     pids: int
-    """Threads count too."""
+    """The most processes that the sandbox may have. Each thread counts as one."""
     cgroups: bool = True
 
 
@@ -44,8 +44,11 @@ class Enforcer:
         return f"cgroup v{self._parent.version}" if self._parent and limits.cgroups else "rlimits and a watchdog"
 
     def rlimits(self, limits: Limits) -> dict[int, int]:
-        """To be set inside, where the user's other processes do not count. They only bound how far a sandbox gets
-        between two looks of the watchdog, and runtimes reserve far more memory than they use."""
+        """Return the rlimits to set inside the sandbox, where the user's other processes do not count.
+
+        They are loose, because runtimes reserve far more memory than they use. The watchdog enforces the real
+        limits, and these only bound how far a sandbox can overshoot between two of its checks.
+        """
         if self._parent and limits.cgroups:
             return {}
         return {resource.RLIMIT_DATA: 2 * limits.memory_bytes + (8 << 30), resource.RLIMIT_NPROC: 2 * limits.pids}
@@ -56,7 +59,7 @@ class Enforcer:
 
     @contextmanager
     def guard(self, limits: Limits) -> Iterator["Guard"]:
-        """Leave the block only once the sandbox is empty."""
+        """Provide one sandbox's guard. Leave the block only once the sandbox is empty, as that removes its cgroup."""
         if self._parent and limits.cgroups:
             with self._parent.child(f"{self._name}-{next(self._numbers)}", limits.memory_bytes, limits.pids) as cgroup:
                 yield Guard(self, limits, cgroup)
@@ -75,6 +78,8 @@ class Enforcer:
 
 
 class Guard:
+    """Applies the limits to one sandbox, and tells whether it has exceeded them."""
+
     def __init__(self, enforcer: Enforcer, limits: Limits, cgroup: Cgroup | None) -> None:
         self.limits = limits
         self._enforcer = enforcer
@@ -82,14 +87,14 @@ class Guard:
         self._pid: int | None = None
 
     async def admit(self, pid: int) -> None:
-        """Call it before pid 1 has started anything."""
+        """Put the sandbox's pid 1 under the limits. Call this before it starts any child, or the child escapes them."""
         self._pid = pid
         if self._cgroup:
-            with suppress(ProcessLookupError):  # In a thread, because the kernel may pause for some milliseconds.
+            with suppress(ProcessLookupError):  # A thread does this, because the kernel may take milliseconds.
                 await trio.to_thread.run_sync(self._cgroup.add, pid)
 
     def recorded_breach(self) -> Breach | None:
-        """One that the kernel has already acted on."""
+        """Return the limit that the kernel has already enforced, by killing a process or refusing a fork."""
         if self._cgroup and self._cgroup.killed_for_memory():
             return Breach.MEMORY
         return Breach.PROCESSES if self._cgroup and self._cgroup.refused_a_fork() else None
@@ -118,7 +123,8 @@ def _measure(processes: list[psutil.Process], limits: Limits) -> Breach | None:
         return Breach.PROCESSES
     if sum(sizes.values()) <= limits.memory_bytes:
         return None
-    for process in sizes:  # That sum counts shared pages many times. This one does not, and costs more.
+    # RSS counts a shared page once for each process. PSS does not, but it is slower to read, so it comes second.
+    for process in sizes:
         with suppress(psutil.Error):
             sizes[process] = process.memory_full_info().pss
     return Breach.MEMORY if sum(sizes.values()) > limits.memory_bytes else None

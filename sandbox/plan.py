@@ -21,9 +21,9 @@ class Bind:
     target: Path
     writable: bool = False
     managed: bool = False
-    """Made by the launcher for this sandbox, and so allowed to lie inside a private folder."""
+    """Whether the launcher made the source for sandboxes to use. Only such a source may lie in a private folder."""
     optional: bool = False
-    """Needed only where no read-only bind already shows the same files at the same place."""
+    """Whether to leave this bind out if a read-only bind already shows the same files at the same place."""
 
 
 @dataclass(frozen=True)
@@ -58,7 +58,7 @@ class Protected:
 @dataclass(frozen=True)
 class Plan:
     mounts: tuple[Mount, ...]
-    """Each comes after the ones that it lies under."""
+    """The mounts in order: a mount comes after every mount that contains it."""
 
     @property
     def binds(self) -> list[Bind]:
@@ -92,7 +92,7 @@ def overlap(one: Path, other: Path) -> bool:
 
 
 def _within(inner: Path, outer: Path) -> bool:
-    """`Path.is_relative_to`, in a twentieth of its time."""
+    """This does the same as `Path.is_relative_to`, in a twentieth of the time."""
     return inner.parts[: len(outer.parts)] == outer.parts
 
 
@@ -157,7 +157,7 @@ def _check_writes(bind: Bind, code: list[Path], links: list[Path]) -> None:
 
 
 def _links_on_the_way(path: Path, hops: int = 40) -> Iterator[Path]:
-    """Where each symlink lies that opening `path` follows. Whoever can replace one can redirect it."""
+    """Yield every symlink that opening `path` follows. Whoever can replace one of them can redirect the path."""
     for step in (path, *path.parents):
         if hops and step.is_symlink():
             link = _real(step.parent) / step.name

@@ -23,7 +23,7 @@ class Sandbox:
         self._outer_fd = self._pidfd(outer.pid)
         self._inner_fd: int | None = None
         self.pid: int | None = None
-        """The host's number for pid 1. None if bwrap failed before it made one."""
+        """The pid that the sandbox's pid 1 has on the host. It is None if bwrap failed before creating it."""
         self.status: int | None = None
         """How bwrap ended, as `Popen.returncode`."""
         self.complaint = ""
@@ -54,8 +54,8 @@ class Sandbox:
             with trio.move_on_after(grace):
                 await trio.lowlevel.wait_readable(self._inner_fd)
                 await self.bwrap_exited()
-        # The group is bwrap and pid 1, also a pid 1 that hangs before its exec because bwrap was
-        # killed. bwrap is not reaped yet, so the group's number cannot have been reused.
+        # The process group holds bwrap and pid 1, so this also kills a pid 1 that hangs before its exec because
+        # bwrap was killed. bwrap is not reaped yet, so the group's id cannot have been reused.
         with suppress(ProcessLookupError):
             os.killpg(self._outer.pid, signal.SIGKILL)
         await self.bwrap_exited()

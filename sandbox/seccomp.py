@@ -1,4 +1,4 @@
-"""The system calls that no build needs, and that have been the way into the kernel most often."""
+"""The seccomp filter. It denies system calls that no build needs and that kernel exploits often use."""
 
 import errno
 import functools
@@ -13,7 +13,7 @@ _DENIED = (
     *("mount", "umount", "umount2", "pivot_root", "chroot", "setns", "open_by_handle_at"),
     *("fsopen", "fsconfig", "fsmount", "fspick", "move_mount", "open_tree", "mount_setattr"),
 )
-# Said not to exist, so that libc and libuv fall back. The flags of clone3 cannot be inspected.
+# These fail with ENOSYS, so that libc and libuv use older calls. clone3 is here because a filter cannot see its flags.
 _ABSENT = ("io_uring_setup", "io_uring_enter", "io_uring_register", "clone3")
 _CLONE_NEWUSER = 0x10000000
 
@@ -35,11 +35,11 @@ def compiled_filter() -> bytes:
     denied = seccomp.ERRNO(errno.EPERM)
     for action, names in ((denied, _DENIED), (seccomp.ERRNO(errno.ENOSYS), _ABSENT)):
         for name in names:
-            if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) != -1:  # Unknown to an older libseccomp.
+            if seccomp.resolve_syscall(seccomp.Arch.NATIVE, name) != -1:  # An older libseccomp may not know it.
                 rules.add_rule(action, name)
-    for name in ("clone", "unshare"):  # For a bwrap without --disable-userns.
+    for name in ("clone", "unshare"):  # Deny new user namespaces even if bwrap lacks --disable-userns.
         rules.add_rule(denied, name, seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_NEWUSER, _CLONE_NEWUSER))
-    for request in (termios.TIOCSTI, termios.TIOCLINUX):  # Masked, because the kernel ignores the upper half.
+    for request in (termios.TIOCSTI, termios.TIOCLINUX):  # The kernel ignores the upper 32 bits, so mask them.
         rules.add_rule(denied, "ioctl", seccomp.Arg(1, seccomp.MASKED_EQ, 0xFFFFFFFF, request))
     with open(os.memfd_create("seccomp"), "w+b") as program:
         rules.export_bpf(program)

@@ -12,7 +12,7 @@ PATH = ("/usr/local/bin", "/usr/bin", "/bin", "/usr/local/sbin", "/usr/sbin", "/
 
 _BESIDE_USR = ("bin", "sbin", "lib", "lib32", "lib64", "libx32")
 
-# Never all of /etc: when root launches a sandbox, its user owns /etc/shadow and /etc/ssl/private.
+# Never mount all of /etc. When root launches a sandbox, its user owns /etc/shadow and /etc/ssl/private.
 _FROM_ETC = (
     "alternatives",
     "ca-certificates/extracted",

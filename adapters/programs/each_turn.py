@@ -9,7 +9,7 @@ import tempfile
 from adapters.programs.turns import Turns, tell
 from adapters.reports import MAX_TEXT_BYTES, Finished, Text
 
-_VARIABLE_BYTES = (128 << 10) - len("MOSAIC_REQUEST=") - 1  # The kernel's limit for one string.
+_VARIABLE_BYTES = (128 << 10) - len("MOSAIC_REQUEST=") - 1  # The kernel limits a variable to 128 KiB.
 
 
 def run_turn(turns: Turns, argv: list[str], request: str) -> Finished:

@@ -1,4 +1,4 @@
-"""The stub harness. Obeys a request whose body is directives, one to a line, and echoes any other."""
+"""The stub harness. It obeys a request made of directives, one on each line, and echoes any other request."""
 
 import json
 import os
@@ -65,7 +65,7 @@ class Stub:
         return self._directives[word](argument) if word else ""
 
     def _shell(self, command: str) -> str:
-        import subprocess  # Like the tool client, only when needed: together they are a quarter of our start-up.
+        import subprocess  # This and the tool client are imported late, which saves a quarter of the start-up.
 
         tell(ToolCall("sh", command[:200]))
         with open(os.memfd_create("output"), "rb") as output:

@@ -7,7 +7,7 @@ from adapters.lines import Json, decode, encode
 
 
 def call_tool(name: str, arguments: object) -> Json:
-    """The JSON-RPC response, with its `result` or its `error`."""
+    """Return the JSON-RPC response, with its `result` or its `error`."""
     with socket.socket(socket.AF_UNIX) as runner:
         runner.connect(inside.TOOL_SOCKET)
         runner.sendall(encode({"method": f"tool.{name}", "params": arguments}))

@@ -1,4 +1,4 @@
-"""The loop shared by the stub and the `command` harness: the other end of `PlainDriver`."""
+"""The main loop of the stub and the `command` harness. It reads what `PlainDriver` writes, and prints reports."""
 
 from __future__ import annotations
 
@@ -47,14 +47,14 @@ class Turns:
                 tell(Finished(False, "interrupted"))
 
     def wait(self, descriptors: Sequence[int] = (), seconds: float | None = None) -> list[int]:
-        """Those of `descriptors` that became readable. During a turn, any input is an interrupt."""
+        """Wait, and return the readable `descriptors`. Any input on stdin during a turn raises `Interrupted`."""
         ready = [_STDIN] if self._lines else select.select([_STDIN, *descriptors], [], [], seconds)[0]
         if _STDIN in ready:
             raise Interrupted
         return ready
 
     def finish(self, process: subprocess.Popen[bytes], output: Callable[[bytes], None] | None = None) -> int:
-        """Wait for the process itself, not for its pipe, which a background child may keep open."""
+        """Return the status once the process exits. Its pipe may stay open longer, held by a background child."""
         ended = os.pidfd_open(process.pid)
         pipes = [process.stdout.fileno()] if process.stdout else []
         try:

@@ -1,4 +1,5 @@
-"""Pid 1 of every sandbox. Drives the harness, runs commands, and ends when its lifeline does.
+"""The runner is pid 1 of every sandbox. It drives the harness and runs commands.
 
-One thread and one poll loop. It imports neither trio nor `subprocess`: see the package's import budget.
+Its socket to the supervisor is called the lifeline, because the runner ends when that socket closes. The runner has
+one thread and one poll loop. It imports neither trio nor `subprocess`, because they would slow every run's start.
 """

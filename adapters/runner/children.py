@@ -1,4 +1,4 @@
-"""Starts processes and reaps them. The only reaper: a second one would steal exit statuses from it."""
+"""Starts processes and reaps them. Nothing else in the runner may reap, or it would steal their exit statuses."""
 
 import os
 import signal
@@ -44,13 +44,13 @@ class Children:
     def spawn_on_terminal(
         self, argv: Sequence[str], environment: Mapping[str, str], terminal: Json, ended: Callable[[int], None]
     ) -> tuple[int, int]:
-        """As `spawn`, on a new terminal. Returns the pid and the terminal's master."""
+        """Start a process as `spawn` does, but on a new terminal. Return its pid and the terminal's master."""
         import termios
 
         master, slave = os.openpty()
         try:
             termios.tcsetwinsize(master, (terminal["rows"], terminal["columns"]))
-            # Opened by name after the setsid, it becomes the controlling terminal.
+            # The child opens the terminal by name after its setsid, which makes it the controlling terminal.
             opening = (os.POSIX_SPAWN_OPEN, 0, os.ttyname(slave), os.O_RDWR, 0)
             actions = [opening, (os.POSIX_SPAWN_DUP2, 0, 1), (os.POSIX_SPAWN_DUP2, 0, 2)]
             return self._start(argv, {**environment, "TERM": terminal["term"]}, actions, ended), master
@@ -61,7 +61,7 @@ class Children:
             os.close(slave)
 
     def stop(self, pid: int) -> None:
-        """Gracefully: a kill can tear a transcript line, or lose one that stdout already announced."""
+        """Send SIGTERM, and SIGKILL only later. A kill can leave a transcript line half written or unwritten."""
         self.signal(pid, signal.SIGTERM)
         self._loop.after(STOP_SECONDS, lambda: self.signal(pid, signal.SIGKILL))
 
@@ -78,13 +78,13 @@ class Children:
             {**os.environ, **environment},
             file_actions=actions,
             setsid=True,
-            setsigdef=range(1, 32),  # Python ignores some, and so may whoever started the supervisor.
+            setsigdef=range(1, 32),  # Python ignores some signals, and a child would inherit that.
         )
         self._watchers[pid] = ended
         return pid
 
     def signal(self, pid: int, number: int, *, group: bool = False) -> None:
-        if pid in self._watchers:  # Not reaped yet, so the number is still its own.
+        if pid in self._watchers:  # The process is not reaped yet, so its pid cannot have been reused.
             with suppress(ProcessLookupError):
                 os.kill(-pid if group else pid, number)
 

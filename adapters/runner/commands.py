@@ -1,4 +1,4 @@
-"""Commands that the host runs in the sandbox. Their pipes are made here, so none of the host's enters."""
+"""Runs the supervisor's commands in the sandbox. Their pipes are made here, so no host descriptor gets inside."""
 
 import os
 import signal
@@ -19,7 +19,7 @@ class Commands:
         self._lifeline = lifeline
         self._pids: dict[int, int] = {}
         self._opened = 0
-        """The command that is the harness's own terminal UI."""
+        """The number of the command that runs the harness's own terminal UI."""
 
     @property
     def has_open_harness(self) -> bool:
@@ -54,7 +54,7 @@ class Commands:
     def open_socket(self, order: OpenSocket) -> None:
         try:
             self._hand_over(order, [Socket(order.family).detach()])
-        except OSError:  # No IPv6.
+        except OSError:  # The kernel may have no IPv6.
             self._hand_over(order, [])
 
     def kill(self, command: int) -> None:

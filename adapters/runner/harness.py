@@ -1,4 +1,4 @@
-"""The harness process: the I/O around an adapter's driver."""
+"""Runs the harness process, and does the I/O that its adapter's driver asks for."""
 
 import os
 from collections.abc import Callable, Iterable
@@ -28,7 +28,7 @@ class Harness:
         self._report = report
         self._splitter = LineSplitter(MAX_LINE_BYTES)
         self._stderr = b""
-        self._successor: Callable[[], None] | None = None
+        self._after_stop: Callable[[], None] | None = None
         self._child = children.spawn(invocation.argv, invocation.environment, self._ended)
         self._stdin = Outbox(loop, self._child.stdin)
         self._watch(self._child.stdout, self._read_events)
@@ -52,9 +52,9 @@ class Harness:
     def stop(self) -> None:
         self._children.stop(self._child.pid)
 
-    def give_way(self, then: Callable[[], None]) -> None:
-        """Stop, without that being the end of the run."""
-        self._successor = then
+    def stop_then(self, then: Callable[[], None]) -> None:
+        """Stop the harness without ending the run, and call `then` once it has exited."""
+        self._after_stop = then
         self.stop()
 
     def _watch(self, pipe: int, consume: Callable[[bytes], None]) -> None:
@@ -80,18 +80,18 @@ class Harness:
     def _ended(self, status: int) -> None:
         for pipe in (self._child.stdout, self._child.stderr):
             if read := self._loop.readers.get(pipe):
-                read()  # Its last words: one read empties a pipe.
+                read()  # Take its remaining output. One read is enough to empty a pipe.
             self._loop.close(pipe)
         self._stdin.close()
         self.running = False
-        if self._successor:
-            self._successor()
+        if self._after_stop:
+            self._after_stop()
         else:
             self._report(HarnessEnded(status, self._stderr.decode(errors="replace").strip()))
 
 
 def prepare(spec: HarnessSpec) -> Invocation:
-    """Also writes the files that the harness will read."""
+    """Write the files and links that the harness needs, and return how to start it."""
     invocation = registry.load(spec.adapter).invoke(spec)
     for path in (*invocation.files, *invocation.links):
         os.makedirs(os.path.dirname(path), exist_ok=True)

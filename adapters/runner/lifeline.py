@@ -30,7 +30,7 @@ class Lifeline:
         self._send({"jsonrpc": "2.0", "id": self._last_call, "method": method, "params": params})
 
     def receive(self, obey: Callable[[Order], None]) -> bool:
-        """Handle what has arrived. False once the supervisor has hung up or died."""
+        """Handle what has arrived. Return False once the supervisor has hung up or died."""
         try:
             data = self._socket.recv(1 << 18)
         except ConnectionError:
@@ -47,7 +47,7 @@ class Lifeline:
         return bool(data)
 
     def _send(self, message: Json, descriptors: Sequence[int] = ()) -> None:
-        # Blocking is the back-pressure: a harness that floods waits for the supervisor to read.
+        # The send blocks on purpose, so a harness that floods its output must wait for the supervisor to read.
         with suppress(ConnectionError):
             sockets.send(self._socket, encode(message), descriptors)
 

@@ -25,11 +25,11 @@ class Loop:
 
     def step(self) -> None:
         timeout = max(0.0, self._timers[0][0] - time.monotonic()) if self._timers else None
-        # Not `select`: inherited descriptors keep the supervisor's numbers, which may be past its limit.
+        # `select` would not do: inherited descriptors keep the supervisor's numbers, which may exceed its 1023.
         poll, tables = select.poll(), ((self.writers, select.POLLOUT), (self.readers, select.POLLIN))
         for descriptor in self.readers.keys() | self.writers.keys():
             poll.register(descriptor, sum(event for table, event in tables if descriptor in table))
-        # Taken first: a callback may close a descriptor whose number the next one opens again.
+        # Look up every callback before running any. One may close a descriptor, and another reuse its number.
         due = [
             (table, descriptor, table[descriptor])
             for descriptor, happened in poll.poll(timeout and timeout * 1000)
@@ -44,7 +44,7 @@ class Loop:
 
 
 class Outbox:
-    """Owns a descriptor and writes to it as fast as its reader reads. A reader that left is no error."""
+    """Owns a descriptor and writes to it as fast as its reader reads. It closes quietly if the reader leaves."""
 
     def __init__(self, loop: Loop, descriptor: int) -> None:
         os.set_blocking(descriptor, False)

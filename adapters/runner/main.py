@@ -1,4 +1,4 @@
-"""The runner's life: harden, obey orders until the lifeline or the harness ends, exit.
+"""The runner's entry point. It protects itself, obeys orders until the lifeline or the harness ends, and exits.
 
 Its arguments are the lifeline's descriptor and any others to hold, such as the workspace lock's.
 When pid 1 exits, the kernel kills whatever is left in the sandbox.
@@ -73,7 +73,7 @@ class Runner:
             case Execute():
                 self._commands.execute(order)
             case Open() if self._harness:
-                self._harness.give_way(lambda: self._open(order))
+                self._harness.stop_then(lambda: self._open(order))
             case Open():
                 self._open(order)
             case OpenSocket():
@@ -86,7 +86,7 @@ class Runner:
         os.environ.update(order.environment, PWD=order.cwd)
         listeners = [listening(("127.0.0.1", port)).detach() for port in order.ports]
         for kind, limit in order.rlimits:
-            with suppress(ValueError):  # It is lower already.
+            with suppress(ValueError):  # The hard limit is already lower.
                 resource.setrlimit(kind, (limit, limit))
         resource.setrlimit(resource.RLIMIT_NOFILE, (order.open_files, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
         self._lifeline.report(Ready(PROTOCOL_VERSION), listeners)
@@ -135,11 +135,11 @@ def main() -> None:
 
 
 def _harden() -> None:
-    # Everything in the sandbox shares our uid. Were we dumpable, a child could take our descriptors.
+    # Everything in the sandbox shares our uid. If we were dumpable, a child could take our descriptors.
     prctl.set_dumpable(False)
     prctl.set_no_new_privs(1)
     prctl.set_name("mosaic-runner")
-    # Pid 1 gets only the signals that it handles, and Python handles this one.
+    # Pid 1 receives only the signals that it handles. Remove Python's handler, or an agent's SIGINT would end us.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for descriptor in map(int, os.listdir("/proc/self/fd")):
         with suppress(OSError):  # The listing's own descriptor is gone by now.

@@ -1,4 +1,4 @@
-"""The little that the runner does with sockets, on the C module: `socket` takes a sixth of its start-up to import."""
+"""The runner's socket calls. They use the C module, because importing `socket` would take a sixth of the start-up."""
 
 import _socket
 import sys

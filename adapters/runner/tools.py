@@ -1,6 +1,7 @@
 """Carries tool calls from inside the sandbox to the supervisor, which alone decides what is allowed.
 
-A connection makes one call. It goes on as a request, and reports are notifications, so none can be forged.
+Each connection makes one call. A call is always forwarded as a JSON-RPC request, while reports are notifications,
+so an agent cannot forge a report this way.
 """
 
 import os
@@ -15,7 +16,7 @@ from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop, Outbox
 
 MAX_CALLS = 16
-"""At once. Further connections wait in the listener's backlog."""
+"""The most calls that may be under way at once. Further connections wait in the listener's backlog."""
 
 
 class ToolRelay:

@@ -1,4 +1,4 @@
-"""The supervisor's end of a runner's lifeline. All that arrives here comes out of a sandbox."""
+"""The supervisor's end of the socket to a runner. Everything that arrives here left a sandbox, so it is untrusted."""
 
 import os
 import socket
@@ -35,7 +35,7 @@ from sandbox.process import Sandbox, spawn
 
 READY_SECONDS = 30
 GRACE_SECONDS = STOP_SECONDS + 2
-"""For the runner to exit once we hang up. It kills its harness in time, so this catches only a stuck one."""
+"""How long a runner has to exit after we hang up. It kills its harness sooner, so only a stuck runner runs out."""
 
 _REPORTS = {report.__name__: report for report in get_args(Report)}
 # msgspec reads a named tuple only from an array, so each report has a struct with the same fields to check them.
@@ -53,7 +53,7 @@ class RunnerCrashed(Refusal):
 
 @dataclass(frozen=True)
 class SandboxSpec:
-    """A sandbox, ready to be started."""
+    """Everything that is needed to start a sandbox."""
 
     bwrap: Bwrap
     plan: Plan
@@ -63,9 +63,11 @@ class SandboxSpec:
 
 @dataclass
 class Command:
+    """A command that the supervisor runs in a sandbox."""
+
     number: int
     pipes: list[int] = field(default_factory=list)
-    """Its stdin, stdout and stderr."""
+    """The command's stdin, stdout and stderr, or its terminal."""
     started: bool = False
     status: int | None = None
 
@@ -75,22 +77,24 @@ class Command:
 
 
 class Link:
+    """The connection to one runner. It sends orders, receives reports and tracks the commands that it started."""
+
     def __init__(self, channel: Channel, sandbox: Sandbox, guard: Guard) -> None:
         self.guard = guard
         self.channel = channel
         self.sandbox = sandbox
         self.listeners: dict[int, socket.socket] = {}
-        """By their port on the sandbox's loopback."""
+        """The listening sockets on the sandbox's loopback, by port."""
         self._commands: dict[int, Command] = {}
         self._numbers = count(1)
         self._changed = Signal()
-        self._over = False
+        self._runner_gone = False
 
     async def order(self, order: Order) -> None:
         await self.channel.send(notification(order))
 
     async def listen(self, hear: Callable[[Report | rpc.Request], Awaitable[None]]) -> None:
-        """Until the runner is gone."""
+        """Pass each report and request to `hear` until the runner is gone. Commands make progress only meanwhile."""
         try:
             with suppress(EOFError):
                 while True:
@@ -103,7 +107,7 @@ class Link:
                         case message if message is not None:
                             await hear(message)
         finally:
-            self._over = True
+            self._runner_gone = True
             self._changed.fire()
 
     def execute(self, argv: Sequence[str], terminal: Json | None = None) -> AbstractAsyncContextManager[Command]:
@@ -114,13 +118,13 @@ class Link:
         return self._begin(lambda number: Open(number, spec._replace(interactive=True), terminal))
 
     async def end(self, command: Command) -> None:
-        """Returns once it has ended, or the sandbox has."""
+        """End a command, and wait until it or the sandbox has ended."""
         with suppress(Refusal):
             await self.order(Kill(command.number))
             await self.status_of(command)
 
     async def new_socket(self, family: int) -> trio.socket.SocketType:
-        """One that reaches the sandbox's loopback when the supervisor connects it."""
+        """Return a socket in the sandbox's network, which the supervisor can connect to the sandbox's loopback."""
         with suppress(Refusal):
             async with self._begin(lambda number: OpenSocket(number, family)) as command:
                 command.status = 0
@@ -149,7 +153,7 @@ class Link:
         return command.status
 
     async def _until(self, condition: Callable[[], object]) -> None:
-        await self._changed.until(lambda: condition() or self._over)
+        await self._changed.until(lambda: condition() or self._runner_gone)
         if not condition():
             raise Refusal(Code.SANDBOX_FAILED, "The sandbox ended before the command did.")
 
@@ -161,7 +165,10 @@ class Link:
             started.close_pipes()
 
     async def _receive(self) -> Report | rpc.Request | None:
-        """None for what is neither. An agent can shape a report by writing to its harness's stdout."""
+        """Return the next report or request, or None if the line is not a valid one.
+
+        Every field's type is checked, because an agent can shape a report by writing to its harness's stdout.
+        """
         with suppress(Refusal, KeyError, ValueError):
             request = rpc.parse(await self.channel.receive())
             if request.id is not msgspec.UNSET:
@@ -175,15 +182,15 @@ class Link:
         """Configure the runner and return whether it became ready. Refuse one that speaks another protocol."""
         answer = None
 
-        async def give_up() -> None:
+        async def cancel_if_bwrap_exits() -> None:
             await self.sandbox.bwrap_exited()
             nursery.cancel_scope.cancel()
 
         with trio.move_on_after(READY_SECONDS):
             async with trio.open_nursery() as nursery:
-                nursery.start_soon(give_up)
+                nursery.start_soon(cancel_if_bwrap_exits)
                 await self.order(configure)
-                if self.sandbox.pid:  # While Python starts: it takes the kernel as long as a third of that.
+                if self.sandbox.pid:  # Joining a cgroup is slow, so it is done while the runner's Python starts.
                     await self.guard.admit(self.sandbox.pid)
                 with suppress(EOFError):
                     answer = await self._receive()
@@ -208,7 +215,11 @@ class Link:
 
 @asynccontextmanager
 async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIterator[Link]:
-    """A sandbox whose runner is ready. After the block it is empty. The runner keeps `hold` open."""
+    """Start a sandbox, and enter the block once its runner is ready. The runner keeps the `hold` descriptors open.
+
+    After the block the sandbox is empty. If the runner crashed, `link.sandbox.complaint` then holds its traceback.
+    A crash before the runner is ready raises `RunnerCrashed`.
+    """
     with ExitStack() as cleanup:
         guard = cleanup.enter_context(spec.guard())
         ours, theirs = socket.socketpair()

@@ -17,11 +17,14 @@ from launcher.records.threads import Thread
 from sandbox.plan import KERNEL_FOLDERS, Bind, Link, Mount, Plan, Protected, Tmpfs, overlap
 
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-"""Runs the runner. Not the environment's own, so that none of the environment need be mounted."""
+"""The Python that runs the runner. It is the base interpreter, so Mosaic's virtualenv need not be mounted."""
 
 
 def protected(config: Path, data_root: Path, adopted_stores: Iterable[Path]) -> Protected:
-    """The data root holds every other store, the locks, the database and the host socket."""
+    """List the paths that no sandbox may see or change.
+
+    The data root covers the locks, the database, the host socket and every store that was not adopted.
+    """
     packages = (Path(package.__path__[0]) for package in (adapters, launcher, sandbox))
     libraries = (Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib"))
     return Protected(private=(config, data_root, *adopted_stores), code=(*packages, *libraries, Path(sys.executable)))
@@ -36,20 +39,21 @@ def runner_mounts(copy: Path) -> list[Mount]:
 
 
 def as_installed(paths: Iterable[Path]) -> Iterator[Mount]:
+    """Mount each path read-only, at the real path that it has on the host."""
     for path in paths:
         real = Path(os.path.realpath(path))
         yield Bind(real, real, optional=True)
 
 
 def read_only_mounts(paths: Iterable[Path]) -> Iterator[Mount]:
-    """Each under the name that was given, and under its real one, which its own scripts may use."""
+    """Mount each path both as it was given and at its real path, which the scripts inside it may refer to."""
     for path in filter(Path.exists, paths):
         yield Bind(path, path, optional=True)
         yield from as_installed([path])
 
 
 def working_directory(thread: Thread) -> Path:
-    """A person's own folder keeps its path, so that its virtualenv works."""
+    """Return the workspace's path in the sandbox. A user's own folder keeps its path, so its virtualenv works."""
     return Path(inside.PRIVATE_WORKSPACE) if thread.private else thread.workspace
 
 
@@ -64,7 +68,7 @@ def workspace_mounts(thread: Thread, *, writable: bool = True) -> Iterator[Mount
 
 
 def memory_mounts(thread: Thread, session: Session) -> Iterator[Mount]:
-    """The thread's home and the store's transcript folders. Never the store, where the ledger is."""
+    """Mount the thread's home and its transcript folders. The store itself stays out, because it holds the ledger."""
     yield Bind(thread.folder.home, Path(inside.HOME), writable=True, managed=True)
     if not session.store.is_dir():
         advice = f"Put it back, or begin afresh with `mosaic clear {thread.name}`."
@@ -88,7 +92,7 @@ def can_link(plan: Plan, place: str) -> bool:
 
 
 def skill_mounts(skills: Path | None) -> Iterator[Mount]:
-    """One by one, because each may be a symlink into a person's dotfiles."""
+    """Mount the skills one by one, because each may be a symlink into the user's dotfiles."""
     if skills and not skills.is_dir():
         raise Refusal(Code.INVALID_CONFIG, f"The config names the skills in {skills}, which is not a folder.")
     for skill in skills.iterdir() if skills else ():

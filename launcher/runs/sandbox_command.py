@@ -1,4 +1,4 @@
-"""Runs a command of Mosaic's own in a sandbox: a thread's, or one made for it."""
+"""Runs a command of Mosaic's own in a thread's sandbox, or in a new sandbox made for that command."""
 
 import os
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ Sink = Callable[[bytes], None]
 
 
 class Tail:
-    """Keeps the end of what it is called with."""
+    """A sink that keeps only the last `size` bytes of a command's output."""
 
     def __init__(self, size: int = 1000) -> None:
         self._size = size
@@ -31,7 +31,7 @@ class Tail:
 async def run_in_new_sandbox(
     spec: SandboxSpec, argv: Sequence[str], output: IO[bytes], seconds: float = 600, limit: int = 4 << 30
 ) -> None:
-    """Its stdout goes to `output`. Refuses with the end of its stderr if it fails."""
+    """Run a command and write its stdout to `output`. If it fails, refuse with the end of its stderr."""
 
     def keep(data: bytes) -> None:
         if output.tell() > limit:
@@ -59,7 +59,7 @@ async def run_in_new_sandbox(
 async def run_command(
     link: Link, argv: Sequence[str], stdout: Sink, stderr: Sink, stdin: IO[bytes] | None = None
 ) -> int:
-    """Returns when the command has ended, even if a background child of its keeps the pipes open."""
+    """Run a command and return its status as soon as it ends, even if a background child keeps its pipes open."""
 
     async def feed(pipe: int) -> None:
         with suppress(trio.BrokenResourceError):
@@ -82,12 +82,12 @@ async def run_command(
             status = await link.status_of(command)
             nursery.cancel_scope.cancel()
         for pipe, sink in outputs:
-            _pass_on(pipe, sink)  # Its last words: one read empties a pipe.
+            _pass_on(pipe, sink)  # Take the remaining output. One read is enough to empty a pipe.
     return status
 
 
 def _pass_on(pipe: int, sink: Sink) -> bool:
-    """Returns whether there may be more."""
+    """Give `sink` what is waiting in the pipe, and return whether more may come."""
     try:
         data = os.read(pipe, 1 << 20)
     except BlockingIOError:
