@@ -6,6 +6,7 @@ import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 from temporalio.client import Client, WorkflowFailureError, WorkflowHandle, WorkflowUpdateFailedError
@@ -16,20 +17,20 @@ from temporalio.service import RPCError, RPCStatusCode
 
 from launcher.contract.refusal import Code, Refusal
 from launcher.fleet.host import check_start
+from launcher.fleet.retries import first_answer, is_temporary
 from launcher.fleet.workflows import SHARED_QUEUE, Job, Placement, QuestionWorkflow, ThreadWorkflow
 
 MAX_MESSAGE_BYTES = 500_000
 """As JSON, so that a few can wait for a host within one payload."""
 PATIENCE_SECONDS = 5
 """A host that takes no job in this time is down."""
+GIVE_UP_SECONDS = 20
+"""A command fails with `unavailable` when no worker answers a query or an update in this time."""
 
 _PREFIX = "mosaic-thread-"
-_PASSING = (
-    RPCStatusCode.UNAVAILABLE,
-    RPCStatusCode.DEADLINE_EXCEEDED,
-    RPCStatusCode.CANCELLED,
-    RPCStatusCode.FAILED_PRECONDITION,
-)
+_TASK_TIMEOUT = timedelta(seconds=5)
+"""Temporal hands a workflow task to another worker after this time. It must cover the replay of a whole history."""
+_HINT = "Is Temporal up, and a `mosaic fleet worker`?"
 
 Json = dict[str, Any]
 
@@ -62,14 +63,16 @@ class Fleet:
         with suppress(Refusal):  # Another thread's commits are on that thread's host.
             first.host = (await self._placement(options["from"])).host if "from" in options else None
         with _refusing(thread):
-            await self._temporal.start_workflow(ThreadWorkflow.run, first, id=_PREFIX + thread, task_queue=SHARED_QUEUE)
+            await self._temporal.start_workflow(
+                ThreadWorkflow.run, first, id=_PREFIX + thread, task_queue=SHARED_QUEUE, task_timeout=_TASK_TIMEOUT
+            )
         await self._done(thread, 0)
         return await self.thread(thread)
 
     async def send(self, thread: str, text: str) -> Json:
         check_message(text)
-        number = await self._enqueue(Job("send", thread, options={"text": text}))
-        return {"message": f"{thread}:{number}", "host": (await self._placement(thread)).host}
+        number, host = await self._enqueue(Job("send", thread, options={"text": text}))
+        return {"message": f"{thread}:{number}", "host": host}
 
     async def wait(self, message: str) -> Json:
         thread, _, number = message.rpartition(":")
@@ -80,11 +83,13 @@ class Fleet:
         return {**result, "message": message, "host": placement.host}
 
     async def stop(self, thread: str) -> Json:
-        await self._done(thread, await self._enqueue(Job("stop", thread)))
+        number, _ = await self._enqueue(Job("stop", thread))
+        await self._done(thread, number)
         return await self.thread(thread)
 
     async def remove(self, thread: str, force: bool) -> Json:
-        placement = await self._done(thread, await self._enqueue(Job("remove", thread, options={"force": force})))
+        number, _ = await self._enqueue(Job("remove", thread, options={"force": force}))
+        placement = await self._done(thread, number)
         return {"removed": [thread], "host": placement.host}
 
     async def thread(self, thread: str) -> Json:
@@ -124,14 +129,23 @@ class Fleet:
     def _handle(self, thread: str) -> WorkflowHandle[ThreadWorkflow, None]:
         return self._temporal.get_workflow_handle_for(ThreadWorkflow.run, _PREFIX + thread)
 
-    async def _enqueue(self, job: Job) -> int:
-        await self._placement(job.thread)  # Refuses if no worker is there to take it.
+    async def _enqueue(self, job: Job) -> tuple[int, str | None]:
+        """Adds a job to the thread's queue. Returns the job's number, and the thread's host if it has one yet."""
+        # Ask first, so that a fleet without workers refuses the job before Temporal has it.
+        placement = await self._placement(job.thread)
+        # Every try carries the same id, which is how the job is enqueued only once.
+        update = partial(self._handle(job.thread).execute_update, ThreadWorkflow.enqueue, job, id=uuid.uuid4().hex)
         with _refusing(job.thread):
-            return await self._handle(job.thread).execute_update(ThreadWorkflow.enqueue, job)
+            try:
+                return await first_answer(update, GIVE_UP_SECONDS), placement.host
+            except TimeoutError:
+                raise Refusal(
+                    Code.UNAVAILABLE, f"No worker confirmed the {job.verb}, which may still happen later. {_HINT}"
+                ) from None
 
     async def _placement(self, thread: str) -> Placement:
         with _refusing(thread):
-            return await self._handle(thread).query(ThreadWorkflow.placement, rpc_timeout=timedelta(seconds=20))
+            return await first_answer(lambda: self._handle(thread).query(ThreadWorkflow.placement), GIVE_UP_SECONDS)
 
     async def _done(self, thread: str, number: int) -> Placement:
         """Once the host has done that job, however long that takes."""
@@ -154,8 +168,8 @@ class Fleet:
         if placement.host is None:
             raise Refusal(Code.UNAVAILABLE, f"{job.thread} still waits for a host with room.")
         job.key = placement.key
-        with _refusing(job.thread, placement.host):
-            return await self._temporal.execute_workflow(
+        question = asyncio.create_task(
+            self._temporal.execute_workflow(
                 QuestionWorkflow.run,
                 args=(placement.host, job, patience),
                 # All who wait for one message share a workflow, so those who give up leave nothing to pile up.
@@ -163,7 +177,20 @@ class Fleet:
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 task_queue=SHARED_QUEUE,
                 execution_timeout=timedelta(seconds=4 * patience) if job.verb == "list" and patience else None,
+                task_timeout=_TASK_TIMEOUT,
             )
+        )
+        try:
+            # A question never times out if the last worker dies, because workers run its workflow. So check that
+            # one is left. A `wait` is meant to outlast them all, and a `list` has an execution timeout.
+            while (
+                job.verb not in ("wait", "list") and not (await asyncio.wait([question], timeout=PATIENCE_SECONDS))[0]
+            ):
+                await self._placement(job.thread)
+            with _refusing(job.thread, placement.host):
+                return await question
+        finally:
+            question.cancel()
 
 
 @contextmanager
@@ -179,10 +206,12 @@ def _refusing(thread: str, host: str | None = None) -> Iterator[None]:
         if isinstance(cause, ApplicationError):
             raise Refusal(cause.type or Code.INTERNAL, cause.message) from None
         raise Refusal(Code.UNAVAILABLE, f"The host {host} does not answer. Its threads wait for its worker.") from None
+    except TimeoutError:
+        raise Refusal(Code.UNAVAILABLE, f"No worker answered in {GIVE_UP_SECONDS} s. {_HINT}") from None
     except RPCError as error:
         if error.status is RPCStatusCode.NOT_FOUND:
             raise Refusal(
                 Code.NOT_FOUND, f"The fleet has no thread {thread[:80]!r}. `mosaic fleet ls` lists them."
             ) from None
-        hint = " Is Temporal up, and a `mosaic fleet worker`?" if error.status in _PASSING else ""
+        hint = f" {_HINT}" if is_temporary(error) else ""
         raise Refusal(Code.UNAVAILABLE, f"Temporal said: {error.message}.{hint}") from None

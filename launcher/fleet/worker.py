@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 from temporalio import activity
 from temporalio.exceptions import ApplicationError
-from temporalio.worker import Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from launcher.client import Client, Code, Refusal
 from launcher.fleet import host
@@ -65,15 +65,22 @@ async def work(address: str | None, name: str, ready: Callable[[], None]) -> Non
     temporal, activities, ending = await connect(address), Activities(name), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)
+    # Each poll that a dead worker left open takes one task, which then has to time out. So keep few polls open.
+    one_poll = PollerBehaviorSimpleMaximum(1)
     shared = Worker(
         temporal,
         task_queue=SHARED_QUEUE,
         workflows=[ThreadWorkflow, QuestionWorkflow],
         activities=[activities.volunteer],
         max_cached_workflows=0,  # Else a dead worker would hold up the threads of other hosts.
+        activity_task_poller_behavior=one_poll,
     )
     own = Worker(
-        temporal, task_queue=queue_of(name), activities=[activities.perform], max_concurrent_activities=MAX_JOBS
+        temporal,
+        task_queue=queue_of(name),
+        activities=[activities.perform],
+        max_concurrent_activities=MAX_JOBS,
+        activity_task_poller_behavior=one_poll,
     )
     async with shared, own:
         ready()

@@ -14,6 +14,7 @@ SHARED_QUEUE = "mosaic"
 MAX_PAYLOAD_BYTES = 1_500_000
 """As JSON. Temporal's own limit is 2 MB."""
 REFUSALS_KEPT = 200
+UPDATES_KEPT = 200
 
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=10))
 
@@ -46,19 +47,30 @@ class Placement:
     """The start is number 0."""
     refusals: dict[str, list[str]] = field(default_factory=dict)
     events_per_run: int = 2000
+    updates: list[tuple[str, int]] = field(default_factory=list)
+    """The id of each recent update, with the number of the job that it enqueued."""
 
 
 async def _on_host(host: str, job: Job, patience: float | None = None) -> Any:
     """Without `patience` it waits for that host however long it is down."""
+    # A dead worker of this host may take the first try, so a question gets a second one. A listing does not,
+    # because `fleet ls` waits for every host.
+    is_listing = job.verb == "list"
     return await workflow.execute_activity(
         "perform",
         job,
         task_queue=queue_of(host),
         schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
-        start_to_close_timeout=timedelta(days=7),
+        start_to_close_timeout=timedelta(seconds=patience) if patience and is_listing else timedelta(days=7),
         heartbeat_timeout=timedelta(seconds=10),
-        retry_policy=RetryPolicy(maximum_attempts=1) if patience else _RETRY,
+        retry_policy=RetryPolicy(maximum_attempts=1 if is_listing else 2) if patience else _RETRY,
     )
+
+
+def _update_id() -> str:
+    update = workflow.current_update_info()
+    assert update is not None
+    return update.id
 
 
 @workflow.defn(name="MosaicThread")
@@ -96,7 +108,7 @@ class ThreadWorkflow:
     async def _find_host(self) -> str | None:
         """None if the thread is removed first. Choosing changes nothing, so a retry cannot make a second thread."""
         choice = workflow.start_activity(
-            "volunteer", result_type=str, start_to_close_timeout=timedelta(seconds=10), retry_policy=_RETRY
+            "volunteer", result_type=str, start_to_close_timeout=timedelta(seconds=5), retry_policy=_RETRY
         )
         await workflow.wait_condition(lambda: choice.done() or any(job.verb == "remove" for job in self._state.pending))
         return str(choice.result()) if choice.done() else None
@@ -112,13 +124,20 @@ class ThreadWorkflow:
     @workflow.update
     def enqueue(self, job: Job) -> int:
         """Once this returns, the job is in Temporal's history and will reach the host."""
-        self._state.issued += 1
-        job.number, job.key = self._state.issued, self._state.key
-        self._state.pending.append(job)
+        state = self._state
+        # Temporal recognises a repeated update id only until the workflow continues as new.
+        if number := dict(state.updates).get(_update_id()):
+            return number
+        state.issued += 1
+        job.number, job.key = state.issued, state.key
+        state.pending.append(job)
+        state.updates = [*state.updates, (_update_id(), job.number)][-UPDATES_KEPT:]
         return job.number
 
     @enqueue.validator
     def check_room(self, job: Job) -> None:
+        if _update_id() in dict(self._state.updates):
+            return
         # What is pending must fit into the one payload that a continued workflow starts with.
         if sum(len(json.dumps(each.options)) + 200 for each in (*self._state.pending, job)) > MAX_PAYLOAD_BYTES:
             raise ApplicationError("1.5 MB of messages already wait for this thread's host.", type="limit-reached")

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -15,7 +16,7 @@ from fixtures import pinned
 from launcher.contract.refusal import Refusal
 from launcher.fleet.client import Fleet, connect
 from launcher.fleet.host import perform
-from launcher.fleet.workflows import Job
+from launcher.fleet.workflows import SHARED_QUEUE, Job, ThreadWorkflow, queue_of
 from tests.instance import MOSAIC, Instance, free_port, git, until
 
 GATE = "SH echo once >> ran; until [ -e go ]; do sleep 0.05; done; cat ran"
@@ -68,6 +69,18 @@ class Cluster:
         self.workers[name] = self.keep(worker)
         assert "takes work" in worker.stdout.readline()
 
+    def freeze_worker(self, name):
+        """Stops a worker while its polls are open. Temporal still hands it tasks, and it never answers them."""
+        worker = self.workers[name]
+
+        def polled_types(queue):
+            describe = [pinned.from_conda_forge("temporal"), "task-queue", "describe", "-t", queue, "-o", "json"]
+            pollers = json.loads(subprocess.check_output(describe, env=self.user.environment))["pollers"] or ()
+            return {each["taskQueueType"] for each in pollers if each["identity"].startswith(f"{worker.pid}@")}
+
+        until(lambda: polled_types(SHARED_QUEUE) >= {"workflow", "activity"} and polled_types(queue_of(name)))
+        worker.send_signal(signal.SIGSTOP)
+
     def __call__(self, command, *words, **options):
         return json.loads(self.user.run("fleet", command, "--json", *words, **options).stdout)
 
@@ -117,6 +130,91 @@ def test_a_killed_worker_and_a_killed_server_lose_and_repeat_nothing(fleet):
     fleet.start_worker(host)
     assert fleet("wait", acknowledged)["text"] == "once\nlater\nlast\n"
     assert [len(instance("ls")) for instance in fleet.hosts.values()] == [name == host for name in "ab"]
+
+
+def test_a_frozen_worker_fails_no_command_on_another_hosts_thread(fleet):
+    thread = fleet("start", "t", "--repo", fleet.url)
+    host, workspace = thread["host"], Path(thread["workspace"])
+    other = "b" if host == "a" else "a"
+
+    def freeze_a_new_worker():
+        fleet.workers[other].kill()
+        fleet.start_worker(other)
+        fleet.freeze_worker(other)
+
+    # Workers take tasks in turn, so the frozen one gets the second task. Each of these commands is a single query.
+    fleet.freeze_worker(other)
+    assert [fleet.refuses("wait", "t:9") for _ in range(3)] == ["not-found"] * 3
+
+    freeze_a_new_worker()  # The second task of a `send` is its update.
+    with fleet.user.spawn("fleet", "send", "t", GATE) as send:
+        until((workspace / "ran").exists)
+        freeze_a_new_worker()
+        (workspace / "go").touch()
+        assert send.communicate()[0] == "once\n"
+    assert len(fleet.hosts[host]("log", "t")) == 2
+    assert fleet("start", "u", "--repo", fleet.url)["host"] == host
+
+
+def test_a_question_that_a_frozen_worker_took_is_answered_by_its_replacement(fleet):
+    host = fleet("start", "t", "--repo", fleet.url, "-m", "SH echo new > new")["host"]
+    fleet.freeze_worker(host)
+
+    async def the_question_was_taken():
+        temporal = await connect(fleet.address)
+        async for question in temporal.list_workflows(
+            "WorkflowType = 'MosaicQuestion' AND ExecutionStatus = 'Running'"
+        ):
+            pending = (await temporal.get_workflow_handle(question.id).describe()).raw_description.pending_activities
+            if any(activity.HasField("last_started_time") for activity in pending):
+                return True
+        return False
+
+    with fleet.user.spawn("fleet", "diff", "t") as diff:
+        until(lambda: asyncio.run(the_question_was_taken()))
+        fleet.start_worker(host)
+        patch, errors = diff.communicate()
+    assert "+new" in patch, errors
+
+
+def test_commands_give_up_when_the_last_worker_dies_before_or_during_them(fleet, monkeypatch):
+    fleet("start", "t", "--repo", fleet.url)
+
+    async def use():
+        client = Fleet(await connect(fleet.address))
+        placement = await client._placement("t")
+        for worker in fleet.workers.values():
+            worker.kill()
+            worker.wait()
+        monkeypatch.setattr("launcher.fleet.client.GIVE_UP_SECONDS", 2)
+
+        # This client's first query is answered, as if the workers had died just after it.
+        def after_one_query():
+            late, answers = Fleet(client._temporal), [placement]
+            late._placement = lambda name: asyncio.sleep(0, answers.pop()) if answers else client._placement(name)
+            return late
+
+        commands = [client.start("u", {"repo": fleet.url}), client.wait("t:1"), client.stop("t")]
+        commands += [after_one_query().send("t", "hello"), after_one_query().diff("t")]
+        return await asyncio.wait_for(asyncio.gather(*commands, return_exceptions=True), 30)
+
+    assert [refusal.code for refusal in asyncio.run(use())] == ["unavailable"] * 5
+
+
+def test_an_update_that_is_sent_again_is_enqueued_once_even_after_the_workflow_continued_as_new(fleet):
+    async def use():
+        temporal = await connect(fleet.address)
+        await (client := Fleet(temporal)).start("t", {"repo": fleet.url}, events_per_run=25)
+        handle = temporal.get_workflow_handle("mosaic-thread-t")
+        job = Job("send", "t", options={"text": "SH echo once >> ran"})
+        first_run = (await handle.describe()).run_id
+        number = await handle.execute_update(ThreadWorkflow.enqueue, job, id="repeated")
+        while (await handle.describe()).run_id == first_run:
+            await client.send("t", "hello")
+        assert await handle.execute_update(ThreadWorkflow.enqueue, job, id="repeated") == number
+
+    asyncio.run(use())
+    assert fleet("send", "t", "SH cat ran")["text"] == "once\n"
 
 
 def test_work_is_pushed_by_the_host_and_never_over_someone_elses(fleet, repo):
