@@ -79,14 +79,14 @@ def _refuse(refusal: Refusal, as_json: bool) -> int:
     if as_json:
         print_json({"error": {"code": refusal.code, "message": refusal.message}})
     else:
-        # The log of a set-up that failed has just gone by.
+        # Leave out the log of a failed set-up, because it was just printed.
         text = refusal.message.partition(" Its log ends:")[0]
         note(f"{' '.join(text.splitlines())} ({refusal.code})")
     return 2 if isinstance(refusal, UsageError) else 1
 
 
 def run() -> None:
-    """The console script. Taking the interpreter apart would add a tenth to a quick command's time."""
+    """The console script. It skips the interpreter's shutdown, which would add a tenth to a quick command's time."""
     status = main()
     with suppress(OSError):
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""`mosaic attach`. Finished blocks scroll by above the prompt, and the one being written shows just over it."""
+"""`mosaic attach`. Finished blocks of text scroll away, and the unfinished block shows just above the prompt."""
 
 import os
 import signal
@@ -36,8 +36,8 @@ class Chat:
         self._thread = thread
         self._conversation = Conversation(thread["name"])
         self._console = Console(force_terminal=True, highlight=False)
-        self._in_order = ThreadPoolExecutor(1)
-        self._beside = ThreadPoolExecutor(1)
+        self._ordered_calls = ThreadPoolExecutor(1)
+        self._compact_calls = ThreadPoolExecutor(1)
         self._ended: Refusal | None = None
         self._prompt: PromptSession[str] = PromptSession(
             self._above_input,
@@ -52,7 +52,7 @@ class Chat:
             signal.signal(number, lambda *_: self._leave())
         with patch_stdout(raw=True):
             self._prompt.prompt(pre_run=threading.Thread(target=self._watch, daemon=True).start)
-            self._in_order.shutdown()  # What was typed is sent, also after Ctrl-D.
+            self._ordered_calls.shutdown()  # Finish sending what was typed, even after Ctrl-D.
         if self._ended:
             raise self._ended
 
@@ -67,9 +67,10 @@ class Chat:
 
         @keys.add("c-c")
         def interrupt(event: KeyPressEvent) -> None:
-            # In order, and whatever the state seems: a message may have been sent an instant ago.
+            # A message may have been sent an instant ago. So queue the interrupt behind it, and send it on an
+            # empty prompt even if the thread looks idle.
             if self._thread["state"] == "busy" or not event.current_buffer.text:
-                self._in_order.submit(self._call, Client.interrupt)
+                self._ordered_calls.submit(self._call, Client.interrupt)
             else:
                 event.current_buffer.reset()
 
@@ -79,11 +80,11 @@ class Chat:
 
     def _submit(self, text: str) -> None:
         if text.strip() in _COMMANDS:
-            # /compact waits for the turn, and would hold back a /stop.
-            lane = self._beside if text.strip() == "/compact" else self._in_order
-            lane.submit(self._call, *_COMMANDS[text.strip()])
+            # /compact waits for the turn to end. It has its own executor so that it cannot delay a /stop.
+            executor = self._compact_calls if text.strip() == "/compact" else self._ordered_calls
+            executor.submit(self._call, *_COMMANDS[text.strip()])
         else:
-            self._in_order.submit(self._call, lambda client, name: client.send(name, text))
+            self._ordered_calls.submit(self._call, lambda client, name: client.send(name, text))
 
     def _call(self, action: Callable[[Client, str], object], done: str = "") -> None:
         try:
@@ -96,12 +97,12 @@ class Chat:
     def _watch(self) -> None:
         try:
             with Client(self._config) as client:
-                client.watch(self._hear, self._thread["name"], history=HISTORY, present=True)
+                client.watch(self._on_notification, self._thread["name"], history=HISTORY, present=True)
         except Refusal as refusal:
             self._ended = refusal
             self._leave()
 
-    def _hear(self, method: str, params: dict[str, Any]) -> None:
+    def _on_notification(self, method: str, params: dict[str, Any]) -> None:
         if method == "threads" and params["threads"]:
             self._thread = params["threads"][0]
         for renderable in self._conversation.hear(method, params):
@@ -116,7 +117,7 @@ class Chat:
     def _leave(self) -> None:
         app = self._prompt.app
         if app.loop:
-            with suppress(RuntimeError):  # It has closed already.
+            with suppress(RuntimeError):  # The event loop has already closed.
                 app.loop.call_soon_threadsafe(
                     lambda: None if app.is_done or not app.is_running else app.exit(result="")
                 )

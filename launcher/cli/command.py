@@ -24,7 +24,7 @@ class UsageError(Refusal):
 
 
 class Argument:
-    """What `add_argument` takes. A `verbatim` one is a person's text, which may begin with a dash."""
+    """Holds the parameters for `add_argument`. A `verbatim` argument is free text, which may begin with a dash."""
 
     def __init__(self, *names: str, verbatim: bool = False, **options: Any) -> None:
         self.names, self.verbatim, self.options = names, verbatim, options
@@ -53,15 +53,15 @@ def flag(name: str, explanation: str, *short: str) -> Argument:
 
 
 def absolute(path: str) -> str:
-    """Without collapsing `..`, which may follow a symlink."""
-    if not path:  # An unset shell variable, most likely.
+    """Makes a path absolute. It keeps `..`, because collapsing that after a symlink would change the path's meaning."""
+    if not path:  # This is most likely an unset shell variable.
         raise argparse.ArgumentTypeError("the path is empty")
     path = os.path.expanduser(path)
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
 def command(name: str, *arguments: Argument, example: str) -> Callable[[Handler], Handler]:
-    """The handler's docstring is the command's help."""
+    """Declares a command. The decorated function handles it, and its docstring is the command's help."""
 
     def declare(run: Handler) -> Handler:
         COMMANDS[name] = Command(name, run, arguments, example)
@@ -101,7 +101,7 @@ def parser_of(chosen: Command) -> argparse.ArgumentParser:
 
 
 def parse(chosen: Command, words: list[str]) -> Args:
-    """Sorts options from positionals first: argparse takes text such as `-v is broken` for an option."""
+    """Parses a command's words. It picks out the options itself, as argparse would take `-v is broken` for one."""
     by_name = {name: argument for argument in chosen.arguments for name in argument.names}
     slots = [argument for argument in chosen.arguments if not argument.names[0].startswith("-")]
     options: list[str] = []
@@ -121,7 +121,7 @@ def parse(chosen: Command, words: list[str]) -> Args:
             options.append(word)
         else:
             positionals.append(word)
-            if slot and slot.options.get("nargs") == "+":  # A command line: the rest is its own.
+            if slot and slot.options.get("nargs") == "+":  # The remaining words are another program's arguments.
                 positionals += remaining
     # argparse would drop a second `--`, so it gets stand-ins and the words are put back after.
     parsed = parser_of(chosen).parse_args([*options, *(["--"] * bool(positionals)), *map(_stand_in, positionals)])

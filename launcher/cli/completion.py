@@ -9,7 +9,7 @@ from launcher.client import Client, Refusal
 
 
 def complete() -> None:
-    """Answers the shell, and exits."""
+    """Gives the shell its completions, and exits the process."""
     parser = argparse.ArgumentParser(prog="mosaic")
     commands = parser.add_subparsers()
     fleet = commands.add_parser("fleet").add_subparsers()

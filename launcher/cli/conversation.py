@@ -1,4 +1,4 @@
-"""Turns what `watch` says of one thread into things to draw. No I/O."""
+"""Turns one thread's `watch` notifications into things that Rich can draw. It does no I/O."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -11,7 +11,7 @@ from launcher.cli.figures import cost_text, tokens_text
 from launcher.cli.output import inert
 
 MAX_SHOWN = 20_000
-"""Characters of one message. `mosaic log` has the rest."""
+"""The most characters of one message that are shown. `mosaic log` has the rest."""
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -62,7 +62,7 @@ class Conversation:
 
 
 def _end_of_last_block(text: str) -> int:
-    """The offset after the last blank line that is outside a code fence."""
+    """Returns the offset after the last blank line that is outside a code fence."""
     if len(text) > MAX_SHOWN:
         return len(text)
     offset, end, fenced = 0, 0, False
@@ -78,9 +78,9 @@ def _markdown(text: str) -> Markdown:
     shown = Markdown(inert(_cut(text, MAX_SHOWN)), hyperlinks=False)
     for token in shown.parsed:
         for child in token.children or ():
-            # Logs and listings are not paragraphs, and Markdown drops what looks like HTML, as in `List<T>`.
+            # Keep line breaks, which logs and listings need. Keep what looks like HTML too, such as `List<T>`.
             child.type = {"softbreak": "hardbreak", "html_inline": "text"}.get(child.type, child.type)
-            child.content = inert(child.content)  # Again, since entities are decoded by now.
+            child.content = inert(child.content)  # Escape again, as an entity may have become a control.
         if token.type == "html_block":
             token.type = "code_block"
     return shown

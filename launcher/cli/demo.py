@@ -15,6 +15,8 @@ from launcher.contract.refusal import Code, Refusal
 
 
 class Stage:
+    """Runs the demo's commands in its folder, and prints each of them with a commentary."""
+
     def __init__(self, folder: Path, config: Path, quiet: bool) -> None:
         self._folder = folder
         self._environment = {name: value for name, value in os.environ.items() if not name.startswith("GIT_")}

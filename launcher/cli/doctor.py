@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 @command("doctor", example="mosaic doctor")
 def doctor(args: Args) -> int:
-    """Check the config, a real sandbox, the harnesses and the keys, and say how to mend each."""
+    """Check the config, a real sandbox, the harnesses and the keys, and say how to fix each."""
     checks: list[views.Check]
     try:
         checks = Client().doctor()

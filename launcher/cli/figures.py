@@ -1,4 +1,4 @@
-"""Numbers as people read them."""
+"""Formats counts, tokens, costs and durations for people to read."""
 
 from __future__ import annotations
 

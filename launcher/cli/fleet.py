@@ -19,7 +19,9 @@ if TYPE_CHECKING:
 
     from launcher.fleet.client import Fleet
 
-ADDRESS = Argument("--address", metavar="ADDR", help="Temporal's; by default from its own config, else localhost:7233")
+ADDRESS = Argument(
+    "--address", metavar="ADDR", help="Temporal's address; by default from Temporal's config, else localhost:7233"
+)
 
 
 def require_extra() -> None:
@@ -62,7 +64,7 @@ def _deliver(args: Args, text: str) -> int:
     example="mosaic fleet worker --address temporal.internal:7233 --name build-1",
 )
 def worker(args: Args) -> None:
-    """Offer this machine to a fleet, in the foreground."""
+    """Run a worker in the foreground, so that a fleet can use this machine."""
     require_extra()
     import asyncio
 
@@ -112,7 +114,7 @@ def start(args: Args) -> int:
     example='mosaic fleet send fix "Add a test"',
 )
 def send(args: Args) -> int:
-    """Send a fleet thread a message, and show its answer when it is whole."""
+    """Send a fleet thread a message, and show its answer once it is complete."""
     return _deliver(args, read_text(args.text))
 
 

@@ -22,7 +22,7 @@ def serve(args: Args) -> None:
 def reload(args: Args) -> None:
     """Have the supervisor read its config again, and take keys from this environment.
 
-    No turn is ended. Runs that are up keep their settings until they start again.
+    No turn is interrupted. A running thread keeps its old settings until it starts again.
     """
     client = connect()
     status = client.reload()
@@ -36,7 +36,7 @@ def reload(args: Args) -> None:
 def shutdown(args: Args) -> None:
     """End every run, and the supervisor.
 
-    Threads that were up go to sleep, and wake with their next message.
+    Threads that were running go to sleep, and wake with their next message.
     """
     try:
         Client(autostart=False).shutdown()

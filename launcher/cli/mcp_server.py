@@ -23,7 +23,7 @@ _INSTRUCTIONS = (
 
 def serve_instance(project: str | None, cwd: str, reader: bool) -> None:
     def request(method: str, params: Json) -> Any:
-        # A connection for each call: they may overlap, and the supervisor may restart between them.
+        # Each call has its own connection, because calls may overlap and the supervisor may restart between them.
         with Client() as client:
             client.configure(project=project, cwd=cwd, read_only=reader)
             return client.connection.call(method, params)

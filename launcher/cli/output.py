@@ -1,4 +1,4 @@
-"""Printing. What an agent wrote is shown as text, and never left for the terminal to obey."""
+"""Prints the commands' output. Control characters are escaped, so an agent's text cannot drive the terminal."""
 
 from __future__ import annotations
 
@@ -14,13 +14,14 @@ if TYPE_CHECKING:
 
 _CONTROLS = {
     **{code: f"\\x{code:02x}" for code in (*range(0x20), *range(0x7F, 0xA0)) if chr(code) not in "\n\t"},
-    **{code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))},  # Reorder text.
+    **{code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))},  # These reorder text.
 }
 
 BOLD, DIM, RED, GREEN, YELLOW, CYAN = "1", "2", "31", "32", "33", "36"
 
 
 def inert(text: str) -> str:
+    """Replaces control characters with visible escapes, so that the text is safe to print."""
     return text.replace("\r\n", "\n").translate(_CONTROLS)
 
 
@@ -61,7 +62,7 @@ def show(as_json: bool, value: object, text: str) -> None:
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned under its header on a terminal. In a pipe, tab-separated with no header."""
+    """Prints aligned columns under a header on a terminal, and tab-separated rows without a header in a pipe."""
     cells = [[inert(" ".join(str("-" if cell is None else cell).split())) for cell in row] for row in rows]
     if not sys.stdout.isatty():
         write("".join("\t".join(row) + "\n" for row in cells))

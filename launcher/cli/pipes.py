@@ -46,9 +46,12 @@ def write_all(descriptor: int, data: bytes) -> None:
 
 
 def drain(pipe: int, sink: Callable[[bytes], None], ended: int) -> None:
-    """Until the command has ended, not until the pipe does: a background child may keep that open."""
+    """Copies `pipe` to `sink` until the command ends, which `ended` signals by becoming readable.
+
+    It does not wait for the pipe to close, because a background child may keep the pipe open.
+    """
     with suppress(OSError):
-        rest = 1 << 20  # More than a pipe or a terminal can have held when it ended.
+        rest = 1 << 20  # The most to read after the command ends. No pipe or terminal buffers more.
         while (
             rest > 0 and pipe in (ready := select.select([pipe, ended], [], [])[0]) and (data := os.read(pipe, 1 << 16))
         ):

@@ -13,7 +13,7 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from launcher.client import views
 
-PROJECT = Argument("--project", metavar="P", help="by default the one whose repo holds this folder, else `default`")
+PROJECT = Argument("--project", metavar="P", help="by default the project whose repo holds this folder, else `default`")
 
 
 def in_project(args: Args) -> Client:
@@ -38,7 +38,7 @@ def state(args: Args) -> None:
 def launches(args: Args) -> None:
     """Stop agents from launching or resuming others, or let them again.
 
-    Running work goes on, and so do your own commands.
+    Work that is already running continues, and your own commands are not affected.
     """
     show_state(args, in_project(args).set_launches(allowed=args.action == "restore"))
 
@@ -85,7 +85,7 @@ def task(args: Args) -> None:
 def mcp(args: Args) -> None:
     """Offer the PM's tools over MCP on stdio, so that your own agent can be the PM.
 
-    Threads that it launches clone the repository around the current folder, and are yours.
+    You own the threads that it launches. Each clones the repository that holds the current folder.
     """
     from launcher.cli.mcp_server import serve_fleet, serve_instance
 

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     "sessions",
     THREAD,
     Argument("--new", metavar="NAME", help="add an empty session"),
-    Argument("--use", metavar="SESSION", help="make this one, by id or name, the default"),
+    Argument("--use", metavar="SESSION", help="make this session the default; give its id or name"),
     example="mosaic sessions fix",
 )
 def sessions(args: Args) -> None:
@@ -59,7 +59,7 @@ def compact(args: Args) -> None:
 
 @command("clear", THREAD, example="mosaic clear fix")
 def clear(args: Args) -> None:
-    """Retire a thread's memory for an empty one. The workspace stays."""
+    """Retire a thread's session and give it an empty one. The workspace stays."""
     session = connect().clear(args.thread)
     show(args.json, session, f"Retired the session {session['predecessor']}. Its successor is {session['id']}.")
 

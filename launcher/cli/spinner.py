@@ -9,11 +9,11 @@ from launcher.cli.output import notes
 
 
 class Spinner:
-    """Also a listener, which keeps the supervisor's notes off its line."""
+    """Draws a spinner on stderr. It is also a listener, which erases the spinner before it prints a note."""
 
     def __init__(self, label: str) -> None:
         self._label = label
-        self._lock = _thread.allocate_lock()  # `threading` would add to every `start`'s time.
+        self._lock = _thread.allocate_lock()  # Importing `threading` would slow down every `start`.
         self._spinning = sys.stderr.isatty()
         self._drawn = False
 
@@ -30,7 +30,7 @@ class Spinner:
     def __call__(self, method: str, params: dict[str, str]) -> None:
         with self._lock:
             self._erase()
-            self._spinning &= method != "progress"  # From here on, the output shows that it is going.
+            self._spinning &= method != "progress"  # Once a set-up prints output, no spinner is needed.
             notes(method, params)
 
     def _spin(self) -> None:

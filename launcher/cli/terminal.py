@@ -1,4 +1,4 @@
-"""Joins this terminal to one inside a sandbox. Only bytes and sizes cross: the terminal itself never does."""
+"""Relays bytes and window sizes between this terminal and one in a sandbox, which never gets this terminal itself."""
 
 import fcntl
 import os
@@ -15,7 +15,7 @@ from launcher.cli.output import notes
 from launcher.cli.pipes import drain, exit_status, write_all
 from launcher.client import Client, Listener, views
 
-# What a full-screen program that was cut off may have left on: the other screen, a hidden cursor, mouse and
+# Turns off what a killed full-screen program may have left on: the alternate screen, a hidden cursor, mouse and
 # focus reports, bracketed paste, extended keys and colours.
 _RESET = b"\x1b7\x1b[?1049l\x1b8\x1b[?25h\x1b[?1000;1002;1003;1004;1006;2004l\x1b[<u\x1b[>4;0m\x1b[0m"
 

@@ -17,7 +17,7 @@ STAT = flag("--stat", "only the files and how much each changed")
 
 def _show_patch(heading: str, patch: str) -> None:
     write(heading, style=BOLD)
-    if not sys.stdout.isatty():  # Unchanged, for `git apply`.
+    if not sys.stdout.isatty():  # In a pipe the patch is not escaped, so that `git apply` can read it.
         sys.stdout.buffer.write(patch.encode())
         return
     for line in patch.removesuffix("\n").split("\n") if patch else ():
@@ -49,7 +49,7 @@ def show_diff(args: Args, found: views.Diff) -> None:
 def pull(args: Args) -> None:
     """Fetch a thread's commits to the branch mosaic/THREAD of its source.
 
-    Changes nothing else. For a thread cloned from a URL, run it inside a clone of your own.
+    Nothing else in the source changes. For a thread cloned from a URL, run it inside a clone of your own.
     """
     pulled = connect().pull(args.thread, cwd=os.getcwd())
     tip, place = pulled["tip"], f"{pulled['branch']} in {pulled['repo']}"
@@ -65,7 +65,7 @@ def pull(args: Args) -> None:
 def sync(args: Args) -> None:
     """Bring the source's branches into a thread's clone as origin/*, and the other threads as threads/*.
 
-    Its own branch and files stay as they are: tell the agent to rebase.
+    The thread's own branch and files do not change, so tell the agent to rebase.
     """
     synced = connect().sync(args.thread)
     show(args.json, synced, "\n".join(f"{commit[:10]} {name}" for name, commit in synced["refs"].items()))

@@ -1,1 +1,1 @@
-"""How often a session was compacted: exactly, or with the reason why that is not known."""
+"""Counts how often a session was compacted. A count is either exact or comes with the reason why it is not."""

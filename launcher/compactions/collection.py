@@ -20,14 +20,16 @@ TAIL_BYTES = 4096
 
 @dataclass(frozen=True)
 class Terms:
+    """The harness that a collection is for, and the limits on how much it reads."""
+
     adapter: str
     version: str | None
     read_bytes: int
     streams: int
     announced: frozenset[str] = frozenset()
-    """The entries that the harness said it had written."""
+    """The ids of the compaction entries that the harness said it had written."""
     live: bool = False
-    """The harness is running, so an announced entry may still be on its way."""
+    """Whether the harness is running. If it is, an announced entry may not have reached the disk yet."""
 
 
 def collect(ledger: Ledger, terms: Terms) -> bool:
@@ -35,12 +37,12 @@ def collect(ledger: Ledger, terms: Terms) -> bool:
     history = ledger.history()
     formats = registry.transcript_formats()
     walk = _Walk(history, terms.read_bytes)
-    # What a harness pruned before we watched it is gone without a trace.
+    # Some harnesses prune their transcripts. If one ran before the first collection, entries may be gone unseen.
     unwatched = history.last is None and not all(is_empty(ledger.store / f.folder) for f in formats if f.prunes)
     if unwatched or registry.load(terms.adapter).transcripts is None:
         walk.problems.add(Reason.HARNESS_UNSUPPORTED)
     else:
-        walk.through(ledger.store, formats, terms.streams)
+        walk.read_store(ledger.store, formats, terms.streams)
     missing = terms.announced and terms.announced - {entry for entry, _ in (*history.keys, *walk.found)}
     if missing and not walk.problems and not terms.live:
         walk.problems.add(Reason.STORE_INCOMPLETE)
@@ -51,6 +53,8 @@ def collect(ledger: Ledger, terms: Terms) -> bool:
 
 
 class _Walk:
+    """One pass over a store's transcripts. It gathers the new compactions, the new cursors and any problems."""
+
     def __init__(self, history: History, budget: int) -> None:
         self._history = history
         self._budget = budget
@@ -59,11 +63,11 @@ class _Walk:
         self.cursors: list[Cursor] = []
         self.problems: set[Reason] = set()
 
-    def through(self, store: Path, formats: list[TranscriptFormat], most: int) -> None:
-        streams = heapq.nsmallest(most + 1, self._listing(store, formats), key=lambda stream: stream[0])
-        if len(streams) > most:
+    def read_store(self, store: Path, formats: list[TranscriptFormat], max_streams: int) -> None:
+        streams = heapq.nsmallest(max_streams + 1, self._listing(store, formats), key=lambda stream: stream[0])
+        if len(streams) > max_streams:
             self.problems.add(Reason.NOT_COLLECTED)
-        for name, form in streams[:most]:
+        for name, form in streams[:max_streams]:
             try:
                 with open_regular(store / form.folder, name) as descriptor:
                     if not self._read(descriptor, name, form):
@@ -85,12 +89,12 @@ class _Walk:
             self.problems.add(Reason.STORE_INCOMPLETE)
 
     def _read(self, descriptor: int, name: str, form: TranscriptFormat) -> bool:
-        """Returns whether the budget reached to the stream's end."""
+        """Reads what is new in one transcript. Returns whether the byte budget was enough to reach its end."""
         size = os.fstat(descriptor).st_size
         cursor = self._history.cursors.get(name)
         start = cursor.bytes if cursor else 0
         rewritten = cursor is not None and (size < start or _tail(descriptor, start) != cursor.tail)
-        if rewritten:  # Read it all again: keys keep anything from counting twice.
+        if rewritten:  # Read it all again. A compaction whose key is already known is not counted twice.
             self.problems.add(Reason.STORE_INCOMPLETE)
             start = 0
         stop = min(size, start + self._budget)
@@ -106,5 +110,6 @@ class _Walk:
 
 
 def _tail(descriptor: int, end: int) -> str:
+    """Returns a hash of the bytes just before `end`. A later collection uses it to detect a rewritten file."""
     length = min(end, TAIL_BYTES)
     return hashlib.sha256(os.pread(descriptor, length, end - length)).hexdigest()

@@ -1,4 +1,4 @@
-"""Lists, opens and reads files that an agent may have prepared for us."""
+"""Lists, opens and reads files safely, although an agent may have tampered with them."""
 
 import errno
 import json
@@ -30,7 +30,7 @@ def _opened(name: str | Path, flags: int, inside: int | None = None) -> Iterator
 
 @contextmanager
 def open_regular(folder: Path, name: str, flags: int = os.O_RDONLY) -> Iterator[int]:
-    """Follows no symlink from `folder` down, waits for no FIFO, and opens nothing but a regular file."""
+    """Opens a regular file below `folder`. It follows no symlink, never blocks on a FIFO, and refuses other files."""
     *between, last = name.split("/")
     with ExitStack() as stack:
         inside = stack.enter_context(_opened(folder, _FOLDER))
@@ -43,7 +43,7 @@ def open_regular(folder: Path, name: str, flags: int = os.O_RDONLY) -> Iterator[
 
 
 def list_streams(folder: str | Path, depth: int, inside: int | None = None) -> Iterator[str | None]:
-    """The transcripts' names below `folder`, in no order, and None for each folder that cannot be read."""
+    """Yields the names of the transcripts below `folder` in no order, and None for each unreadable folder."""
     try:
         with _opened(folder, _FOLDER, inside) as descriptor, os.scandir(descriptor) as entries:
             for entry in entries:
@@ -67,7 +67,7 @@ def is_empty(folder: Path) -> bool:
 
 
 def whole_lines(descriptor: int, start: int, stop: int) -> Iterator[tuple[list[memoryview], int]]:
-    """Chunk by chunk, the lines that end between `start` and `stop`, and the offset after the last."""
+    """Reads from `start` to `stop` in chunks. Yields each chunk's complete lines, and the offset after the last."""
     pending: list[bytes] = []
     while start < stop and (chunk := os.pread(descriptor, min(CHUNK_BYTES, stop - start), start)):
         lines, view, begin = [], memoryview(chunk), 0
@@ -78,7 +78,7 @@ def whole_lines(descriptor: int, start: int, stop: int) -> Iterator[tuple[list[m
             lines[0] = memoryview(b"".join([*pending, lines[0]]))
             pending = []
             yield lines, start + begin
-        # A NUL makes its line a bad one whatever else it holds, so a sparse file takes no memory.
+        # A line with a NUL is bad whatever else it holds. Keep only the NUL, so that a sparse file takes no memory.
         pending = [b"\0"] if chunk.find(b"\0", begin) >= 0 else [*pending, chunk[begin:]]
         start += len(chunk)
 
@@ -90,12 +90,12 @@ def is_blank(line: memoryview) -> bool:
 class LineDecoder(Generic[T]):
     def __init__(self, kind: type[T]) -> None:
         self._kind = kind
-        self._quickly = msgspec.json.Decoder(kind).decode
+        self._fast_decode = msgspec.json.Decoder(kind).decode
 
     def decode(self, line: memoryview) -> T | None:
-        """None for a line that is not a `T`."""
+        """Returns the line decoded as a `T`, or None if it is not one."""
         try:
-            return self._quickly(line)
+            return self._fast_decode(line)
         except (ValueError, RecursionError):
             pass
         try:  # msgspec refuses a lone surrogate, which JavaScript writes, and a byte order mark.

@@ -1,4 +1,4 @@
-"""A store's `compactions.jsonl`: append-only, and read again only when someone else has changed it."""
+"""A store's ledger, `compactions.jsonl`. It is only appended to, and is read again only if it changed on disk."""
 
 import json
 import os
@@ -21,17 +21,17 @@ _MISSING: Signature = ()
 
 
 class Ledger:
-    """Any thread may read. One at a time may collect, which the workspace lock sees to."""
+    """Any Python thread may read a ledger. Only one may collect at a time, which the workspace lock ensures."""
 
     def __init__(self, store: Path) -> None:
         self.store = store
         self._path = os.path.join(store, NAME)
-        self._lock = threading.Lock()  # So that a read never sees half of an append.
+        self._lock = threading.Lock()  # Keeps a read from seeing half of an append.
         self._history = History()
         self._known: tuple[Signature, views.Compactions] | None = None
 
     def count_if_unchanged(self) -> views.Compactions | None:
-        """Costs one `stat`, and waits for nothing."""
+        """Returns the cached count, or None if the file has to be read. It costs one `stat` and takes no lock."""
         known = self._known
         return known[1] if known and known[0] == self._signature() else None
 
@@ -54,7 +54,7 @@ class Ledger:
                 while data:
                     data = data[os.write(descriptor, data) :]
                 os.fdatasync(descriptor)
-                if not history.torn:  # Else the next read has to judge the line that we just ended.
+                if not history.torn:  # If this write ended a torn line, the next read must parse that line.
                     for record in records:
                         history.add(record)
                     self._known = (_signature_of(os.fstat(descriptor)), verdict(history))

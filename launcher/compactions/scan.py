@@ -1,4 +1,4 @@
-"""`mosaic scan`: counts what some transcripts hold. No budget, no ledger, and nothing is written."""
+"""`mosaic scan` counts the compactions in transcripts. It has no read limit, uses no ledger and writes nothing."""
 
 import os
 from collections.abc import Callable
@@ -14,19 +14,19 @@ from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 
 Progress = Callable[[int, int], None]
-"""Gets the bytes read so far, and the bytes in all."""
+"""A callback that is given the bytes read so far and the total to read."""
 
 _Stream = tuple[Path, str | None, TranscriptFormat | None]
-"""A folder, a name below it or None if it cannot be listed, and the format if its place tells that."""
+"""A transcript's folder, its name (None if listing failed) and its format (None if its location does not tell)."""
 
 
 def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
-    """`path` is a store, a transcript, or a folder of transcripts."""
+    """Counts the compactions in `path`, which is a store, a transcript, or a folder of transcripts."""
     streams = _streams(path)
     total = sum(_size(folder, name) for folder, name, _ in streams)
     keys: set[Key] = set()
     problems: set[Reason] = set()
-    done = strangers = 0
+    done = unrecognised = 0
 
     def advance(offset: int) -> None:
         progress(done + offset, total)
@@ -40,12 +40,12 @@ def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
                     keys.update(found.keys)
                     problems |= found.problems
                 elif os.pread(descriptor, 4096, 0).removeprefix(b"\xef\xbb\xbf").strip():
-                    strangers += 1
+                    unrecognised += 1
                     problems.add(Reason.STORE_UNREADABLE)
                 done += size
         except OSError:
             problems.add(Reason.STORE_UNREADABLE)
-    if strangers and strangers == len(streams):
+    if unrecognised and unrecognised == len(streams):
         raise _no_transcript(path)
     return count_of(len(keys), first_of(problems))
 

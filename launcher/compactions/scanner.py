@@ -16,7 +16,7 @@ from launcher.compactions.verdict import Key, Reason
 @dataclass
 class Findings:
     end: int
-    """The offset after the last line that is dealt with."""
+    """The offset after the last line that was scanned. The next scan starts there."""
     keys: list[Key] = field(default_factory=list)
     problems: set[Reason] = field(default_factory=set)
 
@@ -52,14 +52,14 @@ def scan_stream(
                     trusted = entry.version
                 else:
                     findings.problems.add(Reason.HARNESS_UNSUPPORTED)
-        if not header:  # Until then the next scan must start over, to look for it again.
+        if not header:  # Until the header is found, the next scan must start over to look for it.
             findings.end = end
         progress(end)
     return findings
 
 
 def first_entries(descriptor: int, size: int) -> Iterator[dict[str, Any]]:
-    """The objects among the first lines, which tell what a file is."""
+    """Returns the JSON objects among a file's first lines, from which its format can be recognised."""
     lines = (line for chunk, _ in whole_lines(descriptor, 0, min(size, 64 << 20)) for line in chunk)
     return filter(None, map(LineDecoder(dict[str, Any]).decode, islice(lines, 200)))
 
@@ -82,6 +82,6 @@ def _note_compaction(entry: Any, form: TranscriptFormat, findings: Findings) -> 
 
 @functools.cache
 def _decoder(names: tuple[str, ...]) -> LineDecoder[Any]:
-    """Checks a whole line, and builds only these of its top-level fields."""
+    """Returns a decoder that checks a whole line's syntax, but builds only the top-level fields that we need."""
     fields = [(name, Any, msgspec.UNSET) for name in (*names, "timestamp", "version")]
     return LineDecoder(msgspec.defstruct("Entry", fields))

@@ -1,4 +1,4 @@
-"""The ledger's records, what they add up to, and the count that follows from that. No I/O."""
+"""Defines the ledger's records, and works out a count from them. It does no I/O."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -10,11 +10,15 @@ import msgspec
 from launcher.contract import views
 
 Key = tuple[str, str]
-"""An entry's id and its timestamp. Forks copy entries unchanged, and Pi's ids are unique only in a file."""
+"""Identifies a compaction by its entry's id and timestamp.
+
+The file is no part of the key, because a fork copies entries unchanged. The timestamp is, because Pi's ids are
+unique only within one file.
+"""
 
 
 class Reason(StrEnum):
-    """In order of precedence."""
+    """Why a count is not exact. When several reasons apply, the first in this order is given."""
 
     HARNESS_UNSUPPORTED = "harness-unsupported"
     STORE_INCOMPLETE = "store-incomplete"
@@ -23,6 +27,7 @@ class Reason(StrEnum):
 
 
 FOR_GOOD = (Reason.HARNESS_UNSUPPORTED, Reason.STORE_INCOMPLETE)
+"""The reasons that are permanent: no later collection clears them."""
 
 
 class Line(msgspec.Struct, tag_field="kind", rename="camel", frozen=True):
@@ -60,14 +65,14 @@ class History:
     cursors: dict[str, Cursor] = field(default_factory=dict)
     last: Collected | None = None
     lasting: set[Reason] = field(default_factory=set)
-    """What some collection found and no later one can undo."""
+    """The permanent reasons that any collection has recorded."""
     damaged: bool = False
-    """The ledger holds a bad line."""
+    """Whether the ledger holds a line that is not a valid record."""
     torn: bool = False
-    """Its last line has no end."""
+    """Whether the ledger's last line lacks its newline."""
 
     def add(self, record: Record | None) -> None:
-        """None is a bad line."""
+        """Takes in one line of the ledger. None stands for a line that is not a valid record."""
         match record:
             case Compaction():
                 self.keys.add((record.entry, record.completed_at))
@@ -87,16 +92,16 @@ def first_of(reasons: Iterable[Reason]) -> Reason | None:
 
 
 def count_of(found: int, reason: Reason | None, at: str | None = None) -> views.Compactions:
-    """An unknown count is a lower bound above zero, or nothing: never a bare 0."""
+    """Builds a count's view. An inexact count is a lower bound above zero or None, so that 0 is always exact."""
     count = found if found or not reason else None
     return {"count": count, "known": not reason, "reason": reason, "at": at}
 
 
 def verdict(history: History) -> views.Compactions:
-    return count_of(len(history.keys), _doubt(history), history.last.at if history.last else None)
+    return count_of(len(history.keys), _why_inexact(history), history.last.at if history.last else None)
 
 
-def _doubt(history: History) -> Reason | None:
+def _why_inexact(history: History) -> Reason | None:
     if history.damaged or history.torn:
         return Reason.STORE_INCOMPLETE
     if history.lasting:

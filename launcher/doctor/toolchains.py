@@ -1,4 +1,4 @@
-"""The toolchains under a person's home, and the narrowest mounts that make each usable."""
+"""Finds the toolchains in the user's home, and the narrowest mounts that make each usable in a sandbox."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from pathlib import Path
 class Toolchain:
     name: str
     paths: tuple[str, ...]
-    """Under home. Never the folder around them, where ~/.cargo/credentials.toml and its like lie."""
+    """The paths to mount, relative to home. Never list a parent that holds secrets, as ~/.cargo holds credentials."""
     env: dict[str, str] = field(default_factory=dict)
     """Variables that must name one of those paths, because the sandbox has another home."""
 
@@ -30,7 +30,7 @@ KNOWN = (
 
 
 def unmounted(home: Path, read_only: Sequence[Path]) -> Iterator[tuple[str, dict[str, object]]]:
-    """Each toolchain that sandboxes cannot use yet, with what the config's `sandbox` would need."""
+    """Yields the name of each toolchain that sandboxes cannot use yet, and what to add to the config's `sandbox`."""
     for toolchain in KNOWN:
         found = sorted(path for pattern in toolchain.paths for path in home.glob(pattern))
         if missing := [path for path in found if not any(map(path.is_relative_to, read_only))]:

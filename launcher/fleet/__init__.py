@@ -1,1 +1,1 @@
-"""Threads on several machines, carried by Temporal. The optional extra `fleet`: nothing else imports it."""
+"""Runs threads on several machines through Temporal. It needs the extra `fleet`, so it is imported only on use."""

@@ -1,4 +1,4 @@
-"""The fleet as its commands and its MCP server use it."""
+"""The fleet's client, which the `fleet` commands and the fleet's MCP server share."""
 
 import asyncio
 import json
@@ -21,9 +21,9 @@ from launcher.fleet.retries import first_answer, is_temporary
 from launcher.fleet.workflows import SHARED_QUEUE, Job, Placement, QuestionWorkflow, ThreadWorkflow
 
 MAX_MESSAGE_BYTES = 500_000
-"""As JSON, so that a few can wait for a host within one payload."""
+"""The largest message, measured as JSON. A few of them must fit into one payload while they wait for a host."""
 PATIENCE_SECONDS = 5
-"""A host that takes no job in this time is down."""
+"""A host that takes no question in this time counts as down."""
 GIVE_UP_SECONDS = 20
 """A command fails with `unavailable` when no worker answers a query or an update in this time."""
 
@@ -60,13 +60,13 @@ class Fleet:
         check_start(options)
         key = f"fleet-{uuid.uuid4().hex}"
         first = Placement(key, [Job("start", thread, key, 0, options)], events_per_run=events_per_run)
-        with suppress(Refusal):  # Another thread's commits are on that thread's host.
+        with suppress(Refusal):  # `--from THREAD` needs that thread's commits, so start on its host.
             first.host = (await self._placement(options["from"])).host if "from" in options else None
-        with _refusing(thread):
+        with _as_refusals(thread):
             await self._temporal.start_workflow(
                 ThreadWorkflow.run, first, id=_PREFIX + thread, task_queue=SHARED_QUEUE, task_timeout=_TASK_TIMEOUT
             )
-        await self._done(thread, 0)
+        await self._wait_until_done(thread, 0)
         return await self.thread(thread)
 
     async def send(self, thread: str, text: str) -> Json:
@@ -78,36 +78,36 @@ class Fleet:
         thread, _, number = message.rpartition(":")
         if not (thread and number.isdecimal() and 0 < int(number) <= (await self._placement(thread)).issued):
             raise Refusal(Code.NOT_FOUND, f"There is no fleet message {message[:80]!r}. One looks like fix:3.")
-        placement = await self._done(thread, int(number))
+        placement = await self._wait_until_done(thread, int(number))
         result = await self._ask(placement, Job("wait", thread, number=int(number)), patience=None)
         return {**result, "message": message, "host": placement.host}
 
     async def stop(self, thread: str) -> Json:
         number, _ = await self._enqueue(Job("stop", thread))
-        await self._done(thread, number)
+        await self._wait_until_done(thread, number)
         return await self.thread(thread)
 
     async def remove(self, thread: str, force: bool) -> Json:
         number, _ = await self._enqueue(Job("remove", thread, options={"force": force}))
-        placement = await self._done(thread, number)
+        placement = await self._wait_until_done(thread, number)
         return {"removed": [thread], "host": placement.host}
 
     async def thread(self, thread: str) -> Json:
-        return await self._about(Job("get", thread))
+        return await self._ask_about_thread(Job("get", thread))
 
     async def diff(self, thread: str, stat: bool = False) -> Json:
-        return await self._about(Job("diff", thread, options={"stat": stat}))
+        return await self._ask_about_thread(Job("diff", thread, options={"stat": stat}))
 
     async def push(self, thread: str) -> Json:
-        return await self._about(Job("push", thread))
+        return await self._ask_about_thread(Job("push", thread))
 
     async def sessions(self, thread: str) -> list[Json]:
         placement = await self._placement(thread)
         return [{**each, "host": placement.host} for each in await self._ask(placement, Job("sessions", thread))]
 
     async def threads(self) -> list[Json]:
-        """Of a thread that has no host yet, or whose host is down, only the name, the state and why are known."""
-        with _refusing(""):
+        """Lists all threads. One that has no host yet, or whose host is down, has only name, state, why and host."""
+        with _as_refusals(""):
             running = self._temporal.list_workflows("WorkflowType = 'MosaicThread' AND ExecutionStatus = 'Running'")
             memos = {each.id.removeprefix(_PREFIX): await each.memo() async for each in running}
         hosts = sorted({memo["host"] for memo in memos.values() if memo})
@@ -121,8 +121,8 @@ class Fleet:
                 "queued",
                 "it is starting, or was removed on its host" if host else "it waits for a host with room",
             )
-            if isinstance(trouble := answers.get(host), BaseException):
-                state, why = "host-down", str(trouble)
+            if isinstance(failure := answers.get(host), BaseException):
+                state, why = "host-down", str(failure)
             found.append({**views.get(memo.get("key"), {"name": name, "state": state, "why": why}), "host": host})
         return found
 
@@ -135,7 +135,7 @@ class Fleet:
         placement = await self._placement(job.thread)
         # Every try carries the same id, which is how the job is enqueued only once.
         update = partial(self._handle(job.thread).execute_update, ThreadWorkflow.enqueue, job, id=uuid.uuid4().hex)
-        with _refusing(job.thread):
+        with _as_refusals(job.thread):
             try:
                 return await first_answer(update, GIVE_UP_SECONDS), placement.host
             except TimeoutError:
@@ -144,11 +144,12 @@ class Fleet:
                 ) from None
 
     async def _placement(self, thread: str) -> Placement:
-        with _refusing(thread):
+        """Asks the thread's workflow for its host, and for how far its jobs have got."""
+        with _as_refusals(thread):
             return await first_answer(lambda: self._handle(thread).query(ThreadWorkflow.placement), GIVE_UP_SECONDS)
 
-    async def _done(self, thread: str, number: int) -> Placement:
-        """Once the host has done that job, however long that takes."""
+    async def _wait_until_done(self, thread: str, number: int) -> Placement:
+        """Waits until the host has done job `number`, however long that takes. Raises if the job was refused."""
         polls = 0
         while (placement := await self._placement(thread)).done < number:
             if (polls := polls + 1) == 20:
@@ -160,11 +161,13 @@ class Fleet:
             raise Refusal(*refusal)
         return placement
 
-    async def _about(self, job: Job) -> Json:
+    async def _ask_about_thread(self, job: Job) -> Json:
+        """Asks a thread's host a question, and adds the host's name to the answer."""
         placement = await self._placement(job.thread)
         return {**await self._ask(placement, job), "host": placement.host}
 
     async def _ask(self, placement: Placement, job: Job, patience: float | None = PATIENCE_SECONDS) -> Any:
+        """Runs a job on the host at once, in a workflow of its own and outside the thread's queue."""
         if placement.host is None:
             raise Refusal(Code.UNAVAILABLE, f"{job.thread} still waits for a host with room.")
         job.key = placement.key
@@ -172,7 +175,7 @@ class Fleet:
             self._temporal.execute_workflow(
                 QuestionWorkflow.run,
                 args=(placement.host, job, patience),
-                # All who wait for one message share a workflow, so those who give up leave nothing to pile up.
+                # All waits for one message share a workflow, so abandoned waits do not pile up.
                 id=f"mosaic-question-{f'{job.key}-{job.number}' if job.verb == 'wait' else uuid.uuid4().hex}",
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 task_queue=SHARED_QUEUE,
@@ -187,14 +190,15 @@ class Fleet:
                 job.verb not in ("wait", "list") and not (await asyncio.wait([question], timeout=PATIENCE_SECONDS))[0]
             ):
                 await self._placement(job.thread)
-            with _refusing(job.thread, placement.host):
+            with _as_refusals(job.thread, placement.host):
                 return await question
         finally:
             question.cancel()
 
 
 @contextmanager
-def _refusing(thread: str, host: str | None = None) -> Iterator[None]:
+def _as_refusals(thread: str, host: str | None = None) -> Iterator[None]:
+    """Turns Temporal's errors into refusals."""
     try:
         yield
     except WorkflowAlreadyStartedError:

@@ -1,7 +1,7 @@
-"""What a fleet may ask of this machine. It is a client of the supervisor like any other.
+"""Carries out a fleet's jobs on this machine, as an ordinary client of the supervisor.
 
-Whoever can reach Temporal can send any job, so this is where the limits are: only these verbs, only these
-options, and only on threads that the fleet started.
+Whoever can reach Temporal can send any job, so the limits are enforced here. A job may use only the verbs
+and options below, and only on threads that the fleet started.
 """
 
 import json
@@ -23,9 +23,9 @@ def check_start(options: dict[str, object]) -> None:
 
 
 def has_room(client: Client, *, by_sleep: bool) -> bool:
-    """With `by_sleep`, an idle thread counts as room, since it would sleep to make some."""
-    taking = ("queued", "starting", "busy", *(() if by_sleep else ("idle",)))
-    return sum(thread["state"] in taking for thread in client.threads()) < client.status()["maxRunning"]
+    """Returns whether another thread could run here. With `by_sleep`, idle threads are assumed to sleep for it."""
+    states_with_a_slot = ("queued", "starting", "busy", *(() if by_sleep else ("idle",)))
+    return sum(thread["state"] in states_with_a_slot for thread in client.threads()) < client.status()["maxRunning"]
 
 
 def perform(client: Client, job: Job) -> object:
@@ -35,25 +35,27 @@ def perform(client: Client, job: Job) -> object:
     return answer
 
 
-def _is_fleets(thread: views.Thread) -> bool:
+def _started_by_fleet(thread: views.Thread) -> bool:
     return (thread["key"] or "").startswith("fleet-")
 
 
 def _answer(client: Client, job: Job) -> object:
     if job.verb == "list":
-        return list(filter(_is_fleets, client.threads()))
+        return list(filter(_started_by_fleet, client.threads()))
     if not job.key.startswith("fleet-"):
         raise Refusal(Code.FORBIDDEN, "That is no key of a fleet's.")
     if job.verb == "start":
         check_start(job.options)
-        if any(thread["name"] == job.options.get("from") and not _is_fleets(thread) for thread in client.threads()):
+        if any(
+            thread["name"] == job.options.get("from") and not _started_by_fleet(thread) for thread in client.threads()
+        ):
             raise Refusal(Code.FORBIDDEN, "--from names a thread of this host's that is not the fleet's.")
         client.call("thread.start", thread=job.thread, key=job.key, **job.options)
         return None
     try:
         thread = client.thread(job.thread)
     except Refusal as refusal:
-        if job.verb == "remove" and refusal.code == Code.NOT_FOUND:  # A retry.
+        if job.verb == "remove" and refusal.code == Code.NOT_FOUND:  # An earlier try of this job removed it.
             return None
         raise
     if thread["key"] != job.key:

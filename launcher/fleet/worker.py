@@ -16,7 +16,7 @@ from launcher.fleet.client import connect
 from launcher.fleet.workflows import SHARED_QUEUE, Job, QuestionWorkflow, ThreadWorkflow, queue_of
 
 MAX_JOBS = 256
-"""At once. Each message that is waited for holds one."""
+"""The most jobs that a worker runs at once. Each message that is waited for counts as one."""
 
 T = TypeVar("T")
 
@@ -28,7 +28,7 @@ class Activities:
 
     @activity.defn
     async def volunteer(self) -> str:
-        """A host with a free place is preferred for the first few tries."""
+        """Returns this host's name if it has room. The first three tries accept only a host with a free slot."""
         by_sleep = activity.info().attempt > 3
         if not await self._with_client(lambda client: host.has_room(client, by_sleep=by_sleep)):
             raise ApplicationError(f"{self._name} has no room", type=Code.LIMIT_REACHED)
@@ -39,19 +39,20 @@ class Activities:
         try:
             return await self._with_client(lambda client: host.perform(client, job))
         except Refusal as refusal:
-            passing = refusal.code in (Code.UNAVAILABLE, Code.STORAGE_FAILED)
-            raise ApplicationError(refusal.message, type=refusal.code, non_retryable=not passing) from None
+            temporary = refusal.code in (Code.UNAVAILABLE, Code.STORAGE_FAILED)
+            raise ApplicationError(refusal.message, type=refusal.code, non_retryable=not temporary) from None
         except (KeyError, TypeError) as error:  # Retrying it would hold up the thread's queue for good.
             raise ApplicationError(
                 f"A malformed job: {error!r}", type=Code.INVALID_REQUEST, non_retryable=True
             ) from None
 
     async def _with_client(self, action: Callable[[Client], T]) -> T:
+        """Runs a blocking call to the supervisor in a thread, and sends Temporal heartbeats until it returns."""
         loop = asyncio.get_running_loop()
         client = await loop.run_in_executor(self._threads, Client)
         done = loop.run_in_executor(self._threads, action, client)
         done.add_done_callback(lambda _: client.close())
-        done.add_done_callback(asyncio.Future.exception)  # An abandoned call fails, and that is no news.
+        done.add_done_callback(asyncio.Future.exception)  # An abandoned call fails. Do not let asyncio log that.
         try:
             while not (await asyncio.wait([done], timeout=2))[0]:
                 activity.heartbeat()
@@ -61,7 +62,7 @@ class Activities:
 
 
 async def work(address: str | None, name: str, ready: Callable[[], None]) -> None:
-    """Until SIGTERM or Ctrl-C. The threads go on without it."""
+    """Runs the worker until SIGTERM or Ctrl-C. This host's threads keep running after it ends."""
     temporal, activities, ending = await connect(address), Activities(name), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)
@@ -72,7 +73,7 @@ async def work(address: str | None, name: str, ready: Callable[[], None]) -> Non
         task_queue=SHARED_QUEUE,
         workflows=[ThreadWorkflow, QuestionWorkflow],
         activities=[activities.volunteer],
-        max_cached_workflows=0,  # Else a dead worker would hold up the threads of other hosts.
+        max_cached_workflows=0,  # A cached workflow is tied to its worker, and would stall if that worker died.
         activity_task_poller_behavior=one_poll,
     )
     own = Worker(

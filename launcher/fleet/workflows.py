@@ -1,4 +1,4 @@
-"""The two workflows: a thread's ordered changes, and one question to a host."""
+"""The two workflows. One sends a thread's jobs to its host in order, and the other asks a host one question."""
 
 import json
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ from temporalio.exceptions import ActivityError, ApplicationError
 SHARED_QUEUE = "mosaic"
 
 MAX_PAYLOAD_BYTES = 1_500_000
-"""As JSON. Temporal's own limit is 2 MB."""
+"""The largest payload, measured as JSON. Temporal's own limit is 2 MB."""
 REFUSALS_KEPT = 200
 UPDATES_KEPT = 200
 
@@ -30,29 +30,31 @@ class Job:
     verb: str
     thread: str = ""
     key: str = ""
-    """Tells this thread from any other of its name, and makes what is sent for it idempotent."""
+    """The thread's unique key. It tells the thread from others of the same name, and makes its jobs idempotent."""
     number: int = 0
     options: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass
 class Placement:
-    """All that a thread's workflow knows. Its conversation stays on the host."""
+    """The state of a thread's workflow. The conversation is not part of it, and stays on the host."""
 
     key: str
     pending: list[Job]
     host: str | None = None
     issued: int = 0
+    """The number of the latest job that was enqueued."""
     done: int = -1
-    """The start is number 0."""
+    """The number of the latest job that the host has done. The job that starts the thread is number 0."""
     refusals: dict[str, list[str]] = field(default_factory=dict)
+    """The code and the message of each recently refused job, by the job's number."""
     events_per_run: int = 2000
     updates: list[tuple[str, int]] = field(default_factory=list)
     """The id of each recent update, with the number of the job that it enqueued."""
 
 
 async def _on_host(host: str, job: Job, patience: float | None = None) -> Any:
-    """Without `patience` it waits for that host however long it is down."""
+    """Runs a job on a host. The host must take it within `patience` seconds, or at any time if that is None."""
     # A dead worker of this host may take the first try, so a question gets a second one. A listing does not,
     # because `fleet ls` waits for every host.
     is_listing = job.verb == "list"
@@ -106,7 +108,10 @@ class ThreadWorkflow:
         workflow.continue_as_new(state)
 
     async def _find_host(self) -> str | None:
-        """None if the thread is removed first. Choosing changes nothing, so a retry cannot make a second thread."""
+        """Returns the name of a host with room, or None if the thread is removed before one is found.
+
+        Choosing a host changes nothing on it, so a retry cannot make a second thread.
+        """
         choice = workflow.start_activity(
             "volunteer", result_type=str, start_to_close_timeout=timedelta(seconds=5), retry_policy=_RETRY
         )
@@ -114,7 +119,7 @@ class ThreadWorkflow:
         return str(choice.result()) if choice.done() else None
 
     def _close(self, removed_by: Job | None = None) -> None:
-        """Whoever still waits for a job learns that it will not be done."""
+        """Refuses the jobs that are still pending, so that no command keeps waiting for them."""
         state = self._state
         for job in state.pending:
             if job is not removed_by:
@@ -123,7 +128,7 @@ class ThreadWorkflow:
 
     @workflow.update
     def enqueue(self, job: Job) -> int:
-        """Once this returns, the job is in Temporal's history and will reach the host."""
+        """Queues a job and returns its number. By then the job is in Temporal's history, and will reach the host."""
         state = self._state
         # Temporal recognises a repeated update id only until the workflow continues as new.
         if number := dict(state.updates).get(_update_id()):
@@ -150,7 +155,7 @@ class ThreadWorkflow:
 
 @workflow.defn(name="MosaicQuestion")
 class QuestionWorkflow:
-    """Apart from the thread's own, so that answers and diffs do not lengthen its history."""
+    """Asks a host one question. It is a separate workflow so that answers do not lengthen the thread's history."""
 
     @workflow.run
     async def run(self, host: str, job: Job, patience: float | None) -> Any:

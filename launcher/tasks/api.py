@@ -1,4 +1,4 @@
-"""What the trackers have in common: authenticated GETs, rate limits, and the two questions asked of each."""
+"""What all trackers share: their interface, authenticated GET requests, paging and rate limits."""
 
 import time
 from collections.abc import AsyncIterator, Callable, Container
@@ -25,7 +25,7 @@ class Tracker(Protocol):
     def open_tasks(self) -> AsyncIterator[Task]: ...
 
     async def task(self, number: str) -> Task | None:
-        """None if it was deleted, or moved out of the project."""
+        """Returns the task with this number, or None if it was deleted or moved out of the project."""
 
 
 class Api:
@@ -35,19 +35,21 @@ class Api:
         self._headers = {"accept": "application/json"} | ({"authorization": authorization} if authorization else {})
 
     async def one(self, path: str, kind: type[T], gone: Container[int]) -> T | None:
+        """Fetches one object. Returns None if the response's status is in `gone`."""
         response = await self._get(path, httpx.QueryParams())
         return None if response.status_code in gone else _decoded(response, kind)
 
     async def pages(
-        self, path: str, query: str, kind: type[T], following: Callable[[httpx.Response], httpx.QueryParams | None]
+        self, path: str, query: str, kind: type[T], next_page: Callable[[httpx.Response], httpx.QueryParams | None]
     ) -> AsyncIterator[T]:
+        """Yields the items of every page. `next_page` gives the next page's query, or None after the last page."""
         params: httpx.QueryParams | None = httpx.QueryParams(query)
         for _ in range(MAX_PAGES):
             assert params is not None
             response = await self._get(path, params)
             for item in _decoded(response, list[kind] | None) or ():  # type: ignore[arg-type, valid-type]
                 yield item
-            if (params := following(response)) is None:
+            if (params := next_page(response)) is None:
                 return
         raise TrackerFailed(f"has over {MAX_PAGES} pages of open tasks")
 
@@ -59,7 +61,7 @@ class Api:
 
 
 def linked_page(response: httpx.Response) -> httpx.QueryParams | None:
-    """Only the link's query is followed, so that the token goes to no other host."""
+    """Returns the query of the `next` link. The rest of the link is ignored, so the token goes to no other host."""
     link = response.links.get("next")
     return httpx.URL(link["url"]).params if link else None
 
@@ -77,7 +79,7 @@ def _decoded(response: httpx.Response, kind: type[T]) -> T:
 
 
 def _rate_limit(response: httpx.Response) -> float:
-    """How long the tracker wants to be left alone, up to an hour."""
+    """Returns how many seconds the tracker asks us to wait, up to an hour, or 0 if it does not limit us."""
     headers = response.headers
     if response.status_code not in (403, 429):
         return 0

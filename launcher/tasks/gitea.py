@@ -1,4 +1,4 @@
-"""Gitea's issues, which have the shape of GitHub's."""
+"""Reads tasks from Gitea's issues, whose API has the same shape as GitHub's."""
 
 import httpx
 

@@ -1,4 +1,4 @@
-"""GitHub's issues."""
+"""Reads tasks from GitHub's issues."""
 
 from collections.abc import AsyncIterator
 
@@ -25,14 +25,14 @@ class Issue(msgspec.Struct):
 class GitHub:
     query = "state=open&per_page=100&sort=created&direction=asc"
     gone = (301, 404, 410)
-    """Transferred, out of our sight, and deleted."""
+    """The statuses for an issue that was transferred (301), is not visible to us (404) or was deleted (410)."""
 
     def __init__(self, client: httpx.AsyncClient, url: str, repo: str, token: str | None) -> None:
         self._api = Api(client, f"{url}/repos/{repo}/issues", token and f"Bearer {token}")
 
     async def open_tasks(self) -> AsyncIterator[Task]:
         async for issue in self._api.pages("", self.query, Issue, linked_page):
-            if issue.pull_request is None:  # They are listed among the issues.
+            if issue.pull_request is None:  # GitHub lists pull requests among the issues.
                 yield issue.as_task()
 
     async def task(self, number: str) -> Task | None:

@@ -1,4 +1,4 @@
-"""The tasks of a Vikunja project."""
+"""Reads tasks from a Vikunja project."""
 
 from collections.abc import AsyncIterator
 
@@ -39,7 +39,7 @@ class Vikunja:
 
 
 def _next_page(response: httpx.Response) -> httpx.QueryParams | None:
-    """By the header, because the server may cut a page shorter than we asked."""
+    """Returns the next page's query, if any. It goes by the page count, as a short page need not be the last."""
     total, params = response.headers.get("x-pagination-total-pages", ""), response.url.params
     if not total.isdecimal():
         raise TrackerFailed("did not say how many pages there are")

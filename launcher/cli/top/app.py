@@ -21,6 +21,8 @@ from launcher.client import Client, Refusal, views
 
 
 class Heard(Message):
+    """A `watch` notification, passed from the thread that listens for it to the app."""
+
     def __init__(self, source: Client, method: str, params: dict[str, Any]) -> None:
         super().__init__()
         self.source, self.method, self.params = source, method, params
@@ -156,7 +158,7 @@ class Top(App[Refusal]):
 
     def _watch(self, thread: str | None) -> Client | None:
         def listen() -> None:
-            with client, suppress(RuntimeError):  # The app has closed.
+            with client, suppress(RuntimeError):  # Posting a message raises this once the app has closed.
                 try:
                     client.watch(lambda *news: self.post_message(Heard(client, *news)), thread, history=20)
                 except Refusal as refusal:

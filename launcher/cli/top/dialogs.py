@@ -1,4 +1,4 @@
-"""What opens over the dashboard."""
+"""The dialogs that open over the dashboard."""
 
 from typing import ClassVar
 
@@ -17,7 +17,7 @@ _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "#": "bold y
 
 
 class Ask(ModalScreen[str]):
-    """Gives the line that was typed, or nothing."""
+    """Asks for one line of text. Its result is that line, or an empty string if it is cancelled."""
 
     BINDINGS: ClassVar[list[BindingType]] = [("escape", "dismiss('')", "Cancel")]
     DEFAULT_CSS = "Ask { align: center middle; } Ask Input { width: 90%; border: round $accent; }"

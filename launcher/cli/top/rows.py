@@ -40,7 +40,7 @@ class Load:
 
 
 def as_tree(threads: Iterable[views.Thread]) -> Iterator[tuple[str, views.Thread]]:
-    """Each PM is followed by its threads, with the branch to draw before each."""
+    """Yields each thread with the tree lines to draw before its name. A PM is followed by the threads it owns."""
     listed = {thread["name"]: thread for thread in threads}
     owned = defaultdict(list)
     for thread in listed.values():
@@ -73,7 +73,10 @@ def cells(branch: str, thread: views.Thread, load: Load | None) -> dict[str, Tex
 
 
 def loads(runners: Iterable[int]) -> dict[int, Load]:
-    """Of each runner with all below it. The CPU is that since the last call: psutil keeps its `Process` objects."""
+    """Returns the CPU and memory use of the processes below each runner, by the runner's pid.
+
+    CPU use is measured since the previous call, which works because psutil caches its `Process` objects.
+    """
     children = defaultdict(list)
     for process in psutil.process_iter():
         with suppress(psutil.Error):
