@@ -13,6 +13,7 @@ from temporalio.client import Client, WorkflowFailureError, WorkflowHandle, Work
 from temporalio.common import WorkflowIDConflictPolicy
 from temporalio.envconfig import ClientConfig
 from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
+from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
 from launcher.contract.refusal import Code, Refusal
@@ -35,12 +36,16 @@ _HINT = "Is Temporal up, and a `mosaic fleet worker`?"
 Json = dict[str, Any]
 
 
-async def connect(address: str | None) -> Client:
-    """TLS, the namespace and the API key come from Temporal's own `TEMPORAL_*` variables and config file."""
+async def connect(address: str | None, *, sdk_log: bool = False) -> Client:
+    """Connects to Temporal. TLS, the namespace and the API key come from its `TEMPORAL_*` variables and config file.
+
+    The SDK logs its retries to stdout, where they would corrupt a command's output. So its log is off by default.
+    """
+    runtime = None if sdk_log else Runtime(telemetry=TelemetryConfig(logging=None))
     settings = ClientConfig.load_client_connect_config()
     settings["target_host"] = address or settings.get("target_host") or "localhost:7233"
     try:
-        return await Client.connect(**settings)
+        return await Client.connect(**settings, runtime=runtime)
     except RuntimeError as error:
         raise Refusal(Code.UNAVAILABLE, f"Cannot reach Temporal at {settings['target_host']}: {error}") from None
 

@@ -19,6 +19,7 @@ _TEMPORARY_STATUSES = (
     RPCStatusCode.DEADLINE_EXCEEDED,
     RPCStatusCode.CANCELLED,
     RPCStatusCode.FAILED_PRECONDITION,  # Temporal refuses queries while a workflow's tasks keep timing out.
+    RPCStatusCode.RESOURCE_EXHAUSTED,  # Temporal holds only a few queries while a workflow task is under way.
 )
 
 T = TypeVar("T")

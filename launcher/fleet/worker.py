@@ -63,7 +63,7 @@ class Activities:
 
 async def work(address: str | None, name: str, ready: Callable[[], None]) -> None:
     """Runs the worker until SIGTERM or Ctrl-C. This host's threads keep running after it ends."""
-    temporal, activities, ending = await connect(address), Activities(name), asyncio.Event()
+    temporal, activities, ending = await connect(address, sdk_log=True), Activities(name), asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, ending.set)
     # Each poll that a dead worker left open takes one task, which then has to time out. So keep few polls open.

@@ -177,6 +177,17 @@ def test_a_question_that_a_frozen_worker_took_is_answered_by_its_replacement(fle
     assert "+new" in patch, errors
 
 
+def test_with_every_worker_dead_a_command_prints_its_refusal_and_none_of_temporals_warnings(fleet):
+    for worker in fleet.workers.values():
+        worker.kill()
+        worker.wait()
+    # The queries pile up behind a workflow task that nobody takes, so Temporal refuses some and its SDK retries them.
+    done = fleet.user.run("fleet", "start", "--json", "t", "--repo", fleet.url, status=1)
+    error = json.loads(done.stdout)["error"]
+    assert (error["code"], done.stderr) == ("unavailable", "")
+    assert "No worker answered" in error["message"]
+
+
 def test_commands_give_up_when_the_last_worker_dies_before_or_during_them(fleet, monkeypatch):
     fleet("start", "t", "--repo", fleet.url)
 
