@@ -46,7 +46,7 @@ def test_changing_or_deleting_the_package_reaches_neither_live_nor_new_sandboxes
 
     shutil.rmtree(package)
     assert mosaic.ask("live", digest) == before
-    assert mosaic.tool("live", "list_tasks")["total"] == 0  # The stub imports its tool client only now.
+    assert mosaic.tool("live", "get_task", ref="T-9") == "not-found"  # A late import in the stub.
     assert mosaic("start", "after-removal", "--repo", repo, "-m", "hello")["text"].startswith("first: ")
     mosaic.ask("after-removal", "SH echo new > file")
     assert "+new" in mosaic.run("diff", "after-removal").stdout

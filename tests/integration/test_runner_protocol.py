@@ -156,7 +156,6 @@ async def running_harness(spec, name, model, store):
         if isinstance(message, Request):
             await link.channel.send({"id": message.id, "result": state})
         else:
-            assert not isinstance(message, HarnessEnded), message
             await send.send(message)
 
     spec = replace(spec, plan=build_plan(mounts, Protected((), ())))
@@ -187,8 +186,10 @@ async def running_harness(spec, name, model, store):
 
 @pytest.mark.parametrize("name", pinned.HARNESSES)
 async def test_the_harnesss_handshake_calls_no_model_and_writes_no_transcript(spec, name, model, tmp_path):
-    async with running_harness(spec, name, model, tmp_path / "store") as (_, reports):
+    async with running_harness(spec, name, model, tmp_path / "store") as (link, reports):
         assert isinstance(await reports.receive(), HarnessReady)
+        link.channel.hang_up()
+        assert isinstance(await reports.receive(), HarnessEnded)  # In particular, no turn began.
     assert model.requests == []
     assert [path for path in (tmp_path / "store").rglob("*") if path.is_file()] == []
 
@@ -199,7 +200,7 @@ async def test_a_prompt_works_before_and_after_the_harness_is_ready(spec, name, 
     async with running_harness(spec, name, model, tmp_path / "store") as (link, reports):
         heard = [] if early else [await reports.receive()]
         await link.order(Turn(1, "human", "now", "REQUEST", "hello"))
-        while not heard or not isinstance(heard[-1], Finished):
+        while not heard or not isinstance(heard[-1], Finished | HarnessEnded):
             heard.append(await reports.receive())
     assert heard[-1] == Finished(True, "ok")
     kinds = [type(report) for report in heard]
