@@ -33,6 +33,7 @@ mutants: environment
 
 reference: environment
 	$(BIN)/python -m launcher.verbs.reference docs/api.md
+	$(BIN)/python -m launcher.scheduler.reference docs/architecture.md
 
 environment: system
 	@[ -d .venv ] || echo "Installing the Python environment into .venv"

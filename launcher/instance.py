@@ -48,6 +48,18 @@ def data_root(config: str, document: dict[str, object]) -> str:
     return configured_path(config, root)
 
 
+def signpost_address(config: str) -> str:
+    """An abstract socket on which the config's running supervisor names its data root. No sandbox can reach it."""
+    import zlib
+
+    return f"\0mosaic-{os.geteuid()}-{zlib.crc32(os.fsencode(os.path.realpath(config))):08x}"
+
+
+def is_our_user(credentials: bytes) -> bool:
+    """Whether the `SO_PEERCRED` of a socket, which is a pid, a uid and a gid, names this process's user."""
+    return int.from_bytes(credentials[4:8], sys.byteorder) == os.geteuid()
+
+
 @contextmanager
 def socket_address(root: str) -> Iterator[str]:
     """The socket by a name that fits the kernel's 108 bytes, however long the data root's is."""

@@ -4,8 +4,13 @@ import msgspec
 
 import launcher.cli
 from launcher.config import settings as config
+from launcher.contract import tools
+from launcher.contract.events import EventKind, Shelf, shelf_of
+from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code
-from launcher.verbs.reference import with_reference
+from launcher.scheduler.reference import with_table
+from launcher.scheduler.states import SHOWN_AS
+from launcher.verbs.reference import all_verbs, with_reference
 
 DOCS = Path(__file__).resolve().parents[1] / "docs"
 
@@ -13,6 +18,30 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 def test_the_verb_table_is_current():
     page = (DOCS / "api.md").read_text()
     assert page == with_reference(page), "run `make reference`"
+
+
+def test_the_table_of_states_is_current():
+    page = (DOCS / "architecture.md").read_text()
+    assert page == with_table(page), "run `make reference`"
+    rows = [
+        line.strip("| ").split(" | ") for line in page.partition("| phase |")[2].partition("\n\n")[0].split("\n")[2:]
+    ]
+    documented = {
+        phase: (states.split(", ") * 2)[place]
+        for phases, _, states in rows
+        for place, phase in enumerate(phases.split(", "))
+    }
+    assert documented == {phase.name.lower(): f"`{state}`" for phase, state in SHOWN_AS.items()}
+
+
+def test_every_tool_that_is_declared_has_its_verb():
+    assert {verb.tool for verb in all_verbs() if verb.tool} == set(tools.BY_NAME.values())
+
+
+def test_every_outcome_and_listed_event_is_documented():
+    page = (DOCS / "commands.md").read_text()
+    kinds = [kind for kind in EventKind if shelf_of(kind) is not Shelf.NEWS and not kind.startswith("launch.")]
+    assert [name for name in (*Outcome, *kinds) if f"`{name}`" not in page] == []
 
 
 def test_every_command_and_error_code_is_documented():

@@ -142,9 +142,27 @@ def ls(args: Args) -> None:
     )
 
 
+@command("turns", THREAD, example="mosaic turns fix")
+def turns(args: Args) -> None:
+    """List a thread's turns, oldest first, with how each ended and what it cost."""
+    found = list(connect().turns(args.thread))
+    if args.json:
+        return print_json(found)
+    return table(
+        ("TURN", "MESSAGE", "BEGAN", "ENDED", "OUTCOME", "TOKENS", "COST"),
+        (
+            (
+                *(t["turn"], t["message"] or t["kind"], t["began"], t["ended"], t["outcome"]),
+                *(tokens_text(t["usage"]), cost_text(t["usage"])),
+            )
+            for t in found
+        ),
+    )
+
+
 @command("events", THREAD, example="mosaic events fix")
 def events(args: Args) -> None:
-    """Show a thread's launch log, oldest first."""
+    """Show a thread's launch log and its agent's actions, oldest first."""
     found = list(connect().events(args.thread))
     if args.json:
         return print_json(found)

@@ -4,7 +4,9 @@
         mosaic.start("fix", harness="pi", repo="/code/app")
         print(mosaic.ask("fix", "Fix the failing test")["text"])
 
-Every method raises `Refusal` when the supervisor says no. A client makes one call at a time.
+Every method raises `Refusal` when the supervisor says no. A client makes one call at a time. `wait` outlasts the
+supervisor, and so do `start`, `send` and `ask` unless the client was made with `autostart=False`.
+
 Quick commands import this, so it imports neither trio nor filelock, nor even `typing`.
 """
 
@@ -15,7 +17,7 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 
 from launcher import instance
-from launcher.client.connection import Connection, Disconnected, Listener
+from launcher.client.connection import Connection, Disconnected, Listener, running_data_root
 from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
@@ -36,9 +38,10 @@ class Client:
     def __init__(self, config: str | os.PathLike[str] | None = None, *, autostart: bool = True) -> None:
         """Connect to the instance of `config`, or else to the one that `mosaic` would use."""
         self.config = os.path.abspath(config) if config else instance.config_path()
-        self.data_root = instance.data_root(self.config, instance.read_config(self.config))
         self.warnings: list[str] = []
-        """About the config, if this client started the supervisor."""
+        """What is wrong with the config, if this client started the supervisor or could not read the file."""
+        self.data_root = self._find_data_root()
+        self._autostart = autostart
         self.connection = self._connect(autostart)
         self._abandoned = False
         self._configured: list[dict[str, object]] = []
@@ -66,7 +69,8 @@ class Client:
 
     def start(self, thread: str, *, listener: Listener | None = None, **options: object) -> views.Thread:
         """Create a thread and start its run. The options are those of `thread.start`; paths are absolute."""
-        started: views.Thread = self.call("thread.start", listener, thread=thread, **options)
+        params = {**options, "thread": thread, "key": options.get("key") or _new_key()}
+        started: views.Thread = self._call_until_answered("thread.start", listener, params)
         return started
 
     def thread(self, thread: str) -> views.Thread:
@@ -124,11 +128,15 @@ class Client:
     def events(self, thread: str) -> Iterator[views.Event]:
         return self._pages("event.list", thread=thread)
 
+    def turns(self, thread: str) -> Iterator[views.Turn]:
+        return self._pages("turn.list", "turn", thread=thread)
+
     # Messages
 
     def send(self, thread: str, text: str, *, key: str | None = None) -> int:
         """Queue a message and return its id, by which time it is on disk. A repeat with one `key` adds none."""
-        return int(self.call("message.send", thread=thread, text=text, key=key)["message"])
+        params = {"thread": thread, "text": text, "key": key or _new_key()}
+        return int(self._call_until_answered("message.send", None, params)["message"])
 
     def ask(self, thread: str, text: str, listener: Listener | None = None) -> views.Result:
         """Send a message and wait for its result. `listener` hears `accepted`, then `text` and `tool`."""
@@ -140,14 +148,16 @@ class Client:
             if listener:
                 listener(method, params)
 
-        try:
-            result: views.Result = self.call("message.send", listen, thread=thread, text=text, wait=True)
-        except Refusal as refusal:
-            if not accepted:
-                raise
-            self._outlast(refusal, listener)
-            return self.wait(accepted[0], listener)
-        return result
+        params = {"thread": thread, "text": text, "key": _new_key(), "wait": True}
+        while not accepted:
+            try:
+                result: views.Result = self.call("message.send", listen, **params)
+                return result
+            except Refusal as refusal:
+                if not (accepted or self._autostart):
+                    raise
+                self._outlast(refusal, listener)
+        return self.wait(accepted[0], listener)
 
     def wait(self, message: int, listener: Listener | None = None) -> views.Result:
         """The message's result, now or when it comes, across restarts of the supervisor."""
@@ -269,11 +279,30 @@ class Client:
         task: views.Task = self.call(method, None, ref=ref, **params)
         return task
 
-    def _pages(self, method: str, **params: object) -> Iterator[Any]:
+    def _pages(self, method: str, cursor: str = "id", /, **params: object) -> Iterator[Any]:
         after = 0
         while page := self.call(method, after=after, **params):
             yield from page
-            after = page[-1]["id"]
+            after = page[-1][cursor]
+
+    def _call_until_answered(self, method: str, listener: Listener | None, params: Mapping[str, object]) -> Any:
+        """Call again if the supervisor goes away. The key among the parameters makes that safe."""
+        while True:
+            try:
+                return self.call(method, listener, **params)
+            except Refusal as refusal:
+                if not self._autostart:
+                    raise
+                self._outlast(refusal, listener)
+
+    def _find_data_root(self) -> str:
+        try:
+            return instance.data_root(self.config, instance.read_config(self.config))
+        except Refusal as refusal:
+            if (root := running_data_root(self.config)) is None:
+                raise
+            self.warnings.append(f"{refusal.message} The supervisor goes on with the settings that it has.")
+            return root
 
     def _connect(self, autostart: bool) -> Connection:
         try:
@@ -308,6 +337,10 @@ class Client:
             except NotRunning:
                 continue
         raise refusal
+
+
+def _new_key() -> str:
+    return os.urandom(12).hex()
 
 
 def _is_text(value: str) -> bool:

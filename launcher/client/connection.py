@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import os
 import socket
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +22,16 @@ Listener = Callable[[str, "dict[str, Any]"], object]
 class Disconnected(Refusal):
     def __init__(self) -> None:
         super().__init__(Code.UNAVAILABLE, "The supervisor went away before it answered. Try again.")
+
+
+def running_data_root(config: str) -> str | None:
+    """The data root of the supervisor that is running with this config, if there is one."""
+    with socket.socket(socket.AF_UNIX) as signpost, suppress(OSError):
+        signpost.settimeout(5)
+        signpost.connect(instance.signpost_address(config))
+        if instance.is_our_user(signpost.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12)):
+            return os.fsdecode(signpost.recv(4096)) or None
+    return None
 
 
 class Connection:

@@ -3,7 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
 
@@ -14,13 +14,12 @@ from adapters import inside, registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
 from launcher.config.hosts import parse_rules
+from launcher.contract.params import Command, Word
 from launcher.contract.refusal import Code, Refusal
 
 USUAL_MODEL = "anthropic/claude-sonnet-5"
 
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
-Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
-Command = Annotated[list[Word], Meta(min_length=1)]
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Seconds = Annotated[float, Meta(gt=0)]
 Positive = Annotated[int, Meta(gt=0, lt=1 << 32)]
@@ -165,9 +164,9 @@ _BUILT_IN = {
 _FALL_BACK = ("compactionReadBytes", "compactionStreams")
 
 
-@dataclass
+@dataclass(frozen=True)
 class Settings:
-    """What the supervisor was told by a human: replaced as a whole by `reload`."""
+    """All that a person has told the supervisor, at one moment."""
 
     path: Path
     root: Path
@@ -175,6 +174,18 @@ class Settings:
     config: Config
     warnings: list[str]
     environment: Mapping[str, str]
+
+
+@dataclass
+class LiveSettings:
+    """Holds the settings that apply now. A reload replaces them as a whole."""
+
+    current: Settings
+
+    def reload(self, environment: Mapping[str, str]) -> None:
+        """Read the config again, with `environment` laid over the old one. The data root cannot change."""
+        fresh = load_settings(str(self.current.path), {**self.current.environment, **environment})
+        self.current = replace(fresh, root=self.current.root)
 
 
 def load_settings(path: str, environment: Mapping[str, str]) -> Settings:

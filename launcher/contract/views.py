@@ -2,6 +2,8 @@
 
 from typing import Literal, TypedDict
 
+ThreadState = Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
+
 
 class Compactions(TypedDict):
     count: int | None
@@ -42,7 +44,7 @@ class Thread(TypedDict):
     allowHosts: list[str]
     session: str
     pid: int | None
-    state: Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
+    state: ThreadState
     why: str | None
     """What it waits for, or why it failed."""
     turnStarted: str | None
@@ -51,9 +53,9 @@ class Thread(TypedDict):
     key: str | None
     budget: float | None
     spent: float
-    """By it and by the threads that it launched."""
+    """The dollars spent by this thread and by the threads that it launched."""
     unread: int
-    """Its answers and failures that no human has seen."""
+    """How many of its answers and failures no person has seen."""
     queue: int
     compactions: Compactions
 
@@ -65,7 +67,19 @@ class Accepted(TypedDict):
 class Result(TypedDict):
     message: int
     ok: bool
+    outcome: str
+    """One of `launcher.contract.outcomes.Outcome`. Later releases may add more."""
     text: str
+    usage: Usage | None
+
+
+class Turn(TypedDict):
+    turn: int
+    kind: str
+    message: int | None
+    began: str
+    ended: str | None
+    outcome: str | None
     usage: Usage | None
 
 
@@ -91,6 +105,7 @@ LogRow = TypedDict(
         "class": Literal["REQUEST", "RESULT"],
         "replyTo": int | None,
         "ok": bool,
+        "outcome": str | None,
         "usage": Usage | None,
         "text": str,
     },

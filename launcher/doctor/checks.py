@@ -9,12 +9,13 @@ from typing import Literal
 
 from adapters import registry
 from launcher import instance
-from launcher.config.secrets import route_to, secret
+from launcher.config.models import find_model, subscription_token
 from launcher.config.settings import USUAL_MODEL, Settings
 from launcher.contract.refusal import Refusal
 from launcher.contract.views import Check
 from launcher.doctor.personal_settings import left_out
 from launcher.doctor.toolchains import unmounted
+from launcher.jobs.keys import Keys
 from launcher.runs.installation import Installation, default_harness, find_installation
 from launcher.runs.planner import Planner, limits_of
 from launcher.runs.sandbox_command import run_in_new_sandbox
@@ -48,7 +49,8 @@ def check(name: str, status: Literal["ok", "warn", "fail"], detail: object, fix:
 
 
 class Doctor:
-    def __init__(self, settings: Settings, planner: Planner, enforcer: Enforcer) -> None:
+    def __init__(self, settings: Settings, planner: Planner, enforcer: Enforcer, keys: Keys) -> None:
+        self._secrets = keys
         self._settings = settings
         self._planner = planner
         self._enforcer = enforcer
@@ -140,21 +142,18 @@ class Doctor:
     async def _keys(self) -> AsyncIterator[Check]:
         config = self._settings.config
         models = [config.defaults.model or USUAL_MODEL, *(role.model for role in config.roles.values() if role.model)]
-        subscribed = {name: each for name, each in config.harnesses.items() if each.token_env or each.token_command}
-        for name, harness in subscribed.items():
+        subscribed = {name: token for name in config.harnesses if (token := subscription_token(self._settings, name))}
+        for name, token in subscribed.items():
             try:
-                await secret(
-                    f"The harness {name}", harness.token_env, harness.token_command, self._settings.environment
-                )
+                await self._secrets.read(token)
                 yield check(f"token {name}", "ok", "found (not tried). The agent can read it")
             except Refusal as refusal:
                 yield check(f"token {name}", "fail", refusal)
         keyless = config.defaults.harness == "stub" or bool(subscribed)
         for model in dict.fromkeys(models):
             try:
-                route = await route_to(self._settings, model)
-                yield check(
-                    f"model {model}", "ok", f"{route.base_url}, {'with a' if route.key else 'with no'} key (not tried)"
-                )
+                found = find_model(self._settings, model)
+                key = "with a key" if await self._secrets.read(found.key) else "with no key"
+                yield check(f"model {model}", "ok", f"{found.provider.base_url}, {key} (not tried)")
             except Refusal as refusal:
                 yield check(f"model {model}", "warn" if keyless else "fail", refusal)

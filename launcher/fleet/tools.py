@@ -1,94 +1,69 @@
-"""The fleet's tools, for `mosaic mcp --fleet`."""
+"""The fleet's tools, for `mosaic mcp --fleet`. They are the local tools, extended where a fleet needs more."""
 
 import asyncio
-import inspect
-from typing import Any
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from typing import Annotated, Any
 
 import msgspec
 
+from launcher.contract import tools
+from launcher.contract.params import OnThread, Params
 from launcher.contract.refusal import Code, Refusal
+from launcher.contract.tools import Tool
 from launcher.fleet.client import Fleet, Json
 
-_READING = ("threads", "wait", "diff", "sessions")
+
+class Launch(tools.NewAgent, frozen=True, kw_only=True):
+    repo: Annotated[str, msgspec.Meta(description="The URL of the repository to clone")]
+    role: tools.RoleName = "coder"
 
 
-class FleetTools:
-    """Each public method is a tool: its docstring and its parameters are what the model is shown."""
-
-    def __init__(self, fleet: Fleet) -> None:
-        self._fleet = fleet
-
-    async def launch(
-        self,
-        name: str,
-        repo: str,
-        message: str,
-        role: str = "coder",
-        harness: str | None = None,
-        model: str | None = None,
-    ) -> Json:
-        """Starts an agent on a machine with room, on a clone of the repository at this URL, and returns the id of
-        its first message."""
-        started = await self._fleet.start(name, {"repo": repo, "role": role, "harness": harness, "model": model})
-        return started | await self._fleet.send(name, message)
-
-    async def send(self, thread: str, text: str) -> Json:
-        """Sends a message, and returns its id at once."""
-        return await self._fleet.send(thread, text)
-
-    async def wait(self, message: str) -> Json:
-        """A message's answer. After 50 seconds without one it returns `pending`: call it again."""
-        try:
-            return await asyncio.wait_for(self._fleet.wait(message), 50)
-        except TimeoutError:
-            return {"message": message, "pending": True}
-
-    async def stop(self, thread: str) -> Json:
-        """Stops a thread. Its memory and its work stay."""
-        return await self._fleet.stop(thread)
-
-    async def threads(self) -> list[Json]:
-        """The fleet's threads, with the host and the state of each."""
-        return await self._fleet.threads()
-
-    async def diff(self, thread: str, stat: bool = False) -> Json:
-        """A thread's commits with their changes, and its uncommitted work."""
-        return await self._fleet.diff(thread, stat)
-
-    async def sessions(self, thread: str) -> list[Json]:
-        """A thread's sessions, with how often the memory of each was compacted."""
-        return await self._fleet.sessions(thread)
-
-    async def push(self, thread: str) -> Json:
-        """Pushes a thread's commits to the branch mosaic/THREAD of its repository."""
-        return await self._fleet.push(thread)
+class Wait(Params, frozen=True):
+    message: str
 
 
-def _parameters(name: str) -> type[msgspec.Struct]:
-    _, *parameters = inspect.signature(getattr(FleetTools, name)).parameters.values()
-    fields: list[Any] = [
-        (p.name, p.annotation, msgspec.NODEFAULT if p.default is p.empty else p.default) for p in parameters
-    ]
-    return msgspec.defstruct(name, fields, forbid_unknown_fields=True)
+PUSH = Tool("push", OnThread, "Pushes a thread's commits to the branch mosaic/THREAD of its repository.", changes=True)
+
+
+async def _launch(fleet: Fleet, params: Launch) -> Json:
+    options = msgspec.to_builtins(params)
+    name, message = options.pop("name"), options.pop("message")
+    return await fleet.start(name, options) | await fleet.send(name, message)
+
+
+async def _wait(fleet: Fleet, params: Wait) -> Json:
+    try:
+        return await asyncio.wait_for(fleet.wait(params.message), tools.WAIT_SECONDS)
+    except TimeoutError:
+        return {"message": params.message, "pending": True}
+
+
+_HANDLERS: dict[Tool, Callable[[Fleet, Any], Awaitable[object]]] = {
+    replace(tools.LAUNCH, params=Launch): _launch,
+    tools.SEND: lambda fleet, params: fleet.send(params.thread, params.text),
+    replace(tools.WAIT, params=Wait): _wait,
+    tools.STOP: lambda fleet, params: fleet.stop(params.thread),
+    tools.THREADS: lambda fleet, params: fleet.threads(),
+    tools.DIFF: lambda fleet, params: fleet.diff(params.thread, params.stat),
+    tools.SESSIONS: lambda fleet, params: fleet.sessions(params.thread),
+    PUSH: lambda fleet, params: fleet.push(params.thread),
+}
+
+
+def _offered(reader: bool) -> dict[str, Tool]:
+    return {tool.name: tool for tool in _HANDLERS if not (reader and tool.changes)}
 
 
 def describe(reader: bool) -> list[Json]:
-    return [
-        {
-            "name": name,
-            "description": " ".join(getattr(FleetTools, name).__doc__.split()),
-            "inputSchema": msgspec.json.schema_components([_parameters(name)])[1][name],
-        }
-        for name in vars(FleetTools)
-        if not name.startswith("_") and (name in _READING or not reader)
-    ]
+    return [tool.description for tool in _offered(reader).values()]
 
 
 async def call(fleet: Fleet, reader: bool, name: str, arguments: Json) -> object:
-    if name not in (tool["name"] for tool in describe(reader)):
+    if (tool := _offered(reader).get(name)) is None:
         raise Refusal(Code.FORBIDDEN, f"{name[:80]!r} is not one of this server's tools.")
     try:
-        checked = msgspec.convert(arguments, _parameters(name))
+        params = msgspec.convert(arguments, tool.params)
     except msgspec.ValidationError as error:
         raise Refusal(Code.INVALID_REQUEST, f"{name}: {error}.") from None
-    return await getattr(FleetTools(fleet), name)(**msgspec.structs.asdict(checked))
+    return await _HANDLERS[tool](fleet, params)

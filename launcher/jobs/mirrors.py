@@ -1,79 +1,162 @@
-"""The work in a thread's private workspace, as the host may know it: through a sandbox and the mirror."""
+"""The jobs on a thread's private clone. The host knows the clone only through a sandbox and the thread's mirror."""
 
-from collections import defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
+from pathlib import Path
+from typing import TypeVar
+from weakref import WeakValueDictionary
 
 import trio
 
-from launcher.config.settings import Settings
+from launcher.config.settings import LiveSettings
+from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.jobs import Jobs, git_job
+from launcher.records.messages import Messages
 from launcher.records.threads import Thread
 from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
-from launcher.workspaces.clone import TIP, is_local
+from launcher.workspaces import review
+from launcher.workspaces.clone import TIP, branch_of, check_not_in_data_root, is_local, repository_around
 from launcher.workspaces.git import Git
+from launcher.workspaces.git_locks import unlock_mirror
 from launcher.workspaces.mirror import PULLED, Mirror, Work
+
+T = TypeVar("T")
+
+FETCH_MINUTES = 10
+WORK_MINUTES = 30
+
+
+class _InUse:
+    """Exists while some job works in a mirror."""
+
+    def __init__(self) -> None:
+        self.users = 0
+        self.exclusive = trio.Lock()
 
 
 class Mirrors:
-    def __init__(self, settings: Settings, planner: Planner) -> None:
+    def __init__(self, settings: LiveSettings, planner: Planner, messages: Messages, jobs: Jobs) -> None:
         self._settings = settings
         self._planner = planner
-        self._turns: defaultdict[int, trio.Lock] = defaultdict(trio.Lock)
+        self._messages = messages
+        self._jobs = jobs
+        self._in_use: WeakValueDictionary[int, _InUse] = WeakValueDictionary()
 
-    @asynccontextmanager
-    async def mirror(self, thread: Thread) -> AsyncIterator[Mirror]:
-        """For one caller at a time."""
-        if thread.source is None or not thread.private:
-            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
-        async with self._turns[thread.id]:
-            yield Mirror(Git(thread.folder.mirror, self._settings.environment), thread.source)
+    async def diff(self, thread: Thread, stat: bool, limit: int, owner: int | None = None) -> views.Diff:
+        async def work() -> views.Diff:
+            async with self._up_to_date(thread) as (mirror, found):
+                return await review.diff(mirror, found, stat, limit)
 
-    @asynccontextmanager
-    async def of(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
-        """The mirror, with the present state of the source and of the workspace taken in."""
-        async with self.mirror(thread) as mirror:
-            if is_local(mirror.source):
-                with suppress(Refusal):  # A source that has moved must not lock the work in.
-                    await mirror.refresh()
-            yield mirror, await mirror.take_in(partial(run_in_new_sandbox, self._planner.inspection(thread)))
+        return await self.job("diff", thread, work, stat, limit, owner=owner)
 
-    async def tip(self, thread: Thread) -> str | None:
-        async with self.mirror(thread) as mirror:
-            return (
-                await mirror.take_in(partial(run_in_new_sandbox, self._planner.inspection(thread)), files=False)
-            ).tip
+    async def pull(self, thread: Thread, cwd: str | None) -> views.Pulled:
+        async def work() -> views.Pulled:
+            async with self._up_to_date(thread) as (mirror, found):
+                into = Path(mirror.source) if is_local(mirror.source) else None
+                if not into and cwd:
+                    into = await repository_around(mirror.git.at(Path(cwd)))
+                if not into:
+                    problem = f"{thread.name} was cloned from a URL. Pull from inside a clone of yours."
+                    raise Refusal(Code.INVALID_REQUEST, problem)
+                check_not_in_data_root(into, self._settings.current.root)
+                return await review.pull(mirror, found, mirror.git.at(into), branch_of(thread.name))
+
+        return await self.job("pull", thread, work, cwd)
+
+    async def push(self, thread: Thread) -> views.Pulled:
+        async def work() -> views.Pulled:
+            async with self._up_to_date(thread) as (mirror, found):
+                if is_local(mirror.source):
+                    raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
+                return await review.push(mirror, found, branch_of(thread.name))
+
+        return await self.job("push", thread, work)
+
+    async def tip(self, thread: Thread, owner: int | None = None) -> str | None:
+        """Take the thread's commits into its mirror, and return the last one."""
+
+        async def work() -> str | None:
+            async with self.exclusive(thread) as mirror:
+                return (await self._take_in(thread, mirror, files=False)).tip
+
+        return await self.job("export", thread, work, owner=owner)
 
     async def is_merged(self, thread: Thread) -> bool:
         """Whether the source's branch has all that the thread holds."""
-        async with self.of(thread) as (mirror, work):
-            if not is_local(mirror.source):
+
+        async def work() -> bool:
+            await self.fetch(thread)
+            async with self.exclusive(thread) as mirror:
+                found = await self._take_in(thread, mirror)
+                if found.unexported or not await mirror.is_merged(found) or await mirror.uncommitted(found):
+                    return False
+                await mirror.git("update-ref", PULLED, TIP)
+                return not await mirror.unpulled(found)
+
+        return await self.job("check for a merge", thread, work)
+
+    async def only_copy(self, thread: Thread) -> str | None:
+        """What would be lost with the thread's clone, in words, or None if nothing would."""
+
+        async def work() -> str | None:
+            async with self._up_to_date(thread) as (mirror, found):
+                if commits := await mirror.unpulled(found):
+                    return f"{commits} commit(s) that were not pulled, on a branch or in the stash"
+                if files := await mirror.uncommitted(found):
+                    return f"uncommitted changes to {', '.join(files[:5])}{' and more' * (len(files) > 5)}"
+            return "; ".join(found.unexported) or None
+
+        return await self.job("check for unpulled work", thread, work)
+
+    async def fetch(self, thread: Thread) -> None:
+        """Bring the source's branches into the mirror. Other jobs go on beside it, so a silent remote holds none up."""
+
+        async def work() -> None:
+            with self._opened(thread) as (mirror, _):
                 await mirror.refresh()
-            if work.unexported or not await mirror.is_merged(work) or await mirror.uncommitted(work):
-                return False
-            await mirror.git("update-ref", PULLED, TIP)
-            return not await mirror.unpulled(work)
 
-    async def check_nothing_is_lost(self, thread: Thread) -> None:
-        """Refuses if removing the thread would take the only copy of something."""
-        if not (thread.private and thread.workspace.is_dir()):
-            return
-        force = f"`mosaic rm {thread.name} --force` deletes it anyway."
+        await self._jobs.run(
+            git_job(f"The fetch for {thread.name}", ("fetch", thread.id), FETCH_MINUTES, thread.id), work
+        )
+
+    async def job(
+        self, what: str, thread: Thread, work: Callable[[], Awaitable[T]], *options: Hashable, owner: int | None = None
+    ) -> T:
+        """A job that began before the thread's latest message is not joined, because it saw an older clone."""
+        key = (what, thread.id, self._messages.latest(thread), *options)
+        return await self._jobs.run(git_job(f"The {what} of {thread.name}", key, WORK_MINUTES, thread.id), work, owner)
+
+    @asynccontextmanager
+    async def exclusive(self, thread: Thread) -> AsyncIterator[Mirror]:
+        """The mirror, for one job at a time."""
+        with self._opened(thread) as (mirror, lock):
+            async with lock:
+                yield mirror
+
+    @asynccontextmanager
+    async def _up_to_date(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
+        """The mirror, with the workspace taken in as it is now, and a source on this machine too."""
+        if thread.source and is_local(thread.source):
+            with suppress(Refusal):  # A source that has been moved must not lock the work in.
+                await self.fetch(thread)
+        async with self.exclusive(thread) as mirror:
+            yield mirror, await self._take_in(thread, mirror)
+
+    @contextmanager
+    def _opened(self, thread: Thread) -> Iterator[tuple[Mirror, trio.Lock]]:
+        if thread.source is None or not thread.private:
+            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
+        use = self._in_use.setdefault(thread.id, _InUse())
+        if not use.users:
+            unlock_mirror(thread.folder.mirror)
+        use.users += 1
         try:
-            loss = await self._loss(thread)
-        except Refusal as refusal:
-            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} may hold work. {refusal} {force}") from None
-        if loss:
-            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} holds {loss}. {force}")
+            yield Mirror(Git(thread.folder.mirror, self._settings.current.environment), thread.source), use.exclusive
+        finally:
+            use.users -= 1
 
-    async def _loss(self, thread: Thread) -> str | None:
-        if thread.source is None:
-            return f"files in {thread.workspace}" if any(thread.workspace.iterdir()) else None
-        async with self.of(thread) as (mirror, work):
-            if commits := await mirror.unpulled(work):
-                return f"{commits} commit(s) that were not pulled, on a branch or in the stash"
-            if files := await mirror.uncommitted(work):
-                return f"uncommitted changes to {', '.join(files[:5])}{' and more' * (len(files) > 5)}"
-        return "; ".join(work.unexported)
+    async def _take_in(self, thread: Thread, mirror: Mirror, *, files: bool = True) -> Work:
+        return await mirror.take_in(partial(run_in_new_sandbox, self._planner.inspection(thread)), files=files)

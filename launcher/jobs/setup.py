@@ -1,40 +1,44 @@
 """A project's `setup`: run in a new clone's sandbox before its first turn, until it has once succeeded."""
 
 import codecs
+from functools import partial
 
-import trio
-
-from launcher.contract.refusal import Refusal
+from launcher.contract.events import EventKind
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.jobs import Job, Jobs
 from launcher.records import Records
-from launcher.records.feed import Notice
+from launcher.records.feed import Output
 from launcher.runs.run import Run
 from launcher.runs.sandbox_command import Tail, run_command
 
 
-async def set_up(records: Records, run: Run) -> str | None:
-    """Returns why it failed, with the end of its log. If the run ends first, the next one tries again."""
-    thread, command, log = run.thread, run.launch.setup, Tail(8000)
-    decoder = codecs.getincrementaldecoder("utf-8")("replace")
+async def set_up(jobs: Jobs, records: Records, run: Run) -> str | None:
+    """Returns why the set-up failed, with the end of its log. If the run ends first, the next run tries again."""
+    thread, command, seconds = run.thread, run.plan.setup, run.plan.turn_seconds
+    log, decoder = Tail(8000), codecs.getincrementaldecoder("utf-8")("replace")
 
     def output(data: bytes) -> None:
         log(data)
-        records.feed.publish_in_turn(Notice(thread.id, "progress", {"text": decoder.decode(data)}))
+        records.feed.stream(Output(thread.id, "progress", {"text": decoder.decode(data)}))
 
-    if command and run.link:
-        problem = f"took over {run.launch.turn_seconds:g} s (turnSeconds)"
-        try:
-            with trio.move_on_after(run.launch.turn_seconds), run.visit():
-                status = await run_command(run.link, ["/bin/sh", "-c", command], output, output)
-                problem = f"exited with status {status}" if status else ""
-        except* Refusal:
-            problem = "was cut off"
-        finally:
-            records.feed.end_turn(thread.id)
-        if run.ending or run.end_if_over_limit():
-            return None
-        records.events.add(thread, run.id, "setup", ok=not problem, log=str(log))
-        if problem:
-            return f"its set-up `{command}` {problem}. Its log ends:\n{log}"
-    records.threads.mark_set_up(thread)
-    records.feed.publish(Notice(thread.id, "set-up", {}))
-    return None
+    if not (run.link and command):
+        if not run.ending:
+            records.threads.mark_set_up(thread)
+        return None
+    job = Job(("setup", thread.id), seconds, Refusal(Code.SETUP_FAILED, f"took over {seconds:g} s (turnSeconds)"))
+    try:
+        with run.in_use():
+            work = partial(run_command, run.link, ["/bin/sh", "-c", command], output, output)
+            status = await jobs.run(job, work, owner=thread.id)
+        problem = f"exited with status {status}" if status else None
+    except Refusal as refusal:
+        problem = refusal.message if refusal is job.too_slow else "was cut off"
+    finally:
+        records.feed.end_stream(thread.id)
+    if run.ending or run.end_if_over_limit():
+        return None
+    with records.transaction():
+        records.events.add(thread, run.id, EventKind.SETUP, ok=not problem, log=str(log))
+        if not problem:
+            records.threads.mark_set_up(thread)
+    return problem and f"its set-up `{command}` {problem}. Its log ends:\n{log}"

@@ -1,4 +1,4 @@
-"""What is on record, in SQLite, and how it is asked for: the wire, the verb table and the access rules."""
+"""What is on record, in SQLite. Each table has a class here, and only this package writes SQL."""
 
 from launcher.layout import DataRoot
 from launcher.records.database import Database
@@ -10,6 +10,7 @@ from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
 from launcher.records.tasks import Tasks
 from launcher.records.threads import Threads
+from launcher.records.turns import Turns
 
 
 class Records:
@@ -20,10 +21,11 @@ class Records:
         self.transaction = self.database.transaction
         self.eventually = self.database.eventually
         self.feed = Feed()
+        self.events = Events(self.database, self.feed)
         self.threads = Threads(self.database, root)
         self.sessions = Sessions(self.database)
-        self.messages = Messages(self.database, self.feed)
-        self.events = Events(self.database, self.feed)
+        self.messages = Messages(self.database, self.events)
+        self.turns = Turns(self.database, self.messages)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ from typing import Any
 from launcher.contract.refusal import Code, Refusal
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
-"""The n-th brings `user_version` to n. One that was released is never edited."""
+"""The n-th migration brings `user_version` to n. One that was released is never edited."""
 
 
 class Database:
@@ -18,6 +18,8 @@ class Database:
         self._path = path
         self._committed: list[Callable[[], None]] = []
         self._owed: deque[Callable[[], None]] = deque()
+        self._before_commit: Callable[[], None] = lambda: None
+        self._after_transaction: Callable[[bool], None] = lambda committed: None
         with suppress(FileExistsError):
             path.touch(0o600, exist_ok=False)
         with self._refusing():
@@ -56,16 +58,17 @@ class Database:
         return rows
 
     def change(self, statement: str, *values: object) -> None:
-        self.rows(statement, *values)
+        with self.transaction():
+            self.rows(statement, *values)
 
     def insert(self, table: str, **columns: object) -> int:
         statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
-        with self._refusing():
+        with self.transaction(), self._refusing():
             return self._connection.execute(statement, tuple(columns.values())).lastrowid or 0
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing, and on disk when the block ends. An inner one joins the outer."""
+        """The block's writes are all on disk when it ends, or none is. An inner block joins the outer one."""
         if self._connection.in_transaction:
             yield
             return
@@ -75,6 +78,9 @@ class Database:
 
     def eventually(self, write: Callable[[], None]) -> None:
         """Record what has already happened. On a full disk it is kept, and goes in before any later transaction."""
+        if self._connection.in_transaction:
+            write()
+            return
         self._owed.append(write)
         with suppress(Refusal):
             self.catch_up()
@@ -90,23 +96,40 @@ class Database:
                     self._owed.appendleft(write)
                 raise
 
-    @contextmanager
-    def _atomically(self) -> Iterator[None]:
-        self.change("BEGIN IMMEDIATE")
-        try:
-            yield
-            self.change("COMMIT")
-        except BaseException:
-            self._committed.clear()
-            self._connection.rollback()
-            raise
-        callbacks, self._committed = self._committed, []
-        for callback in callbacks:
-            callback()
-
     def once_committed(self, callback: Callable[[], None]) -> None:
         with self.transaction():
             self._committed.append(callback)
+
+    def around_commit(self, before: Callable[[], None], after: Callable[[bool], None]) -> None:
+        """`before` may add writes to each transaction. `after` is told whether the transaction was committed."""
+        self._before_commit, self._after_transaction = before, after
+
+    def on_write(self, columns: Mapping[str, Sequence[str]], listener: Callable[[Any], None]) -> None:
+        """Give the listener the values in these columns of each row that is written to or deleted from their table."""
+        self._connection.create_function("written", 1, listener)
+        for table, names in columns.items():
+            for change, row in (("INSERT", "NEW"), ("UPDATE", "NEW"), ("DELETE", "OLD")):
+                calls = ", ".join(f"written({row}.{name})" for name in names)
+                self.rows(
+                    f"CREATE TEMP TRIGGER {table}_{change} AFTER {change} ON main.{table} BEGIN SELECT {calls}; END"
+                )
+
+    @contextmanager
+    def _atomically(self) -> Iterator[None]:
+        self.rows("BEGIN IMMEDIATE")
+        try:
+            yield
+            self._before_commit()
+            self.rows("COMMIT")
+        except BaseException:
+            self._committed.clear()
+            self._connection.rollback()
+            self._after_transaction(False)
+            raise
+        self._after_transaction(True)
+        callbacks, self._committed = self._committed, []
+        for callback in callbacks:
+            callback()
 
     def _migrate(self, migrations: Sequence[Path]) -> None:
         version = self.value("PRAGMA user_version")
@@ -116,20 +139,21 @@ class Database:
                 f"The database {self._path} is in format {version}, from a newer Mosaic. "
                 f"This one reads up to {len(migrations)}: upgrade it.",
             )
-        self.change("PRAGMA journal_mode = WAL")
-        self.change("PRAGMA synchronous = FULL")
+        self.rows("PRAGMA journal_mode = WAL")
+        self.rows("PRAGMA synchronous = FULL")
+        self.rows("PRAGMA temp_store = MEMORY")
         for number, migration in enumerate(migrations[version:], version + 1):
             with self._refusing():
                 script = f"BEGIN;\n{migration.read_text()}\nPRAGMA user_version = {number};\nCOMMIT;"
                 self._connection.executescript(script)
-        self.change("PRAGMA foreign_keys = ON")
+        self.rows("PRAGMA foreign_keys = ON")
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise  # A bug of ours, and no fault of the disk's.
+            raise  # These are bugs in Mosaic, and say nothing about the disk.
         except sqlite3.DatabaseError as error:
             message = f"Cannot use the database {self._path}: {error}. Check that its disk has room."
             raise Refusal(Code.STORAGE_FAILED, message) from error

@@ -1,75 +1,127 @@
-"""The launch log."""
+"""The one event log: the launch log, the audit trail, and the news that `watch` and `notify` follow.
+
+An event is written in the transaction of the change that it tells of, and watchers are woken after the commit.
+"""
 
 import json
-from typing import cast
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any, cast
 
 from adapters.request import now
 from launcher.contract import views
+from launcher.contract.events import EventKind, Shelf, shelf_of
 from launcher.records.database import Database
-from launcher.records.feed import Feed, Notice
+from launcher.records.feed import Feed, Logged
 from launcher.records.threads import Thread
 
 KEPT = 10_000
-"""For each thread."""
+"""How many events each thread keeps on each shelf. The news shelf keeps that many for all threads together."""
+_PRUNE_EVERY = 100
 
-REVOKED, RESTORED = "launch.revoked", "launch.restored"
+_VIEWS_ARE_MADE_FROM = {
+    "threads": ["id"],
+    "sessions": ["thread_id"],
+    "turns": ["thread_id"],
+    "unread": ["recipient_id", "sender_id"],
+    "session_spend": ["thread_id", "launched_by"],
+}
+"""The tables behind a thread's view, with the columns that name threads. Triggers log every write to them."""
+
+
+@dataclass(frozen=True)
+class Entry:
+    id: int
+    thread_id: int | None
+    kind: str
+    details: dict[str, Any]
 
 
 class Events:
     def __init__(self, database: Database, feed: Feed) -> None:
         self._database = database
         self._feed = feed
+        self._added: Counter[tuple[int | None, Shelf]] = Counter()
+        self._news_pruned_to = 0
+        # These two are about the transaction that is open.
+        self._written: set[int | None] = set()
+        self._logged: dict[int | None, int] = {}
+        database.on_write(_VIEWS_ARE_MADE_FROM, self._written.add)
+        database.around_commit(before=self._log_changes, after=self._publish)
 
-    def add(self, thread: Thread, run: int | None, kind: str, **details: object) -> None:
+    def add(self, thread: Thread, run: int | None, kind: EventKind, **details: object) -> None:
         with self._database.transaction():
-            event = self._insert(thread.project, thread.id, run, kind, details)
-            if event["id"] % 100 == 0 or kind == "exit":
-                oldest_kept = "SELECT id FROM events WHERE thread_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2"
-                self._database.change(
-                    f"DELETE FROM events WHERE thread_id = ?1 AND id < ({oldest_kept})", thread.id, KEPT - 1
-                )
-            self._database.once_committed(lambda: self._feed.publish(Notice(thread.id, "event", dict(event))))
+            self._insert(thread.project, thread.id, run, kind, details)
 
-    def add_to_project(self, project: str, kind: str) -> None:
-        self._insert(project, None, None, kind, {})
-        self._feed.publish(Notice(0, "launches", {}))
+    def add_by_id(self, thread_id: int, kind: EventKind, **details: object) -> None:
+        """As `add`. Nothing is logged for a thread that was removed."""
+        if project := self._database.value("SELECT project FROM threads WHERE id = ?", thread_id):
+            self._insert(project, thread_id, None, kind, details)
+
+    def add_to_project(self, project: str, kind: EventKind) -> None:
+        with self._database.transaction():
+            self._insert(project, None, None, kind, {})
 
     def launch_switch(self, project: str) -> views.LaunchSwitch:
         row = self._database.row(
             "SELECT id, at, kind FROM events WHERE thread_id IS NULL AND project = ? AND kind IN (?, ?)"
             " ORDER BY id DESC LIMIT 1",
-            project,
-            REVOKED,
-            RESTORED,
+            *(project, EventKind.LAUNCH_REVOKED, EventKind.LAUNCH_RESTORED),
         )
         if row is None:
             return {"state": "allowed", "at": None, "event": None}
-        return {
-            "state": "revoked" if row["kind"] == REVOKED else "allowed",
-            "at": row["at"],
-            "event": row["id"],
-        }
+        revoked = row["kind"] == EventKind.LAUNCH_REVOKED
+        return {"state": "revoked" if revoked else "allowed", "at": row["at"], "event": row["id"]}
 
     def of(self, thread: Thread, after: int) -> list[views.Event]:
-        query = "SELECT id, at, kind, run, details FROM events WHERE thread_id = ? AND id > ? ORDER BY id"
+        """The next page of the thread's launch log and audit trail."""
+        query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id > ? ORDER BY id"
         rows = self._database.page(query, thread.id, after, size=lambda row: len(row["details"]))
-        return [_view(number, at, kind, run, json.loads(details)) for number, at, kind, run, details in rows]
+        shown = ({key: row[key] for key in ("id", "at", "kind", "run")} | json.loads(row["details"]) for row in rows)
+        return [cast(views.Event, event) for event in shown]
+
+    def newest(self) -> int:
+        """The cursor from which to follow the log."""
+        return int(self._database.value("SELECT coalesce(max(id), 0) FROM events"))
+
+    def between(self, cursor: int, last: int, thread_id: int | None = None) -> list[Entry]:
+        """The events after the cursor and up to `last`, of one thread or of all."""
+        query = "SELECT id, thread_id, kind, details FROM events WHERE id > ?1 AND id <= ?2"
+        rows = self._database.rows(f"{query} AND (?3 IS NULL OR thread_id = ?3) ORDER BY id", cursor, last, thread_id)
+        return [Entry(number, thread, kind, json.loads(details)) for number, thread, kind, details in rows]
+
+    def has_expired(self, cursor: int) -> bool:
+        """Whether some of the news after the cursor is gone, so that its reader has to look at everything afresh."""
+        return cursor < self._news_pruned_to
 
     def _insert(
-        self, project: str, thread_id: int | None, run: int | None, kind: str, details: dict[str, object]
-    ) -> views.Event:
-        at = now()
-        event_id = self._database.insert(
-            "events",
-            at=at,
-            project=project,
-            thread_id=thread_id,
-            run=run,
-            kind=kind,
-            details=json.dumps(details),
-        )
-        return _view(event_id, at, kind, run, details)
+        self, project: str, thread_id: int | None, run: int | None, kind: EventKind, details: dict[str, object]
+    ) -> None:
+        shelf = shelf_of(kind)
+        columns = {"project": project, "thread_id": thread_id, "run": run, "kind": kind, "shelf": shelf}
+        self._logged[thread_id] = self._database.insert("events", at=now(), details=json.dumps(details), **columns)
+        pile = (None if shelf is Shelf.NEWS else thread_id, shelf)
+        self._added[pile] += 1
+        if self._added[pile] % _PRUNE_EVERY == 0 or kind is EventKind.EXIT:
+            self._prune(thread_id, shelf)
 
+    def _prune(self, thread_id: int | None, shelf: Shelf) -> None:
+        if shelf is Shelf.NEWS:
+            span = (self._news_pruned_to, max(0, self.newest() - KEPT))
+            self._database.change("DELETE FROM events WHERE id BETWEEN ? AND ? AND shelf = 'news'", *span)
+            self._news_pruned_to = span[1]
+        else:
+            pile = "FROM events WHERE thread_id = ?1 AND shelf != 'news' AND shelf = ?2"
+            oldest_kept = f"SELECT id {pile} ORDER BY id DESC LIMIT 1 OFFSET ?3"
+            self._database.change(f"DELETE {pile} AND id < ({oldest_kept})", thread_id, shelf, KEPT - 1)
 
-def _view(event_id: int, at: str, kind: str, run: int | None, details: dict[str, object]) -> views.Event:
-    return cast(views.Event, {"id": event_id, "at": at, "kind": kind, "run": run, **details})
+    def _log_changes(self) -> None:
+        """A thread that has another event in this transaction needs no second one to wake its watchers."""
+        for thread_id in filter(None, self._written - self._logged.keys()):
+            self.add_by_id(thread_id, EventKind.CHANGED)
+
+    def _publish(self, committed: bool) -> None:
+        logged, self._logged = self._logged, {}
+        self._written.clear()
+        for thread_id, event_id in logged.items() if committed else ():
+            self._feed.publish(Logged(thread_id, event_id))

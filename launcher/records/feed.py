@@ -1,39 +1,62 @@
-"""What is happening now, for whoever is watching. Nothing here is stored, and no watcher can hold it up."""
+"""Wakes those who watch a thread. Nothing here is stored, and no watcher can hold anything up."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from launcher.waiting import Signal
 
 BACKLOG_BYTES = 4 << 20
-"""A watcher that falls further behind loses the oldest notices."""
+"""A watcher that falls further behind than this loses the oldest notices."""
 
 
 @dataclass(frozen=True)
-class Notice:
-    thread_id: int
-    kind: str
-    details: dict[str, Any]
+class Logged:
+    """The event log has grown, and this is the id of the thread's newest event."""
 
-    @property
-    def size(self) -> int:
-        return 500 + len(self.details.get("text", ""))
+    thread_id: int | None
+    event_id: int
+
+
+@dataclass(frozen=True)
+class Moved:
+    """The thread's state machine has moved. Its phase is not stored, since it does not outlast the supervisor."""
+
+    thread_id: int
+
+
+@dataclass(frozen=True)
+class Output:
+    """A piece of what a turn or a set-up puts out, in the form of the notification that clients get."""
+
+    thread_id: int
+    method: str
+    params: dict[str, Any]
+
+
+Notice = Logged | Moved | Output
+
+
+def _size(notice: Notice) -> int:
+    return 500 + (len(notice.params.get("text", "")) if isinstance(notice, Output) else 0)
 
 
 class Watcher:
     def __init__(self) -> None:
+        self.fell_behind = False
+        """Whether notices were lost. The watcher's owner resets this once it has caught up."""
         self._notices: deque[Notice] = deque()
         self._size = 0
         self._arrived = Signal()
 
     def put(self, notice: Notice) -> None:
         self._notices.append(notice)
-        self._size += notice.size
+        self._size += _size(notice)
         while self._size > BACKLOG_BYTES:
-            self._size -= self._notices.popleft().size
+            self._size -= _size(self._notices.popleft())
+            self.fell_behind = True
         self._arrived.fire()
 
     def copy_from(self, other: "Watcher") -> None:
@@ -50,37 +73,33 @@ class Watcher:
 class Feed:
     def __init__(self) -> None:
         self._watchers: defaultdict[int | None, set[Watcher]] = defaultdict(set)
-        self._turns: defaultdict[int, Watcher] = defaultdict(Watcher)
+        self._output_so_far: defaultdict[int, Watcher] = defaultdict(Watcher)
 
-    def publish_in_turn(self, notice: Notice) -> None:
-        """Until the turn ends, whoever begins to watch gets this too."""
-        self._turns[notice.thread_id].put(notice)
-        self._deliver(notice, notice.thread_id)
+    def publish(self, notice: Logged | Moved) -> None:
+        for key in {notice.thread_id, None}:
+            for watcher in self._watchers.get(key, ()):
+                watcher.put(notice)
 
-    def end_turn(self, thread_id: int) -> None:
-        self._turns.pop(thread_id, None)
+    def stream(self, output: Output) -> None:
+        """Only the watchers of that one thread get output. Until `end_stream`, so does anyone who joins late."""
+        for watcher in (self._output_so_far[output.thread_id], *self._watchers.get(output.thread_id, ())):
+            watcher.put(output)
 
-    def publish(self, notice: Notice) -> None:
-        self._deliver(notice, notice.thread_id)
-        self._deliver(notice, None)
-
-    def watch_records(self) -> AbstractContextManager[Watcher]:
-        """Every thread's news, without what is said during turns."""
-        return self.watch(None)
-
-    def _deliver(self, notice: Notice, to: int | None) -> None:
-        for watcher in self._watchers.get(to, ()):
-            watcher.put(notice)
+    def end_stream(self, thread_id: int) -> None:
+        self._output_so_far.pop(thread_id, None)
 
     @contextmanager
-    def watch(self, thread_id: int | None) -> Iterator[Watcher]:
-        watcher = Watcher()
-        if thread_id and thread_id in self._turns:
-            watcher.copy_from(self._turns[thread_id])
-        self._watchers[thread_id].add(watcher)
+    def watch(self, *thread_ids: int) -> Iterator[Watcher]:
+        """Watch these threads, or with none all threads. The first one's output so far comes at once."""
+        watcher, keys = Watcher(), thread_ids or (None,)
+        if keys[0] in self._output_so_far:
+            watcher.copy_from(self._output_so_far[thread_ids[0]])
+        for key in keys:
+            self._watchers[key].add(watcher)
         try:
             yield watcher
         finally:
-            self._watchers[thread_id].discard(watcher)
-            if not self._watchers[thread_id]:
-                del self._watchers[thread_id]
+            for key in keys:
+                self._watchers[key].discard(watcher)
+                if not self._watchers[key]:
+                    del self._watchers[key]

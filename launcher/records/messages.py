@@ -5,15 +5,19 @@ import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import partial
 
 from adapters.reports import MAX_TEXT_BYTES
 from adapters.request import now
+from launcher.contract.events import EventKind
+from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.database import Database
-from launcher.records.feed import Feed, Notice
+from launcher.records.events import Events
 from launcher.records.threads import HUMAN, Thread
 
 _UNREAD = "SELECT m.* FROM unread u JOIN messages m ON m.id = u.message_id WHERE u.recipient_id IS ?"
+_NOT_BEGUN = "NOT EXISTS (SELECT 1 FROM turns WHERE message = u.message_id AND ended IS NULL)"
 
 
 class Kind(StrEnum):
@@ -24,7 +28,7 @@ class Kind(StrEnum):
 @dataclass(frozen=True)
 class Party:
     id: int | None
-    """A thread's, or None for a human."""
+    """The id of a thread, or None for a person."""
     name: str
 
     @staticmethod
@@ -40,8 +44,13 @@ class Message:
     recipient: Party
     kind: Kind
     reply_to: int | None
-    ok: bool
+    outcome: Outcome | None
+    """How the turn ended that a RESULT tells of. None in a REQUEST."""
     text: str
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome in (None, Outcome.ANSWERED)
 
 
 def check_text(text: str) -> None:
@@ -53,59 +62,67 @@ def check_text(text: str) -> None:
 
 
 class Messages:
-    def __init__(self, database: Database, feed: Feed) -> None:
+    def __init__(self, database: Database, events: Events) -> None:
         self._database = database
-        self._feed = feed
+        self._events = events
         self.on_queued: Callable[[int], None] = lambda _: None
-        """Told the id of each thread that gets a message, once that is on disk."""
+        """This is called with the id of each thread that gets a message, once the message is on disk."""
 
-    def request(self, sender: Thread | None, recipient: Thread, text: str, key: str | None = None) -> int:
-        return self._post(Party.of(sender), Party.of(recipient), Kind.REQUEST, text, key=key)
+    def request(
+        self, sender: Thread | None, recipient: Thread, text: str, key: str | None = None, continues: int | None = None
+    ) -> int:
+        """Queue a request. With `continues`, its turn goes on with the recipient's turn of that number."""
+        with self._database.transaction():
+            message = self._post(Party.of(sender), Party.of(recipient), text, key=key)
+            self._queue(message, Party.of(sender), Party.of(recipient), continues)
+        return message
 
     def with_key(self, key: str | None) -> Message | None:
         row = self._database.row("SELECT * FROM messages WHERE key = ?", key) if key else None
         return _message(row) if row else None
 
-    def begin(self, message: Message, begun: bool = True) -> None:
-        """From here on it may have had effects, so it is never run again."""
+    def answer(self, thread: Thread, message: Message, outcome: Outcome, text: str) -> None:
+        """Take a message off the thread's queue, with the answer to it or with why there is none."""
+        text = text if outcome is Outcome.ANSWERED else f"The turn failed: {text}"
         with self._database.transaction():
-            self._database.change("UPDATE unread SET begun = ? WHERE message_id = ?", begun, message.id)
-
-    def finish(self, thread: Thread, message: Message, ok: bool, text: str) -> None:
-        """End the message's turn with the answer, or with why there is none."""
-        text = text if ok else f"The turn failed: {text}"
-        with self._database.transaction():
-            self.mark_read(message)
+            self._database.change("DELETE FROM unread WHERE message_id = ?", message.id)
             if message.kind is Kind.REQUEST:
-                self._post(message.recipient, message.sender, Kind.RESULT, text, ok, message.id)
+                result = self._post(message.recipient, message.sender, text, outcome, reply_to=message.id)
+                self._queue(result, message.recipient, message.sender)
             elif text:
-                self.remark(thread, text, ok)
+                self.remark(thread, text, outcome)
 
-    def remark(self, thread: Thread, text: str, ok: bool = True, *, wake_owner: bool = False) -> None:
-        """Log what answers no request. A human owner gets it to read; an agent only with `wake_owner`."""
-        owner = Party(thread.owner_id, thread.owner)
-        self._post(Party.of(thread), owner, Kind.RESULT, text, ok, queue=wake_owner or owner.id is None)
+    def remark(self, thread: Thread, text: str, outcome: Outcome, *, wake_owner: bool = False) -> None:
+        """Log something that answers no request.
 
-    def fail_begun(self, thread: Thread, why: str) -> list[Message]:
-        return self._fail(thread, "u.begun", why)
+        If a person owns the thread, it goes to their inbox. An agent that owns it gets it only with `wake_owner`,
+        so that two agents cannot echo each other for ever.
+        """
+        sender, owner = Party.of(thread), Party(thread.owner_id, thread.owner)
+        with self._database.transaction():
+            message = self._post(sender, owner, text, outcome)
+            if wake_owner or owner.id is None:
+                self._queue(message, sender, owner)
 
-    def fail_queued_requests(self, thread: Thread, why: str) -> list[Message]:
-        return self._fail(thread, f"NOT u.begun AND m.kind = '{Kind.REQUEST}'", why)
+    def fail_queued_requests(self, thread: Thread, why: str, outcome: Outcome = Outcome.FAILED) -> list[Message]:
+        query = f"{_UNREAD} AND {_NOT_BEGUN} AND m.kind = ? ORDER BY u.message_id"
+        with self._database.transaction():
+            failed = [_message(row) for row in self._database.rows(query, thread.id, Kind.REQUEST)]
+            for message in failed:
+                self.answer(thread, message, outcome, why)
+        return failed
 
     def drop_unread(self, thread: Thread) -> None:
         self._database.change(
             "DELETE FROM unread WHERE recipient_id = ?1 OR (recipient_id IS NULL AND sender_id = ?1)", thread.id
         )
 
-    def mark_read(self, message: Message) -> None:
-        self._database.change("DELETE FROM unread WHERE message_id = ?", message.id)
-
     def next_for(self, thread: Thread) -> Message | None:
-        row = self._database.row(f"{_UNREAD} AND NOT u.begun ORDER BY u.message_id LIMIT 1", thread.id)
+        row = self._database.row(f"{_UNREAD} AND {_NOT_BEGUN} ORDER BY u.message_id LIMIT 1", thread.id)
         return _message(row) if row else None
 
     def is_queued(self, message: Message) -> bool:
-        return bool(self._database.value("SELECT NOT begun FROM unread WHERE message_id = ?", message.id))
+        return bool(self._database.value(f"SELECT {_NOT_BEGUN} FROM unread u WHERE message_id = ?", message.id))
 
     def unread_count(self, thread_id: int) -> int:
         return int(self._database.value("SELECT count(*) FROM unread WHERE recipient_id = ?", thread_id))
@@ -124,24 +141,19 @@ class Messages:
         return int(self._database.value(query, thread.id))
 
     def mark_seen(self, messages: list[Message]) -> None:
-        """A human has read these."""
-        senders = {message.sender.id for message in messages if message.sender.id}
+        """Take the messages that a person has now read out of the inbox."""
         unseen = json.dumps([message.id for message in messages if message.recipient.id is None])
         statement = "DELETE FROM unread WHERE message_id IN (SELECT value FROM json_each(?))"
         self._database.eventually(lambda: self._database.change(statement, unseen))
-        for sender in senders:
-            self._feed.publish(Notice(sender, "changed", {}))
 
     def recent(self, thread: Thread, count: int) -> list[int]:
         query = "SELECT id FROM messages WHERE sender_id = ?1 OR recipient_id = ?1 ORDER BY id DESC LIMIT ?2"
         return [number for (number,) in reversed(self._database.rows(query, thread.id, count))]
 
-    def has_requests(self, thread: Thread) -> bool:
-        return bool(self._database.row(f"{_UNREAD} AND m.kind = ? LIMIT 1", thread.id, Kind.REQUEST))
-
-    def latest(self, thread: Thread) -> int | None:
-        latest: int | None = self._database.value("SELECT max(id) FROM messages WHERE recipient_id = ?", thread.id)
-        return latest
+    def latest(self, thread: Thread) -> int:
+        """The id of the newest message to or from the thread, or 0."""
+        newest = (f"SELECT max(id) FROM messages WHERE {who}_id = ?" for who in ("sender", "recipient"))
+        return max(self._database.value(query, thread.id) or 0 for query in newest)
 
     def get(self, message_id: int) -> Message:
         return _message(self._database.rows("SELECT * FROM messages WHERE id = ?", message_id)[0])
@@ -161,51 +173,41 @@ class Messages:
         rows = self._database.page(query, thread.id, after, thread.id, after, size=lambda row: len(row["text"]))
         return [_message(row) for row in rows]
 
-    def _fail(self, thread: Thread, condition: str, why: str) -> list[Message]:
-        with self._database.transaction():
-            rows = self._database.rows(f"{_UNREAD} AND {condition} ORDER BY u.message_id", thread.id)
-            for message in (failed := [_message(row) for row in rows]):
-                self.finish(thread, message, False, why)
-        return failed
-
     def _post(
         self,
         sender: Party,
         recipient: Party,
-        kind: Kind,
         text: str,
-        ok: bool = True,
-        reply_to: int | None = None,
+        outcome: Outcome | None = None,
         *,
-        queue: bool = True,
+        reply_to: int | None = None,
         key: str | None = None,
     ) -> int:
-        removed = recipient.id and not self._database.value("SELECT 1 FROM threads WHERE id = ?", recipient.id)
-        with self._database.transaction():
-            message_id = self._database.insert(
-                "messages",
-                at=now(),
-                sender_id=sender.id,
-                sender=sender.name,
-                recipient_id=recipient.id,
-                recipient=recipient.name,
-                kind=kind,
-                reply_to=reply_to,
-                key=key,
-                ok=ok,
-                text=text,
-            )
-            if queue and not removed:
-                self._database.insert("unread", message_id=message_id, sender_id=sender.id, recipient_id=recipient.id)
-            self._database.once_committed(lambda: self._announce(message_id, sender, recipient))
-        return message_id
+        message = self._database.insert(
+            "messages",
+            at=now(),
+            sender_id=sender.id,
+            sender=sender.name,
+            recipient_id=recipient.id,
+            recipient=recipient.name,
+            kind=Kind.RESULT if outcome else Kind.REQUEST,
+            reply_to=reply_to,
+            key=key,
+            ok=outcome in (None, Outcome.ANSWERED),
+            outcome=outcome,
+            text=text,
+        )
+        for thread_id in filter(None, (sender.id, recipient.id)):
+            self._events.add_by_id(thread_id, EventKind.MESSAGE, message=message)
+        return message
 
-    def _announce(self, message_id: int, sender: Party, recipient: Party) -> None:
-        for party in (sender, recipient):
-            if party.id is not None:
-                self._feed.publish(Notice(party.id, "message", {"message": message_id}))
-        if recipient.id is not None:
-            self.on_queued(recipient.id)
+    def _queue(self, message: int, sender: Party, recipient: Party, continues: int | None = None) -> None:
+        if recipient.id and not self._database.value("SELECT 1 FROM threads WHERE id = ?", recipient.id):
+            return  # The recipient was removed while its request was being worked on.
+        columns = {"sender_id": sender.id, "recipient_id": recipient.id, "continues": continues}
+        self._database.insert("unread", message_id=message, **columns)
+        if recipient.id:
+            self._database.once_committed(partial(self.on_queued, recipient.id))
 
 
 def _message(row: sqlite3.Row) -> Message:
@@ -216,6 +218,6 @@ def _message(row: sqlite3.Row) -> Message:
         recipient=Party(row["recipient_id"], row["recipient"]),
         kind=Kind(row["kind"]),
         reply_to=row["reply_to"],
-        ok=bool(row["ok"]),
+        outcome=Outcome(row["outcome"]) if row["outcome"] else None,
         text=row["text"],
     )

@@ -24,8 +24,7 @@ class Runs:
         self._database = database
 
     def open(self, thread: Thread, session: Session) -> int:
-        with self._database.transaction():
-            return self._database.insert("runs", thread_id=thread.id, session=session.id)
+        return self._database.insert("runs", thread_id=thread.id, session=session.id)
 
     def set_processes(self, run: int, processes: Sequence[Identity]) -> None:
         self._database.change("UPDATE runs SET processes = ? WHERE id = ?", msgspec.json.encode(processes), run)

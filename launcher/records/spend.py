@@ -5,6 +5,7 @@ from launcher.contract import views
 from launcher.records.database import Database
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.records.turns import Turn
 
 _TOKENS = ("input", "output", "cacheRead", "cacheWrite")
 _SUMS = f"SELECT {', '.join(f'sum({column})' for column in _TOKENS)}, sum(cost) FROM"
@@ -14,31 +15,33 @@ class Spend:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, thread: Thread, session: Session, message: int | None, usage: Usage) -> None:
-        """Counted for the session, and for the turn if there is one."""
+    def add(self, thread: Thread, session: Session, turn: Turn | None, usage: Usage) -> None:
+        """Count the usage for the session, and for the turn if there is one."""
         cost = usage.cost
         if cost is not None and usage.cost_is_total:
             before = self._database.value("SELECT reported_cost FROM session_spend WHERE id = ?", session.id) or 0
-            cost = max(0, cost - before)  # Less: the harness has gone back to a total that it saved earlier.
+            cost = max(0, cost - before)  # A total falls when the harness goes back to one that it saved earlier.
         self._database.change(
             "INSERT OR IGNORE INTO session_spend (id, thread_id, launched_by) VALUES (?, ?, ?)",
             *(session.id, thread.id, thread.owner_id),
         )
-        self._add_to("session_spend", session.id, usage, cost)
+        self._add_to("session_spend", usage, cost, "id = ?6", session.id)
         self._database.change(
             "UPDATE session_spend SET reported_cost = coalesce(?, reported_cost), context = coalesce(?, context),"
             " window = coalesce(?, window) WHERE id = ?",
             *(usage.cost if usage.cost_is_total else None, usage.context, usage.window, session.id),
         )
-        if message:
-            self._database.change("INSERT OR IGNORE INTO turn_spend (id) VALUES (?)", message)
-            self._add_to("turn_spend", message, usage, cost)
+        if turn:
+            self._add_to("turns", usage, cost, "thread_id = ?6 AND number = ?7", turn.thread_id, turn.number)
 
     def begin_new_total(self, session: Session) -> None:
         self._database.change("UPDATE session_spend SET reported_cost = 0, context = NULL WHERE id = ?", session.id)
 
-    def of_turn(self, message: int | None) -> views.Usage | None:
-        return self._sum("turn_spend WHERE id = ?", message)
+    def of_turn(self, turn: Turn) -> views.Usage | None:
+        return self._sum("turns WHERE thread_id = ? AND number = ?", turn.thread_id, turn.number)
+
+    def of_message(self, message: int | None) -> views.Usage | None:
+        return self._sum("turns WHERE message = ?", message)
 
     def of_session(self, session: Session) -> views.Usage | None:
         return self._sum("session_spend WHERE id = ?", session.id)
@@ -55,14 +58,14 @@ class Spend:
         query = "SELECT total(cost) FROM session_spend WHERE thread_id = ?1 OR launched_by = ?1"
         return float(self._database.value(query, thread.id))
 
-    def _add_to(self, table: str, key: object, usage: Usage, cost: float | None) -> None:
-        sums = ", ".join(f"{column} = {column} + ?" for column in _TOKENS)
+    def _add_to(self, table: str, usage: Usage, cost: float | None, where: str, *keys: object) -> None:
+        sums = ", ".join(f"{column} = coalesce({column}, 0) + ?" for column in _TOKENS)
         self._database.change(
-            f"UPDATE {table} SET {sums}, cost = coalesce(cost + ?5, cost, ?5) WHERE id = ?6", *usage[:4], cost, key
+            f"UPDATE {table} SET {sums}, cost = coalesce(cost + ?5, cost, ?5) WHERE {where}", *usage[:4], cost, *keys
         )
 
-    def _sum(self, rows: str, key: object) -> views.Usage | None:
-        fresh, output, read, written, cost = self._database.rows(f"{_SUMS} {rows}", key)[0]
+    def _sum(self, rows: str, *keys: object) -> views.Usage | None:
+        fresh, output, read, written, cost = self._database.rows(f"{_SUMS} {rows}", *keys)[0]
         if fresh is None:
             return None
         return {

@@ -37,6 +37,7 @@ class Thread:
     owner: str
     harness: str
     adapter: str
+    """The adapter of its latest run. The config may by now name another for its harness."""
     model: str | None
     folder: ThreadFolder
     workspace: Path
@@ -47,7 +48,7 @@ class Thread:
     budget: float | None
     needs_setup: bool
     cut_off: int | None
-    """The message whose turn was under way when a supervisor went down, until it is sent a new one."""
+    """The number of the turn that a supervisor's end cut off. A new request or a stop clears it."""
     standing: Standing
     why: str | None
 
@@ -90,6 +91,11 @@ class Threads:
         row = self._database.row(f"{_SELECT} WHERE t.name = ?", name)
         return self._thread(row) if row else None
 
+    def started_with(self, name: str, key: str | None) -> Thread | None:
+        """The thread that an earlier start with this name and this key has made."""
+        thread = self.find(name)
+        return thread if thread and key and thread.key == key else None
+
     def named(self, name: str) -> Thread:
         if thread := self.find(name):
             return thread
@@ -114,8 +120,11 @@ class Threads:
     def mark_set_up(self, thread: Thread) -> None:
         self._database.change("UPDATE threads SET needs_setup = 0 WHERE id = ?", thread.id)
 
-    def set_cut_off(self, thread: Thread, message: int | None) -> None:
-        self._database.change("UPDATE threads SET cut_off = ?1 WHERE id = ?2 AND cut_off IS NOT ?1", message, thread.id)
+    def set_cut_off(self, thread: Thread, turn: int | None) -> None:
+        self._database.change("UPDATE threads SET cut_off = ?1 WHERE id = ?2 AND cut_off IS NOT ?1", turn, thread.id)
+
+    def set_adapter(self, thread: Thread, adapter: str) -> None:
+        self._database.change("UPDATE threads SET adapter = ?1 WHERE id = ?2 AND adapter != ?1", adapter, thread.id)
 
     def set_budget(self, thread: Thread, budget: float) -> None:
         self._database.change("UPDATE threads SET budget = ? WHERE id = ?", budget, thread.id)

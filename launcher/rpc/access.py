@@ -1,20 +1,18 @@
 """Who is calling, and what each kind of caller may use."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum, Flag, auto
 from pathlib import Path
-
-from launcher.contract.refusal import Code, Refusal
-from launcher.records.threads import Thread, Threads
 
 DEFAULT_PROJECT = "default"
 
 
 class Who(Flag):
     HUMAN = auto()
-    """Known by the peer's uid on the host socket."""
+    """A person, known by the peer's uid on the host socket."""
     READER = auto()
-    """A human's connection that gave up writing."""
+    """A person's connection that has given up writing."""
     ROLE = auto()
     """An agent, known by the socketpair of its run and never by a name that it sends."""
 
@@ -26,22 +24,36 @@ class Access(Enum):
     ANYONE = Who.HUMAN | Who.READER | Who.ROLE
 
 
+@dataclass(frozen=True)
+class Action:
+    """One tool call of an agent, as the audit trail records it."""
+
+    tool: str
+    target: str | None
+    """The thread or the task that the call names."""
+    code: str | None = None
+    """Why it was refused, or None if it was allowed."""
+
+
+@dataclass(frozen=True)
+class Agent:
+    thread_id: int
+    name: str
+    role: str
+    tools: frozenset[str]
+    audit: Callable[[Action], None]
+    is_ending: Callable[[], bool]
+    """Whether its run is ending. From then on it may do nothing."""
+
+
 @dataclass
 class Caller:
     who: Who | None
-    """None once it is no longer known: another uid, or a run that has ended."""
+    """None for another user of this machine, who may do nothing."""
     project: str = DEFAULT_PROJECT
     cwd: Path | None = None
-    thread: Thread | None = None
-    tools: frozenset[str] = frozenset()
+    agent: Agent | None = None
 
-
-def reach(caller: Caller, threads: Threads, name: str, *, also_own: bool = False, also_any: bool = False) -> Thread:
-    """The thread that a tool names. An agent reaches those that it owns, and learns nothing of other projects."""
-    thread = threads.find(name)
-    if thread is None or thread.project != caller.project:
-        raise Refusal(Code.NOT_FOUND, f"The project {caller.project} has no thread {name[:80]!r}.")
-    agent = caller.thread
-    if agent and not (also_any or thread.owner_id == agent.id or (also_own and thread.id == agent.id)):
-        raise Refusal(Code.FORBIDDEN, f"{agent.name} does not own the thread {name}.")
-    return thread
+    @property
+    def thread_id(self) -> int | None:
+        return self.agent.thread_id if self.agent else None

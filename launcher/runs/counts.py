@@ -7,9 +7,10 @@ import trio
 
 from launcher.compactions.collection import Terms, collect
 from launcher.compactions.ledger import Ledger
-from launcher.compactions.verdict import Reason, count_of
-from launcher.config.settings import Settings
+from launcher.compactions.verdict import Reason, count_of, first_of
+from launcher.config.settings import LiveSettings
 from launcher.contract import views
+from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
 from launcher.records import Records
 from launcher.records.sessions import Session
@@ -19,12 +20,12 @@ log = logging.getLogger(__name__)
 
 
 class Counts:
-    def __init__(self, records: Records, settings: Settings) -> None:
+    def __init__(self, records: Records, settings: LiveSettings) -> None:
         self._records = records
         self._settings = settings
         self._ledgers: dict[str, Ledger] = {}
         self._failed: dict[str, bool] = {}
-        """Beside the database's record, which the full disk that failed a collection may not have taken."""
+        """Whose last collection failed. The database says so too, unless a full disk was the cause."""
 
     async def collect(
         self,
@@ -35,8 +36,8 @@ class Counts:
         *,
         live: bool = False,
     ) -> bool:
-        """Call with the workspace lock held. Never fails. Returns whether another could get further."""
-        config = self._settings.config
+        """Make one collection under the workspace lock. It never fails. Returns whether another could get further."""
+        config = self._settings.current.config
         more, details = False, {}
         with trio.CancelScope(shield=True):
             try:
@@ -51,7 +52,7 @@ class Counts:
         with suppress(Refusal), self._records.transaction():
             self._records.sessions.set_collection_failed(session, bool(details))
             shown = {key: value for key, value in count.items() if key != "at"}
-            self._records.events.add(thread, run, "compactions", session=session.id, **shown, **details)
+            self._records.events.add(thread, run, EventKind.COMPACTIONS, session=session.id, **shown, **details)
         return more
 
     async def read(self, session: Session) -> views.Compactions:
@@ -61,8 +62,14 @@ class Counts:
         except Exception:
             return count_of(0, Reason.STORE_UNREADABLE)
         if self._failed.get(session.id, session.collection_failed):
-            return count_of(count["count"] or 0, Reason.STORE_UNREADABLE, count["at"])
+            reasons = [Reason.STORE_UNREADABLE, *([Reason(count["reason"])] if count["reason"] else [])]
+            return count_of(count["count"] or 0, first_of(reasons), count["at"])
         return count
+
+    def next_adapter(self, thread: Thread) -> str:
+        """The adapter that the config now names for the thread's harness, and that its next run will use."""
+        harness = self._settings.current.config.harnesses.get(thread.harness)
+        return (harness.adapter or thread.harness) if harness else thread.adapter
 
     def forget(self, session: Session) -> None:
         self._ledgers.pop(session.id, None)

@@ -4,8 +4,12 @@ import signal
 from dataclasses import dataclass
 from enum import StrEnum
 
+from launcher.contract.events import EventKind
+from launcher.contract.outcomes import Outcome
+from launcher.contract.refusal import Refusal
 from launcher.records import Records
 from launcher.records.threads import Thread
+from launcher.records.turns import TurnKind
 from sandbox.limits import Breach, Limits
 
 
@@ -34,20 +38,40 @@ _EXPLANATIONS = {
     Cause.INTERRUPT: "interrupted, and the harness had to be ended",
     Cause.SUPERVISOR_DIED: "the supervisor died",
 }
+_OUTCOMES = {
+    Cause.STOP: Outcome.INTERRUPTED,
+    Cause.SESSION_CHANGE: Outcome.INTERRUPTED,
+    Cause.INTERRUPT: Outcome.INTERRUPTED,
+    Cause.TIMEOUT: Outcome.TIMED_OUT,
+    Cause.SHUTDOWN: Outcome.CUT_OFF,
+    Cause.SUPERVISOR_DIED: Outcome.CUT_OFF,
+}
 
 
 @dataclass(frozen=True)
 class Ending:
     cause: Cause
     detail: str = ""
+    refusal: Refusal | None = None
+    """What to tell those who are waiting for a run. Without one, they wait for the next run."""
+    traceback: str | None = None
+    """The runner's own, if it crashed."""
 
     @property
     def is_death(self) -> bool:
         """Whether it counts toward the thread's becoming `failed`."""
         return self.cause in (Cause.CRASH, Cause.MEMORY_LIMIT, Cause.PROCESS_LIMIT, Cause.START_FAILED, Cause.ERROR)
 
+    @property
+    def outcome(self) -> Outcome:
+        """The outcome of a turn that is under way when its run ends like this."""
+        return _OUTCOMES.get(self.cause, Outcome.FAILED)
+
     def __str__(self) -> str:
         return self.detail or _EXPLANATIONS[self.cause]
+
+
+SANDBOX_VANISHED = Ending(Cause.CRASH, "the sandbox was killed")
 
 
 def crash(who: str, status: int, said: str = "") -> Ending:
@@ -69,13 +93,20 @@ def code_and_signal(status: int | None) -> dict[str, int | None]:
 
 
 def record_exit(records: Records, thread: Thread, run: int, ending: Ending, status: int | None) -> None:
-    """The message that was mid-turn fails with it. It is never run again, because it may have had effects."""
+    """The turn that was under way ends with the run. It is never run again, because it may have had effects."""
+    details = {"reason": ending.cause, **code_and_signal(status), "detail": str(ending)}
+    traceback = {"traceback": ending.traceback} if ending.traceback else {}
 
     def write() -> None:
+        current = records.threads.get(thread.id)
         records.runs.close(run)
-        records.events.add(thread, run, "exit", reason=ending.cause, **code_and_signal(status), detail=str(ending))
-        for message in records.messages.fail_begun(thread, str(ending)):
-            if ending.cause in (Cause.SHUTDOWN, Cause.SUPERVISOR_DIED):
-                records.threads.set_cut_off(thread, message.id)
+        records.events.add(current, run, EventKind.EXIT, **details, **traceback)
+        if (turn := records.turns.last(current)) and not turn.ended:
+            records.turns.finish(current, turn, ending.outcome, str(ending))
+            if turn.message and ending.outcome is Outcome.CUT_OFF:
+                records.threads.set_cut_off(current, turn.number)
+            if turn.kind is TurnKind.UNASKED:
+                text = f"A turn that the agent began by itself was cut off: {ending}"
+                records.messages.remark(current, text, ending.outcome)
 
     records.eventually(write)

@@ -3,7 +3,7 @@
 from adapters import registry
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from launcher.config.secrets import split_model
+from launcher.config.models import find_model
 from launcher.config.settings import Settings
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
@@ -18,10 +18,10 @@ def harness_spec(
     installation: Installation,
     role: Role,
     tools: list[Json],
-    token: str | None,
 ) -> HarnessSpec:
     harness = settings.config.harnesses[thread.harness]
-    provider_name, provider, model = split_model(settings, thread.model) if thread.model else ("", None, "")
+    model = find_model(settings, thread.model) if thread.model else None
+    provider = model.provider if model else None
     limits = {"contextWindow": provider.context_window, "maxTokens": provider.max_tokens} if provider else {}
     prompt = [
         role.prompt,
@@ -33,15 +33,15 @@ def harness_spec(
         command=list(installation.command),
         prompt="\n".join(filter(None, prompt)),
         transcript=session.transcript,
-        provider=provider_name,
-        model=model,
+        provider=model.provider_name if model else "",
+        model=model.id if model else "",
         api=provider.api if provider else "",
         model_limits={name: value for name, value in limits.items() if value},
         settings=harness.settings,
         tools=tools,
         has_skills=bool(harness.skills),
         mcp_servers=harness.mcp_servers if _has_mcp(installation) else {},
-        subscription={"token": token, "url": provider.base_url} if token and provider else {},
+        subscription={},
     )
 
 

@@ -24,7 +24,7 @@ from adapters.orders import STOP_SECONDS, Configure, Execute, HarnessSpec, Kill,
 from adapters.protocol import notification
 from adapters.reports import CommandEnded, CommandStarted, Ready, Report
 from launcher.contract.refusal import Code, Refusal
-from launcher.rpc import dispatch as rpc
+from launcher.rpc import wire
 from launcher.rpc.channel import Channel
 from launcher.runs.mounts import PYTHON
 from launcher.waiting import Signal
@@ -93,7 +93,7 @@ class Link:
     async def order(self, order: Order) -> None:
         await self.channel.send(notification(order))
 
-    async def listen(self, hear: Callable[[Report | rpc.Request], Awaitable[None]]) -> None:
+    async def listen(self, hear: Callable[[Report | wire.Request], Awaitable[None]]) -> None:
         """Pass each report and request to `hear` until the runner is gone. Commands make progress only meanwhile."""
         try:
             with suppress(EOFError):
@@ -164,13 +164,13 @@ class Link:
         else:
             started.close_pipes()
 
-    async def _receive(self) -> Report | rpc.Request | None:
+    async def _receive(self) -> Report | wire.Request | None:
         """Return the next report or request, or None if the line is not a valid one.
 
         Every field's type is checked, because an agent can shape a report by writing to its harness's stdout.
         """
         with suppress(Refusal, KeyError, ValueError):
-            request = rpc.parse(await self.channel.receive())
+            request = wire.parse(await self.channel.receive())
             if request.id is not msgspec.UNSET:
                 return request
             fields = msgspec.json.decode(request.params, type=_REPORT_FIELDS[request.method])

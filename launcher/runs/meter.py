@@ -7,9 +7,9 @@ import trio
 
 from adapters.reports import Usage
 from launcher.records import Records
-from launcher.records.feed import Notice
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.records.turns import Turn
 
 HOLD_SECONDS = 2
 
@@ -19,17 +19,17 @@ class Meter:
         self._records = records
         self._thread = thread
         self._session = session
-        self._held: list[tuple[int | None, Usage]] = []
+        self._held: list[tuple[Turn | None, Usage]] = []
         self._due = math.inf
 
     def begin_turn(self) -> None:
         self._due = trio.current_time() + HOLD_SECONDS
 
-    def take(self, message: int | None, usage: Usage) -> None:
+    def take(self, turn: Turn | None, usage: Usage) -> None:
         figures = (*usage[:4], usage.cost, usage.context, usage.window)
-        if all(0 <= (figure or 0) < 1 << 40 for figure in figures):  # Nothing that could buy a budget back.
-            self._held.append((message, usage))
-        if message is None:
+        if all(0 <= (figure or 0) < 1 << 40 for figure in figures):  # A negative figure would win budget back.
+            self._held.append((turn, usage))
+        if turn is None:
             self._records.eventually(self.settlement())
 
     def settle_if_due(self) -> None:
@@ -38,13 +38,11 @@ class Meter:
             self._records.eventually(self.settlement())
 
     def settlement(self) -> Callable[[], None]:
+        """Hand over what is held, as a write for the caller to make."""
         held, self._held = self._held, []
 
         def write() -> None:
-            for message, usage in held:
-                self._records.spend.add(self._thread, self._session, message, usage)
-            self._records.database.once_committed(
-                lambda: self._records.feed.publish(Notice(self._thread.id, "changed", {}))
-            )
+            for turn, usage in held:
+                self._records.spend.add(self._thread, self._session, turn, usage)
 
         return write

@@ -2,7 +2,7 @@
 
 import resource
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -10,15 +10,15 @@ from urllib.parse import urlsplit
 from adapters import inside, registry
 from adapters.lines import Json
 from adapters.orders import Configure, HarnessSpec
-from launcher.config.secrets import from_variable, route_to, secret, split_model
-from launcher.config.settings import Sandbox, Settings
+from launcher.config.models import find_model, subscription_token
+from launcher.config.secrets import Secret
+from launcher.config.settings import LiveSettings, Sandbox, Settings
+from launcher.contract import tools
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.models import Route
 from launcher.records.sessions import Session, Sessions
 from launcher.records.threads import Thread
 from launcher.roles import Role, find_role
-from launcher.rpc.access import Caller, Who
-from launcher.rpc.dispatch import Dispatcher
 from launcher.runs import mounts
 from launcher.runs.environment import plain_environment, run_environment
 from launcher.runs.harness_spec import cautions, harness_spec
@@ -36,57 +36,69 @@ _OPEN_FILES = resource.getrlimit(resource.RLIMIT_NOFILE)[0]  # Read at import, b
 
 @dataclass(frozen=True)
 class RunPlan:
-    box: SandboxSpec
+    sandbox: SandboxSpec
     installation: Installation
-    brief: HarnessSpec
+    harness: HarnessSpec
     route: Route | None
+    """Where the gateway sends model requests. None without a model, and with a subscription."""
+    subscription_url: str | None
+    secret: Secret | None
+    """The provider's key, or the subscription's token. Reading it may take a while, so that is done apart."""
     role: Role
     turn_seconds: float
     allow_hosts: list[str]
     setup: str | None
     cautions: list[str]
 
+    def with_secret(self, value: str | None) -> "RunPlan":
+        if self.subscription_url:
+            subscription = {"token": value, "url": self.subscription_url}
+            return replace(self, harness=self.harness._replace(subscription=subscription))
+        return replace(self, route=self.route and replace(self.route, key=value))
+
 
 class Planner:
-    def __init__(
-        self, settings: Settings, sessions: Sessions, dispatcher: Dispatcher, enforcer: Enforcer, runner_copy: Path
-    ) -> None:
+    def __init__(self, settings: LiveSettings, sessions: Sessions, enforcer: Enforcer, runner_copy: Path) -> None:
         self._runner_copy = runner_copy
         self._enforcer = enforcer
-        self._settings = settings
+        self._live_settings = settings
         self._sessions = sessions
-        self._dispatcher = dispatcher
+
+    @property
+    def _settings(self) -> Settings:
+        return self._live_settings.current
 
     def check(self, harness: str, model: str | None) -> Installation:
-        """That this machine has bwrap, the harness and the model's provider. Runs no key command."""
+        """Refuses unless this machine has bwrap, the harness and the model's provider. Runs no key command."""
         self._bwrap()
         installation = find_installation(self._settings, harness)
-        if model:
-            name, provider, _ = split_model(self._settings, model)
-            spoken = registry.load(installation.adapter).apis
-            if spoken and provider.api not in spoken:
-                problem = (
-                    f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}, not {provider.api}."
-                )
-                raise Refusal(Code.INVALID_REQUEST, problem)
-            if provider.api_key_env and not (
-                provider.api_key_command or self._subscribes(harness, installation, model)
-            ):
-                from_variable(f"The provider {name}", provider.api_key_env, self._settings.environment)
+        spoken = registry.load(installation.adapter).apis
+        if model is None:
+            if spoken:
+                problem = f"The harness {harness} now needs a model, and the thread was started without one."
+                raise Refusal(Code.INVALID_CONFIG, f"{problem} Change its entry back, or start a new thread.")
+            return installation
+        found = find_model(self._settings, model)
+        if spoken and found.provider.api not in spoken:
+            problem = f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}"
+            raise Refusal(Code.INVALID_REQUEST, f"{problem}, not {found.provider.api}.")
+        if not (found.key.command or self._subscribes(harness, installation, model)):
+            found.key.from_variable(self._settings.environment)
         return installation
 
-    async def launch(self, thread: Thread, session: Session) -> RunPlan:
+    def plan(self, thread: Thread, session: Session) -> RunPlan:
         settings, installation = self._settings, self.check(thread.harness, thread.model)
         harness, project = settings.config.harnesses[thread.harness], settings.config.project(thread.project)
         role, sandbox = find_role(settings.config.roles, thread.role), project.sandbox
-        route, token, hosts = None, None, sandbox.allow_hosts
-        if thread.model and self._subscribes(thread.harness, installation, thread.model):
-            # A subscription's token may be used only by the harness itself, so it bypasses the gateway.
-            whose = f"The harness {thread.harness}"
-            token = await secret(whose, harness.token_env, harness.token_command, settings.environment)
-            hosts = [*hosts, urlsplit(split_model(settings, thread.model)[1].base_url).netloc]
-        elif thread.model:
-            route = await route_to(settings, thread.model)
+        route, subscription_url, secret, hosts = None, None, None, sandbox.allow_hosts
+        if thread.model:
+            model = find_model(settings, thread.model)
+            if self._subscribes(thread.harness, installation, thread.model):
+                # A subscription's token may be used only by the harness itself, so it bypasses the gateway.
+                subscription_url, secret = model.provider.base_url, subscription_token(settings, thread.harness)
+                hosts = [*hosts, urlsplit(subscription_url).netloc]
+            else:
+                route, secret = Route(model.provider_name, model.provider.api, model.provider.base_url, None), model.key
         wanted = [
             *mounts.workspace_mounts(thread),
             *mounts.memory_mounts(thread, session),
@@ -97,10 +109,12 @@ class Planner:
         environment = run_environment(thread.name, sandbox, installation, settings.environment)
         ports = {inside.GATEWAY_PORT, *sandbox.forward}
         return RunPlan(
-            box=self._box(sandbox, wanted, mounts.working_directory(thread), environment, ports),
+            sandbox=self._spec(sandbox, wanted, mounts.working_directory(thread), environment, ports),
             installation=installation,
-            brief=harness_spec(settings, thread, session, installation, role, self._tools(role), token),
+            harness=harness_spec(settings, thread, session, installation, role, self._tools(role)),
             route=route,
+            subscription_url=subscription_url,
+            secret=secret,
             role=role,
             turn_seconds=settings.config.turn_seconds,
             allow_hosts=hosts,
@@ -112,20 +126,20 @@ class Planner:
         """A sandbox that sees the workspace read-only and nothing else of the thread's. It needs no lock."""
         wanted = [*mounts.workspace_mounts(thread, writable=False), _SCRATCH_HOME]
         sandbox = self._settings.config.project(thread.project).sandbox
-        return self._box(sandbox, wanted, mounts.working_directory(thread), plain_environment())
+        return self._spec(sandbox, wanted, mounts.working_directory(thread), plain_environment())
 
     def check_shareable(self, workspace: Path) -> None:
-        """Before its lock is tried: `~` holds every private workspace, and should be called unsafe, not busy."""
-        self._box(self._settings.config.sandbox, [Bind(workspace, workspace, writable=True)], workspace, {})
+        """This comes before the lock is tried, so that `~`, which holds every clone, is called unsafe and not busy."""
+        self._spec(self._settings.config.sandbox, [Bind(workspace, workspace, writable=True)], workspace, {})
 
     def trial(self, installation: Installation) -> SandboxSpec:
         """A sandbox with a harness and no thread."""
         sandbox = self._settings.config.sandbox
         wanted = [*mounts.as_installed(installation.files), *mounts.read_only_mounts(sandbox.read_only), _SCRATCH_HOME]
         environment = run_environment("", sandbox, installation, self._settings.environment)
-        return self._box(sandbox, wanted, Path("/tmp"), environment)
+        return self._spec(sandbox, wanted, Path("/tmp"), environment)
 
-    def _box(
+    def _spec(
         self,
         sandbox: Sandbox,
         wanted: Iterable[Mount],
@@ -152,16 +166,14 @@ class Planner:
             raise Refusal(Code.SANDBOX_FAILED, str(error)) from None
 
     def _subscribes(self, harness: str, installation: Installation, model: str) -> bool:
-        configured = self._settings.config.harnesses[harness]
-        wanted = bool(configured.token_env or configured.token_command) and model.startswith("anthropic/")
+        wanted = bool(subscription_token(self._settings, harness)) and model.startswith("anthropic/")
         return wanted and registry.load(installation.adapter).takes_subscription
 
     def _tools(self, role: Role) -> list[Json]:
-        tools = self._dispatcher.tools_of(Caller(Who.ROLE, tools=role.tools))
-        if unknown := role.tools - {tool["name"] for tool in tools}:
+        if unknown := role.tools - tools.BY_NAME.keys():
             problem = f"roles.{role.name}.tools names {', '.join(sorted(unknown))}, which is no tool"
             raise Refusal(Code.INVALID_CONFIG, f"In the config {self._settings.path}, {problem}.")
-        return tools
+        return [tool.description for name, tool in tools.BY_NAME.items() if name in role.tools]
 
 
 def limits_of(sandbox: Sandbox) -> Limits:

@@ -1,17 +1,16 @@
 """Runs a command of Mosaic's own in a thread's sandbox, or in a new sandbox made for that command."""
 
-import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from functools import partial
 from typing import IO
 
 import trio
 
+from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
-from launcher.rpc.dispatch import as_refusal
+from launcher.processes import Sink, read_until
 from launcher.runs.link import Link, SandboxSpec, start_runner
-
-Sink = Callable[[bytes], None]
 
 
 class Tail:
@@ -67,31 +66,9 @@ async def run_command(
                 while stdin and (data := stdin.read(1 << 18)):
                     await stream.send_all(data)
 
-    async def drain(pipe: int, sink: Sink) -> None:
-        while True:
-            await trio.lowlevel.wait_readable(pipe)
-            if not _pass_on(pipe, sink):
-                return
-
-    async with link.execute(argv) as command:
-        async with trio.open_nursery() as nursery:
-            nursery.start_soon(feed, command.pipes.pop(0))
-            for pipe, sink in (outputs := list(zip(command.pipes, (stdout, stderr), strict=True))):
-                os.set_blocking(pipe, False)
-                nursery.start_soon(drain, pipe, sink)
-            status = await link.status_of(command)
-            nursery.cancel_scope.cancel()
-        for pipe, sink in outputs:
-            _pass_on(pipe, sink)  # Take the remaining output. One read is enough to empty a pipe.
+    async with link.execute(argv) as command, trio.open_nursery() as nursery:
+        nursery.start_soon(feed, command.pipes.pop(0))
+        sinks = dict(zip(command.pipes, (stdout, stderr), strict=True))
+        status = await read_until(partial(link.status_of, command), sinks)
+        nursery.cancel_scope.cancel()
     return status
-
-
-def _pass_on(pipe: int, sink: Sink) -> bool:
-    """Give `sink` what is waiting in the pipe, and return whether more may come."""
-    try:
-        data = os.read(pipe, 1 << 20)
-    except BlockingIOError:
-        return True
-    if data:
-        sink(data)
-    return bool(data)

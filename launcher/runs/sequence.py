@@ -1,71 +1,111 @@
 """A run, in order."""
 
+import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
-from launcher.contract.refusal import Code
+from launcher.config.secrets import Secret
+from launcher.contract.events import EventKind
 from launcher.gateway.models import Providers
 from launcher.gateway.server import Gateway
 from launcher.records import Records
-from launcher.rpc.dispatch import Dispatcher, as_refusal
+from launcher.records.threads import Thread
+from launcher.rpc.dispatch import Dispatcher
+from launcher.runs.clearing import current_session
 from launcher.runs.counts import Counts
 from launcher.runs.egress import proxy_for
-from launcher.runs.ending import Cause, Ending, record_exit
+from launcher.runs.ending import SANDBOX_VANISHED, Cause, Ending, record_exit
 from launcher.runs.link import Link, start_runner
 from launcher.runs.planner import Planner
 from launcher.runs.run import Run
+from launcher.runs.serving import serve
+from launcher.workspaces.git_locks import unlock_clone
 from launcher.workspaces.lock import WorkspaceLocks
 from sandbox.identity import identify
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
-class Sequence:
+class RunServices:
+    """What all runs share."""
+
     records: Records
     locks: WorkspaceLocks
     planner: Planner
     counts: Counts
     providers: Providers
     dispatcher: Dispatcher
-
-    async def perform(self, run: Run, attend: Callable[[Run], Awaitable[None]]) -> None:
-        """Returns once the sandbox is empty and the lock is free, however the run ended."""
-        thread, session = run.thread, run.session
-        with run.scope:
-            async with self.locks.hold(thread.workspace, thread.name) as lock:
-                run.launch = await self.planner.launch(thread, session)
-                run.id = self.records.runs.open(thread, session)
-                collect = partial(self.counts.collect, thread, session, run.id, run.launch.installation.version)
-                try:
-                    await collect()
-                    async with start_runner(run.launch.box, hold=[lock]) as link:
-                        self._record_spawn(run, link)
-                        gateway = Gateway(self.providers, run.launch.route, proxy_for(self.records, run))
-                        await run.serve(link, gateway, self.dispatcher, partial(collect, live=True), attend)
-                except Exception as error:
-                    raise _blame(run, error) from None
-                finally:
-                    await collect()  # Shielded, and never fails.
-                    record_exit(self.records, thread, run.id, run.ending or Ending(Cause.SHUTDOWN), run.status)
-
-    def _record_spawn(self, run: Run, link: Link) -> None:
-        pid, installation = link.sandbox.pid, run.launch.installation
-        with self.records.transaction():
-            self.records.runs.set_processes(run.id, [found] if pid and (found := identify(pid)) else [])
-            self.records.events.add(
-                run.thread,
-                run.id,
-                "spawn",
-                pid=pid,
-                session=run.session.id,
-                harness=run.thread.harness,
-                path=installation.program,
-                version=installation.version,
-                warning=" ".join(run.launch.cautions) or None,
-            )
+    read_secret: Callable[[Secret, int], Awaitable[str | None]]
 
 
-def _blame(run: Run, error: Exception) -> Exception:
-    refusal = as_refusal(error)
-    run.end(Ending(Cause.START_FAILED if refusal.code == Code.SANDBOX_FAILED else Cause.ERROR, refusal.message))
-    return refusal
+async def supervise_run(services: RunServices, run: Run) -> None:
+    """Returns once the sandbox is empty and the lock is free, however the run ended.
+
+    Raises `Refusal` if the run could not be planned. After that point, `run.ending` says what happened.
+    """
+    records, thread, link = services.records, run.thread, None
+    with run.scope:
+        async with services.locks.hold(thread.workspace, thread.name) as lock:
+            session = run.session = await current_session(records, services.counts, thread)
+            plan = services.planner.plan(thread, session)
+            run.plan = plan.with_secret(await services.read_secret(plan.secret, thread.id) if plan.secret else None)
+            thread = _record_start(records, run)
+            collect = partial(services.counts.collect, thread, session, run.id, plan.installation.version)
+            try:
+                remove_stale_git_locks(thread)
+                await collect()
+                async with start_runner(plan.sandbox, hold=[lock]) as link:
+                    _record_spawn(records, run, link)
+                    gateway = Gateway(services.providers, run.plan.route, proxy_for(records, run))
+                    await serve(run, link, records, services.dispatcher, gateway, partial(collect, live=True))
+            except Exception as error:
+                run.fail(error)
+            finally:
+                remove_stale_git_locks(thread)
+                await collect()  # This is shielded, and never fails.
+                record_exit(records, thread, run.id, _settle_ending(run, link), run.status)
+
+
+def _record_start(records: Records, run: Run) -> Thread:
+    """Returns the thread with the adapter that is about to run, by which its compactions have to be counted."""
+    with records.transaction():
+        records.threads.set_adapter(run.thread, run.plan.installation.adapter)
+        run.id = records.runs.open(run.thread, run.session)
+    run.thread = replace(run.thread, adapter=run.plan.installation.adapter)
+    return run.thread
+
+
+def _record_spawn(records: Records, run: Run, link: Link) -> None:
+    pid, installation = link.sandbox.pid, run.plan.installation
+    with records.transaction():
+        records.runs.set_processes(run.id, [found] if pid and (found := identify(pid)) else [])
+        records.events.add(
+            run.thread,
+            run.id,
+            EventKind.SPAWN,
+            pid=pid,
+            session=run.session.id,
+            harness=run.thread.harness,
+            path=installation.program,
+            version=installation.version,
+            warning=" ".join(run.plan.cautions) or None,
+        )
+
+
+def remove_stale_git_locks(thread: Thread) -> None:
+    """The caller holds the workspace lock and has no sandbox up, so no git is at work in the clone."""
+    if thread.private and thread.source:
+        unlock_clone(thread.workspace)
+
+
+def _settle_ending(run: Run, link: Link | None) -> Ending:
+    """Only now that the sandbox is empty can a runner that crashed be told from one that was killed."""
+    ending = run.ending or Ending(Cause.SHUTDOWN)
+    if link and "Traceback" in (traceback := link.sandbox.complaint):
+        detail = f"the runner crashed: {traceback.splitlines()[-1]}" if ending is SANDBOX_VANISHED else ending.detail
+        ending = run.ending = replace(ending, detail=detail, traceback=traceback)
+    if ending.traceback:
+        log.error("The runner of %s crashed in run %d.\n%s", run.thread.name, run.id, ending.traceback)
+    return ending

@@ -1,35 +1,38 @@
-"""Makes a thread, whole or not at all, and removes one."""
+"""Makes a thread's folder and its record, whole or not at all."""
 
 import os
 import secrets
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import trio
 
 from adapters import registry
-from launcher.config.settings import USUAL_MODEL, Settings
+from launcher.config.settings import USUAL_MODEL, LiveSettings, Settings
 from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.jobs import Jobs, git_job
 from launcher.layout import DataRoot, ThreadFolder
-from launcher.records.feed import Notice
-from launcher.records.messages import check_text
+from launcher.records import Records
 from launcher.records.threads import HUMAN, Thread, check_name
 from launcher.roles import find_role
-from launcher.runs.ending import Cause, Ending
 from launcher.runs.harness_spec import cautions
 from launcher.runs.installation import default_harness, find_installation
 from launcher.runs.mounts import can_link, working_directory
-from launcher.runs.sequence import Sequence
+from launcher.runs.planner import Planner
 from launcher.scheduler.adoption import check_adoptable, newest_memory
-from launcher.scheduler.scheduler import Scheduler
+from launcher.scheduler.permissions import check_may_launch
 from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, left_behind, make_clone
 from launcher.workspaces.extras import copy_extras
 from launcher.workspaces.git import Git
 from launcher.workspaces.removal import remove_tree
 from sandbox.plan import overlap
 
+CLONE_MINUTES = 60
+
 Note = Callable[[str], Awaitable[None]]
+"""Tells the person who is waiting something that they should know."""
 
 
 @dataclass(frozen=True)
@@ -48,60 +51,56 @@ class NewThread:
     key: str | None = None
     allow_hosts: tuple[str, ...] = ()
     beginning: Beginning = field(default_factory=Beginning)
+    notes: tuple[str, ...] = ()
+    """What the person is told if the thread can be made."""
 
 
 class Creation:
-    def __init__(self, root: DataRoot, settings: Settings, sequence: Sequence, scheduler: Scheduler) -> None:
+    def __init__(self, root: DataRoot, settings: LiveSettings, records: Records, planner: Planner, jobs: Jobs) -> None:
         self._root = root
-        self._settings = settings
-        self._sequence = sequence
-        self._records = sequence.records
-        self._scheduler = scheduler
+        self._live_settings = settings
+        self._records = records
+        self._planner = planner
+        self._jobs = jobs
 
-    async def create(self, new: NewThread, note: Note, text: str | None = None) -> tuple[Thread, int | None]:
-        """Make the thread, start its run and queue `text`. After a refusal nothing of it is left."""
+    @property
+    def _settings(self) -> Settings:
+        return self._live_settings.current
+
+    async def create(self, new: NewThread, note: Note) -> Thread:
+        """A repeat with the same key joins the first try. After a refusal, nothing of the thread is left."""
+        if earlier := self._records.threads.started_with(new.name, new.key):
+            return earlier
+        job = git_job(f"The clone for {new.name[:80]}", ("create", new.name, new.key or object()), CLONE_MINUTES)
+        return await self._jobs.run(job, partial(self._create, new, note), new.owner.id if new.owner else None)
+
+    async def _create(self, new: NewThread, note: Note) -> Thread:
         self._check(new)
-        if text is not None:
-            check_text(text)
         harness, adapter, model = self._choose(new)
-        for caution in cautions(self._settings, harness, self._sequence.planner.check(harness, model)):
-            await note(caution)
+        notes = cautions(self._settings, harness, self._planner.check(harness, model))
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
+        placed = self._root.thread(staged.path.name)
         try:
-            await self._furnish(staged, new, note)
-            thread = self._record(staged, new, harness=harness, adapter=adapter, model=model)
+            notes += [text async for text in self._furnish(staged, new)]
+            for text in (*notes, *new.notes):
+                await note(text)
+            await trio.lowlevel.checkpoint_if_cancelled()  # The owner may have been stopped an instant ago.
+            self._check(new)  # A clone takes time, in which the name may have been taken.
+            with self._records.transaction():
+                thread = self._record(staged, new, harness=harness, adapter=adapter, model=model)
+                lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
             with trio.CancelScope(shield=True):
-                await remove_tree(staged.path)
+                await remove_tree(placed.path if placed.path.exists() else staged.path)
             raise
-        with trio.CancelScope(shield=True):
-            try:
-                if new.store:
-                    await self._take_up_memory(thread, new.store, note)
-                message = await self._scheduler.resume(thread, new.owner, text)
-            except Exception:
-                async with self._scheduler.of(thread).control:
-                    await self.remove(thread)
-                raise
-        return thread, message
-
-    async def remove(self, thread: Thread) -> None:
-        """Call it with the keeper's `control`. A shared workspace and an adopted store lie elsewhere, and stay."""
-        async with self._scheduler.of(thread).halted(Ending(Cause.STOP)):
-            with self._records.transaction():
-                self._records.messages.fail_queued_requests(thread, "the thread was removed")
-                self._records.messages.drop_unread(thread)
-                for session in self._records.sessions.of(thread):
-                    self._sequence.counts.forget(session)
-                self._records.threads.remove(thread)
-        self._scheduler.forget(thread)
-        self._records.feed.publish(Notice(thread.id, "removed", {}))
-        if thread.folder.path.exists():
-            await remove_tree(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
+        if lost_memory:
+            with trio.move_on_after(1, shield=True):  # The thread exists now, so its caller has to hear of it.
+                await note(lost_memory)
+        return thread
 
     def _check(self, new: NewThread) -> None:
         if new.owner:
-            self._scheduler.check_may_launch(new.owner)
+            check_may_launch(self._records, new.owner)
         check_name("thread", new.name)
         check_name("project", new.project)
         if new.name == HUMAN:
@@ -112,26 +111,27 @@ class Creation:
         if new.source and is_local(new.source):
             check_not_in_data_root(Path(new.source), self._root.path)
         if new.workspace:
-            self._sequence.planner.check_shareable(new.workspace)
+            self._planner.check_shareable(new.workspace)
         if new.store:
             check_adoptable(new.store, self._root.path, self._records)
 
-    async def _take_up_memory(self, thread: Thread, store: Path, note: Note) -> None:
+    def _take_up_memory(self, thread: Thread, store: Path) -> str | None:
+        """Point the thread's session at the store's newest transcript, or else return why that cannot be done."""
         session = self._records.sessions.default(thread)
         memory = newest_memory(store, registry.load(thread.adapter).transcripts)
-        plan = (await self._sequence.planner.launch(thread, session)).box.plan
+        mounts = self._planner.plan(thread, session).sandbox.plan
         if memory is None:
-            await note(f"{thread.harness} finds no transcript of its own in {store}, and begins without that memory.")
-        elif memory.cwd == session.cwd or can_link(plan, memory.cwd):
-            self._records.sessions.set_memory(session, memory.transcript, memory.cwd)
-        else:
-            await note(
+            return f"{thread.harness} finds no transcript of its own in {store}, and begins without that memory."
+        if memory.cwd != session.cwd and not can_link(mounts, memory.cwd):
+            return (
                 f"{thread.harness} begins without the store's memory: that was made in {memory.cwd[:200]}, "
                 "where the sandbox cannot show this workspace."
             )
+        self._records.sessions.set_memory(session, memory.transcript, memory.cwd)
+        return None
 
     def _choose(self, new: NewThread) -> tuple[str, str, str | None]:
-        """What was asked for, else the role's, else the config's default, else the same as the owner's."""
+        """The harness, its adapter and the model: as asked for, else the role's, the config's or the owner's."""
         config, owner = self._settings.config, new.owner
         role = find_role(config.roles, new.role)
         harness = new.harness or role.harness or config.defaults.harness
@@ -141,7 +141,8 @@ class Creation:
         usual = role.model or config.defaults.model or owners or USUAL_MODEL
         return harness, adapter, new.model or (usual if registry.load(adapter).apis else None)
 
-    async def _furnish(self, folder: ThreadFolder, new: NewThread, note: Note) -> None:
+    async def _furnish(self, folder: ThreadFolder, new: NewThread) -> AsyncIterator[str]:
+        """Make the home and the workspace. Yields what the person should know about them."""
         folder.home.mkdir(parents=True)
         if new.workspace:
             return
@@ -150,31 +151,29 @@ class Creation:
             await make_clone(git, new.source, folder, new.name, new.beginning)
             shared = any(overlap(Path(new.source), thread.workspace) for thread in self._records.threads.all())
             async for text in left_behind(git, new.source, folder, untouched=not (shared or new.owner)):
-                await note(text)
+                yield text
             if (patterns := self._settings.config.project(new.project).copy) and is_local(new.source):
                 for text in await trio.to_thread.run_sync(copy_extras, Path(new.source), folder.workspace, patterns):
-                    await note(text)
+                    yield text
         else:
             folder.workspace.mkdir()
 
     def _record(self, staged: ThreadFolder, new: NewThread, **chosen: str | None) -> Thread:
-        self._check(new)  # Again: a clone takes time.
-        with self._records.transaction():
-            thread = self._records.threads.add(
-                name=new.name,
-                project=new.project,
-                role=new.role,
-                owner_id=new.owner.id if new.owner else None,
-                folder=staged.path.name,
-                workspace=str(new.workspace) if new.workspace else None,
-                source=new.source,
-                task=new.task,
-                key=new.key,
-                budget=new.budget,
-                needs_setup=bool(new.source and not new.workspace and self._settings.config.project(new.project).setup),
-                allow_hosts=" ".join(new.allow_hosts),
-                **chosen,
-            )
-            os.rename(staged.path, thread.folder.path)
-            self._records.sessions.add(thread, "main", str(working_directory(thread)), adopted=new.store)
+        thread = self._records.threads.add(
+            name=new.name,
+            project=new.project,
+            role=new.role,
+            owner_id=new.owner.id if new.owner else None,
+            folder=staged.path.name,
+            workspace=str(new.workspace) if new.workspace else None,
+            source=new.source,
+            task=new.task,
+            key=new.key,
+            budget=new.budget,
+            needs_setup=bool(new.source and not new.workspace and self._settings.config.project(new.project).setup),
+            allow_hosts=" ".join(new.allow_hosts),
+            **chosen,
+        )
+        os.rename(staged.path, thread.folder.path)
+        self._records.sessions.add(thread, "main", str(working_directory(thread)), adopted=new.store)
         return thread

@@ -1,128 +1,225 @@
-"""All threads' scheduler, and who may start or stop a thread."""
+"""What verbs may ask of threads. Each method changes the records, and tells the thread's state machine."""
 
-from functools import partial
+from collections.abc import AsyncIterator, Callable
+from contextlib import AbstractContextManager, asynccontextmanager
+from dataclasses import dataclass
 
 import trio
 
-from launcher.config.settings import Settings
+from launcher.config.settings import LiveSettings
+from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
-from launcher.records.feed import Notice
+from launcher.contract.views import ThreadState
+from launcher.jobs.jobs import Jobs
+from launcher.records import Records
 from launcher.records.messages import Kind, Message, check_text
 from launcher.records.threads import Standing, Thread
+from launcher.records.turns import TurnKind
 from launcher.runs.ending import Cause, Ending
-from launcher.runs.sequence import Sequence
-from launcher.scheduler.keeper import Keeper
-from launcher.scheduler.slots import Slots
+from launcher.runs.harness import TurnEnd
+from launcher.runs.run import Run
+from launcher.scheduler.machine import SLEEP, Runtime, Surroundings, ThreadMachine
+from launcher.scheduler.permissions import check_may_send
+from launcher.scheduler.slots import Decision, Slots
+from launcher.scheduler.states import SHOWN_AS, Event, Phase
+from launcher.scheduler.turns import Work
 
-MAX_OWNED = 64
-MAX_QUEUED = 100
-"""For a thread, before an agent may send it no more."""
+_SLOT_EVENTS = {
+    Decision.GRANTED: Event.SLOT_GRANTED,
+    Decision.DENIED: Event.SLOT_DENIED,
+    Decision.WANTED: Event.SLOT_WANTED,
+}
+_GO_ON = (
+    "The person asked Mosaic to tell you this. Your last turn was cut off when the machine or the supervisor went "
+    "down. Your files are as you left them, and your processes are gone. Check what is already done, so that you "
+    "repeat nothing, and go on."
+)
+
+
+@dataclass(frozen=True)
+class Actor:
+    """Who asks for a change."""
+
+    thread: Thread | None = None
+    """The agent's thread, or None for a person."""
+    confirm: Callable[[], None] = lambda: None
+    """This is called inside the change's transaction, and may refuse it."""
+
+
+PERSON = Actor()
+
+
+@dataclass(frozen=True)
+class Status:
+    state: ThreadState
+    why: str | None = None
+    pid: int | None = None
+    turn_started: str | None = None
 
 
 class Scheduler:
-    def __init__(self, sequence: Sequence, settings: Settings, tasks: trio.Nursery) -> None:
-        self._records = sequence.records
-        self._room = Slots(lambda: settings.config.max_running)
-        self._new = partial(Keeper, sequence, settings, self._room, tasks)
-        self._scheduler: dict[int, Keeper] = {}
-        self._closed = False
+    def __init__(
+        self, settings: LiveSettings, records: Records, runtime: Runtime, jobs: Jobs, tasks: trio.Nursery
+    ) -> None:
+        self._records = records
+        self._jobs = jobs
+        self._slots = Slots(lambda: settings.current.config.max_running, self._pass_on)
+        self._around = Surroundings(settings, records, runtime, jobs, self._slots, tasks)
+        self._machines: dict[int, ThreadMachine] = {}
+        self._closed: Refusal | None = None
 
     def open(self) -> None:
-        """From now on a message wakes its thread, and so do those that are waiting."""
-        self._records.messages.on_queued = lambda thread_id: self._of(thread_id).poke()
-        for thread in self._records.threads.all():
-            self.of(thread).poke()
+        """From now on a message wakes its thread. So does the work that an earlier supervisor left."""
+        self._records.messages.on_queued = lambda thread_id: self._machine(thread_id).handle(Event.NEWS)
+        self.reconsider(*self._records.threads.all())
 
-    def of(self, thread: Thread) -> Keeper:
-        return self._of(thread.id)
+    def reconsider(self, *threads: Thread) -> None:
+        """A budget or the config has changed, so these threads, and those that wait for a slot, may now go on."""
+        self._slots.reconsider()
+        for thread in threads:
+            machine = self.machine(thread)
+            machine.handle(Event.WAKE if machine.state.phase is Phase.BLOCKED else Event.NEWS)
+
+    async def shut_down(self) -> None:
+        """End every run and every job. The threads stay active, so a message wakes them under the next supervisor."""
+        self._closed = Refusal(Code.UNAVAILABLE, "The supervisor is shutting down. Try again in a moment.")
+        # Those that wait for a slot go first. They would otherwise be given the slots of the others.
+        for machine in sorted(self._machines.values(), key=lambda machine: machine.run is not None):
+            machine.close(Ending(Cause.SHUTDOWN), self._closed)
+        await self._jobs.close(self._closed)
+        for machine in list(self._machines.values()):
+            await machine.changed.until(lambda: machine.run is None)  # noqa: B023
+
+    def machine(self, thread: Thread) -> ThreadMachine:
+        """This is for the rest of this package. Verbs use the methods below."""
+        return self._machine(thread.id)
 
     def forget(self, thread: Thread) -> None:
-        self._scheduler.pop(thread.id, None)
+        self._machines.pop(thread.id).close(Ending(Cause.STOP), Refusal(Code.NOT_FOUND, "The thread was removed."))
 
-    async def resume(
-        self, thread: Thread, by: Thread | None = None, text: str | None = None, key: str | None = None
-    ) -> int | None:
-        """Start the thread's run if none is up, and then queue `text`. A refusal queues nothing."""
-        if text is not None:
-            check_text(text)
-        keeper = self.of(thread)
-        async with keeper.control:
+    def status(self, thread: Thread) -> Status:
+        machine = self._machines.get(thread.id)
+        state = SHOWN_AS[machine.state.phase if machine else Phase.ASLEEP]
+        if not thread.active:
+            state = "failed" if thread.standing is Standing.FAILED else "stopped"
+        why = (machine.why if machine and thread.active else None) or thread.why
+        if not (machine and (run := machine.run) and run.link):
+            return Status(state, why)
+        return Status(state, why, run.link.sandbox.pid, run.harness.turn.record.began if run.harness.turn else None)
+
+    async def send(self, thread: Thread, text: str, by: Actor = PERSON, key: str | None = None) -> int:
+        """Start the thread's run if none is up, and then queue the request. A refusal queues nothing."""
+
+        def check() -> int | None:
             if earlier := self._records.messages.with_key(key):
                 if earlier.recipient.id != thread.id:
                     raise Refusal(Code.EXISTS, f"That key was used for a message to {earlier.recipient.name}.")
                 return earlier.id
-            self._check_may_resume(keeper.thread, by)
-            with keeper.held():
-                await keeper.wake()
-                self._check_may_resume(keeper.thread, by)  # Again: waking takes time.
-                with self._records.transaction():
-                    if not keeper.thread.active:
-                        self._records.threads.set_standing(thread, Standing.ACTIVE)
-                    if text is None:
-                        return None
-                    self._records.threads.set_cut_off(thread, None)
-                    return self._records.messages.request(by, thread, text, key)
+            if by.thread:
+                check_may_send(self._records, by.thread, self._records.threads.get(thread.id))
+            return None
 
-    async def continue_turn(self, thread: Thread, cut_off: Message) -> None:
-        """The answer goes to whoever was waiting for the one that was cut off."""
-        asked_by_owner = cut_off.kind is Kind.REQUEST and cut_off.sender.id and cut_off.sender.id == thread.owner_id
-        text = (
-            "The person asked Mosaic to tell you this. Your last turn was cut off when the machine or the supervisor "
-            "went down. Your files are as you left them, and your processes are gone. Check what is already done, so "
-            f"that you repeat nothing, and go on. That turn's message, {cut_off.id}, began:\n\n{cut_off.text[:4000]}"
-        )
-        keeper = self.of(thread)
-        async with keeper.control:
-            with keeper.held():
-                await keeper.wake()
-                with self._records.transaction():
-                    self._records.threads.set_cut_off(thread, None)
-                    sender = self._records.threads.get(thread.owner_id) if asked_by_owner and thread.owner_id else None
-                    self._records.messages.request(sender, thread, text)
-
-    async def stop(self, thread: Thread, by: Thread | None = None) -> None:
-        """Returns once the workspace lock is free."""
-        keeper = self.of(thread)
-        async with keeper.control:
+        def queue() -> int:
             with self._records.transaction():
-                by_human = by is None or keeper.thread.standing is Standing.STOPPED_BY_HUMAN
-                standing = Standing.STOPPED_BY_HUMAN if by_human else Standing.STOPPED_BY_OWNER
-                self._records.threads.set_standing(thread, standing)
-                self._records.messages.fail_queued_requests(thread, str(Ending(Cause.STOP)))
-            self._records.feed.publish(Notice(thread.id, "stopped", {}))
-            async with keeper.halted(Ending(Cause.STOP)):
-                pass
+                if earlier := check():  # Waking takes time, in which a person may have revoked launches.
+                    return earlier
+                by.confirm()
+                self._activate(thread)
+                self._records.threads.set_cut_off(thread, None)
+                return self._records.messages.request(by.thread, thread, text, key)
 
-    def check_may_launch(self, agent: Thread, *, adds_one: bool = True) -> None:
-        if self._records.events.launch_switch(agent.project)["state"] == "revoked":
-            raise Refusal(Code.LAUNCH_REVOKED, "Launches are revoked. Only a human can restore them.")
-        if adds_one and sum(not owned.stopped for owned in self._records.threads.owned_by(agent)) >= MAX_OWNED:
-            raise Refusal(Code.LIMIT_REACHED, f"{agent.name} owns {MAX_OWNED} threads that are not stopped. Stop one.")
+        check_text(text)
+        return check() or await self.machine(thread).when_admitted(queue)
 
-    async def shut_down(self) -> None:
-        """End every run. The threads stay active, so a message wakes them under the next supervisor."""
+    async def resume(self, thread: Thread) -> None:
+        await self.machine(thread).when_admitted(lambda: self._activate(thread))
 
-        async def halt(keeper: Keeper) -> None:
-            async with keeper.halted(Ending(Cause.SHUTDOWN)):
-                pass
+    async def continue_turn(self, thread: Thread) -> bool:
+        """Tell the thread to go on with the turn that was cut off. Returns False if there is none any more."""
+        records = self._records
 
-        self._closed = True
-        async with trio.open_nursery() as nursery:
-            for keeper in self._scheduler.values():
-                keeper.closed = True
-                nursery.start_soon(halt, keeper)
+        def queue() -> bool:
+            with records.transaction():
+                current = records.threads.get(thread.id)
+                if not (current.cut_off and (number := records.turns.get(current, current.cut_off).message)):
+                    return False
+                first = records.messages.get(number)
+                # The answer goes to whoever was waiting for the first one.
+                owner_waits = first.kind is Kind.REQUEST and first.sender.id == current.owner_id
+                sender = records.threads.get(current.owner_id) if owner_waits and current.owner_id else None
+                text = f"{_GO_ON} That turn's message, {first.id}, began:\n\n{first.text[:4000]}"
+                records.messages.request(sender, current, text, continues=current.cut_off)
+                records.threads.set_cut_off(current, None)
+            return True
 
-    def _of(self, thread_id: int) -> Keeper:
-        if thread_id not in self._scheduler:
-            self._scheduler[thread_id] = self._new(thread_id)
-            self._scheduler[thread_id].closed = self._closed
-        return self._scheduler[thread_id]
+        return await self.machine(thread).when_admitted(queue)
 
-    def _check_may_resume(self, thread: Thread, by: Thread | None) -> None:
-        if by and self._records.messages.unread_count(thread.id) >= MAX_QUEUED:
-            raise Refusal(Code.LIMIT_REACHED, f"{thread.name} has {MAX_QUEUED} messages waiting. Wait for its answers.")
-        if by is None or thread.active:
-            return
-        if thread.standing is Standing.STOPPED_BY_HUMAN:
-            raise Refusal(Code.FORBIDDEN, f"A human stopped {thread.name}, so only a human can start it again.")
-        self.check_may_launch(by, adds_one=thread.stopped)
+    async def stop(self, thread: Thread, by: Actor = PERSON) -> None:
+        """Returns once the run has ended and the workspace lock is free."""
+        machine = self.machine(thread)
+        refusal = Refusal(Code.CANCELLED, f"{thread.name} was stopped before its run was ready.")
+        with self._records.transaction():
+            by.confirm()
+            # A person's stop stands, so that the owner cannot undo it by stopping the thread and resuming it.
+            by_person = not by.thread or self._records.threads.get(thread.id).standing is Standing.STOPPED_BY_HUMAN
+            standing = Standing.STOPPED_BY_HUMAN if by_person else Standing.STOPPED_BY_OWNER
+            self._records.threads.set_standing(thread, standing)
+            self._records.messages.fail_queued_requests(thread, str(Ending(Cause.STOP)))
+        run = machine.run
+        machine.handle(Event.STOP, Ending(Cause.STOP, refusal=refusal))
+        await machine.changed.until(lambda: run is None or machine.run is not run)
+
+    async def interrupt(self, thread: Thread) -> None:
+        """Returns once the harness has given up its turn, or its run has ended."""
+        machine = self.machine(thread)
+        if (run := machine.live_run) and (turn := run.harness.turn) and turn.record.kind is not TurnKind.TERMINAL:
+            machine.handle(Event.INTERRUPT)
+            await machine.changed.until(
+                lambda: machine.run is not run or (run.harness.turn is not turn and not run.ending)
+            )
+
+    async def cancel(self, request: Message) -> None:
+        """Take a request off its queue, or interrupt its turn."""
+        if request.recipient.id and not self._records.messages.result_of(request):
+            thread = self._records.threads.get(request.recipient.id)
+            if self._records.messages.is_queued(request):
+                self._records.messages.answer(thread, request, Outcome.INTERRUPTED, "interrupted before it began")
+            elif self.machine(thread).turns.unanswered == request:
+                await self.interrupt(thread)
+
+    def kept_awake(self, thread: Thread) -> AbstractContextManager[None]:
+        """During the block the thread's run does not go to sleep. None is started for it."""
+        return self.machine(thread).kept_awake()
+
+    @asynccontextmanager
+    async def visit(self, thread: Thread) -> AsyncIterator[Run]:
+        """A live run, which stays up for the block. A stopped thread stays stopped, and takes no messages."""
+        machine = self.machine(thread)
+        with machine.kept_awake():
+            run = await machine.when_admitted(lambda: machine.run, needs_live_run=True)
+            assert run
+            with run.in_use():
+                yield run
+        if run.ending:  # The last visitor of a stopped thread finds its workspace free afterwards.
+            await machine.changed.until(lambda: machine.run is not run)
+
+    async def take_turn(self, run: Run, kind: TurnKind, work: Work) -> TurnEnd | None:
+        """During a visit, have a turn after the one under way. Once begun, it goes on even if the caller leaves."""
+        machine = self.machine(run.thread)
+        return await machine.turns.take(run, kind, work, lambda: machine.handle(Event.NEWS))
+
+    def _activate(self, thread: Thread) -> None:
+        with self._records.transaction():
+            if not self._records.threads.get(thread.id).active:
+                self._records.threads.set_standing(thread, Standing.ACTIVE)
+                self._records.database.once_committed(lambda: self.machine(thread).handle(Event.ACTIVATE))
+
+    def _machine(self, thread_id: int) -> ThreadMachine:
+        if thread_id not in self._machines:
+            machine = self._machines[thread_id] = ThreadMachine(self._records.threads.get(thread_id), self._around)
+            if self._closed:
+                machine.close(Ending(Cause.SHUTDOWN), self._closed)
+        return self._machines[thread_id]
+
+    def _pass_on(self, thread_id: int, decision: Decision) -> None:
+        self._machines[thread_id].handle(_SLOT_EVENTS[decision], SLEEP if decision is Decision.WANTED else None)

@@ -6,6 +6,7 @@ import logging
 import os
 import resource
 import signal
+import socket
 import sys
 import time
 from collections.abc import Iterator
@@ -18,12 +19,11 @@ import prctl
 import trio
 
 from launcher import instance
-from launcher.client.connection import Connection
 from launcher.config.settings import load_settings
 from launcher.contract import views
+from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
-from launcher.rpc.dispatch import as_refusal
 from launcher.supervisor.assembly import supervise
 
 log = logging.getLogger("launcher")
@@ -89,7 +89,8 @@ def _only_supervisor(root: DataRoot) -> Iterator[None]:
             lock.acquire(timeout=0.05)
         except filelock.Timeout:
             with suppress(FileNotFoundError, ConnectionError):
-                Connection(str(root.path)).close()
+                with socket.socket(socket.AF_UNIX) as probe, instance.socket_address(str(root.path)) as address:
+                    probe.connect(address)
                 message = f"A supervisor already serves {root.path}. `mosaic shutdown` ends it."
                 raise Refusal(Code.EXISTS, message) from None
             if time.monotonic() > deadline:

@@ -4,25 +4,33 @@ import signal
 import zlib
 from collections.abc import Callable
 from contextlib import aclosing, closing, suppress
+from functools import partial
 
 import trio
 
-from launcher.config.settings import Settings
+from launcher.config.settings import LiveSettings, Settings
 from launcher.contract import views
 from launcher.contract.refusal import Refusal
 from launcher.doctor.checks import Doctor
 from launcher.gateway.models import Providers
+from launcher.jobs.jobs import Jobs
+from launcher.jobs.keys import Keys
 from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
 from launcher.records import Records
+from launcher.records.threads import Thread
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
 from launcher.runs.runner_copy import make_runner_copy, remove_other_copies
-from launcher.runs.sequence import Sequence
+from launcher.runs.sequence import RunServices, supervise_run
 from launcher.scheduler.creation import Creation
+from launcher.scheduler.machine import Runtime
+from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
-from launcher.supervisor.listener import accept_clients, bound
+from launcher.scheduler.sessions import SessionChanges
+from launcher.scheduler.starting import Starting
+from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.sweep import sweep
 from launcher.tasks.polling import Trackers
@@ -43,16 +51,16 @@ from launcher.workspaces.removal import remove_tree
 from sandbox.limits import Enforcer
 
 
-async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
-    """Call it with the instance's lock held. Returns after a shutdown."""
-    records, dispatcher, lifetime = Records(root), Dispatcher(), Lifetime()
+async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
+    """The caller holds the instance's lock. Returns after a shutdown."""
+    settings, records, lifetime = LiveSettings(first_settings), Records(root), Lifetime()
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
     enforcer = Enforcer(f"mosaic-{zlib.crc32(bytes(root.path)):08x}")
     runner_copy = make_runner_copy(root.runners)
-    planner = Planner(settings, records.sessions, dispatcher, enforcer, runner_copy)
-    providers = Providers(settings.environment)
-    sequence = Sequence(records, WorkspaceLocks(root.locks), planner, Counts(records, settings), providers, dispatcher)
+    planner = Planner(settings, records.sessions, enforcer, runner_copy)
+    locks, counts, dispatcher = WorkspaceLocks(root.locks), Counts(records, settings), Dispatcher()
+    providers = Providers(first_settings.environment)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
     async def shut_down_on_signal() -> None:
@@ -61,52 +69,75 @@ async def supervise(root: DataRoot, settings: Settings, greet: Callable[[views.S
 
     with closing(records.database), bound(root.path) as listener, signals as received:
         async with aclosing(providers), trio.open_nursery() as tasks:
-            scheduler, trackers = Scheduler(sequence, settings, tasks), Trackers(settings, records.tasks)
-            dispatcher.add(_verbs(root, settings, sequence, scheduler, trackers, lifetime))
-            dispatcher.add([SupervisorVerbs(settings, lifetime, Doctor(settings, planner, enforcer))])
+            jobs = Jobs(tasks)
+            keys = Keys(settings, jobs)
+            services = RunServices(records, locks, planner, counts, providers, dispatcher, keys.read)
+            scheduler = Scheduler(settings, records, _runtime(services), jobs, tasks)
+            trackers = Trackers(settings, records.tasks, keys)
+            doctor = partial(Doctor, planner=planner, enforcer=enforcer, keys=keys)
+            dispatcher.add(_thread_verbs(root, settings, services, scheduler, jobs, lifetime))
+            dispatcher.add(
+                [
+                    ProjectVerbs(records, trackers),
+                    ConnectionVerbs(settings, dispatcher),
+                    SupervisorVerbs(settings, records, scheduler, lifetime, doctor),
+                ]
+            )
             tasks.start_soon(shut_down_on_signal)
             tasks.start_soon(_catch_up, records)
             tasks.start_soon(notify_forever, records, settings)
             for leftover in root.scratch.iterdir():
                 tasks.start_soon(remove_tree, leftover)
-            await sweep(sequence)
+            await tasks.start(serve_signpost, first_settings.path, first_settings.root)
+            await sweep(records, locks, counts)
             enforcer.remove_leftovers()
+            tasks.start_soon(remove_other_copies, runner_copy)
             scheduler.open()
             tasks.start_soon(trackers.poll_forever)
             tasks.start_soon(accept_clients, listener, dispatcher)
-            tasks.start_soon(remove_other_copies, runner_copy)
-            greet(status_view(settings))
+            greet(status_view(settings.current))
 
             await lifetime.ending.wait()
             await scheduler.shut_down()
             lifetime.dismiss_waiters()
-            await trio.sleep(0.05)  # For the last answers to be written.
+            await trio.sleep(0.05)  # This gives the last answers time to be written.
             tasks.cancel_scope.cancel()
 
 
-def _verbs(
-    root: DataRoot, settings: Settings, sequence: Sequence, scheduler: Scheduler, trackers: Trackers, lifetime: Lifetime
+def _runtime(services: RunServices) -> Runtime:
+    def check_plan(thread: Thread) -> None:
+        services.locks.check_free(thread.workspace)
+        services.planner.plan(thread, services.records.sessions.default(thread))
+
+    def workspace_was_replaced(thread: Thread) -> bool:
+        return services.locks.was_replaced(thread.workspace, thread.name)
+
+    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced)
+
+
+def _thread_verbs(
+    root: DataRoot, settings: LiveSettings, services: RunServices, scheduler: Scheduler, jobs: Jobs, lifetime: Lifetime
 ) -> list[object]:
-    records = sequence.records
-    creation = Creation(root, settings, sequence, scheduler)
-    mirrors = Mirrors(settings, sequence.planner)
-    shown = Views(records, scheduler, sequence.counts)
+    records, counts = services.records, services.counts
+    mirrors = Mirrors(settings, services.planner, records.messages, jobs)
+    creation = Creation(root, settings, records, services.planner, jobs)
+    removal = Removal(root, records, scheduler, jobs, mirrors, counts)
+    starting = Starting(settings, records, scheduler, creation, removal)
+    shown = Views(records, scheduler, counts)
     return [
-        StartVerbs(settings, records, scheduler, creation, mirrors, shown),
-        ThreadVerbs(records, scheduler, creation, mirrors, shown),
-        TeamVerbs(settings, records, scheduler, creation, mirrors, shown),
-        WorkVerbs(settings, records, scheduler, mirrors),
+        StartVerbs(settings, records, starting, mirrors, shown),
+        ThreadVerbs(records, scheduler, removal, shown),
+        TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
+        WorkVerbs(records, scheduler, mirrors),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),
         MessageVerbs(records, scheduler, lifetime),
-        SessionVerbs(sequence, scheduler, shown),
-        ProjectVerbs(records, trackers),
-        ConnectionVerbs(settings, sequence.dispatcher),
+        SessionVerbs(records, scheduler, SessionChanges(records, scheduler, services.locks, counts), shown),
     ]
 
 
 async def _catch_up(records: Records) -> None:
-    """Writes what a full disk held back, as soon as there is room."""
+    """Write what a full disk held back, as soon as there is room."""
     while True:
         await trio.sleep(1)
         with suppress(Refusal):

@@ -1,8 +1,6 @@
 """The host socket."""
 
-import os
 import socket
-import struct
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
@@ -11,17 +9,19 @@ import trio
 
 from launcher import instance
 from launcher.contract.refusal import Refusal
-from launcher.rpc import dispatch as rpc
+from launcher.rpc import wire
 from launcher.rpc.access import Caller, Who
+from launcher.rpc.calls import Call
 from launcher.rpc.channel import Channel
+from launcher.rpc.dispatch import Dispatcher
 
 MAX_CALLS = 64
-"""At once on one connection. A client that does not read its answers is then not read either."""
+"""One connection may have this many calls under way. A client that reads no answers is then not read either."""
 
 
 @contextmanager
 def bound(root: Path) -> Iterator[trio.socket.SocketType]:
-    """Call it with the instance's lock: any socket found there is a dead supervisor's."""
+    """The caller holds the instance's lock, so any socket that is found there is a dead supervisor's."""
     path = root / instance.SOCKET
     path.unlink(missing_ok=True)
     with socket.socket(socket.AF_UNIX) as listener:
@@ -35,7 +35,7 @@ def bound(root: Path) -> Iterator[trio.socket.SocketType]:
             path.unlink(missing_ok=True)
 
 
-async def accept_clients(listener: trio.socket.SocketType, dispatcher: rpc.Dispatcher) -> None:
+async def accept_clients(listener: trio.socket.SocketType, dispatcher: Dispatcher) -> None:
     async with trio.open_nursery() as nursery:
         while True:
             try:
@@ -44,30 +44,51 @@ async def accept_clients(listener: trio.socket.SocketType, dispatcher: rpc.Dispa
                 await trio.sleep(0.1)
 
 
-async def serve_client(connected: trio.socket.SocketType, dispatcher: rpc.Dispatcher) -> None:
-    _, uid, _ = struct.unpack("iII", connected.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
-    call = rpc.Call(Caller(Who.HUMAN if uid == os.geteuid() else None), Channel(connected))
+async def serve_client(connected: trio.socket.SocketType, dispatcher: Dispatcher) -> None:
+    caller, channel = Caller(Who.HUMAN if _is_our_user(connected) else None), Channel(connected)
     room = trio.Semaphore(MAX_CALLS)
 
-    async def answer(request: rpc.Request, task_status: trio.TaskStatus[None]) -> None:
+    async def answer(request: wire.Request, task_status: trio.TaskStatus[None]) -> None:
         task_status.started()  # So that calls begin in the order in which they were sent.
         try:
-            await dispatcher.answer(call, request)
+            await dispatcher.answer(Call(caller, channel, request))
         finally:
             room.release()
 
-    with closing(call.channel):
+    with closing(channel):
         async with trio.open_nursery() as calls:
             with suppress(EOFError):
                 while True:
                     try:
-                        request = rpc.parse(await call.channel.receive())
+                        request = wire.parse(await channel.receive())
                     except Refusal as refusal:
-                        await call.channel.send(rpc.error_response(None, refusal))
+                        await channel.send(wire.error_response(None, refusal))
                     else:
                         await room.acquire()
                         await calls.start(answer, request)
             # A script may close its writing side and still wait for its answers.
-            while room.value < MAX_CALLS and not call.channel.peer_left():  # noqa: ASYNC110
+            while room.value < MAX_CALLS and not channel.peer_left():  # noqa: ASYNC110
                 await trio.sleep(0.05)
             calls.cancel_scope.cancel()
+
+
+async def serve_signpost(config: Path, root: Path, task_status: trio.TaskStatus[None]) -> None:
+    """Tell clients where the data root is. They ask when the config, which names it, can no longer be read."""
+    with trio.socket.socket(socket.AF_UNIX) as signpost:
+        try:
+            await signpost.bind(instance.signpost_address(str(config)))
+        except OSError:  # Another supervisor has it, which this config named before its dataRoot was changed.
+            return task_status.started()
+        signpost.listen()
+        task_status.started()
+        while True:
+            try:
+                with (await signpost.accept())[0] as client:
+                    if _is_our_user(client):
+                        await client.send(bytes(root))
+            except OSError:  # Out of descriptors for now, or the client has left.
+                await trio.sleep(0.1)
+
+
+def _is_our_user(connected: trio.socket.SocketType) -> bool:
+    return instance.is_our_user(connected.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))

@@ -2,30 +2,37 @@
 
 import logging
 import subprocess
+from contextlib import suppress
 
 import trio
 
-from launcher.config.settings import Settings
+from launcher.config.settings import LiveSettings
+from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
+from launcher.processes import run_program
 from launcher.records import Records
-from launcher.records.feed import Notice
+from launcher.records.events import Entry
 
 log = logging.getLogger(__name__)
 
 UNSEEN_SECONDS = 1
 """A `send` or a `wait` that is watching has read its result by then."""
 QUIET_SECONDS = 10
-"""After each notification. What comes up meanwhile goes into the next."""
+"""The pause after each notification. What comes up meanwhile goes into the next one."""
 COMMAND_SECONDS = 10
 
 
-async def notify_forever(records: Records, settings: Settings) -> None:
-    with records.feed.watch_records() as watcher:
+async def notify_forever(records: Records, settings: LiveSettings) -> None:
+    cursor = records.events.newest()
+    with records.feed.watch() as watcher:
         while True:
             await watcher.wait()
-            notices = watcher.take()
+            watcher.take()
+            last = records.events.newest()
             await trio.sleep(UNSEEN_SECONDS)
-            if (command := settings.config.notify) and (news := [*filter(None, (_news(records, n) for n in notices))]):
+            command = settings.current.config.notify
+            entries, cursor = records.events.between(cursor, last) if command else [], last
+            if command and (news := [text for entry in entries if (text := _news(records, entry))]):
                 await _run([*command, summary(news)], settings)
                 await trio.sleep(QUIET_SECONDS)
 
@@ -36,21 +43,19 @@ def summary(news: list[str]) -> str:
     return " ".join(first.split()) + (f" (and {len(news) - 1} more: see `mosaic inbox`)" if news[1:] else "")
 
 
-def _news(records: Records, notice: Notice) -> str | None:
-    try:
-        match notice.details:
-            case {"kind": "egress-denied", "host": host, "fix": fix}:
-                return f"{records.threads.get(notice.thread_id).name} was denied {host}. To allow it: {fix}"
-            case {"message": int(number)} if notice.kind == "message" and (message := records.messages.unseen(number)):
-                return f"{message.sender.name}: {message.text[:300]}"
-    except Refusal:
-        pass
+def _news(records: Records, entry: Entry) -> str | None:
+    with suppress(Refusal):  # The thread was removed.
+        if entry.kind == EventKind.EGRESS_DENIED and entry.thread_id:
+            name = records.threads.get(entry.thread_id).name
+            return f"{name} was denied {entry.details['host']}. To allow it: {entry.details['fix']}"
+        if entry.kind == EventKind.MESSAGE and (message := records.messages.unseen(entry.details["message"])):
+            return f"{message.sender.name}: {message.text[:300]}"
     return None
 
 
-async def _run(argv: list[str], settings: Settings) -> None:
+async def _run(argv: list[str], settings: LiveSettings) -> None:
     try:
         with trio.fail_after(COMMAND_SECONDS):
-            await trio.run_process(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=settings.environment)
+            (await run_program(argv, settings.current.environment)).check_returncode()
     except (OSError, subprocess.CalledProcessError, trio.TooSlowError) as error:
         log.warning("The notify command %s failed: %s", argv[0], type(error).__name__)

@@ -10,12 +10,13 @@ import httpx
 import trio
 
 from launcher.config import settings as config
-from launcher.config.secrets import secret
-from launcher.config.settings import Settings
+from launcher.config.secrets import Secret
+from launcher.config.settings import LiveSettings
+from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.models import trusted_authorities
+from launcher.jobs.keys import Keys
 from launcher.records.tasks import Task, Tasks, TaskState
-from launcher.rpc.dispatch import as_refusal
 from launcher.tasks.api import Tracker, TrackerFailed
 from launcher.tasks.gitea import Gitea
 from launcher.tasks.github import GitHub
@@ -43,13 +44,14 @@ class _Standing:
 
 
 class Trackers:
-    def __init__(self, settings: Settings, tasks: Tasks) -> None:
+    def __init__(self, settings: LiveSettings, tasks: Tasks, keys: Keys) -> None:
+        self._keys = keys
         self._settings = settings
         self._tasks = tasks
         self._standings: defaultdict[str, _Standing] = defaultdict(_Standing)
 
     def of(self, project: str) -> config.Tracker | None:
-        return self._settings.config.project(project).tracker
+        return self._settings.current.config.project(project).tracker
 
     def failure(self, project: str) -> str | None:
         """Why the snapshot may be out of date."""
@@ -63,7 +65,7 @@ class Trackers:
 
         async with trio.open_nursery() as nursery:
             while True:
-                for project in filter(self.of, self._settings.config.projects):
+                for project in filter(self.of, self._settings.current.config.projects):
                     standing = self._standings[project]
                     if standing.due <= trio.current_time() and not standing.polling.locked():
                         nursery.start_soon(poll, project)
@@ -71,7 +73,7 @@ class Trackers:
 
     async def sync(self, project: str) -> None:
         if (tracker := self.of(project)) is None:
-            advice = f"Set projects.{project}.tracker in {self._settings.path}."
+            advice = f"Set projects.{project}.tracker in {self._settings.current.path}."
             raise Refusal(Code.NOT_FOUND, f"The project {project} has no tracker. {advice}")
         standing = self._standings[project]
         async with standing.polling:
@@ -91,9 +93,11 @@ class Trackers:
                 standing.due = max(standing.not_before, trio.current_time() + tracker.poll_seconds)
 
     async def _poll(self, project: str, configured: config.Tracker) -> None:
-        environment, url = self._settings.environment, configured.address
+        environment, url = self._settings.current.environment, configured.address
         origin = f"{configured.kind} {url} {configured.repo}"
-        token = await secret(f"The tracker of {project}", configured.token_env, configured.token_command, environment)
+        token = await self._keys.read(
+            Secret(f"The tracker of {project}", configured.token_env, configured.token_command)
+        )
         known = [task for task in self._tasks.all(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
             async with httpx.AsyncClient(verify=trusted_authorities(environment), timeout=30) as client:

@@ -10,12 +10,12 @@ from launcher.workspaces.clone import Beginning
 
 
 async def starting_from(name: str | None, new: NewThread, threads: Threads, mirrors: Mirrors) -> NewThread:
-    """A thread's name comes before a ref's."""
+    """The new thread, set to begin at `name`. If a thread and a ref both have that name, the thread is meant."""
     if name is None:
         return new
     other = threads.find(name)
     if other and other.project == new.project and new.source in (None, other.source):
-        if not await mirrors.tip(other):
+        if not await mirrors.tip(other, new.owner.id if new.owner else None):
             raise Refusal(Code.NOT_FOUND, f"{name} has no commit to start from.")
         return replace(new, source=other.source, beginning=Beginning(mirror=other.folder.mirror))
     if new.source is None:

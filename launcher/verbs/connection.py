@@ -3,11 +3,12 @@
 from pathlib import Path
 
 from adapters.lines import Json
-from launcher.config.settings import Settings
+from launcher.config.settings import LiveSettings
+from launcher.contract.params import AbsolutePath, Params
 from launcher.records.threads import check_name
 from launcher.rpc.access import Access, Who
-from launcher.rpc.dispatch import Call, Dispatcher, Params, verb
-from launcher.verbs.params import AbsolutePath
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import Dispatcher, verb
 
 
 class Configure(Params, frozen=True):
@@ -17,7 +18,7 @@ class Configure(Params, frozen=True):
 
 
 class ConnectionVerbs:
-    def __init__(self, settings: Settings, dispatcher: Dispatcher) -> None:
+    def __init__(self, settings: LiveSettings, dispatcher: Dispatcher) -> None:
         self._settings = settings
         self._dispatcher = dispatcher
 
@@ -30,7 +31,7 @@ class ConnectionVerbs:
             caller.who = Who.READER
         if params.cwd:
             caller.cwd = Path(params.cwd)
-            caller.project = self._settings.config.project_at(params.cwd) or caller.project
+            caller.project = self._settings.current.config.project_at(params.cwd) or caller.project
         if params.project is not None:
             check_name("project", params.project)
             caller.project = params.project
@@ -39,4 +40,4 @@ class ConnectionVerbs:
     @verb("connection.tools", Access.ANYONE)
     async def tools(self, call: Call, params: Params) -> list[Json]:
         """The tools that this caller may use, described as MCP does. Each is the verb `tool.NAME`."""
-        return self._dispatcher.tools_of(call.caller)
+        return [tool.description for tool in self._dispatcher.tools_of(call.caller)]

@@ -4,15 +4,16 @@ from functools import partial
 
 import trio
 
-from launcher.contract import views
+from launcher.contract import tools, views
+from launcher.contract.params import Key, OnMessage, OnThread, Page, Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
-from launcher.records.feed import Watcher
+from launcher.records.feed import Output, Watcher
 from launcher.records.messages import Message
 from launcher.rpc.access import Access, Who
-from launcher.rpc.dispatch import Call, Params, verb
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.params import Id, Key, OnThread, Page
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.views import log_row
 
@@ -21,10 +22,6 @@ class Send(OnThread, frozen=True):
     text: str
     key: Key | None = None
     wait: bool = False
-
-
-class OnMessage(Params, frozen=True):
-    message: Id
 
 
 class Find(Params, frozen=True):
@@ -48,13 +45,12 @@ class MessageVerbs:
         with the id and goes on as `message.wait`. With a `key` that was used before, it is that earlier request."""
         thread = self._records.threads.named(params.thread)
         with self._records.feed.watch(thread.id) as watcher:
-            message = await self._scheduler.resume(thread, text=params.text, key=params.key)
-            assert message
+            message = await self._scheduler.send(thread, params.text, key=params.key)
             if not params.wait:
                 return {"message": message}
             await call.notify("accepted", message=message)
-            if why := self._scheduler.of(thread).why:
-                await call.note(f"{thread.name} cannot run yet: {why}")
+            if (status := self._scheduler.status(thread)).state in ("queued", "starting") and status.why:
+                await call.note(f"{thread.name} cannot run yet: {status.why}")
             return await self._follow(call, self._records.messages.get_request(message), watcher)
 
     @verb("message.find", Access.READ)
@@ -72,26 +68,18 @@ class MessageVerbs:
         with self._records.feed.watch(request.recipient.id) as watcher:
             return await self._follow(call, request, watcher)
 
-    @verb(None, Access.READ, tool="wait", waits=True)
+    @verb(None, Access.READ, tool=tools.WAIT, waits=True)
     async def wait_briefly(self, call: Call, params: OnMessage) -> views.Result | dict[str, object]:
-        """The answer to a message, by the id that `launch` or `send` gave. After 50 seconds without one it
-        returns `pending`: call it again."""
-        if call.caller.thread:
+        if call.caller.agent:
             raise Refusal(Code.FORBIDDEN, "End your turn: answers reach an agent as messages.")
-        with trio.move_on_after(50):  # MCP clients commonly give up after a minute.
+        with trio.move_on_after(tools.WAIT_SECONDS):
             return await self.wait(call, params)
         return {"message": params.message, "pending": True}
 
     @verb("message.cancel", Access.WRITE, waits=True)
     async def cancel(self, call: Call, params: OnMessage) -> views.Result:
         """Fails a queued request, or interrupts its turn, and returns its result."""
-        request = self._records.messages.get_request(params.message)
-        if request.recipient.id and not self._records.messages.result_of(request):
-            thread = self._records.threads.get(request.recipient.id)
-            if self._records.messages.is_queued(request):
-                self._records.messages.finish(thread, request, False, "interrupted before it began")
-            elif run := self._scheduler.of(thread).live:
-                await run.interrupt()
+        await self._scheduler.cancel(self._records.messages.get_request(params.message))
         return await self.wait(call, params)
 
     @verb("message.list", Access.READ, waits=True)
@@ -118,17 +106,18 @@ class MessageVerbs:
 
     async def _follow(self, call: Call, request: Message, watcher: Watcher) -> views.Result:
         while True:
-            # Looked up first, so that all that was said before it is among the notices.
+            # The result is looked up first, so that all that was said before it is among the notices.
             result = self._records.messages.result_of(request)
             for notice in watcher.take():
-                if notice.kind in ("text", "tool") and notice.details["message"] == request.id:
-                    await call.notify(notice.kind, **notice.details)
+                if isinstance(notice, Output) and notice.params.get("message") == request.id:
+                    await call.notify(notice.method, **notice.params)
             if result:
                 call.afterwards.append(partial(self._seen, call, [result]))
                 return {
                     "message": request.id,
                     "ok": result.ok,
+                    "outcome": str(result.outcome),
                     "text": result.text,
-                    "usage": self._records.spend.of_turn(request.id),
+                    "usage": self._records.spend.of_message(request.id),
                 }
             await self._lifetime.unless_over(watcher.wait)

@@ -5,18 +5,17 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from launcher.contract import views
+from launcher.contract import tools, views
+from launcher.contract.events import EventKind
+from launcher.contract.params import Params
 from launcher.contract.refusal import Code, Refusal
+from launcher.contract.tools import OnTask
 from launcher.records import Records
-from launcher.records.events import RESTORED, REVOKED
 from launcher.records.tasks import LOCAL, MAX_BODY, MAX_TITLE, Task, TaskState
 from launcher.rpc.access import Access
-from launcher.rpc.dispatch import Call, Params, verb
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
 from launcher.tasks.polling import Trackers
-
-
-class OnTask(Params, frozen=True):
-    ref: Annotated[str, Meta(description="The task's reference, as the state block gives it")]
 
 
 class NewTask(OnTask, frozen=True):
@@ -38,13 +37,13 @@ class ProjectVerbs:
     @verb("launch.revoke", Access.WRITE)
     async def revoke(self, call: Call, params: Params) -> views.State:
         """Stops agents from starting or resuming others, and returns the state."""
-        self._records.events.add_to_project(call.caller.project, REVOKED)
+        self._records.events.add_to_project(call.caller.project, EventKind.LAUNCH_REVOKED)
         return await self.state(call, params)
 
     @verb("launch.restore", Access.WRITE)
     async def restore(self, call: Call, params: Params) -> views.State:
         """Allows that again, and returns the state."""
-        self._records.events.add_to_project(call.caller.project, RESTORED)
+        self._records.events.add_to_project(call.caller.project, EventKind.LAUNCH_RESTORED)
         return await self.state(call, params)
 
     @verb("task.add", Access.WRITE)
@@ -60,19 +59,19 @@ class ProjectVerbs:
         self._records.tasks.put(call.caller.project, task := Task(ref, TaskState.OPEN, params.title, params.body))
         return _view(task)
 
-    @verb("task.close", Access.WRITE, tool="close_task")
+    @verb("task.close", Access.WRITE, tool=tools.CLOSE_TASK)
     async def close(self, call: Call, params: OnTask) -> views.Task:
-        """Closes a local task. A tracker's task can be closed only in the tracker."""
-        return self._change(call.caller.project, params.ref, TaskState.CLOSED)
+        with self._records.transaction():
+            call.confirm()
+            return self._change(call.caller.project, params.ref, TaskState.CLOSED)
 
     @verb("task.remove", Access.WRITE)
     async def remove(self, call: Call, params: OnTask) -> views.Task:
         """Turns a local task into a tombstone."""
         return self._change(call.caller.project, params.ref, TaskState.DELETED)
 
-    @verb("task.get", Access.READ, tool="get_task")
+    @verb("task.get", Access.READ, tool=tools.GET_TASK)
     async def get(self, call: Call, params: OnTask) -> views.Task:
-        """One task in full, with its state: open, closed or deleted."""
         return _view(self._records.tasks.get(call.caller.project, params.ref))
 
     @verb("task.list", Access.READ)
@@ -82,10 +81,8 @@ class ProjectVerbs:
             await call.note(failure)
         return [_view(task) for task in self._records.tasks.all(call.caller.project)]
 
-    @verb(None, Access.READ, tool="list_tasks")
+    @verb(None, Access.READ, tool=tools.LIST_TASKS)
     async def list_open(self, call: Call, params: Params) -> dict[str, object]:
-        """All open tasks by reference and title, also those beyond the state block's cap. `stale` says why the
-        tracker could not be read, if it could not."""
         tasks = (task for task in self._records.tasks.all(call.caller.project) if task.state is TaskState.OPEN)
         listed = [{"task_ref": task.ref, "title": task.title} for task in tasks]
         return {"open": listed, "stale": self._trackers.failure(call.caller.project)}

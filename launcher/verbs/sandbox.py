@@ -2,6 +2,7 @@
 
 import socket
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Annotated
 
@@ -9,18 +10,21 @@ import trio
 from msgspec import Meta, to_builtins
 
 from adapters import inside, registry
-from launcher.config.settings import Command, Word
+from launcher.contract.outcomes import Outcome
+from launcher.contract.params import Command, OnThread, Params, Word
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.ports import carry
 from launcher.gateway.server import accept_forever
 from launcher.records import Records
+from launcher.records.turns import TurnKind
 from launcher.rpc.access import Access
-from launcher.rpc.dispatch import Call, Params, verb
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
 from launcher.runs.ending import code_and_signal
+from launcher.runs.harness import TurnEnd
 from launcher.runs.run import Run
 from launcher.scheduler.adoption import newest_memory
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.params import OnThread
 
 
 class Terminal(Params, frozen=True):
@@ -54,9 +58,8 @@ class SandboxVerbs:
         as descriptors, or with `terminal` the master of a new one. The command is killed if the caller leaves."""
         if not params.argv[0]:
             raise Refusal(Code.INVALID_REQUEST, "The command's name is empty.")
-        async with self._scheduler.of(self._records.threads.named(params.thread)).visit() as run:
-            link = run.link
-            assert link
+        async with self._scheduler.visit(self._records.threads.named(params.thread)) as run:
+            link = run.live_link()
             async with link.execute(params.argv, to_builtins(params.terminal)) as command:
                 await call.notify("started", command.pipes)
                 command.close_pipes()
@@ -67,40 +70,47 @@ class SandboxVerbs:
         """After the turn that is under way, runs the harness's own terminal UI in its place. `started` carries the
         terminal's master. Messages wait meanwhile."""
         thread = self._records.threads.named(params.thread)
-        if not registry.load(thread.adapter).has_terminal_ui:
-            advice = f"Use `mosaic attach {thread.name}`."
-            raise Refusal(Code.INVALID_REQUEST, f"The harness {thread.harness} has no terminal UI. {advice}")
-        async with self._scheduler.of(thread).visit() as run:
-            if run.floor_taken:
+        callers_presence, status = trio.CancelScope(), None
+
+        async def work(run: Run) -> TurnEnd | None:
+            nonlocal status
+            began = time.time_ns()
+            with suppress(Refusal):  # The run has ended, and the caller is told so below.
+                link = run.live_link()
+                async with link.open_harness(run.harness.spec, to_builtins(params.terminal)) as command:
+                    with callers_presence:
+                        await call.notify("started", command.pipes)
+                        command.close_pipes()
+                        status = await link.status_of(command)
+                    await link.end(command)  # The UI must be gone before the harness comes back.
+            await self._take_back(run, began)
+            return None if run.ending else TurnEnd(Outcome.ANSWERED)
+
+        async with self._scheduler.visit(thread) as run:
+            if not registry.load(run.thread.adapter).has_terminal_ui:
+                advice = f"Use `mosaic attach {thread.name}`."
+                raise Refusal(Code.INVALID_REQUEST, f"The harness {thread.harness} has no terminal UI. {advice}")
+            if run.harness.turn:
                 await call.note(f"Waiting for {thread.name} to finish its turn.")
-            async with run.floor():
-                if not (link := run.link) or run.ending:
-                    raise Refusal(Code.SANDBOX_FAILED, f"The sandbox ended: {run.ending}.")
-                began, brief = time.time_ns(), run.launch.brief._replace(transcript=run.transcript)
-                # Shielded: whenever the caller leaves, the UI must be gone before the harness comes back.
-                with trio.CancelScope(shield=True) as scope:
-                    async with link.open_harness(brief, to_builtins(params.terminal)) as command:
-                        try:
-                            scope.shield = False
-                            await call.notify("started", command.pipes)
-                            command.close_pipes()
-                            status = await link.status_of(command)
-                        finally:
-                            scope.shield = True
-                            await link.end(command)
-                            await self._take_back(run, began)
+            try:
+                await self._scheduler.take_turn(run, TurnKind.TERMINAL, work)
+            finally:
+                callers_presence.cancel()
+        if status is None:
+            raise run.ended_refusal()
         return code_and_signal(status)
 
     async def _take_back(self, run: Run, began: int) -> None:
         """The person may have forked or cleared, so the session goes on with the transcript last written."""
-        form = registry.load(run.thread.adapter).transcripts
+        harness, form = run.harness, registry.load(run.thread.adapter).transcripts
         memory = await trio.to_thread.run_sync(newest_memory, run.session.store, form, began)
-        if memory and memory.transcript != run.transcript:
+        if memory and memory.transcript != harness.transcript:
             with self._records.transaction():
                 self._records.sessions.set_transcript(run.session, memory.transcript)
                 self._records.spend.begin_new_total(run.session)
-        run.cool(memory.transcript if memory else run.transcript)
-        await run.recount()
+        harness.gave_way(memory.transcript if memory else harness.transcript)
+        harness.count.announce()  # A terminal UI announces none of its compactions.
+        await harness.count.caught_up(30)
 
     @verb("thread.port", Access.WRITE, waits=True)
     async def port(self, call: Call, params: Port) -> None:
@@ -108,7 +118,7 @@ class SandboxVerbs:
         the host's port, which is `local`, or any free one if that is 0."""
         if params.port == inside.GATEWAY_PORT:
             raise Refusal(Code.FORBIDDEN, f"Port {params.port} is the gateway, which spends your key for any caller.")
-        keeper = self._scheduler.of(self._records.threads.named(params.thread))
+        thread = self._records.threads.named(params.thread)
         local = params.port if params.local is None else params.local
         try:
             listener = socket.create_server(("127.0.0.1", local))
@@ -118,11 +128,10 @@ class SandboxVerbs:
                 Code.EXISTS, f"Cannot listen on the host's port {local}: {error.strerror}. {advice}"
             ) from None
         with listener:
-            async with keeper.visit() as run, trio.open_nursery() as nursery:
-                assert run.link
-                address = listener.getsockname()
-                nursery.start_soon(accept_forever, listener, partial(carry, run.link.new_socket, params.port))
+            async with self._scheduler.visit(thread) as run, trio.open_nursery() as nursery:
+                link, address = run.live_link(), listener.getsockname()
+                nursery.start_soon(accept_forever, listener, partial(carry, link.new_socket, params.port))
                 await call.notify("listening", port=address[1])
-                await keeper.changed.until(lambda: run.ending)
+                await run.changed.until(lambda: run.ending)
                 nursery.cancel_scope.cancel()
-        raise Refusal(Code.SANDBOX_FAILED, f"The sandbox ended: {run.ending}.")
+        raise run.ended_refusal()

@@ -1,24 +1,20 @@
 """Verbs on a thread's sessions."""
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-
-import trio
-
 from adapters.orders import Compact
-from adapters.reports import Finished
-from launcher.contract import views
+from launcher.contract import tools, views
+from launcher.contract.outcomes import Outcome
+from launcher.contract.params import OnThread
 from launcher.contract.refusal import Code, Refusal
-from launcher.records.threads import Thread, check_name
-from launcher.rpc.access import Access, reach
-from launcher.rpc.dispatch import Call, verb
-from launcher.runs.clearing import finish_clear
-from launcher.runs.ending import Cause, Ending
+from launcher.records import Records
+from launcher.records.threads import check_name
+from launcher.records.turns import TurnKind
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
 from launcher.runs.mounts import working_directory
-from launcher.runs.sequence import Sequence
-from launcher.scheduler.keeper import Phase
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.params import OnThread
+from launcher.scheduler.sessions import SessionChanges
+from launcher.verbs.checks import reach
 from launcher.verbs.views import Views, for_caller
 
 COUNT_SECONDS = 30
@@ -33,18 +29,17 @@ class Use(OnThread, frozen=True):
 
 
 class SessionVerbs:
-    def __init__(self, sequence: Sequence, scheduler: Scheduler, shown: Views) -> None:
-        self._sequence = sequence
-        self._records = sequence.records
+    def __init__(self, records: Records, scheduler: Scheduler, changes: SessionChanges, shown: Views) -> None:
+        self._records = records
+        self._changes = changes
         self._scheduler = scheduler
         self._views = shown
 
-    @verb("session.list", Access.ANYONE, tool="sessions")
+    @verb("session.list", Access.ANYONE, tool=tools.SESSIONS)
     async def list_sessions(self, call: Call, params: OnThread) -> list[dict[str, object]]:
-        """A thread's sessions, oldest first, with how often the memory of each was compacted."""
         caller, threads = call.caller, self._records.threads
-        if caller.thread:
-            thread = reach(caller, threads, params.thread, also_own=True, also_any=caller.thread.role == "tester")
+        if caller.agent:
+            thread = reach(caller, threads, params.thread, also_own=True, also_any=caller.agent.role == "tester")
         else:
             thread = threads.named(params.thread)
         return [for_caller(caller, view) for view in await self._views.sessions(thread)]
@@ -63,51 +58,21 @@ class SessionVerbs:
     async def use(self, call: Call, params: Use) -> list[views.Session]:
         """Makes the session with this id or name the default, restarting the run on it, and lists them all."""
         thread = self._records.threads.named(params.thread)
-        async with self._scheduler.of(thread).control:
-            named = [each for each in self._records.sessions.of(thread) if params.session in (each.id, each.name)]
-            if not named:
-                advice = f"`mosaic sessions {thread.name}` lists them."
-                raise Refusal(Code.NOT_FOUND, f"{thread.name} has no session {params.session[:80]!r}. {advice}")
-            if (session := named[-1]).retired:
-                raise Refusal(Code.INVALID_REQUEST, f"The session {session.id} was cleared. Use its successor.")
-            if not session.default:
-                async with self._between_runs(thread):
-                    self._records.sessions.make_default(thread, session)
+        await self._changes.use(thread, params.session)
         return await self._views.sessions(thread)
 
     @verb("session.clear", Access.WRITE)
     async def clear(self, call: Call, params: OnThread) -> views.Session:
         """Retires the default session for an empty successor, which takes over the run and the queue."""
-        thread = self._records.threads.named(params.thread)
-        keeper = self._scheduler.of(thread)
-        async with keeper.control:
-            if not keeper.run:
-                self._sequence.locks.check_free(thread.workspace)
-            self._records.sessions.request_clear(self._records.sessions.default(keeper.thread))
-            async with self._between_runs(thread):
-                successor = await finish_clear(self._sequence, thread)
-        return await self._views.session(self._records.sessions.get(thread, successor.id))
+        return await self._views.session(await self._changes.clear(self._records.threads.named(params.thread)))
 
     @verb("thread.compact", Access.WRITE, waits=True)
     async def compact(self, call: Call, params: OnThread) -> views.Thread:
         """Has the harness compact, after the turn that is under way. Returns once that is counted."""
         thread = self._records.threads.named(params.thread)
-        async with self._scheduler.of(thread).visit() as run, run.floor():
-            with trio.CancelScope(shield=True):  # The harness goes on, whether or not the caller waits.
-                outcome = await run.ask(Compact())
-            await run.counted(COUNT_SECONDS)
-        if not (isinstance(outcome, Finished) and outcome.ok):
-            why = outcome.text if isinstance(outcome, Finished) else run.ending
-            raise Refusal(Code.COMPACTION_FAILED, f"{thread.name} did not compact: {why}")
+        async with self._scheduler.visit(thread) as run:
+            end = await self._scheduler.take_turn(run, TurnKind.COMPACT, lambda run: run.harness.work(Compact()))
+            await run.harness.count.caught_up(COUNT_SECONDS)
+        if not (end and end.outcome is Outcome.ANSWERED):
+            raise Refusal(Code.COMPACTION_FAILED, f"{thread.name} did not compact: {end.text if end else run.ending}")
         return await self._views.thread(thread)
-
-    @asynccontextmanager
-    async def _between_runs(self, thread: Thread) -> AsyncIterator[None]:
-        """No run is up during the block. If one was, another is after it."""
-        keeper = self._scheduler.of(thread)
-        was_up = keeper.phase is not Phase.RESTING and keeper.thread.active
-        async with keeper.halted(Ending(Cause.SESSION_CHANGE)):
-            yield
-        if was_up:
-            with keeper.held(), suppress(Refusal):  # The change stands, and the next message is told the cause.
-                await keeper.wake()

@@ -6,12 +6,16 @@ from collections.abc import Awaitable, Callable
 import trio
 
 from launcher import __version__
-from launcher.config.settings import Settings, Word, load_settings
+from launcher.config.settings import LiveSettings, Settings
 from launcher.contract import views
+from launcher.contract.params import Params, Word
 from launcher.contract.refusal import Code, Refusal
 from launcher.doctor.checks import Doctor
+from launcher.records import Records
 from launcher.rpc.access import Access
-from launcher.rpc.dispatch import Call, Params, verb
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler.scheduler import Scheduler
 
 
 class Lifetime:
@@ -34,7 +38,7 @@ class Lifetime:
                     await wait()
                 finally:
                     self._waits.discard(scope)
-            return  # Also when dismissed: what the caller waits for may have come with the last run's end.
+            return  # A caller who was dismissed looks once more, since the last run's end may have brought its answer.
         raise Refusal(Code.UNAVAILABLE, "The supervisor was shut down.")
 
 
@@ -61,7 +65,16 @@ def _tasks_under(task: trio.lowlevel.Task | None) -> int:
 
 
 class SupervisorVerbs:
-    def __init__(self, settings: Settings, lifetime: Lifetime, doctor: Doctor) -> None:
+    def __init__(
+        self,
+        settings: LiveSettings,
+        records: Records,
+        scheduler: Scheduler,
+        lifetime: Lifetime,
+        doctor: Callable[[Settings], Doctor],
+    ) -> None:
+        self._records = records
+        self._scheduler = scheduler
         self._doctor = doctor
         self._settings = settings
         self._lifetime = lifetime
@@ -69,24 +82,23 @@ class SupervisorVerbs:
     @verb("supervisor.status", Access.READ)
     async def status(self, call: Call, params: Params) -> views.Supervisor:
         """Its pid, version, paths and config warnings, and how many tasks and descriptors it holds."""
-        return status_view(self._settings)
+        return status_view(self._settings.current)
 
     @verb("supervisor.reload", Access.WRITE)
     async def reload(self, call: Call, params: Reload) -> views.Supervisor:
         """Reads the config again, and lays `environment` over the one that keys and PATH come from. Runs that
         are up keep what they were started with."""
-        settings = self._settings
-        fresh = load_settings(str(settings.path), {**settings.environment, **params.environment})
-        vars(settings).update(vars(fresh), root=settings.root)
-        return status_view(settings)
+        self._settings.reload(params.environment)
+        self._scheduler.reconsider(*self._records.threads.all())
+        return status_view(self._settings.current)
 
     @verb("supervisor.doctor", Access.WRITE, waits=True)
     async def doctor(self, call: Call, params: Params) -> list[views.Check]:
         """Starts a sandbox, and checks the config, the harnesses and the keys."""
-        return [check async for check in self._doctor.examine()]
+        return [check async for check in self._doctor(self._settings.current).examine()]
 
     @verb("supervisor.shutdown", Access.WRITE)
     async def shutdown(self, call: Call, params: Params) -> views.Supervisor:
         """Begins a shutdown: every run is ended gracefully, and then the process exits."""
         self._lifetime.ending.set()
-        return status_view(self._settings)
+        return status_view(self._settings.current)

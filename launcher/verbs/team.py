@@ -1,49 +1,33 @@
 """The tools with which a PM, or a person's own agent, runs other threads."""
 
-from typing import Annotated
-
-from msgspec import Meta, field
-
-from launcher.config.settings import Settings, Word
+from launcher.config.settings import LiveSettings
+from launcher.contract import tools
+from launcher.contract.params import OnThread, Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.records import Records
 from launcher.records.tasks import TaskState
 from launcher.roles import find_role
-from launcher.rpc.access import Access, reach
-from launcher.rpc.dispatch import Call, Params, verb
-from launcher.scheduler.creation import Creation, NewThread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler.creation import NewThread
 from launcher.scheduler.scheduler import Scheduler
+from launcher.scheduler.starting import Starting
 from launcher.verbs.beginning import starting_from
-from launcher.verbs.params import OnThread
+from launcher.verbs.checks import actor_of, reach
 from launcher.verbs.views import Views, for_caller
 from launcher.workspaces.clone import repository_around
 from launcher.workspaces.git import Git
 
 
-class Launch(Params, frozen=True):
-    name: Annotated[str, Meta(description="For the new thread: letters, digits, '.', '_' and '-'")]
-    role: Annotated[str, Meta(description="coder, tester, or one that the person configured")]
-    message: Annotated[str, Meta(description="All that the agent needs to know to do the work")]
-    task: Annotated[str | None, Meta(description="The reference of the task that it works on")] = None
-    from_: Annotated[Word | None, Meta(description="A thread whose commits to start from, or a branch or tag")] = field(
-        default=None, name="from"
-    )
-    harness: Annotated[str | None, Meta(description="Leave it out unless you were told which")] = None
-    model: Annotated[str | None, Meta(description="PROVIDER/ID. Leave it out unless you were told which")] = None
-
-
-class Send(OnThread, frozen=True):
-    text: str
-
-
 class TeamVerbs:
     def __init__(
         self,
-        settings: Settings,
+        settings: LiveSettings,
         records: Records,
         scheduler: Scheduler,
-        creation: Creation,
+        starting: Starting,
         mirrors: Mirrors,
         shown: Views,
     ) -> None:
@@ -51,15 +35,14 @@ class TeamVerbs:
         self._settings = settings
         self._records = records
         self._scheduler = scheduler
-        self._creation = creation
+        self._starting = starting
         self._views = shown
 
-    @verb(None, Access.WRITE, tool="launch")
-    async def launch(self, call: Call, params: Launch) -> dict[str, object]:
-        """Starts an agent on its own clone of the repository, sends it the message, and returns at once with that
-        message's id. Its answer comes later."""
-        caller, owner = call.caller, call.caller.thread
-        if "launch" in find_role(self._settings.config.roles, params.role).tools:
+    @verb(None, Access.WRITE, tool=tools.LAUNCH)
+    async def launch(self, call: Call, params: tools.Launch) -> dict[str, object]:
+        caller, actor = call.caller, actor_of(call, self._records.threads)
+        owner = actor.thread
+        if "launch" in find_role(self._settings.current.config.roles, params.role).tools:
             raise Refusal(Code.FORBIDDEN, f"Only a person can start a thread with the role {params.role}.")
         task = self._records.tasks.get(caller.project, params.task) if params.task else None
         if task and task.state is TaskState.DELETED:
@@ -68,7 +51,7 @@ class TeamVerbs:
         if (
             not owner
             and caller.cwd
-            and (around := await repository_around(Git(caller.cwd, self._settings.environment)))
+            and (around := await repository_around(Git(caller.cwd, self._settings.current.environment)))
         ):
             source = str(around)
         new = NewThread(
@@ -82,26 +65,22 @@ class TeamVerbs:
             task=task.ref if task else None,
         )
         new = await starting_from(params.from_, new, self._records.threads, self._mirrors)
-        thread, message = await self._creation.create(new, call.note, params.message)
+        thread, message = await self._starting.launch(new, call.note, params.message, actor)
         return {**for_caller(caller, await self._views.thread(thread)), "message": message}
 
-    @verb(None, Access.WRITE, tool="send")
-    async def send(self, call: Call, params: Send) -> dict[str, object]:
-        """Sends a message to a thread of yours, resuming it if you stopped it, and returns at once with the
-        message's id. Its answer comes later."""
+    @verb(None, Access.WRITE, tool=tools.SEND)
+    async def send(self, call: Call, params: tools.Send) -> dict[str, object]:
         thread = reach(call.caller, self._records.threads, params.thread)
-        return {"message": await self._scheduler.resume(thread, call.caller.thread, params.text)}
+        return {"message": await self._scheduler.send(thread, params.text, actor_of(call, self._records.threads))}
 
-    @verb(None, Access.WRITE, tool="stop")
+    @verb(None, Access.WRITE, tool=tools.STOP)
     async def stop(self, call: Call, params: OnThread) -> dict[str, object]:
-        """Stops a thread of yours. Its memory and its work stay."""
         thread = reach(call.caller, self._records.threads, params.thread)
-        await self._scheduler.stop(thread, call.caller.thread)
+        await self._scheduler.stop(thread, actor_of(call, self._records.threads))
         return for_caller(call.caller, await self._views.thread(thread))
 
-    @verb(None, Access.READ, tool="threads")
+    @verb(None, Access.READ, tool=tools.THREADS)
     async def threads(self, call: Call, params: Params) -> list[dict[str, object]]:
-        """Your threads, with the state, task and compaction count of each."""
         caller, threads = call.caller, self._records.threads
-        found = threads.owned_by(caller.thread) if caller.thread else threads.all(caller.project)
+        found = threads.owned_by(threads.get(caller.thread_id)) if caller.thread_id else threads.all(caller.project)
         return [for_caller(caller, view) for view in await self._views.threads(found)]

@@ -1,15 +1,16 @@
 """Verbs on a thread that exists."""
 
 from launcher.contract import views
+from launcher.contract.params import Dollars, OnThread, Page, Params
 from launcher.contract.refusal import Code, Refusal
-from launcher.jobs.mirrors import Mirrors
 from launcher.records import Records
 from launcher.rpc.access import Access
-from launcher.rpc.dispatch import Call, Params, verb
-from launcher.scheduler.creation import Creation
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.params import Dollars, OnThread, Page, checked_hosts
-from launcher.verbs.views import Views
+from launcher.verbs.checks import checked_hosts
+from launcher.verbs.views import Views, turn_row
 
 
 class Listing(Params, frozen=True):
@@ -29,13 +30,10 @@ class Allow(OnThread, frozen=True):
 
 
 class ThreadVerbs:
-    def __init__(
-        self, records: Records, scheduler: Scheduler, creation: Creation, mirrors: Mirrors, shown: Views
-    ) -> None:
+    def __init__(self, records: Records, scheduler: Scheduler, removal: Removal, shown: Views) -> None:
         self._records = records
         self._scheduler = scheduler
-        self._creation = creation
-        self._mirrors = mirrors
+        self._removal = removal
         self._views = shown
 
     @verb("thread.list", Access.READ)
@@ -64,8 +62,7 @@ class ThreadVerbs:
     async def interrupt(self, call: Call, params: OnThread) -> views.Thread:
         """Aborts the turn, if there is one."""
         thread = self._records.threads.named(params.thread)
-        if run := self._scheduler.of(thread).live:
-            await run.interrupt()
+        await self._scheduler.interrupt(thread)
         return await self._views.thread(thread)
 
     @verb("thread.allow", Access.WRITE)
@@ -78,26 +75,14 @@ class ThreadVerbs:
     async def budget(self, call: Call, params: Budget) -> views.Thread:
         """Sets what the thread and those that it launches may spend in all, and lets waiting results go on."""
         self._records.threads.set_budget(thread := self._records.threads.named(params.thread), params.usd)
-        for member in (thread, *self._records.threads.owned_by(thread)):
-            self._scheduler.of(member).poke()
+        self._scheduler.reconsider(thread, *self._records.threads.owned_by(thread))
         return await self._views.thread(thread)
 
     @verb("thread.remove", Access.WRITE)
     async def remove(self, call: Call, params: Remove) -> dict[str, list[str]]:
         """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
         thread = self._records.threads.named(params.thread)
-        keeper = self._scheduler.of(thread)
-
-        def check_at_rest() -> None:
-            if keeper.run and keeper.thread.active:
-                raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is running. Run `mosaic stop {thread.name}` first.")
-
-        async with keeper.control:
-            if not params.force:
-                check_at_rest()
-                await self._mirrors.check_nothing_is_lost(thread)
-                check_at_rest()  # A result may have woken it meanwhile.
-            await self._creation.remove(keeper.thread)
+        await (self._removal.remove(thread) if params.force else self._removal.remove_if_safe(thread))
         return {"removed": [thread.name]}
 
     @verb("thread.remove_merged", Access.WRITE)
@@ -105,16 +90,13 @@ class ThreadVerbs:
         """Deletes each thread that is not working and whose commits the source's branch has, if it holds no more."""
         removed = []
         for thread in self._records.threads.all(params.project):
-            keeper = self._scheduler.of(thread)
-            async with keeper.control:
-                if thread.private and thread.source and not (keeper.in_use or self._records.threads.owned_by(thread)):
-                    try:
-                        last = self._records.messages.latest(thread)
-                        if await self._mirrors.is_merged(thread) and self._records.messages.latest(thread) == last:
-                            await self._creation.remove(keeper.thread)
-                            removed.append(thread.name)
-                    except Refusal as refusal:
-                        await call.note(f"{thread.name} is kept: {refusal}")
+            try:
+                if await self._removal.remove_if_merged(thread):
+                    removed.append(thread.name)
+            except Refusal as refusal:
+                if refusal.code == Code.UNAVAILABLE:
+                    raise
+                await call.note(f"{thread.name} is kept: {refusal}")
         return {"removed": removed}
 
     @verb("thread.resume_interrupted", Access.WRITE)
@@ -124,13 +106,19 @@ class ThreadVerbs:
         for thread in self._records.threads.all(params.project):
             if thread.cut_off and thread.active:
                 try:
-                    await self._scheduler.continue_turn(thread, self._records.messages.get(thread.cut_off))
-                    resumed.append(thread)
+                    if await self._scheduler.continue_turn(thread):
+                        resumed.append(thread)
                 except Refusal as refusal:
                     await call.note(f"{thread.name} was not resumed: {refusal}")
         return [await self._views.thread(thread) for thread in resumed]
 
     @verb("event.list", Access.READ)
     async def events(self, call: Call, params: Page) -> list[views.Event]:
-        """The next page of the thread's launch log after the id `after`. An empty page is the end."""
+        """The next page of the thread's launch log and audit trail after the id `after`. An empty page is the end."""
         return self._records.events.of(self._records.threads.named(params.thread), params.after)
+
+    @verb("turn.list", Access.READ)
+    async def turns(self, call: Call, params: Page) -> list[views.Turn]:
+        """The next page of the thread's turns after the number `after`. An empty page is the end."""
+        turns = self._records.turns.of(self._records.threads.named(params.thread), params.after)
+        return [turn_row(turn, self._records) for turn in turns]

@@ -1,17 +1,16 @@
 """Records as callers see them."""
 
 from collections.abc import Mapping
-from typing import Literal
 
 from launcher.contract import views
 from launcher.records import Records
 from launcher.records.messages import Message
 from launcher.records.sessions import Session
-from launcher.records.threads import Standing, Thread
+from launcher.records.threads import Thread
+from launcher.records.turns import Turn
 from launcher.rpc.access import Caller
 from launcher.runs.counts import Counts
 from launcher.scheduler.budgets import exhausted
-from launcher.scheduler.keeper import Keeper, Phase
 from launcher.scheduler.scheduler import Scheduler
 from launcher.workspaces.clone import without_credentials
 
@@ -47,7 +46,7 @@ class Views:
         }
 
     async def _thread(self, thread: Thread, session: Session) -> views.Thread:
-        keeper = self._scheduler.of(thread)
+        status = self._scheduler.status(thread)
         return {
             "name": thread.name,
             "project": thread.project,
@@ -60,10 +59,10 @@ class Views:
             "task": thread.task,
             "allowHosts": list(thread.allow_hosts),
             "session": session.id,
-            "pid": keeper.run.link.sandbox.pid if keeper.run and keeper.run.link else None,
-            "state": _state(thread, keeper),
-            "why": keeper.why or thread.why or _setting_up(thread, keeper) or exhausted(self._records, thread),
-            "turnStarted": keeper.run.turn_started if keeper.run else None,
+            "pid": status.pid,
+            "state": status.state,
+            "why": status.why or exhausted(self._records, thread),
+            "turnStarted": status.turn_started,
             "usage": self._records.spend.of_thread(thread),
             "context": self._records.spend.context(session),
             "key": thread.key,
@@ -75,27 +74,9 @@ class Views:
         }
 
 
-def _setting_up(thread: Thread, keeper: Keeper) -> str | None:
-    return "it runs its set-up" if thread.needs_setup and keeper.live else None
-
-
-def _state(
-    thread: Thread, keeper: Keeper
-) -> Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]:
-    if not thread.active:
-        return "failed" if thread.standing is Standing.FAILED else "stopped"
-    if keeper.phase is Phase.RESTING:
-        return "asleep"
-    if keeper.phase in (Phase.QUEUED, Phase.BLOCKED):
-        return "queued"
-    if keeper.run and keeper.run.link and not thread.needs_setup:
-        return "busy" if keeper.run.floor_taken else "idle"
-    return "starting"
-
-
 def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:
     """An agent is not told where things lie on the host."""
-    hidden = ("workspace", "source", "store", "pid") if caller.thread else ()
+    hidden = ("workspace", "source", "store", "pid") if caller.agent else ()
     return {key: value for key, value in view.items() if key not in hidden}
 
 
@@ -108,6 +89,19 @@ def log_row(message: Message, records: Records) -> views.LogRow:
         "class": message.kind.value,
         "replyTo": message.reply_to,
         "ok": message.ok,
-        "usage": records.spend.of_turn(message.reply_to),
+        "outcome": message.outcome,
+        "usage": records.spend.of_message(message.reply_to),
         "text": message.text,
+    }
+
+
+def turn_row(turn: Turn, records: Records) -> views.Turn:
+    return {
+        "turn": turn.number,
+        "kind": turn.kind,
+        "message": turn.message,
+        "began": turn.began,
+        "ended": turn.ended,
+        "outcome": turn.outcome,
+        "usage": records.spend.of_turn(turn),
     }

@@ -1,16 +1,20 @@
-"""`watch`: what a chat or a dashboard is pushed."""
+"""`watch`: follows the event log, and pushes what has changed to a chat or a dashboard."""
 
 from contextlib import nullcontext, suppress
 
 import trio
 
+from launcher.contract import views
+from launcher.contract.events import EventKind
+from launcher.contract.params import Id, Params
 from launcher.contract.refusal import Refusal
 from launcher.records import Records
-from launcher.records.feed import Notice
+from launcher.records.feed import Logged, Output, Watcher
+from launcher.records.threads import Thread
 from launcher.rpc.access import Access, Who
-from launcher.rpc.dispatch import Call, Params, verb
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.params import Id
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.views import Views, log_row
 
@@ -33,44 +37,86 @@ class WatchVerbs:
         """Notifies `threads` at once and at every change, until the caller leaves. For one `thread` it also notifies
         its last `history` messages and each new one as `row`, and `text` and `tool`. With `present` a person is
         there: the thread does not sleep, and what is shown counts as seen."""
-        records = self._records
-        chosen = records.threads.named(params.thread) if params.thread is not None else None
-        present = params.present and call.caller.who is Who.HUMAN
-        awake = self._scheduler.of(chosen).held() if chosen and present else nullcontext()
-        with records.feed.watch(chosen.id if chosen else None) as watcher, awake:
-            past = records.messages.recent(chosen, params.history) if chosen else []
-            notices = [Notice(0, "message", {"message": number}) for number in past]
-            names = {thread.id: thread.name for thread in ([chosen] if chosen else records.threads.all())}
-            changed = set(names)
+        if params.thread is None:
+            await self._watch_all(call)
+        else:
+            thread = self._records.threads.named(params.thread)
+            present = params.present and call.caller.who is Who.HUMAN
+            with self._scheduler.kept_awake(thread) if present else nullcontext():
+                await self._watch_one(call, thread, params.history, present)
+
+    async def _watch_all(self, call: Call) -> None:
+        events, threads, screen = self._records.events, self._records.threads, _Screen(call, self._records, self._views)
+        with self._records.feed.watch() as watcher:
+            cursor = events.newest()
+            await screen.refresh({thread.id for thread in threads.all()})
             while True:
-                for notice in notices if chosen else ():
-                    await self._pass_on(call, notice, present)
-                await self._show(call, changed, names)
-                if chosen:
-                    records.threads.get(chosen.id)  # Refuses once it is removed.
-                await trio.sleep(0.02 if chosen else 0.1)  # Changes come in bursts.
-                await self._lifetime.unless_over(watcher.wait)
-                notices = watcher.take()
-                changed = {notice.thread_id for notice in notices if notice.kind not in ("text", "tool")}
+                await self._next_burst(watcher, 0.1)
+                changed = {notice.thread_id for notice in watcher.take()}
+                if watcher.fell_behind or events.has_expired(cursor):
+                    changed |= {*screen.shown, *(thread.id for thread in threads.all())}
+                last, watcher.fell_behind = events.newest(), False
+                changed |= {entry.thread_id for entry in events.between(cursor, last)}
+                cursor = last
+                await screen.refresh(set(filter(None, changed)), with_teams=True)
 
-    async def _pass_on(self, call: Call, notice: Notice, present: bool) -> None:
-        if notice.kind in ("text", "tool", "progress"):
-            await call.notify(notice.kind, **notice.details)
-        elif notice.kind == "message":
-            message = self._records.messages.get(notice.details["message"])
-            await call.notify("row", **log_row(message, self._records))
-            if present and self._records.messages.unseen(message.id):
-                self._records.messages.mark_seen([message])
+    async def _watch_one(self, call: Call, thread: Thread, history: int, present: bool) -> None:
+        records, screen = self._records, _Screen(call, self._records, self._views)
+        # The owner is watched too, because its budget shows in the thread's `why`.
+        with records.feed.watch(thread.id, *filter(None, [thread.owner_id])) as watcher:
+            cursor = records.events.newest()
+            for message in records.messages.recent(thread, history):
+                await self._show_message(call, message, present)
+            while True:
+                await screen.refresh({thread.id})
+                records.threads.get(thread.id)  # This refuses once the thread is removed.
+                await self._next_burst(watcher, 0.02)
+                # The notices keep the order between what a turn says and the messages before and after it.
+                for notice in (each for each in watcher.take() if each.thread_id == thread.id):
+                    if isinstance(notice, Output):
+                        await call.notify(notice.method, **notice.params)
+                    elif isinstance(notice, Logged):
+                        for entry in records.events.between(cursor, notice.event_id, thread.id):
+                            if entry.kind == EventKind.MESSAGE:
+                                await self._show_message(call, entry.details["message"], present)
+                        cursor = notice.event_id
 
-    async def _show(self, call: Call, changed: set[int], names: dict[int, str]) -> None:
-        threads = []
-        for thread_id in sorted(changed):
+    async def _next_burst(self, watcher: Watcher, pause: float) -> None:
+        await trio.sleep(pause)  # Changes come in bursts, and each burst is shown once.
+        await self._lifetime.unless_over(watcher.wait)
+
+    async def _show_message(self, call: Call, message_id: int, present: bool) -> None:
+        message = self._records.messages.get(message_id)
+        await call.notify("row", **log_row(message, self._records))
+        if present and self._records.messages.unseen(message.id):
+            self._records.messages.mark_seen([message])
+
+
+class _Screen:
+    """What one watcher has been shown of the threads, so that it is sent only what differs."""
+
+    def __init__(self, call: Call, records: Records, shown: Views) -> None:
+        self.shown: dict[int, views.Thread] = {}
+        self._launches: dict[str, str] | None = None
+        self._call = call
+        self._records = records
+        self._views = shown
+
+    async def refresh(self, ids: set[int], *, with_teams: bool = False) -> None:
+        """With `with_teams`, also refresh the threads that share the budget of one of these."""
+        records, found = self._records, {}
+        for thread_id in ids:
             with suppress(Refusal):
-                threads.append(self._records.threads.get(thread_id))
-        removed = [names.pop(gone) for gone in changed - {thread.id for thread in threads} if gone in names]
-        names |= {thread.id: thread.name for thread in threads}
-        if changed or not names:
-            launches = {
-                name: self._records.events.launch_switch(name)["state"] for name in self._records.threads.projects()
-            }
-            await call.notify("threads", threads=await self._views.threads(threads), removed=removed, launches=launches)
+                thread = found[thread_id] = records.threads.get(thread_id)
+                if with_teams and thread.budget is not None:
+                    found |= {member.id: member for member in records.threads.owned_by(thread)}
+        removed = [self.shown.pop(gone)["name"] for gone in sorted(ids - found.keys()) if gone in self.shown]
+        order = sorted(found)
+        fresh = zip(order, await self._views.threads([found[each] for each in order]), strict=True)
+        changed = {thread_id: view for thread_id, view in fresh if view != self.shown.get(thread_id)}
+        launches: dict[str, str] = {
+            project: records.events.launch_switch(project)["state"] for project in records.threads.projects()
+        }
+        if changed or removed or launches != self._launches:
+            self.shown, self._launches = self.shown | changed, launches
+            await self._call.notify("threads", threads=list(changed.values()), removed=removed, launches=launches)

@@ -1,27 +1,20 @@
 """Verbs on the work in a thread's clone."""
 
-from pathlib import Path
-
-from launcher.config.settings import Settings
-from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract import tools, views
+from launcher.contract.params import AbsolutePath, OnThread, Params
 from launcher.jobs.mirrors import Mirrors
+from launcher.jobs.syncing import sync
 from launcher.records import Records
-from launcher.rpc.access import Access, reach
-from launcher.rpc.dispatch import Call, Params, verb
+from launcher.records.threads import Thread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
-from launcher.scheduler.syncing import sync
-from launcher.verbs.params import AbsolutePath, OnThread
-from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, repository_around
-from launcher.workspaces.review import diff, pull, push
+from launcher.verbs.checks import reach
 
 DIFF_BYTES = 32 << 20
 TOOL_DIFF_BYTES = 50_000
-"""All of it goes into an agent's context."""
-
-
-class Diff(OnThread, frozen=True):
-    stat: bool = False
+"""A tool's diff is much shorter, because all of it goes into an agent's context."""
 
 
 class Pull(OnThread, frozen=True):
@@ -29,60 +22,41 @@ class Pull(OnThread, frozen=True):
 
 
 class WorkVerbs:
-    def __init__(self, settings: Settings, records: Records, scheduler: Scheduler, mirrors: Mirrors) -> None:
+    def __init__(self, records: Records, scheduler: Scheduler, mirrors: Mirrors) -> None:
+        self._threads = records.threads
         self._scheduler = scheduler
-        self._settings = settings
-        self._records = records
         self._mirrors = mirrors
 
     @verb("thread.diff", Access.READ, waits=True)
-    async def diff(self, call: Call, params: Diff) -> views.Diff:
+    async def diff(self, call: Call, params: tools.Diff) -> views.Diff:
         """What `thread.pull` would bring, against the merge base, and apart from that the uncommitted work."""
-        async with self._mirrors.of(self._records.threads.named(params.thread)) as (mirror, work):
-            return await diff(mirror, work, params.stat, DIFF_BYTES)
+        return await self._mirrors.diff(self._threads.named(params.thread), params.stat, DIFF_BYTES)
 
-    @verb(None, Access.READ, tool="diff", waits=True)
-    async def diff_for_agent(self, call: Call, params: Diff) -> views.Diff:
-        """The commits of a thread of yours with their changes, and apart from them its uncommitted work. A long diff
-        is cut short; `stat` gives only the files and sizes."""
-        async with self._mirrors.of(reach(call.caller, self._records.threads, params.thread)) as (mirror, work):
-            return await diff(mirror, work, params.stat, TOOL_DIFF_BYTES)
+    @verb(None, Access.READ, tool=tools.DIFF, waits=True)
+    async def diff_for_agent(self, call: Call, params: tools.Diff) -> views.Diff:
+        thread = reach(call.caller, self._threads, params.thread)
+        return await self._mirrors.diff(thread, params.stat, TOOL_DIFF_BYTES, call.caller.thread_id)
 
     @verb("thread.pull", Access.WRITE)
     async def pull(self, call: Call, params: Pull) -> views.Pulled:
         """Brings the thread's commits to the branch `mosaic/THREAD` of its source, or, if that is a URL, of the
         repository around `cwd`."""
-        thread = self._records.threads.named(params.thread)
-        async with self._mirrors.of(thread) as (mirror, work):
-            into = Path(mirror.source) if is_local(mirror.source) else None
-            if not into and params.cwd:
-                into = await repository_around(mirror.git.at(Path(params.cwd)))
-            if not into:
-                raise Refusal(
-                    Code.INVALID_REQUEST, f"{thread.name} was cloned from a URL. Pull from inside a clone of yours."
-                )
-            check_not_in_data_root(into, self._settings.root)
-            return await pull(mirror, work, mirror.git.at(into), branch_of(thread.name))
+        return await self._mirrors.pull(self._threads.named(params.thread), params.cwd)
 
     @verb("thread.push", Access.WRITE)
     async def push(self, call: Call, params: OnThread) -> views.Pulled:
         """Pushes the thread's commits, from the host, to the branch `mosaic/THREAD` of its source's URL."""
-        thread = self._records.threads.named(params.thread)
-        async with self._mirrors.of(thread) as (mirror, work):
-            if is_local(mirror.source):
-                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
-            return await push(mirror, work, branch_of(thread.name))
+        return await self._mirrors.push(self._threads.named(params.thread))
 
     @verb("thread.sync", Access.WRITE, waits=True)
     async def sync(self, call: Call, params: OnThread) -> views.Synced:
         """Brings the source's branches into the clone as `origin/*`, and the project's other threads as `threads/*`."""
-        return await sync(
-            self._records.threads.named(params.thread), self._records.threads, self._mirrors, self._scheduler
-        )
+        return await self._sync(self._threads.named(params.thread), None)
 
-    @verb(None, Access.AGENT, tool="sync", waits=True)
+    @verb(None, Access.AGENT, tool=tools.SYNC, waits=True)
     async def sync_own(self, call: Call, params: Params) -> views.Synced:
-        """Takes the place of `git fetch`: updates `origin/*` in your clone from the repository, and `threads/*`
-        from the other agents' commits. Your branch and files stay as they are, so merge or rebase yourself."""
-        assert call.caller.thread
-        return await sync(call.caller.thread, self._records.threads, self._mirrors, self._scheduler)
+        assert call.caller.thread_id
+        return await self._sync(self._threads.get(call.caller.thread_id), call.caller.thread_id)
+
+    async def _sync(self, thread: Thread, owner: int | None) -> views.Synced:
+        return await sync(self._mirrors, self._scheduler.visit, thread, self._threads.all(thread.project), owner)

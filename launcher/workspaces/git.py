@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
-import trio
-
 from launcher.contract.refusal import Code, Refusal
+from launcher.processes import run_program
 
 # Set when the supervisor was started from a hook or an alias. They would redirect every command.
 _REPOSITORY_VARIABLES = (
@@ -56,19 +55,11 @@ class Git:
         environment |= {"GIT_TERMINAL_PROMPT": "0", "GIT_OPTIONAL_LOCKS": "0", "GIT_NO_REPLACE_OBJECTS": "1"}
         settings = [word for setting in _SETTINGS for word in ("-c", setting)]
         try:
-            done = await trio.run_process(
-                ["git", "-C", self.folder, *settings, *arguments],
-                stdin=stdin,
-                capture_stdout=stdout is None,
-                capture_stderr=True,
-                check=False,
-                env=environment,
-                **({"stdout": stdout} if stdout else {}),  # type: ignore[call-overload]
-                start_new_session=True,  # So that ssh cannot ask for a password on `mosaic serve`'s terminal.
-            )
+            argv = ["git", "-C", str(self.folder), *settings, *arguments]
+            done = await run_program(argv, environment, stdin=stdin, stdout=stdout)
         except FileNotFoundError:
             raise Refusal(Code.GIT_FAILED, "git is not on PATH. Install it with: sudo apt install git") from None
         if done.returncode:
             said = " ".join(done.stderr[-1000:].decode(errors="replace").split())
             raise Refusal(Code.GIT_FAILED, f"git {arguments[0]} failed: {said}")
-        return bytes(done.stdout or b"")
+        return done.stdout

@@ -19,7 +19,7 @@ BENCHMARKS = (
     at_scale.idle_threads,
 )
 
-print("| work | Mosaic | against | ratio | at most |\n|---|---|---|---|---|")
+print("| work | Mosaic | against | ratio |\n|---|---|---|---|")
 for benchmark in (each for each in BENCHMARKS if each.__name__ in sys.argv[1:] or not sys.argv[1:]):
     with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:  # On a real disk, where syncs cost what they cost.
         mosaic = Instance(Path(folder))

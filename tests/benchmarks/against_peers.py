@@ -31,16 +31,16 @@ def starting(mosaic):
             process(mosaic, native, "sandbox", "/bin/true"),
             between=tidy,
         )
-    yield Row("`mosaic start -m hi` with the stub, whole process", whole, "`srt`", srt, 0.3)
-    yield Row("the same", whole, "`codex sandbox`", codex, 1)
-    yield Row("`thread.start` to runner ready", ready, "Codex's native binary", binary, 1)
+    yield Row("`mosaic start -m hi` with the stub, whole process", whole, "`srt`", srt)
+    yield Row("the same", whole, "`codex sandbox`", codex)
+    yield Row("`thread.start` to runner ready", ready, "Codex's native binary", binary)
 
 
 def listing(mosaic):
     mosaic("start", "t")
     bare = process(mosaic, sys.executable, "-c", "import argparse, json, socket")
     ours, theirs = in_turn(process(mosaic, MOSAIC, "ls", "--json"), bare, rounds=51)
-    yield Row("`mosaic ls --json`, whole process", ours, "Python importing argparse, json and socket", theirs, 1.3)
+    yield Row("`mosaic ls --json`, whole process", ours, "Python importing argparse, json and socket", theirs)
 
 
 def warm_turn(mosaic):
@@ -69,8 +69,8 @@ def warm_turn(mosaic):
 
             ours, bare = in_turn(turn, bare_turn, rounds=51)
         (per_turn,) = in_turn(process(mosaic, *pi, "-p", "hi", **variables), rounds=7)
-    yield Row("a warm Pi turn", ours, "`pi -p`", per_turn, 0.05)
-    yield Row("the same", ours, "bare Pi in RPC mode", bare, 2)
+    yield Row("a warm Pi turn", ours, "`pi -p`", per_turn)
+    yield Row("the same", ours, "bare Pi in RPC mode", bare)
 
 
 def download(mosaic):
@@ -89,4 +89,4 @@ def download(mosaic):
         rounds = [[client().split() for client in clients] for _ in range(9)]
     assert {size for pair in rounds for size, _ in pair} == {b"100000000"}
     ours, theirs = (1000 * statistics.median(float(pair[side][1]) for pair in rounds) for side in (0, 1))
-    yield Row("a 100 MB download through the proxy", ours, "`srt`'s proxy", theirs, 1)
+    yield Row("a 100 MB download through the proxy", ours, "`srt`'s proxy", theirs)

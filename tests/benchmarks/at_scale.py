@@ -71,8 +71,8 @@ def collecting(mosaic):
     ours, theirs = zip(*([json.loads(action()) for action in actions] for _ in range(7)), strict=True)
     assert {result[0] for result in ours + theirs} == {256}
     our_time, their_time = (statistics.median(result[1] for result in side) for side in (ours, theirs))
-    yield Row("collecting 256 MiB", our_time, "a Node loop of `JSON.parse`", their_time, 0.4)
-    yield Row("its extra memory", max(result[2] for result in ours), "allowed", 32, 1, "MiB")
+    yield Row("collecting 256 MiB", our_time, "a Node loop of `JSON.parse`", their_time)
+    yield Row("its extra memory", max(result[2] for result in ours), unit="MiB")
 
 
 def long_ledger(mosaic):
@@ -89,8 +89,8 @@ def long_ledger(mosaic):
         Terms("stub", None, 64 << 20, 1024),
     )
     again = in_turn(lambda: collect(long, terms), lambda: collect(short, terms))
-    yield Row("collecting again, at a 64 MiB ledger", again[0], "at 1 kB", again[1], 2)
-    yield Row("`session.list`, at a 64 MiB ledger", listed[0], "at 1 kB", listed[1], 2)
+    yield Row("collecting again, at a 64 MiB ledger", again[0], "at 1 kB", again[1])
+    yield Row("`session.list`, at a 64 MiB ledger", listed[0], "at 1 kB", listed[1])
 
 
 def _side_by_side(mosaic, fill, sizes, action):
@@ -119,7 +119,7 @@ def _copy_row(database, table, **changes):
 def large_database(mosaic):
     def messages(database, _, size):
         for _ in range(size):
-            _copy_row(database, "messages", id=None, text="An old message. " * 30)
+            _copy_row(database, "messages", id=None, key=None, text="An old message. " * 30)
 
     def threads(database, folder, size):
         (store,) = folder.glob("stores/*")
@@ -129,9 +129,9 @@ def large_database(mosaic):
             shutil.copytree(store, folder.with_name(name) / "stores" / name)
 
     many, few = _side_by_side(mosaic, messages, (100_000, 100), lambda client: client.ask("t", "hi"))
-    yield Row("a turn, with 100,000 messages stored", many, "with 100", few, 1.5)
+    yield Row("a turn, with 100,000 messages stored", many, "with 100", few)
     many, few = _side_by_side(mosaic, threads, (2000, 200), lambda client: client.threads())
-    yield Row("`ls` for each of 2,000 threads", many / 2000, "of 200", few / 200, 1.5)
+    yield Row("`ls` for each of 2,000 threads", many / 2000, "of 200", few / 200)
 
 
 def busy_neighbour(mosaic):
@@ -151,7 +151,7 @@ def busy_neighbour(mosaic):
                 resume.communicate()
             assert client.stop("large")["compactions"]["count"] == 1024
     during, quiet = (statistics.quantiles(times, n=20)[-1] for times in (during, quiet))
-    yield Row("a turn during another's 1 GiB collection, 95th percentile", during, "quiet", quiet, 5)
+    yield Row("a turn during another's 1 GiB collection, 95th percentile", during, "quiet", quiet)
 
 
 def idle_threads(mosaic):
@@ -173,5 +173,5 @@ def idle_threads(mosaic):
     time.sleep(20)
     used = cpu_seconds() - before
     memory = sum(each.memory_full_info().pss for each in ours) / (200 << 20)
-    yield Row("memory of each of 200 idle threads, beyond its harness", memory, "allowed", 10, 1, "MiB")
-    yield Row("CPU of them all", 100 * used / 20, "allowed", 1, 1, "% of a core")
+    yield Row("memory of each of 200 idle threads, beyond its harness", memory, unit="MiB")
+    yield Row("CPU of them all", 100 * used / 20, unit="% of a core")

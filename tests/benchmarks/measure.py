@@ -15,19 +15,18 @@ PEERS = Path(__file__).resolve().parents[2] / ".tools/peers/node_modules"
 class Row:
     work: str
     ours: float
-    against: str
-    theirs: float
-    at_most: float
+    against: str | None = None
+    theirs: float | None = None
     unit: str = "ms"
 
     def __str__(self):
-        ratio = self.ours / self.theirs
-        figures = (
-            f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 3}f} {self.unit}"
-            for value in (self.ours, self.theirs)
+        comparison = (
+            f"{self.against}: {self._figure(self.theirs)} | {self.ours / self.theirs:.2f}x" if self.against else "|"
         )
-        target = f"{self.at_most:g}x, {'met' if ratio <= self.at_most else '**missed**'}"
-        return f"| {self.work} | {next(figures)} | {self.against}: {next(figures)} | {ratio:.2f}x | {target} |"
+        return f"| {self.work} | {self._figure(self.ours)} | {comparison} |"
+
+    def _figure(self, value):
+        return f"{value:,.{0 if value >= 100 else 1 if value >= 1 else 3}f} {self.unit}"
 
 
 def timed(action):

@@ -37,6 +37,7 @@ def test_the_sweep_never_signals_a_reused_pid(mosaic):
 
 def as_pi(mosaic, script):
     """A shell script in Pi's place, for what the real one cannot be made to do."""
+    script = f"""echo '{{"type": "response", "command": "get_state", "success": true, "data": {{}}}}'; {script}"""
     local = {"api": "openai-completions", "baseUrl": "http://127.0.0.1:9"}
     mosaic.configure(harnesses={"pi": {"command": ["sh", "-c", script]}}, providers={"local": local})
     mosaic("start", "t", "--harness", "pi", "--model", "local/m")

@@ -20,7 +20,7 @@ from launcher.contract.refusal import Refusal
 from launcher.gateway.ports import carry, on_host
 from launcher.gateway.server import accept_forever
 from launcher.rpc.channel import Channel
-from launcher.rpc.dispatch import Request
+from launcher.rpc.wire import Request
 from launcher.runs.environment import plain_environment
 from launcher.runs.link import Link, RunnerCrashed, SandboxSpec, start_runner
 from launcher.runs.mounts import as_installed, runner_mounts

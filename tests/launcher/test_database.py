@@ -46,11 +46,11 @@ def test_a_failed_transaction_changes_nothing_and_tells_nobody(tmp_path, later):
 
 def test_what_a_full_disk_held_back_goes_in_before_anything_later(tmp_path, later):
     database = Database(tmp_path / "db", later)
-    database.change(f"PRAGMA max_page_count = {database.value('PRAGMA page_count')}")
+    database.rows(f"PRAGMA max_page_count = {database.value('PRAGMA page_count')}")
     database.eventually(lambda: database.insert("notes", text="x" * 100_000))
     with pytest.raises(Refusal, match="disk is full"), database.transaction():
         database.insert("notes", text="later")
-    database.change("PRAGMA max_page_count = 100000")
+    database.rows("PRAGMA max_page_count = 100000")
     with database.transaction():
         database.insert("notes", text="later")
     assert [len(text) for (text,) in database.rows("SELECT text FROM notes")] == [4, 100_000, 5]

@@ -8,13 +8,13 @@ import trio.testing
 from hypothesis import given
 from hypothesis import strategies as st
 
+from launcher.contract.params import Page
 from launcher.gateway.models import Providers, Route
 from launcher.gateway.proxy import Proxy
 from launcher.gateway.server import Gateway
 from launcher.rpc.access import Access
 from launcher.rpc.dispatch import Dispatcher, verb
 from launcher.supervisor.listener import serve_client
-from launcher.verbs.params import Page
 
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters(), max_size=5),

@@ -1,0 +1,34 @@
+"""Finds the provider of a model that is named as PROVIDER/ID."""
+
+from dataclasses import dataclass
+
+from launcher.config.secrets import Secret
+from launcher.config.settings import USUAL_MODEL, Provider, Settings
+from launcher.contract.refusal import Code, Refusal
+
+
+@dataclass(frozen=True)
+class Model:
+    provider_name: str
+    provider: Provider
+    id: str
+    """The provider's own name for the model."""
+
+    @property
+    def key(self) -> Secret:
+        return Secret(f"The provider {self.provider_name}", self.provider.api_key_env, self.provider.api_key_command)
+
+
+def find_model(settings: Settings, model: str) -> Model:
+    name, _, model_id = model.partition("/")
+    if not model_id or model_id.startswith("-") or not model_id.isprintable():
+        raise Refusal(Code.INVALID_REQUEST, f"A model is PROVIDER/ID, such as {USUAL_MODEL}, and not {model[:80]!r}.")
+    if name not in settings.config.providers:
+        known = ", ".join(settings.config.providers)
+        raise Refusal(Code.NOT_FOUND, f"There is no provider {name!r}. Use {known}, or add it to {settings.path}.")
+    return Model(name, settings.config.providers[name], model_id)
+
+
+def subscription_token(settings: Settings, harness: str) -> Secret:
+    configured = settings.config.harnesses[harness]
+    return Secret(f"The harness {harness}", configured.token_env, configured.token_command)

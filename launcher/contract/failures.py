@@ -1,0 +1,20 @@
+"""Turns any exception into the refusal that a caller is given."""
+
+import errno
+import logging
+
+from launcher.contract.refusal import Code, Refusal
+
+log = logging.getLogger(__name__)
+
+
+def as_refusal(error: BaseException) -> Refusal:
+    """A failure that nobody foresaw also goes to the log, with its traceback."""
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, Refusal):
+        return error
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
+        return Refusal(Code.STORAGE_FAILED, f"Cannot write under the data root: {error.strerror}. Make room there.")
+    log.error("Unexpected failure", exc_info=error)
+    return Refusal(Code.INTERNAL, f"{type(error).__name__}: {error}. The data root's supervisor.log has more.")

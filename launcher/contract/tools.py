@@ -1,0 +1,114 @@
+"""The tools, as a model is shown them. The supervisor's verbs and the fleet's MCP server both implement these."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta, field
+
+from launcher.contract.params import OnMessage, OnThread, Params, Word
+
+
+@dataclass(frozen=True)
+class Tool:
+    name: str
+    params: type[Params]
+    summary: str
+    changes: bool = False
+    """Whether it changes anything. A reader may not use such a tool, and an agent's use of it is audited."""
+
+    @cached_property
+    def description(self) -> dict[str, Any]:
+        """The tool in the form that MCP lists."""
+        (schema,) = msgspec.json.schema_components([self.params])[1].values()
+        shown = {key: schema[key] for key in ("type", "properties", "required")}
+        return {"name": self.name, "description": self.summary, "inputSchema": shown}
+
+
+RoleName = Annotated[str, Meta(description="coder, tester, or one that the person configured")]
+
+
+class NewAgent(Params, frozen=True, kw_only=True):
+    name: Annotated[str, Meta(description="For the new thread: letters, digits, '.', '_' and '-'")]
+    role: RoleName
+    message: Annotated[str, Meta(description="All that the agent needs to know to do the work")]
+    from_: Annotated[Word | None, Meta(description="A thread whose commits to start from, or a branch or tag")] = field(
+        default=None, name="from"
+    )
+    harness: Annotated[str | None, Meta(description="Leave it out unless you were told which")] = None
+    model: Annotated[str | None, Meta(description="PROVIDER/ID. Leave it out unless you were told which")] = None
+
+
+class Launch(NewAgent, frozen=True, kw_only=True):
+    task: Annotated[str | None, Meta(description="The reference of the task that it works on")] = None
+
+
+class Send(OnThread, frozen=True):
+    text: str
+
+
+class Diff(OnThread, frozen=True):
+    stat: bool = False
+
+
+class OnTask(Params, frozen=True):
+    ref: Annotated[str, Meta(description="The task's reference, as the state block gives it")]
+
+
+WAIT_SECONDS = 50
+"""MCP clients commonly give up on a call after a minute."""
+
+LAUNCH = Tool(
+    "launch",
+    Launch,
+    "Starts an agent on its own clone of the repository, sends it the message, and returns at once with that "
+    "message's id. Its answer comes later.",
+    changes=True,
+)
+SEND = Tool(
+    "send",
+    Send,
+    "Sends a message to a thread of yours, resuming it if you stopped it, and returns at once with the message's id. "
+    "Its answer comes later.",
+    changes=True,
+)
+WAIT = Tool(
+    "wait",
+    OnMessage,
+    f"The answer to a message, by the id that `launch` or `send` gave. After {WAIT_SECONDS} seconds without one it "
+    "returns `pending`: call it again.",
+)
+STOP = Tool("stop", OnThread, "Stops a thread of yours. Its memory and its work stay.", changes=True)
+THREADS = Tool("threads", Params, "Your threads, with the state, task and compaction count of each.")
+DIFF = Tool(
+    "diff",
+    Diff,
+    "The commits of a thread of yours with their changes, and apart from them its uncommitted work. A long diff is "
+    "cut short; `stat` gives only the files and sizes.",
+)
+SESSIONS = Tool(
+    "sessions", OnThread, "A thread's sessions, oldest first, with how often the memory of each was compacted."
+)
+SYNC = Tool(
+    "sync",
+    Params,
+    "Takes the place of `git fetch`: updates `origin/*` in your clone from the repository, and `threads/*` from the "
+    "other agents' commits. Your branch and files stay as they are, so merge or rebase yourself.",
+    changes=True,
+)
+LIST_TASKS = Tool(
+    "list_tasks",
+    Params,
+    "All open tasks by reference and title, also those beyond the state block's cap. `stale` says why the tracker "
+    "could not be read, if it could not.",
+)
+GET_TASK = Tool("get_task", OnTask, "One task in full, with its state: open, closed or deleted.")
+CLOSE_TASK = Tool(
+    "close_task", OnTask, "Closes a local task. A tracker's task can be closed only in the tracker.", changes=True
+)
+
+BY_NAME = {
+    tool.name: tool
+    for tool in (LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, SYNC, LIST_TASKS, GET_TASK, CLOSE_TASK)
+}

@@ -1,0 +1,22 @@
+"""Reads keys and tokens. A key command is a job, so all who need the key at one time share one run of it."""
+
+from functools import partial
+
+from launcher.config.secrets import Secret
+from launcher.config.settings import LiveSettings
+from launcher.jobs.jobs import Job, Jobs
+
+COMMAND_SECONDS = 30
+
+
+class Keys:
+    def __init__(self, settings: LiveSettings, jobs: Jobs) -> None:
+        self._settings = settings
+        self._jobs = jobs
+
+    async def read(self, secret: Secret, owner: int | None = None) -> str | None:
+        environment = self._settings.current.environment
+        if not secret.command:
+            return secret.from_variable(environment)
+        job = Job(("key", repr(secret)), COMMAND_SECONDS, secret.command_failed(f"took over {COMMAND_SECONDS} s"))
+        return await self._jobs.run(job, partial(secret.from_command, environment), owner)

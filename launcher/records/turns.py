@@ -1,0 +1,79 @@
+"""The turns table. A turn is on disk before the harness hears of it, so that it can never run twice."""
+
+import sqlite3
+from dataclasses import dataclass
+from enum import StrEnum
+
+from adapters.request import now
+from launcher.contract.outcomes import Outcome
+from launcher.records.database import Database
+from launcher.records.messages import Message, Messages
+from launcher.records.sessions import Session
+from launcher.records.threads import Thread
+
+
+class TurnKind(StrEnum):
+    MESSAGE = "message"
+    COMPACT = "compact"
+    TERMINAL = "terminal"
+    """A person has the harness's own terminal UI open."""
+    UNASKED = "unasked"
+    """The agent began the turn by itself, because a background task of its own ended."""
+
+
+@dataclass(frozen=True)
+class Turn:
+    thread_id: int
+    number: int
+    kind: TurnKind
+    message: int | None
+    began: str
+    ended: str | None = None
+    outcome: Outcome | None = None
+
+
+class Turns:
+    def __init__(self, database: Database, messages: Messages) -> None:
+        self._database = database
+        self._messages = messages
+
+    def begin(self, thread: Thread, session: Session, run: int, kind: TurnKind, message: Message | None) -> Turn:
+        with self._database.transaction():
+            last = self.last(thread)
+            turn = Turn(thread.id, last.number + 1 if last else 1, kind, message.id if message else None, now())
+            continues = self._database.value("SELECT continues FROM unread WHERE message_id = ?", turn.message)
+            self._database.insert("turns", **vars(turn), session=session.id, run=run, continues=continues)
+        return turn
+
+    def finish(self, thread: Thread, turn: Turn, outcome: Outcome, text: str) -> None:
+        """End the turn, and give its message the result: the answer, or why there is none."""
+        with self._database.transaction():
+            self.end(turn, outcome)
+            if turn.message:
+                self._messages.answer(thread, self._messages.get(turn.message), outcome, text)
+
+    def end(self, turn: Turn, outcome: Outcome) -> None:
+        """End only the turn. Its message stays at the head of the queue."""
+        statement = "UPDATE turns SET ended = ?, outcome = ? WHERE thread_id = ? AND number = ?"
+        self._database.change(statement, now(), outcome, turn.thread_id, turn.number)
+
+    def get(self, thread: Thread, number: int) -> Turn:
+        return _turn(
+            self._database.rows("SELECT * FROM turns WHERE thread_id = ? AND number = ?", thread.id, number)[0]
+        )
+
+    def last(self, thread: Thread) -> Turn | None:
+        row = self._database.row("SELECT * FROM turns WHERE thread_id = ? ORDER BY number DESC LIMIT 1", thread.id)
+        return _turn(row) if row else None
+
+    def of(self, thread: Thread, after: int) -> list[Turn]:
+        """The next page of the thread's turns."""
+        query = "SELECT * FROM turns WHERE thread_id = ? AND number > ? ORDER BY number"
+        return [_turn(row) for row in self._database.page(query, thread.id, after, size=lambda _: 0)]
+
+
+def _turn(row: sqlite3.Row) -> Turn:
+    outcome = Outcome(row["outcome"]) if row["outcome"] else None
+    return Turn(
+        row["thread_id"], row["number"], TurnKind(row["kind"]), row["message"], row["began"], row["ended"], outcome
+    )

@@ -1,0 +1,169 @@
+"""The supervisor's side of the conversation with a run's harness: gives it a turn, and hears what it reports."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import trio
+
+from adapters import orders, reports
+from launcher.contract.outcomes import Outcome
+from launcher.records import Records
+from launcher.records.feed import Output
+from launcher.records.turns import Turn, TurnKind
+from launcher.runs.ending import Cause, Ending, crash
+from launcher.runs.live_count import LiveCount
+from launcher.runs.meter import Meter
+from launcher.waiting import Throttle
+
+if TYPE_CHECKING:
+    from launcher.runs.run import Run
+
+INTERRUPT_SECONDS = 10
+"""A harness that has not given up its turn this long after the first interrupt is ended."""
+
+_UNASKED_CHARACTERS = 1 << 16
+_TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
+
+
+@dataclass(frozen=True)
+class TurnEnd:
+    outcome: Outcome
+    text: str = ""
+    """The answer, or why there is none."""
+
+
+@dataclass
+class OpenTurn:
+    record: Turn
+    deadline: trio.CancelScope
+    interrupts: int = 0
+    report: reports.Finished | reports.StateUnreadable | None = None
+
+
+class Harness:
+    def __init__(self, run: Run, records: Records, count: LiveCount) -> None:
+        self.turn: OpenTurn | None = None
+        self.has_answered = False
+        """Whether it has answered the handshake, and so did not die as it started."""
+        self.in_unasked_turn = False
+        self.count = count
+        self.meter = Meter(records, run.thread, run.session)
+        self.throttle = Throttle(per_second=20, burst=200)
+        """This paces what an agent can cause at will, and what costs the host a write or a query."""
+        self.transcript = run.session.transcript
+        self.is_started = False
+        self._run = run
+        self._records = records
+
+    @property
+    def spec(self) -> orders.HarnessSpec:
+        return self._run.plan.harness._replace(transcript=self.transcript)
+
+    async def start(self) -> None:
+        """Start the harness's process, unless it is running or its terminal UI has taken its place."""
+        if self._run.link and not self.is_started and not (self.turn and self.turn.record.kind is TurnKind.TERMINAL):
+            self.is_started = True
+            await self._run.link.order(self.spec)
+
+    def gave_way(self, transcript: str) -> None:
+        """Its terminal UI has had its place. It starts again on this transcript."""
+        self.is_started = self.in_unasked_turn = False
+        self.transcript = transcript
+
+    def open_turn(self, record: Turn) -> None:
+        self.turn = OpenTurn(record, trio.CancelScope(deadline=trio.current_time() + self._run.plan.turn_seconds))
+        self.meter.begin_turn()
+        if record.message:
+            self.throttle.refill()
+
+    def close_turn(self) -> None:
+        self.turn = None
+        self._records.feed.end_stream(self._run.thread.id)
+
+    def interrupt(self) -> None:
+        if self.turn:
+            self.turn.interrupts += 1
+            self.turn.deadline.deadline = min(self.turn.deadline.deadline, trio.current_time() + INTERRUPT_SECONDS)
+            self._run.changed.fire()
+
+    async def work(self, order: orders.Turn | orders.Compact | None) -> TurnEnd | reports.StateUnreadable | None:
+        """Give the order, if any, and wait for the open turn's end. Returns None if the run ends first."""
+        run, turn = self._run, self.turn
+        assert turn
+        with turn.deadline:
+            await self.start()
+            if run.link and order is not None:
+                await run.link.order(order)
+            await self._await_report(turn)
+        if turn.deadline.cancelled_caught:
+            too_long = Ending(Cause.TIMEOUT, f"it timed out after {run.plan.turn_seconds:g} s (turnSeconds)")
+            run.end(Ending(Cause.INTERRUPT) if turn.interrupts else too_long)
+            return None
+        if run.end_if_over_limit():  # The turn may have ended only because the kernel killed its command.
+            return None
+        await self.count.caught_up(2)  # Whoever gets the answer should find the count up to date.
+        match turn.report:
+            case reports.Finished(ok=True, text=text):
+                return TurnEnd(Outcome.ANSWERED, text)
+            case reports.Finished() if run.ending:  # The ending is the better explanation.
+                return None
+            case reports.Finished() if turn.interrupts:
+                return TurnEnd(Outcome.INTERRUPTED, "interrupted")
+            case reports.Finished(text=text):
+                return TurnEnd(Outcome.FAILED, text)
+            case other:
+                return other
+
+    async def _await_report(self, turn: OpenTurn) -> None:
+        """Interrupts are sent from here, so that none can overtake the order that it is meant for."""
+        passed_on = 0
+        while (link := self._run.link) and not turn.report:
+            if passed_on < turn.interrupts:
+                passed_on = turn.interrupts
+                await link.order(orders.Interrupt())
+            else:
+                await self._run.changed.wait()
+
+    def hear(self, report: reports.Report) -> None:
+        run, records, turn = self._run, self._records, self.turn
+        match report:
+            case reports.Text(text):
+                self._stream("text", text=text)
+            case reports.ToolCall(name, summary):
+                self._stream("tool", name=name, summary=summary)
+            case reports.HarnessReady():
+                self.has_answered = True
+                run.changed.fire()
+            case reports.Finished() | reports.StateUnreadable() if turn and not turn.report:
+                turn.report, self.in_unasked_turn = report, False
+                run.changed.fire()
+            case reports.Usage():
+                self.meter.take(turn.record if turn else None, report)
+            case reports.TurnStarted():
+                self.in_unasked_turn = True
+                run.listener.run_has_news()
+            case reports.TurnEnded(text):
+                self.in_unasked_turn = False
+                if turn and turn.record.kind is TurnKind.UNASKED:
+                    self.hear(reports.Finished(True, text))
+                if text:
+                    thread = records.threads.get(run.thread.id)
+                    records.messages.remark(thread, text[:_UNASKED_CHARACTERS], Outcome.ANSWERED)
+            case reports.Compacted(entry):
+                self.count.announce()
+                if entry:
+                    records.eventually(lambda: records.sessions.announce(run.session, entry[:200]))
+            case reports.Transcript(name) if _TRANSCRIPT.fullmatch(name):
+                self.transcript = name
+                records.sessions.set_transcript(run.session, name)
+            case reports.HarnessEnded(status, stderr):
+                run.status = status
+                run.end_if_over_limit()
+                run.end(crash("the harness", status, stderr))
+
+    def _stream(self, method: str, **params: str) -> None:
+        message = self.turn.record.message if self.turn else None
+        self._records.feed.stream(Output(self._run.thread.id, method, {"message": message, **params}))

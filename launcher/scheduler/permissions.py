@@ -1,0 +1,26 @@
+"""The limits on agents that start other threads. A person is held to none of them."""
+
+from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.records.threads import Standing, Thread
+
+MAX_OWNED = 64
+MAX_QUEUED = 100
+"""An agent may send nothing more to a thread that has this many messages waiting."""
+
+
+def check_may_launch(records: Records, agent: Thread, *, adds_one: bool = True) -> None:
+    if records.events.launch_switch(agent.project)["state"] == "revoked":
+        raise Refusal(Code.LAUNCH_REVOKED, "Launches are revoked. Only a human can restore them.")
+    if adds_one and sum(not owned.stopped for owned in records.threads.owned_by(agent)) >= MAX_OWNED:
+        raise Refusal(Code.LIMIT_REACHED, f"{agent.name} owns {MAX_OWNED} threads that are not stopped. Stop one.")
+
+
+def check_may_send(records: Records, agent: Thread, thread: Thread) -> None:
+    """A message to a stopped or failed thread resumes it, which counts as a launch."""
+    if records.messages.unread_count(thread.id) >= MAX_QUEUED:
+        raise Refusal(Code.LIMIT_REACHED, f"{thread.name} has {MAX_QUEUED} messages waiting. Wait for its answers.")
+    if thread.standing is Standing.STOPPED_BY_HUMAN:
+        raise Refusal(Code.FORBIDDEN, f"A human stopped {thread.name}, so only a human can start it again.")
+    if not thread.active:
+        check_may_launch(records, agent, adds_one=thread.stopped)

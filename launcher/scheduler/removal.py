@@ -1,0 +1,86 @@
+"""Removes threads, and makes sure first that no work goes with them."""
+
+from launcher.contract.events import EventKind
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.jobs import Jobs
+from launcher.jobs.mirrors import Mirrors
+from launcher.layout import DataRoot
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.runs.counts import Counts
+from launcher.runs.ending import Cause, Ending
+from launcher.scheduler.scheduler import Scheduler
+from launcher.scheduler.states import Phase
+from launcher.workspaces.removal import remove_tree
+
+
+class Removal:
+    def __init__(
+        self, root: DataRoot, records: Records, scheduler: Scheduler, jobs: Jobs, mirrors: Mirrors, counts: Counts
+    ) -> None:
+        self._root = root
+        self._records = records
+        self._scheduler = scheduler
+        self._jobs = jobs
+        self._mirrors = mirrors
+        self._counts = counts
+
+    async def remove_if_safe(self, thread: Thread) -> None:
+        """Refuses while the thread is running, or holds the only copy of some work."""
+        machine = self._scheduler.machine(thread)
+        if machine.run and machine.state.active:
+            raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is running. Run `mosaic stop {thread.name}` first.")
+        activity, force = machine.activity, f"`mosaic rm {thread.name} --force` deletes it anyway."
+        try:
+            loss = await self._only_copy(thread)
+        except Refusal as refusal:
+            if refusal.code in (Code.UNAVAILABLE, Code.CANCELLED):
+                raise
+            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} may hold work. {refusal} {force}") from None
+        if loss:
+            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} holds {loss}. {force}")
+        await self.remove(thread, unless_used_since=activity)
+
+    async def remove_if_merged(self, thread: Thread) -> bool:
+        """Returns whether it was removed: it was at rest, and its source's branch has all that it holds."""
+        machine = self._scheduler.machine(thread)
+        activity = machine.activity
+        if not (thread.private and thread.source) or self._is_needed(thread):
+            return False
+        if not await self._mirrors.is_merged(thread) or self._is_needed(thread):
+            return False
+        await self.remove(thread, unless_used_since=activity)
+        return True
+
+    async def remove(self, thread: Thread, unless_used_since: int | None = None) -> None:
+        """A shared workspace and an adopted store lie outside the thread's folder, and stay."""
+        machine, records = self._scheduler.machine(thread), self._records
+        async with machine.one_change_at_a_time:
+            # The checks held nothing up, so a message or a visit may have put new work into the workspace.
+            if unless_used_since not in (None, machine.activity):
+                raise Refusal(Code.THREAD_RUNNING, f"{thread.name} was used while its work was checked. Try again.")
+            async with machine.halted(Ending(Cause.STOP)):
+                with records.transaction():
+                    current = records.threads.get(thread.id)
+                    records.messages.fail_queued_requests(current, "the thread was removed")
+                    records.messages.drop_unread(current)
+                    for session in records.sessions.of(current):
+                        self._counts.forget(session)
+                    records.events.add(current, None, EventKind.REMOVED, name=thread.name)
+                    records.threads.remove(current)
+                self._scheduler.forget(thread)
+        await self._jobs.end_those_on(thread.id, Refusal(Code.CANCELLED, f"{thread.name} was removed meanwhile."))
+        if thread.folder.path.exists():
+            await remove_tree(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
+
+    def _is_needed(self, thread: Thread) -> bool:
+        state = self._scheduler.machine(thread).state
+        working = state.visits or state.phase in (Phase.BUSY, Phase.PREPARING)
+        return bool(working or self._records.messages.unread_count(thread.id) or self._records.threads.owned_by(thread))
+
+    async def _only_copy(self, thread: Thread) -> str | None:
+        if not (thread.private and thread.workspace.is_dir()):
+            return None
+        if thread.source is None:
+            return f"files in {thread.workspace}" if any(thread.workspace.iterdir()) else None
+        return await self._mirrors.only_copy(thread)

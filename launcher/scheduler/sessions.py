@@ -1,0 +1,64 @@
+"""Changes of a thread's memory, each of which needs the thread to have no run for a moment."""
+
+from contextlib import suppress
+
+from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.records.sessions import Session
+from launcher.records.threads import Thread
+from launcher.runs.clearing import current_session
+from launcher.runs.counts import Counts
+from launcher.runs.ending import Cause, Ending
+from launcher.scheduler.machine import ThreadMachine
+from launcher.scheduler.scheduler import Scheduler
+from launcher.scheduler.states import Phase
+from launcher.workspaces.lock import WorkspaceLocks
+
+
+class SessionChanges:
+    def __init__(self, records: Records, scheduler: Scheduler, locks: WorkspaceLocks, counts: Counts) -> None:
+        self._records = records
+        self._scheduler = scheduler
+        self._locks = locks
+        self._counts = counts
+
+    async def clear(self, thread: Thread) -> Session:
+        """Returns the successor."""
+        machine = self._scheduler.machine(thread)
+        async with machine.one_change_at_a_time:
+            if not machine.run:
+                self._locks.check_free(thread.workspace)
+            self._records.sessions.request_clear(self._records.sessions.default(self._records.threads.get(thread.id)))
+            was_up = _is_up(machine)
+            async with machine.halted(Ending(Cause.SESSION_CHANGE)), self._locks.hold(thread.workspace, thread.name):
+                successor = await current_session(self._records, self._counts, thread)
+        await _restart(machine, was_up)
+        return successor
+
+    async def use(self, thread: Thread, name: str) -> None:
+        """Make the session with this id or name the default."""
+        machine = self._scheduler.machine(thread)
+        async with machine.one_change_at_a_time:
+            named = [each for each in self._records.sessions.of(thread) if name in (each.id, each.name)]
+            if not named:
+                advice = f"`mosaic sessions {thread.name}` lists them."
+                raise Refusal(Code.NOT_FOUND, f"{thread.name} has no session {name[:80]!r}. {advice}")
+            if (session := named[-1]).retired:
+                raise Refusal(Code.INVALID_REQUEST, f"The session {session.id} was cleared. Use its successor.")
+            if session.default:
+                return
+            was_up = _is_up(machine)
+            async with machine.halted(Ending(Cause.SESSION_CHANGE)):
+                self._records.sessions.make_default(thread, session)
+        await _restart(machine, was_up)
+
+
+def _is_up(machine: ThreadMachine) -> bool:
+    return machine.state.phase is not Phase.ASLEEP
+
+
+async def _restart(machine: ThreadMachine, was_up: bool) -> None:
+    """If the new run is refused, the change stands all the same, and the next message is told the cause."""
+    if was_up and machine.state.active:
+        with suppress(Refusal):
+            await machine.when_admitted(lambda: None)

@@ -1,0 +1,102 @@
+"""Starts a new thread, and leaves nothing of it if it cannot run."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import trio
+
+from adapters import registry
+from launcher.config.settings import LiveSettings
+from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.records.feed import Output
+from launcher.records.messages import check_text
+from launcher.records.threads import Standing, Thread
+from launcher.scheduler.creation import Creation, NewThread, Note
+from launcher.scheduler.removal import Removal
+from launcher.scheduler.scheduler import Actor, Scheduler
+from launcher.scheduler.states import Phase
+
+HANDSHAKE_SECONDS = 5
+"""A harness that has neither answered nor died after this long counts as started."""
+
+
+class Starting:
+    def __init__(
+        self, settings: LiveSettings, records: Records, scheduler: Scheduler, creation: Creation, removal: Removal
+    ) -> None:
+        self._settings = settings
+        self._records = records
+        self._scheduler = scheduler
+        self._creation = creation
+        self._removal = removal
+
+    async def start(self, new: NewThread, note: Note, show: Callable[[Output], Awaitable[None]]) -> Thread:
+        """For a person: returns once the set-up is done and the harness is up, or the thread waits for a slot."""
+        thread = await self._creation.create(new, note)
+        try:
+            with self._scheduler.kept_awake(thread):
+                await self._scheduler.resume(thread)
+                await self._await_setup(thread, note, show)
+                await self._await_harness(thread)
+        except Refusal as refusal:
+            if refusal.code != Code.UNAVAILABLE:  # After a shutdown, a repeat of the start goes on with the thread.
+                await self._take_back(thread)
+            raise
+        return thread
+
+    async def rejoin(self, thread: Thread, note: Note, show: Callable[[Output], Awaitable[None]]) -> None:
+        """For a repeat of `start`: waits for the set-up, if the first try did not see it through."""
+        try:
+            await self._await_setup(thread, note, show)
+        except Refusal as refusal:
+            if refusal.code == Code.SETUP_FAILED:
+                await self._take_back(thread)
+            raise
+
+    async def launch(self, new: NewThread, note: Note, text: str, by: Actor) -> tuple[Thread, int]:
+        """For a tool: returns once the first message is queued. A launch that is cut short leaves no thread."""
+        check_text(text)
+        thread = await self._creation.create(new, note)
+        try:
+            return thread, await self._scheduler.send(thread, text, by)
+        except BaseException:
+            await self._take_back(thread)
+            raise
+
+    async def _take_back(self, thread: Thread) -> None:
+        """Remove a thread that did not start. One that somebody has stopped meanwhile stays, since they know of it."""
+        with trio.CancelScope(shield=True), suppress(Refusal):
+            if not self._records.threads.get(thread.id).stopped:
+                await self._removal.remove(thread)
+
+    async def _await_setup(self, thread: Thread, note: Note, show: Callable[[Output], Awaitable[None]]) -> None:
+        if not thread.needs_setup:
+            return
+        machine = self._scheduler.machine(thread)
+        with self._records.feed.watch(thread.id) as watcher:
+            await note(f"Setting up: {self._settings.current.config.project(thread.project).setup}")
+            while True:
+                thread = self._records.threads.get(thread.id)
+                for notice in watcher.take():
+                    if isinstance(notice, Output) and notice.method == "progress":
+                        await show(notice)
+                if not thread.needs_setup:
+                    return
+                if thread.standing is Standing.FAILED:
+                    raise Refusal(Code.SETUP_FAILED, f"{thread.name} was not started: {thread.why}")
+                if thread.stopped:
+                    raise Refusal(Code.CANCELLED, f"{thread.name} was stopped during its set-up.")
+                blocked = machine.setback if machine.state.phase is Phase.BLOCKED else None
+                if refusal := machine.closed or (blocked and blocked.refusal):
+                    raise refusal
+                await watcher.wait()
+
+    async def _await_harness(self, thread: Thread) -> None:
+        machine = self._scheduler.machine(thread)
+        if (run := machine.live_run) and registry.load(run.thread.adapter).has_handshake:
+            with trio.move_on_after(HANDSHAKE_SECONDS):
+                await machine.changed.until(lambda: run.harness.has_answered or run.ending)
+            if run.ending and run.ending.is_death:
+                advice = "`mosaic doctor` tries the harness in a sandbox."
+                raise Refusal(Code.HARNESS_FAILED, f"{thread.name} was not started: {run.ending}. {advice}")
