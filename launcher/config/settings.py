@@ -14,12 +14,15 @@ from adapters import inside, registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
 from launcher.config.hosts import parse_rules
-from launcher.contract.params import Command, Word
+from launcher.contract.params import Command, Dollars, Word
 from launcher.contract.refusal import Code, Refusal
 
 USUAL_MODEL = "anthropic/claude-sonnet-5"
 
 Url = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
+BaseUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s#]*$")]
+HeaderName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+\Z")]
+HeaderValue = Annotated[str, Meta(pattern=r"^([!-~]([ -~]*[!-~])?)?\Z")]
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Seconds = Annotated[float, Meta(gt=0)]
 Positive = Annotated[int, Meta(gt=0, lt=1 << 32)]
@@ -52,13 +55,35 @@ class Harness(Section, frozen=True):
     token_command: Command | Word | None = None
 
 
+class Price(Section, frozen=True):
+    """US dollars for a million tokens. Cached tokens cost as much as other input unless their price is given."""
+
+    input: Dollars
+    output: Dollars
+    cache_read: Dollars | None = None
+    cache_write: Dollars | None = None
+
+
+class ModelEntry(Section, frozen=True):
+    price: Price | None = None
+    context_window: Positive | None = None
+    max_tokens: Positive | None = None
+    images: bool | None = None
+    reasoning: bool | None = None
+
+
 class Provider(Section, frozen=True):
     api: Literal["anthropic-messages", "openai-completions", "openai-responses"]
-    base_url: Url
+    base_url: BaseUrl
     api_key_env: Variable | None = None
     api_key_command: Command | Word | None = None
     context_window: Positive | None = None
     max_tokens: Positive | None = None
+    auth: Literal["bearer", "x-api-key", "api-key"] | None = None
+    headers: dict[HeaderName, HeaderValue] = {}
+    max_concurrent: Positive | None = None
+    wait_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 12 * 3600
+    models: dict[str, ModelEntry] = {}
 
 
 class Limits(Section, frozen=True):
@@ -126,6 +151,7 @@ class Config(Section, frozen=True):
     max_running: Positive = 32
     idle_seconds: Seconds = 900
     turn_seconds: Seconds = 3600
+    repeat_limit: Annotated[int, Meta(ge=0)] = 10
     defaults: Defaults = Defaults()
     harnesses: dict[str, Harness] = {}
     providers: dict[str, Provider] = {}
