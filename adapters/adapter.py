@@ -80,6 +80,8 @@ class Adapter(NamedTuple):
     has_mcp: Callable[[str], bool] = lambda version: False
     has_handshake: bool = False
     """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
+    can_continue: bool = False
+    """Whether the transcript keeps a prompt and its finished tool calls, so that "go on" works after a restart."""
     has_terminal_ui: bool = False
     takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)

@@ -238,6 +238,7 @@ ADAPTER = Adapter(
     package="@anthropic-ai/claude-code",
     has_mcp=lambda version: True,
     has_handshake=True,
+    can_continue=True,
     has_terminal_ui=True,
     takes_subscription=True,
     tested=("2.1.358",),

@@ -160,6 +160,7 @@ ADAPTER = Adapter(
     package="@earendil-works/pi-coding-agent",
     has_mcp=lambda version: not version.startswith("0."),
     has_handshake=True,
+    can_continue=True,
     has_terminal_ui=True,
     oldest_node=(22, 19),
     tested=("0.85.1", "1.10.0"),

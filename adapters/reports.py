@@ -24,10 +24,29 @@ class Text(NamedTuple):
 
 
 class ToolCall(NamedTuple):
-    """The agent called a tool. This report is only for display."""
+    """The agent called a tool. The call is running until its `ToolEnded`, or until the turn ends."""
 
     name: str
     summary: str
+    call: str = ""
+    """The harness's id for the call. It is empty for `retry`, which is only for display and never ends."""
+
+
+class ToolEnded(NamedTuple):
+    """A call that `ToolCall` announced has ended."""
+
+    call: str
+    digest: str
+    """A short hash of the tool's name, input and result. The same call with the same result gives the same hash."""
+
+
+class ProviderTrouble(NamedTuple):
+    """The provider's error ended the turn. Claude Code's driver sends this just before that turn's `Finished`."""
+
+    status: int | None
+    """The HTTP status, or None if there was none, as when the provider could not be reached."""
+    resets_at: float | None
+    """When the subscription's limit that rejected a request of this turn resets, in seconds since the epoch."""
 
 
 class Finished(NamedTuple):
@@ -35,6 +54,8 @@ class Finished(NamedTuple):
 
     ok: bool
     text: str
+    truncated: bool = False
+    """Whether the model's output limit cut the answer short. Then `ok` is false, and `text` is the partial answer."""
 
 
 class TurnStarted(NamedTuple):
@@ -103,5 +124,17 @@ class CommandEnded(NamedTuple):
     status: int
 
 
-HarnessReport = HarnessReady | Text | ToolCall | Finished | TurnStarted | TurnEnded | Compacted | Transcript | Usage
+HarnessReport = (
+    HarnessReady
+    | Text
+    | ToolCall
+    | ToolEnded
+    | ProviderTrouble
+    | Finished
+    | TurnStarted
+    | TurnEnded
+    | Compacted
+    | Transcript
+    | Usage
+)
 Report = HarnessReport | Ready | StateUnreadable | HarnessEnded | CommandStarted | CommandEnded
