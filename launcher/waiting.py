@@ -1,5 +1,6 @@
 """Ways for a task to wait: for a condition, for its share of a rate, or after a failure."""
 
+import time
 from collections.abc import Callable
 
 import trio
@@ -38,6 +39,16 @@ class Throttle:
         self._due = max(self._due, trio.current_time() - self._credit) + self._interval
         if self._due > trio.current_time():
             await trio.sleep_until(self._due)
+
+
+def wall_time() -> float:
+    """Seconds since the epoch. Providers name times by this clock, and it goes on through a suspend and a restart."""
+    return time.time()
+
+
+def time_text(seconds: float) -> str:
+    """A wall time as every time in Mosaic is written."""
+    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}Z"
 
 
 def next_multiple(seconds: float) -> float:

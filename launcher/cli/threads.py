@@ -88,17 +88,32 @@ def stop(args: Args) -> None:
     "resume",
     SOME_THREAD,
     flag("--interrupted", "all whose turn was cut off by a reboot or a shutdown; each is told to go on"),
+    flag(
+        "--failed", "all whose last turn failed, for example at a provider's limit or a budget; each is told to go on"
+    ),
     example="mosaic resume fix",
 )
 def resume(args: Args) -> None:
-    """Start a run on the thread's default session."""
-    if (args.thread is None) != args.interrupted:
-        raise UsageError("Give a thread, or --interrupted.")
+    """Start a run on the thread's default session.
+
+    A thread that waits for its provider tries it again now.
+    """
+    if (args.thread is not None) + args.interrupted + args.failed != 1:
+        raise UsageError("Give a thread, --interrupted or --failed.")
     if args.thread is not None:
         return show_thread(args, connect().resume(args.thread))
-    threads = connect().resume_interrupted(listener=notes)
+    client = connect()
+    threads = client.resume_failed(listener=notes) if args.failed else client.resume_interrupted(listener=notes)
     names = ", ".join(thread["name"] for thread in threads)
-    return show(args.json, threads, f"Told {names} to go on." if names else "No turn was cut off.")
+    return show(
+        args.json,
+        threads,
+        f"Told {names} to go on."
+        if names
+        else "No thread was told to go on."
+        if args.failed
+        else "No turn was cut off.",
+    )
 
 
 @command("interrupt", THREAD, example="mosaic interrupt fix")
@@ -119,7 +134,7 @@ def allow(args: Args) -> None:
 @command("budget", THREAD, Argument("usd", metavar="USD", type=dollars), example="mosaic budget pm 50")
 def budget(args: Args) -> None:
     """Set what a thread and those that it launches may spend in all."""
-    thread = connect().set_budget(args.thread, args.usd)
+    thread = connect().set_budget(args.thread, args.usd, notes)
     show(args.json, thread, f"{args.thread} has spent ${thread['spent']:.2f} of ${args.usd:g}.")
 
 

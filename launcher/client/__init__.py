@@ -101,6 +101,9 @@ class Client:
     def resume_interrupted(self, project: str | None = None, listener: Listener | None = None) -> list[views.Thread]:
         return list(self.call("thread.resume_interrupted", listener, project=project))
 
+    def resume_failed(self, project: str | None = None, listener: Listener | None = None) -> list[views.Thread]:
+        return list(self.call("thread.resume_failed", listener, project=project))
+
     def serve_port(self, thread: str, port: int, local: int | None, listening: Listener) -> None:
         """Serve a port of the sandbox on the host's loopback. Ends only by a refusal or with the connection."""
         self.call("thread.port", listening, thread=thread, port=port, local=local)
@@ -117,8 +120,8 @@ class Client:
         status: views.ExitStatus = self.call("thread.open", started, thread=thread, terminal=terminal)
         return status
 
-    def set_budget(self, thread: str, usd: float) -> views.Thread:
-        changed: views.Thread = self.call("thread.budget", thread=thread, usd=usd)
+    def set_budget(self, thread: str, usd: float, listener: Listener | None = None) -> views.Thread:
+        changed: views.Thread = self.call("thread.budget", listener, thread=thread, usd=usd)
         return changed
 
     def watch(self, listener: Listener, thread: str | None = None, *, history: int = 0, present: bool = False) -> None:

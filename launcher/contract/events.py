@@ -12,6 +12,7 @@ class EventKind(StrEnum):
     CLEAR = "clear"
     FAILED = "failed"
     STATE_UNREADABLE = "state-unreadable"
+    LONG_WAIT = "long-wait"
     LAUNCH_REVOKED = "launch.revoked"
     LAUNCH_RESTORED = "launch.restored"
     ACTION_ALLOWED = "action.allowed"

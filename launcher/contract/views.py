@@ -25,6 +25,13 @@ class Context(TypedDict):
     window: int | None
 
 
+class Waiting(TypedDict):
+    provider: str
+    since: str
+    until: str
+    """When the provider's limit resets, or else the time of the next try."""
+
+
 class Terminal(TypedDict):
     rows: int
     columns: int
@@ -47,6 +54,7 @@ class Thread(TypedDict):
     state: ThreadState
     why: str | None
     """What it waits for, or why it failed."""
+    waiting: Waiting | None
     turnStarted: str | None
     usage: Usage | None
     context: Context | None

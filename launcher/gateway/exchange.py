@@ -34,7 +34,6 @@ class Exchange:
     def __init__(self, stream: trio.abc.HalfCloseableStream) -> None:
         self.stream = stream
         self._http = h11.Connection(h11.SERVER)
-        self._body_read = trio.Event()
         self._head_only = False
 
     async def next_request(self) -> h11.Request | None:
@@ -43,7 +42,7 @@ class Exchange:
             self._http.start_next_cycle()
         if self._http.our_state is not h11.IDLE:
             return None
-        self._body_read, self._head_only = trio.Event(), False
+        self._head_only = False
         with trio.move_on_after(HEAD_SECONDS):
             if isinstance(request := await self._next_event(), h11.Request):
                 self._head_only = request.method == b"HEAD"
@@ -59,14 +58,12 @@ class Exchange:
             await self._send(h11.InformationalResponse(status_code=100, headers=[]))
         while isinstance(event := await self._next_event(), h11.Data):
             yield bytes(event.data)
-        self._body_read.set()
 
     @asynccontextmanager
     async def while_client_waits(self) -> AsyncIterator[None]:
-        """Cancels the block if the client leaves, so that nobody pays for an answer that is not read."""
+        """For after the request is read: cancels the block if the client leaves, so that nobody pays in vain."""
 
         async def watch() -> None:
-            await self._body_read.wait()
             if data := await self.stream.receive_some():
                 self._http.receive_data(bytes(data))
             else:

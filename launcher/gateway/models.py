@@ -1,111 +1,140 @@
-"""Passes a sandbox's model requests to its provider, adding the key that the sandbox never has."""
+"""Sends a sandbox's model request to its provider, again and again if need be.
 
-import ssl
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+While a provider has trouble that will pass, the request is held before the first byte of its response. So the harness
+sees only a slow answer, and the provider's real status can still be passed on in the end.
+"""
 
-import h11
+import random
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import AsyncExitStack
+from dataclasses import dataclass
+
 import httpx
 import trio
 
-from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES
-from launcher.gateway.exchange import Exchange, Headers, Rejection, end_to_end
+from launcher import waiting
+from launcher.gateway.exchange import Exchange, Rejection
+from launcher.gateway.gate import LOOK_SECONDS, Attempt, Gate
+from launcher.gateway.outbound import http_client
+from launcher.gateway.pause import backoff
+from launcher.gateway.prices import load_price_list
+from launcher.gateway.relay import Relay, connection_trouble
+from launcher.gateway.requests import ModelRequest
+from launcher.gateway.sender import Sender
+from launcher.gateway.troubles import Prospect, Trouble, trouble_in_response
 
-INFERENCE_PATHS = {
-    ANTHROPIC_MESSAGES: (b"/v1/messages", b"/v1/messages/count_tokens"),
-    OPENAI_COMPLETIONS: (b"/chat/completions",),
-    OPENAI_RESPONSES: (b"/responses",),
-}
-
-_NOT_PASSED_UP = (b"host", b"authorization", b"x-api-key", b"cookie", b"accept-encoding", b"expect")
-_NOT_PASSED_DOWN = (b"set-cookie", b"content-length", b"content-encoding")
-_ERROR_BYTES = 1 << 16
-_CA_FILES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
-
-
-@dataclass(frozen=True)
-class Route:
-    provider: str
-    api: str
-    base_url: str
-    key: str | None = field(repr=False)
+_NETWORK_SETTINGS = ("_PROXY", "_CA_BUNDLE", "_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR")
 
 
 class Providers:
-    """The connections to all providers, shared by all runs."""
+    """The connections to all providers, and the gate of each. All runs share them."""
 
-    def __init__(self, environment: Mapping[str, str]) -> None:
+    def __init__(self, environment: Callable[[], Mapping[str, str]]) -> None:
+        self.gates: defaultdict[str, Gate] = defaultdict(Gate)
         self._environment = environment
-        self._client: httpx.AsyncClient | None = None
+        self._clients: dict[frozenset[tuple[str, str]], httpx.AsyncClient] = {}
 
     async def aclose(self) -> None:
-        if self._client:
-            await self._client.aclose()
+        for client in self._clients.values():
+            await client.aclose()
 
-    async def forward(self, route: Route, request: h11.Request, exchange: Exchange) -> None:
-        if request.method != b"POST" or request.target.partition(b"?")[0] not in INFERENCE_PATHS[route.api]:
-            raise Rejection(403, f"Mosaic passes only inference requests to {route.provider}.")
+    async def forward(self, request: ModelRequest, sender: Sender, exchange: Exchange) -> None:
+        await load_price_list()
+        with sender.in_flight():
+            await _Delivery(self._client, self.gates[request.model.provider_name], request, sender, exchange).run()
+
+    def _client(self) -> httpx.AsyncClient:
+        """A reload that changes a proxy or an authority makes a new client. Answers under way keep the old one."""
+        environment = self._environment()
+        settings = frozenset(item for item in environment.items() if item[0].upper().endswith(_NETWORK_SETTINGS))
+        if settings not in self._clients:
+            self._clients[settings] = http_client(environment, limits=httpx.Limits(max_connections=None))
+        return self._clients[settings]
+
+
+@dataclass
+class _Delivery:
+    client: Callable[[], httpx.AsyncClient]
+    gate: Gate
+    request: ModelRequest
+    sender: Sender
+    exchange: Exchange
+    failures: int = 0
+    trouble: Trouble | None = None
+    """What this request last met, if that may pass."""
+    not_before: float = 0
+    """A request also backs off by itself, so that one which always fails does not keep pausing all the others."""
+    key_was_renewed: bool = False
+
+    async def run(self) -> None:
+        while True:
+            async with AsyncExitStack() as cleanup:
+                with self.sender.held():
+                    self._still_waiting()
+                    while (remaining := self.not_before - waiting.wall_time()) > 0:
+                        await trio.sleep(min(remaining, LOOK_SECONDS))
+                        self._still_waiting()
+                    most = self.request.model.provider.max_concurrent
+                    attempt = await cleanup.enter_async_context(self.gate.attempt(most, self._still_waiting))
+                self._check_may_spend()
+                if await self._try(attempt, cleanup):
+                    return
+
+    def _check_may_spend(self) -> None:
+        if not self.request.is_free:
+            self.sender.check_may_spend()
+
+    def _still_waiting(self) -> None:
+        pause = self.gate.pause
+        until = max(pause.until, self.not_before)
+        if (trouble := pause.trouble or self.trouble) and until > waiting.wall_time():
+            self._check_may_spend()
+            self.sender.waits(trouble, until)
+
+    async def _try(self, attempt: Attempt, cleanup: AsyncExitStack) -> bool:
+        """Returns whether the sandbox has had its response."""
+        key = self.sender.key
         try:
-            outbound = httpx.Request(
-                "POST",
-                route.base_url.rstrip("/") + request.target.decode(),
-                headers=end_to_end(request.headers, _NOT_PASSED_UP) + _credentials(route),
-                content=exchange.body(),
-                # The turn's own timeout bounds the rest: a model may think for a long time.
-                extensions={"timeout": httpx.Timeout(None, connect=15).as_dict()},
-            )
-            self._client = self._client or httpx.AsyncClient(
-                verify=trusted_authorities(self._environment), limits=httpx.Limits(max_connections=None)
-            )
-            response = await self._client.send(outbound, stream=True)
-            try:
-                await _relay(route, response, exchange)
-            finally:
-                with trio.CancelScope(shield=True):
-                    await response.aclose()
+            response = await self.client().send(self.request.outbound(key), stream=True)
+            cleanup.push_async_callback(_close, response)
+            relay = Relay(self.request, response, key, self.exchange)
+            if not response.is_success:
+                return await self._take_error(response, relay, key, attempt)
+            if not (trouble := await relay.pass_on_answer(self.sender, attempt)):
+                return True
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            cause = _without_key(route, _cause(error).encode()).decode()
-            raise Rejection(502, f"Mosaic could not reach the provider {route.provider}: {cause}") from None
+            trouble = connection_trouble(error, key)
+        if self._will_wait(trouble, attempt):
+            return False
+        raise Rejection(502, f"Mosaic could not reach the provider {self.request.model.provider_name}: {trouble.words}")
+
+    async def _take_error(self, response: httpx.Response, relay: Relay, key: str | None, attempt: Attempt) -> bool:
+        status, body = response.status_code, await relay.error_body()
+        if status == 401 and not self.key_was_renewed:
+            self.key_was_renewed = True
+            if await self.sender.renew_key(key):
+                return False
+        if self.request.original_body and status in (400, 422) and b"stream_options" in body:
+            self.request = self.request.as_it_came()  # This provider cannot be asked for the usage.
+            return False
+        trouble = trouble_in_response(status, response.headers, body, waiting.wall_time())
+        if trouble and self._will_wait(trouble, attempt):
+            return False
+        await relay.pass_on_error(body, final=trouble is not None)
+        return True
+
+    def _will_wait(self, trouble: Trouble, attempt: Attempt) -> bool:
+        if trouble.prospect is not Prospect.PASSING or not self.sender.can_outwait(trouble):
+            self.sender.gives_up(trouble)
+            return False
+        attempt.failed(trouble)
+        # A key that was renewed before a long wait may have expired again by its end.
+        self.trouble, self.failures, self.key_was_renewed = trouble, self.failures + 1, False
+        self.not_before = 0 if trouble.resets_at else waiting.wall_time() + backoff(self.failures, random.random())
+        return True
 
 
-def trusted_authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
-    """The system's, or those that SSL_CERT_FILE and SSL_CERT_DIR name, and any that other tools were given."""
-    context = ssl.create_default_context()
-    for path in {environment[name] for name in _CA_FILES if environment.get(name)}:
-        context.load_verify_locations(path)
-    return context
-
-
-async def _relay(route: Route, response: httpx.Response, exchange: Exchange) -> None:
-    headers = [(name, _without_key(route, value)) for name, value in response.headers.raw]
-    headers = end_to_end(headers, _NOT_PASSED_DOWN)
-    if response.status_code in (401, 403):  # Claude Code would try the same key again.
-        headers = [*end_to_end(headers, [b"x-should-retry"]), (b"x-should-retry", b"false")]
-    await exchange.begin(response.status_code, headers)
-    error = b""
-    async for chunk in response.aiter_bytes():
-        if response.is_success:
-            await exchange.write(chunk)
-        elif len(error := error + chunk) > _ERROR_BYTES:
-            break
-    if error:  # Providers quote a key that they reject.
-        await exchange.write(_without_key(route, error))
-    await exchange.end()
-
-
-def _cause(error: BaseException) -> str:
-    """A refused certificate arrives wrapped in errors that have no text of their own."""
-    inner = error.__cause__ or error.__context__
-    return str(error) or (_cause(inner) if inner else type(error).__name__)
-
-
-def _credentials(route: Route) -> Headers:
-    if route.key is None:
-        return []
-    if route.api == ANTHROPIC_MESSAGES:
-        return [(b"x-api-key", route.key.encode())]
-    return [(b"authorization", b"Bearer " + route.key.encode())]
-
-
-def _without_key(route: Route, data: bytes) -> bytes:
-    return data.replace(route.key.encode(), b"[the key]") if route.key else data
+async def _close(response: httpx.Response) -> None:
+    with trio.CancelScope(shield=True):
+        await response.aclose()

@@ -3,18 +3,34 @@
 import logging
 import socket
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import trio
 
+from launcher.config.models import Model
 from launcher.gateway.exchange import Exchange, Rejection
-from launcher.gateway.models import Providers, Route
+from launcher.gateway.models import Providers
 from launcher.gateway.proxy import Proxy
+from launcher.gateway.requests import check_is_inference, read_request
+from launcher.gateway.sender import Sender
 
 log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 256
 """For each listener. More wait in its backlog, where they cost the supervisor nothing."""
+
+
+MAX_MODEL_REQUESTS = 16
+"""A run may have this many under way, since each is kept in memory. More wait for their turn."""
+
+
+@dataclass(frozen=True)
+class Route:
+    """Where a run's model requests go, and who is told of them."""
+
+    model: Model
+    sender: Sender
+    room: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(MAX_MODEL_REQUESTS))
 
 
 @dataclass(frozen=True)
@@ -32,8 +48,11 @@ class Gateway:
                     break
                 if self.route is None:
                     raise Rejection(403, "This thread has no model.")
-                async with exchange.while_client_waits():
-                    await self.providers.forward(self.route, request, exchange)
+                check_is_inference(self.route.model, request)
+                async with self.route.room:
+                    whole = await read_request(self.route.model, request, exchange)
+                    async with exchange.while_client_waits():
+                        await self.providers.forward(whole, self.route.sender, exchange)
         except* Rejection as group:
             rejection = group.exceptions[0]
             assert isinstance(rejection, Rejection)
@@ -48,7 +67,7 @@ async def accept_forever(listener: socket.socket, handle: Callable[[trio.SocketS
         try:
             async with stream:
                 await handle(stream)
-        except* trio.BrokenResourceError:
+        except* (trio.BrokenResourceError, trio.ClosedResourceError):
             pass
         except* Exception:
             log.exception("A connection from a sandbox failed")

@@ -8,12 +8,14 @@ Jobs are not stored. Work that must go on after a restart, such as a set-up, is 
 
 from collections.abc import Awaitable, Callable, Hashable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, TypeVar
 
 import trio
 
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
+from launcher.workspaces.removal import remove_tree
 
 T = TypeVar("T")
 
@@ -85,6 +87,17 @@ class Jobs:
             raise refusal
         result: T = running.result
         return result
+
+    async def delete(self, folder: Path) -> None:
+        """Delete a folder. That goes on if the caller is cancelled, who thus need not wait for a large one."""
+        done = trio.Event()
+
+        async def work() -> None:
+            await remove_tree(folder)
+            done.set()
+
+        self._nursery.start_soon(work)
+        await done.wait()
 
     def cancel_owned_by(self, owner: int, why: Refusal) -> None:
         """A job that others wait for too goes on for them."""

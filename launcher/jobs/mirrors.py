@@ -13,7 +13,6 @@ from launcher.config.settings import LiveSettings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs, git_job
-from launcher.records.messages import Messages
 from launcher.records.threads import Thread
 from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
@@ -38,10 +37,10 @@ class _InUse:
 
 
 class Mirrors:
-    def __init__(self, settings: LiveSettings, planner: Planner, messages: Messages, jobs: Jobs) -> None:
+    def __init__(self, settings: LiveSettings, planner: Planner, activity: Callable[[Thread], int], jobs: Jobs) -> None:
         self._settings = settings
         self._planner = planner
-        self._messages = messages
+        self._activity = activity
         self._jobs = jobs
         self._in_use: WeakValueDictionary[int, _InUse] = WeakValueDictionary()
 
@@ -71,6 +70,7 @@ class Mirrors:
             async with self._up_to_date(thread) as (mirror, found):
                 if is_local(mirror.source):
                     raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
+            with self._opened(thread):  # The remote may be silent, so other jobs go on beside this part.
                 return await review.push(mirror, found, branch_of(thread.name))
 
         return await self.job("push", thread, work)
@@ -96,7 +96,7 @@ class Mirrors:
                 await mirror.git("update-ref", PULLED, TIP)
                 return not await mirror.unpulled(found)
 
-        return await self.job("check for a merge", thread, work)
+        return await self.job("check for a merge", thread, work, _never_joined())
 
     async def only_copy(self, thread: Thread) -> str | None:
         """What would be lost with the thread's clone, in words, or None if nothing would."""
@@ -109,7 +109,7 @@ class Mirrors:
                     return f"uncommitted changes to {', '.join(files[:5])}{' and more' * (len(files) > 5)}"
             return "; ".join(found.unexported) or None
 
-        return await self.job("check for unpulled work", thread, work)
+        return await self.job("check for unpulled work", thread, work, _never_joined())
 
     async def fetch(self, thread: Thread) -> None:
         """Bring the source's branches into the mirror. Other jobs go on beside it, so a silent remote holds none up."""
@@ -125,8 +125,8 @@ class Mirrors:
     async def job(
         self, what: str, thread: Thread, work: Callable[[], Awaitable[T]], *options: Hashable, owner: int | None = None
     ) -> T:
-        """A job that began before the thread's latest message is not joined, because it saw an older clone."""
-        key = (what, thread.id, self._messages.latest(thread), *options)
+        """A job that began before the thread's latest activity is not joined, because it saw an older clone."""
+        key = (what, thread.id, self._activity(thread), *options)
         return await self._jobs.run(git_job(f"The {what} of {thread.name}", key, WORK_MINUTES, thread.id), work, owner)
 
     @asynccontextmanager
@@ -160,3 +160,8 @@ class Mirrors:
 
     async def _take_in(self, thread: Thread, mirror: Mirror, *, files: bool = True) -> Work:
         return await mirror.take_in(partial(run_in_new_sandbox, self._planner.inspection(thread)), files=files)
+
+
+def _never_joined() -> Hashable:
+    """A thread is deleted on the word of these checks, so each has to look for itself."""
+    return object()

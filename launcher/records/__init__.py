@@ -11,6 +11,7 @@ from launcher.records.spend import Spend
 from launcher.records.tasks import Tasks
 from launcher.records.threads import Threads
 from launcher.records.turns import Turns
+from launcher.records.waits import Waits
 
 
 class Records:
@@ -26,6 +27,7 @@ class Records:
         self.sessions = Sessions(self.database)
         self.messages = Messages(self.database, self.events)
         self.turns = Turns(self.database, self.messages)
+        self.waits = Waits(self.database, self.events)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

@@ -150,10 +150,8 @@ class Messages:
         query = "SELECT id FROM messages WHERE sender_id = ?1 OR recipient_id = ?1 ORDER BY id DESC LIMIT ?2"
         return [number for (number,) in reversed(self._database.rows(query, thread.id, count))]
 
-    def latest(self, thread: Thread) -> int:
-        """The id of the newest message to or from the thread, or 0."""
-        newest = (f"SELECT max(id) FROM messages WHERE {who}_id = ?" for who in ("sender", "recipient"))
-        return max(self._database.value(query, thread.id) or 0 for query in newest)
+    def has_requests(self, thread: Thread) -> bool:
+        return bool(self._database.row(f"{_UNREAD} AND m.kind = ? LIMIT 1", thread.id, Kind.REQUEST))
 
     def get(self, message_id: int) -> Message:
         return _message(self._database.rows("SELECT * FROM messages WHERE id = ?", message_id)[0])

@@ -1,4 +1,6 @@
-"""Tokens and cost, as the harnesses report them, and budgets."""
+"""The tokens and the cost of each session and each turn, and how full each session's context is."""
+
+from collections.abc import Sequence
 
 from adapters.reports import Usage
 from launcher.contract import views
@@ -15,24 +17,28 @@ class Spend:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, thread: Thread, session: Session, turn: Turn | None, usage: Usage) -> None:
-        """Count the usage for the session, and for the turn if there is one."""
+    def add(
+        self, thread: Thread, session: Session, turn: Turn | None, tokens: Sequence[int], cost: float | None
+    ) -> None:
+        """Count the input, output, cache-read and cache-write tokens for the session, and for the turn if any."""
+        self._ensure_row(thread, session)
+        self._add_to("session_spend", tokens, cost, "id = ?6", session.id)
+        if turn:
+            self._add_to("turns", tokens, cost, "thread_id = ?6 AND number = ?7", turn.thread_id, turn.number)
+
+    def note_report(self, thread: Thread, session: Session, usage: Usage) -> float | None:
+        """Keep what the harness says of its context. Returns what it says it has spent since its last report."""
         cost = usage.cost
         if cost is not None and usage.cost_is_total:
             before = self._database.value("SELECT reported_cost FROM session_spend WHERE id = ?", session.id) or 0
             cost = max(0, cost - before)  # A total falls when the harness goes back to one that it saved earlier.
-        self._database.change(
-            "INSERT OR IGNORE INTO session_spend (id, thread_id, launched_by) VALUES (?, ?, ?)",
-            *(session.id, thread.id, thread.owner_id),
-        )
-        self._add_to("session_spend", usage, cost, "id = ?6", session.id)
+        self._ensure_row(thread, session)
         self._database.change(
             "UPDATE session_spend SET reported_cost = coalesce(?, reported_cost), context = coalesce(?, context),"
             " window = coalesce(?, window) WHERE id = ?",
             *(usage.cost if usage.cost_is_total else None, usage.context, usage.window, session.id),
         )
-        if turn:
-            self._add_to("turns", usage, cost, "thread_id = ?6 AND number = ?7", turn.thread_id, turn.number)
+        return cost
 
     def begin_new_total(self, session: Session) -> None:
         self._database.change("UPDATE session_spend SET reported_cost = 0, context = NULL WHERE id = ?", session.id)
@@ -58,10 +64,14 @@ class Spend:
         query = "SELECT total(cost) FROM session_spend WHERE thread_id = ?1 OR launched_by = ?1"
         return float(self._database.value(query, thread.id))
 
-    def _add_to(self, table: str, usage: Usage, cost: float | None, where: str, *keys: object) -> None:
+    def _ensure_row(self, thread: Thread, session: Session) -> None:
+        statement = "INSERT OR IGNORE INTO session_spend (id, thread_id, launched_by) VALUES (?, ?, ?)"
+        self._database.change(statement, session.id, thread.id, thread.owner_id)
+
+    def _add_to(self, table: str, tokens: Sequence[int], cost: float | None, where: str, *keys: object) -> None:
         sums = ", ".join(f"{column} = coalesce({column}, 0) + ?" for column in _TOKENS)
         self._database.change(
-            f"UPDATE {table} SET {sums}, cost = coalesce(cost + ?5, cost, ?5) WHERE {where}", *usage[:4], cost, *keys
+            f"UPDATE {table} SET {sums}, cost = coalesce(cost + ?5, cost, ?5) WHERE {where}", *tokens, cost, *keys
         )
 
     def _sum(self, rows: str, *keys: object) -> views.Usage | None:

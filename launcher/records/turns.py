@@ -6,6 +6,7 @@ from enum import StrEnum
 
 from adapters.request import now
 from launcher.contract.outcomes import Outcome
+from launcher.contract.refusal import Code, Refusal
 from launcher.records.database import Database
 from launcher.records.messages import Message, Messages
 from launcher.records.sessions import Session
@@ -27,6 +28,7 @@ class Turn:
     number: int
     kind: TurnKind
     message: int | None
+    session: str | None
     began: str
     ended: str | None = None
     outcome: Outcome | None = None
@@ -39,10 +41,14 @@ class Turns:
 
     def begin(self, thread: Thread, session: Session, run: int, kind: TurnKind, message: Message | None) -> Turn:
         with self._database.transaction():
+            if message and not self._messages.is_queued(message):  # A write that a full disk held back has answered it.
+                raise Refusal(Code.STORAGE_FAILED, "The disk was full.")
             last = self.last(thread)
-            turn = Turn(thread.id, last.number + 1 if last else 1, kind, message.id if message else None, now())
+            turn = Turn(
+                thread.id, last.number + 1 if last else 1, kind, message.id if message else None, session.id, now()
+            )
             continues = self._database.value("SELECT continues FROM unread WHERE message_id = ?", turn.message)
-            self._database.insert("turns", **vars(turn), session=session.id, run=run, continues=continues)
+            self._database.insert("turns", **vars(turn), run=run, continues=continues)
         return turn
 
     def finish(self, thread: Thread, turn: Turn, outcome: Outcome, text: str) -> None:
@@ -56,6 +62,22 @@ class Turns:
         """End only the turn. Its message stays at the head of the queue."""
         statement = "UPDATE turns SET ended = ?, outcome = ? WHERE thread_id = ? AND number = ?"
         self._database.change(statement, now(), outcome, turn.thread_id, turn.number)
+
+    def set_aside(self, turn: Turn, outcome: Outcome) -> None:
+        """End the turn, and leave its message at the head of the queue for a turn that goes on with this one."""
+        with self._database.transaction():
+            self.end(turn, outcome)
+            self._database.change("UPDATE unread SET continues = ? WHERE message_id = ?", turn.number, turn.message)
+
+    def continued_by(self, thread: Thread, message: Message) -> Turn | None:
+        """The earlier turn that a queued message goes on with."""
+        number = self._database.value("SELECT continues FROM unread WHERE message_id = ?", message.id)
+        return self.get(thread, number) if number else None
+
+    def last_with_message(self, thread: Thread) -> Turn | None:
+        query = "SELECT * FROM turns WHERE thread_id = ? AND message IS NOT NULL ORDER BY number DESC LIMIT 1"
+        row = self._database.row(query, thread.id)
+        return _turn(row) if row else None
 
     def get(self, thread: Thread, number: int) -> Turn:
         return _turn(
@@ -75,5 +97,12 @@ class Turns:
 def _turn(row: sqlite3.Row) -> Turn:
     outcome = Outcome(row["outcome"]) if row["outcome"] else None
     return Turn(
-        row["thread_id"], row["number"], TurnKind(row["kind"]), row["message"], row["began"], row["ended"], outcome
+        row["thread_id"],
+        row["number"],
+        TurnKind(row["kind"]),
+        row["message"],
+        row["session"],
+        row["began"],
+        row["ended"],
+        outcome,
     )

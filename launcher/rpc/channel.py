@@ -15,7 +15,7 @@ from adapters.lines import LineSplitter
 from adapters.reports import MAX_TEXT_BYTES
 
 MAX_LINE_BYTES = 6 * MAX_TEXT_BYTES + (1 << 16)
-"""Slots for the largest message with every byte written as an escape."""
+"""There is room for the largest message with every byte written as an escape."""
 _MAX_DESCRIPTORS = 128
 
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import trio
 
+from adapters import registry
 from launcher.compactions.collection import Terms, collect
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.verdict import Reason, count_of, first_of
@@ -64,6 +65,13 @@ class Counts:
         if self._failed.get(session.id, session.collection_failed):
             reasons = [Reason.STORE_UNREADABLE, *([Reason(count["reason"])] if count["reason"] else [])]
             return count_of(count["count"] or 0, first_of(reasons), count["at"])
+        return count
+
+    async def shown(self, thread: Thread, session: Session) -> views.Compactions:
+        """The count for a listing. It is not exact once the config names a harness whose count cannot be read."""
+        count = await self.read(session)
+        if session.default and registry.load(self.next_adapter(thread)).transcripts is None:
+            return count_of(count["count"] or 0, Reason.HARNESS_UNSUPPORTED, count["at"])
         return count
 
     def next_adapter(self, thread: Thread) -> str:

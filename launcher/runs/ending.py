@@ -16,6 +16,7 @@ from sandbox.limits import Breach, Limits
 class Cause(StrEnum):
     STOP = "stop"
     SLEEP = "sleep"
+    PARKED = "parked"
     SHUTDOWN = "shutdown"
     SESSION_CHANGE = "session-change"
     WORKSPACE_REPLACED = "workspace-replaced"
@@ -32,6 +33,7 @@ class Cause(StrEnum):
 _EXPLANATIONS = {
     Cause.STOP: "the thread was stopped",
     Cause.SLEEP: "the thread went to sleep",
+    Cause.PARKED: "the turn waits for its provider",
     Cause.SHUTDOWN: "the supervisor was shut down",
     Cause.SESSION_CHANGE: "the thread's session was cleared or changed",
     Cause.WORKSPACE_REPLACED: "another folder took the workspace's place",
@@ -93,7 +95,10 @@ def code_and_signal(status: int | None) -> dict[str, int | None]:
 
 
 def record_exit(records: Records, thread: Thread, run: int, ending: Ending, status: int | None) -> None:
-    """The turn that was under way ends with the run. It is never run again, because it may have had effects."""
+    """The turn that was under way ends with the run. It is never run again, because it may have had effects.
+
+    A turn that was waiting for its provider is parked instead, also if it was the supervisor that went down.
+    """
     details = {"reason": ending.cause, **code_and_signal(status), "detail": str(ending)}
     traceback = {"traceback": ending.traceback} if ending.traceback else {}
 
@@ -101,12 +106,18 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
         current = records.threads.get(thread.id)
         records.runs.close(run)
         records.events.add(current, run, EventKind.EXIT, **details, **traceback)
-        if (turn := records.turns.last(current)) and not turn.ended:
-            records.turns.finish(current, turn, ending.outcome, str(ending))
-            if turn.message and ending.outcome is Outcome.CUT_OFF:
-                records.threads.set_cut_off(current, turn.number)
-            if turn.kind is TurnKind.UNASKED:
-                text = f"A turn that the agent began by itself was cut off: {ending}"
-                records.messages.remark(current, text, ending.outcome)
+        records.waits.end_if_for_no_message(thread.id)
+        if not (turn := records.turns.last(current)) or turn.ended:
+            return
+        wait = records.waits.of(thread.id)
+        if wait and wait.can_park and (ending.cause is Cause.PARKED or ending.outcome is Outcome.CUT_OFF):
+            records.turns.set_aside(turn, Outcome.PARKED)
+            return
+        records.turns.finish(current, turn, ending.outcome, str(ending))
+        if turn.message and ending.outcome is Outcome.CUT_OFF:
+            records.threads.set_cut_off(current, turn.number)
+        if turn.kind is TurnKind.UNASKED:
+            text = f"A turn that the agent began by itself was cut off: {ending}"
+            records.messages.remark(current, text, ending.outcome)
 
     records.eventually(write)

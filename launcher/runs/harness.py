@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass
 from typing import TYPE_CHECKING
-
-import trio
 
 from adapters import orders, reports
 from launcher.contract.outcomes import Outcome
@@ -16,31 +13,15 @@ from launcher.records.turns import Turn, TurnKind
 from launcher.runs.ending import Cause, Ending, crash
 from launcher.runs.live_count import LiveCount
 from launcher.runs.meter import Meter
+from launcher.runs.open_turn import OpenTurn, TurnEnd
 from launcher.waiting import Throttle
 
 if TYPE_CHECKING:
+    from launcher.runs.provider_use import ProviderUse
     from launcher.runs.run import Run
-
-INTERRUPT_SECONDS = 10
-"""A harness that has not given up its turn this long after the first interrupt is ended."""
 
 _UNASKED_CHARACTERS = 1 << 16
 _TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
-
-
-@dataclass(frozen=True)
-class TurnEnd:
-    outcome: Outcome
-    text: str = ""
-    """The answer, or why there is none."""
-
-
-@dataclass
-class OpenTurn:
-    record: Turn
-    deadline: trio.CancelScope
-    interrupts: int = 0
-    report: reports.Finished | reports.StateUnreadable | None = None
 
 
 class Harness:
@@ -50,7 +31,9 @@ class Harness:
         """Whether it has answered the handshake, and so did not die as it started."""
         self.in_unasked_turn = False
         self.count = count
-        self.meter = Meter(records, run.thread, run.session)
+        self.meter = Meter(records, run.thread, run.session, harness_counts=run.plan.is_subscribed)
+        self.provider: ProviderUse | None = None
+        """None for a thread without a model."""
         self.throttle = Throttle(per_second=20, burst=200)
         """This paces what an agent can cause at will, and what costs the host a write or a query."""
         self.transcript = run.session.transcript
@@ -68,13 +51,13 @@ class Harness:
             self.is_started = True
             await self._run.link.order(self.spec)
 
-    def gave_way(self, transcript: str) -> None:
-        """Its terminal UI has had its place. It starts again on this transcript."""
+    def restart_on(self, transcript: str) -> None:
+        """The harness was stopped for its terminal UI, which has now ended. Its next start uses this transcript."""
         self.is_started = self.in_unasked_turn = False
         self.transcript = transcript
 
     def open_turn(self, record: Turn) -> None:
-        self.turn = OpenTurn(record, trio.CancelScope(deadline=trio.current_time() + self._run.plan.turn_seconds))
+        self.turn = OpenTurn(record, self._run.plan.turn_seconds)
         self.meter.begin_turn()
         if record.message:
             self.throttle.refill()
@@ -85,9 +68,15 @@ class Harness:
 
     def interrupt(self) -> None:
         if self.turn:
-            self.turn.interrupts += 1
-            self.turn.deadline.deadline = min(self.turn.deadline.deadline, trio.current_time() + INTERRUPT_SECONDS)
+            self.turn.interrupt()
             self._run.changed.fire()
+
+    def cut_short(self, verdict: TurnEnd) -> None:
+        """End the turn for a reason of Mosaic's own. A terminal UI is left to the person who has it open."""
+        turn = self.turn
+        if turn and not (turn.interrupts or turn.report) and turn.record.kind is not TurnKind.TERMINAL:
+            turn.verdict = verdict
+            self.interrupt()
 
     async def work(self, order: orders.Turn | orders.Compact | None) -> TurnEnd | reports.StateUnreadable | None:
         """Give the order, if any, and wait for the open turn's end. Returns None if the run ends first."""
@@ -101,21 +90,16 @@ class Harness:
         if turn.deadline.cancelled_caught:
             too_long = Ending(Cause.TIMEOUT, f"it timed out after {run.plan.turn_seconds:g} s (turnSeconds)")
             run.end(Ending(Cause.INTERRUPT) if turn.interrupts else too_long)
-            return None
+            return turn.verdict
         if run.end_if_over_limit():  # The turn may have ended only because the kernel killed its command.
             return None
         await self.count.caught_up(2)  # Whoever gets the answer should find the count up to date.
-        match turn.report:
-            case reports.Finished(ok=True, text=text):
-                return TurnEnd(Outcome.ANSWERED, text)
-            case reports.Finished() if run.ending:  # The ending is the better explanation.
-                return None
-            case reports.Finished() if turn.interrupts:
-                return TurnEnd(Outcome.INTERRUPTED, "interrupted")
-            case reports.Finished(text=text):
-                return TurnEnd(Outcome.FAILED, text)
-            case other:
-                return other
+        if not isinstance(turn.report, reports.Finished):
+            return turn.verdict or turn.report
+        if run.ending and not (turn.report.ok or turn.verdict):  # The ending is the better explanation.
+            return None
+        end = turn.verdict or _end_of(turn.report, interrupted=turn.interrupts > 0)
+        return await self.provider.judge(end) if self.provider else end
 
     async def _await_report(self, turn: OpenTurn) -> None:
         """Interrupts are sent from here, so that none can overtake the order that it is meant for."""
@@ -129,11 +113,20 @@ class Harness:
 
     def hear(self, report: reports.Report) -> None:
         run, records, turn = self._run, self._records, self.turn
+        if self.provider and run.plan.is_subscribed:
+            self.provider.hear(report)
         match report:
             case reports.Text(text):
                 self._stream("text", text=text)
-            case reports.ToolCall(name, summary):
+            case reports.ToolCall(name, summary, call):
                 self._stream("tool", name=name, summary=summary)
+                if turn:
+                    turn.tool_began(call)
+            case reports.ToolEnded(call, digest) if turn:
+                repeats = turn.tool_ended(call, digest)
+                if run.plan.repeat_limit and repeats >= max(2, run.plan.repeat_limit):
+                    why = f"it made the same tool call with the same result {repeats} times in a row (repeatLimit)"
+                    self.cut_short(TurnEnd(Outcome.LOOPING, why))
             case reports.HarnessReady():
                 self.has_answered = True
                 run.changed.fire()
@@ -141,24 +134,26 @@ class Harness:
                 turn.report, self.in_unasked_turn = report, False
                 run.changed.fire()
             case reports.Usage():
-                self.meter.take(turn.record if turn else None, report)
+                self.meter.take_report(turn.record if turn else None, report)
             case reports.TurnStarted():
                 self.in_unasked_turn = True
                 run.listener.run_has_news()
             case reports.TurnEnded(text):
                 self.in_unasked_turn = False
                 if turn and turn.record.kind is TurnKind.UNASKED:
-                    self.hear(reports.Finished(True, text))
+                    self.hear(reports.Finished(not turn.interrupts, text))
                 if text:
-                    thread = records.threads.get(run.thread.id)
-                    records.messages.remark(thread, text[:_UNASKED_CHARACTERS], Outcome.ANSWERED)
+                    said, outcome = text[:_UNASKED_CHARACTERS], Outcome.ANSWERED
+                    records.eventually(
+                        lambda: records.messages.remark(records.threads.get(run.thread.id), said, outcome)
+                    )
             case reports.Compacted(entry):
                 self.count.announce()
                 if entry:
                     records.eventually(lambda: records.sessions.announce(run.session, entry[:200]))
             case reports.Transcript(name) if _TRANSCRIPT.fullmatch(name):
                 self.transcript = name
-                records.sessions.set_transcript(run.session, name)
+                records.eventually(lambda: records.sessions.set_transcript(run.session, name))
             case reports.HarnessEnded(status, stderr):
                 run.status = status
                 run.end_if_over_limit()
@@ -167,3 +162,13 @@ class Harness:
     def _stream(self, method: str, **params: str) -> None:
         message = self.turn.record.message if self.turn else None
         self._records.feed.stream(Output(self._run.thread.id, method, {"message": message, **params}))
+
+
+def _end_of(report: reports.Finished, interrupted: bool) -> TurnEnd:
+    if report.ok:
+        return TurnEnd(Outcome.ANSWERED, report.text)
+    if interrupted:
+        return TurnEnd(Outcome.INTERRUPTED, "interrupted")
+    if report.truncated:
+        return TurnEnd(Outcome.TRUNCATED, f"the model's output limit cut its answer short, after:\n\n{report.text}")
+    return TurnEnd(Outcome.FAILED, report.text)

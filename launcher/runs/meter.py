@@ -1,4 +1,4 @@
-"""Gathers what a run's harness says that it spent, so that recording it costs a turn no commit of its own."""
+"""Records what a run spends. The gateway's figures count, or with a subscription the harness's, and never both."""
 
 import math
 from collections.abc import Callable
@@ -6,26 +6,34 @@ from collections.abc import Callable
 import trio
 
 from adapters.reports import Usage
+from launcher.gateway.usage import Tokens
 from launcher.records import Records
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 
 HOLD_SECONDS = 2
+"""The harness's reports are held for so long, so that those of a short turn go into the commit of its result."""
 
 
 class Meter:
-    def __init__(self, records: Records, thread: Thread, session: Session) -> None:
+    def __init__(self, records: Records, thread: Thread, session: Session, harness_counts: bool) -> None:
         self._records = records
         self._thread = thread
         self._session = session
+        self._harness_counts = harness_counts
         self._held: list[tuple[Turn | None, Usage]] = []
         self._due = math.inf
+
+    def count(self, turn: Turn | None, tokens: Tokens, cost: float | None) -> None:
+        """Record a request that has passed the gateway. That is done at once, because budgets are checked by it."""
+        counts = (tokens.input, tokens.output, tokens.cache_read, tokens.cache_write)
+        self._records.eventually(lambda: self._records.spend.add(self._thread, self._session, turn, counts, cost))
 
     def begin_turn(self) -> None:
         self._due = trio.current_time() + HOLD_SECONDS
 
-    def take(self, turn: Turn | None, usage: Usage) -> None:
+    def take_report(self, turn: Turn | None, usage: Usage) -> None:
         figures = (*usage[:4], usage.cost, usage.context, usage.window)
         if all(0 <= (figure or 0) < 1 << 40 for figure in figures):  # A negative figure would win budget back.
             self._held.append((turn, usage))
@@ -38,11 +46,13 @@ class Meter:
             self._records.eventually(self.settlement())
 
     def settlement(self) -> Callable[[], None]:
-        """Hand over what is held, as a write for the caller to make."""
+        """Hand over the reports that are held, as a write for the caller to make."""
         held, self._held = self._held, []
 
         def write() -> None:
             for turn, usage in held:
-                self._records.spend.add(self._thread, self._session, turn, usage)
+                cost = self._records.spend.note_report(self._thread, self._session, usage)
+                if self._harness_counts:
+                    self._records.spend.add(self._thread, self._session, turn, usage[:4], cost)
 
         return write

@@ -10,12 +10,11 @@ from urllib.parse import urlsplit
 from adapters import inside, registry
 from adapters.lines import Json
 from adapters.orders import Configure, HarnessSpec
-from launcher.config.models import find_model, subscription_token
+from launcher.config.models import Model, find_model, subscription_token
 from launcher.config.secrets import Secret
 from launcher.config.settings import LiveSettings, Sandbox, Settings
 from launcher.contract import tools
 from launcher.contract.refusal import Code, Refusal
-from launcher.gateway.models import Route
 from launcher.records.sessions import Session, Sessions
 from launcher.records.threads import Thread
 from launcher.roles import Role, find_role
@@ -39,22 +38,24 @@ class RunPlan:
     sandbox: SandboxSpec
     installation: Installation
     harness: HarnessSpec
-    route: Route | None
-    """Where the gateway sends model requests. None without a model, and with a subscription."""
-    subscription_url: str | None
+    model: Model | None
+    is_subscribed: bool
+    """Whether the harness reaches its provider itself, with a subscription's token, and not through the gateway."""
     secret: Secret | None
     """The provider's key, or the subscription's token. Reading it may take a while, so that is done apart."""
     role: Role
     turn_seconds: float
+    repeat_limit: int
     allow_hosts: list[str]
     setup: str | None
     cautions: list[str]
 
-    def with_secret(self, value: str | None) -> "RunPlan":
-        if self.subscription_url:
-            subscription = {"token": value, "url": self.subscription_url}
-            return replace(self, harness=self.harness._replace(subscription=subscription))
-        return replace(self, route=self.route and replace(self.route, key=value))
+    def with_token(self, token: str | None) -> "RunPlan":
+        """A subscription's token is the only secret that enters a sandbox."""
+        if not (self.is_subscribed and self.model):
+            return self
+        subscription = {"token": token, "url": self.model.provider.base_url}
+        return replace(self, harness=self.harness._replace(subscription=subscription))
 
 
 class Planner:
@@ -82,7 +83,7 @@ class Planner:
         if spoken and found.provider.api not in spoken:
             problem = f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}"
             raise Refusal(Code.INVALID_REQUEST, f"{problem}, not {found.provider.api}.")
-        if not (found.key.command or self._subscribes(harness, installation, model)):
+        if not (found.key.command or self.subscribes(harness, installation.adapter, model)):
             found.key.from_variable(self._settings.environment)
         return installation
 
@@ -90,15 +91,12 @@ class Planner:
         settings, installation = self._settings, self.check(thread.harness, thread.model)
         harness, project = settings.config.harnesses[thread.harness], settings.config.project(thread.project)
         role, sandbox = find_role(settings.config.roles, thread.role), project.sandbox
-        route, subscription_url, secret, hosts = None, None, None, sandbox.allow_hosts
-        if thread.model:
-            model = find_model(settings, thread.model)
-            if self._subscribes(thread.harness, installation, thread.model):
-                # A subscription's token may be used only by the harness itself, so it bypasses the gateway.
-                subscription_url, secret = model.provider.base_url, subscription_token(settings, thread.harness)
-                hosts = [*hosts, urlsplit(subscription_url).netloc]
-            else:
-                route, secret = Route(model.provider_name, model.provider.api, model.provider.base_url, None), model.key
+        model = find_model(settings, thread.model) if thread.model else None
+        secret, hosts = model.key if model else None, sandbox.allow_hosts
+        is_subscribed = self.subscribes(thread.harness, installation.adapter, thread.model or "")
+        if model and is_subscribed:  # A subscription's token may be used only by the harness itself.
+            secret = subscription_token(settings, thread.harness)
+            hosts = [*hosts, urlsplit(model.provider.base_url).netloc]
         wanted = [
             *mounts.workspace_mounts(thread),
             *mounts.memory_mounts(thread, session),
@@ -112,11 +110,12 @@ class Planner:
             sandbox=self._spec(sandbox, wanted, mounts.working_directory(thread), environment, ports),
             installation=installation,
             harness=harness_spec(settings, thread, session, installation, role, self._tools(role)),
-            route=route,
-            subscription_url=subscription_url,
+            model=model,
+            is_subscribed=is_subscribed,
             secret=secret,
             role=role,
             turn_seconds=settings.config.turn_seconds,
+            repeat_limit=settings.config.repeat_limit,
             allow_hosts=hosts,
             setup=project.setup,
             cautions=cautions(settings, thread.harness, installation),
@@ -165,9 +164,9 @@ class Planner:
         except (BwrapMissing, SeccompMissing) as error:
             raise Refusal(Code.SANDBOX_FAILED, str(error)) from None
 
-    def _subscribes(self, harness: str, installation: Installation, model: str) -> bool:
+    def subscribes(self, harness: str, adapter: str, model: str) -> bool:
         wanted = bool(subscription_token(self._settings, harness)) and model.startswith("anthropic/")
-        return wanted and registry.load(installation.adapter).takes_subscription
+        return wanted and registry.load(adapter).takes_subscription
 
     def _tools(self, role: Role) -> list[Json]:
         if unknown := role.tools - tools.BY_NAME.keys():

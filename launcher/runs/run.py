@@ -30,13 +30,15 @@ class RunListener(Protocol):
     def run_has_news(self) -> None:
         """The harness has begun a turn by itself."""
 
+    def over_budget(self) -> str | None:
+        """Why the thread may spend no more, if it may not."""
+
 
 class Run:
-    # `supervise_run` sets these before the spawn.
+    # `supervise_run` sets these before the run is ready.
     id: int
     session: Session
     plan: RunPlan
-    # And `serve` sets this one before the run is ready.
     harness: Harness
 
     def __init__(self, thread: Thread, listener: RunListener) -> None:
@@ -53,7 +55,7 @@ class Run:
         self.syncing = trio.Lock()
         """Two imports into the clone would meet each other's git locks, so each holds this."""
         self.scope = trio.CancelScope()
-        """This lies around the whole run, so that a run can be ended that cannot be asked to."""
+        """Cancelling this ends a run whose runner is not up yet, or does not obey."""
         self._tasks: trio.Nursery | None = None
 
     def end(self, ending: Ending) -> None:

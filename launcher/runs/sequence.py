@@ -1,14 +1,12 @@
 """A run, in order."""
 
 import logging
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
-from launcher.config.secrets import Secret
 from launcher.contract.events import EventKind
 from launcher.gateway.models import Providers
-from launcher.gateway.server import Gateway
+from launcher.gateway.server import Gateway, Route
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.dispatch import Dispatcher
@@ -16,8 +14,11 @@ from launcher.runs.clearing import current_session
 from launcher.runs.counts import Counts
 from launcher.runs.egress import proxy_for
 from launcher.runs.ending import SANDBOX_VANISHED, Cause, Ending, record_exit
+from launcher.runs.harness import Harness
 from launcher.runs.link import Link, start_runner
+from launcher.runs.live_count import LiveCount
 from launcher.runs.planner import Planner
+from launcher.runs.provider_use import KeySource, ProviderUse
 from launcher.runs.run import Run
 from launcher.runs.serving import serve
 from launcher.workspaces.git_locks import unlock_clone
@@ -37,7 +38,7 @@ class RunServices:
     counts: Counts
     providers: Providers
     dispatcher: Dispatcher
-    read_secret: Callable[[Secret, int], Awaitable[str | None]]
+    keys: KeySource
 
 
 async def supervise_run(services: RunServices, run: Run) -> None:
@@ -50,7 +51,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
         async with services.locks.hold(thread.workspace, thread.name) as lock:
             session = run.session = await current_session(records, services.counts, thread)
             plan = services.planner.plan(thread, session)
-            run.plan = plan.with_secret(await services.read_secret(plan.secret, thread.id) if plan.secret else None)
+            secret = await services.keys.read(plan.secret, thread.id) if plan.secret else None
+            run.plan = plan.with_token(secret)
             thread = _record_start(records, run)
             collect = partial(services.counts.collect, thread, session, run.id, plan.installation.version)
             try:
@@ -58,14 +60,22 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                 await collect()
                 async with start_runner(plan.sandbox, hold=[lock]) as link:
                     _record_spawn(records, run, link)
-                    gateway = Gateway(services.providers, run.plan.route, proxy_for(records, run))
-                    await serve(run, link, records, services.dispatcher, gateway, partial(collect, live=True))
+                    run.harness = Harness(run, records, LiveCount(partial(collect, live=True)))
+                    await serve(run, link, records, services.dispatcher, _gateway_for(services, run, secret))
             except Exception as error:
                 run.fail(error)
             finally:
                 remove_stale_git_locks(thread)
                 await collect()  # This is shielded, and never fails.
                 record_exit(records, thread, run.id, _settle_ending(run, link), run.status)
+
+
+def _gateway_for(services: RunServices, run: Run, key: str | None) -> Gateway:
+    model, route = run.plan.model, None
+    if model:
+        run.harness.provider = ProviderUse(run, model, key, services.records, services.keys)
+        route = None if run.plan.is_subscribed else Route(model, run.harness.provider)
+    return Gateway(services.providers, route, proxy_for(services.records, run))
 
 
 def _record_start(records: Records, run: Run) -> Thread:

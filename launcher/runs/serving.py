@@ -1,15 +1,13 @@
 """The tasks that serve a run while it is up: its reports and tool calls, its network, and the watch on its limits."""
 
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from functools import partial
 
 import trio
 
 from adapters import inside, reports
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Refusal
 from launcher.gateway.ports import carry, on_host
+from launcher.gateway.prices import load_price_list
 from launcher.gateway.server import Gateway, accept_forever
 from launcher.records import Records
 from launcher.rpc.access import Action, Agent, Caller, Who
@@ -17,26 +15,16 @@ from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import Dispatcher
 from launcher.rpc.wire import Request
 from launcher.runs.ending import Cause, Ending, over_limit
-from launcher.runs.harness import Harness
 from launcher.runs.link import Link
-from launcher.runs.live_count import LiveCount
 from launcher.runs.run import Run
 from launcher.waiting import next_multiple
 
 _THROTTLED = (Request, reports.Compacted, reports.TurnEnded, reports.TurnStarted, reports.Transcript, reports.Usage)
 
 
-async def serve(
-    run: Run,
-    link: Link,
-    records: Records,
-    dispatcher: Dispatcher,
-    gateway: Gateway,
-    collect: Callable[[], Awaitable[bool]],
-) -> None:
+async def serve(run: Run, link: Link, records: Records, dispatcher: Dispatcher, gateway: Gateway) -> None:
     """Returns once the runner is gone."""
-    harness = run.harness = Harness(run, records, LiveCount(collect))
-    caller = _caller_for(run, records)
+    harness, caller = run.harness, _caller_for(run, records)
 
     async def hear(message: reports.Report | Request) -> None:
         if isinstance(message, _THROTTLED) and not run.ending:
@@ -44,13 +32,14 @@ async def serve(
         if isinstance(message, Request):
             services.start_soon(dispatcher.answer, Call(caller, link.channel, message))
         else:
-            with suppress(Refusal):  # The disk is full. The next turn is refused with that cause.
-                harness.hear(message)
+            harness.hear(message)
 
     async with run.connected(link), trio.open_nursery() as services:
         services.start_soon(accept_forever, link.listeners[inside.GATEWAY_PORT], gateway.handle)
         for port in link.listeners.keys() - {inside.GATEWAY_PORT}:
             services.start_soon(accept_forever, link.listeners[port], partial(carry, on_host, port))
+        if gateway.route:
+            services.start_soon(load_price_list)  # This is done while the harness starts.
         services.start_soon(harness.count.keep_up)
         services.start_soon(_watch_bwrap, run, link)
         services.start_soon(_watch_limits, run, link)

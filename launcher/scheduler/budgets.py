@@ -1,11 +1,11 @@
-"""No turn starts past a budget. It rests on the harnesses' own figures."""
+"""Budgets. One is checked before each turn, and before each model request."""
 
 from launcher.records import Records
 from launcher.records.threads import Thread
 
 
 def exhausted(records: Records, thread: Thread) -> str | None:
-    """Why the thread may not start a turn: its own budget, or that of the PM that launched it."""
+    """Why the thread may spend no more: its own budget, or that of the PM that launched it."""
     for payer in (thread, *([records.threads.get(thread.owner_id)] if thread.owner_id else [])):
         if payer.budget is not None and (spent := records.spend.of_team(payer)) >= payer.budget:
             return (

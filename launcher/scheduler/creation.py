@@ -26,7 +26,6 @@ from launcher.scheduler.permissions import check_may_launch
 from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, left_behind, make_clone
 from launcher.workspaces.extras import copy_extras
 from launcher.workspaces.git import Git
-from launcher.workspaces.removal import remove_tree
 from sandbox.plan import overlap
 
 CLONE_MINUTES = 60
@@ -81,7 +80,7 @@ class Creation:
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
         placed = self._root.thread(staged.path.name)
         try:
-            notes += [text async for text in self._furnish(staged, new)]
+            notes += [text async for text in self._make_folders(staged, new)]
             for text in (*notes, *new.notes):
                 await note(text)
             await trio.lowlevel.checkpoint_if_cancelled()  # The owner may have been stopped an instant ago.
@@ -90,8 +89,7 @@ class Creation:
                 thread = self._record(staged, new, harness=harness, adapter=adapter, model=model)
                 lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
-            with trio.CancelScope(shield=True):
-                await remove_tree(placed.path if placed.path.exists() else staged.path)
+            await self._jobs.delete(placed.path.rename(staged.path) if placed.path.exists() else staged.path)
             raise
         if lost_memory:
             with trio.move_on_after(1, shield=True):  # The thread exists now, so its caller has to hear of it.
@@ -141,7 +139,7 @@ class Creation:
         usual = role.model or config.defaults.model or owners or USUAL_MODEL
         return harness, adapter, new.model or (usual if registry.load(adapter).apis else None)
 
-    async def _furnish(self, folder: ThreadFolder, new: NewThread) -> AsyncIterator[str]:
+    async def _make_folders(self, folder: ThreadFolder, new: NewThread) -> AsyncIterator[str]:
         """Make the home and the workspace. Yields what the person should know about them."""
         folder.home.mkdir(parents=True)
         if new.workspace:

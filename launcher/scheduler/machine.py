@@ -22,6 +22,7 @@ from launcher.records.feed import Moved
 from launcher.records.threads import Thread
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.run import Run
+from launcher.scheduler.budgets import exhausted
 from launcher.scheduler.callers import Callers
 from launcher.scheduler.deaths import mark_failed, tell_owner_of_death
 from launcher.scheduler.slots import Slots
@@ -42,13 +43,15 @@ class Runtime:
     """How runs are carried out. Tests of the scheduler put a scripted runtime here."""
 
     supervise: Callable[[Run], Awaitable[None]]
-    check_plan: Callable[[Thread], None]
-    """Refuses if the thread's run could not start now."""
+    check_plan: Callable[[Thread], Callable[[], Awaitable[object]] | None]
+    """Refuses if the thread's run could not start now. Returns the rest of the check, if that takes time."""
     workspace_was_replaced: Callable[[Thread], bool]
+    lift_pause: Callable[[str], None]
+    """Lets requests to the provider of this name be tried again now."""
 
 
 @dataclass(frozen=True)
-class Surroundings:
+class SchedulerParts:
     """What all threads' machines share."""
 
     settings: LiveSettings
@@ -60,26 +63,28 @@ class Surroundings:
 
 
 class ThreadMachine:
-    def __init__(self, thread: Thread, around: Surroundings) -> None:
+    def __init__(self, thread: Thread, parts: SchedulerParts) -> None:
         self.state = State(active=thread.active)
         self.run: Run | None = None
-        self.setback: Ending | None = None
+        self.last_failure: Ending | None = None
         """Why its last run died or was refused."""
         self.closed: Refusal | None = None
         """What every caller is told once the thread is removed, or the supervisor shuts down."""
         self.activity = 0
-        """This grows with each caller and each turn, so that anyone can tell whether the thread was used meanwhile."""
+        """This grows when a turn or a visit begins or ends, so it tells whether the workspace may have changed."""
         self.changed = Signal()
         self.one_change_at_a_time = trio.Lock()
         """Clearing, switching sessions and removing take turns under this. Nothing else waits for it."""
-        self.turns = TurnQueue(around.records)
+        self.turns = TurnQueue(parts.records)
         self._id = thread.id
-        self._around = around
+        self._parts = parts
         self._callers = Callers(lambda: self.handle(Event.WAKE))
         self._events: deque[tuple[Event, Ending | None]] = deque()
         self._stepping = self._wants_to_look = False
         self._due: DueTurn | None = None
-        self._timer = trio.CancelScope()
+        self._paused_for: float | None = None
+        self._phase_task = trio.CancelScope()
+        """This lies around the phase's timer or check, and is cancelled when the phase changes."""
         self._ready_at: float | None = None
 
     @property
@@ -93,8 +98,8 @@ class ThreadMachine:
             Phase.QUEUED: "it waits for room (maxRunning)",
             Phase.PREPARING: "it runs its set-up",
             Phase.ENDING: "its run is ending",
-            Phase.BACKOFF: f"it restarts soon: {self.setback}",
-            Phase.BLOCKED: str(self.setback),
+            Phase.BACKOFF: f"it restarts soon: {self.last_failure}",
+            Phase.BLOCKED: str(self.last_failure),
         }.get(self.state.phase)
 
     # What callers ask of it
@@ -130,7 +135,7 @@ class ThreadMachine:
         self._callers.refuse(refusal)
         self.handle(Event.HALT, ending)
 
-    # What its run reports
+    # What its run reports and asks
 
     def run_is_ready(self) -> None:
         self._ready_at = trio.current_time()
@@ -141,6 +146,9 @@ class ThreadMachine:
 
     def run_has_news(self) -> None:
         self.handle(Event.NEWS)
+
+    def over_budget(self) -> str | None:
+        return exhausted(self._parts.records, self._parts.records.threads.get(self._id))
 
     # The loop
 
@@ -158,20 +166,23 @@ class ThreadMachine:
                     self._wants_to_look = False
                     self._events.append((self._look_for_work(), None))
                 if not self._events:
-                    self._around.slots.report(self._id, slot_use(self.state))
+                    self._parts.slots.report(self._id, slot_use(self.state))
         finally:
             self._stepping = False
         self.changed.fire()
         if self.state.phase is not before or ending:
-            self._around.records.feed.publish(Moved(self._id))
+            self._parts.records.feed.publish(Moved(self._id))
 
     def _step(self, event: Event, ending: Ending | None) -> None:
         before = self.state.phase
         self.state, effects = step(self.state, event)
         if self.state.phase is not before:
-            self._timer.cancel()
+            self._phase_task.cancel()
+            self.activity += Phase.BUSY in (before, self.state.phase)
+        if event is not Event.PAUSE_DUE:
+            self._paused_for = None
         if event in (Event.RUN_DIED, Event.START_FAILED, Event.RUN_REFUSED):
-            self.setback = ending
+            self.last_failure = ending
         for effect in effects:
             try:
                 self._carry_out(effect, ending)
@@ -183,7 +194,7 @@ class ThreadMachine:
                     self.handle(Event.RUN_REFUSED, _refused(refusal))
 
     def _carry_out(self, effect: Effect, ending: Ending | None) -> None:
-        around, run = self._around, self.run
+        parts, run = self._parts, self.run
         match effect:
             case Effect.LOOK_FOR_WORK:
                 self._wants_to_look = True
@@ -191,51 +202,58 @@ class ThreadMachine:
                 self._callers.admit(run_is_live=self.live_run is not None)
             case Effect.REFUSE_CALLERS if ending and ending.refusal:
                 self._callers.refuse(ending.refusal)
-            case Effect.CHECK_PLAN if around.slots.full:
-                around.runtime.check_plan(around.records.threads.get(self._id))
+            case Effect.CHECK_PLAN:
+                if parts.slots.full and (rest := parts.runtime.check_plan(parts.records.threads.get(self._id))):
+                    self._phase_task = trio.CancelScope()
+                    parts.tasks.start_soon(self._finish_check, self._phase_task, rest)
+                else:
+                    self.handle(Event.PLAN_CHECKED)
             case Effect.START_RUN:
-                self.run, self._ready_at = Run(around.records.threads.get(self._id), self), None
+                self.run, self._ready_at = Run(parts.records.threads.get(self._id), self), None
                 self.turns.unanswered = None
-                around.tasks.start_soon(self._supervise, self.run)
+                parts.tasks.start_soon(self._supervise, self.run)
             case Effect.END_RUN if run:
-                run.end(ending or Ending(Cause.STOP))
+                run.end(ending or Ending(Cause.PARKED if self.state.active else Cause.STOP))
             case Effect.CANCEL_JOBS if run:
-                around.jobs.cancel_owned_by(self._id, Refusal(Code.CANCELLED, f"Given up, because {run.ending}."))
+                parts.jobs.cancel_owned_by(self._id, Refusal(Code.CANCELLED, f"Given up, because {run.ending}."))
             case Effect.RUN_SETUP if run:
                 run.start_soon(lambda: self._set_up(run))
             case Effect.START_HARNESS if run and not run.harness.is_started:
                 run.start_soon(run.harness.start)
             case Effect.BEGIN_TURN if run and self._due:
                 due, self._due = self._due, None
-                if due.message and around.runtime.workspace_was_replaced(run.thread):
+                if due.message and parts.runtime.workspace_was_replaced(run.thread):
                     run.end(Ending(Cause.WORKSPACE_REPLACED))
                 else:
-                    self.activity += 1
                     self.turns.begin(run, due, self.handle)
             case Effect.INTERRUPT_TURN if run:
                 run.harness.interrupt()
             case Effect.START_TIMER:
-                self._timer.cancel()
-                seconds = timer_seconds(self.state, around.settings.current.config.idle_seconds)
-                self._timer = trio.CancelScope()
-                around.tasks.start_soon(self._ring, self._timer, trio.current_time() + seconds)
+                self._phase_task.cancel()
+                seconds = timer_seconds(self.state, parts.settings.current.config.idle_seconds, self._paused_for)
+                self._phase_task = trio.CancelScope()
+                parts.tasks.start_soon(self._ring, self._phase_task, trio.current_time() + seconds)
             case Effect.TELL_OWNER:
-                tell_owner_of_death(around.records, self._id, str(ending), self.turns.unanswered)
+                tell_owner_of_death(parts.records, self._id, str(ending), self.turns.unanswered)
             case Effect.MARK_FAILED:
-                died = f"its run died {MAX_DEATHS} times in a row, last because " * (run is None)
-                mark_failed(around.records, self._id, f"{died}{ending}")
+                why = str(ending) if run else f"its run died {MAX_DEATHS} times in a row, last because {ending}"
+                mark_failed(parts.records, self._id, why)
 
     def _look_for_work(self) -> Event:
         if self._callers:
             return Event.WAKE
         try:
-            thread = self._around.records.threads.get(self._id)
+            thread = self._parts.records.threads.get(self._id)
             if self.state.active and thread.needs_setup:
                 return Event.SETUP_DUE
-            self._due = self.turns.due(thread, self.live_run, takes_messages=self.state.active)
+            due = self.turns.due(thread, self.live_run, takes_messages=self.state.active)
         except Refusal:  # The database cannot be read. The next caller is told so.
             return Event.NOTHING_DUE
-        return Event.TURN_DUE if self._due else Event.NOTHING_DUE
+        if isinstance(due, float):
+            self._paused_for = due
+            return Event.PAUSE_DUE
+        self._due = due
+        return Event.TURN_DUE if due else Event.NOTHING_DUE
 
     # The effects that take time, each of which reports back with an event
 
@@ -245,8 +263,18 @@ class ThreadMachine:
         if not timer.cancel_called:  # It may have been cancelled in the instant in which it ran out.
             self.handle(Event.TIMER, SLEEP)
 
+    async def _finish_check(self, scope: trio.CancelScope, rest: Callable[[], Awaitable[object]]) -> None:
+        ending = None
+        with scope:
+            try:
+                await rest()
+            except Exception as error:
+                ending = _refused(as_refusal(error))
+        if not scope.cancel_called:
+            self.handle(Event.RUN_REFUSED if ending else Event.PLAN_CHECKED, ending)
+
     async def _set_up(self, run: Run) -> None:
-        if problem := await set_up(self._around.jobs, self._around.records, run):
+        if problem := await set_up(self._parts.jobs, self._parts.records, run):
             self.handle(Event.SETUP_FAILED, Ending(Cause.ERROR, problem))
         else:
             self.handle(Event.SETUP_DONE)
@@ -254,7 +282,7 @@ class ThreadMachine:
     async def _supervise(self, run: Run) -> None:
         refusal = None
         try:
-            await self._around.runtime.supervise(run)
+            await self._parts.runtime.supervise(run)
         except Exception as error:
             refusal = as_refusal(error)
         self.run, ending = None, run.ending
@@ -265,11 +293,11 @@ class ThreadMachine:
             self.handle(Event.RUN_REFUSED, _refused(refusal))
         elif not ending.is_death:
             self.handle(Event.RUN_ENDED, ending)
-        elif not ending.refusal:
-            self.handle(Event.RUN_DIED, ending)
-        else:  # A full disk is no fault of the thread's.
-            self.handle(Event.RUN_REFUSED if ending.refusal.code == Code.STORAGE_FAILED else Event.START_FAILED, ending)
+        elif ending.refusal and ending.refusal.code == Code.STORAGE_FAILED:  # A full disk is no fault of the thread's.
+            self.handle(Event.RUN_REFUSED, ending)
+        else:
+            self.handle(Event.START_FAILED if ending.refusal and self._ready_at is None else Event.RUN_DIED, ending)
 
 
 def _refused(refusal: Refusal) -> Ending:
-    return Ending(Cause.START_FAILED, refusal.message, refusal)
+    return Ending(Cause.ERROR, refusal.message, refusal)

@@ -1,5 +1,7 @@
 """Removes threads, and makes sure first that no work goes with them."""
 
+import trio
+
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs
@@ -11,7 +13,6 @@ from launcher.runs.counts import Counts
 from launcher.runs.ending import Cause, Ending
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.states import Phase
-from launcher.workspaces.removal import remove_tree
 
 
 class Removal:
@@ -39,7 +40,7 @@ class Removal:
             raise Refusal(Code.UNPULLED_WORK, f"{thread.name} may hold work. {refusal} {force}") from None
         if loss:
             raise Refusal(Code.UNPULLED_WORK, f"{thread.name} holds {loss}. {force}")
-        await self.remove(thread, unless_used_since=activity)
+        await self.remove(thread, activity_when_checked=activity)
 
     async def remove_if_merged(self, thread: Thread) -> bool:
         """Returns whether it was removed: it was at rest, and its source's branch has all that it holds."""
@@ -49,15 +50,22 @@ class Removal:
             return False
         if not await self._mirrors.is_merged(thread) or self._is_needed(thread):
             return False
-        await self.remove(thread, unless_used_since=activity)
+        await self.remove(thread, activity_when_checked=activity)
         return True
 
-    async def remove(self, thread: Thread, unless_used_since: int | None = None) -> None:
+    async def remove(self, thread: Thread, activity_when_checked: int | None = None) -> None:
         """A shared workspace and an adopted store lie outside the thread's folder, and stay."""
+        with trio.CancelScope(shield=True):
+            await self._remove_from_records(thread, activity_when_checked)
+            await self._jobs.end_those_on(thread.id, Refusal(Code.CANCELLED, f"{thread.name} was removed meanwhile."))
+        if thread.folder.path.exists():
+            await self._jobs.delete(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
+
+    async def _remove_from_records(self, thread: Thread, activity_when_checked: int | None) -> None:
         machine, records = self._scheduler.machine(thread), self._records
         async with machine.one_change_at_a_time:
             # The checks held nothing up, so a message or a visit may have put new work into the workspace.
-            if unless_used_since not in (None, machine.activity):
+            if activity_when_checked not in (None, machine.activity):
                 raise Refusal(Code.THREAD_RUNNING, f"{thread.name} was used while its work was checked. Try again.")
             async with machine.halted(Ending(Cause.STOP)):
                 with records.transaction():
@@ -69,9 +77,6 @@ class Removal:
                     records.events.add(current, None, EventKind.REMOVED, name=thread.name)
                     records.threads.remove(current)
                 self._scheduler.forget(thread)
-        await self._jobs.end_those_on(thread.id, Refusal(Code.CANCELLED, f"{thread.name} was removed meanwhile."))
-        if thread.folder.path.exists():
-            await remove_tree(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
 
     def _is_needed(self, thread: Thread) -> bool:
         state = self._scheduler.machine(thread).state

@@ -6,19 +6,24 @@ from dataclasses import dataclass
 
 import trio
 
+from launcher import waiting
 from launcher.config.settings import LiveSettings
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.contract.views import ThreadState
 from launcher.jobs.jobs import Jobs
 from launcher.records import Records
-from launcher.records.messages import Kind, Message, check_text
+from launcher.records.feed import Moved
+from launcher.records.messages import Message, check_text
 from launcher.records.threads import Standing, Thread
-from launcher.records.turns import TurnKind
+from launcher.records.turns import Turn, TurnKind
+from launcher.records.waits import Reason
 from launcher.runs.ending import Cause, Ending
-from launcher.runs.harness import TurnEnd
+from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
-from launcher.scheduler.machine import SLEEP, Runtime, Surroundings, ThreadMachine
+from launcher.scheduler.budgets import exhausted
+from launcher.scheduler.continuing import ask_to_go_on
+from launcher.scheduler.machine import SLEEP, Runtime, SchedulerParts, ThreadMachine
 from launcher.scheduler.permissions import check_may_send
 from launcher.scheduler.slots import Decision, Slots
 from launcher.scheduler.states import SHOWN_AS, Event, Phase
@@ -29,11 +34,6 @@ _SLOT_EVENTS = {
     Decision.DENIED: Event.SLOT_DENIED,
     Decision.WANTED: Event.SLOT_WANTED,
 }
-_GO_ON = (
-    "The person asked Mosaic to tell you this. Your last turn was cut off when the machine or the supervisor went "
-    "down. Your files are as you left them, and your processes are gone. Check what is already done, so that you "
-    "repeat nothing, and go on."
-)
 
 
 @dataclass(frozen=True)
@@ -64,13 +64,13 @@ class Scheduler:
         self._records = records
         self._jobs = jobs
         self._slots = Slots(lambda: settings.current.config.max_running, self._pass_on)
-        self._around = Surroundings(settings, records, runtime, jobs, self._slots, tasks)
+        self._parts = SchedulerParts(settings, records, runtime, jobs, self._slots, tasks)
         self._machines: dict[int, ThreadMachine] = {}
         self._closed: Refusal | None = None
 
     def open(self) -> None:
         """From now on a message wakes its thread. So does the work that an earlier supervisor left."""
-        self._records.messages.on_queued = lambda thread_id: self._machine(thread_id).handle(Event.NEWS)
+        self._records.messages.on_queued = self._records.waits.on_due = self._bring_news
         self.reconsider(*self._records.threads.all())
 
     def reconsider(self, *threads: Thread) -> None:
@@ -79,6 +79,7 @@ class Scheduler:
         for thread in threads:
             machine = self.machine(thread)
             machine.handle(Event.WAKE if machine.state.phase is Phase.BLOCKED else Event.NEWS)
+            self._records.feed.publish(Moved(thread.id))  # Its view may differ under new settings.
 
     async def shut_down(self) -> None:
         """End every run and every job. The threads stay active, so a message wakes them under the next supervisor."""
@@ -99,13 +100,17 @@ class Scheduler:
 
     def status(self, thread: Thread) -> Status:
         machine = self._machines.get(thread.id)
-        state = SHOWN_AS[machine.state.phase if machine else Phase.ASLEEP]
-        if not thread.active:
-            state = "failed" if thread.standing is Standing.FAILED else "stopped"
-        why = (machine.why if machine and thread.active else None) or thread.why
-        if not (machine and (run := machine.run) and run.link):
-            return Status(state, why)
-        return Status(state, why, run.link.sandbox.pid, run.harness.turn.record.began if run.harness.turn else None)
+        phase, run = (machine.state.phase, machine.run) if machine else (Phase.ASLEEP, None)
+        link, turn = (run.link, run.harness.turn) if run and run.link else (None, None)
+        state, why = SHOWN_AS[phase], machine.why if machine else None
+        if phase is Phase.ENDING:
+            state = "busy" if turn else "idle" if link else "starting"
+        if not (machine.state.active if machine else thread.active):
+            state, why = "failed" if thread.standing is Standing.FAILED else "stopped", thread.why
+        return Status(state, why, link.sandbox.pid if link else None, turn.record.began if turn else None)
+
+    def activity(self, thread: Thread) -> int:
+        return self.machine(thread).activity
 
     async def send(self, thread: Thread, text: str, by: Actor = PERSON, key: str | None = None) -> int:
         """Start the thread's run if none is up, and then queue the request. A refusal queues nothing."""
@@ -132,39 +137,49 @@ class Scheduler:
         return check() or await self.machine(thread).when_admitted(queue)
 
     async def resume(self, thread: Thread) -> None:
+        """A thread that waits for its provider tries again now."""
+        self._try_provider_again(thread)
         await self.machine(thread).when_admitted(lambda: self._activate(thread))
 
-    async def continue_turn(self, thread: Thread) -> bool:
-        """Tell the thread to go on with the turn that was cut off. Returns False if there is none any more."""
+    async def continue_turn(self, thread: Thread, choose: Callable[[Records, Thread], Turn | None]) -> bool:
+        """Have the thread go on with the turn that `choose` finds. Returns False if it finds none."""
         records = self._records
 
         def queue() -> bool:
             with records.transaction():
                 current = records.threads.get(thread.id)
-                if not (current.cut_off and (number := records.turns.get(current, current.cut_off).message)):
+                if not ((turn := choose(records, current)) and turn.message):  # Another call has been quicker.
                     return False
-                first = records.messages.get(number)
-                # The answer goes to whoever was waiting for the first one.
-                owner_waits = first.kind is Kind.REQUEST and first.sender.id == current.owner_id
-                sender = records.threads.get(current.owner_id) if owner_waits and current.owner_id else None
-                text = f"{_GO_ON} That turn's message, {first.id}, began:\n\n{first.text[:4000]}"
-                records.messages.request(sender, current, text, continues=current.cut_off)
-                records.threads.set_cut_off(current, None)
+                self._activate(current)
+                if not records.messages.is_queued(records.messages.get(turn.message)):
+                    ask_to_go_on(records, current, turn)
             return True
 
+        if not choose(records, thread):
+            return False
+        if why := exhausted(records, thread):
+            raise Refusal(Code.LIMIT_REACHED, f"{why}.")
+        self._try_provider_again(thread)
         return await self.machine(thread).when_admitted(queue)
 
     async def stop(self, thread: Thread, by: Actor = PERSON) -> None:
         """Returns once the run has ended and the workspace lock is free."""
         machine = self.machine(thread)
         refusal = Refusal(Code.CANCELLED, f"{thread.name} was stopped before its run was ready.")
-        with self._records.transaction():
-            by.confirm()
+
+        def write() -> None:
             # A person's stop stands, so that the owner cannot undo it by stopping the thread and resuming it.
             by_person = not by.thread or self._records.threads.get(thread.id).standing is Standing.STOPPED_BY_HUMAN
             standing = Standing.STOPPED_BY_HUMAN if by_person else Standing.STOPPED_BY_OWNER
             self._records.threads.set_standing(thread, standing)
             self._records.messages.fail_queued_requests(thread, str(Ending(Cause.STOP)))
+
+        if by.thread:
+            with self._records.transaction():
+                by.confirm()
+                write()
+        else:  # A person can stop a thread on a full disk too, since it may be the one that is filling it.
+            self._records.eventually(write)
         run = machine.run
         machine.handle(Event.STOP, Ending(Cause.STOP, refusal=refusal))
         await machine.changed.until(lambda: run is None or machine.run is not run)
@@ -177,15 +192,20 @@ class Scheduler:
             await machine.changed.until(
                 lambda: machine.run is not run or (run.harness.turn is not turn and not run.ending)
             )
+        elif (wait := self._records.waits.of(thread.id)) and wait.message and wait.reason is not Reason.GAVE_UP:
+            await self._interrupt_parked(thread, self._records.messages.get(wait.message))
 
     async def cancel(self, request: Message) -> None:
         """Take a request off its queue, or interrupt its turn."""
-        if request.recipient.id and not self._records.messages.result_of(request):
+        with self._records.transaction():
+            if not request.recipient.id or self._records.messages.result_of(request):
+                return
             thread = self._records.threads.get(request.recipient.id)
             if self._records.messages.is_queued(request):
-                self._records.messages.answer(thread, request, Outcome.INTERRUPTED, "interrupted before it began")
-            elif self.machine(thread).turns.unanswered == request:
-                await self.interrupt(thread)
+                self._take_off_queue(thread, request)
+                return
+        if self.machine(thread).turns.unanswered == request:
+            await self.interrupt(thread)
 
     def kept_awake(self, thread: Thread) -> AbstractContextManager[None]:
         """During the block the thread's run does not go to sleep. None is started for it."""
@@ -198,8 +218,11 @@ class Scheduler:
         with machine.kept_awake():
             run = await machine.when_admitted(lambda: machine.run, needs_live_run=True)
             assert run
-            with run.in_use():
-                yield run
+            try:
+                with run.in_use():
+                    yield run
+            finally:
+                machine.activity += 1
         if run.ending:  # The last visitor of a stopped thread finds its workspace free afterwards.
             await machine.changed.until(lambda: machine.run is not run)
 
@@ -207,6 +230,26 @@ class Scheduler:
         """During a visit, have a turn after the one under way. Once begun, it goes on even if the caller leaves."""
         machine = self.machine(run.thread)
         return await machine.turns.take(run, kind, work, lambda: machine.handle(Event.NEWS))
+
+    def _take_off_queue(self, thread: Thread, message: Message) -> None:
+        was_parked = (earlier := self._records.turns.continued_by(thread, message)) and earlier.message == message.id
+        why = "interrupted" if was_parked else "interrupted before it began"
+        self._records.messages.answer(thread, message, Outcome.INTERRUPTED, why)
+        self._records.database.once_committed(lambda: self._bring_news(thread.id))
+
+    async def _interrupt_parked(self, thread: Thread, message: Message) -> None:
+        machine = self.machine(thread)
+        await machine.changed.until(lambda: machine.state.phase is not Phase.ENDING)  # It may be parking just now.
+        if self._records.messages.is_queued(message):
+            self._take_off_queue(thread, message)
+
+    def _try_provider_again(self, thread: Thread) -> None:
+        if wait := self._records.waits.of(thread.id):
+            self._parts.runtime.lift_pause(wait.provider)
+            self._records.waits.cut_short(thread.id, waiting.wall_time())
+
+    def _bring_news(self, thread_id: int) -> None:
+        self._machine(thread_id).handle(Event.NEWS)
 
     def _activate(self, thread: Thread) -> None:
         with self._records.transaction():
@@ -216,7 +259,7 @@ class Scheduler:
 
     def _machine(self, thread_id: int) -> ThreadMachine:
         if thread_id not in self._machines:
-            machine = self._machines[thread_id] = ThreadMachine(self._records.threads.get(thread_id), self._around)
+            machine = self._machines[thread_id] = ThreadMachine(self._records.threads.get(thread_id), self._parts)
             if self._closed:
                 machine.close(Ending(Cause.SHUTDOWN), self._closed)
         return self._machines[thread_id]

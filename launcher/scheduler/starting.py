@@ -41,17 +41,21 @@ class Starting:
                 await self._await_harness(thread)
         except Refusal as refusal:
             if refusal.code != Code.UNAVAILABLE:  # After a shutdown, a repeat of the start goes on with the thread.
-                await self._take_back(thread)
+                await self._remove_unstarted(thread)
             raise
         return thread
 
     async def rejoin(self, thread: Thread, note: Note, show: Callable[[Output], Awaitable[None]]) -> None:
-        """For a repeat of `start`: waits for the set-up, if the first try did not see it through."""
+        """For a repeat of `start`: does what the first try may not have seen through."""
         try:
-            await self._await_setup(thread, note, show)
+            with self._scheduler.kept_awake(thread):
+                await self._await_setup(thread, note, show)
+                if thread.active and not self._records.turns.last(thread):
+                    await self._scheduler.resume(thread)
+                    await self._await_harness(thread)
         except Refusal as refusal:
             if refusal.code == Code.SETUP_FAILED:
-                await self._take_back(thread)
+                await self._remove_unstarted(thread)
             raise
 
     async def launch(self, new: NewThread, note: Note, text: str, by: Actor) -> tuple[Thread, int]:
@@ -61,12 +65,12 @@ class Starting:
         try:
             return thread, await self._scheduler.send(thread, text, by)
         except BaseException:
-            await self._take_back(thread)
+            await self._remove_unstarted(thread)
             raise
 
-    async def _take_back(self, thread: Thread) -> None:
+    async def _remove_unstarted(self, thread: Thread) -> None:
         """Remove a thread that did not start. One that somebody has stopped meanwhile stays, since they know of it."""
-        with trio.CancelScope(shield=True), suppress(Refusal):
+        with suppress(Refusal):
             if not self._records.threads.get(thread.id).stopped:
                 await self._removal.remove(thread)
 
@@ -87,7 +91,7 @@ class Starting:
                     raise Refusal(Code.SETUP_FAILED, f"{thread.name} was not started: {thread.why}")
                 if thread.stopped:
                     raise Refusal(Code.CANCELLED, f"{thread.name} was stopped during its set-up.")
-                blocked = machine.setback if machine.state.phase is Phase.BLOCKED else None
+                blocked = machine.last_failure if machine.state.phase is Phase.BLOCKED else None
                 if refusal := machine.closed or (blocked and blocked.refusal):
                     raise refusal
                 await watcher.wait()

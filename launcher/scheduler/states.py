@@ -5,11 +5,13 @@ waits: whatever takes time reports back as another event.
 
 An ordinary day, by the names below:
 
-1. A person sends a message to a thread that is ASLEEP. That is a WAKE, and the thread is WAKING.
+1. A person sends a message to a thread that is ASLEEP. That is a WAKE, and after CHECKING the thread is WAKING.
 2. It gets one of the `maxRunning` slots, perhaps after it was QUEUED, and is STARTING its run.
 3. The run is ready, so the thread is IDLE and the message is accepted. Whenever it is idle it looks for work: first
    its set-up, during which it is PREPARING, then one turn after another, during which it is BUSY.
 4. With nothing left to do its timer runs out, or its slot is wanted. Its run is ENDING, and then it is ASLEEP again.
+
+A turn that has to wait long for its provider ends its run too. Its message stays queued, and the thread is PAUSED.
 """
 
 from collections.abc import Callable, Collection
@@ -28,6 +30,8 @@ MAX_RETRY_SECONDS = 10
 class Phase(Enum):
     ASLEEP = auto()
     """It has no run, and nothing wants one."""
+    CHECKING = auto()
+    """It finds out whether a run could start, so that no other thread is put to sleep for one that cannot."""
     WAKING = auto()
     """It has asked for a slot, and one is free or about to be."""
     QUEUED = auto()
@@ -47,6 +51,8 @@ class Phase(Enum):
     """Its run died, and it waits to be restarted."""
     BLOCKED = auto()
     """It has work and its run was refused, for example because the workspace is busy. It waits to try again."""
+    PAUSED = auto()
+    """Its next turn has to wait for its provider, so it has given up its run."""
     HALTED = auto()
     """No run may start, because the thread is being changed or removed, or the supervisor is shutting down."""
 
@@ -84,9 +90,12 @@ class Event(Enum):
     # The answers to LOOK_FOR_WORK. While a caller is waiting, the answer is WAKE.
     SETUP_DUE = auto()
     TURN_DUE = auto()
+    PAUSE_DUE = auto()
+    """The message at the head of the queue waits for a provider."""
     NOTHING_DUE = auto()
 
     # What the slots, the timer and the run report.
+    PLAN_CHECKED = auto()
     SLOT_GRANTED = auto()
     SLOT_DENIED = auto()
     SLOT_WANTED = auto()
@@ -113,7 +122,7 @@ class Effect(Enum):
     REFUSE_CALLERS = auto()
     """Tell the callers that are waiting why there will be no run, if the event has a refusal for them."""
     CHECK_PLAN = auto()
-    """If no slot is free, refuse a run that cannot start now, before another thread is put to sleep for it."""
+    """While a slot is free this passes at once, since the run itself makes the same checks."""
     START_RUN = auto()
     END_RUN = auto()
     CANCEL_JOBS = auto()
@@ -164,7 +173,7 @@ P, E = Phase, Effect
 
 UP = (P.PREPARING, P.IDLE, P.BUSY, P.DELAYED)
 WITH_RUN = (P.STARTING, *UP, P.ENDING)
-WAITING = (P.WAKING, P.QUEUED, P.BACKOFF, P.BLOCKED)
+WAITING = (P.CHECKING, P.WAKING, P.QUEUED, P.BACKOFF, P.BLOCKED, P.PAUSED)
 
 _OTHERWISE_NOTHING = Rule(tuple(Phase))
 """In any other phase the event is out of date, or only changes a count."""
@@ -184,9 +193,10 @@ def _after_a_death(retry_in: Phase, then: Effect) -> tuple[Rule, ...]:
 # The first rule that fits is taken. What callers ask for names every phase, so that a new phase has to be decided.
 TABLE: dict[Event, tuple[Rule, ...]] = {
     Event.WAKE: (
-        Rule([P.ASLEEP, P.BLOCKED], P.WAKING, [E.CHECK_PLAN]),
-        Rule([P.QUEUED, P.BACKOFF, *UP], do=[E.ADMIT_CALLERS]),  # A run is up, or is sure to be tried.
-        Rule([P.WAKING, P.STARTING, P.ENDING, P.HALTED]),  # The caller waits for what comes of this.
+        Rule([P.ASLEEP, P.BLOCKED], P.CHECKING, [E.CHECK_PLAN]),
+        Rule([P.PAUSED], P.CHECKING, [E.CHECK_PLAN], when=visited),
+        Rule([P.QUEUED, P.BACKOFF, P.PAUSED, *UP], do=[E.ADMIT_CALLERS]),  # A run is up, or is sure to be tried.
+        Rule([P.CHECKING, P.WAKING, P.STARTING, P.ENDING, P.HALTED]),  # The caller waits for what comes of this.
     ),
     Event.STOP: (
         Rule([P.STARTING, *UP], P.ENDING, [E.END_RUN, E.CANCEL_JOBS, E.REFUSE_CALLERS]),
@@ -205,17 +215,31 @@ TABLE: dict[Event, tuple[Rule, ...]] = {
     ),
     Event.INTERRUPT: (Rule([P.BUSY], do=[E.INTERRUPT_TURN]), _OTHERWISE_NOTHING),
     Event.ACTIVATE: (Rule([P.ASLEEP, P.IDLE], do=[E.LOOK_FOR_WORK]), _OTHERWISE_NOTHING),
-    Event.NEWS: (Rule([P.ASLEEP, P.IDLE, P.BLOCKED], do=[E.LOOK_FOR_WORK]), _OTHERWISE_NOTHING),
+    Event.NEWS: (
+        Rule([P.ASLEEP, P.IDLE, P.BLOCKED], do=[E.LOOK_FOR_WORK]),
+        Rule([P.PAUSED], P.ASLEEP, [E.LOOK_FOR_WORK]),
+        _OTHERWISE_NOTHING,
+    ),
     Event.VISIT: (_OTHERWISE_NOTHING,),
-    Event.LEAVE: (Rule([P.IDLE], do=[E.LOOK_FOR_WORK]), _OTHERWISE_NOTHING),
+    Event.LEAVE: (
+        Rule([P.IDLE], do=[E.LOOK_FOR_WORK]),
+        Rule([P.WAKING, P.QUEUED], P.ASLEEP, [E.LOOK_FOR_WORK], when=unwanted),
+        _OTHERWISE_NOTHING,
+    ),
     Event.SETUP_DUE: (
-        Rule([P.ASLEEP], P.WAKING, [E.CHECK_PLAN]),
+        Rule([P.ASLEEP], P.CHECKING, [E.CHECK_PLAN]),
         Rule([P.IDLE], P.PREPARING, [E.RUN_SETUP]),
         _OTHERWISE_NOTHING,
     ),
     Event.TURN_DUE: (
-        Rule([P.ASLEEP], P.WAKING, [E.CHECK_PLAN]),
+        Rule([P.ASLEEP], P.CHECKING, [E.CHECK_PLAN]),
         Rule([P.IDLE], P.BUSY, [E.BEGIN_TURN]),
+        _OTHERWISE_NOTHING,
+    ),
+    Event.PAUSE_DUE: (
+        Rule([P.ASLEEP, P.BLOCKED], P.PAUSED, [E.START_TIMER]),
+        Rule([P.IDLE], do=[E.START_TIMER], when=visited),
+        Rule([P.IDLE], P.ENDING, [E.END_RUN, E.CANCEL_JOBS]),
         _OTHERWISE_NOTHING,
     ),
     Event.NOTHING_DUE: (
@@ -225,6 +249,7 @@ TABLE: dict[Event, tuple[Rule, ...]] = {
         Rule([P.BLOCKED], P.ASLEEP),
         _OTHERWISE_NOTHING,
     ),
+    Event.PLAN_CHECKED: (Rule([P.CHECKING], P.WAKING), _OTHERWISE_NOTHING),
     Event.SLOT_GRANTED: (Rule([P.WAKING, P.QUEUED], P.STARTING, [E.START_RUN]), _OTHERWISE_NOTHING),
     Event.SLOT_DENIED: (Rule([P.WAKING], P.QUEUED, [E.ADMIT_CALLERS]), _OTHERWISE_NOTHING),
     Event.SLOT_WANTED: (
@@ -233,11 +258,11 @@ TABLE: dict[Event, tuple[Rule, ...]] = {
         _OTHERWISE_NOTHING,
     ),
     Event.TIMER: (
-        Rule([P.IDLE], when=visited),
+        Rule([P.IDLE], do=[E.LOOK_FOR_WORK], when=visited),
         Rule([P.IDLE], P.ENDING, [E.END_RUN, E.CANCEL_JOBS]),
         Rule([P.DELAYED], P.IDLE, [E.LOOK_FOR_WORK]),
-        Rule([P.BACKOFF], P.WAKING, [E.CHECK_PLAN]),
-        Rule([P.BLOCKED], P.ASLEEP, [E.LOOK_FOR_WORK]),
+        Rule([P.BACKOFF], P.CHECKING, [E.CHECK_PLAN]),
+        Rule([P.BLOCKED, P.PAUSED], P.ASLEEP, [E.LOOK_FOR_WORK]),
         _OTHERWISE_NOTHING,
     ),
     Event.RUN_READY: (Rule([P.STARTING], P.IDLE, [E.ADMIT_CALLERS, E.LOOK_FOR_WORK]), _OTHERWISE_NOTHING),
@@ -256,7 +281,7 @@ TABLE: dict[Event, tuple[Rule, ...]] = {
     Event.START_FAILED: _after_a_death(P.BLOCKED, E.LOOK_FOR_WORK),
     Event.RUN_REFUSED: (
         Rule(WITH_RUN, P.HALTED, when=halted),
-        Rule([P.WAKING, *WITH_RUN], P.BLOCKED, [E.REFUSE_CALLERS, E.START_TIMER, E.LOOK_FOR_WORK]),
+        Rule([P.CHECKING, *WITH_RUN], P.BLOCKED, [E.REFUSE_CALLERS, E.START_TIMER, E.LOOK_FOR_WORK]),
         _OTHERWISE_NOTHING,
     ),
 }
@@ -293,11 +318,15 @@ def _count(state: State, event: Event) -> State:
     return state
 
 
-def timer_seconds(state: State, idle_seconds: float) -> float:
+def timer_seconds(state: State, idle_seconds: float, paused_for: float | None) -> float:
+    if paused_for is not None:  # The timer's clock stands still while the machine is suspended, so it looks often.
+        return min(paused_for, 60)
     if state.phase is Phase.IDLE:
         return idle_seconds
     if state.phase is Phase.BACKOFF:
         return backoff(state.deaths)
+    if state.phase is Phase.DELAYED:
+        return backoff(state.retries)
     return min(MAX_RETRY_SECONDS, backoff(state.retries or state.deaths))
 
 
@@ -313,6 +342,7 @@ def slot_use(state: State) -> SlotUse:
 
 SHOWN_AS: dict[Phase, ThreadState] = {
     Phase.ASLEEP: "asleep",
+    Phase.CHECKING: "starting",
     Phase.WAKING: "starting",
     Phase.QUEUED: "queued",
     Phase.STARTING: "starting",
@@ -320,9 +350,10 @@ SHOWN_AS: dict[Phase, ThreadState] = {
     Phase.IDLE: "idle",
     Phase.BUSY: "busy",
     Phase.DELAYED: "idle",
-    Phase.ENDING: "busy",
+    Phase.ENDING: "idle",
     Phase.BACKOFF: "starting",
     Phase.BLOCKED: "queued",
+    Phase.PAUSED: "queued",
     Phase.HALTED: "asleep",
 }
 """The `state` that an active thread has in JSON. Any other thread is `stopped` or `failed`, in every phase."""

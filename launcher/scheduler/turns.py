@@ -1,6 +1,5 @@
 """A thread's turns: which one is due, and how each goes from its row in the database to its result."""
 
-import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
@@ -10,18 +9,19 @@ import trio
 
 from adapters import orders
 from adapters.reports import StateUnreadable
-from launcher.contract.events import EventKind
+from launcher import waiting
 from launcher.contract.outcomes import Outcome
 from launcher.records import Records
 from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn, TurnKind
-from launcher.runs.harness import TurnEnd
+from launcher.records.waits import Reason
+from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
 from launcher.scheduler.budgets import exhausted
+from launcher.scheduler.continuing import prompt_for
+from launcher.scheduler.results import record_end, record_unreadable_state
 from launcher.scheduler.states import Event
-
-log = logging.getLogger(__name__)
 
 Work = Callable[[Run], Awaitable[TurnEnd | StateUnreadable | None]]
 """What is done during a turn. It returns None if the run ended first."""
@@ -57,7 +57,8 @@ class TurnQueue:
             await due.over.wait()
         return due.end
 
-    def due(self, thread: Thread, run: Run | None, takes_messages: bool) -> DueTurn | None:
+    def due(self, thread: Thread, run: Run | None, takes_messages: bool) -> DueTurn | float | None:
+        """The turn to take next, or for how many seconds it has to wait for its provider, or None."""
         if run and run.harness.in_unasked_turn:
             return DueTurn(TurnKind.UNASKED, lambda run: run.harness.work(None))
         if run and self._asked_for:
@@ -67,8 +68,20 @@ class TurnQueue:
         if why := exhausted(self._records, thread):  # Past a budget, requests fail and results wait.
             self._records.eventually(partial(self._fail_requests, thread, why))
             return None
-        order = orders.Turn(message.id, message.sender.name, message.at, message.kind, message.text)
-        return DueTurn(TurnKind.MESSAGE, lambda run: run.harness.work(order), message)
+        wait = self._records.waits.of(thread.id)
+        remaining = (wait.until or 0) - waiting.wall_time() if wait and wait.message == message.id else 0
+        # Whoever sends a request wants to know now whether a provider that was given up on is back.
+        if (
+            wait
+            and remaining > 0
+            and not (wait.reason is Reason.GAVE_UP and self._records.messages.has_requests(thread))
+        ):
+            return float(remaining)
+        return DueTurn(TurnKind.MESSAGE, partial(self._deliver, message), message)
+
+    async def _deliver(self, message: Message, run: Run) -> TurnEnd | StateUnreadable | None:
+        text = prompt_for(self._records, run, message)
+        return await run.harness.work(orders.Turn(message.id, message.sender.name, message.at, message.kind, text))
 
     def begin(self, run: Run, due: DueTurn, report: Callable[[Event], None]) -> None:
         """Record the turn, and start its work. `report` is told how it went, unless the run ends first."""
@@ -91,10 +104,9 @@ class TurnQueue:
             settle()
             thread = self._records.threads.get(run.thread.id)
             if isinstance(end, TurnEnd):
-                self._records.turns.finish(thread, turn, end.outcome, end.text)
-                self._tell_of_spent_budget(thread)
+                record_end(self._records, thread, turn, due.message, end)
             elif end and due.message:
-                self._record_unreadable_state(thread, run, turn, due.message, end.code)
+                record_unreadable_state(self._records, thread, run.id, turn, due.message, end.code)
             elif end:
                 self._records.turns.end(turn, Outcome.FAILED)
 
@@ -105,20 +117,4 @@ class TurnQueue:
             report(Event.TURN_POSTPONED if postponed else Event.TURN_ENDED)
 
     def _fail_requests(self, thread: Thread, why: str) -> None:
-        self._records.messages.fail_queued_requests(thread, why)
-
-    def _tell_of_spent_budget(self, thread: Thread) -> None:
-        """A team's person is told, because the results that now wait would otherwise wait in silence."""
-        records = self._records
-        if (why := exhausted(records, thread)) and (thread.owner_id or records.threads.owned_by(thread)):
-            leader = records.threads.get(thread.owner_id or thread.id)
-            records.messages.remark(leader, f"The work has paused: {why}.", Outcome.FAILED)
-
-    def _record_unreadable_state(self, thread: Thread, run: Run, turn: Turn, message: Message, code: str) -> None:
-        """The harness has not seen the message. A request fails. A result is kept, as nobody would miss it."""
-        log.warning("%s could not read the state for message %d: %s", thread.name, message.id, code)
-        self._records.events.add(thread, run.id, EventKind.STATE_UNREADABLE, message=message.id, code=code)
-        if message.kind is Kind.REQUEST:
-            self._records.turns.finish(thread, turn, Outcome.FAILED, f"could not read the current state: {code}")
-        else:
-            self._records.turns.end(turn, Outcome.FAILED)
+        self._records.messages.fail_queued_requests(thread, why, Outcome.OVER_BUDGET)

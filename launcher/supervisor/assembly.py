@@ -2,7 +2,7 @@
 
 import signal
 import zlib
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing, suppress
 from functools import partial
 
@@ -34,6 +34,7 @@ from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.sweep import sweep
 from launcher.tasks.polling import Trackers
+from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.projects import ProjectVerbs
@@ -60,7 +61,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
     runner_copy = make_runner_copy(root.runners)
     planner = Planner(settings, records.sessions, enforcer, runner_copy)
     locks, counts, dispatcher = WorkspaceLocks(root.locks), Counts(records, settings), Dispatcher()
-    providers = Providers(first_settings.environment)
+    providers = Providers(lambda: settings.current.environment)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
     async def shut_down_on_signal() -> None:
@@ -71,7 +72,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
         async with aclosing(providers), trio.open_nursery() as tasks:
             jobs = Jobs(tasks)
             keys = Keys(settings, jobs)
-            services = RunServices(records, locks, planner, counts, providers, dispatcher, keys.read)
+            services = RunServices(records, locks, planner, counts, providers, dispatcher, keys)
             scheduler = Scheduler(settings, records, _runtime(services), jobs, tasks)
             trackers = Trackers(settings, records.tasks, keys)
             doctor = partial(Doctor, planner=planner, enforcer=enforcer, keys=keys)
@@ -105,28 +106,32 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
 
 
 def _runtime(services: RunServices) -> Runtime:
-    def check_plan(thread: Thread) -> None:
+    def check_plan(thread: Thread) -> Callable[[], Awaitable[object]] | None:
         services.locks.check_free(thread.workspace)
-        services.planner.plan(thread, services.records.sessions.default(thread))
+        secret = services.planner.plan(thread, services.records.sessions.default(thread)).secret
+        return partial(services.keys.read, secret) if secret and secret.command else None
 
     def workspace_was_replaced(thread: Thread) -> bool:
         return services.locks.was_replaced(thread.workspace, thread.name)
 
-    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced)
+    def lift_pause(provider: str) -> None:
+        services.providers.gates[provider].lift()
+
+    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced, lift_pause)
 
 
 def _thread_verbs(
     root: DataRoot, settings: LiveSettings, services: RunServices, scheduler: Scheduler, jobs: Jobs, lifetime: Lifetime
 ) -> list[object]:
     records, counts = services.records, services.counts
-    mirrors = Mirrors(settings, services.planner, records.messages, jobs)
+    mirrors = Mirrors(settings, services.planner, scheduler.activity, jobs)
     creation = Creation(root, settings, records, services.planner, jobs)
     removal = Removal(root, records, scheduler, jobs, mirrors, counts)
     starting = Starting(settings, records, scheduler, creation, removal)
-    shown = Views(records, scheduler, counts)
+    shown, budget_notes = Views(records, scheduler, counts), BudgetNotes(settings, records.threads, services.planner)
     return [
-        StartVerbs(settings, records, starting, mirrors, shown),
-        ThreadVerbs(records, scheduler, removal, shown),
+        StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
+        ThreadVerbs(records, scheduler, removal, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
         WorkVerbs(records, scheduler, mirrors),
         WatchVerbs(records, scheduler, shown, lifetime),

@@ -48,6 +48,8 @@ def _news(records: Records, entry: Entry) -> str | None:
         if entry.kind == EventKind.EGRESS_DENIED and entry.thread_id:
             name = records.threads.get(entry.thread_id).name
             return f"{name} was denied {entry.details['host']}. To allow it: {entry.details['fix']}"
+        if entry.kind == EventKind.LONG_WAIT and entry.thread_id:
+            return f"{records.threads.get(entry.thread_id).name} {entry.details['detail']}"
         if entry.kind == EventKind.MESSAGE and (message := records.messages.unseen(entry.details["message"])):
             return f"{message.sender.name}: {message.text[:300]}"
     return None

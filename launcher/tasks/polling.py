@@ -14,7 +14,7 @@ from launcher.config.secrets import Secret
 from launcher.config.settings import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
-from launcher.gateway.models import trusted_authorities
+from launcher.gateway.outbound import trusted_authorities
 from launcher.jobs.keys import Keys
 from launcher.records.tasks import Task, Tasks, TaskState
 from launcher.tasks.api import Tracker, TrackerFailed

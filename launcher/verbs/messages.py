@@ -17,6 +17,9 @@ from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.views import log_row
 
+RETELL_SECONDS = 60
+"""Whoever waits for a result is told of a wait for the provider again when it has grown by this much."""
+
 
 class Send(OnThread, frozen=True):
     text: str
@@ -105,6 +108,7 @@ class MessageVerbs:
             self._records.messages.mark_seen(messages)
 
     async def _follow(self, call: Call, request: Message, watcher: Watcher) -> views.Result:
+        told_until = 0.0
         while True:
             # The result is looked up first, so that all that was said before it is among the notices.
             result = self._records.messages.result_of(request)
@@ -120,4 +124,8 @@ class MessageVerbs:
                     "text": result.text,
                     "usage": self._records.spend.of_message(request.id),
                 }
+            wait = self._records.waits.of(request.recipient.id or 0)
+            if wait and wait.until and wait.until > told_until + RETELL_SECONDS:
+                told_until = wait.until
+                await call.note(f"{request.recipient.name} {wait}")
             await self._lifetime.unless_over(watcher.wait)

@@ -21,7 +21,7 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.runs.ending import code_and_signal
-from launcher.runs.harness import TurnEnd
+from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
 from launcher.scheduler.adoption import newest_memory
 from launcher.scheduler.scheduler import Scheduler
@@ -83,7 +83,7 @@ class SandboxVerbs:
                         command.close_pipes()
                         status = await link.status_of(command)
                     await link.end(command)  # The UI must be gone before the harness comes back.
-            await self._take_back(run, began)
+            await self._return_to_harness(run, began)
             return None if run.ending else TurnEnd(Outcome.ANSWERED)
 
         async with self._scheduler.visit(thread) as run:
@@ -100,7 +100,7 @@ class SandboxVerbs:
             raise run.ended_refusal()
         return code_and_signal(status)
 
-    async def _take_back(self, run: Run, began: int) -> None:
+    async def _return_to_harness(self, run: Run, began: int) -> None:
         """The person may have forked or cleared, so the session goes on with the transcript last written."""
         harness, form = run.harness, registry.load(run.thread.adapter).transcripts
         memory = await trio.to_thread.run_sync(newest_memory, run.session.store, form, began)
@@ -108,7 +108,7 @@ class SandboxVerbs:
             with self._records.transaction():
                 self._records.sessions.set_transcript(run.session, memory.transcript)
                 self._records.spend.begin_new_total(run.session)
-        harness.gave_way(memory.transcript if memory else harness.transcript)
+        harness.restart_on(memory.transcript if memory else harness.transcript)
         harness.count.announce()  # A terminal UI announces none of its compactions.
         await harness.count.caught_up(30)
 

@@ -64,7 +64,8 @@ class SessionVerbs:
     @verb("session.clear", Access.WRITE)
     async def clear(self, call: Call, params: OnThread) -> views.Session:
         """Retires the default session for an empty successor, which takes over the run and the queue."""
-        return await self._views.session(await self._changes.clear(self._records.threads.named(params.thread)))
+        thread = self._records.threads.named(params.thread)
+        return await self._views.session(thread, await self._changes.clear(thread))
 
     @verb("thread.compact", Access.WRITE, waits=True)
     async def compact(self, call: Call, params: OnThread) -> views.Thread:

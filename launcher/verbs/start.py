@@ -18,6 +18,7 @@ from launcher.rpc.dispatch import verb
 from launcher.scheduler.creation import NewThread
 from launcher.scheduler.starting import Starting
 from launcher.verbs.beginning import starting_from
+from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.checks import checked_hosts
 from launcher.verbs.views import Views
 from launcher.workspaces.clone import find_source, is_local, repository_around
@@ -42,12 +43,19 @@ class Start(OnThread, frozen=True):
 
 class StartVerbs:
     def __init__(
-        self, settings: LiveSettings, records: Records, starting: Starting, mirrors: Mirrors, shown: Views
+        self,
+        settings: LiveSettings,
+        records: Records,
+        starting: Starting,
+        mirrors: Mirrors,
+        budget_notes: BudgetNotes,
+        shown: Views,
     ) -> None:
         self._settings = settings
         self._records = records
         self._starting = starting
         self._mirrors = mirrors
+        self._budget_notes = budget_notes
         self._views = shown
 
     @verb("thread.start", Access.WRITE, waits=True)
@@ -62,6 +70,8 @@ class StartVerbs:
             await self._starting.rejoin(thread, call.note, show)
         else:
             thread = await self._starting.start(await self._interpret(params, call.caller.project), call.note, show)
+        if thread.budget is not None:
+            await self._budget_notes.tell(call, thread)
         return await self._views.thread(thread)
 
     async def _interpret(self, params: Start, usual_project: str) -> NewThread:

@@ -1,14 +1,20 @@
 """Verbs on a thread that exists."""
 
+from collections.abc import Callable
+
 from launcher.contract import views
 from launcher.contract.params import Dollars, OnThread, Page, Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.records.turns import Turn
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
+from launcher.scheduler.continuing import cut_off_turn, failed_turn
 from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
+from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.checks import checked_hosts
 from launcher.verbs.views import Views, turn_row
 
@@ -30,10 +36,13 @@ class Allow(OnThread, frozen=True):
 
 
 class ThreadVerbs:
-    def __init__(self, records: Records, scheduler: Scheduler, removal: Removal, shown: Views) -> None:
+    def __init__(
+        self, records: Records, scheduler: Scheduler, removal: Removal, budget_notes: BudgetNotes, shown: Views
+    ) -> None:
         self._records = records
         self._scheduler = scheduler
         self._removal = removal
+        self._budget_notes = budget_notes
         self._views = shown
 
     @verb("thread.list", Access.READ)
@@ -54,7 +63,7 @@ class ThreadVerbs:
 
     @verb("thread.resume", Access.WRITE)
     async def resume(self, call: Call, params: OnThread) -> views.Thread:
-        """Starts a run on the default session, unless one is up."""
+        """Starts a run on the default session, unless one is up. A thread that waits for its provider tries it now."""
         await self._scheduler.resume(thread := self._records.threads.named(params.thread))
         return await self._views.thread(thread)
 
@@ -76,16 +85,17 @@ class ThreadVerbs:
         """Sets what the thread and those that it launches may spend in all, and lets waiting results go on."""
         self._records.threads.set_budget(thread := self._records.threads.named(params.thread), params.usd)
         self._scheduler.reconsider(thread, *self._records.threads.owned_by(thread))
+        await self._budget_notes.tell(call, thread)
         return await self._views.thread(thread)
 
-    @verb("thread.remove", Access.WRITE)
+    @verb("thread.remove", Access.WRITE, waits=True)
     async def remove(self, call: Call, params: Remove) -> dict[str, list[str]]:
         """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
         thread = self._records.threads.named(params.thread)
         await (self._removal.remove(thread) if params.force else self._removal.remove_if_safe(thread))
         return {"removed": [thread.name]}
 
-    @verb("thread.remove_merged", Access.WRITE)
+    @verb("thread.remove_merged", Access.WRITE, waits=True)
     async def remove_merged(self, call: Call, params: Listing) -> dict[str, list[str]]:
         """Deletes each thread that is not working and whose commits the source's branch has, if it holds no more."""
         removed = []
@@ -102,14 +112,23 @@ class ThreadVerbs:
     @verb("thread.resume_interrupted", Access.WRITE)
     async def resume_interrupted(self, call: Call, params: Listing) -> list[views.Thread]:
         """Tells each thread whose turn was cut off by a shutdown or a reboot to check its state and go on."""
+        return await self._continue_turns(call, params.project, cut_off_turn)
+
+    @verb("thread.resume_failed", Access.WRITE)
+    async def resume_failed(self, call: Call, params: Listing) -> list[views.Thread]:
+        """Tells each thread whose last turn failed, and that is not stopped, to check its state and go on."""
+        return await self._continue_turns(call, params.project, failed_turn)
+
+    async def _continue_turns(
+        self, call: Call, project: str | None, choose: Callable[[Records, Thread], Turn | None]
+    ) -> list[views.Thread]:
         resumed = []
-        for thread in self._records.threads.all(params.project):
-            if thread.cut_off and thread.active:
-                try:
-                    if await self._scheduler.continue_turn(thread):
-                        resumed.append(thread)
-                except Refusal as refusal:
-                    await call.note(f"{thread.name} was not resumed: {refusal}")
+        for thread in self._records.threads.all(project):
+            try:
+                if await self._scheduler.continue_turn(thread, choose):
+                    resumed.append(thread)
+            except Refusal as refusal:
+                await call.note(f"{thread.name} was not resumed: {refusal}")
         return [await self._views.thread(thread) for thread in resumed]
 
     @verb("event.list", Access.READ)

@@ -8,10 +8,12 @@ from launcher.records.messages import Message
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
+from launcher.records.waits import Wait
 from launcher.rpc.access import Caller
 from launcher.runs.counts import Counts
 from launcher.scheduler.budgets import exhausted
 from launcher.scheduler.scheduler import Scheduler
+from launcher.waiting import time_text
 from launcher.workspaces.clone import without_credentials
 
 
@@ -30,9 +32,9 @@ class Views:
         return (await self.threads([self._records.threads.get(thread.id)]))[0]
 
     async def sessions(self, thread: Thread) -> list[views.Session]:
-        return [await self.session(session) for session in self._records.sessions.of(thread)]
+        return [await self.session(thread, session) for session in self._records.sessions.of(thread)]
 
-    async def session(self, session: Session) -> views.Session:
+    async def session(self, thread: Thread, session: Session) -> views.Session:
         return {
             "id": session.id,
             "at": session.at,
@@ -42,11 +44,12 @@ class Views:
             "retired": session.retired,
             "usage": self._records.spend.of_session(session),
             "store": str(session.store),
-            "compactions": await self._counts.read(session),
+            "compactions": await self._counts.shown(thread, session),
         }
 
     async def _thread(self, thread: Thread, session: Session) -> views.Thread:
-        status = self._scheduler.status(thread)
+        status, wait = self._scheduler.status(thread), self._records.waits.of(thread.id)
+        wait = wait if wait and wait.until and thread.active else None
         return {
             "name": thread.name,
             "project": thread.project,
@@ -61,7 +64,8 @@ class Views:
             "session": session.id,
             "pid": status.pid,
             "state": status.state,
-            "why": status.why or exhausted(self._records, thread),
+            "why": (f"it {wait}" if wait else status.why) or exhausted(self._records, thread),
+            "waiting": _waiting(wait) if wait else None,
             "turnStarted": status.turn_started,
             "usage": self._records.spend.of_thread(thread),
             "context": self._records.spend.context(session),
@@ -70,8 +74,12 @@ class Views:
             "spent": round(self._records.spend.of_team(thread), 8),
             "unread": self._records.messages.unseen_count(thread),
             "queue": self._records.messages.unread_count(thread.id),
-            "compactions": await self._counts.read(session),
+            "compactions": await self._counts.shown(thread, session),
         }
+
+
+def _waiting(wait: Wait) -> views.Waiting:
+    return {"provider": wait.provider, "since": time_text(wait.since), "until": time_text(wait.until or 0)}
 
 
 def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:

@@ -43,7 +43,7 @@ class WorkVerbs:
         repository around `cwd`."""
         return await self._mirrors.pull(self._threads.named(params.thread), params.cwd)
 
-    @verb("thread.push", Access.WRITE)
+    @verb("thread.push", Access.WRITE, waits=True)
     async def push(self, call: Call, params: OnThread) -> views.Pulled:
         """Pushes the thread's commits, from the host, to the branch `mosaic/THREAD` of its source's URL."""
         return await self._mirrors.push(self._threads.named(params.thread))

@@ -6,16 +6,19 @@ import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import trio
+
 from launcher.compactions.files import open_regular
 
 
 def copy_extras(source: Path, clone: Path, patterns: Sequence[str]) -> list[str]:
-    """Call it before the clone's first run. Returns what a person should know was not copied."""
+    """Runs in a worker thread, before the clone's first run. Returns notes on what was not copied."""
     notes, copied = [], []
     for pattern in patterns:
         if not (matches := sorted(source.glob(pattern))):
             notes.append(f"Nothing in {source} matches {pattern}, which the project copies.")
         for name in (str(path.relative_to(source)) for match in matches for path in _files_under(match)):
+            trio.from_thread.check_cancelled()
             try:
                 copied += [name] * _copy(source, clone, name)
             except OSError as error:

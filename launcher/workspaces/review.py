@@ -66,7 +66,9 @@ async def push(mirror: Mirror, work: Work, branch: str) -> views.Pulled:
     ref, before = f"refs/heads/{branch}", await mirror.git.commit(_PUSHED)
     if before and not await mirror.git("ls-remote", "--", mirror.source, ref):  # Deleted after a merge.
         before = None
-    await mirror.git("push", "--quiet", f"--force-with-lease={ref}:{before or ''}", "--", mirror.source, f"{TIP}:{ref}")
+    await mirror.git(
+        "push", "--quiet", f"--force-with-lease={ref}:{before or ''}", "--", mirror.source, f"{work.tip}:{ref}"
+    )
     for delivered in (_PUSHED, PULLED):
         await mirror.git("update-ref", delivered, work.tip)
     return await _receipt(mirror, work, without_credentials(mirror.source), branch, before)

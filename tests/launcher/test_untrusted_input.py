@@ -8,10 +8,12 @@ import trio.testing
 from hypothesis import given
 from hypothesis import strategies as st
 
+from launcher.config.models import Model
+from launcher.config.settings import Provider
 from launcher.contract.params import Page
-from launcher.gateway.models import Providers, Route
+from launcher.gateway.models import Providers
 from launcher.gateway.proxy import Proxy
-from launcher.gateway.server import Gateway
+from launcher.gateway.server import Gateway, Route
 from launcher.rpc.access import Access
 from launcher.rpc.dispatch import Dispatcher, verb
 from launcher.supervisor.listener import serve_client
@@ -72,8 +74,8 @@ HTTP = st.builds(
 
 @given(HTTP | st.binary(), st.binary(max_size=5), st.booleans())
 def test_a_gateway_that_allows_nothing_refuses_everything(head, tail, ends):
-    route = Route("p", "anthropic-messages", "http://127.0.0.1:9", "key")
-    gateway = Gateway(Providers({}), route, Proxy(list, lambda *_: None))
+    route = Route(Model("p", Provider(api="anthropic-messages", base_url="http://127.0.0.1:9"), "m"), sender=None)
+    gateway = Gateway(Providers(dict), route, Proxy(list, lambda *_: None))
 
     async def talk():
         ours, theirs = trio.testing.memory_stream_pair()

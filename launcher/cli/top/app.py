@@ -198,9 +198,8 @@ class Top(App[Refusal]):
         )
         busy, unread = sum(t["state"] == "busy" for t in threads), sum(t["unread"] for t in threads)
         cost = sum(t["usage"]["cost"] or 0 for t in threads if t["usage"])
-        self.summary.update(
-            Text.assemble(switch, f" {len(threads)} threads, {busy} busy, {unread} unread, ${cost:.2f}")
-        )
+        totals = f" {len(threads)} threads, {busy} busy, {unread} unread, ${cost:.2f}"
+        self.summary.update(Text.assemble(switch, totals, plain(rows.waits_text(threads), "bold yellow")))
         if not (thread := self.threads.get(self.selected or "")):
             return self.details.update(" No threads. Start one with `mosaic start NAME`.")
         cells = self._drawn[thread["name"]]

@@ -51,12 +51,19 @@ def as_tree(threads: Iterable[views.Thread]) -> Iterator[tuple[str, views.Thread
             yield "└ " if thread is team[-1] else "├ ", thread
 
 
+def waits_text(threads: Iterable[views.Thread]) -> str:
+    """The providers that threads wait for, each with the local time at which the first of them goes on."""
+    waits = sorted(filter(None, (thread["waiting"] for thread in threads)), key=lambda wait: wait["until"])
+    soonest = {wait["provider"]: datetime.fromisoformat(wait["until"]).astimezone() for wait in reversed(waits)}
+    return "".join(f", waiting for {provider} until {until:%a %H:%M:%S}" for provider, until in soonest.items())
+
+
 def cells(branch: str, thread: views.Thread, load: Load | None) -> dict[str, Text]:
     began = thread["turnStarted"]
     name = thread["name"] if len(thread["name"]) <= 18 else f"{thread['name'][:17]}…"
     texts = (
         branch + name,
-        thread["state"],
+        "waiting" if thread["waiting"] else thread["state"],
         (thread["task"] or "")[:12],
         age_text((datetime.now(UTC) - datetime.fromisoformat(began)).total_seconds()) if began else "",
         str(thread["queue"] or ""),

@@ -77,6 +77,9 @@ class Day:
         if (run := self._world.running.get(thread.name)) and run.link:
             self._world.kill_harness(thread)
 
+    async def change_key_source(self, thread, text):
+        self._world.slow_checks = not self._world.slow_checks
+
     async def lose_key(self, thread, text):
         await self._for_a_while(self._world.refusals, thread, Refusal(Code.KEY_MISSING, "No key."))
 
@@ -117,6 +120,7 @@ async def live_through(folder, script):
         assert rows("SELECT * FROM turns WHERE ended IS NULL") == []
         assert (world.most_running <= SLOTS, world.running) == (True, {})
 
+        world.slow_checks = False
         # No slot has leaked if as many new threads as there are slots can all be busy at once.
         probes = [world.add(f"probe-{number}") for number in range(SLOTS)]
         for probe in probes:

@@ -9,7 +9,7 @@ from trio.testing import wait_all_tasks_blocked
 from adapters import reports
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.turns import TurnKind
-from launcher.runs.harness import TurnEnd
+from launcher.runs.open_turn import TurnEnd
 from launcher.scheduler.scheduler import Actor
 from tests.launcher.scheduler.world import STOP_SECONDS
 
@@ -187,7 +187,7 @@ async def test_a_result_whose_state_cannot_be_read_is_tried_again_with_backoff(w
     world.state_unreadable.add("pm")
     await world.scheduler.send(world.add("coder", owner=pm), "hello", Actor(pm))
     await trio.sleep(30)
-    assert pauses(world.tries) == [1, 2, 4, 8, 10]
+    assert pauses(world.tries) == [1, 2, 4, 8]
     world.state_unreadable.clear()
     await trio.sleep(10)
     assert world.prompts["pm"] == ["done"]
@@ -220,5 +220,75 @@ async def test_a_removal_gives_way_if_the_thread_was_used_since_it_was_checked(w
     activity = world.scheduler.machine(thread := world.add("t")).activity
     await world.ask(thread, "hello")
     with pytest.raises(Refusal, match="was used"):
-        await world.removal.remove(thread, unless_used_since=activity)
+        await world.removal.remove(thread, activity_when_checked=activity)
     assert world.state(thread) == "idle"
+
+
+async def test_a_turn_counts_as_use_of_the_thread_also_when_no_caller_began_it(world, autojump_clock):
+    pm = world.add("pm")
+    activity = world.scheduler.activity(pm)
+    await world.scheduler.send(world.add("coder", owner=pm), "hello", Actor(pm))
+    await trio.sleep(5)
+    assert world.scheduler.activity(pm) > activity
+
+
+async def test_a_stopped_thread_takes_no_result_during_a_visit(world, autojump_clock):
+    pm = world.add("pm")
+    await world.scheduler.send(world.add("coder", owner=pm), "answer 1", Actor(pm))
+    await world.scheduler.stop(pm)
+    await trio.sleep(5)
+    async with world.scheduler.visit(pm):
+        await trio.sleep(5)
+    assert (world.prompts["pm"], world.running.keys()) == ([], {"coder"})
+
+
+@pytest.mark.parametrize("slow", [False, True])
+async def test_a_run_that_cannot_start_puts_nobody_to_sleep(world, autojump_clock, slow):
+    world.configure(max_running=1)
+    await world.ask(first := world.add("first"), "hello")
+    world.refusals["t"], world.slow_checks = NO_KEY, slow
+    with pytest.raises(Refusal, match="no key"):
+        await world.scheduler.send(world.add("t"), "hello")
+    assert (world.state(first), world.starts["t"]) == ("idle", [])
+
+
+async def test_a_visitor_who_gives_up_leaves_no_run_and_no_turn_behind(world, autojump_clock):
+    world.configure(max_running=1)
+    await world.scheduler.send(busy := world.add("busy"), "answer 10")
+    await world.scheduler.stop(stopped := world.add("stopped"))
+    for thread in (stopped, busy):
+        with trio.move_on_after(1):
+            async with world.scheduler.visit(thread) as run:
+                await world.scheduler.take_turn(run, TurnKind.COMPACT, None)
+    await trio.sleep(60)
+    assert (world.starts["stopped"], world.state(busy), len(world.records.turns.of(busy, 0))) == ([], "idle", 1)
+
+
+async def test_a_full_disk_never_fails_a_thread_and_a_person_can_still_stop_it(world, autojump_clock):
+    _, waiting = await send_all(world, thread := world.add("t"), "crash", "hang")
+    world.broken_sandboxes["t"] = Refusal(Code.STORAGE_FAILED, "The disk is full.")
+    await trio.sleep(600)
+    del world.broken_sandboxes["t"]
+    await trio.sleep(20)
+    assert world.state(thread) == "busy"
+    world.records.database.rows("PRAGMA query_only = ON")
+    await world.scheduler.stop(thread)
+    assert (world.state(thread), world.running, world.result(waiting)) == ("stopped", {}, None)
+    world.records.database.rows("PRAGMA query_only = OFF")
+    world.records.database.catch_up()
+    assert (world.result(waiting).outcome, world.records.threads.get(thread.id).stopped) == ("interrupted", True)
+
+
+async def test_a_run_that_breaks_after_it_was_ready_is_restarted(world, autojump_clock):
+    await world.ask(thread := world.add("t"), "hello")
+    world.running["t"].fail(Refusal(Code.INTERNAL, "A bug."))
+    await trio.sleep(5)
+    assert (world.state(thread), len(world.starts["t"])) == ("idle", 2)
+
+
+async def test_a_failure_that_the_runs_end_has_caused_is_explained_by_that_end(world, autojump_clock):
+    request = await world.scheduler.send(world.add("t"), "deaf")
+    world.tasks.start_soon(world.scheduler.shut_down)
+    await trio.sleep(STOP_SECONDS / 2)
+    world.running["t"].harness.hear(reports.Finished(False, "aborted"))
+    assert (await world.result_of(request)).outcome == "cut-off"

@@ -94,7 +94,12 @@ def test_only_an_idle_thread_that_nobody_visits_is_put_to_sleep(steps):
 
 def test_no_phase_is_entered_without_a_way_out(steps):
     for state, event, after, effects in steps:
-        if after.phase is not state.phase and after.phase in (Phase.BACKOFF, Phase.BLOCKED, Phase.DELAYED):
+        if after.phase is not state.phase and after.phase in (
+            Phase.BACKOFF,
+            Phase.BLOCKED,
+            Phase.DELAYED,
+            Phase.PAUSED,
+        ):
             assert Effect.START_TIMER in effects
         if after.phase is Phase.IDLE and state.phase is not Phase.IDLE:
             assert Effect.LOOK_FOR_WORK in effects
@@ -106,3 +111,9 @@ def test_a_turn_begins_only_on_a_run_that_is_up_and_idle(steps):
     for state, _, after, effects in steps:
         assert (Effect.BEGIN_TURN in effects) == ((state.phase, after.phase) == (Phase.IDLE, Phase.BUSY))
         assert Effect.START_HARNESS not in effects or (after.phase in UP and after.active)
+
+
+def test_a_failed_set_up_and_the_last_death_fail_the_thread_and_nothing_else_does(steps):
+    failing = {(event, state.deaths) for state, event, _, effects in steps if Effect.MARK_FAILED in effects}
+    assert {event for event, _ in failing} == {Event.SETUP_FAILED, Event.RUN_DIED, Event.START_FAILED}
+    assert min(deaths for event, deaths in failing if event is not Event.SETUP_FAILED) == MAX_DEATHS - 1

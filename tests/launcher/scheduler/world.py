@@ -80,11 +80,11 @@ class World:
         self.records.database.rows("PRAGMA synchronous = OFF")
         self.settings = LiveSettings(Settings(root.path / "config.json", root.path, {}, Config(), [], {}))
         self.jobs = Jobs(tasks)
-        runtime = Runtime(self._supervise, self._check_plan, lambda thread: False)
+        runtime = Runtime(self._supervise, self._check_before_slot, lambda thread: False, lambda provider: None)
         self.scheduler = Scheduler(self.settings, self.records, runtime, self.jobs, tasks)
         self.removal = Removal(root, self.records, self.scheduler, self.jobs, None, SimpleNamespace(forget=id))
         self.tasks = tasks
-        self.start_seconds = 0.125
+        self.start_seconds, self.slow_checks = 0.125, False
         self.refusals, self.broken_sandboxes, self.state_unreadable = {}, {}, set()
         self.running, self.most_running = {}, 0
         self.starts, self.prompts = defaultdict(list), defaultdict(list)
@@ -97,7 +97,7 @@ class World:
         self.scheduler.reconsider(*self.records.threads.all())
 
     def add(self, name, owner=None, **columns):
-        plain = dict.fromkeys(("project", "role", "harness", "adapter"), "x") | {"allow_hosts": "", "needs_setup": 0}
+        plain = dict.fromkeys(("project", "role", "harness", "adapter"), "stub") | {"allow_hosts": "", "needs_setup": 0}
         thread = self.records.threads.add(name=name, folder=name, owner_id=owner and owner.id, **plain | columns)
         self.records.sessions.add(thread, "main", "/workspace")
         shutil.rmtree(thread.folder.path)
@@ -122,6 +122,13 @@ class World:
     def kill_harness(self, thread):
         self.running[thread.name].harness.hear(reports.HarnessEnded(-9, ""))
 
+    def _check_before_slot(self, thread):
+        async def slowly():
+            await trio.sleep(0.5)
+            self._check_plan(thread)
+
+        return slowly if self.slow_checks else self._check_plan(thread)
+
     def _check_plan(self, thread):
         if thread.name in self.refusals:
             raise self.refusals[thread.name]
@@ -143,7 +150,13 @@ class World:
     async def _live(self, run):
         run.session = self.records.sessions.default(run.thread)
         spec = SimpleNamespace(_replace=dict)
-        run.plan = SimpleNamespace(turn_seconds=self.settings.current.config.turn_seconds, harness=spec, setup=None)
+        run.plan = SimpleNamespace(
+            turn_seconds=self.settings.current.config.turn_seconds,
+            harness=spec,
+            setup=None,
+            is_subscribed=False,
+            repeat_limit=10,
+        )
         run.id = self.records.runs.open(run.thread, run.session)
         run.harness = Harness(run, self.records, LiveCount(None))
         try:

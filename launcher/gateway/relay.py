@@ -1,0 +1,123 @@
+"""Passes a provider's response on to the sandbox, and meters it on the way."""
+
+import ssl
+
+import httpx
+
+from adapters.lines import LineSplitter
+from launcher import waiting
+from launcher.gateway.exchange import Exchange, Headers, end_to_end
+from launcher.gateway.gate import Attempt
+from launcher.gateway.prices import cost_of
+from launcher.gateway.requests import MAX_BODY_BYTES, ModelRequest
+from launcher.gateway.sender import Sender
+from launcher.gateway.troubles import Prospect, Trouble, trouble_in_stream
+from launcher.gateway.usage import AnswerReader
+
+ERROR_BYTES = 1 << 16
+
+_NOT_PASSED_DOWN = (b"set-cookie", b"content-length", b"content-encoding")
+
+
+class Relay:
+    def __init__(self, request: ModelRequest, response: httpx.Response, key: str | None, exchange: Exchange) -> None:
+        self._request = request
+        self._response = response
+        self._key = key
+        self._exchange = exchange
+        self._reader = AnswerReader(request.model.provider.api)
+        self._is_recorded = False
+
+    async def error_body(self) -> bytes:
+        body = b""
+        async for chunk in self._response.aiter_bytes():
+            if len(body := body + chunk) > ERROR_BYTES:
+                break
+        return without_key(body, self._key)
+
+    async def pass_on_error(self, body: bytes, *, final: bool) -> None:
+        """With `final`, Claude Code is told not to try again."""
+        headers = self._headers()
+        if final:
+            headers = [*end_to_end(headers, [b"x-should-retry"]), (b"x-should-retry", b"false")]
+        await self._exchange.begin(self._response.status_code, headers)
+        await self._exchange.write(body)
+        await self._exchange.end()
+
+    async def pass_on_answer(self, sender: Sender, attempt: Attempt) -> Trouble | None:
+        """Returns the trouble if a stream's first event is one that may pass. The sandbox was then sent nothing."""
+        reader, lines = self._reader, LineSplitter(MAX_BODY_BYTES)
+        streamed = "event-stream" in self._response.headers.get("content-type", "")
+        unsent, whole = bytearray(), bytearray()
+
+        async def send() -> None:
+            if not attempt.was_answered:
+                sender.answering(attempt.answered())
+                await self._exchange.begin(self._response.status_code, self._headers())
+            await self._exchange.write(without_key(bytes(unsent), self._key) if reader.error else bytes(unsent))
+            unsent.clear()
+
+        try:
+            async for chunk in self._response.aiter_bytes():
+                unsent += self._read_events(chunk, lines) if streamed else chunk
+                if not streamed and len(whole) < MAX_BODY_BYTES:
+                    whole += chunk
+                if not attempt.was_answered and (trouble := self._trouble()) and trouble.prospect is Prospect.PASSING:
+                    return trouble
+                if reader.is_over:  # The cost is on record before the harness can send its next request.
+                    self._record(sender, attempt, self._trouble())
+                if reader.has_begun or not streamed or len(unsent) > ERROR_BYTES:
+                    await send()
+            reader.read_json(bytes(whole))
+            await send()
+            self._record(sender, attempt, self._trouble())
+            await self._exchange.end()
+        except httpx.HTTPError as error:
+            if not attempt.was_answered:
+                raise
+            self._record(sender, attempt, connection_trouble(error, self._key))
+            await self._exchange.stream.aclose()  # The harness must not take half an answer for a whole one.
+        finally:
+            self._record(sender, attempt, None, whole=False)
+        return None
+
+    def _read_events(self, chunk: bytes, lines: LineSplitter) -> bytes:
+        """Returns what to pass on. A client that did not ask for the usage may not expect it, and does not get it."""
+        kept = [line for line in filter(None, lines.feed(chunk)) if not self._reader.read_line(line)]
+        return b"".join(line + b"\n\n" for line in kept) if self._request.original_body else chunk
+
+    def _trouble(self) -> Trouble | None:
+        if not (error := self._reader.error):
+            return None
+        message = without_key(str(error.get("message")).encode(errors="replace"), self._key).decode()
+        return trouble_in_stream(error | {"message": message}, waiting.wall_time())
+
+    def _record(self, sender: Sender, attempt: Attempt, trouble: Trouble | None, whole: bool = True) -> None:
+        if self._is_recorded:
+            return
+        self._is_recorded = True
+        if trouble and trouble.prospect is Prospect.PASSING:
+            attempt.failed(trouble)
+        tokens = None if self._request.is_free else self._reader.tokens()
+        cost = cost_of(tokens, self._request.model, self._reader.model) if tokens else None
+        sender.answered(tokens, cost, whole and not trouble and not self._request.is_free, trouble)
+
+    def _headers(self) -> Headers:
+        headers = [(name, without_key(value, self._key)) for name, value in self._response.headers.raw]
+        return end_to_end(headers, _NOT_PASSED_DOWN)
+
+
+def connection_trouble(error: BaseException, key: str | None) -> Trouble:
+    """A refused certificate or a malformed setting does not mend itself, as a connection may."""
+    causes = [error]
+    while inner := causes[-1].__cause__ or causes[-1].__context__:
+        causes.append(inner)
+    lasting = (ssl.SSLCertVerificationError, httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError)
+    prospect = Prospect.DENIED if any(isinstance(cause, lasting) for cause in causes) else Prospect.PASSING
+    words = next(filter(None, map(str, causes)), type(error).__name__)  # The outer errors may have no text.
+    return Trouble(prospect, without_key(words.encode(errors="replace"), key).decode())
+
+
+def without_key(data: bytes, key: str | None) -> bytes:
+    """Providers quote a key that they reject."""
+    return data.replace(key.encode(), b"[the key]") if key else data

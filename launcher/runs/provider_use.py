@@ -1,0 +1,206 @@
+"""A run's use of its model provider: its key, its budget, its spend, and what becomes of a turn that has to wait.
+
+This is the gateway's `Sender`. A subscription's traffic does not pass the gateway, so there the harness reports.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from typing import TYPE_CHECKING, Protocol
+
+import trio
+
+from adapters import registry, reports
+from launcher import waiting
+from launcher.config.models import Model
+from launcher.config.secrets import Secret
+from launcher.contract.outcomes import Outcome
+from launcher.contract.refusal import Refusal
+from launcher.gateway.exchange import Rejection
+from launcher.gateway.troubles import Prospect, Trouble, is_passing
+from launcher.gateway.usage import Tokens
+from launcher.records import Records
+from launcher.records.turns import Turn
+from launcher.records.waits import Reason, Wait
+from launcher.runs.ending import Cause, Ending
+from launcher.runs.open_turn import TurnEnd
+from launcher.runs.patience import Patience
+
+if TYPE_CHECKING:
+    from launcher.runs.run import Run
+
+
+class KeySource(Protocol):
+    async def read(self, secret: Secret, owner: int | None = None) -> str | None: ...
+
+    def latest(self, secret: Secret) -> str | None:
+        """What the secret's command printed last, for whichever thread."""
+
+
+class ProviderUse:
+    def __init__(self, run: Run, model: Model, first_key: str | None, records: Records, keys: KeySource) -> None:
+        self._run = run
+        self._model = model
+        self._first_key = first_key
+        self._records = records
+        self._keys = keys
+        self._can_continue = registry.load(run.thread.adapter).can_continue
+        self._wait = records.waits.of(run.thread.id)
+        """What is on record, so that the database is written only when that changes."""
+        self._trouble: Trouble | None = None
+        """What the turn's last request ended with, if the harness has seen that."""
+        self._turn: Turn | None = None
+        """The turn that the latest request came in. Its cost may be known only just after that turn has ended."""
+        self._in_flight = 0
+
+    # What the gateway asks and tells
+
+    @property
+    def key(self) -> str | None:
+        return self._keys.latest(self._model.key) or self._first_key
+
+    async def renew_key(self, rejected: str | None) -> bool:
+        if not self._model.key.command:
+            return False
+        with suppress(Refusal):  # Then the provider's own refusal is the better explanation.
+            if self.key == rejected:  # Otherwise another request has renewed it meanwhile.
+                await self._keys.read(self._model.key, self._run.thread.id)
+            return True
+        return False
+
+    def check_may_spend(self) -> None:
+        """Both harnesses try again by an error's status or text, so the refusal has nothing of a rate limit in it."""
+        harness = self._run.harness
+        if why := self._run.listener.over_budget():
+            harness.cut_short(TurnEnd(Outcome.OVER_BUDGET, why))
+            raise Rejection(402, f"Mosaic refused this request. It is out of budget: {why}.")
+        if harness.turn and harness.turn.verdict:
+            raise Rejection(403, "Mosaic refused this request, because it has ended the turn.")
+
+    @contextmanager
+    def in_flight(self) -> Iterator[None]:
+        turn = self._run.harness.turn
+        self._turn, self._trouble = turn.record if turn else None, None
+        self._in_flight += 1
+        try:
+            yield
+        finally:
+            self._in_flight -= 1
+            if not self._in_flight and self._wait and not self._wait.message:
+                self._end_wait()
+            self._run.changed.fire()
+
+    def held(self) -> AbstractContextManager[None]:
+        return self._run.harness.turn.clock_stopped() if self._run.harness.turn else nullcontext()
+
+    def can_outwait(self, trouble: Trouble) -> bool:
+        return self._patience().can_outwait(trouble.resets_at, waiting.wall_time())
+
+    def waits(self, trouble: Trouble, until: float) -> None:
+        run, patience = self._run, self._patience()
+        if run.ending:
+            return
+        if not self.can_outwait(trouble):
+            self.gives_up(trouble)
+            raise Rejection(403, f"Mosaic gave up on this request. {self._limited(trouble).text}")
+        turn = run.harness.turn
+        if self._can_park() and turn and not turn.running_tools and not turn.interrupts and patience.is_long(until):
+            self._record_wait(trouble, patience.parked_until(trouble.resets_at, waiting.wall_time()))
+            run.end(Ending(Cause.PARKED))
+        else:
+            self._record_wait(trouble, until)
+
+    def gives_up(self, trouble: Trouble) -> None:
+        self._trouble = trouble
+        if trouble.prospect is not Prospect.DENIED:
+            self._run.harness.cut_short(self._limited(trouble))
+
+    def answering(self, provider_is_back: bool) -> None:
+        records, thread = self._records, self._run.thread
+        if self._wait and self._wait.until:
+            self._wait = replace(self._wait, until=None)
+            records.eventually(lambda: records.waits.suspend(thread.id))
+        if provider_is_back:
+            records.eventually(lambda: records.waits.provider_is_back(self._model.provider_name, waiting.wall_time()))
+
+    def answered(self, tokens: Tokens | None, cost: float | None, whole: bool, trouble: Trouble | None) -> None:
+        if tokens:
+            self._run.harness.meter.count(self._turn, tokens, cost)
+        if whole:
+            self._end_wait()
+        if trouble and trouble.prospect is Prospect.NO_CREDIT:
+            self.gives_up(trouble)
+        elif trouble:
+            self._trouble = trouble
+
+    # What the harness tells, and asks at the end of a turn
+
+    def hear(self, report: reports.Report) -> None:
+        """For a subscription. An agent can forge these reports, so they pause no thread but its own."""
+        match report:
+            case reports.ProviderTrouble(status, resets_at):
+                if status in (401, 403):
+                    self._trouble = Trouble(Prospect.DENIED, "")
+                elif status is None or is_passing(status):
+                    self._trouble = Trouble(Prospect.PASSING, "", _if_ahead(resets_at))
+            case reports.Text() | reports.ToolEnded():
+                self._end_wait()
+
+    async def judge(self, end: TurnEnd) -> TurnEnd:
+        """The end of a turn, given what its requests met. A turn that trouble has failed is parked if it can be."""
+        with trio.move_on_after(1):  # A harness that gives up a request says so before the gateway sees it leave.
+            await self._run.changed.until(lambda: not self._in_flight or end.outcome is Outcome.ANSWERED)
+        trouble, self._trouble = self._trouble, None
+        if not (trouble and end.outcome is Outcome.FAILED):
+            return end
+        trouble = replace(trouble, words=trouble.words or " ".join(end.text[:500].split()))
+        if trouble.prospect is Prospect.DENIED or not self._can_park():
+            return replace(end, provider=self._model.provider_name)
+        if not self.can_outwait(trouble):
+            return self._limited(trouble)
+        self._record_wait(trouble, self._patience().parked_until(_if_ahead(trouble.resets_at), waiting.wall_time()))
+        return TurnEnd(Outcome.PARKED)
+
+    def _message(self) -> int | None:
+        return self._run.harness.turn.record.message if self._run.harness.turn else None
+
+    def _can_park(self) -> bool:
+        return self._can_continue and self._message() is not None
+
+    def _patience(self) -> Patience:
+        wait = self._wait
+        goes_on = wait and wait.message == self._message() and wait.reason is not Reason.GAVE_UP
+        return Patience(wait.since if wait and goes_on else waiting.wall_time(), self._model.provider.wait_seconds)
+
+    def _limited(self, trouble: Trouble) -> TurnEnd:
+        name = self._model.provider_name
+        text = f"the provider {name} said: {trouble.words}"
+        if trouble.prospect is Prospect.PASSING:
+            reset = f" It resets at {waiting.time_text(trouble.resets_at)}." if trouble.resets_at else ""
+            text += f"\nThat outlasts providers.{name}.waitSeconds.{reset}"
+        return TurnEnd(Outcome.LIMITED, f"{text}\nOnce it serves again, `mosaic resume --failed` goes on.", name)
+
+    def _record_wait(self, trouble: Trouble, until: float) -> None:
+        reason = Reason.RESET if trouble.resets_at else Reason.BACKOFF
+        thread, name, since = self._run.thread, self._model.provider_name, self._patience().since
+        wait = Wait(thread.id, self._message(), name, since, until, trouble.words, reason, self._can_park())
+        known = self._wait
+        if not (
+            known and known.until and known.message == wait.message and until <= known.until and not self._is_over()
+        ):
+            self._wait = wait
+            self._records.eventually(lambda: self._records.waits.put(wait))
+
+    def _is_over(self) -> bool:
+        return self._records.waits.of(self._run.thread.id) != self._wait
+
+    def _end_wait(self) -> None:
+        if self._wait:
+            self._wait = None
+            self._records.eventually(lambda: self._records.waits.end(self._run.thread.id))
+
+
+def _if_ahead(time: float | None) -> float | None:
+    return time if time and waiting.wall_time() < time < 1e11 else None
