@@ -14,7 +14,7 @@ from launcher.config.secrets import Secret
 from launcher.config.settings import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
-from launcher.gateway.models import trusted_authorities
+from launcher.gateway.outbound import http_client
 from launcher.jobs.keys import Keys
 from launcher.records.tasks import Task, Tasks, TaskState
 from launcher.tasks.api import Tracker, TrackerFailed
@@ -100,7 +100,7 @@ class Trackers:
         )
         known = [task for task in self._tasks.all(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
-            async with httpx.AsyncClient(verify=trusted_authorities(environment), timeout=30) as client:
+            async with http_client(environment, timeout=30) as client:
                 tasks = await snapshot(KINDS[configured.kind](client, url, str(configured.repo), token), known)
             return self._tasks.take_snapshot(project, origin, tasks)
         raise TrackerFailed(f"took over {POLL_SECONDS} s")
