@@ -1,7 +1,7 @@
 """The egress proxy: plain HTTP and CONNECT, to the hosts that a person allowed."""
 
 import socket
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -9,7 +9,9 @@ import h11
 import trio
 
 from launcher.config.hosts import Place, is_allowed, may_connect, parse_place
+from launcher.gateway.chain import forward_one, open_tunnel
 from launcher.gateway.exchange import Exchange, Rejection, end_to_end
+from launcher.gateway.host_proxy import HostProxy, MalformedProxy, choose_proxy
 
 CONNECT_SECONDS = 15
 _CHUNK_BYTES = 1 << 18
@@ -21,20 +23,41 @@ class Proxy:
     """Asked for each request, so that `mosaic allow` holds at once."""
     denied: Callable[[Place, Place], None]
     """Gets what was asked for, and what would have to be allowed."""
+    environment: Callable[[], Mapping[str, str]] = dict
+    """The supervisor's, which may name a proxy of the host's. Asked for each request, so that `reload` holds."""
 
     async def serve(self, request: h11.Request, exchange: Exchange) -> None:
         """The connection is the destination's from here on."""
         place, head = destination(request)
-        async with await self._connect(place) as upstream:
+        rules, environment = self.rules(), self.environment()
+        if not is_allowed(rules, place):  # Before any lookup, which would itself carry data out.
+            raise self._deny(place, place, f"{place} is not an allowed host")
+        try:
+            via = self._host_proxy(rules, place, "http" if head else "https", environment)
+        except MalformedProxy as error:
+            raise Rejection(502, f"Mosaic could not reach {place}: {error}") from None
+        if via and head and not via.is_socks:
+            async with exchange.while_client_waits():
+                await forward_one(via, request, exchange, environment, CONNECT_SECONDS)
+            return
+        async with await (_tunnel(via, place, environment) if via else self._connect(rules, place)) as upstream:
             if not head:
                 await exchange.begin(200, [], b"Connection established")
             await upstream.send_all(head + exchange.unread())
             await splice(exchange.stream, upstream)
 
-    async def _connect(self, place: Place) -> trio.SocketStream:
-        rules = self.rules()
-        if not is_allowed(rules, place):  # Before any lookup, which would itself carry data out.
-            raise self._deny(place, place, f"{place} is not an allowed host")
+    def _host_proxy(
+        self, rules: Sequence[Place], place: Place, scheme: str, environment: Mapping[str, str]
+    ) -> HostProxy | None:
+        """The host's proxy looks names up itself, so only an address that is written out can be checked here."""
+        if f".{place.host}".endswith(".localhost"):  # To a proxy, this name would mean its own loopback.
+            return None
+        via = choose_proxy(environment, scheme, place, or_all_proxy=False)
+        if via and (address := _written_address(place)) and not may_connect(rules, address):
+            raise self._deny(place, address, f"{address.host} is not a public address")
+        return via
+
+    async def _connect(self, rules: Sequence[Place], place: Place) -> trio.SocketStream:
         problem: object = f"no answer in {CONNECT_SECONDS} s"
         with trio.move_on_after(CONNECT_SECONDS):
             try:
@@ -87,13 +110,30 @@ async def splice(one: trio.abc.HalfCloseableStream, other: trio.abc.HalfCloseabl
             while data := await source.receive_some(_CHUNK_BYTES):
                 await sink.send_all(data)
             await sink.send_eof()
-        except trio.BrokenResourceError:
+        except (trio.BrokenResourceError, trio.ClosedResourceError):  # TLS to a proxy can only close both ways.
             # The other way may still hold an answer, such as the refusal of an upload.
             nursery.cancel_scope.relative_deadline = 1
 
     async with trio.open_nursery() as nursery:
         nursery.start_soon(copy, one, other)
         nursery.start_soon(copy, other, one)
+
+
+def _written_address(place: Place) -> Place | None:
+    """The address that the host spells out, also in an old form such as 127.1, or None for a name."""
+    with suppress(OSError):
+        return Place(socket.inet_ntoa(socket.inet_aton(place.host)), place.port)
+    return place if ":" in place.host else None
+
+
+async def _tunnel(via: HostProxy, place: Place, environment: Mapping[str, str]) -> trio.abc.HalfCloseableStream:
+    problem: object = f"no answer in {CONNECT_SECONDS} s"
+    with trio.move_on_after(CONNECT_SECONDS):
+        try:
+            return await open_tunnel(via, place, environment)
+        except OSError as error:
+            problem = error
+    raise Rejection(502, f"Mosaic could not reach {place} through {via}: {problem}")
 
 
 async def _first_to_answer(addresses: list[Place]) -> trio.SocketStream:

@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from launcher.config.hosts import Place, parse_rules
+from launcher.config.settings import LiveSettings
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
 from launcher.gateway.proxy import Proxy
@@ -13,7 +14,7 @@ MAX_DENIALS = 100
 """This many denied hosts are recorded for each run, and each of them once."""
 
 
-def proxy_for(records: Records, run: Run) -> Proxy:
+def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
     recorded: set[Place] = set()
 
     def rules() -> list[Place]:
@@ -28,4 +29,4 @@ def proxy_for(records: Records, run: Run) -> Proxy:
                     run.thread, run.id, EventKind.EGRESS_DENIED, host=asked.host, port=asked.port, fix=fix
                 )
 
-    return Proxy(rules, denied)
+    return Proxy(rules, denied, lambda: settings.current.environment)
