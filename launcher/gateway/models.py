@@ -1,6 +1,5 @@
 """Passes a sandbox's model requests to its provider, adding the key that the sandbox never has."""
 
-import ssl
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -10,6 +9,7 @@ import trio
 
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES
 from launcher.gateway.exchange import Exchange, Headers, Rejection, end_to_end
+from launcher.gateway.outbound import http_client
 
 INFERENCE_PATHS = {
     ANTHROPIC_MESSAGES: (b"/v1/messages", b"/v1/messages/count_tokens"),
@@ -20,7 +20,6 @@ INFERENCE_PATHS = {
 _NOT_PASSED_UP = (b"host", b"authorization", b"x-api-key", b"cookie", b"accept-encoding", b"expect")
 _NOT_PASSED_DOWN = (b"set-cookie", b"content-length", b"content-encoding")
 _ERROR_BYTES = 1 << 16
-_CA_FILES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 
 
 @dataclass(frozen=True)
@@ -54,9 +53,7 @@ class Providers:
                 # The turn's own timeout bounds the rest: a model may think for a long time.
                 extensions={"timeout": httpx.Timeout(None, connect=15).as_dict()},
             )
-            self._client = self._client or httpx.AsyncClient(
-                verify=trusted_authorities(self._environment), limits=httpx.Limits(max_connections=None)
-            )
+            self._client = self._client or http_client(self._environment, limits=httpx.Limits(max_connections=None))
             response = await self._client.send(outbound, stream=True)
             try:
                 await _relay(route, response, exchange)
@@ -66,14 +63,6 @@ class Providers:
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
             cause = _without_key(route, _cause(error).encode()).decode()
             raise Rejection(502, f"Mosaic could not reach the provider {route.provider}: {cause}") from None
-
-
-def trusted_authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
-    """The system's, or those that SSL_CERT_FILE and SSL_CERT_DIR name, and any that other tools were given."""
-    context = ssl.create_default_context()
-    for path in {environment[name] for name in _CA_FILES if environment.get(name)}:
-        context.load_verify_locations(path)
-    return context
 
 
 async def _relay(route: Route, response: httpx.Response, exchange: Exchange) -> None:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from launcher.config.secrets import Secret
+from launcher.config.settings import LiveSettings
 from launcher.contract.events import EventKind
 from launcher.gateway.models import Providers
 from launcher.gateway.server import Gateway
@@ -38,6 +39,7 @@ class RunServices:
     providers: Providers
     dispatcher: Dispatcher
     read_secret: Callable[[Secret, int], Awaitable[str | None]]
+    settings: LiveSettings
 
 
 async def supervise_run(services: RunServices, run: Run) -> None:
@@ -58,7 +60,7 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                 await collect()
                 async with start_runner(plan.sandbox, hold=[lock]) as link:
                     _record_spawn(records, run, link)
-                    gateway = Gateway(services.providers, run.plan.route, proxy_for(records, run))
+                    gateway = Gateway(services.providers, run.plan.route, proxy_for(records, run, services.settings))
                     await serve(run, link, records, services.dispatcher, gateway, partial(collect, live=True))
             except Exception as error:
                 run.fail(error)

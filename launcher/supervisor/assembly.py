@@ -71,7 +71,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
         async with aclosing(providers), trio.open_nursery() as tasks:
             jobs = Jobs(tasks)
             keys = Keys(settings, jobs)
-            services = RunServices(records, locks, planner, counts, providers, dispatcher, keys.read)
+            services = RunServices(records, locks, planner, counts, providers, dispatcher, keys.read, settings)
             scheduler = Scheduler(settings, records, _runtime(services), jobs, tasks)
             trackers = Trackers(settings, records.tasks, keys)
             doctor = partial(Doctor, planner=planner, enforcer=enforcer, keys=keys)
