@@ -24,7 +24,7 @@ from launcher.gateway.requests import ModelRequest
 from launcher.gateway.sender import Sender
 from launcher.gateway.troubles import Prospect, Trouble, trouble_in_response
 
-_NETWORK_SETTINGS = ("_PROXY", "_CA_BUNDLE", "_CA_CERTS", "SSL_CERT_FILE", "SSL_CERT_DIR")
+_NETWORK_SETTINGS = ("_PROXY", "_CA_BUNDLE", "_CA_CERTS")
 
 
 class Providers:

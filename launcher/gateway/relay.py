@@ -1,5 +1,7 @@
 """Passes a provider's response on to the sandbox, and meters it on the way."""
 
+from launcher.gateway.host_proxy import MalformedProxy
+from launcher.gateway.outbound import cause_of
 import ssl
 
 import httpx
@@ -33,6 +35,8 @@ class Relay:
         async for chunk in self._response.aiter_bytes():
             if len(body := body + chunk) > ERROR_BYTES:
                 break
+        if proxy := self._response.extensions.get("host_proxy"):
+            body = proxy.without_login(body.decode("latin-1")).encode("latin-1")
         return without_key(body, self._key)
 
     async def pass_on_error(self, body: bytes, *, final: bool) -> None:
@@ -112,10 +116,9 @@ def connection_trouble(error: BaseException, key: str | None) -> Trouble:
     causes = [error]
     while inner := causes[-1].__cause__ or causes[-1].__context__:
         causes.append(inner)
-    lasting = (ssl.SSLCertVerificationError, httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError)
+    lasting = (ssl.SSLCertVerificationError, MalformedProxy, httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError)
     prospect = Prospect.DENIED if any(isinstance(cause, lasting) for cause in causes) else Prospect.PASSING
-    words = next(filter(None, map(str, causes)), type(error).__name__)  # The outer errors may have no text.
-    return Trouble(prospect, without_key(words.encode(errors="replace"), key).decode())
+    return Trouble(prospect, without_key(cause_of(error).encode(errors="replace"), key).decode())
 
 
 def without_key(data: bytes, key: str | None) -> bytes:

@@ -59,7 +59,7 @@ def trouble_in_response(status: int, headers: Mapping[str, str], body: bytes, no
         return Trouble(Prospect.NO_CREDIT, words)
     if status == 402:  # OpenRouter answers so for a passing lack too, and then says when to come back.
         return Trouble(Prospect.PASSING if "retry-after" in headers else Prospect.NO_CREDIT, words, resets_at)
-    if status in (401, 403):
+    if status in (401, 403, 407):
         return Trouble(Prospect.DENIED, words)
     if is_passing(status) and _NEVER_FITS not in words:
         return Trouble(Prospect.PASSING, words, resets_at)

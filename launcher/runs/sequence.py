@@ -1,5 +1,6 @@
 """A run, in order."""
 
+from launcher.config.settings import LiveSettings
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
@@ -39,6 +40,7 @@ class RunServices:
     providers: Providers
     dispatcher: Dispatcher
     keys: KeySource
+    settings: LiveSettings
 
 
 async def supervise_run(services: RunServices, run: Run) -> None:
@@ -75,7 +77,7 @@ def _gateway_for(services: RunServices, run: Run, key: str | None) -> Gateway:
     if model:
         run.harness.provider = ProviderUse(run, model, key, services.records, services.keys)
         route = None if run.plan.is_subscribed else Route(model, run.harness.provider)
-    return Gateway(services.providers, route, proxy_for(services.records, run))
+    return Gateway(services.providers, route, proxy_for(services.records, run, services.settings))
 
 
 def _record_start(records: Records, run: Run) -> Thread:
