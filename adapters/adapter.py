@@ -1,12 +1,13 @@
 """What an adapter supplies: how to start its harness, how to talk to it, and how it writes transcripts."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import HarnessReport, ToolCall
+from adapters.reports import HarnessReport, ToolCall, ToolEnded
 
 ANTHROPIC_MESSAGES = "anthropic-messages"
 OPENAI_COMPLETIONS = "openai-completions"
@@ -89,11 +90,32 @@ class Adapter(NamedTuple):
     """Whether the harness is a separate program that the user must install."""
 
 
-def tool_call(name: str, arguments: Json) -> ToolCall:
+def tool_call(name: str, arguments: Json, call: str) -> ToolCall:
     """Summarise a tool call in one line: its command, path or pattern if it has one, or else all its arguments."""
     main_arguments = (arguments[key] for key in ("command", "file_path", "path", "pattern") if key in arguments)
     subject = next(main_arguments, None) or json.dumps(arguments, ensure_ascii=False)
-    return ToolCall(name[:100], " ".join(str(subject)[:400].split())[:200])
+    return ToolCall(name[:100], " ".join(str(subject)[:400].split())[:200], call)
+
+
+def digest(*parts: object) -> str:
+    """Return a short hash of JSON values. The order of an object's keys makes no difference."""
+    # A checksum is enough to notice a repeat, and hashlib would load OpenSSL into every runner.
+    return f"{zlib.crc32(json.dumps(parts, sort_keys=True).encode()):08x}"
+
+
+class RunningCalls:
+    """Remembers each tool call until it ends, because a harness does not repeat the input beside the result."""
+
+    def __init__(self) -> None:
+        self._digests: dict[str, str] = {}
+
+    def begin(self, call: str, name: str, arguments: Json) -> ToolCall:
+        self._digests[call] = digest(name, arguments)
+        return tool_call(name, arguments, call)
+
+    def end(self, call: str, result: object) -> Iterator[ToolEnded]:
+        if begun := self._digests.pop(call, None):
+            yield ToolEnded(call, digest(begun, result))
 
 
 def merged(base: Json, overrides: Json) -> Json:

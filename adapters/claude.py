@@ -14,10 +14,9 @@ from adapters.adapter import (
     ANTHROPIC_MESSAGES,
     Adapter,
     Invocation,
+    RunningCalls,
     Step,
     TranscriptFormat,
-    merged,
-    tool_call,
 )
 from adapters.lines import Json, decode
 from adapters.orders import HarnessSpec
@@ -25,6 +24,7 @@ from adapters.reports import (
     Compacted,
     Finished,
     HarnessReady,
+    ProviderTrouble,
     Text,
     ToolCall,
     Transcript,
@@ -64,6 +64,23 @@ _HEADLESS = (
 _PERSONAL = f"{_CONFIG_DIR}/personal"
 """The user's skills are loaded as a plugin, because an empty --setting-sources also hides the usual skills folder."""
 _PROJECTS = f"{inside.STORE}/{TRANSCRIPTS.folder}"
+_WEEK_MS = str(7 * 24 * 3600 * 1000)
+_PATIENCE = {
+    "API_FORCE_IDLE_TIMEOUT": "0",
+    "API_TIMEOUT_MS": _WEEK_MS,
+    "CLAUDE_STREAM_FIRST_BYTE_TIMEOUT_MS": _WEEK_MS,
+    "CLAUDE_STREAM_IDLE_TIMEOUT_MS": _WEEK_MS,
+    "CLAUDE_ASYNC_AGENT_STALL_TIMEOUT_MS": _WEEK_MS,
+}
+"""Makes Claude Code wait while the gateway holds a request.
+
+A JavaScript timer of over 24 days fires at once. A week stays below that even where Claude Code adds to it.
+"""
+_DEFAULT_SETTINGS = {"skipWebFetchPreflight": True}
+"""WebFetch would first ask api.anthropic.com about the host, and the sandbox cannot reach that."""
+_FIXED_SETTINGS = {"cleanupPeriodDays": 36500, "skipDangerousModePermissionPrompt": True}
+_SPILL_FILE = re.compile(r"/tool-results/[\w.-]+")
+"""A long result names the file that holds all of it, and that name differs from call to call."""
 
 
 def invoke(spec: HarnessSpec) -> Invocation:
@@ -71,8 +88,8 @@ def invoke(spec: HarnessSpec) -> Invocation:
     exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(spec.transcript)}.jsonl")
     bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
     tools = {"command": bridge, "args": [*arguments, f"{_CONFIG_DIR}/mosaic-tools.json"], "alwaysLoad": True}
-    access = {"ANTHROPIC_BASE_URL": inside.GATEWAY_URL, "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY}
-    if spec.subscription:
+    access = {"ANTHROPIC_BASE_URL": inside.GATEWAY_URL, "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY, **_PATIENCE}
+    if spec.subscription:  # Nothing holds its requests, so Claude Code keeps its usual timeouts.
         access = {
             "ANTHROPIC_BASE_URL": spec.subscription["url"],
             "CLAUDE_CODE_OAUTH_TOKEN": spec.subscription["token"],
@@ -104,9 +121,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
         },
         files={
             **({f"{_CONFIG_DIR}/.claude.json": json.dumps(_first_run_answers())} if spec.interactive else {}),
-            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(
-                merged(spec.settings, {"cleanupPeriodDays": 36500, "skipDangerousModePermissionPrompt": True})
-            ),
+            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(_DEFAULT_SETTINGS | spec.settings | _FIXED_SETTINGS),
             f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {**spec.mcp_servers, "mosaic": tools}}),
             f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(spec.tools),
             f"{_CONFIG_DIR}/mosaic-prompt.md": spec.prompt + _agents_md(),
@@ -148,8 +163,38 @@ def _agents_md() -> str:
         return f"\n\n# The repository's AGENTS.md\n\n{file.read(256 << 10)}"
 
 
+class _Pieces:
+    """Collects an answer that the model's output limit cut. Claude Code asks for the rest, but keeps only that."""
+
+    def __init__(self) -> None:
+        self.cut = ""
+        """The text of the replies that were cut short since the last tool call."""
+        self.latest = ""
+        """The text of the latest reply, unless it was cut short."""
+        self._reply: object = None
+
+    def add(self, message: Json) -> None:
+        """Take a part of a reply. A streamed reply comes as one message for each of its blocks, all with one id."""
+        if message.get("id") != self._reply:
+            self._reply, self.latest = message.get("id"), ""
+        for block in message["content"]:
+            if block["type"] == "text":
+                self.latest += block["text"]
+            elif block["type"] == "tool_use":
+                self.cut = self.latest = ""
+        self.stop(message.get("stop_reason"))
+
+    def stop(self, reason: object) -> None:
+        if reason in ("max_tokens", "model_context_window_exceeded"):
+            self.cut, self.latest = self.cut + self.latest, ""
+
+
 class ClaudeDriver:
     def __init__(self) -> None:
+        self._calls = RunningCalls()
+        self._pieces = _Pieces()
+        self._resets_at: float | None = None
+        """When the subscription's limit resets, while it rejects requests. Claude Code says so only the first time."""
         self._asked: str | None = None
         """The uuid of the message that is waiting for its result."""
         self._compaction: Finished | None = None
@@ -187,7 +232,18 @@ class ClaudeDriver:
                 yield Text(text)
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
                 self._context = sum(_tokens(message.get("usage", {}))) or self._context
-                yield from (tool_call(use["name"], use["input"]) for use in blocks if use["type"] == "tool_use")
+                if not event.get("is_api_error_message"):
+                    self._pieces.add(message)
+                for use in (block for block in blocks if block["type"] == "tool_use"):
+                    yield self._calls.begin(str(use["id"]), use["name"], use["input"])
+            case {"type": "stream_event", "event": {"delta": {"stop_reason": reason}}}:
+                self._pieces.stop(reason)
+            case {"type": "user", "message": {"content": list(blocks)}}:
+                for result in (block for block in blocks if block["type"] == "tool_result"):
+                    content = _SPILL_FILE.sub("", json.dumps(result.get("content")))
+                    yield from self._calls.end(result["tool_use_id"], content)
+            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
+                self._resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" else None
             case {"type": "system", "subtype": "init", "session_id": str(name)}:
                 yield Transcript(name)
                 if not self._asked:
@@ -210,6 +266,10 @@ class ClaudeDriver:
 
     def _result(self, event: Json) -> Iterator[Step]:
         text = str(event.get("result") or "; ".join(map(str, event.get("errors", ()))))
+        pieces, self._pieces = self._pieces, _Pieces()
+        truncated = event.get("api_error") == "max_output_tokens"
+        if pieces.cut and (truncated or not event.get("is_error")):
+            text = pieces.cut + pieces.latest
         # A result that does not name our message comes from a background task. The exception is a compaction,
         # whose result names no message in older releases.
         if not self._asked or self._asked not in event.get(
@@ -220,7 +280,12 @@ class ClaudeDriver:
         self._asked = None
         if self._compaction:
             yield Finished(self._compaction.ok, self._compaction.text or text)
+        elif truncated:
+            yield Finished(False, text, truncated=True)
         else:  # The subtype is "success" also when the provider failed.
+            if event.get("terminal_reason") == "api_error":
+                status = event.get("api_error_status")
+                yield ProviderTrouble(status, self._resets_at if status == 429 else None)
             yield Finished(not event.get("is_error"), text)
 
 

@@ -42,6 +42,7 @@ class HarnessSpec(NamedTuple):
     """The provider's id for the model. This, `provider` and `api` are empty when the thread has no model."""
     api: str
     model_limits: Json
+    """Those of the model's `contextWindow`, `maxTokens`, `images` and `reasoning` that the config gives."""
     settings: Json
     tools: list[Json]
     has_skills: bool
@@ -49,6 +50,8 @@ class HarnessSpec(NamedTuple):
     subscription: Json
     """A subscription's `token`, which the harness itself must hold, and its `url`. It is empty with an API key."""
     interactive: bool = False
+    provider_host: str = ""
+    """The host name in the provider's real address, from which a harness may tell the provider's quirks."""
 
 
 class Turn(NamedTuple):

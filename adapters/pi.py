@@ -1,6 +1,7 @@
 """Pi, in RPC mode."""
 
 import json
+import re
 from collections.abc import Iterator
 
 from adapters import inside
@@ -10,10 +11,10 @@ from adapters.adapter import (
     OPENAI_RESPONSES,
     Adapter,
     Invocation,
+    RunningCalls,
     Step,
     TranscriptFormat,
     merged,
-    tool_call,
 )
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
@@ -30,9 +31,12 @@ TRANSCRIPTS = TranscriptFormat(
 
 _AGENT_DIR = f"{inside.HOME}/.pi/agent"
 _SESSION_DIR = f"{inside.STORE}/{TRANSCRIPTS.folder}"
-_KNOWN_TO_PI = {("anthropic", ANTHROPIC_MESSAGES), ("openai", OPENAI_RESPONSES)}
+_BUILT_IN = {("anthropic", ANTHROPIC_MESSAGES), ("openai", OPENAI_RESPONSES)}
+_SPILL_FILE = re.compile(r"/pi-[a-z]+-[0-9a-f]+\.log")
+"""A long result names the file that holds all of it, and that name differs from call to call."""
 _SETTINGS = {
     "cacheWarming": "off",  # Otherwise Pi makes paid requests while it is idle.
+    "httpIdleTimeoutMs": 0,  # The gateway may hold a request for hours. Pi takes 0 as 24 days.
     "quietStartup": True,
     "retry": {"maxRetries": 3, "baseDelayMs": 1000},
 }
@@ -43,10 +47,12 @@ def transcript_path(spec: HarnessSpec) -> str:
 
 
 def invoke(spec: HarnessSpec) -> Invocation:
-    provider: Json = {"baseUrl": inside.GATEWAY_URL, "apiKey": inside.PLACEHOLDER_KEY}
-    # If Pi knows the provider, we list no models, so that Pi keeps its own context windows and prices.
-    if (spec.provider, spec.api) not in _KNOWN_TO_PI or spec.model_limits:
-        provider |= {"api": spec.api, "models": [{"id": spec.model, **spec.model_limits}]}
+    access = {"baseUrl": _gateway_url(spec), "apiKey": inside.PLACEHOLDER_KEY}
+    provider = {**access, "modelOverrides": {spec.model: _overrides(spec.model_limits)}}
+    model = {**access, "provider": spec.provider, "id": spec.model, "api": spec.api}
+    # Left alone, Pi takes a model of Anthropic's or OpenAI's that is newer than itself for one like their default.
+    # That is a better guess than a bare declaration, but `modelOverrides` does not apply to it.
+    may_declare = (spec.provider, spec.api) not in _BUILT_IN or spec.model_limits
     servers = {name: {"exposure": "direct", **server} for name, server in spec.mcp_servers.items()}
     return Invocation(
         argv=[
@@ -58,6 +64,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
             *("--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes"),
             *("--append-system-prompt", f"{_AGENT_DIR}/mosaic-prompt.md"),
             *("--extension", f"{inside.LIBRARY}/adapters/programs/pi_tools.js"),
+            *(("--extension", f"{inside.LIBRARY}/adapters/programs/pi_model.js") if may_declare else ()),
             *(("--skill", inside.SKILLS) if spec.has_skills else ()),
             *(("--extension", "builtin:mcp") if spec.mcp_servers else ()),
         ],
@@ -66,14 +73,35 @@ def invoke(spec: HarnessSpec) -> Invocation:
             f"{_AGENT_DIR}/models.json": json.dumps({"providers": {spec.provider: provider}}),
             f"{_AGENT_DIR}/settings.json": json.dumps(merged(_SETTINGS, spec.settings)),
             f"{_AGENT_DIR}/mcp.json": json.dumps({"mcpServers": servers}),
+            f"{_AGENT_DIR}/mosaic-model.json": json.dumps(model),
             f"{_AGENT_DIR}/mosaic-prompt.md": spec.prompt,
             f"{_AGENT_DIR}/mosaic-tools.json": json.dumps(spec.tools),
         },
     )
 
 
+def _gateway_url(spec: HarnessSpec) -> str:
+    """Return the gateway's address, spelled so that it contains the provider's host name.
+
+    Pi picks a provider's quirks by searching the text of `baseUrl` for host names. The `..` takes the name out of
+    the path again before a request is sent.
+    """
+    # Anthropic's own name would make Pi keep the conversation on the server, which it avoids behind any proxy.
+    if not spec.provider_host or "api.anthropic.com" in spec.provider_host:
+        return inside.GATEWAY_URL
+    return f"{inside.GATEWAY_URL}/{spec.provider_host}/.."
+
+
+def _overrides(limits: Json) -> Json:
+    overrides = dict(limits)
+    if "images" in overrides:
+        overrides["input"] = ["text", "image"] if overrides.pop("images") else ["text"]
+    return overrides
+
+
 class PiDriver:
     def __init__(self) -> None:
+        self._calls = RunningCalls()
         self._outcome: Finished | None = None
         """The result to report if Pi ends the turn now. It is None between turns."""
         self._aborting = False
@@ -102,7 +130,9 @@ class PiDriver:
             }:
                 yield Text(text)
             case {"type": "tool_execution_start", "toolName": str(name), "args": dict(arguments)}:
-                yield tool_call(name, arguments)
+                yield self._calls.begin(str(event["toolCallId"]), name, arguments)
+            case {"type": "tool_execution_end", "toolCallId": str(call), "result": dict(result)}:
+                yield from self._calls.end(call, _SPILL_FILE.sub("", json.dumps(result.get("content"))))
             case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
                 self._outcome = _outcome_of(message)
                 yield from self._usage(message["usage"], context=None)
@@ -148,7 +178,9 @@ def _outcome_of(message: Json) -> Finished:
         case {"stopReason": "error" | "aborted" as reason}:
             return Finished(False, str(message.get("errorMessage") or reason))
         case {"content": list(blocks)}:
-            return Finished(True, "".join(block["text"] for block in blocks if block["type"] == "text"))
+            text = "".join(block["text"] for block in blocks if block["type"] == "text")
+            truncated = message.get("stopReason") == "length"
+            return Finished(not truncated, text, truncated)
     return Finished(True, "")
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from adapters.adapter import Step
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import Compacted, Finished, Text, ToolCall
+from adapters.reports import Compacted, Finished, Text, ToolCall, ToolEnded
 
 
 class PlainDriver:
@@ -25,8 +25,10 @@ class PlainDriver:
         match event:
             case {"Text": {"text": str(text)}}:
                 yield Text(text)
-            case {"ToolCall": {"name": str(name), "summary": str(summary)}}:
-                yield ToolCall(name, summary)
+            case {"ToolCall": {"name": str(name), "summary": str(summary), "call": str(call)}}:
+                yield ToolCall(name, summary, call)
+            case {"ToolEnded": {"call": str(call), "digest": str(digest)}}:
+                yield ToolEnded(call, digest)
             case {"Compacted": _}:
                 yield Compacted(None)
             case {"Finished": {"ok": bool(ok), "text": str(text)}}:

@@ -46,7 +46,7 @@ class ProviderTrouble(NamedTuple):
     status: int | None
     """The HTTP status, or None if there was none, as when the provider could not be reached."""
     resets_at: float | None
-    """When the subscription's limit that rejected a request of this turn resets, in seconds since the epoch."""
+    """When the subscription's limit resets, in seconds since the epoch. It is None if no such limit was reached."""
 
 
 class Finished(NamedTuple):

@@ -7,9 +7,10 @@ import signal
 import sys
 from collections.abc import Callable
 
+from adapters.adapter import digest
 from adapters.lines import encode
 from adapters.programs.turns import Turns, tell
-from adapters.reports import MAX_TEXT_BYTES, Compacted, Finished, Text, ToolCall
+from adapters.reports import MAX_TEXT_BYTES, Compacted, Finished, Text, ToolCall, ToolEnded
 from adapters.request import now
 
 _HEADER = re.compile(r"^Message \d+ from \S+, sent \S+, class (\w+):\n\n", re.MULTILINE)
@@ -24,7 +25,7 @@ class Stub:
         self._turns = turns
         self._transcript = transcript
         self._directives: dict[str, Callable[[str], str]] = {
-            "SH": self._shell,
+            "SH": lambda command: self._call("sh", command, self._shell),
             "TOOL": self._tool,
             "COMPACT": lambda _: self.compact().text,
             "SLEEP": self._sleep,
@@ -64,10 +65,18 @@ class Stub:
             raise Failed(f"{word[:50]} is not one of the stub's directives")
         return self._directives[word](argument) if word else ""
 
+    def _call(self, name: str, argument: str, tool: Callable[[str], str]) -> str:
+        call, result = os.urandom(4).hex(), None
+        tell(ToolCall(name, argument[:200], call))
+        try:
+            result = tool(argument)
+            return result
+        finally:
+            tell(ToolEnded(call, digest(name, argument, result)))
+
     def _shell(self, command: str) -> str:
         import subprocess  # This and the tool client are imported late, which saves a quarter of the start-up.
 
-        tell(ToolCall("sh", command[:200]))
         with open(os.memfd_create("output"), "rb") as output:
             shell = subprocess.Popen(
                 ["/bin/sh", "-c", command],
@@ -82,10 +91,12 @@ class Stub:
     def _tool(self, argument: str) -> str:
         from adapters.programs.tool_client import call_tool
 
+        def ask(arguments: str) -> str:
+            reply = call_tool(name, json.loads(arguments or "{}"))
+            return str(reply["error"]["data"]["code"]) if "error" in reply else json.dumps(reply["result"])
+
         name, _, arguments = argument.partition(" ")
-        tell(ToolCall(name, arguments[:200]))
-        reply = call_tool(name, json.loads(arguments or "{}"))
-        return str(reply["error"]["data"]["code"]) if "error" in reply else json.dumps(reply["result"])
+        return self._call(name, arguments, ask)
 
     def _sleep(self, seconds: str) -> str:
         self._turns.wait(seconds=float(seconds))

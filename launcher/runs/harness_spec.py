@@ -1,10 +1,12 @@
 """What a harness is told when it starts."""
 
+from urllib.parse import urlsplit
+
 from adapters import registry
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from launcher.config.models import find_model
-from launcher.config.settings import Settings
+from launcher.config.models import Model, find_model
+from launcher.config.settings import ModelEntry, Settings
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.roles import Role
@@ -22,7 +24,6 @@ def harness_spec(
     harness = settings.config.harnesses[thread.harness]
     model = find_model(settings, thread.model) if thread.model else None
     provider = model.provider if model else None
-    limits = {"contextWindow": provider.context_window, "maxTokens": provider.max_tokens} if provider else {}
     prompt = [
         role.prompt,
         thread.task and f"Your task is {thread.task}. `get_task` has it in full.\n",
@@ -36,13 +37,26 @@ def harness_spec(
         provider=model.provider_name if model else "",
         model=model.id if model else "",
         api=provider.api if provider else "",
-        model_limits={name: value for name, value in limits.items() if value},
+        model_limits=_model_limits(model) if model else {},
         settings=harness.settings,
         tools=tools,
         has_skills=bool(harness.skills),
         mcp_servers=harness.mcp_servers if _has_mcp(installation) else {},
         subscription={},
+        # The rest of the address stays outside the sandbox, because it may hold credentials.
+        provider_host=(urlsplit(provider.base_url).hostname or "") if provider else "",
     )
+
+
+def _model_limits(model: Model) -> Json:
+    entry = model.provider.models.get(model.id, ModelEntry())
+    limits = {
+        "contextWindow": entry.context_window or model.provider.context_window,
+        "maxTokens": entry.max_tokens or model.provider.max_tokens,
+        "images": entry.images,
+        "reasoning": entry.reasoning,
+    }
+    return {name: value for name, value in limits.items() if value is not None}
 
 
 def cautions(settings: Settings, name: str, installation: Installation) -> list[str]:
