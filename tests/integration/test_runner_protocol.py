@@ -59,10 +59,10 @@ async def test_a_report_with_a_missing_or_mistyped_field_is_dropped():
     ours, theirs = socket.socketpair()
     with theirs:
         for method, params in [
-            ("Finished", {"text": "in any order", "ok": True}),
-            ("Finished", {"ok": "yes", "text": ""}),
-            ("Finished", {"ok": True}),
-            ("Finished", [True, "by position"]),
+            ("Finished", {"text": "in any order", "truncated": False, "ok": True}),
+            ("Finished", {"ok": "yes", "text": "", "truncated": False}),
+            ("Finished", {"ok": True, "truncated": False}),
+            ("Finished", [True, "by position", False]),
             ("Text", {"text": 5}),
             ("Compacted", {"entry": []}),
             ("NoSuchReport", {}),
@@ -71,7 +71,10 @@ async def test_a_report_with_a_missing_or_mistyped_field_is_dropped():
             theirs.sendall(json.dumps({"jsonrpc": "2.0", "method": method, "params": params}).encode() + b"\n")
     with closing(Channel(trio.socket.from_stdlib_socket(ours))) as channel:
         await Link(channel, None, None).listen(hear)
-    assert [(type(report), report) for report in heard] == [(Finished, (True, "in any order")), (Text, ("last",))]
+    assert [(type(report), report) for report in heard] == [
+        (Finished, Finished(True, "in any order")),
+        (Text, ("last",)),
+    ]
 
 
 async def test_another_protocol_version_is_refused_with_both_numbers_and_the_next_step(spec):
