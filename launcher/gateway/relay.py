@@ -1,7 +1,5 @@
 """Passes a provider's response on to the sandbox, and meters it on the way."""
 
-from launcher.gateway.host_proxy import MalformedProxy
-from launcher.gateway.outbound import cause_of
 import ssl
 
 import httpx
@@ -10,6 +8,8 @@ from adapters.lines import LineSplitter
 from launcher import waiting
 from launcher.gateway.exchange import Exchange, Headers, end_to_end
 from launcher.gateway.gate import Attempt
+from launcher.gateway.host_proxy import MalformedProxy
+from launcher.gateway.outbound import cause_of
 from launcher.gateway.prices import cost_of
 from launcher.gateway.requests import MAX_BODY_BYTES, ModelRequest
 from launcher.gateway.sender import Sender
@@ -116,7 +116,13 @@ def connection_trouble(error: BaseException, key: str | None) -> Trouble:
     causes = [error]
     while inner := causes[-1].__cause__ or causes[-1].__context__:
         causes.append(inner)
-    lasting = (ssl.SSLCertVerificationError, MalformedProxy, httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError)
+    lasting = (
+        ssl.SSLCertVerificationError,
+        MalformedProxy,
+        httpx.InvalidURL,
+        httpx.UnsupportedProtocol,
+        httpx.LocalProtocolError,
+    )
     prospect = Prospect.DENIED if any(isinstance(cause, lasting) for cause in causes) else Prospect.PASSING
     return Trouble(prospect, without_key(cause_of(error).encode(errors="replace"), key).decode())
 

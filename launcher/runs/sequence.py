@@ -1,10 +1,10 @@
 """A run, in order."""
 
-from launcher.config.settings import LiveSettings
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
 
+from launcher.config.settings import LiveSettings
 from launcher.contract.events import EventKind
 from launcher.gateway.models import Providers
 from launcher.gateway.server import Gateway, Route

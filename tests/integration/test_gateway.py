@@ -7,7 +7,7 @@ import threading
 import pytest
 import trustme
 
-from fixtures.model_replies import Stall
+from fixtures.model_replies import Fail, Say, Stall
 from fixtures.model_server import ModelServer
 from tests.instance import KEY, until
 
@@ -57,11 +57,47 @@ def test_the_hosts_proxy_is_used(mosaic, model):
     assert [request.path for request in model.requests] == ["http://127.0.0.1:9/v1/messages"]
 
 
-def test_an_unreachable_provider_is_named(mosaic):
+def test_an_unreachable_provider_is_waited_for_and_named(mosaic):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
-        start(mosaic, f"http://127.0.0.1:{unused.getsockname()[1]}")
-        assert "could not reach the provider anthropic" in mosaic.ask("t", f"{CURL} {GATEWAY}/v1/messages")
+        start(mosaic, f"http://127.0.0.1:{unused.getsockname()[1]}", waitSeconds=1)
+        done = mosaic.run("send", "t", f"{CURL} {GATEWAY}/v1/messages", status=1)
+    assert "t waits for the provider anthropic and will try again at" in done.stderr
+    assert "outlasts providers.anthropic.waitSeconds" in done.stderr
+    assert mosaic("turns", "t")[0]["outcome"] == "limited"
+
+
+@pytest.mark.parametrize(
+    ("auth", "header", "value"),
+    [("bearer", "authorization", f"Bearer {KEY}"), ("api-key", "api-key", KEY), ("x-api-key", "x-api-key", KEY)],
+)
+def test_the_key_goes_in_the_configured_header_with_fixed_headers_and_the_urls_query(
+    mosaic, model, auth, header, value
+):
+    start(mosaic, f"{model.url}/?api-version=2025-04-01", auth=auth, headers={"X-Team": "night"})
+    mosaic.ask("t", f"{CURL} -H 'api-key: mine' -H 'x-team: mine' '{GATEWAY}/v1/messages?beta=true&api-version=mine'")
+    (request,) = model.requests
+    assert request.path == "/v1/messages?api-version=2025-04-01&beta=true"
+    shown = {name: value for name, value in request.headers.items() if name.endswith(("key", "authorization", "team"))}
+    assert shown == {header: value, "x-team": "night"}
+
+
+def test_a_rejected_key_is_renewed_once_for_all_and_tried_once(mosaic, model, tmp_path):
+    start(mosaic, model.url, apiKeyCommand=f"echo >> {tmp_path}/runs; echo key-$(wc -l < {tmp_path}/runs)")
+    together = threading.Barrier(3)
+
+    def answer(request):
+        if request.headers["x-api-key"] == "key-2":
+            return Say("ok")
+        together.wait(30)
+        return Fail(401)
+
+    model.otherwise = answer
+    one = f"{CURL.removeprefix('SH ')} -o /dev/null {GATEWAY}/v1/messages"
+    assert mosaic.ask("t", f"SH {one} & {one} & {one}; wait") == "200" * 3
+    model.otherwise = lambda _: Fail(401)
+    assert mosaic.ask("t", f"SH {one}") == "401"
+    assert [request.headers["x-api-key"][-1] for request in model.requests] == [*"111222", *"23"]
 
 
 def test_a_request_is_dropped_upstream_when_its_client_leaves(mosaic, model):

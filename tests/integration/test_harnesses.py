@@ -69,15 +69,14 @@ def test_the_provider_gets_the_key_and_the_sandbox_cannot_find_it(mosaic, harnes
     assert not any(KEY in " ".join(process.cmdline()) for process in mosaic.processes("t"))
 
 
-@pytest.mark.parametrize("status", [401, 429, 500])
-def test_a_provider_error_fails_the_turn_with_its_cause(mosaic, harness, model, status):
+@pytest.mark.parametrize("status", [400, 401])
+def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic, harness, model, status):
     model.otherwise = lambda _: Fail(status, "the provider said no")
     done = mosaic.run("start", "t", "-m", "hello", status=1)
-    *retries, last = done.stderr.splitlines()
+    *_, last = done.stderr.splitlines()
     assert last.startswith("The turn failed: ")
     assert str(status) in last
-    assert any("retry" in line for line in retries) is (status != 401)
-    assert len(model.requests) <= (2 if status == 401 else 8)
+    assert len(model.requests) <= 2
     model.otherwise = lambda _: Say("better")
     assert mosaic.ask("t", "again") == "better"
 
