@@ -54,7 +54,7 @@ class RunPlan:
         """A subscription's token is the only secret that enters a sandbox."""
         if not (self.is_subscribed and self.model):
             return self
-        subscription = {"token": token, "url": self.model.provider.base_url}
+        subscription = {"token": token, "url": _without_secrets(self.model.provider.base_url)}
         return replace(self, harness=self.harness._replace(subscription=subscription))
 
 
@@ -96,7 +96,7 @@ class Planner:
         is_subscribed = self.subscribes(thread.harness, installation.adapter, thread.model or "")
         if model and is_subscribed:  # A subscription's token may be used only by the harness itself.
             secret = subscription_token(settings, thread.harness)
-            hosts = [*hosts, urlsplit(model.provider.base_url).netloc]
+            hosts = [*hosts, urlsplit(_without_secrets(model.provider.base_url)).netloc]
         wanted = [
             *mounts.workspace_mounts(thread),
             *mounts.memory_mounts(thread, session),
@@ -173,6 +173,11 @@ class Planner:
             problem = f"roles.{role.name}.tools names {', '.join(sorted(unknown))}, which is no tool"
             raise Refusal(Code.INVALID_CONFIG, f"In the config {self._settings.path}, {problem}.")
         return [tool.description for name, tool in tools.BY_NAME.items() if name in role.tools]
+
+
+def _without_secrets(url: str) -> str:
+    parts = urlsplit(url)
+    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
 
 
 def limits_of(sandbox: Sandbox) -> Limits:

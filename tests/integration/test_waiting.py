@@ -10,6 +10,7 @@ import pytest
 from fixtures.model_replies import Break, Call, Fail, Say, shell
 from fixtures.model_troubles import ERROR_EVENT, OVERLOADED, SPEND_CAP, rate_limit
 from tests.instance import kill, until
+from tests.outage import work_through_an_outage
 
 STEP = shell("echo ran >> steps")
 CURL = "SH curl -s -o /dev/null -w '%{http_code}' -d '{}' http://127.0.0.1:28080/v1/messages"
@@ -80,19 +81,39 @@ def test_what_waiting_cannot_mend_is_limited_at_once_and_can_be_resumed(mosaic, 
     assert steps(mosaic) == "ran\n"
 
 
-@pytest.mark.parametrize("after", [0, 3], ids=["first-event", "mid-answer"])
-def test_an_error_inside_a_stream_does_not_fail_the_turn(mosaic, harness, model, after):
-    model.script(Break(after, ERROR_EVENT), Say("The whole answer."))
-    result = mosaic("start", "t", "-m", "go")
-    assert (result["text"], result["usage"]["input"]) == ("The whole answer.", 200 if after else 100)
+def test_an_error_as_a_streams_first_event_never_reaches_the_harness(mosaic, harness, model):
+    model.script(Break(0, ERROR_EVENT), Say("The whole answer."))
+    done = mosaic.run("start", "t", "-m", "go")
+    assert (done.stdout, "retry" in done.stderr, model.requests[1].body) == (
+        "The whole answer.\n",
+        False,
+        model.requests[0].body,
+    )
 
 
-def test_a_turn_whose_harness_gives_up_on_broken_streams_is_parked_and_goes_on(mosaic, model):
+def answer_after_a_broken_one(mosaic, model):
+    model.script(broken := Break(3, ERROR_EVENT, pause=threading.Event()), Say("The whole answer."))
+    with mosaic.spawn("start", "t", "-m", "go") as start:
+        assert start.stdout.read(4) == "half"
+        broken.pause.set()
+        start.communicate()
+    return mosaic("log", "t")[-1]
+
+
+def test_an_error_in_the_middle_of_an_answer_does_not_fail_the_turn_and_both_requests_count(mosaic, harness, model):
+    result = answer_after_a_broken_one(mosaic, model)
+    assert (result["text"], result["usage"]["input"]) == ("The whole answer.", 200)
+
+
+def test_a_turn_whose_harness_gives_up_on_broken_answers_is_parked_and_goes_on(mosaic, model):
     mosaic.use("pi-1.10.0", model)
     mosaic.configure(harnesses={"pi": {"settings": {"retry": {"enabled": False}}}})
-    model.script(Break(3, ERROR_EVENT), Say("The whole answer."))
-    assert mosaic("start", "t", "-m", "go")["text"] == "The whole answer."
+    assert answer_after_a_broken_one(mosaic, model)["text"] == "The whole answer."
     assert outcomes(mosaic, "t") == ["parked", "answered"]
+
+
+def test_a_team_finishes_its_tasks_through_an_outage_with_no_command_typed(mosaic, model):
+    assert work_through_an_outage(mosaic, model, seconds=4) > 0
 
 
 def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model):
