@@ -78,8 +78,10 @@ class _Delivery:
                     most = self.request.model.provider.max_concurrent
                     attempt = await cleanup.enter_async_context(self.gate.attempt(most, self._still_waiting))
                 self._check_may_spend()
+                began = trio.current_time()
                 if await self._try(attempt, cleanup):
                     return
+                self.sender.lost(trio.current_time() - began)
 
     def _check_may_spend(self) -> None:
         if not self.request.is_free:

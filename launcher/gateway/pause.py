@@ -47,13 +47,13 @@ class Pause:
         return self.round
 
     def answered(self, sent_in: int) -> bool:
-        """The provider has begun a good answer. Returns whether this is the first one since it had trouble."""
+        """The provider has begun a good answer. Returns whether that ends an outage, and not just one failure."""
         self._unanswered -= 1
         if sent_in != self.round:
             return False
-        had_trouble, self.trouble, self._failures = self.trouble, None, 0
+        was_down, self.trouble, self._failures = self._failures > 1, None, 0
         self._at_a_time = min(RECOVERED_AT, self._at_a_time + 1)
-        return had_trouble is not None
+        return was_down
 
     def failed(self, sent_in: int, trouble: Trouble, now: float, chance: float) -> None:
         if sent_in == self.round:
@@ -68,4 +68,4 @@ class Pause:
 
     def lift(self) -> None:
         """A person wants it tried again now."""
-        self.until, self._failures = 0, 0
+        self.until = 0

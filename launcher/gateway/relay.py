@@ -1,6 +1,8 @@
 """Passes a provider's response on to the sandbox, and meters it on the way."""
 
 import ssl
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
 
 import httpx
 
@@ -19,6 +21,10 @@ from launcher.gateway.usage import AnswerReader
 ERROR_BYTES = 1 << 16
 
 _NOT_PASSED_DOWN = (b"set-cookie", b"content-length", b"content-encoding")
+_ENDED_EARLY = Trouble(Prospect.PASSING, "its answer ended before it was whole")
+
+_Piece = tuple[bytes, Trouble | None, bool]
+"""Some bytes of an answer, the trouble that it has shown so far, and whether the answer ends with them."""
 
 
 class Relay:
@@ -49,32 +55,19 @@ class Relay:
         await self._exchange.end()
 
     async def pass_on_answer(self, sender: Sender, attempt: Attempt) -> Trouble | None:
-        """Returns the trouble if a stream's first event is one that may pass. The sandbox was then sent nothing."""
-        reader, lines = self._reader, LineSplitter(MAX_BODY_BYTES)
+        """Returns the trouble if the answer begins with one that may pass. The sandbox was then sent nothing."""
         streamed = "event-stream" in self._response.headers.get("content-type", "")
-        unsent, whole = bytearray(), bytearray()
-
-        async def send() -> None:
-            if not attempt.was_answered:
-                sender.answering(attempt.answered())
-                await self._exchange.begin(self._response.status_code, self._headers())
-            await self._exchange.write(without_key(bytes(unsent), self._key) if reader.error else bytes(unsent))
-            unsent.clear()
-
         try:
-            async for chunk in self._response.aiter_bytes():
-                unsent += self._read_events(chunk, lines) if streamed else chunk
-                if not streamed and len(whole) < MAX_BODY_BYTES:
-                    whole += chunk
-                if not attempt.was_answered and (trouble := self._trouble()) and trouble.prospect is Prospect.PASSING:
-                    return trouble
-                if reader.is_over:  # The cost is on record before the harness can send its next request.
-                    self._record(sender, attempt, self._trouble())
-                if reader.has_begun or not streamed or len(unsent) > ERROR_BYTES:
-                    await send()
-            reader.read_json(bytes(whole))
-            await send()
-            self._record(sender, attempt, self._trouble())
+            async with aclosing(self._stream() if streamed else self._whole()) as pieces:
+                async for piece, trouble, is_last in pieces:
+                    if trouble and trouble.prospect is Prospect.PASSING and not attempt.was_answered:
+                        return trouble
+                    if not attempt.was_answered:
+                        sender.answering(attempt.answered())
+                        await self._exchange.begin(self._response.status_code, self._headers())
+                    if is_last:  # The cost is on record before the harness can send its next request.
+                        self._record(sender, attempt, trouble)
+                    await self._exchange.write(without_key(piece, self._key) if self._reader.error else piece)
             await self._exchange.end()
         except httpx.HTTPError as error:
             if not attempt.was_answered:
@@ -84,6 +77,22 @@ class Relay:
         finally:
             self._record(sender, attempt, None, whole=False)
         return None
+
+    async def _stream(self) -> AsyncGenerator[_Piece, None]:
+        """Each piece goes on as it comes, except that nothing does before the first event."""
+        reader, lines, unsent = self._reader, LineSplitter(MAX_BODY_BYTES), b""
+        async for chunk in self._response.aiter_bytes():
+            unsent += self._read_events(chunk, lines)
+            if reader.has_begun or len(unsent) > ERROR_BYTES:
+                yield unsent, self._trouble(), reader.is_over
+                unsent = b""
+        unsent += self._read_events(b"\n", lines).rstrip()  # The last line may have had no end.
+        yield unsent, self._trouble() if reader.is_over or reader.seems_whole else _ENDED_EARLY, True
+
+    async def _whole(self) -> AsyncGenerator[_Piece, None]:
+        body = await self._response.aread()
+        self._reader.read_json(body)
+        yield body, self._trouble(), True
 
     def _read_events(self, chunk: bytes, lines: LineSplitter) -> bytes:
         """Returns what to pass on. A client that did not ask for the usage may not expect it, and does not get it."""

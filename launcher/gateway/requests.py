@@ -19,6 +19,8 @@ INFERENCE_PATHS = {
 }
 MAX_BODY_BYTES = 64 << 20
 """A request is kept in memory, so that it can be sent again."""
+SILENCE_SECONDS = 1200
+"""A model may think for a long time. A connection that is silent for longer than this is taken for dead."""
 
 _KEY_HEADERS = (b"authorization", b"x-api-key", b"api-key")
 _NOT_PASSED_UP = (b"host", b"cookie", b"accept-encoding", b"expect", b"content-length", *_KEY_HEADERS)
@@ -58,8 +60,7 @@ class ModelRequest:
         if key is not None:
             auth = provider.auth or ("x-api-key" if provider.api == ANTHROPIC_MESSAGES else "bearer")
             headers["authorization" if auth == "bearer" else auth] = f"Bearer {key}" if auth == "bearer" else key
-        # The turn's own timeout bounds all but the connection, because a model may think for a long time.
-        timeout = httpx.Timeout(None, connect=15).as_dict()
+        timeout = httpx.Timeout(SILENCE_SECONDS, connect=15, pool=None).as_dict()
         url = base.rstrip("/") + path + (f"?{query}" if query else "")
         return httpx.Request("POST", url, headers=headers, content=self.body, extensions={"timeout": timeout})
 

@@ -23,6 +23,9 @@ class Sender(Protocol):
     def held(self) -> AbstractContextManager[None]:
         """This lies around each time in which a request waits to be sent."""
 
+    def lost(self, seconds: float) -> None:
+        """So long was spent on a try that failed, which counts as waiting."""
+
     def can_outwait(self, trouble: Trouble) -> bool:
         """Whether the trouble may pass before the provider's `waitSeconds` are over."""
 

@@ -54,7 +54,8 @@ def trouble_in_response(status: int, headers: Mapping[str, str], body: bytes, no
         error = json.loads(text).get("error")
     error = error if isinstance(error, dict) else {"message": error or text}
     words = " ".join(f"{status} {str(error.get('message') or text)[:500]}".split())
-    resets_at = next((at for at in _reset_times(status, headers, error, now) if now < at < now + 1e9), None)
+    times = (at for at in _reset_times(status, headers, error, now) if now < at < now + 1e9)
+    resets_at = next((max(at, now + 1) for at in times), None)  # A few milliseconds would make a tight loop.
     if status in (400, 402, 403, 429) and _NO_CREDIT.search(text):
         return Trouble(Prospect.NO_CREDIT, words)
     if status == 402:  # OpenRouter answers so for a passing lack too, and then says when to come back.

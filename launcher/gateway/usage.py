@@ -4,6 +4,7 @@ Anthropic counts cached tokens apart from the input, and OpenAI counts them as a
 """
 
 import json
+import re
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -13,6 +14,7 @@ from adapters.lines import Json
 
 _TELLING = (b'"usage"', b'"error"', b'"message_stop"', b'"response.completed"', b'"response.incomplete"')
 """Only an event with one of these in it is parsed, so the text of an answer passes at next to no cost."""
+_FINISHED = re.compile(rb'"finish_reason":\s*"')
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
 
 
@@ -37,6 +39,8 @@ class AnswerReader:
         """Whether an event has come. Comments, which only keep the connection open, are no events."""
         self.is_over = False
         """Whether the last event has come, after which a harness may go on without waiting for the stream's end."""
+        self.seems_whole = False
+        """Some servers of Chat Completions send no last event, and only give a reason for finishing."""
         self._api = api
         self._usage: Json = {}
 
@@ -47,6 +51,7 @@ class AnswerReader:
         self.has_begun = True
         data = line[5:].strip()
         self.is_over |= data == b"[DONE]"
+        self.seems_whole |= self._api == OPENAI_COMPLETIONS and bool(_FINISHED.search(data))
         event = self.read_json(data) if any(sign in data for sign in _TELLING) else {}
         return bool(event.get("usage")) and event.get("choices") == []
 

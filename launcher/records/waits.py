@@ -58,7 +58,8 @@ class Waits:
         with database.transaction():
             if wait.message and not database.row("SELECT 1 FROM unread WHERE message_id = ?", wait.message):
                 return  # The message has had its result meanwhile.
-            told = bool(database.row("SELECT 1 FROM waits WHERE provider = ? AND told", wait.provider))
+            overlapping = "SELECT 1 FROM waits WHERE provider = ?1 AND told AND coalesce(until, ?2) >= ?2"
+            told = bool(database.row(overlapping, wait.provider, wait.since))
             is_long = wait.reason is not Reason.GAVE_UP and (wait.until or 0) - wait.since > LONG_SECONDS
             if is_long and not told:
                 details = {"provider": wait.provider, "until": time_text(wait.until or 0), "detail": str(wait)}

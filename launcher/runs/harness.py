@@ -59,6 +59,8 @@ class Harness:
     def open_turn(self, record: Turn) -> None:
         self.turn = OpenTurn(record, self._run.plan.turn_seconds)
         self.meter.begin_turn()
+        if self.provider:
+            self.provider.begin_turn()
         if record.message:
             self.throttle.refill()
 

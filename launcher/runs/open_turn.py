@@ -58,6 +58,10 @@ class OpenTurn:
                 self._times_out_at += trio.current_time() - self._stopped_at
             self._set_deadline()
 
+    def give_back(self, seconds: float) -> None:
+        self._times_out_at += seconds
+        self._set_deadline()
+
     def tool_began(self, call: str) -> None:
         if call and len(self.running_tools) < _MOST_RUNNING_TOOLS:
             self.running_tools.add(call[:200])

@@ -47,13 +47,15 @@ class ProviderUse:
         self._records = records
         self._keys = keys
         self._can_continue = registry.load(run.thread.adapter).can_continue
-        self._wait = records.waits.of(run.thread.id)
-        """What is on record, so that the database is written only when that changes."""
         self._trouble: Trouble | None = None
-        """What the turn's last request ended with, if the harness has seen that."""
+        """The trouble that the harness has seen in this turn, unless a whole answer has come since."""
         self._turn: Turn | None = None
         """The turn that the latest request came in. Its cost may be known only just after that turn has ended."""
         self._in_flight = 0
+
+    @property
+    def _wait(self) -> Wait | None:
+        return self._records.waits.of(self._run.thread.id)
 
     # What the gateway asks and tells
 
@@ -82,18 +84,22 @@ class ProviderUse:
     @contextmanager
     def in_flight(self) -> Iterator[None]:
         turn = self._run.harness.turn
-        self._turn, self._trouble = turn.record if turn else None, None
+        self._turn = turn.record if turn else None
         self._in_flight += 1
         try:
             yield
         finally:
             self._in_flight -= 1
-            if not self._in_flight and self._wait and not self._wait.message:
+            if not self._in_flight and (wait := self._wait) and not wait.message:
                 self._end_wait()
             self._run.changed.fire()
 
     def held(self) -> AbstractContextManager[None]:
         return self._run.harness.turn.clock_stopped() if self._run.harness.turn else nullcontext()
+
+    def lost(self, seconds: float) -> None:
+        if self._run.harness.turn:
+            self._run.harness.turn.give_back(seconds)
 
     def can_outwait(self, trouble: Trouble) -> bool:
         return self._patience().can_outwait(trouble.resets_at, waiting.wall_time())
@@ -119,8 +125,7 @@ class ProviderUse:
 
     def answering(self, provider_is_back: bool) -> None:
         records, thread = self._records, self._run.thread
-        if self._wait and self._wait.until:
-            self._wait = replace(self._wait, until=None)
+        if (wait := self._wait) and wait.until:
             records.eventually(lambda: records.waits.suspend(thread.id))
         if provider_is_back:
             records.eventually(lambda: records.waits.provider_is_back(self._model.provider_name, waiting.wall_time()))
@@ -129,6 +134,7 @@ class ProviderUse:
         if tokens:
             self._run.harness.meter.count(self._turn, tokens, cost)
         if whole:
+            self._trouble = None
             self._end_wait()
         if trouble and trouble.prospect is Prospect.NO_CREDIT:
             self.gives_up(trouble)
@@ -148,11 +154,14 @@ class ProviderUse:
             case reports.Text() | reports.ToolEnded():
                 self._end_wait()
 
+    def begin_turn(self) -> None:
+        self._trouble = None
+
     async def judge(self, end: TurnEnd) -> TurnEnd:
         """The end of a turn, given what its requests met. A turn that trouble has failed is parked if it can be."""
         with trio.move_on_after(1):  # A harness that gives up a request says so before the gateway sees it leave.
             await self._run.changed.until(lambda: not self._in_flight or end.outcome is Outcome.ANSWERED)
-        trouble, self._trouble = self._trouble, None
+        trouble = self._trouble
         if not (trouble and end.outcome is Outcome.FAILED):
             return end
         trouble = replace(trouble, words=trouble.words or " ".join(end.text[:500].split()))
@@ -188,17 +197,12 @@ class ProviderUse:
         wait = Wait(thread.id, self._message(), name, since, until, trouble.words, reason, self._can_park())
         known = self._wait
         if not (
-            known and known.until and known.message == wait.message and until <= known.until and not self._is_over()
+            known and known.until and until <= known.until and replace(known, until=until, words=wait.words) == wait
         ):
-            self._wait = wait
             self._records.eventually(lambda: self._records.waits.put(wait))
-
-    def _is_over(self) -> bool:
-        return self._records.waits.of(self._run.thread.id) != self._wait
 
     def _end_wait(self) -> None:
         if self._wait:
-            self._wait = None
             self._records.eventually(lambda: self._records.waits.end(self._run.thread.id))
 
 

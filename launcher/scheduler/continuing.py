@@ -4,6 +4,8 @@ A harness keeps a prompt and its finished tool calls, so nothing is run again. A
 gets its next turn by itself. One that has had its result is followed by a new request, when a person asks for that.
 """
 
+from dataclasses import replace
+
 from adapters import registry
 from launcher.compactions.files import list_streams
 from launcher.contract.outcomes import Outcome
@@ -44,6 +46,9 @@ def cut_off_turn(records: Records, thread: Thread) -> Turn | None:
 def failed_turn(records: Records, thread: Thread) -> Turn | None:
     """The turn that `resume --failed` goes on with. A request that waits in the queue takes its place."""
     turn = records.turns.last_with_message(thread)
+    if turn and turn.message and turn.outcome is Outcome.PARKED:  # Its request may have failed while it was parked.
+        result = records.messages.result_of(records.messages.get(turn.message))
+        turn = replace(turn, outcome=result.outcome) if result else turn
     if not turn or turn.outcome in _NOT_FAILURES or thread.stopped or records.messages.has_requests(thread):
         return None
     return turn

@@ -82,6 +82,12 @@ def test_the_key_goes_in_the_configured_header_with_fixed_headers_and_the_urls_q
     assert shown == {header: value, "x-team": "night"}
 
 
+def test_a_key_that_is_quoted_in_an_error_with_status_200_stays_outside(mosaic, model):
+    start(mosaic, model.url)
+    model.script(Fail(200, f"bad key {KEY}"))
+    assert "bad key [the key]" in mosaic.ask("t", f"{CURL} {GATEWAY}/v1/messages")
+
+
 def test_a_rejected_key_is_renewed_once_for_all_and_tried_once(mosaic, model, tmp_path):
     start(mosaic, model.url, apiKeyCommand=f"echo >> {tmp_path}/runs; echo key-$(wc -l < {tmp_path}/runs)")
     together = threading.Barrier(3)

@@ -91,8 +91,8 @@ def test_an_error_as_a_streams_first_event_never_reaches_the_harness(mosaic, har
     )
 
 
-def answer_after_a_broken_one(mosaic, model):
-    model.script(broken := Break(3, ERROR_EVENT, pause=threading.Event()), Say("The whole answer."))
+def answer_after_a_broken_one(mosaic, model, last=ERROR_EVENT):
+    model.script(broken := Break(3, last, pause=threading.Event()), Say("The whole answer."))
     with mosaic.spawn("start", "t", "-m", "go") as start:
         assert start.stdout.read(4) == "half"
         broken.pause.set()
@@ -105,10 +105,11 @@ def test_an_error_in_the_middle_of_an_answer_does_not_fail_the_turn_and_both_req
     assert (result["text"], result["usage"]["input"]) == ("The whole answer.", 200)
 
 
-def test_a_turn_whose_harness_gives_up_on_broken_answers_is_parked_and_goes_on(mosaic, model):
+@pytest.mark.parametrize("last", [ERROR_EVENT, {"type": "ping"}], ids=["error", "early-end"])
+def test_a_turn_whose_harness_gives_up_on_broken_answers_is_parked_and_goes_on(mosaic, model, last):
     mosaic.use("pi-1.10.0", model)
     mosaic.configure(harnesses={"pi": {"settings": {"retry": {"enabled": False}}}})
-    assert answer_after_a_broken_one(mosaic, model)["text"] == "The whole answer."
+    assert answer_after_a_broken_one(mosaic, model, last)["text"] == "The whole answer."
     assert outcomes(mosaic, "t") == ["parked", "answered"]
 
 
@@ -132,6 +133,17 @@ def test_a_parked_turn_can_be_ended(mosaic, model, command, outcome):
     mosaic.reaches("t", "queued")
     assert mosaic(command, "t")["waiting"] is None
     assert mosaic("wait", message, status=1)["outcome"] == outcome
+
+
+def test_a_parked_request_that_its_budget_fails_can_be_resumed(mosaic, model):
+    mosaic.use("pi-1.10.0", model)
+    model.script(STEP, rate_limit(3600))
+    message = mosaic("start", "t", "-m", "go", "--no-wait")["message"]
+    mosaic.reaches("t", "queued")
+    mosaic("budget", "t", "0")
+    assert mosaic("wait", message, status=1)["outcome"] == "over-budget"
+    mosaic("budget", "t", "1")
+    assert [thread["name"] for thread in mosaic("resume", "--failed")] == ["t"]
 
 
 def test_a_subscriptions_limit_parks_the_turn_until_it_resets(mosaic, model):
@@ -183,6 +195,12 @@ def test_a_result_reaches_the_pm_when_it_can_think_again(mosaic, model, refusal)
     mosaic("start", "pm", "--role", "pm", "-m", "go")
     assert "is kept" in until(lambda: mosaic("inbox"))[0]["text"]
     assert (mosaic.reaches("pm", "queued")["queue"], mosaic("send", "pm", "Well?", status=1)["ok"]) == (1, False)
+    model.otherwise = lambda _: rate_limit(100)
+    mosaic("resume", "pm")
+    until(lambda: outcomes(mosaic, "pm")[-1] == "parked")
+    model.otherwise = lambda _: refusal
+    mosaic("resume", "pm")
+    assert "is kept" in until(lambda: mosaic("inbox"))[0]["text"]
     model.otherwise = lambda _: Say("Heard.")
     assert [thread["name"] for thread in mosaic("resume", "--failed")] == ["pm"]
     until(lambda: mosaic("log", "pm")[-1]["text"] == "Heard.")

@@ -50,6 +50,12 @@ def test_backoff_grows_with_each_round_and_starts_afresh_after_an_answer():
     assert pauses == [1, 2, 4, 1]
 
 
+def test_an_answer_after_one_failure_ends_no_outage():
+    pause = Pause()
+    pause.failed(pause.sent(0), OVERLOADED, 0, 0)
+    assert pause.answered(pause.sent(1)) is False
+
+
 async def sent_at(gate, count, most=None, first_byte=1, rest=100):
     """When each of so many requests is sent. They all arrive at once, in order."""
     times = {}

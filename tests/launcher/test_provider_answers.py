@@ -52,6 +52,7 @@ def test_whether_waiting_helps(found, prospect):
         (trouble(429, {"retry-after": "25"}), 25),
         (trouble(429, {"retry-after": "2", "retry-after-ms": "1500"}), 1.5),
         (trouble(503, {"retry-after": "Fri, 15 Jan 2027 08:01:00 GMT"}), 60),
+        (trouble(429, {"retry-after-ms": "5"}), 1),
         (trouble(429, resets_at=NOW + 900), 900),
         (trouble(429, {"x-ratelimit-reset-tokens": "6m0.5s", "x-ratelimit-remaining-tokens": "0"}), 360.5),
         (trouble(429, {"x-ratelimit-reset-tokens": "20ms", "x-ratelimit-remaining-tokens": "7"}), None),
