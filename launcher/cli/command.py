@@ -74,13 +74,30 @@ def connect() -> Client:
     client = Client()
     for warning in client.warnings:
         note(warning)
+    client.on_warning = note
     return client
 
 
+GROUPS = {
+    "Get work done": ("init", "start", "send", "ls", "top", "attach", "inbox", "stop"),
+    "Review and take the work": ("diff", "pull", "sync", "rm"),
+    "Run a team": ("task", "state", "launches", "budget", "mcp"),
+    "Look after a thread": ("interrupt", "resume", "wait", "log", "turns", "events"),
+    "Reach into its sandbox": ("allow", "exec", "port", "open"),
+    "Manage its memory": ("sessions", "compact", "clear", "scan"),
+    "Set up and run Mosaic": ("doctor", "demo", "completion", "reload", "serve", "shutdown", "fleet"),
+}
+"""The commands as `mosaic --help` lists them, the everyday ones first."""
+
+
 def overview(*, fleet: bool = False) -> str:
-    summaries = {name: each.summary for name, each in COMMANDS.items() if name.startswith("fleet ") is fleet}
-    summaries |= {} if fleet else {"fleet": "Spread threads over several machines. `mosaic fleet` lists how."}
-    listed = "\n".join(f"  {name:<{15 if fleet else 11}} {summary}" for name, summary in sorted(summaries.items()))
+    summaries = {name: each.summary for name, each in COMMANDS.items()}
+    summaries["fleet"] = "Spread threads over several machines. `mosaic fleet` lists how."
+    groups = {"Use a fleet": [name for name in COMMANDS if name.startswith("fleet ")]} if fleet else GROUPS
+    listed = "\n\n".join(
+        "\n".join([f"{title}:", *(f"  {name:<{15 if fleet else 11}} {summaries[name]}" for name in names)])
+        for title, names in groups.items()
+    )
     return (
         "Mosaic runs coding agents in sandboxes and supervises them.\n\n"
         f"usage: mosaic COMMAND [--json] ...\n\n{listed}\n\n`mosaic COMMAND --help` has details and an example."

@@ -20,8 +20,9 @@ def serve(args: Args) -> None:
 
 @command("reload", example="ANTHROPIC_API_KEY=... mosaic reload")
 def reload(args: Args) -> None:
-    """Have the supervisor read its config again, and take keys from this environment.
+    """Hand the supervisor the keys and PATH of this environment, and have it read its files again.
 
+    An edit of the config itself needs no reload.
     No turn is interrupted. A running thread keeps its old settings until it starts again.
     """
     client = connect()

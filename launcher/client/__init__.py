@@ -14,7 +14,7 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from launcher import instance
 from launcher.client.connection import Connection, Disconnected, Listener, running_data_root
@@ -39,7 +39,9 @@ class Client:
         """Connect to the instance of `config`, or else to the one that `mosaic` would use."""
         self.config = os.path.abspath(config) if config else instance.config_path()
         self.warnings: list[str] = []
-        """What is wrong with the config, if this client started the supervisor or could not read the file."""
+        """What the supervisor has said is wrong with the config: when this client started it, and at each call."""
+        self.on_warning: Callable[[str], object] = lambda _: None
+        """This is also called with each warning that comes with a call."""
         self.data_root = self._find_data_root()
         self._autostart = autostart
         self.connection = self._connect(autostart)
@@ -63,6 +65,7 @@ class Client:
     def call(self, method: str, listener: Listener | None = None, /, **params: object) -> Any:
         """Call any verb. Parameters that are None are left out."""
         given = {name: value for name, value in params.items() if value is not None}
+        self.connection.on_warning = self._warn
         return self.connection.call(method, given, listener)
 
     # Threads
@@ -225,6 +228,11 @@ class Client:
         self._configured.append({"project": project, "cwd": cwd, "readOnly": read_only})
         self.call("connection.configure", None, **self._configured[-1])
 
+    def init(self, cwd: str, *, project: str | None = None, write: bool = False) -> views.Proposal:
+        """Propose the config's entry for the repository around `cwd`, and with `write` put it there."""
+        proposal: views.Proposal = self.call("project.init", cwd=cwd, project=project, write=write)
+        return proposal
+
     def state(self) -> views.State:
         state: views.State = self.call("state")
         return state
@@ -298,13 +306,17 @@ class Client:
                     raise
                 self._outlast(refusal, listener)
 
+    def _warn(self, text: str) -> None:
+        if text not in self.warnings:
+            self.warnings.append(text)
+            self.on_warning(text)
+
     def _find_data_root(self) -> str:
         try:
             return instance.data_root(self.config, instance.read_config(self.config))
-        except Refusal as refusal:
+        except Refusal:
             if (root := running_data_root(self.config)) is None:
                 raise
-            self.warnings.append(f"{refusal.message} The supervisor goes on with the settings that it has.")
             return root
 
     def _connect(self, autostart: bool) -> Connection:

@@ -40,6 +40,7 @@ class Connection:
         self._socket = socket.socket(socket.AF_UNIX)
         self._received = bytearray()
         self._calls = 0
+        self.on_warning: Callable[[str], object] = lambda _: None
         self.descriptors: list[int] = []
         """Those that the supervisor has passed. Whoever takes one closes it."""
         try:
@@ -64,7 +65,9 @@ class Connection:
             self._socket.sendall(json.dumps(request).encode() + b"\n")
         while True:
             message = self._receive()
-            if "method" in message:
+            if message.get("method") == "warning":
+                self.on_warning(message["params"]["text"])
+            elif "method" in message:
                 if listener:
                     listener(message["method"], message["params"])
             elif message["id"] not in (self._calls, None):

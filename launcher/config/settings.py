@@ -3,6 +3,7 @@
 import difflib
 import os
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args, get_origin
@@ -13,6 +14,7 @@ from msgspec import Meta, Struct, field
 from adapters import inside, registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
+from launcher.config import repositories
 from launcher.config.hosts import parse_rules
 from launcher.contract.params import Command, Dollars, Word
 from launcher.contract.refusal import Code, Refusal
@@ -165,11 +167,13 @@ class Config(Section, frozen=True):
         return self.projects.get(name) or Project(sandbox=self.sandbox)
 
     def project_at(self, folder: str | Path) -> str | None:
-        """The one whose repository most closely holds the folder."""
-        real = Path(os.path.realpath(folder))
-        repos = ((Path(os.path.realpath(each.repo)), name) for name, each in self.projects.items() if each.repo)
-        holding = [(repo, name) for repo, name in repos if real.is_relative_to(repo)]
-        return max(holding, key=lambda found: len(found[0].parts))[1] if holding else None
+        return repositories.project_at(self._repos(), folder)
+
+    def project_with_remote(self, url: str) -> str | None:
+        return repositories.project_with_remote(self._repos(), url)
+
+    def _repos(self) -> dict[str, Path]:
+        return {name: project.repo for name, project in self.projects.items() if project.repo}
 
 
 _BUILT_IN = {
@@ -202,16 +206,38 @@ class Settings:
     environment: Mapping[str, str]
 
 
-@dataclass
 class LiveSettings:
-    """Holds the settings that apply now. A reload replaces them as a whole."""
+    """Holds the settings that apply now. A reload replaces them as a whole, except for the data root."""
 
-    current: Settings
+    def __init__(self, first: Settings) -> None:
+        self.current = first
+        self.problem: Refusal | None = None
+        """Why the config, as it now stands, is not in use."""
+        self._seen: bytes | None = None
 
-    def reload(self, environment: Mapping[str, str]) -> None:
-        """Read the config again, with `environment` laid over the old one. The data root cannot change."""
+    def reload(self, environment: Mapping[str, str] = {}) -> None:
+        """Read the config again, with `environment` laid over the old one."""
         fresh = load_settings(str(self.current.path), {**self.current.environment, **environment})
-        self.current = replace(fresh, root=self.current.root)
+        self.current, self.problem = replace(fresh, root=self.current.root), None
+
+    def reload_if_edited(self) -> bool:
+        """Returns whether new settings apply.
+
+        Only an edit of the config itself counts. The files that it names may lie where an agent can write.
+        """
+        content = None
+        with suppress(OSError):
+            content = self.current.path.read_bytes()
+        if content is None or (content == self._seen and not self.problem):  # An editor may be replacing it just now.
+            return False
+        self._seen, self.problem = content, None
+        try:
+            if instance.read_config(str(self.current.path)) == self.current.document:
+                return False
+            self.reload()
+        except Refusal as refusal:
+            self.problem = refusal
+        return self.problem is None
 
 
 def load_settings(path: str, environment: Mapping[str, str]) -> Settings:

@@ -1,6 +1,6 @@
 """The JSON that the supervisor answers with. Keys are only ever added."""
 
-from typing import Literal, TypedDict
+from typing import Any, Literal, TypedDict
 
 ThreadState = Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
 
@@ -150,6 +150,16 @@ class Check(TypedDict):
     status: Literal["ok", "warn", "fail"]
     detail: str
     fix: str | None
+
+
+class Proposal(TypedDict):
+    project: str
+    config: str
+    entry: dict[str, Any]
+    """The project's whole entry in the config: what is there already, with what is proposed."""
+    changes: bool
+    written: bool
+    notes: list[str]
 
 
 class LaunchSwitch(TypedDict):

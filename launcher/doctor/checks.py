@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Literal
 
 from adapters import registry
-from launcher import instance
 from launcher.config.models import find_model, subscription_token
 from launcher.config.settings import USUAL_MODEL, Settings
 from launcher.contract.refusal import Refusal
@@ -57,10 +56,7 @@ class Doctor:
 
     async def examine(self) -> AsyncIterator[Check]:
         settings = self._settings
-        if instance.read_config(str(settings.path)) == settings.document:
-            yield check("config", "ok", settings.path)
-        else:
-            yield check("config", "warn", f"{settings.path} has changed since it was read", "Run `mosaic reload`.")
+        yield check("config", "ok", settings.path)
         for warning in settings.warnings:
             yield check("config", "warn", warning)
         yield (sandbox := await self._sandbox())

@@ -1,5 +1,6 @@
 """Finds the toolchains in the user's home, and the narrowest mounts that make each usable in a sandbox."""
 
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -37,3 +38,22 @@ def unmounted(home: Path, read_only: Sequence[Path]) -> Iterator[tuple[str, dict
             env = {name: str(home / path) for name, path in toolchain.env.items() if home / path in found}
             lines: dict[str, object] = {"readOnly": [f"~/{path.relative_to(home)}" for path in missing]}
             yield toolchain.name, lines | ({"env": env} if env else {})
+
+
+def mounts_for(program: Path, home: Path) -> tuple[list[Path], dict[str, str]]:
+    """The read-only paths and the variables with which a program that was found on PATH runs in a sandbox."""
+    real = Path(os.path.realpath(program))
+    for toolchain in KNOWN:
+        found = sorted(path for pattern in toolchain.paths for path in home.glob(pattern))
+        if any(map(program.is_relative_to, found)):
+            return found, {name: str(home / path) for name, path in toolchain.env.items() if home / path in found}
+    prefix, paths = real.parent.parent, [real]
+    if trees := [folder for folder in real.parents if folder.name == "node_modules"]:
+        paths = [program.parent, trees[-1]]  # Its link has to stay a link, or it does not find its own files.
+    elif real.name == "go":
+        paths = [prefix]
+    elif real.name.startswith(("node", "python")):  # Not the whole prefix, whose etc/ may hold a token.
+        paths = [prefix / part for part in ("bin", "lib", "include") if (prefix / part).is_dir()]
+    if not any(map(program.is_relative_to, paths)) and not (program.parent.parent / "pyvenv.cfg").exists():
+        paths.append(program)
+    return [path for path in paths if path.parts[1] not in ("usr", "bin")], {}  # Every sandbox has those two.

@@ -49,7 +49,7 @@ def find_installation(settings: Settings, name: str) -> Installation:
     adapter = registry.load(adapter_name)
     if not adapter.external:
         return Installation(adapter_name)
-    advice = f"set harnesses.{name}.command in {settings.path}, then run `mosaic reload`."
+    advice = f"set harnesses.{name}.command in {settings.path}."
     if not (harness.command or adapter.package):
         raise Refusal(Code.HARNESS_MISSING, f"The harness {name} needs a program: {advice}")
     first, *rest = harness.command or [adapter_name]

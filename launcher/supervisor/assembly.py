@@ -36,6 +36,7 @@ from launcher.supervisor.sweep import sweep
 from launcher.tasks.polling import Trackers
 from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.connection import ConnectionVerbs
+from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.sandbox import SandboxVerbs
@@ -80,6 +81,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             dispatcher.add(
                 [
                     ProjectVerbs(records, trackers),
+                    InitVerbs(settings, planner),
                     ConnectionVerbs(settings, dispatcher),
                     SupervisorVerbs(settings, records, scheduler, lifetime, doctor),
                 ]
@@ -95,7 +97,9 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             tasks.start_soon(remove_other_copies, runner_copy)
             scheduler.open()
             tasks.start_soon(trackers.poll_forever)
-            tasks.start_soon(accept_clients, listener, dispatcher)
+            tasks.start_soon(
+                accept_clients, listener, dispatcher, partial(_look_at_config, settings, records, scheduler)
+            )
             greet(status_view(settings.current))
 
             await lifetime.ending.wait()
@@ -103,6 +107,14 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             lifetime.dismiss_waiters()
             await trio.sleep(0.05)  # This gives the last answers time to be written.
             tasks.cancel_scope.cancel()
+
+
+def _look_at_config(settings: LiveSettings, records: Records, scheduler: Scheduler) -> list[str]:
+    if settings.reload_if_edited():
+        with suppress(Refusal):  # The database cannot be read, which the call itself will say.
+            scheduler.reconsider(*records.threads.all())
+        return settings.current.warnings
+    return [f"{settings.problem} The last good settings stay in use."] if settings.problem else []
 
 
 def _runtime(services: RunServices) -> Runtime:

@@ -1,7 +1,7 @@
 """The host socket."""
 
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 
@@ -17,6 +17,9 @@ from launcher.rpc.dispatch import Dispatcher
 
 MAX_CALLS = 64
 """One connection may have this many calls under way. A client that reads no answers is then not read either."""
+
+LookAtConfig = Callable[[], list[str]]
+"""Takes up an edit of the config, and returns what the person should be told about it."""
 
 
 @contextmanager
@@ -35,18 +38,22 @@ def bound(root: Path) -> Iterator[trio.socket.SocketType]:
             path.unlink(missing_ok=True)
 
 
-async def accept_clients(listener: trio.socket.SocketType, dispatcher: Dispatcher) -> None:
+async def accept_clients(
+    listener: trio.socket.SocketType, dispatcher: Dispatcher, look_at_config: LookAtConfig
+) -> None:
     async with trio.open_nursery() as nursery:
         while True:
             try:
-                nursery.start_soon(serve_client, (await listener.accept())[0], dispatcher)
+                nursery.start_soon(serve_client, (await listener.accept())[0], dispatcher, look_at_config)
             except OSError:  # Out of descriptors, for now.
                 await trio.sleep(0.1)
 
 
-async def serve_client(connected: trio.socket.SocketType, dispatcher: Dispatcher) -> None:
+async def serve_client(
+    connected: trio.socket.SocketType, dispatcher: Dispatcher, look_at_config: LookAtConfig = list
+) -> None:
     caller, channel = Caller(Who.HUMAN if _is_our_user(connected) else None), Channel(connected)
-    room = trio.Semaphore(MAX_CALLS)
+    room, told = trio.Semaphore(MAX_CALLS), set()
 
     async def answer(request: wire.Request, task_status: trio.TaskStatus[None]) -> None:
         task_status.started()  # So that calls begin in the order in which they were sent.
@@ -64,6 +71,10 @@ async def serve_client(connected: trio.socket.SocketType, dispatcher: Dispatcher
                     except Refusal as refusal:
                         await channel.send(wire.error_response(None, refusal))
                     else:
+                        for text in look_at_config() if caller.who else ():
+                            if text not in told:
+                                told.add(text)
+                                await channel.send({"jsonrpc": "2.0", "method": "warning", "params": {"text": text}})
                         await room.acquire()
                         await calls.start(answer, request)
             # A script may close its writing side and still wait for its answers.

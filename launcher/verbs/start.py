@@ -12,7 +12,7 @@ from launcher.jobs.mirrors import Mirrors
 from launcher.records import Records
 from launcher.records.feed import Output
 from launcher.roles import DEFAULT_ROLE
-from launcher.rpc.access import Access
+from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler.creation import NewThread
@@ -93,8 +93,9 @@ class StartVerbs:
         elif params.cwd and (around := await repository_around(git)):
             source = str(around)
             notes = [f"{params.thread} works on a private clone of {source}, as with --repo."]
-        place = workspace or (source if source and is_local(source) else None)
-        project = project or (place and self._settings.current.config.project_at(place)) or usual_project
+        project = project or self._project_of(params, workspace, source) or usual_project
+        if project != DEFAULT_PROJECT:
+            notes.append(f"{params.thread} belongs to the project {project}.")
         new = NewThread(
             params.thread,
             project,
@@ -110,3 +111,13 @@ class StartVerbs:
             allow_hosts=checked_hosts(*params.allow_hosts),
         )
         return await starting_from(params.from_, new, self._records.threads, self._mirrors)
+
+    def _project_of(self, params: Start, workspace: Path | None, source: str | None) -> str | None:
+        """The folder that the person named or stands in decides, since a project may be one part of a repository."""
+        config = self._settings.current.config
+        if workspace or not source:
+            return config.project_at(workspace) if workspace else None
+        if not is_local(source):
+            return config.project_with_remote(source)
+        named = Path(params.cwd or "/", params.repo or "").resolve()
+        return config.project_at(named if named.is_relative_to(source) else source)

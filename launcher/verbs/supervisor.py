@@ -95,6 +95,8 @@ class SupervisorVerbs:
     @verb("supervisor.doctor", Access.WRITE, waits=True)
     async def doctor(self, call: Call, params: Params) -> list[views.Check]:
         """Starts a sandbox, and checks the config, the harnesses and the keys."""
+        if self._settings.problem:
+            raise self._settings.problem
         return [check async for check in self._doctor(self._settings.current).examine()]
 
     @verb("supervisor.shutdown", Access.WRITE)

@@ -31,7 +31,7 @@ def test_each_failure_comes_with_its_fix(mosaic, tmp_path):
     assert "ANTHROPIC_API_KEY" in found["model anthropic/claude-sonnet-5"]["detail"]
     assert "watchdog" in found["limits"]["detail"]
     mosaic.configure(maxRunning=3)
-    assert "mosaic reload" in checks(mosaic, status=1)["config"]["fix"]
+    assert checks(mosaic, status=1)["config"]["status"] == "ok"
     mosaic.config_file.write_text("{")
     assert "not valid JSON" in mosaic.run("doctor", status=1).stdout
 

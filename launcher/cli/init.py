@@ -1,0 +1,40 @@
+"""`mosaic init`."""
+
+import json
+import os
+import sys
+
+from launcher.cli.command import Args, Argument, command, connect, flag
+from launcher.cli.output import BOLD, note, print_json, say, write
+
+
+@command(
+    "init",
+    flag("--yes", "write the entry without asking", "-y"),
+    Argument("--project", metavar="P", help="its name; by default that of the repository's folder"),
+    example="cd ~/code/app && mosaic init",
+)
+def init(args: Args) -> int:
+    """Set up the repository around this folder as a project.
+
+    Proposes its set-up, hosts and toolchains from its lock files, shows that, and asks before it writes the config.
+    It runs none of the repository's code, and is safe to run again. With --json it writes only with --yes.
+    """
+    client, cwd = connect(), os.getcwd()
+    proposal = client.init(cwd, project=args.project, write=args.yes)
+    if args.json:
+        print_json(proposal)
+        return 0
+    for text in proposal["notes"]:
+        note(text)
+    say(f"projects.{proposal['project']} in {proposal['config']}:", BOLD)
+    say(json.dumps(proposal["entry"], indent=2, ensure_ascii=False))
+    if proposal["changes"] and not args.yes:
+        write("Write this? [y/N] ")
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            say("Nothing was written. `mosaic init --yes` does not ask.")
+            return 1
+        client.init(cwd, project=proposal["project"], write=True)
+    done = "Written." if proposal["changes"] else "The config has all this already."
+    say(f'{done} Next: mosaic start NAME -m "What to do"')
+    return 0

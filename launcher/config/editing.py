@@ -1,0 +1,43 @@
+"""Changes the config file on a person's behalf, and keeps all else that is in it."""
+
+import json
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from launcher import instance
+from launcher.contract.refusal import Code, Refusal
+
+
+def added_to(present: dict[str, Any], proposed: dict[str, Any]) -> dict[str, Any]:
+    """What the person has written stands. A list gains the entries that it lacks."""
+    result = dict(present)
+    for key, value in proposed.items():
+        if isinstance(value, dict):
+            result[key] = added_to(present.get(key) or {}, value)
+        elif isinstance(value, list):
+            result[key] = list(dict.fromkeys([*present.get(key, ()), *value]))
+        else:
+            result.setdefault(key, value)
+    return result
+
+
+def write_project(config: Path, name: str, entry: dict[str, Any]) -> None:
+    """The file is replaced in one step. If it is a symlink, as among dotfiles, its target is."""
+    document: dict[str, Any] = instance.read_config(str(config))
+    document.setdefault("projects", {})[name] = entry
+    target = Path(os.path.realpath(config))
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+            with open(fresh := Path(folder, target.name), "w", encoding="utf-8", errors="backslashreplace") as file:
+                file.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+                file.flush()
+                os.fsync(file.fileno())
+            shutil.copymode(target, fresh) if target.exists() else fresh.chmod(0o600)
+            fresh.replace(target)
+    except OSError as error:
+        advice = f"Add the entry that was shown as projects.{name} yourself."
+        raise Refusal(Code.INVALID_CONFIG, f"Cannot write the config {config}: {error.strerror}. {advice}") from None

@@ -1,0 +1,86 @@
+"""Tells from a repository's files how its dependencies are installed. It reads those files, and runs none."""
+
+import re
+import shlex
+import tomllib
+from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from typing import Any
+
+Read = Callable[[str], str]
+"""Gives the text of a file at the top of the repository."""
+
+_TEST_EXTRAS = ("dev", "test", "tests", "testing")
+_SETUP_TARGETS = ("setup", "bootstrap", "deps", "dependencies", "install-deps", "dev-setup")
+_DOWNLOAD = re.compile(
+    r"""\b(?:resolved|url|registry|tarball|source|git|index-url)["']?\s*[:= ]\s*["']?"""
+    r"(?:\w+\+)?https?://(?:[^/@\s\"']*@)?([A-Za-z0-9.-]+(?::\d+)?)"
+)
+
+
+@dataclass(frozen=True)
+class Ecosystem:
+    file: str
+    """The file that it was recognised by."""
+    setup: str
+    programs: tuple[str, ...]
+    preset: str | None = None
+
+
+def ecosystems(files: Collection[str], read: Read) -> list[Ecosystem]:
+    found = [*_python(files, read), *_node(files)]
+    if "Cargo.toml" in files:
+        found.append(Ecosystem("Cargo.toml", "cargo fetch", ("cargo",), "@rust"))
+    if "go.mod" in files:
+        found.append(Ecosystem("go.mod", "go mod download", ("go",), "@go"))
+    if "Makefile" in files:
+        targets = re.findall(r"^([\w-]+)\s*:(?!=)", read("Makefile"), re.MULTILINE)
+        if target := next((name for name in _SETUP_TARGETS if name in targets), None):
+            found.append(Ecosystem("Makefile", f"make {target}", ("make",)))
+    return found
+
+
+def download_hosts(text: str) -> list[str]:
+    """The hosts that a lock file downloads from, such as a company's own registry."""
+    # npm also records where a package's author takes donations.
+    without_funding = re.sub(r'"funding":\s*(\{[^{}]*\}|\[[^\[\]]*\])', "", text)
+    return list(dict.fromkeys(host.lower() for host in _DOWNLOAD.findall(without_funding)))
+
+
+def _python(files: Collection[str], read: Read) -> Iterator[Ecosystem]:
+    project: dict[str, Any] = {}
+    with suppress(tomllib.TOMLDecodeError):
+        project = tomllib.loads(read("pyproject.toml")).get("project", {}) if "pyproject.toml" in files else {}
+    extras = [name for name in _TEST_EXTRAS if name in project.get("optional-dependencies", ())]
+    if "uv.lock" in files:
+        yield Ecosystem("uv.lock", " --extra ".join(["uv sync --frozen", *extras]), ("uv", "python3"), "@python")
+        return
+    patterns = (
+        "requirements.txt",
+        *(form.format(kind) for kind in _TEST_EXTRAS for form in ("requirements[-_]{}.txt", "{}[-_]requirements.txt")),
+    )
+    lists = [name for pattern in patterns for name in sorted(files) if fnmatch(name, pattern)]
+    wanted = [f"-r {name}" for name in lists]
+    if project or "setup.py" in files:
+        wanted.append("-e " + shlex.quote(f".[{','.join(extras)}]" if extras else "."))
+    if wanted:
+        # The environment ignores itself, so that it cannot go into a commit.
+        setup = f"python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install {' '.join(wanted)}"
+        yield Ecosystem(
+            lists[0] if lists else "pyproject.toml" if project else "setup.py", setup, ("python3",), "@python"
+        )
+
+
+def _node(files: Collection[str]) -> Iterator[Ecosystem]:
+    for file, setup in (
+        ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
+        ("package-lock.json", "npm ci"),
+        ("npm-shrinkwrap.json", "npm ci"),
+        ("yarn.lock", "yarn install --frozen-lockfile"),
+        ("package.json", "npm install --no-package-lock"),
+    ):
+        if file in files:
+            yield Ecosystem(file, setup, ("node", setup.partition(" ")[0]), "@npm")
+            return

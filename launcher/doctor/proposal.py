@@ -1,0 +1,152 @@
+"""What `mosaic init` proposes for a repository, from its files and from what this machine has."""
+
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from launcher.compactions.files import open_regular
+from launcher.config.editing import added_to
+from launcher.config.hosts import WEB_PORTS, Place, is_allowed, parse_place, parse_rules
+from launcher.config.settings import USUAL_MODEL, Settings
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.doctor.ecosystems import Ecosystem, download_hosts, ecosystems
+from launcher.doctor.toolchains import mounts_for
+from launcher.runs.installation import default_harness, find_installation
+from launcher.runs.planner import Planner
+from launcher.workspaces.clone import check_not_in_data_root, repository_around
+from launcher.workspaces.git import Git
+
+_LOCAL_SETTINGS = re.compile(r"\.env(\.(test|testing|dev|development))?(\.local)?")
+"""The untracked files that tests and dev servers usually need. Those for production are not among them."""
+_READ_BYTES = 64 << 20
+
+
+async def propose(settings: Settings, planner: Planner, cwd: Path, name: str | None) -> views.Proposal:
+    git = Git(cwd, settings.environment)
+    if (top := await repository_around(git)) is None:
+        raise Refusal(Code.NOT_FOUND, f"{cwd} is not in a git repository. Run `git init` and commit, then try again.")
+    check_not_in_data_root(top, settings.root)
+    name = name or settings.config.project_at(top) or _free_name(settings, top)
+    tracked = set((await git.at(top)("ls-files", "-z", "--", ":(glob)*")).split("\0"))
+    draft = _Draft(settings, top, name)
+    for ecosystem in ecosystems(tracked, draft.read):
+        draft.add(ecosystem)
+    draft.add_local_settings(tracked)
+    present: dict[str, Any] = _projects_in(settings).get(name, {})
+    entry = added_to(present, draft.entry())
+    notes = [*draft.notes, _about_harness(settings, planner)]
+    changed = entry != present
+    return {
+        "project": name,
+        "config": str(settings.path),
+        "entry": entry,
+        "changes": changed,
+        "written": False,
+        "notes": notes,
+    }
+
+
+class _Draft:
+    def __init__(self, settings: Settings, top: Path, name: str) -> None:
+        self.notes: list[str] = []
+        self._top = top
+        self._environment = settings.environment
+        self._home = Path(settings.environment.get("HOME", "/"))
+        self._sandbox = settings.config.project(name).sandbox
+        self._steps: list[str] = []
+        self._copy: list[str] = []
+        self._hosts: list[str] = []
+        self._read_only: list[Path] = []
+        self._env: dict[str, str] = {}
+
+    def read(self, name: str) -> str:
+        with suppress(OSError), open_regular(self._top, name) as descriptor:
+            return os.read(descriptor, _READ_BYTES).decode("utf-8-sig", errors="replace")
+        return ""
+
+    def add(self, ecosystem: Ecosystem) -> None:
+        self._steps.append(ecosystem.setup)
+        self.notes.append(f"Found {ecosystem.file}.")
+        if ecosystem.preset and ecosystem.preset not in self._sandbox.allow_hosts:
+            self._hosts.append(ecosystem.preset)
+        self._hosts += self._other_hosts(ecosystem.file)
+        for program in ecosystem.programs:
+            if found := shutil.which(program, path=self._environment.get("PATH")):
+                paths, env = mounts_for(Path(found), self._home)
+                self._read_only += [path for path in paths if self._needs_mount(path)]
+                self._env |= {name: value for name, value in env.items() if name not in self._sandbox.env}
+            else:
+                self.notes.append(f"{program} is not on PATH. Install it, then run `mosaic reload` and `mosaic init`.")
+
+    def add_local_settings(self, tracked: set[str]) -> None:
+        names = (path.name for path in sorted(self._top.iterdir()) if path.is_file() and not path.is_symlink())
+        self._copy = [name for name in names if _LOCAL_SETTINGS.fullmatch(name) and name not in tracked]
+        if self._copy:
+            self.notes.append(
+                f"Agents will be able to read {', '.join(self._copy)}. Take out of `copy` any that they must not."
+            )
+
+    def entry(self) -> dict[str, Any]:
+        if not self._steps:
+            self.notes.append("No committed lock file or manifest was found, so clones get no set-up.")
+        sandbox = {
+            "allowHosts": self._hosts,
+            "readOnly": [self._short(path) for path in self._read_only],
+            "env": self._env,
+        }
+        entry = {
+            "repo": self._short(self._top),
+            "setup": " && ".join(self._steps),
+            "copy": self._copy,
+            "sandbox": _filled(sandbox),
+        }
+        return _filled(entry)
+
+    def _other_hosts(self, file: str) -> Iterator[str]:
+        rules = parse_rules([*self._sandbox.allow_hosts, *self._hosts])
+        for host in (
+            download_hosts(self.read(file)) if file not in ("Makefile", "pyproject.toml", "package.json") else ()
+        ):
+            with suppress(ValueError):
+                place = parse_place(host)
+                if not is_allowed(rules, Place(place.host, place.port or WEB_PORTS[-1])):
+                    self.notes.append(f"{file} downloads from {host}, so agents will be able to reach that too.")
+                    yield host
+
+    def _needs_mount(self, path: Path) -> bool:
+        """A program in the repository's own environment needs none, because the set-up makes it anew."""
+        return not any(map(path.is_relative_to, [self._top, *self._sandbox.read_only, *self._read_only]))
+
+    def _short(self, path: Path) -> str:
+        return f"~/{path.relative_to(self._home)}" if self._home in path.parents and self._home.name else str(path)
+
+
+def _filled(values: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value}
+
+
+def _projects_in(settings: Settings) -> dict[str, Any]:
+    projects = settings.document.get("projects")
+    return projects if isinstance(projects, dict) else {}
+
+
+def _free_name(settings: Settings, top: Path) -> str:
+    stem = re.sub(r"[^A-Za-z0-9_]+", "-", top.name.removesuffix(".git")).strip("-")[:60] or "project"
+    names = (stem if number == 1 else f"{stem}-{number}" for number in range(1, 1000))
+    return next(name for name in names if not settings.config.project(name).repo)
+
+
+def _about_harness(settings: Settings, planner: Planner) -> str:
+    try:
+        harness = settings.config.defaults.harness or default_harness(settings)
+        installation = find_installation(settings, harness)
+        if installation.version:
+            planner.check(harness, settings.config.defaults.model or USUAL_MODEL)
+    except Refusal as refusal:
+        return refusal.message
+    return f"Agents will run on {' '.join(filter(None, [harness, installation.version]))}."

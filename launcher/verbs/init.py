@@ -1,0 +1,40 @@
+"""`project.init`: proposes a project's entry in the config, and writes it."""
+
+from pathlib import Path
+
+from launcher.config.editing import write_project
+from launcher.config.settings import LiveSettings
+from launcher.contract import views
+from launcher.contract.params import AbsolutePath, Params
+from launcher.doctor.proposal import propose
+from launcher.records.threads import check_name
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.runs.planner import Planner
+
+
+class Init(Params, frozen=True):
+    cwd: AbsolutePath
+    project: str | None = None
+    write: bool = False
+
+
+class InitVerbs:
+    def __init__(self, settings: LiveSettings, planner: Planner) -> None:
+        self._settings = settings
+        self._planner = planner
+
+    @verb("project.init", Access.WRITE)
+    async def init(self, call: Call, params: Init) -> views.Proposal:
+        """Proposes the entry for the repository around `cwd`, from its files and this machine's toolchains. With
+        `write`, also puts it into the config. What is there already stands."""
+        if params.project is not None:
+            check_name("project", params.project)
+        if self._settings.problem:  # The entry would be built on settings that the file no longer has.
+            raise self._settings.problem
+        proposal = await propose(self._settings.current, self._planner, Path(params.cwd), params.project)
+        if params.write and proposal["changes"]:
+            write_project(self._settings.current.path, proposal["project"], proposal["entry"])
+            proposal["written"] = True
+        return proposal

@@ -1,0 +1,105 @@
+"""`mosaic init`, edits of the config, and how a project is recognised."""
+
+import json
+
+import pytest
+
+from launcher.doctor.ecosystems import download_hosts, ecosystems
+from tests.instance import commit, git
+
+LOCK = {
+    "packages": {
+        "a": {"resolved": "https://registry.npmjs.org/a.tgz", "funding": {"url": "https://donate.example.org/a"}},
+        "b": {"resolved": "https://user:secret@npm.example.org:8443/b.tgz"},
+    }
+}
+
+
+@pytest.mark.parametrize(
+    ("files", "setups"),
+    [
+        (
+            {"uv.lock": "", "pyproject.toml": "[project.optional-dependencies]\ntest = []"},
+            ["uv sync --frozen --extra test"],
+        ),
+        (
+            {"requirements.txt": "", "requirements-dev.txt": ""},
+            ["pip install -r requirements.txt -r requirements-dev.txt"],
+        ),
+        ({"pyproject.toml": "[project]\r\nname = 'a'\r\n[project.optional-dependencies]\r\ndev = []"}, ["-e '.[dev]'"]),
+        ({"pyproject.toml": "not toml"}, []),
+        (
+            {"package.json": "", "pnpm-lock.yaml": "", "go.mod": ""},
+            ["pnpm install --frozen-lockfile", "go mod download"],
+        ),
+        ({"Cargo.toml": "", "Makefile": "setup := no\ninstall:\ndeps: x\n"}, ["cargo fetch", "make deps"]),
+    ],
+)
+def test_each_ecosystem_is_known_by_its_files(files, setups):
+    found = [ecosystem.setup for ecosystem in ecosystems(files, files.get)]
+    assert [setup[-len(end) :] for setup, end in zip(found, setups, strict=True)] == setups
+
+
+def test_a_lock_file_names_the_hosts_that_it_downloads_from_and_no_others():
+    assert download_hosts(json.dumps(LOCK, indent=2)) == ["registry.npmjs.org", "npm.example.org:8443"]
+
+
+def test_init_asks_writes_keeps_the_rest_and_the_next_start_uses_it(mosaic, repo):
+    (tools := mosaic.home / "node/bin").mkdir(parents=True)
+    for name in ("node", "npm"):
+        (tools / name).write_text(f'#!/bin/sh\necho "{name} $* on $(hostname)" > installed\n')
+        (tools / name).chmod(0o755)
+    mosaic.environment["PATH"] = f"{tools}:/usr/bin:/bin"
+    commit(repo, "package-lock.json", json.dumps(LOCK))
+    commit(repo, ".env.example")
+    for name in (".env.test", ".env.production"):
+        (repo / name).write_text("A=1\n")
+    mosaic.configure(futureKey="é", projects={"other": {"setup": "true"}})
+    dotfile = mosaic.config_file.rename(mosaic.home / "dotfile.json")
+    mosaic.config_file.symlink_to(dotfile)
+
+    mosaic.refusal("init", code="not-found")
+    assert '"npm ci"' in mosaic.run("init", input="n\n", status=1, cwd=repo).stdout
+    assert (mosaic("init", cwd=repo)["written"], json.loads(dotfile.read_text())) == (False, mosaic.config)
+    mosaic.run("init", input="y\n", cwd=repo)
+    sandbox = {"allowHosts": ["@npm", "npm.example.org:8443"], "readOnly": ["~/node/bin"]}
+    entry = {"repo": str(repo), "setup": "npm ci", "copy": [".env.test"], "sandbox": sandbox}
+    assert json.loads(dotfile.read_text())["projects"]["app"] == entry
+    mosaic.config["projects"]["app"] = entry
+    assert (json.loads(dotfile.read_text()), (repo / "installed").exists()) == (mosaic.config, False)
+    assert mosaic("start", "t", "-m", "SH cat installed .env.test", cwd=repo)["text"] == "npm ci on mosaic\nA=1\n"
+
+    mosaic.configure(projects={"app": {"setup": "my own"}})
+    again = mosaic("init", "--yes", cwd=repo)
+    assert (again["changes"], again["entry"]["setup"]) == (False, "my own")
+
+
+def test_an_edit_applies_with_the_next_command_and_a_bad_one_keeps_the_last_good_settings(mosaic):
+    mosaic("ls")
+    mosaic.configure(sandbox={"env": {"WHICH": "edited"}}, maxRuning=3)
+    first = mosaic.run("start", "a", "-m", "SH echo $WHICH")
+    assert (first.stdout, "Did you mean maxRunning" in first.stderr, mosaic.run("ls").stderr) == ("edited\n", True, "")
+    for name, broken in (("b", '{"dataRoot": '), ("c", json.dumps(mosaic.config | {"maxRunning": "many"}))):
+        mosaic.config_file.write_text(broken)
+        done = mosaic.run("start", name, "-m", "SH echo $WHICH")
+        assert (done.stdout, done.stderr.count("The last good settings stay in use")) == ("edited\n", 1)
+        assert mosaic("doctor", status=1)["checks"][0]["name"] == "config"
+    mosaic.configure()
+    assert mosaic.run("ls").stderr == ""
+
+
+def test_a_project_applies_however_its_repository_is_reached(mosaic, repo, tmp_path):
+    commit(repo, "web/page")
+    git(repo, "worktree", "add", "-q", linked := tmp_path / "linked")
+    git(repo, "worktree", "add", "-q", configured := tmp_path / "configured")
+    git(repo, "remote", "add", "origin", "git@git.invalid:me/app.git")
+    (mosaic.home / ".gitconfig").write_text(f'[url "{repo}"]\ninsteadOf = https://git.invalid/me/app\n')
+    (tmp_path / "link").symlink_to(linked)
+    mosaic.configure(projects={"app": {"repo": str(configured)}, "web": {"repo": str(repo / "web")}})
+    assert "t belongs to the project app" in mosaic.run("start", "t", cwd=linked).stderr
+    ways = [("--repo", tmp_path / "link"), ("--repo", f"file://{repo}"), ("--repo", "https://git.invalid/me/app")]
+    for number, way in enumerate([*ways, ("--workspace", linked)]):
+        assert mosaic("start", f"t{number}", *way)["project"] == "app"
+    assert mosaic("start", "part", cwd=linked / "web")["project"] == "web"
+    mosaic("task", "add", "T-1", "Title", cwd=linked)
+    assert mosaic("state", "--project", "app")["tasks"]["total"] == 1
