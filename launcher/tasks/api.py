@@ -1,63 +1,134 @@
-"""What all trackers share: their interface, authenticated GET requests, paging and rate limits."""
+"""What all trackers share: their interface, authenticated GET requests, paging, redirects and rate limits."""
 
 import time
 from collections.abc import AsyncIterator, Callable, Container
+from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 import httpx
 import msgspec
 
 from launcher.contract.refusal import Code, Refusal
-from launcher.records.tasks import Task
+from launcher.records.tasks import Snapshot, Task
 
 MAX_PAGES = 200
+MAX_REDIRECTS = 5
+MAX_WAIT_SECONDS = 3600
 
 T = TypeVar("T")
 
 
 class TrackerFailed(Refusal):
-    def __init__(self, problem: str, retry_after: float = 0) -> None:
+    def __init__(self, problem: str) -> None:
         super().__init__(Code.TRACKER_FAILED, f"The tracker {problem}. The last snapshot of its tasks is kept.")
-        self.retry_after = retry_after
+
+
+class RateLimited(TrackerFailed):
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"limits our rate, and is left alone for {seconds:.0f} s")
+        self.seconds = seconds
 
 
 class Tracker(Protocol):
-    def open_tasks(self) -> AsyncIterator[Task]: ...
+    async def snapshot(self, known: list[Task]) -> Snapshot:
+        """Reads the open tasks, and finds out what became of the `known` ones that are no longer listed."""
 
-    async def task(self, number: str) -> Task | None:
-        """Returns the task with this number, or None if it was deleted or moved out of the project."""
+
+@dataclass(frozen=True)
+class Connection:
+    """What one poll is given to reach its tracker."""
+
+    client: httpx.AsyncClient
+    pages: dict[httpx.URL, httpx.Response]
+    """The pages of the last listing, for conditional requests. A whole listing replaces them."""
+    times_limited: int
+    """How many polls in a row have met a rate limit."""
 
 
 class Api:
-    def __init__(self, client: httpx.AsyncClient, base: str, authorization: str | None) -> None:
-        self._client = client
+    def __init__(
+        self,
+        connection: Connection,
+        base: str,
+        authorization: str | None,
+        advice: str = "check its url, its repo and the token",
+    ) -> None:
+        self._connection = connection
         self._base = base
+        self._advice = advice
         self._headers = {"accept": "application/json"} | ({"authorization": authorization} if authorization else {})
 
     async def one(self, path: str, kind: type[T], gone: Container[int]) -> T | None:
         """Fetches one object. Returns None if the response's status is in `gone`."""
-        response = await self._get(path, httpx.QueryParams())
-        return None if response.status_code in gone else _decoded(response, kind)
+        response = await self._get(path, httpx.QueryParams(), gone)
+        return None if response.status_code in gone else self._decoded(response, kind)
 
     async def pages(
-        self, path: str, query: str, kind: type[T], next_page: Callable[[httpx.Response], httpx.QueryParams | None]
+        self,
+        path: str,
+        query: str,
+        kind: type[T],
+        next_page: Callable[[httpx.Response], httpx.QueryParams | None],
+        page_size: int | None = None,
     ) -> AsyncIterator[T]:
-        """Yields the items of every page. `next_page` gives the next page's query, or None after the last page."""
+        """Yields the items of every page. `next_page` gives the next page's query, or None after the last page.
+
+        With `page_size`, the next poll asks for each page only if it has changed.
+        """
         params: httpx.QueryParams | None = httpx.QueryParams(query)
+        kept = {}
         for _ in range(MAX_PAGES):
             assert params is not None
             response = await self._get(path, params)
-            for item in _decoded(response, list[kind] | None) or ():  # type: ignore[arg-type, valid-type]
+            items: list[T] = self._decoded(response, list[kind] | None) or []  # type: ignore[arg-type, valid-type]
+            for item in items:
                 yield item
-            if (params := next_page(response)) is None:
+            params = next_page(response)
+            # A full last page is never kept: it would stay unchanged, and hide that another page now follows it.
+            if page_size and "etag" in response.headers and (params is not None or len(items) < page_size):
+                kept[response.url] = response
+            if params is None:
+                self._connection.pages.clear()
+                self._connection.pages.update(kept)
                 return
-        raise TrackerFailed(f"has over {MAX_PAGES} pages of open tasks")
+            page_size = page_size and len(items)  # The server may give less than was asked for.
+        raise TrackerFailed(f"has over {MAX_PAGES} pages of tasks")
 
-    async def _get(self, path: str, params: httpx.QueryParams) -> httpx.Response:
+    async def _get(self, path: str, params: httpx.QueryParams, final: Container[int] = ()) -> httpx.Response:
+        """Follows a redirect unless its status is in `final`. Later requests then go straight to the new place."""
+        for _ in range(MAX_REDIRECTS + 1):
+            response = await self._send(self._base + path, params)
+            if wait := _rate_limit(response, self._connection.times_limited):
+                raise RateLimited(min(MAX_WAIT_SECONDS, wait))
+            if response.next_request is None or response.status_code in final:
+                return response
+            target = response.next_request.url.copy_with(userinfo=b"", query=None, fragment=None)
+            if not (_same_site(response.url, target) and target.path.endswith(path)):
+                raise TrackerFailed(
+                    f"redirects to {str(target)[:200]}, where the token is not sent; "
+                    "if it has moved there, change its url and its repo"
+                )
+            self._base = str(target).removesuffix(path)
+        raise TrackerFailed(f"redirected over {MAX_REDIRECTS} times; {self._advice}")
+
+    async def _send(self, address: str, params: httpx.QueryParams) -> httpx.Response:
         try:
-            return await self._client.get(self._base + path, params=params, headers=self._headers)
+            url = httpx.URL(address, params=params)
+            earlier = self._connection.pages.get(url)
+            condition = {"if-none-match": earlier.headers["etag"]} if earlier else {}
+            response = await self._connection.client.get(url, headers=self._headers | condition)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise TrackerFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
+        return earlier if earlier and response.status_code == 304 else response
+
+    def _decoded(self, response: httpx.Response, kind: type[T]) -> T:
+        if response.status_code != 200:
+            advice = f"; {self._advice}" if response.status_code < 500 else ""
+            raise TrackerFailed(f"answered {response.status_code} to {response.url.path}{advice}")
+        try:
+            return msgspec.json.decode(response.content, type=kind)
+        except (ValueError, RecursionError) as error:
+            raise TrackerFailed(f"answered {response.url.path} with something unexpected ({error})") from None
 
 
 def linked_page(response: httpx.Response) -> httpx.QueryParams | None:
@@ -66,25 +137,21 @@ def linked_page(response: httpx.Response) -> httpx.QueryParams | None:
     return httpx.URL(link["url"]).params if link else None
 
 
-def _decoded(response: httpx.Response, kind: type[T]) -> T:
-    if wait := _rate_limit(response):
-        raise TrackerFailed(f"limits our rate, and is left alone for {wait:.0f} s", wait)
-    if response.status_code != 200:
-        advice = "; check its url, its repo and the token" if response.status_code < 500 else ""
-        raise TrackerFailed(f"answered {response.status_code} to {response.url.path}{advice}")
-    try:
-        return msgspec.json.decode(response.content, type=kind)
-    except (ValueError, RecursionError) as error:
-        raise TrackerFailed(f"answered {response.url.path} with something unexpected ({error})") from None
+def _same_site(one: httpx.URL, other: httpx.URL) -> bool:
+    """Another port may be another service, and another scheme may lack encryption, so both count as another site."""
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
 
 
-def _rate_limit(response: httpx.Response) -> float:
-    """Returns how many seconds the tracker asks us to wait, up to an hour, or 0 if it does not limit us."""
+def _rate_limit(response: httpx.Response, times_limited: int) -> float:
+    """Returns how many seconds to wait, or 0 if the tracker does not limit us."""
     headers = response.headers
     if response.status_code not in (403, 429):
         return 0
     if (after := headers.get("retry-after", "")).isdecimal():
-        return min(3600, max(1, int(after)))
+        return max(1, int(after))
     if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
-        return min(3600, max(1, int(reset) - time.time()))
-    return 60 if response.status_code == 429 else 0
+        return max(1, int(reset) - time.time())
+    # Only its message tells GitHub's secondary limit from a refused token. GitHub asks for a minute, then ever longer.
+    if response.status_code == 429 or b"rate limit" in response.content.lower():
+        return 60 << times_limited
+    return 0

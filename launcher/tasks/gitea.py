@@ -1,13 +1,14 @@
 """Reads tasks from Gitea's issues, whose API has the same shape as GitHub's."""
 
-import httpx
-
-from launcher.tasks.api import Api
+from launcher.tasks.api import Api, Connection
 from launcher.tasks.github import GitHub
 
 
 class Gitea(GitHub):
-    query = "state=open&type=issues&limit=50"
+    page_size = 50
+    query = f"state=open&type=issues&limit={page_size}"
+    gone = (404, 410)
+    """Gitea cannot transfer an issue, so a redirect always means a new name for the repository or its owner."""
 
-    def __init__(self, client: httpx.AsyncClient, url: str, repo: str, token: str | None) -> None:
-        self._api = Api(client, f"{url}/api/v1/repos/{repo}/issues", token and f"token {token}")
+    def __init__(self, connection: Connection, url: str, repo: str, token: str | None) -> None:
+        self._api = Api(connection, f"{url}/api/v1/repos/{repo}", token and f"token {token}")

@@ -1,12 +1,11 @@
 """Reads tasks from GitHub's issues."""
 
-from collections.abc import AsyncIterator
+from dataclasses import replace
 
-import httpx
 import msgspec
 
-from launcher.records.tasks import Task, TaskState
-from launcher.tasks.api import Api, linked_page
+from launcher.records.tasks import Snapshot, Task, TaskState
+from launcher.tasks.api import Api, Connection, linked_page
 
 
 class Issue(msgspec.Struct):
@@ -23,18 +22,24 @@ class Issue(msgspec.Struct):
 
 
 class GitHub:
-    query = "state=open&per_page=100&sort=created&direction=asc"
-    gone = (301, 404, 410)
-    """The statuses for an issue that was transferred (301), is not visible to us (404) or was deleted (410)."""
+    page_size = 100
+    query = f"state=open&per_page={page_size}&sort=created&direction=asc"
+    gone: tuple[int, ...] = (301, 404, 410)
+    """The statuses for an issue that was transferred (301), is not visible to us (404) or was deleted (410).
 
-    def __init__(self, client: httpx.AsyncClient, url: str, repo: str, token: str | None) -> None:
-        self._api = Api(client, f"{url}/repos/{repo}/issues", token and f"Bearer {token}")
+    A renamed repository answers 301 too, but the listing comes first and has followed that already.
+    """
 
-    async def open_tasks(self) -> AsyncIterator[Task]:
-        async for issue in self._api.pages("", self.query, Issue, linked_page):
-            if issue.pull_request is None:  # GitHub lists pull requests among the issues.
-                yield issue.as_task()
+    def __init__(self, connection: Connection, url: str, repo: str, token: str | None) -> None:
+        self._api = Api(connection, f"{url}/repos/{repo}", token and f"Bearer {token}")
 
-    async def task(self, number: str) -> Task | None:
-        issue = await self._api.one(f"/{number}", Issue, self.gone)
-        return issue.as_task() if issue else None
+    async def snapshot(self, known: list[Task]) -> Snapshot:
+        listing = self._api.pages("/issues", self.query, Issue, linked_page, self.page_size)
+        # GitHub lists pull requests among the issues.
+        tasks = {f"#{issue.number}": issue.as_task() async for issue in listing if issue.pull_request is None}
+        for task in known:
+            # A task that left the listing was closed or deleted, or it slipped between two pages.
+            if task.state is TaskState.OPEN and task.ref not in tasks:
+                issue = await self._api.one(f"/issues/{task.ref[1:]}", Issue, self.gone)
+                tasks[task.ref] = issue.as_task() if issue else replace(task, state=TaskState.DELETED)
+        return Snapshot(list(tasks.values()))

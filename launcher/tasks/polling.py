@@ -4,7 +4,7 @@ import logging
 from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import httpx
 import trio
@@ -16,8 +16,8 @@ from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.outbound import http_client
 from launcher.jobs.keys import Keys
-from launcher.records.tasks import Task, Tasks, TaskState
-from launcher.tasks.api import Tracker, TrackerFailed
+from launcher.records.tasks import Tasks
+from launcher.tasks.api import Connection, RateLimited, Tracker, TrackerFailed
 from launcher.tasks.gitea import Gitea
 from launcher.tasks.github import GitHub
 from launcher.tasks.vikunja import Vikunja
@@ -27,7 +27,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 300
 """The longest that one poll may take."""
 
-KINDS: dict[str, Callable[[httpx.AsyncClient, str, str, str | None], Tracker]] = {
+KINDS: dict[str, Callable[[Connection, str, str, str | None], Tracker]] = {
     "gitea": Gitea,
     "github": GitHub,
     "vikunja": Vikunja,
@@ -41,6 +41,8 @@ class _Standing:
     not_before: float = float("-inf")
     """What the tracker's rate limit asked for."""
     failure: Refusal | None = None
+    times_limited: int = 0
+    pages: dict[httpx.URL, httpx.Response] = field(default_factory=dict)
 
 
 class Trackers:
@@ -80,19 +82,21 @@ class Trackers:
             if standing.failure and trio.current_time() < standing.not_before:
                 raise standing.failure.with_traceback(None)
             try:
-                await self._poll(project, tracker)
-                standing.failure = None
+                await self._poll(project, tracker, standing)
+                standing.failure, standing.times_limited = None, 0
             except Exception as error:
                 failure = as_refusal(error)
                 if not standing.failure or standing.failure.message != failure.message:
                     log.warning("Project %s: %s", project, failure)
                 standing.failure = failure
-                standing.not_before = trio.current_time() + getattr(failure, "retry_after", 0)
+                if isinstance(failure, RateLimited):
+                    standing.not_before = trio.current_time() + failure.seconds
+                    standing.times_limited += 1
                 raise failure from None
             finally:
                 standing.due = max(standing.not_before, trio.current_time() + tracker.poll_seconds)
 
-    async def _poll(self, project: str, configured: config.Tracker) -> None:
+    async def _poll(self, project: str, configured: config.Tracker, standing: _Standing) -> None:
         environment, url = self._settings.current.environment, configured.address
         origin = f"{configured.kind} {url} {configured.repo}"
         token = await self._keys.read(
@@ -101,15 +105,7 @@ class Trackers:
         known = [task for task in self._tasks.all(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
             async with http_client(environment, timeout=30) as client:
-                tasks = await snapshot(KINDS[configured.kind](client, url, str(configured.repo), token), known)
-            return self._tasks.take_snapshot(project, origin, tasks)
+                connection = Connection(client, standing.pages, standing.times_limited)
+                snapshot = await KINDS[configured.kind](connection, url, str(configured.repo), token).snapshot(known)
+            return self._tasks.take_snapshot(project, origin, snapshot)
         raise TrackerFailed(f"took over {POLL_SECONDS} s")
-
-
-async def snapshot(tracker: Tracker, known: list[Task]) -> list[Task]:
-    """A task that left the listing is asked after: it was closed or deleted, or it slipped between two pages."""
-    tasks = {task.ref: task async for task in tracker.open_tasks()}
-    for task in known:
-        if task.state is TaskState.OPEN and task.ref not in tasks:
-            tasks[task.ref] = await tracker.task(task.ref[1:]) or replace(task, state=TaskState.DELETED)
-    return list(tasks.values())

@@ -1,18 +1,21 @@
 """A real Gitea, and stand-ins for GitHub and Vikunja."""
 
 import os
+import sqlite3
 import subprocess
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
 from fixtures import pinned
 from fixtures.tracker_server import TrackerServer
-from tests.instance import free_port, until
+from launcher import records
+from tests.instance import alive, free_port, until
 
 TOKEN = "made-up-token-77c1"
 
@@ -44,9 +47,10 @@ def gitea():
         command = [program, "--work-path", home, "--config", f"{home}/app.ini"]
         environment = {"PATH": "/usr/bin:/bin", "HOME": home, "USER": "git"}
         subprocess.run([*command, "migrate"], env=environment, check=True)
-        user = ["--username", "o", "--random-password", "--email", "o@example.org", "--must-change-password=false"]
+        # Gitea garbles the redirect for a renamed owner whose name is part of "/api/v1/repos", such as "o".
+        user = ["--username", "olga", "--random-password", "--email", "o@example.org", "--must-change-password=false"]
         made = subprocess.check_output(
-            [*command, "admin", "user", "create", *user, "--access-token"], env=environment, text=True
+            [*command, "admin", "user", "create", *user, "--admin", "--access-token"], env=environment, text=True
         )
         token = next(line for line in made.splitlines() if "ccess token" in line).split()[-1]
         api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/v1", headers={"authorization": f"token {token}"})
@@ -63,14 +67,16 @@ def gitea():
                 server.kill()
 
 
-def test_a_real_gitea_with_more_than_one_page(mosaic, gitea):
+def test_a_real_gitea_with_more_than_one_page_and_new_names(mosaic, gitea):
     gitea.post("/user/repos", json={"name": "r", "private": True, "auto_init": True}).raise_for_status()
     for number in range(1, 54):
-        gitea.post("/repos/o/r/issues", json={"title": f"Issue {number}", "body": "Details"}).raise_for_status()
-    gitea.post("/repos/o/r/branches", json={"new_branch_name": "side"}).raise_for_status()
-    gitea.post("/repos/o/r/pulls", json={"title": "A pull request", "head": "side", "base": "main"}).raise_for_status()
+        gitea.post("/repos/olga/r/issues", json={"title": f"Issue {number}", "body": "Details"}).raise_for_status()
+    gitea.post("/repos/olga/r/branches", json={"new_branch_name": "side"}).raise_for_status()
+    gitea.post(
+        "/repos/olga/r/pulls", json={"title": "A pull request", "head": "side", "base": "main"}
+    ).raise_for_status()
     token = gitea.headers["authorization"].split()[1]
-    track(mosaic, token, kind="gitea", url=str(gitea.base_url).removesuffix("/api/v1/"), repo="o/r", pollSeconds=0.5)
+    track(mosaic, token, kind="gitea", url=str(gitea.base_url).removesuffix("/api/v1/"), repo="olga/r", pollSeconds=0.5)
 
     assert states(mosaic("task", "sync")) == {f"#{number}": "open" for number in range(1, 54)}
     assert "- #1: Issue 1\n" in mosaic("start", "pm", "--role", "pm", "-m", "hello")["text"]
@@ -78,11 +84,25 @@ def test_a_real_gitea_with_more_than_one_page(mosaic, gitea):
     assert mosaic.tool("pm", "close_task", ref="#3") == "forbidden"
     assert token not in mosaic.ask("pm", "SH env; cat /proc/*/cmdline; grep -r '' /mosaic/home /mosaic/store")
 
-    gitea.patch("/repos/o/r/issues/1", json={"state": "closed"}).raise_for_status()
-    gitea.delete("/repos/o/r/issues/2").raise_for_status()
+    gitea.patch("/repos/olga/r/issues/1", json={"state": "closed"}).raise_for_status()
+    gitea.delete("/repos/olga/r/issues/2").raise_for_status()
     until(lambda: mosaic("state")["tasks"]["total"] == 51)
     assert [mosaic("task", "show", ref)["state"] for ref in "12"] == ["closed", "deleted"]
     assert "- #1: " not in mosaic.ask("pm", "hello")
+
+    gitea.patch("/repos/olga/r", json={"name": "renamed"}).raise_for_status()
+    gitea.patch("/repos/olga/renamed/issues/3", json={"state": "closed"}).raise_for_status()
+    assert states(mosaic("task", "sync"))["#3"] == "closed"
+    gitea.post("/admin/users/olga/rename", json={"new_username": "p"}).raise_for_status()
+    gitea.patch("/repos/p/renamed/issues/4", json={"state": "closed"}).raise_for_status()
+    gitea.post("/repos/p/renamed/issues", json={"title": "New"}).raise_for_status()
+    expected = {f"#{number}": "open" for number in [*range(5, 54), 55]}
+    assert states(mosaic("task", "sync")) == expected | {
+        "#1": "closed",
+        "#2": "deleted",
+        "#3": "closed",
+        "#4": "closed",
+    }
 
 
 @pytest.fixture(params=[("github", "o/r"), ("vikunja", 7)], ids=["github", "vikunja"])
@@ -101,7 +121,8 @@ def test_every_page_is_read_and_a_task_that_left_is_asked_after(mosaic, server):
     assert states(mosaic("task", "sync")) == expected
     server.tasks[1]["closed"] = server.tasks[2]["unlisted"] = True
     del server.tasks[3]
-    assert states(mosaic("task", "sync")) == expected | {"#1": "closed", "#3": "deleted"}
+    server.tasks[4]["moved"] = True
+    assert states(mosaic("task", "sync")) == expected | {"#1": "closed", "#3": "deleted", "#4": "deleted"}
     server.tasks[1] = {"title": "Reopened"}
     assert mosaic("task", "sync")[0]["title"] == "Reopened"
 
@@ -125,6 +146,83 @@ def test_a_rate_limit_is_respected(mosaic, server, limit):
     value = 600 if limit == "retry-after" else int(time.time()) + 600
     server.trouble[1] = (403, {limit: str(value), "x-ratelimit-remaining": "0"}, {})
     assert "limits our rate" in mosaic.refusal("task", "sync", code="tracker-failed")
-    requests = server.requests
+    requests = len(server.statuses)
     mosaic.refusal("task", "sync", code="tracker-failed")
-    assert server.requests == requests
+    assert len(server.statuses) == requests
+
+
+def test_github_is_asked_only_for_changes_and_followed_only_on_its_own_site(mosaic):
+    with TrackerServer(TOKEN) as server, TrackerServer(TOKEN) as other:
+        server.tasks = {number: {"title": f"Issue {number}"} for number in range(1, 40)}
+        track(mosaic, TOKEN, kind="github", url=server.url, repo="o/r")
+        first = mosaic("task", "sync")
+        assert mosaic("task", "sync") == first
+        assert server.statuses[-2:] == [304, 304]
+        for number in 40, 41:  # The first fills the last page. The second adds a page, and changes no other.
+            server.tasks[number] = {"title": "New"}
+            assert len(mosaic("task", "sync")) == number
+
+        server.renamed = server.tasks[1]["closed"] = server.tasks[2]["moved"] = True
+        expected = {f"#{number}": "open" for number in range(3, 42)} | {"#1": "closed", "#2": "deleted"}
+        assert states(mosaic("task", "sync")) == expected
+
+        server.trouble[1] = (307, {"location": f"{other.url}/repos/o/r/issues"}, {})
+        assert other.url in mosaic.refusal("task", "sync", code="tracker-failed")
+        assert other.statuses == []
+        server.trouble[1] = (301, {"location": "/repos/o/r/issues"}, {})
+        assert "redirected over" in mosaic.refusal("task", "sync", code="tracker-failed")
+
+        server.trouble[1] = (403, {}, {"message": "Resource not accessible by personal access token"})
+        assert "the token" in mosaic.refusal("task", "sync", code="tracker-failed")
+        server.trouble[1] = (403, {"x-ratelimit-remaining": "4000"}, {"message": "You exceeded a secondary rate limit"})
+        message = mosaic.refusal("task", "sync", code="tracker-failed")
+        assert "left alone for 60 s" in message
+        assert "token" not in message
+
+
+def test_vikunjas_references_become_its_numbers_and_never_name_another_task(mosaic):
+    def titles():
+        """The title of the task that each thread points at."""
+        return {name: mosaic("task", "show", mosaic.thread(name)["task"])["title"] for name in names}
+
+    def refs():
+        return [mosaic.thread(name)["task"] for name in names]
+
+    names = ["a", "b", "closed", "gone"]
+    for name in names:
+        mosaic("start", name)
+    supervisor = psutil.Process(mosaic.supervisor())
+    mosaic("shutdown")
+    until(lambda: not alive(supervisor))
+    with TrackerServer(TOKEN) as server:
+        # Store them as the release did, by their global ids. Each id is also the number of another task.
+        with closing(sqlite3.connect(mosaic.root / "mosaic.db")) as database, database:
+            for task_id, name, state in zip((1, 2, 3, 4), names, ("open", "open", "closed", "deleted"), strict=True):
+                row = (f"#{task_id}", f"vikunja {server.url} 7", state, name, f"{server.url}/tasks/{task_id}")
+                database.execute("INSERT INTO tasks VALUES ('default', ?, ?, ?, ?, ?, '')", row)
+                database.execute("UPDATE threads SET task = ? WHERE name = ?", (row[0], name))
+            database.executescript((Path(records.__file__).parent / "migrations/004.sql").read_text())
+        server.tasks = {
+            1: {"title": "a", "index": 2, "html": "<p>Fix &lt;this&gt;</p><ul><li><p>now</p></li></ul>"},
+            2: {"title": "b", "index": 1, "unlisted": True},
+            3: {"title": "closed", "index": 4, "closed": True},
+            9: {"title": "new", "index": 3},
+        }
+        server.may_read_one = False
+        track(mosaic, TOKEN, kind="vikunja", url=server.url, repo=7)
+        assert "`read_all` and `read_one`" in mosaic.refusal("task", "sync", code="tracker-failed")
+        assert refs() == ["#id-1", "#id-2", "#id-3", "#id-4"]
+
+        server.may_read_one = True
+        expected = {"#1": "open", "#2": "open", "#3": "open", "#4": "closed", "#id-4": "deleted"}
+        assert states(mosaic("task", "sync")) == expected
+        assert refs() == ["#2", "#1", "#4", "#id-4"]
+        assert mosaic("task", "show", "id-1")["body"] == "Fix <this>\n\n- now"
+
+        # Two tasks swap their numbers, and the number of a task that left goes to a new one.
+        server.tasks[1]["index"], server.tasks[2]["index"], server.tasks[3]["moved"] = 1, 2, True
+        server.tasks[10] = {"title": "newer", "index": 4}
+        mosaic("task", "sync")
+        assert states(mosaic("task", "sync")) == expected | {"#4": "open", "#id-3": "deleted"}
+        assert refs() == ["#1", "#2", "#id-3", "#id-4"]
+        assert titles() == {name: name for name in names}
