@@ -14,6 +14,8 @@ SHARED_QUEUE = "mosaic"
 MAX_PAYLOAD_BYTES = 1_500_000
 """The largest payload, measured as JSON. Temporal's own limit is 2 MB."""
 REFUSALS_KEPT = 200
+REFUSAL_BYTES = 1500
+"""The longest message of a refusal, measured as JSON. All that are kept must fit beside the pending jobs."""
 UPDATES_KEPT = 200
 
 _RETRY = RetryPolicy(initial_interval=timedelta(seconds=0.5), maximum_interval=timedelta(seconds=10))
@@ -75,6 +77,23 @@ def _update_id() -> str:
     return update.id
 
 
+def _shortened(message: str) -> str:
+    message = message[:1000]
+    while len(json.dumps(message)) > REFUSAL_BYTES:
+        message = message[: len(message) // 2]
+    return message
+
+
+def _should_continue_as_new(after: Job) -> bool:
+    """Temporal ends a workflow whose history reaches 50 MB, and suggests a fresh one long before that.
+
+    An earlier release ignored the suggestion, so the replay of its histories has to ignore it too. The SDK keeps its
+    first answer about a patch for the whole run. So each job has its own patch, which lets such a run continue as new
+    after its next job.
+    """
+    return workflow.info().is_continue_as_new_suggested() and workflow.patched(f"heed-suggestion-{after.number}")
+
+
 @workflow.defn(name="MosaicThread")
 class ThreadWorkflow:
     @workflow.init
@@ -99,12 +118,17 @@ class ThreadWorkflow:
                     raise
                 refused = True
                 kept = list(state.refusals.items())[-REFUSALS_KEPT:]
-                state.refusals = {**dict(kept), str(job.number): [cause.type or "internal", cause.message[:1000]]}
+                state.refusals = {**dict(kept), str(job.number): [cause.type or "internal", _shortened(cause.message)]}
             state.done = state.pending.pop(0).number
             if job.verb == ("start" if refused else "remove"):
                 self._close()
                 return
+            # This is checked only after a job, or a run that starts with a large backlog might never do one.
+            if _should_continue_as_new(job):
+                break
         await workflow.wait_condition(workflow.all_handlers_finished)
+        # An earlier release may have recorded longer messages.
+        state.refusals = {number: [code, _shortened(text)] for number, (code, text) in state.refusals.items()}
         workflow.continue_as_new(state)
 
     async def _find_host(self) -> str | None:

@@ -11,9 +11,13 @@ from pathlib import Path
 
 import mcp
 import pytest
+from temporalio.client import WorkflowHistory
+from temporalio.converter import DataConverter
+from temporalio.worker import Replayer
 
-from fixtures import pinned
+from fixtures import pinned, releases
 from launcher.contract.refusal import Refusal
+from launcher.fleet import workflows
 from launcher.fleet.client import Fleet, connect
 from launcher.fleet.host import perform
 from launcher.fleet.workflows import SHARED_QUEUE, Job, ThreadWorkflow, queue_of
@@ -23,7 +27,8 @@ GATE = "SH echo once >> ran; until [ -e go ]; do sleep 0.05; done; cat ran"
 
 
 class Cluster:
-    def __init__(self, user, repo, cleanup):
+    def __init__(self, user, repo, cleanup, server_options=()):
+        self.server_options = server_options
         self.user, self.cleanup, self.port = user, cleanup, free_port()
         user.environment["TEMPORAL_ADDRESS"] = self.address = f"127.0.0.1:{self.port}"
         git(user.folder, "clone", "-q", "--bare", repo, "app.git")
@@ -52,7 +57,7 @@ class Cluster:
         except pinned.NotInstalled as reason:
             pytest.skip(str(reason))
         serve = [temporal, "server", "start-dev", "--ip", "127.0.0.1", "--headless", "--log-level", "never"]
-        serve += ["--port", str(self.port), "--db-filename", self.user.folder / "temporal.db"]
+        serve += ["--port", str(self.port), "--db-filename", self.user.folder / "temporal.db", *self.server_options]
         ask = [temporal, "workflow", "count", "--command-timeout", "5s"]
         self.server = None
 
@@ -228,6 +233,39 @@ def test_an_update_that_is_sent_again_is_enqueued_once_even_after_the_workflow_c
     assert fleet("send", "t", "SH cat ran")["text"] == "once\n"
 
 
+def test_a_workflow_continues_as_new_when_temporal_suggests_it_even_with_a_full_backlog(mosaic, repo):
+    async def use(fleet):
+        temporal = await connect(fleet.address)
+        client, handle = Fleet(temporal), temporal.get_workflow_handle("mosaic-thread-t")
+        host = (await client.start("t", {"repo": fleet.url}))["host"]
+        first_run = (await handle.describe()).run_id
+        fleet.workers[host].terminate()
+        fleet.workers[host].wait()
+        # What waits behind the first message is over the threshold, so each new run is at once told to continue.
+        sent = [await client.send("t", "SH echo first >> ran")]
+        sent += [await client.send("t", f"SH echo {number} >> ran\n" + "x" * 499_000) for number in range(3)]
+        with pytest.raises(Refusal, match="already wait"):
+            await client.send("t", "x" * 10_000)
+        fleet.start_worker(host)
+        await client.wait(sent[-1]["message"])
+        description = await handle.describe()
+        assert description.run_id != first_run
+        assert description.raw_info.history_size_bytes < 100_000
+
+    with ExitStack() as cleanup:
+        lowered = ["--dynamic-config-value", "limit.historySize.suggestContinueAsNew=100000"]
+        fleet = Cluster(mosaic, repo, cleanup, lowered)
+        asyncio.run(asyncio.wait_for(use(fleet), 60))
+        assert fleet("send", "t", "SH cat ran")["text"].split() == ["first", "0", "1", "2"]
+
+
+def test_a_workflow_of_the_release_replays_although_it_ignored_the_suggestion():
+    recorded = Path(releases.__file__).with_name("f7e1f2c").joinpath("thread_workflow.json").read_text()
+    history = WorkflowHistory.from_json("mosaic-thread-t", recorded)
+    assert any(event.workflow_task_started_event_attributes.suggest_continue_as_new for event in history.events)
+    asyncio.run(Replayer(workflows=[ThreadWorkflow]).replay_workflow(history))
+
+
 def test_work_is_pushed_by_the_host_and_never_over_someone_elses(fleet, repo):
     fleet("start", "t", "--repo", fleet.url, "-m", "SH echo new > new; git add -A; git commit -qm New")
     assert "+new" in fleet("diff", "t")["diff"]
@@ -315,3 +353,16 @@ def test_a_thread_that_finds_no_room_can_be_given_up_and_nobody_is_left_waiting(
         assert fleet("rm", "t")["removed"] == ["t"]
         assert "was removed" in start.communicate()[1]
     assert fleet.refuses("wait", message) == "not-found"
+
+
+def test_the_largest_state_of_a_workflow_fits_into_one_payload():
+    key, options = "fleet-" + "f" * 32, {"text": "x" * 1000}
+    count = workflows.MAX_PAYLOAD_BYTES // (len(json.dumps(options)) + 200)
+    refusal = ["invalid-request", workflows._shortened("\N{GRINNING FACE}" * 5000)]
+    state = workflows.Placement(
+        key,
+        [Job("send", "t" * 64, key, 10**6, options)] * count,
+        refusals={str(number): refusal for number in range(workflows.REFUSALS_KEPT + 1)},
+        updates=[("u" * 32, 10**6)] * workflows.UPDATES_KEPT,
+    )
+    assert DataConverter.default.payload_converter.to_payload(state).ByteSize() < 2_000_000
