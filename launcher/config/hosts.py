@@ -8,11 +8,19 @@ from dataclasses import dataclass
 WEB_PORTS = (80, 443)
 
 PRESETS = {
-    "@python": ("pypi.org", "files.pythonhosted.org"),
-    "@npm": ("registry.npmjs.org", "registry.yarnpkg.com"),
+    "@python": ("pypi.org", "files.pythonhosted.org", "releases.astral.sh"),
+    "@npm": ("registry.npmjs.org", "registry.yarnpkg.com", "repo.yarnpkg.com", "nodejs.org"),
     "@rust": ("crates.io", "index.crates.io", "static.crates.io", "static.rust-lang.org"),
+    # Some modules redirect to storage.googleapis.com. It is left out, because it serves the buckets of everyone.
     "@go": ("proxy.golang.org", "sum.golang.org"),
-    "@github": ("github.com", "api.github.com", "codeload.github.com", "*.githubusercontent.com"),
+    "@github": (
+        "github.com",
+        "api.github.com",
+        "codeload.github.com",
+        "*.githubusercontent.com",
+        "lfs.github.com",
+        "github-cloud.s3.amazonaws.com",
+    ),
 }
 
 _NAME = r"[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63}){0,20}"

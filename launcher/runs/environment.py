@@ -10,7 +10,13 @@ from launcher.runs.installation import Installation
 from sandbox import system
 
 _AUTHORITIES = "/etc/ssl/certs/ca-certificates.crt"
-_PROXY = {"http_proxy": inside.GATEWAY_URL, "https_proxy": inside.GATEWAY_URL, "no_proxy": "localhost,127.0.0.1,::1"}
+_OWN_ADDRESSES = ("localhost", ".localhost", system.HOSTNAME, "127.0.0.1", "0.0.0.0", "::1", "::")
+"""What a server in the sandbox may print as its address. Requests to these must not go to the proxy.
+
+The rest of 127.0.0.0/8 does go there, so that a person can allow a server of the host's. No address has brackets,
+because httpx fails on every request if one does.
+"""
+_PROXY = {"http_proxy": inside.GATEWAY_URL, "https_proxy": inside.GATEWAY_URL, "no_proxy": ",".join(_OWN_ADDRESSES)}
 
 
 def plain_environment(*first_on_path: str) -> dict[str, str]:

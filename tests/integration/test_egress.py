@@ -86,3 +86,13 @@ def test_servers_on_the_sandboxs_own_loopback_and_unix_sockets_work(mosaic):
     assert mosaic.ask("t", "SH curl -s --retry 20 --retry-connrefused http://localhost:8000/page") == "own\n"
     unix = "from socket import *; a = socket(AF_UNIX); a.bind('s'); a.listen(); print(socket(AF_UNIX).connect_ex('s'))"
     assert mosaic.ask("t", f'SH python3 -c "{unix}"') == "0\n"
+
+
+def test_each_address_that_a_dev_server_prints_reaches_the_sandbox_itself(mosaic):
+    mosaic("start", "t", "-m", "SH echo own > page; python3 -m http.server -b :: 8123 >/dev/null 2>&1 &")
+    for host in "0.0.0.0", "[::]", "[::1]", "$(uname -n)", "app.localhost":
+        assert mosaic.ask("t", f"SH curl -sg --retry 20 --retry-connrefused http://{host}:8123/page") == "own\n", host
+    fetch = "import sys, urllib.request as r; print(r.urlopen(sys.argv[1]).status)"
+    for host in "0.0.0.0", "$(uname -n)":
+        assert mosaic.ask("t", f"SH python3 -c '{fetch}' http://{host}:8123/page") == "200\n", host
+    assert mosaic.events("t", "egress-denied") == []

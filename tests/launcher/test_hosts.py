@@ -54,3 +54,20 @@ def test_public_addresses(address):
 def test_a_private_address_must_itself_be_listed_with_its_port():
     places = [Place("10.0.0.5", 443), Place("10.0.0.5", 22), Place("10.0.0.6", 443), Place("10.0.0.7", 443)]
     assert [may_connect(RULES, place) for place in places] == [True, False, False, False]
+
+
+@pytest.mark.parametrize(
+    ("preset", "host", "allowed"),
+    [
+        ("@npm", "repo.yarnpkg.com", True),
+        ("@npm", "nodejs.org", True),
+        ("@python", "releases.astral.sh", True),
+        ("@github", "lfs.github.com", True),
+        ("@github", "github-cloud.githubusercontent.com", True),
+        ("@github", "github-cloud.s3.amazonaws.com", True),
+        ("@github", "other.s3.amazonaws.com", False),
+        ("@go", "storage.googleapis.com", False),
+    ],
+)
+def test_a_preset_has_its_tools_hosts_and_no_storage_that_anyone_can_rent(preset, host, allowed):
+    assert is_allowed(parse_rules([preset]), Place(host, 443)) is allowed
