@@ -1,6 +1,7 @@
 """The pinned Pi and Claude Code under bwrap. Only the model is scripted."""
 
 import threading
+from collections import Counter
 
 import pytest
 
@@ -76,7 +77,8 @@ def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic,
     *_, last = done.stderr.splitlines()
     assert last.startswith("The turn failed: ")
     assert str(status) in last
-    assert len(model.requests) <= 2
+    # After a 400, Claude Code asks again twice with fewer beta features. The same request is never sent a third time.
+    assert max(Counter(request.headers.get("anthropic-beta") for request in model.requests).values()) <= 2
     model.otherwise = lambda _: Say("better")
     assert mosaic.ask("t", "again") == "better"
 
