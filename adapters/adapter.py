@@ -67,6 +67,22 @@ class TranscriptFormat(NamedTuple):
     """Whether the harness, run without Mosaic's settings, deletes history."""
 
 
+class SettingPlaces(NamedTuple):
+    """Where a harness finds its settings outside Mosaic. The first four lie in the home, the rest in a repository."""
+
+    instructions: tuple[str, ...] = ()
+    skills: tuple[str, ...] = ()
+    mcp_servers: str = ""
+    """A JSON file with the key `mcpServers`."""
+    never_passed_on: tuple[str, ...] = ()
+    need_trust: tuple[str, ...] = ()
+    """What can run programs or change the model, and so applies only in a trusted repository."""
+    uncommitted: tuple[str, ...] = ()
+    """What people keep out of git, so that a clone lacks it."""
+    repository_mcp_servers: str = ""
+    """A JSON file with the key `mcpServers`."""
+
+
 class Adapter(NamedTuple):
     invoke: Callable[[HarnessSpec], Invocation]
     """The runner calls this inside the sandbox."""
@@ -88,6 +104,9 @@ class Adapter(NamedTuple):
     oldest_node: tuple[int, int] = (0, 0)
     external: bool = True
     """Whether the harness is a separate program that the user must install."""
+    places: SettingPlaces = SettingPlaces()
+    limitation: Callable[[str], str | None] = lambda version: None
+    """Says what a person should know that this version cannot do under Mosaic."""
 
 
 def tool_call(name: str, arguments: Json, call: str) -> ToolCall:

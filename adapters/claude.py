@@ -9,7 +9,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 
-from adapters import inside
+from adapters import claude_repository, inside
 from adapters.adapter import (
     ANTHROPIC_MESSAGES,
     Adapter,
@@ -17,6 +17,7 @@ from adapters.adapter import (
     RunningCalls,
     Step,
     TranscriptFormat,
+    merged,
 )
 from adapters.lines import Json, decode
 from adapters.orders import HarnessSpec
@@ -62,7 +63,7 @@ _HEADLESS = (
     "--output-format=stream-json",
 )
 _PERSONAL = f"{_CONFIG_DIR}/personal"
-"""The user's skills are loaded as a plugin, because an empty --setting-sources also hides the usual skills folder."""
+"""The user's skills are loaded as a plugin, because --setting-sources leaves out the usual skills folder."""
 _PROJECTS = f"{inside.STORE}/{TRANSCRIPTS.folder}"
 _WEEK_MS = str(7 * 24 * 3600 * 1000)
 _PATIENCE = {
@@ -94,14 +95,26 @@ def invoke(spec: HarnessSpec) -> Invocation:
             "ANTHROPIC_BASE_URL": spec.subscription["url"],
             "CLAUDE_CODE_OAUTH_TOKEN": spec.subscription["token"],
         }
+    environment = {
+        "CLAUDE_CONFIG_DIR": _CONFIG_DIR,
+        **access,
+        "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
+        "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
+        "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
+        # By default Claude Code rewrites and deletes old transcripts. This and cleanupPeriodDays prevent that.
+        "CLAUDE_CODE_TRANSCRIPT_LOCAL_GC": "0",
+        "DISABLE_AUTOUPDATER": "1",
+    }
+    settings = merged(_DEFAULT_SETTINGS | claude_repository.overrides(spec, environment), spec.settings)
+    repository_options, repository_links = claude_repository.options_and_links(spec)
+    agents_md = "" if claude_repository.reads_agents_md(spec) else _agents_md()
+    servers = {**claude_repository.mcp_servers(spec), **spec.mcp_servers, "mosaic": tools}
     return Invocation(
         argv=[
             *spec.command,
             *(() if spec.interactive else _HEADLESS),
             *("--permission-mode", "bypassPermissions", "--model", spec.model),
-            # A workspace's own settings could run hooks and redirect the model's address. Shutting them
-            # out also drops its CLAUDE.md, which --add-dir brings back.
-            *("--setting-sources", "", "--add-dir", os.getcwd()),
+            *repository_options,
             *(("--plugin-dir", _PERSONAL) if spec.has_skills else ()),
             *("--settings", f"{_CONFIG_DIR}/mosaic-settings.json"),
             *("--strict-mcp-config", "--mcp-config", f"{_CONFIG_DIR}/mosaic-mcp.json"),
@@ -109,25 +122,16 @@ def invoke(spec: HarnessSpec) -> Invocation:
             *("--system-prompt-snapshot", "off"),
             *("--resume" if exists else "--session-id", spec.transcript),
         ],
-        environment={
-            "CLAUDE_CONFIG_DIR": _CONFIG_DIR,
-            **access,
-            "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
-            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
-            "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
-            # By default Claude Code rewrites and deletes old transcripts. This and cleanupPeriodDays prevent that.
-            "CLAUDE_CODE_TRANSCRIPT_LOCAL_GC": "0",
-            "DISABLE_AUTOUPDATER": "1",
-        },
+        environment=environment,
         files={
             **({f"{_CONFIG_DIR}/.claude.json": json.dumps(_first_run_answers())} if spec.interactive else {}),
-            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(_DEFAULT_SETTINGS | spec.settings | _FIXED_SETTINGS),
-            f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": {**spec.mcp_servers, "mosaic": tools}}),
+            f"{_CONFIG_DIR}/mosaic-settings.json": json.dumps(settings | _FIXED_SETTINGS),
+            f"{_CONFIG_DIR}/mosaic-mcp.json": json.dumps({"mcpServers": servers}),
             f"{_CONFIG_DIR}/mosaic-tools.json": json.dumps(spec.tools),
-            f"{_CONFIG_DIR}/mosaic-prompt.md": spec.prompt + _agents_md(),
+            f"{_CONFIG_DIR}/mosaic-prompt.md": spec.prompt + agents_md,
         },
         reports=tuple(Usage(0, 0, 0, 0, _saved_cost(path), True, None, None) for path in exists[:1]),
-        links={f"{_CONFIG_DIR}/projects": _PROJECTS, f"{_PERSONAL}/skills": inside.SKILLS},
+        links={f"{_CONFIG_DIR}/projects": _PROJECTS, f"{_PERSONAL}/skills": inside.SKILLS, **repository_links},
     )
 
 
@@ -156,7 +160,7 @@ def _first_run_answers() -> Json:
 
 
 def _agents_md() -> str:
-    """Return AGENTS.md for the system prompt if there is no CLAUDE.md. Unlike Pi, Claude Code does not read it."""
+    """Return AGENTS.md for the system prompt if there is no CLAUDE.md. An older Claude Code does not read it."""
     if os.path.exists("CLAUDE.md") or not os.path.isfile("AGENTS.md"):
         return ""
     with open("AGENTS.md", encoding="utf-8-sig", errors="replace") as file:
@@ -306,5 +310,7 @@ ADAPTER = Adapter(
     can_continue=True,
     has_terminal_ui=True,
     takes_subscription=True,
+    places=claude_repository.PLACES,
+    limitation=claude_repository.limitation,
     tested=("2.1.358",),
 )

@@ -52,6 +52,10 @@ class HarnessSpec(NamedTuple):
     interactive: bool = False
     provider_host: str = ""
     """The host name in the provider's real address, from which a harness may tell the provider's quirks."""
+    trusts_repository: bool = False
+    """Whether the repository's settings that run programs or change the model apply."""
+    version: str = ""
+    """The harness's version, if it is known."""
 
 
 class Turn(NamedTuple):

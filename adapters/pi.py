@@ -1,6 +1,7 @@
 """Pi, in RPC mode."""
 
 import json
+import os
 import re
 from collections.abc import Iterator
 
@@ -12,6 +13,7 @@ from adapters.adapter import (
     Adapter,
     Invocation,
     RunningCalls,
+    SettingPlaces,
     Step,
     TranscriptFormat,
     merged,
@@ -40,6 +42,24 @@ _SETTINGS = {
     "quietStartup": True,
     "retry": {"maxRetries": 3, "baseDelayMs": 1000},
 }
+_TEXTS = {
+    ".pi/skills": "--skill",
+    ".agents/skills": "--skill",
+    ".pi/prompts": "--prompt-template",
+    ".pi/SYSTEM.md": "--system-prompt",
+}
+"""What a repository has to tell the model, and the option that loads each."""
+_PLACES = SettingPlaces(
+    instructions=(".pi/agent/AGENTS.md", ".pi/agent/CLAUDE.md"),
+    skills=(".pi/agent/skills", ".agents/skills"),
+    mcp_servers=".pi/agent/mcp.json",
+    never_passed_on=tuple(
+        f".pi/agent/{name}" for name in ("settings.json", "extensions", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md")
+    ),
+    need_trust=(".pi/settings.json", ".pi/extensions", ".pi/mcp.json"),
+    uncommitted=("AGENTS.override.md",),
+    repository_mcp_servers=".pi/mcp.json",
+)
 
 
 def transcript_path(spec: HarnessSpec) -> str:
@@ -61,7 +81,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
             *("--provider", spec.provider, "--model", spec.model),
             # Without --session-dir, a workspace's own settings could move the transcripts.
             *("--session-dir", _SESSION_DIR, "--session", transcript_path(spec)),
-            *("--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes"),
+            *_repository_options(spec.trusts_repository),
             *("--append-system-prompt", f"{_AGENT_DIR}/mosaic-prompt.md"),
             *("--extension", f"{inside.LIBRARY}/adapters/programs/pi_tools.js"),
             *(("--extension", f"{inside.LIBRARY}/adapters/programs/pi_model.js") if may_declare else ()),
@@ -78,6 +98,18 @@ def invoke(spec: HarnessSpec) -> Invocation:
             f"{_AGENT_DIR}/mosaic-tools.json": json.dumps(spec.tools),
         },
     )
+
+
+def _repository_options(trusted: bool) -> Iterator[str]:
+    """Pi takes all of a repository's `.pi` folder or none of it, so an untrusted one's texts are named one by one."""
+    if trusted:
+        yield "--approve"
+    else:
+        yield from ("--no-approve", "--no-extensions", "--no-skills", "--no-prompt-templates", "--no-themes")
+    # Pi does not look for APPEND_SYSTEM.md once Mosaic has appended a prompt of its own.
+    for path, option in {**({} if trusted else _TEXTS), ".pi/APPEND_SYSTEM.md": "--append-system-prompt"}.items():
+        if os.path.exists(path):
+            yield from (option, os.path.abspath(path))
 
 
 def _gateway_url(spec: HarnessSpec) -> str:
@@ -194,6 +226,7 @@ ADAPTER = Adapter(
     has_handshake=True,
     can_continue=True,
     has_terminal_ui=True,
+    places=_PLACES,
     oldest_node=(22, 19),
     tested=("0.85.1", "1.10.0"),
 )

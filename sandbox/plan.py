@@ -24,6 +24,8 @@ class Bind:
     """Whether the launcher made the source for sandboxes to use. Only such a source may lie in a private folder."""
     optional: bool = False
     """Whether to leave this bind out if a read-only bind already shows the same files at the same place."""
+    resolved: bool = False
+    """Whether the source was checked by its real path, so that a symlink on that path must be new."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +110,7 @@ def _resolved(bind: Bind) -> Bind:
     real = _real(bind.source)
     # A writable source is recorded by its real path. If a link has appeared on that path since,
     # another sandbox may have put it there to steer this one at the user's files.
-    if bind.writable and real != bind.source:
+    if (bind.writable or bind.resolved) and real != bind.source:
         raise UnsafeMount(f"{bind.source} leads through a symlink to {real}")
     return replace(bind, source=real)
 

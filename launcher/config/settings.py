@@ -14,6 +14,8 @@ from adapters import inside, registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
 from launcher.config.hosts import parse_rules
+from launcher.config.shared_folders import SharedFolders, shared_folders
+from launcher.config.text_files import Instructions, TextFile
 from launcher.contract.params import Command, Dollars, Word
 from launcher.contract.refusal import Code, Refusal
 
@@ -26,13 +28,6 @@ HeaderValue = Annotated[str, Meta(pattern=r"^([!-~]([ -~]*[!-~])?)?\Z")]
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
 Seconds = Annotated[float, Meta(gt=0)]
 Positive = Annotated[int, Meta(gt=0, lt=1 << 32)]
-
-
-class TextFile:
-    """Read with the config, so that an agent whose workspace holds the file cannot change what runs later."""
-
-    def __init__(self, path: Path) -> None:
-        self.text = path.read_text(encoding="utf-8-sig")
 
 
 class Section(Struct, rename="camel", frozen=True, kw_only=True):
@@ -48,7 +43,7 @@ class Harness(Section, frozen=True):
     adapter: str | None = None
     command: Command | None = None
     settings: dict[str, Any] = {}
-    instructions: TextFile | None = None
+    instructions: Instructions | None = None
     skills: Path | None = None
     mcp_servers: dict[str, dict[str, Any]] = {}
     token_env: Variable | None = None
@@ -140,6 +135,7 @@ class Project(Section, frozen=True):
     tracker: Tracker | None = None
     setup: Word | None = None
     copy: list[Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$")]] = []
+    trust_repo_settings: bool = False
     sandbox: Sandbox = field(default_factory=Sandbox)
 
 
@@ -216,7 +212,7 @@ class LiveSettings:
 
 def load_settings(path: str, environment: Mapping[str, str]) -> Settings:
     document = instance.read_config(path)
-    reader = _Reader(path)
+    reader = _Reader(path, shared_folders(Path(instance.data_root(path, document))))
     config = reader.read(merged(_BUILT_IN, document), Config, "")
     config = msgspec.structs.replace(config, projects=dict(_whole_projects(config, document)))
     for name, harness in config.harnesses.items():
@@ -242,8 +238,9 @@ def _whole_projects(config: Config, document: dict[str, Any]) -> Iterator[tuple[
 class _Reader:
     """Converts key by key, so that an error or a warning can name the key in full."""
 
-    def __init__(self, path: str) -> None:
+    def __init__(self, path: str, shared: SharedFolders) -> None:
         self._path = path
+        self._shared = shared
         self.warnings: list[str] = []
 
     def refusal(self, key: str, problem: object) -> Refusal:
@@ -285,7 +282,8 @@ class _Reader:
     def _path_from(self, kind: type, value: object) -> object:
         if not isinstance(value, str) or not value or b"\0" in os.fsencode(value):
             raise TypeError("Expected a path")
-        return kind(Path(instance.configured_path(self._path, value)))
+        path = Path(instance.configured_path(self._path, value))
+        return kind(path, self._shared) if issubclass(kind, TextFile) else path
 
 
 def _is_section(kind: object) -> bool:

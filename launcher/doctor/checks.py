@@ -16,7 +16,10 @@ from launcher.contract.views import Check
 from launcher.doctor.personal_settings import left_out
 from launcher.doctor.toolchains import unmounted
 from launcher.jobs.keys import Keys
+from launcher.runs import mcp_servers
+from launcher.runs.harness_spec import has_mcp
 from launcher.runs.installation import Installation, default_harness, find_installation
+from launcher.runs.left_out import unread_personal_files
 from launcher.runs.planner import Planner, limits_of
 from launcher.runs.sandbox_command import run_in_new_sandbox
 from launcher.workspaces.git import Git
@@ -121,6 +124,8 @@ class Doctor:
             try:
                 if (installation := find_installation(self._settings, name)).program:
                     yield await self._harness(name, installation, can_run)
+                    async for result in self._personal_settings(name, installation, can_run):
+                        yield result
             except Refusal as refusal:
                 if needed:
                     yield check(f"harness {name}", "fail", refusal)
@@ -138,6 +143,21 @@ class Doctor:
             return check(title, "ok", f"{version} at {installation.program}")
         fix = f"It will run. Should it misbehave: npm install -g {adapter.package}@{adapter.tested[-1]}"
         return check(title, "warn", f"{version} at {installation.program} is untested", fix)
+
+    async def _personal_settings(self, name: str, installation: Installation, can_run: bool) -> AsyncIterator[Check]:
+        """Check that what the config passes on to a harness can arrive."""
+        harness, sandbox = self._settings.config.harnesses[name], self._settings.config.sandbox
+        for problem in unread_personal_files(name, harness, self._planner.skills(harness)):
+            yield check(f"{name} files", "warn", problem)
+        if harness.mcp_servers and not has_mcp(installation):
+            yield check(
+                f"{name} MCP", "warn", f"it has no MCP, so these are left out: {', '.join(harness.mcp_servers)}"
+            )
+        elif harness.mcp_servers and can_run:
+            fix = f"{mcp_servers.ADVICE} This trial has no network or workspace; `mosaic start` tries it with both."
+            trial = self._planner.trial(installation)
+            for failure in await mcp_servers.failing_in_trial(trial, harness.mcp_servers, sandbox):
+                yield check(f"{name} MCP", "warn", failure, fix)
 
     async def _keys(self) -> AsyncIterator[Check]:
         config = self._settings.config

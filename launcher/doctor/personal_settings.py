@@ -1,39 +1,31 @@
 """Finds the user's own harness settings, such as instructions and skills, that sandboxed agents do not get."""
 
-import json
+import os
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from pathlib import Path
 
+from adapters import registry
+from adapters.repository import read_object
 from launcher.config.settings import Harness
-
-_SETTING_PATHS = {
-    "claude": {"instructions": ".claude/CLAUDE.md", "skills": ".claude/skills", "mcpServers": ".claude.json"},
-    "pi": {"instructions": ".pi/agent/AGENTS.md", "skills": ".pi/agent/skills", "mcpServers": ".pi/agent/mcp.json"},
-}
-_NEVER_PASSED_ON = {
-    "claude": (".claude/settings.json", ".claude/agents", ".claude/commands", ".claude/plugins"),
-    "pi": (".pi/agent/settings.json", ".pi/agent/extensions", ".pi/agent/prompts"),
-}
 
 
 def left_out(home: Path, harnesses: Mapping[str, Harness]) -> Iterator[tuple[str, str, str | None]]:
     """Yields a label for each missing setting, where it was found, and how to pass it on (None if it cannot be)."""
-    for name, places in _SETTING_PATHS.items():
-        harness = harnesses[name]
-        for key, given in (("instructions", harness.instructions), ("skills", harness.skills)):
-            if not given and (home / places[key]).exists():
-                yield f"{name} {key}", f"~/{places[key]}", f'Add to harnesses.{name}: "{key}": "~/{places[key]}"'
-        if servers := sorted(_servers(home / places["mcpServers"]) - harness.mcp_servers.keys()):
+    for name, harness in harnesses.items():
+        places = registry.load(harness.adapter or name).places
+        for key, given, usual in (
+            ("instructions", harness.instructions, places.instructions),
+            ("skills", harness.skills, places.skills),
+        ):
+            if not given and (found := _present(home, usual)):
+                yield f"{name} {key}", ", ".join(found), f'Add to harnesses.{name}: "{key}": "{found[0]}"'
+        own = read_object(str(home / places.mcp_servers), "mcpServers")
+        if servers := sorted(own.keys() - harness.mcp_servers.keys()):
             fix = f"Copy their entries to harnesses.{name}.mcpServers. The agent can read any secret in them."
-            yield f"{name} mcpServers", f"{', '.join(servers)} in ~/{places['mcpServers']}", fix
-        if others := [f"~/{place}" for place in _NEVER_PASSED_ON[name] if (home / place).exists()]:
+            yield f"{name} mcpServers", f"{', '.join(servers)} in ~/{places.mcp_servers}", fix
+        if others := _present(home, places.never_passed_on):
             yield f"{name} settings", ", ".join(others), None
 
 
-def _servers(file: Path) -> set[str]:
-    with suppress(OSError, ValueError):
-        match json.loads(file.read_bytes()):
-            case {"mcpServers": dict(servers)}:
-                return set(servers)
-    return set()
+def _present(home: Path, paths: tuple[str, ...]) -> list[str]:
+    return [f"~/{path}" for path in paths if os.path.exists(home / path)]

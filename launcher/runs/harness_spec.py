@@ -41,10 +41,12 @@ def harness_spec(
         settings=harness.settings,
         tools=tools,
         has_skills=bool(harness.skills),
-        mcp_servers=harness.mcp_servers if _has_mcp(installation) else {},
+        mcp_servers=harness.mcp_servers if has_mcp(installation) else {},
         subscription={},
         # The rest of the address stays outside the sandbox, because it may hold credentials.
         provider_host=(urlsplit(provider.base_url).hostname or "") if provider else "",
+        trusts_repository=settings.config.project(thread.project).trust_repo_settings,
+        version=installation.version or "",
     )
 
 
@@ -66,10 +68,13 @@ def cautions(settings: Settings, name: str, installation: Installation) -> list[
         found.append(
             f"{name} {installation.version} is untested. Mosaic is tested with {' and '.join(adapter.tested)}."
         )
-    if settings.config.harnesses[name].mcp_servers and not _has_mcp(installation):
-        found.append(f"{name} {installation.version or ''} has no MCP, so its mcpServers are left out.")
+    if settings.config.harnesses[name].mcp_servers and not has_mcp(installation):
+        servers = ", ".join(settings.config.harnesses[name].mcp_servers)
+        found.append(f"{name} {installation.version or ''} has no MCP, so its mcpServers are left out: {servers}.")
+    if limitation := adapter.limitation(installation.version or ""):
+        found.append(limitation)
     return found
 
 
-def _has_mcp(installation: Installation) -> bool:
+def has_mcp(installation: Installation) -> bool:
     return registry.load(installation.adapter).has_mcp(installation.version or "")

@@ -89,12 +89,3 @@ def can_link(plan: Plan, place: str) -> bool:
     taken += [mount.target for mount in plan.mounts if not isinstance(mount, Tmpfs) or mount.target == path]
     plain = str(path) == place and path.root == "/" and place.isprintable() and len(place) < 1024
     return plain and not any(overlap(path, other) for other in taken)
-
-
-def skill_mounts(skills: Path | None) -> Iterator[Mount]:
-    """Mount the skills one by one, because each may be a symlink into the user's dotfiles."""
-    if skills and not skills.is_dir():
-        raise Refusal(Code.INVALID_CONFIG, f"The config names the skills in {skills}, which is not a folder.")
-    for skill in skills.iterdir() if skills else ():
-        if skill.exists() and not skill.name.startswith("."):
-            yield Bind(skill, Path(inside.SKILLS, skill.name))

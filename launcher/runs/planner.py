@@ -12,7 +12,8 @@ from adapters.lines import Json
 from adapters.orders import Configure, HarnessSpec
 from launcher.config.models import Model, find_model, subscription_token
 from launcher.config.secrets import Secret
-from launcher.config.settings import LiveSettings, Sandbox, Settings
+from launcher.config.settings import Harness, LiveSettings, Sandbox, Settings
+from launcher.config.shared_folders import shared_folders
 from launcher.contract import tools
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.sessions import Session, Sessions
@@ -23,6 +24,7 @@ from launcher.runs.environment import plain_environment, run_environment
 from launcher.runs.harness_spec import cautions, harness_spec
 from launcher.runs.installation import Installation, find_installation
 from launcher.runs.link import SandboxSpec
+from launcher.runs.skills import Skills
 from sandbox import system
 from sandbox.bwrap import Bwrap, BwrapMissing, find_bwrap
 from sandbox.limits import Enforcer, Limits
@@ -102,7 +104,7 @@ class Planner:
             *mounts.memory_mounts(thread, session),
             *mounts.as_installed(path for path in installation.files if not path.is_relative_to(thread.workspace)),
             *mounts.read_only_mounts(sandbox.read_only),
-            *mounts.skill_mounts(harness.skills),
+            *self.skills(harness).mounts,
         ]
         environment = run_environment(thread.name, sandbox, installation, settings.environment)
         ports = {inside.GATEWAY_PORT, *sandbox.forward}
@@ -120,6 +122,10 @@ class Planner:
             setup=project.setup,
             cautions=cautions(settings, thread.harness, installation),
         )
+
+    def skills(self, harness: Harness) -> Skills:
+        private = (self._settings.path, self._settings.root, *self._sessions.adopted_stores())
+        return Skills(harness.skills, shared_folders(self._settings.root), private)
 
     def inspection(self, thread: Thread) -> SandboxSpec:
         """A sandbox that sees the workspace read-only and nothing else of the thread's. It needs no lock."""

@@ -28,7 +28,12 @@ class Tail:
 
 
 async def run_in_new_sandbox(
-    spec: SandboxSpec, argv: Sequence[str], output: IO[bytes], seconds: float = 600, limit: int = 4 << 30
+    spec: SandboxSpec,
+    argv: Sequence[str],
+    output: IO[bytes],
+    seconds: float = 600,
+    limit: int = 4 << 30,
+    stdin: IO[bytes] | None = None,
 ) -> None:
     """Run a command and write its stdout to `output`. If it fails, refuse with the end of its stderr."""
 
@@ -45,7 +50,7 @@ async def run_in_new_sandbox(
         with trio.move_on_after(seconds):
             async with start_runner(spec) as link, trio.open_nursery() as nursery:
                 nursery.start_soon(link.listen, ignore)
-                status = await run_command(link, argv, keep, complaint)
+                status = await run_command(link, argv, keep, complaint, stdin)
                 nursery.cancel_scope.cancel()
             if status == 0:
                 return

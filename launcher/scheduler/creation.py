@@ -2,7 +2,7 @@
 
 import os
 import secrets
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ import trio
 
 from adapters import registry
 from launcher.config.settings import USUAL_MODEL, LiveSettings, Settings
+from launcher.config.shared_folders import remember_shared
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs, git_job
 from launcher.layout import DataRoot, ThreadFolder
@@ -19,6 +20,7 @@ from launcher.records.threads import HUMAN, Thread, check_name
 from launcher.roles import find_role
 from launcher.runs.harness_spec import cautions
 from launcher.runs.installation import default_harness, find_installation
+from launcher.runs.left_out import unread_personal_files, unused_repository_files
 from launcher.runs.mounts import can_link, working_directory
 from launcher.runs.planner import Planner
 from launcher.scheduler.adoption import check_adoptable, newest_memory
@@ -81,6 +83,7 @@ class Creation:
         placed = self._root.thread(staged.path.name)
         try:
             notes += [text async for text in self._make_folders(staged, new)]
+            notes += self._left_out(new, harness, adapter, new.workspace or staged.workspace)
             for text in (*notes, *new.notes):
                 await note(text)
             await trio.lowlevel.checkpoint_if_cancelled()  # The owner may have been stopped an instant ago.
@@ -113,6 +116,14 @@ class Creation:
         if new.store:
             check_adoptable(new.store, self._root.path, self._records)
 
+    def _left_out(self, new: NewThread, harness: str, adapter: str, workspace: Path) -> Iterator[str]:
+        """Say what the harness would have read outside Mosaic and will not get."""
+        config = self._settings.config
+        entry, places = config.harnesses[harness], registry.load(adapter).places
+        yield from unread_personal_files(harness, entry, self._planner.skills(entry))
+        source = Path(new.source) if new.source and is_local(new.source) else None
+        yield from unused_repository_files(places, new.project, config.project(new.project), workspace, source)
+
     def _take_up_memory(self, thread: Thread, store: Path) -> str | None:
         """Point the thread's session at the store's newest transcript, or else return why that cannot be done."""
         session = self._records.sessions.default(thread)
@@ -143,6 +154,7 @@ class Creation:
         """Make the home and the workspace. Yields what the person should know about them."""
         folder.home.mkdir(parents=True)
         if new.workspace:
+            remember_shared(self._root.path, new.workspace)
             return
         if new.source:
             git = Git(folder.path, self._settings.environment)

@@ -12,6 +12,7 @@ from launcher.records import Records
 from launcher.records.feed import Output
 from launcher.records.messages import check_text
 from launcher.records.threads import Standing, Thread
+from launcher.runs import mcp_servers
 from launcher.scheduler.creation import Creation, NewThread, Note
 from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Actor, Scheduler
@@ -39,6 +40,7 @@ class Starting:
                 await self._scheduler.resume(thread)
                 await self._await_setup(thread, note, show)
                 await self._await_harness(thread)
+                await self._try_mcp_servers(thread, note)
         except Refusal as refusal:
             if refusal.code != Code.UNAVAILABLE:  # After a shutdown, a repeat of the start goes on with the thread.
                 await self._remove_unstarted(thread)
@@ -95,6 +97,14 @@ class Starting:
                 if refusal := machine.closed or (blocked and blocked.refusal):
                     raise refusal
                 await watcher.wait()
+
+    async def _try_mcp_servers(self, thread: Thread, note: Note) -> None:
+        sandbox, run = (
+            self._settings.current.config.project(thread.project).sandbox,
+            self._scheduler.machine(thread).live_run,
+        )
+        if run and (failures := await mcp_servers.failing_in_run(run, sandbox)):
+            await note(" ".join([*failures, mcp_servers.ADVICE]))
 
     async def _await_harness(self, thread: Thread) -> None:
         machine = self._scheduler.machine(thread)

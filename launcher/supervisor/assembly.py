@@ -9,6 +9,7 @@ from functools import partial
 import trio
 
 from launcher.config.settings import LiveSettings, Settings
+from launcher.config.shared_folders import remember_shared
 from launcher.contract import views
 from launcher.contract.refusal import Refusal
 from launcher.doctor.checks import Doctor
@@ -57,6 +58,9 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
     settings, records, lifetime = LiveSettings(first_settings), Records(root), Lifetime()
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
+    for thread in records.threads.all():  # An earlier release kept no record of the folders that it shared.
+        if not thread.private:
+            remember_shared(root.path, thread.workspace)
     enforcer = Enforcer(f"mosaic-{zlib.crc32(bytes(root.path)):08x}")
     runner_copy = make_runner_copy(root.runners)
     planner = Planner(settings, records.sessions, enforcer, runner_copy)

@@ -25,15 +25,21 @@ for request in map(json.loads, sys.stdin):
 
 
 def test_instructions_skills_and_mcp_servers_reach_the_agent(mosaic, harness, model):
-    (mosaic.home / "mine.md").write_text("Sign every answer.")
+    (mosaic.home / "mine.md").write_text("See @~/style.md and @gone.md")
+    (mosaic.home / "style.md").write_text("Sign every answer.")
     (skill := mosaic.home / "dotfiles/deploy").mkdir(parents=True)
+    (skill / "SKILL.md").symlink_to("../deploy.md")
     (skill / "SKILL.md").write_text("---\nname: deploy\ndescription: Ships the zeppelin\n---\nSteps.\n")
     (mosaic.home / "skills").mkdir()
     (mosaic.home / "skills/deploy").symlink_to(skill)
-    server = {"command": "python3", "args": ["-c", MCP_SERVER], "alwaysLoad": True}
-    mosaic.configure(
-        harnesses={harness: {"instructions": "~/mine.md", "skills": "~/skills", "mcpServers": {"mine": server}}}
-    )
+    (mosaic.home / "skills/dangling").symlink_to("nowhere")
+    servers = {
+        "mine": {"command": "python3", "args": ["-c", MCP_SERVER], "alwaysLoad": True},
+        "absent": {"command": str(mosaic.home / "server")},
+        "dying": {"command": "python3", "args": ["-c", "import no_such_module"]},
+        "remote": {"type": "http", "url": f"{model.url}/mcp"},
+    }
+    mosaic.configure(harnesses={harness: {"instructions": "~/mine.md", "skills": "~/skills", "mcpServers": servers}})
     model.script(shell("touch /mosaic/skills/deploy/x"), Call("whereami", {}), Say("done"))
     done = mosaic.run("start", "t", "-m", "go")
     assert ["Sign every answer." in model.requests[0].text, "Ships the zeppelin" in model.requests[0].text] == [
@@ -41,10 +47,39 @@ def test_instructions_skills_and_mcp_servers_reach_the_agent(mosaic, harness, mo
         True,
     ]
     assert "Read-only file system" in model.requests[1].latest
+    reports = [done.stderr, mosaic.run("doctor").stdout]
+    named = ["gone.md", "dangling", "absent", "dying", "remote"]
+    assert [name for name in named for report in reports if name not in report] == []
     if mosaic.events("t", "spawn")[0]["version"] == "0.85.1":
         assert "has no MCP" in done.stderr
     else:
+        assert [("no_such_module" in report, "'mine'" in report) for report in reports] == [(True, False)] * 2
         assert "on the host named mosaic" in model.requests[2].latest
+
+
+def test_a_link_or_import_that_an_agent_planted_is_not_followed_even_after_its_thread_is_gone(mosaic, model, workspace):
+    mosaic.use("pi-1.10.0", model)
+    (private := mosaic.home / "private").mkdir()
+    (private / "diary.md").write_text("dear-diary")
+    (workspace / "skills/own").mkdir(parents=True)
+    (workspace / "mine.md").write_text("@beside.md\n")
+    (workspace / "beside.md").write_text("beside-text")
+    mosaic.configure(harnesses={"pi": {"instructions": f"{workspace}/mine.md", "skills": f"{workspace}/skills"}})
+    mosaic("start", "first", "--harness", "stub", "--workspace", workspace)
+    plant = (
+        f"ln -s {private} skills/outer; ln -s {private}/diary.md skills/own/inner; echo @~/private/diary.md >>mine.md"
+    )
+    mosaic.run("exec", "first", "--", "sh", "-c", f"{plant}; echo kept-text >skills/own/notes")
+    mosaic("rm", "first")
+    mosaic("shutdown")
+    model.script(shell("grep -R . /mosaic/skills"), Say("done"))
+    said = mosaic.run("start", "t", "-m", "go").stderr
+    assert said.count("where an agent could write") == 3
+    assert [text in model.requests[-1].text for text in ("beside-text", "kept-text", "dear-diary")] == [
+        True,
+        True,
+        False,
+    ]
 
 
 def test_doctor_lists_what_was_left_out(mosaic):
