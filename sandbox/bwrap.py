@@ -3,7 +3,7 @@
 import functools
 import shutil
 import subprocess
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 
 from sandbox.plan import Bind, File, Link, Plan, Tmpfs
@@ -36,8 +36,13 @@ def _probe(path: str) -> Bwrap:
     return Bwrap(path, frozenset(word for word in usage.split() if word.startswith("--")), compiled_filter())
 
 
-def options(bwrap: Bwrap, plan: Plan, descriptor_of: Callable[[bytes], int]) -> Iterator[str]:
-    """Yield bwrap's options for a plan. `descriptor_of` puts bytes behind a descriptor that bwrap will inherit."""
+def options(
+    bwrap: Bwrap, plan: Plan, descriptor_of: Callable[[bytes], int], opened: Mapping[Bind, int] = {}
+) -> Iterator[str]:
+    """Yield bwrap's options for a plan. `descriptor_of` puts bytes behind a descriptor that bwrap will inherit.
+
+    `opened` has the binds whose sources are open already, each with its descriptor.
+    """
     # The sandbox gets a user namespace and no capabilities even when root launches it. Otherwise it could
     # remount a read-only bind.
     yield from ("--unshare-all", "--unshare-user", "--uid", str(UID), "--gid", str(UID), "--cap-drop", "ALL")
@@ -47,6 +52,8 @@ def options(bwrap: Bwrap, plan: Plan, descriptor_of: Callable[[bytes], int]) -> 
     yield from ("--as-pid-1", "--hostname", HOSTNAME, "--proc", "/proc", "--dev", "/dev")
     for mount in plan.mounts:
         match mount:
+            case Bind() if mount in opened and "--ro-bind-fd" in bwrap.options:
+                yield from ("--bind-fd" if mount.writable else "--ro-bind-fd", str(opened[mount]))
             case Bind():
                 yield from ("--bind" if mount.writable else "--ro-bind", str(mount.source))
             case Tmpfs():

@@ -10,7 +10,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 import trio
 
 from sandbox.bwrap import Bwrap, options
-from sandbox.plan import Plan
+from sandbox.plan import Bind, Plan, UnsafeMount
 
 _COMPLAINT_BYTES = 16 << 10
 
@@ -89,7 +89,10 @@ async def spawn(
                 kept.append(_memory_file(content, handed_over))
                 return kept[-1]
 
-            words = ["--json-status-fd", str(status_write), *options(bwrap, plan, descriptor_of)]
+            opened = {bind: _open_source(bind, handed_over) for bind in plan.binds if bind.resolved}
+            if "--ro-bind-fd" in bwrap.options:  # bwrap closes only the descriptors that it uses.
+                kept += opened.values()
+            words = ["--json-status-fd", str(status_write), *options(bwrap, plan, descriptor_of, opened)]
             arguments = descriptor_of(b"".join(os.fsencode(word) + b"\0" for word in words))
             outer = subprocess.Popen(  # noqa: ASYNC220 - under a millisecond, and cannot be cancelled halfway
                 [bwrap.path, "--args", str(arguments), "--", *command],
@@ -108,6 +111,18 @@ async def spawn(
         finally:
             with trio.CancelScope(shield=True):
                 await sandbox._end(grace)
+
+
+def _open_source(bind: Bind, closing: ExitStack) -> int:
+    """Open a source, so that another sandbox cannot swap it for a symlink before bwrap mounts it."""
+    try:
+        descriptor = os.open(bind.source, os.O_PATH)
+    except OSError as error:
+        raise UnsafeMount(f"{bind.source} cannot be opened: {error.strerror}") from None
+    closing.callback(os.close, descriptor)
+    if (real := os.readlink(f"/proc/self/fd/{descriptor}")) != str(bind.source):
+        raise UnsafeMount(f"{bind.source} leads through a symlink to {real}")
+    return descriptor
 
 
 def _read_shortened(descriptor: int) -> bytes:

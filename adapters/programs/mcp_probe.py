@@ -54,8 +54,10 @@ def _try(server: Json) -> str | None:
         with suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
         child.wait()
-        complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - 200))
-        said = " ".join(complaints.read().decode(errors="replace").split())
+        complaints.seek(max(0, complaints.seek(0, os.SEEK_END) - 4000))
+        lines = complaints.read().decode(errors="replace").strip().splitlines()
+    errors = [line for line in lines if "error" in line.lower()]
+    said = "".join((errors or lines)[-1:]).strip()[:200]
     return f"{problem}: {said}" if problem and said else problem
 
 

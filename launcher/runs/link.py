@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import (
     AbstractAsyncContextManager,
     AbstractContextManager,
+    AsyncExitStack,
     ExitStack,
     asynccontextmanager,
     closing,
@@ -30,7 +31,7 @@ from launcher.runs.mounts import PYTHON
 from launcher.waiting import Signal
 from sandbox.bwrap import Bwrap
 from sandbox.limits import Guard
-from sandbox.plan import Plan
+from sandbox.plan import Plan, UnsafeMount
 from sandbox.process import Sandbox, spawn
 
 READY_SECONDS = 30
@@ -227,7 +228,15 @@ async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIter
         channel = cleanup.enter_context(closing(Channel(trio.socket.from_stdlib_socket(ours), takes_descriptors=True)))
         inherit = [theirs.fileno(), *hold]
         command = [*inside.python_command("adapters.runner.main", PYTHON), *map(str, inherit)]
-        async with spawn(spec.bwrap, spec.plan, command, inherit, GRACE_SECONDS) as sandbox:
+        async with AsyncExitStack() as running:
+            try:
+                sandbox = await running.enter_async_context(
+                    spawn(spec.bwrap, spec.plan, command, inherit, GRACE_SECONDS)
+                )
+            except UnsafeMount as error:
+                raise Refusal(
+                    Code.UNSAFE_MOUNT, f"A mount changed as the sandbox started: {error}. Try again."
+                ) from None
             theirs.close()
             link = Link(channel, sandbox, guard)
             try:

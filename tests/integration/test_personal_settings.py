@@ -47,6 +47,7 @@ def test_instructions_skills_and_mcp_servers_reach_the_agent(mosaic, harness, mo
         True,
     ]
     assert "Read-only file system" in model.requests[1].latest
+    assert "dotfiles" not in mosaic.run("exec", "t", "--", "ls", "-l", "/proc/self/fd").stdout
     reports = [done.stderr, mosaic.run("doctor").stdout]
     named = ["gone.md", "dangling", "absent", "dying", "remote"]
     assert [name for name in named for report in reports if name not in report] == []
@@ -70,6 +71,7 @@ def test_a_link_or_import_that_an_agent_planted_is_not_followed_even_after_its_t
         f"ln -s {private} skills/outer; ln -s {private}/diary.md skills/own/inner; echo @~/private/diary.md >>mine.md"
     )
     mosaic.run("exec", "first", "--", "sh", "-c", f"{plant}; echo kept-text >skills/own/notes")
+    mosaic("stop", "first")
     mosaic("rm", "first")
     mosaic("shutdown")
     model.script(shell("grep -R . /mosaic/skills"), Say("done"))

@@ -8,7 +8,9 @@ import pytest
 from launcher.config.shared_folders import NotFollowed, SharedFolders
 from launcher.config.text_files import Instructions, TextFile
 from launcher.runs.skills import Skills
-from sandbox.plan import Protected, UnsafeMount, build_plan
+from sandbox.bwrap import find_bwrap
+from sandbox.plan import Plan, Protected, UnsafeMount, build_plan
+from sandbox.process import spawn
 
 
 def lay_out(folder, files=(), links=()):
@@ -24,7 +26,8 @@ def test_imports_come_once_and_code_imports_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     top = (
         "@sub/a.md, (@~/b.md#part) @with\\ space.md @beside-link.md @gone.md @pipe.md @alice me@no.md\n"
-        "`see @no.md` ``a ` @no.md `` <!-- @no.md -->\n```sh\n@no.md\n\n```\n~~~\n@no.md\n~~~\nA lone ` tick\n\n@last.md `"
+        "`see @no.md` ``a ` @no.md `` <!-- @no.md -->\n```sh\n@no.md\n\n```\n~~~\n@no.md\n~~~\n"
+        "A lone ` tick\n\n@last.md `"
     )
     wanted = {"dot/sub/a.md": "TEXT1 @c.md", "dot/sub/c.md": "TEXT2 @a.md @../top.md", "b.md": "TEXT3"}
     wanted |= {"dot/with space.md": "TEXT4", "beside-link.md": "TEXT5", "dot/last.md": "TEXT6"}
@@ -46,7 +49,7 @@ def test_a_link_may_lead_into_a_shared_folder_but_not_out_of_it(tmp_path):
             TextFile(tmp_path / name, shared)
 
 
-def test_skills_are_mounted_with_their_links_resolved_or_are_named(tmp_path):
+async def test_skills_are_mounted_with_their_links_resolved_or_are_named(tmp_path):
     files = dict.fromkeys(("dot/skills/plain/SKILL.md", "dot/one.md", "dot/common/x", "data/db"), "")
     good = {"plain/alias": "SKILL.md", "stowed/SKILL.md": "../../one.md", "group/deep/refs": tmp_path / "dot/common"}
     bad = {"stowed/loop": "loop", "stowed/up": "..", "stowed/data": tmp_path / "data", "dangling": "nowhere"}
@@ -63,3 +66,6 @@ def test_skills_are_mounted_with_their_links_resolved_or_are_named(tmp_path):
     (tmp_path / "dot/one.md").symlink_to("common/x")
     with pytest.raises(UnsafeMount, match="leads through a symlink"):
         build_plan(skills.mounts, Protected((), ()))
+    with pytest.raises(UnsafeMount, match="leads through a symlink"):  # As if it were swapped after the planning.
+        async with spawn(find_bwrap(), Plan(tuple(skills.mounts)), ["true"], [], 1):
+            pass
