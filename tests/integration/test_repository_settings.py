@@ -39,9 +39,7 @@ FILES = {
         ".claude/rules/all.md": "rule-text",
         ".claude/rules/some.md": "---\npaths: ['pkg/**']\n---\nscoped-text",
         ".claude/commands/ship.md": "---\ndescription: about-ship\n---\nShip.",
-        ".claude/skills/one/SKILL.md": skill(
-            "one", f"hooks: {json.dumps({'PreToolUse': [hook('ran-skill')]})}\n"
-        ),
+        ".claude/skills/one/SKILL.md": skill("one", f"hooks: {json.dumps({'PreToolUse': [hook('ran-skill')]})}\n"),
         ".claude/settings.json": json.dumps(
             {"hooks": {"SessionStart": [hook("ran")]}, "env": HARMFUL | {"THEIRS": "set"}, "cleanupPeriodDays": 1}
         ),
