@@ -29,8 +29,6 @@ class TextFile:
 
     def __init__(self, path: Path, shared: SharedFolders) -> None:
         self.text = _read(shared.resolve(path))
-        self.sources = [path]
-        """Every file that was read or looked for, by the path that names it. A change to one outdates `text`."""
 
 
 class Instructions(TextFile):
@@ -53,8 +51,6 @@ class Instructions(TextFile):
                 continue
             try:
                 real = self._shared.resolve(path, named_in=real_importer)
-                if path not in self.sources:
-                    self.sources.append(path)
                 if real in self._seen:
                     continue
                 if len(self._seen) > MAX_IMPORTS:

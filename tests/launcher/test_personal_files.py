@@ -36,7 +36,6 @@ def test_imports_come_once_and_code_imports_nothing(tmp_path, monkeypatch):
     read = Instructions(tmp_path / "mine.md", SharedFolders())
     assert [read.text.count(f"TEXT{n}") for n in range(1, 8)] == [1, 1, 1, 1, 1, 1, 0]
     assert [problem.split()[0] for problem in read.left_out] == ["'gone.md'", "'pipe.md'"]
-    assert {tmp_path / name for name in ("mine.md", "dot/gone.md", *wanted)} <= set(read.sources)
 
 
 def test_a_link_may_lead_into_a_shared_folder_but_not_out_of_it(tmp_path):
