@@ -55,6 +55,8 @@ def pull(args: Args) -> None:
     tip, place = pulled["tip"], f"{pulled['branch']} in {pulled['repo']}"
     news = f"{place} is {'already' if tip == pulled['before'] else 'now'} at {tip[:10]}." if tip else "No commit yet."
     show(args.json, pulled, news)
+    for warning in pulled.get("warnings", ()):  # A supervisor of an older release sends none.
+        note(warning)
     if pulled["elsewhere"]:
         note(f"This stays behind: {'; '.join(pulled['elsewhere'])}.")
     if files := pulled["uncommitted"]:

@@ -202,6 +202,8 @@ class Pulled(TypedDict):
     tip: str | None
     uncommitted: list[str]
     elsewhere: list[str]
+    warnings: list[str]
+    """What to know before a merge, such as an ignored file that it would overwrite."""
 
 
 class Synced(TypedDict):

@@ -17,10 +17,11 @@ from launcher.records.threads import Thread
 from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
 from launcher.workspaces import review
-from launcher.workspaces.clone import TIP, branch_of, check_not_in_data_root, is_local, repository_around
+from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, repository_around
 from launcher.workspaces.git import Git
 from launcher.workspaces.git_locks import unlock_mirror
-from launcher.workspaces.mirror import PULLED, Mirror, Work
+from launcher.workspaces.lfs import InSandbox
+from launcher.workspaces.mirror import PUSHED, Mirror, Work
 
 T = TypeVar("T")
 
@@ -56,12 +57,15 @@ class Mirrors:
             async with self._up_to_date(thread) as (mirror, found):
                 into = Path(mirror.source) if is_local(mirror.source) else None
                 if not into and cwd:
-                    into = await repository_around(mirror.git.at(Path(cwd)))
+                    into = await repository_around(mirror.git.personal().at(Path(cwd)))
                 if not into:
                     problem = f"{thread.name} was cloned from a URL. Pull from inside a clone of yours."
                     raise Refusal(Code.INVALID_REQUEST, problem)
                 check_not_in_data_root(into, self._settings.current.root)
-                return await review.pull(mirror, found, mirror.git.at(into), branch_of(thread.name))
+                pointers = await mirror.take_in_lfs(found, self._inspection(thread))
+                return await review.pull(
+                    mirror, found, mirror.git.personal().at(into), branch_of(thread.name), pointers
+                )
 
         return await self.job("pull", thread, work, cwd)
 
@@ -70,8 +74,9 @@ class Mirrors:
             async with self._up_to_date(thread) as (mirror, found):
                 if is_local(mirror.source):
                     raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
+                pointers = await mirror.take_in_lfs(found, self._inspection(thread))
             with self._opened(thread):  # The remote may be silent, so other jobs go on beside this part.
-                return await review.push(mirror, found, branch_of(thread.name))
+                return await review.push(mirror, found, branch_of(thread.name), pointers)
 
         return await self.job("push", thread, work)
 
@@ -80,7 +85,9 @@ class Mirrors:
 
         async def work() -> str | None:
             async with self.exclusive(thread) as mirror:
-                return (await self._take_in(thread, mirror, files=False)).tip
+                found = await self._take_in(thread, mirror, files=False)
+                await mirror.take_in_lfs(found, self._inspection(thread))
+                return found.tip
 
         return await self.job("export", thread, work, owner=owner)
 
@@ -93,7 +100,6 @@ class Mirrors:
                 found = await self._take_in(thread, mirror)
                 if found.unexported or not await mirror.is_merged(found) or await mirror.uncommitted(found):
                     return False
-                await mirror.git("update-ref", PULLED, TIP)
                 return not await mirror.unpulled(found)
 
         return await self.job("check for a merge", thread, work, _never_joined())
@@ -102,6 +108,9 @@ class Mirrors:
         """What would be lost with the thread's clone, in words, or None if nothing would."""
 
         async def work() -> str | None:
+            with self._opened(thread) as (mirror, _):
+                if await mirror.git.commit(PUSHED):  # The branch that it was pushed to may be gone.
+                    await self.fetch(thread)
             async with self._up_to_date(thread) as (mirror, found):
                 if commits := await mirror.unpulled(found):
                     return f"{commits} commit(s) that were not pulled, on a branch or in the stash"
@@ -159,7 +168,10 @@ class Mirrors:
             use.users -= 1
 
     async def _take_in(self, thread: Thread, mirror: Mirror, *, files: bool = True) -> Work:
-        return await mirror.take_in(partial(run_in_new_sandbox, self._planner.inspection(thread)), files=files)
+        return await mirror.take_in(self._inspection(thread), files=files)
+
+    def _inspection(self, thread: Thread) -> InSandbox:
+        return partial(run_in_new_sandbox, self._planner.inspection(thread))
 
 
 def _never_joined() -> Hashable:

@@ -37,14 +37,26 @@ async def sync(
                         others[other.name] = other.folder.mirror
                 except Refusal:  # One clone that its agent broke must not cut the others off.
                     skipped.append(other.name)
-        with tempfile.NamedTemporaryFile(dir=thread.folder.mirror) as pack:
+        folder = thread.folder.mirror
+        with tempfile.NamedTemporaryFile(dir=folder) as pack, tempfile.NamedTemporaryFile(dir=folder) as archive:
             async with mirrors.exclusive(thread) as mirror:
                 refs = await mirror.pack_news(others, pack)
+            has_lfs_news = await mirror.pack_lfs_news(refs, others.values(), archive)
             async with visit(thread) as run, run.syncing:
+                if has_lfs_news:
+                    await _import_lfs(run, archive)
                 await _import(run, refs, pack)
         return {"refs": refs, "skipped": skipped}
 
     return await mirrors.job("sync", thread, work, owner=owner)
+
+
+async def _import_lfs(run: Run, archive: IO[bytes]) -> None:
+    said = Tail()
+    if await run_command(
+        run.live_link(), ["/bin/sh", "-c", "mkdir -p .git/lfs && tar -xC .git/lfs"], said, said, archive
+    ):
+        raise Refusal(Code.GIT_FAILED, f"Could not bring the Git LFS files into the clone: {said}")
 
 
 async def _import(run: Run, refs: dict[str, str], pack: IO[bytes]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from functools import partial
@@ -23,9 +24,11 @@ from launcher.runs.mounts import can_link, working_directory
 from launcher.runs.planner import Planner
 from launcher.scheduler.adoption import check_adoptable, newest_memory
 from launcher.scheduler.permissions import check_may_launch
-from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, left_behind, make_clone
+from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, make_clone
 from launcher.workspaces.extras import copy_extras
+from launcher.workspaces.furnishing import Circumstances
 from launcher.workspaces.git import Git
+from sandbox import system
 from sandbox.plan import overlap
 
 CLONE_MINUTES = 60
@@ -146,15 +149,23 @@ class Creation:
             return
         if new.source:
             git = Git(folder.path, self._settings.environment)
-            await make_clone(git, new.source, folder, new.name, new.beginning)
             shared = any(overlap(Path(new.source), thread.workspace) for thread in self._records.threads.all())
-            async for text in left_behind(git, new.source, folder, untouched=not (shared or new.owner)):
+            given = Circumstances(new.name, not (shared or new.owner), self._has_git_lfs(new.project))
+            async for text in make_clone(git, new.source, folder, new.beginning, given):
                 yield text
             if (patterns := self._settings.config.project(new.project).copy) and is_local(new.source):
                 for text in await trio.to_thread.run_sync(copy_extras, Path(new.source), folder.workspace, patterns):
                     yield text
         else:
             folder.workspace.mkdir()
+
+    def _has_git_lfs(self, project: str) -> bool:
+        """Whether the project's sandboxes have it on their PATH."""
+        shown = self._settings.config.project(project).sandbox.read_only
+        on_path = self._settings.environment.get("PATH", "").split(os.pathsep)
+        tools = (Path(folder, "git-lfs") for folder in on_path)
+        folders = [str(tool.parent) for tool in tools if any(tool.is_relative_to(top) for top in shown)]
+        return shutil.which("git-lfs", path=os.pathsep.join([*system.PATH, *folders])) is not None
 
     def _record(self, staged: ThreadFolder, new: NewThread, **chosen: str | None) -> Thread:
         thread = self._records.threads.add(

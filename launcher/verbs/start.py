@@ -23,7 +23,7 @@ from launcher.verbs.checks import checked_hosts
 from launcher.verbs.views import Views
 from launcher.workspaces.clone import find_source, is_local, repository_around
 from launcher.workspaces.git import Git
-from launcher.workspaces.shared import hazards, real_folder
+from launcher.workspaces.shared import hazards, is_repository, real_folder
 
 
 class Start(OnThread, frozen=True):
@@ -85,7 +85,7 @@ class StartVerbs:
         if workspace:
             notes = [text async for text in hazards(git.at(workspace))]
             # For the threads that it launches. Decided now: later, a `.git` could be the agent's own work.
-            source = str(workspace) if await repository_around(git.at(workspace)) == workspace else None
+            source = str(workspace) if await is_repository(git.at(workspace)) else None
         elif params.repo is not None:
             source = await find_source(git, params.repo)
         elif params.from_ and (other := self._records.threads.find(params.from_)) and other.private:

@@ -9,7 +9,12 @@ from urllib.parse import unquote, urlsplit
 
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
-from launcher.workspaces.git import Git
+from launcher.workspaces.checkout import Checkout
+from launcher.workspaces.furnishing import Circumstances, check_out, furnish, uses_lfs
+from launcher.workspaces.git import Git, GitFailed
+from launcher.workspaces.git import is_local as is_local
+from launcher.workspaces.objects import copy_objects, copy_partial_refs, list_refs, make_empty_copy, set_refs
+from launcher.workspaces.submodules import add_submodules
 
 BASE = "refs/mosaic/base"
 """In the mirror: the commit of the source's that the clone began at."""
@@ -25,10 +30,6 @@ def branch_of(thread: str) -> str:
     return f"mosaic/{thread}"
 
 
-def is_local(source: str) -> bool:
-    return source.startswith("/")
-
-
 def without_credentials(source: str) -> str:
     return re.sub(r"(?<=://)[^/]*@", "", source) if source.startswith("http") else source
 
@@ -40,9 +41,18 @@ def check_not_in_data_root(repository: Path, data_root: Path) -> None:
 
 
 async def repository_around(git: Git) -> Path | None:
-    """The top of the working tree that holds git's folder, or the bare repository."""
-    top = await git.maybe("rev-parse", "--show-toplevel") or await git.maybe("rev-parse", "--absolute-git-dir")
-    return Path(os.path.realpath(top)) if top else None
+    """The top of the working tree that holds git's folder, or the bare repository.
+
+    None if there is no repository. One that git cannot read is refused, so that it does not pass for none.
+    """
+    try:
+        in_tree, up, *_ = (await git("rev-parse", "--is-inside-work-tree", "--show-cdup") + "\n").split("\n")
+    except GitFailed as failure:
+        if "not a git repository (or any" in failure.message:
+            return None
+        raise Refusal(Code.GIT_FAILED, f"git cannot read the repository at {git.folder}. {failure}") from None
+    top = git.folder / up if in_tree == "true" else await git("rev-parse", "--absolute-git-dir")
+    return Path(os.path.realpath(top))
 
 
 async def find_source(git: Git, given: str) -> str:
@@ -56,11 +66,7 @@ async def find_source(git: Git, given: str) -> str:
         raise Refusal(Code.NOT_FOUND, f"{path} is not a folder. --repo takes a git repository's path or URL.")
     if top := await repository_around(git.at(path)):
         return str(top)
-    try:
-        await git.at(path)("rev-parse")
-    except Refusal as refusal:
-        raise Refusal(Code.NOT_FOUND, f"{path} cannot be cloned, so use --workspace. {refusal}") from None
-    return str(path)
+    raise Refusal(Code.NOT_FOUND, f"{path} is not a git repository and cannot be cloned, so use --workspace.")
 
 
 @dataclass(frozen=True)
@@ -75,16 +81,19 @@ class Beginning:
     """Another thread's, whose tip to take."""
 
 
-async def _find_start(mirror: Git, source: str, beginning: Beginning) -> str | None:
+async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial: bool) -> str | None:
     """Also records what the clone's work will be compared with."""
     base, ref = await mirror.commit("HEAD"), beginning.ref
     if ref:
         named = [f"refs/{kind}/{ref}" for kind in ("heads", "tags")]
-        found = [name for name in named if await mirror.maybe("show-ref", "--verify", "--", name)]
+        found = [name for name in named if await mirror.maybe("show-ref", "--quiet", "--verify", "--", name)]
         if found and found[0] == named[0]:
             await mirror("symbolic-ref", "HEAD", found[0])
         if not found and beginning.any_revision:
-            found = [*filter(None, [await (mirror.at(Path(source)) if is_local(source) else mirror).commit(ref)])]
+            asked = mirror.personal().at(Path(source)) if is_local(source) else mirror
+            found = [*filter(None, [await asked.commit(ref)])]
+            if found and partial:
+                await copy_objects(asked, mirror, found, partial=True)
         if not (base := await mirror.commit(found[0]) if found else None):
             problem = (
                 f"{ref[:80]!r} is no thread of this project, and no branch or tag of {without_credentials(source)}."
@@ -99,45 +108,83 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning) -> str | N
     return await mirror.commit(START)
 
 
-async def make_clone(git: Git, source: str, folder: ThreadFolder, thread: str, beginning: Beginning) -> None:
-    if is_local(source) and await git.at(Path(source)).maybe("config", "--get-regexp", r"^remote\..*\.promisor$"):
-        raise Refusal(Code.GIT_FAILED, f"{source} is a partial clone, which lacks objects. Give --repo its URL.")
-    await git("clone", "--quiet", "--bare", "--template=", "--origin", "origin", "--", source, folder.mirror)
-    mirror = git.at(folder.mirror)
-    start = await _find_start(mirror, source, beginning)
+async def make_clone(
+    git: Git, source: str, folder: ThreadFolder, beginning: Beginning, given: Circumstances
+) -> AsyncIterator[str]:
+    """Yields what a person may expect in the new clone and will not find there."""
+    git, branch = git.unconfigured(), branch_of(given.thread)
+    mirror, clone = git.at(folder.mirror), git.at(folder.workspace)
+    original = await _make_mirror(git, source, mirror)
+    start = await _find_start(mirror, source, beginning, partial=original.is_partial)
+    if original.is_partial:
+        await _copy_partial_mirror(git, original, mirror, clone, start)
+        yield f"{source} is a partial clone, so the agent cannot read the file versions that it has not fetched."
+    else:
+        await _clone_mirror(git, mirror, clone, start)
+    if start:
+        try:
+            await check_out(original, clone, "--no-track", "-B", branch, start)
+        except GitFailed as failure:
+            advice = " Check that commit out once in the source, which fetches its files." * original.is_partial
+            raise Refusal(Code.GIT_FAILED, f"{failure}{advice}") from None
+    else:
+        await clone("symbolic-ref", "HEAD", f"refs/heads/{branch}")
+        if await list_refs(mirror, "refs/heads"):
+            yield "The source's HEAD names no commit, so the clone has no files. Choose a branch with --from."
+
+    if not is_local(source) and given.has_git_lfs and await uses_lfs(clone):
+        try:
+            await mirror.reach(source, "lfs", "fetch", "origin", START)
+        except GitFailed as failure:
+            yield f"Not all Git LFS files could be fetched. {failure}"
+    stores = [original.lfs_store, *([beginning.mirror / "lfs"] if beginning.mirror else [])]
+    notes = [note async for note in add_submodules(original, clone, given)]
+    notes += [note async for note in furnish(original, clone, given, stores)]
+    # `git status` runs the source's filters, so it is asked only where no agent has written the files.
+    status = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
+    if given.untouched and original.files and await _says_anything(original.git, status):
+        yield f"Uncommitted changes in {source} stay behind: the clone has only what is committed."
+    for note in dict.fromkeys(notes):
+        yield note
+
+
+async def _says_anything(git: Git, command: tuple[str, ...]) -> bool:
+    """A broken filter or submodule in the source is no reason to refuse a clone, but it may hide a change."""
+    try:
+        return bool(await git(*command))
+    except GitFailed:
+        return True
+
+
+async def _make_mirror(git: Git, source: str, mirror: Git) -> Checkout:
+    """Returns the checkout that the clone is to be like. For a URL, that is the mirror with the person's settings."""
+    original = await Checkout.read(git.at(Path(source))) if is_local(source) else None
+    if not (original and original.is_partial):
+        await git.reach(source, "clone", "--quiet", "--bare", "--template=", "--", source, mirror.folder)
+        return original or await Checkout.read(mirror)
+    await make_empty_copy(git, original, mirror.folder, bare=True)
+    await copy_partial_refs(original.git, mirror, "refs/heads", "refs/tags")
+    if branch := await original.git.maybe("symbolic-ref", "--quiet", "HEAD"):
+        await mirror("symbolic-ref", "HEAD", branch)
+    else:
+        head = await original.git("rev-parse", "HEAD")
+        await copy_objects(original.git, mirror, [head], partial=True)
+        await mirror("update-ref", "--no-deref", "HEAD", head)
+    return original
+
+
+async def _clone_mirror(git: Git, mirror: Git, clone: Git, start: str | None) -> None:
     # --no-local: hard links would let the agent overwrite the source's objects, and a plain copy
     # would bring along its stashes and all else that no branch holds.
-    plain = git.unconfigured()
-    await plain("clone", "--quiet", "--no-local", "--no-checkout", "--", folder.mirror, folder.workspace)
-    clone = plain.at(folder.workspace)
-    if start:
-        if not await clone.commit(start):  # No branch of the source holds it.
-            await clone("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "origin", START)
-        await clone("checkout", "--quiet", "--no-track", "-B", branch_of(thread), start)
-    else:
-        await clone("symbolic-ref", "HEAD", f"refs/heads/{branch_of(thread)}")
+    await git("clone", "--quiet", "--no-local", "--no-checkout", "--", mirror.folder, clone.folder)
+    if start and not await clone.commit(start):  # No branch of the source holds it.
+        await clone("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "origin", START)
     await clone("config", "--unset", "remote.origin.url")
-    author = git.at(Path(source)) if is_local(source) else mirror
-    for key, otherwise in (
-        ("user.name", f"Mosaic thread {thread}"),
-        ("user.email", f"{thread}@mosaic.invalid"),
-    ):
-        await clone("config", "--", key, await author.maybe("config", key) or otherwise)
 
 
-async def left_behind(git: Git, source: str, folder: ThreadFolder, *, untouched: bool) -> AsyncIterator[str]:
-    """What a person may expect in the new clone and will not find there.
-
-    `git status` runs the source's filters, so it is asked only where the files are `untouched` by any agent.
-    """
-    if (
-        untouched
-        and is_local(source)
-        and await git.at(Path(source)).maybe("status", "--porcelain", "--ignore-submodules=all")
-    ):
-        yield f"Uncommitted changes in {source} stay behind: the clone has only what is committed."
-    mirror = git.at(folder.mirror)
-    if await mirror.maybe("cat-file", "-e", f"{BASE}:.gitmodules") is not None:
-        yield "Submodules are not cloned: their folders are empty."
-    if await mirror.maybe("grep", "-l", "filter=lfs", BASE, "--", ":(glob)**/.gitattributes"):
-        yield "Git LFS files are not fetched: the clone has their pointer files."
+async def _copy_partial_mirror(git: Git, original: Checkout, mirror: Git, clone: Git, start: str | None) -> None:
+    await make_empty_copy(git, original, clone.folder)
+    refs = await list_refs(mirror, "refs/heads", "refs/tags")
+    await copy_objects(mirror, clone, [*refs.values(), *filter(None, [start])], partial=True)
+    await set_refs(clone, {re.sub("^refs/heads/", "refs/remotes/origin/", name): to for name, to in refs.items()})
+    await clone("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")

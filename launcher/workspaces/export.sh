@@ -4,11 +4,53 @@
 # Prints a commit's id on one line, then a pack of all that the host lacks. That commit's first parent is
 # a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches, the tags and the stash.
 # Its message names the work that it could not take along, one place to a line.
+# If the repository is gone, it prints only `no repository`.
 set -eu
 wanted=$1
 shift
 
-theirs() { git --git-dir="$PWD/.git" --no-replace-objects "$@"; }
+[ -e .git/HEAD ] || { echo 'no repository'; exit; }
+
+theirs() { git --git-dir="$PWD/.git" --work-tree="$PWD" --no-replace-objects -c core.fsmonitor= "$@"; }
+
+# Stands in for git-lfs, which would write to the clone. It prints a file's pointer and stores nothing.
+cat >/tmp/lfs-clean <<'END'
+size=$(wc -c <"$1")
+if [ "$size" = 0 ] || { [ "$size" -lt 1024 ] && grep -q '^version https://git-lfs' <"$1"; }; then exec cat; fi
+printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %s\n' "$(sha256sum | cut -c-64)" "$size"
+END
+lfs_clean='sh /tmp/lfs-clean %f'
+
+# The status of the repository in the current folder, asked of a copy that has none of its settings.
+changes_here() {
+    copy=$(mktemp -d)
+    git --git-dir="$copy" init --quiet --template= --object-format="$(theirs rev-parse --show-object-format)"
+    original=$(theirs rev-parse --absolute-git-dir)
+    mkdir "$copy/info"
+    echo "$original/objects" >"$copy/objects/info/alternates"
+    for file in index info/exclude; do
+        [ ! -f "$original/$file" ] || cp -p "$original/$file" "$copy/$file"
+    done
+    theirs rev-parse HEAD >"$copy/HEAD"
+    git --git-dir="$copy" --work-tree="$PWD" -c filter.lfs.clean="$lfs_clean" status --porcelain --no-renames \
+        --ignore-submodules=dirty
+}
+
+# Names the work in each submodule of the index listing on stdin, and in those within it. $1 goes before the names.
+work_inside() {
+    sed -n 's/^160000[^\t]*\t//p' | while IFS= read -r folder; do
+        [ -d "$folder" ] && [ -z "$(ls -A -- "$folder")" ] && continue
+        [ -e "$folder" ] || [ "${folder#\"}" != "$folder" ] || continue # git quotes an odd name.
+        (
+            cd "./$folder" && theirs rev-parse --quiet --verify refs/mosaic/given >/dev/null &&
+                commits=$(theirs rev-list --count HEAD --branches --tags --glob='refs/stas[h]' --not --glob=refs/mosaic) &&
+                changes=$(changes_here) || exit
+            [ "$commits" = 0 ] || echo "$commits commit(s) in the submodule $1$folder"
+            [ -z "$changes" ] || echo "uncommitted changes in the submodule $1$folder"
+            theirs -c core.quotePath=false ls-files --stage | work_inside "$1$folder/"
+        ) 2>/dev/null || echo "the submodule or repository in $1$folder"
+    done
+}
 
 # Our own repository over their objects: none of their hooks, filters or replacements applies.
 export GIT_DIR=/tmp/export.git
@@ -20,8 +62,11 @@ for file in shallow info/exclude; do
     [ ! -f ".git/$file" ] || cp ".git/$file" "$GIT_DIR/$file"
 done
 
-head=$(theirs rev-parse --quiet --verify HEAD || true)
-others=$(theirs rev-list --no-walk --branches --tags --glob='refs/stas[h]' | sed 's/^/-p /')
+! theirs config filter.lfs.clean >/dev/null || git config filter.lfs.clean "$lfs_clean"
+
+head=$(theirs rev-parse --quiet --verify HEAD) || [ $? = 1 ]
+others=$(theirs rev-list --no-walk --branches --tags --glob='refs/stas[h]')
+others=$(echo "$others" | sed 's/^./-p &/')
 
 # Fixed dates, so that an unchanged workspace gives the same commits again.
 export GIT_AUTHOR_NAME=Mosaic GIT_AUTHOR_EMAIL=mosaic@mosaic.invalid GIT_AUTHOR_DATE='@1 +0000'
@@ -29,6 +74,11 @@ export GIT_COMMITTER_NAME=Mosaic GIT_COMMITTER_EMAIL=mosaic@mosaic.invalid GIT_C
 
 git read-tree "${head:---empty}"
 if [ "$wanted" = files ]; then
+    if [ -f .git/info/sparse-checkout ]; then # A file that a sparse checkout leaves out was not deleted.
+        theirs ls-files -z -t | sed -zn 's/^S //p' | LC_ALL=C sort -z >/tmp/left-out
+        git --work-tree="$PWD" ls-files -z --deleted | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - /tmp/left-out |
+            git --work-tree="$PWD" update-index -z --skip-worktree --stdin
+    fi
     # Status 1: it went on past some files. Whatever goes wrong, the commits must still get out.
     git --work-tree="$PWD" add --all --ignore-errors 2>/dev/null || {
         [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "${head:---empty}"; }
@@ -36,13 +86,11 @@ if [ "$wanted" = files ]; then
     }
     elsewhere=$(
         echo "${elsewhere:-}"
-        git -c core.quotePath=false ls-files --stage | sed -n 's/^160000[^\t]*\t//p' | while IFS= read -r folder; do
-            [ -d "$folder" ] && [ -z "$(ls -A -- "$folder")" ] || echo "the submodule or repository in $folder"
-        done
+        git -c core.quotePath=false ls-files --stage | work_inside ''
         [ -z "$(ls -A .git/worktrees 2>/dev/null)" ] || echo 'another worktree'
     )
 fi
-tree=$(git write-tree)
+tree=$(git write-tree --missing-ok)
 snapshot=$(git commit-tree -m 'Uncommitted work' ${head:+-p "$head"} "$tree")
 everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" -p "$snapshot" $others "$tree")
 

@@ -2,23 +2,35 @@
 
 import re
 import tempfile
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
 from launcher.contract.refusal import Code, Refusal
+from launcher.workspaces import lfs
+from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import BASE, START, TIP
-from launcher.workspaces.git import Git
+from launcher.workspaces.git import Git, GitFailed, is_local
+from launcher.workspaces.lfs import InSandbox
+from launcher.workspaces.merging import has_changes
+from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs, write_pack
 
 PULLED = "refs/mosaic/pulled"
+PUSHED = "refs/mosaic/pushed"
+FORMER = "refs/mosaic/former"
+"""The last tip before the agent began a history that has nothing in common with the clone's."""
+PULLED_INTO = "mosaic.pulledInto"
+"""In the config of a URL's mirror: the repository that the last pull went to."""
 _GIVEN = "refs/given"
 """What `sync` has brought in, which is not the thread's own work however far it rebases."""
 
 _EXPORT = Path(__file__).with_name("export.sh").read_text()
 
-InSandbox = Callable[[Sequence[str], IO[bytes]], Awaitable[None]]
-"""Runs a command on the workspace, with its stdout going to the file."""
+_NO_REPOSITORY = "all files in the workspace, because the agent deleted its .git"
+_TRUNKS = ("refs/heads/main", "refs/heads/master")
+_RECENT_BRANCHES = 20
 
 
 @dataclass(frozen=True)
@@ -31,17 +43,22 @@ class Work:
     """The clone's branches, its tags and its stash."""
     unexported: list[str]
     """Places in the workspace that may hold more, in the sandbox's own words."""
+    remembered: bool = False
+    """The clone has lost its history, and `tip` is the last commit that the mirror took in."""
 
 
 class Mirror:
     def __init__(self, git: Git, source: str) -> None:
-        self.git = git
+        self.git = git.unconfigured()
         self.source = source
 
     async def refresh(self) -> None:
         """Bring in the source's branches as they are now."""
-        heads = "+refs/heads/*:refs/heads/*"
-        await self.git("fetch", "--quiet", "--prune", "--no-tags", "--update-shallow", "--", self.source, heads)
+        if is_partial(self.git.folder):
+            await copy_partial_refs(self.git.personal().at(Path(self.source)), self.git, "refs/heads")
+            return
+        options = ("--quiet", "--prune", "--no-tags", "--update-shallow")
+        await self.git.reach(self.source, "fetch", *options, "--", self.source, "+refs/heads/*:refs/heads/*")
 
     async def take_in(self, in_sandbox: InSandbox, *, files: bool = True) -> Work:
         """Without `files` the snapshot is of the last commit, which is much quicker."""
@@ -62,15 +79,51 @@ class Mirror:
             except Refusal as refusal:
                 raise Refusal(Code.GIT_FAILED, f"Could not read the clone: {refusal}") from None
             export.seek(0)
-            if not (named := re.fullmatch(rb"([0-9a-f]{40}|[0-9a-f]{64})\n", export.readline(100))):
+            if (line := export.readline(100)) == b"no repository\n":
+                return await self._remembered()
+            if not (named := re.fullmatch(rb"([0-9a-f]{40}|[0-9a-f]{64})\n", line)):
                 raise Refusal(Code.GIT_FAILED, "The workspace's export named no commit.")
-            # A bare pack in place of a bundle, whose objects git checks only from 2.46 on.
-            await self.git("index-pack", "--strict", "--stdin", stdin=export)
-        snapshot, *others = (await self.git("rev-parse", f"{named[1].decode()}^@")).split()
+            await self._check_and_keep(export, everything := named[1].decode())
+        snapshot, *others = (await self.git("rev-parse", f"{everything}^@")).split()
         if tip := await self.git.commit(f"{snapshot}^"):
+            if await self.is_unrelated(tip):
+                if (last := await self.git.commit(TIP)) and not await self.is_unrelated(last):
+                    await self.git("update-ref", FORMER, last)
+                others += filter(None, [await self.git.commit(FORMER)])
             await self.git("update-ref", TIP, tip)
-        places = await self.git("show", "--no-patch", "--format=%b", named[1].decode())
+        else:
+            others += filter(None, [await self.git.commit(TIP)])
+        places = await self.git("show", "--no-patch", "--format=%b", everything)
         return Work(tip, snapshot, others, [place[:200] for place in places.split("\n") if place][:20])
+
+    async def _check_and_keep(self, pack: IO[bytes], commit: str) -> None:
+        """A bare pack stands in for a bundle, whose objects git checks only from 2.46 on."""
+        if is_partial(self.git.folder):  # --strict would also ask for the objects that the source never had.
+            await self.git("index-pack", "--fsck-objects", "--stdin", stdin=pack)
+            await self.git("rev-list", "--quiet", "--objects", "--missing=allow-promisor", commit, "--not", "--all")
+        else:
+            await self.git("index-pack", "--strict", "--stdin", stdin=pack)
+
+    async def _remembered(self) -> Work:
+        tip = await self.git.commit(TIP) or await self.git.commit(START)
+        tree = f"{tip}^{{tree}}" if tip else await self.git("mktree")
+        author = ("-c", "user.name=Mosaic", "-c", "user.email=mosaic@mosaic.invalid")
+        snapshot = await self.git(*author, "commit-tree", "-m", "Uncommitted work", *(["-p", tip] if tip else []), tree)
+        return Work(tip, snapshot, [], [_NO_REPOSITORY], remembered=True)
+
+    async def is_unrelated(self, commit: str) -> bool:
+        """Whether it has no history in common with the commit that the clone began at."""
+        start = await self.git.commit(START)
+        return bool(start and not await self.git.maybe("merge-base", start, commit))
+
+    async def take_in_lfs(self, work: Work, in_sandbox: InSandbox) -> set[lfs.Pointer]:
+        """Returns the pointers that the agent's commits added. Their objects go to the mirror's store."""
+        if not work.tip:
+            return set()
+        sources = (*filter(None, [await self.git.commit(BASE)]), "--exclude=mosaic/*", "--branches")
+        pointers = await lfs.pointers_in(self.git, work.tip, "--not", *sources)
+        await lfs.take_in(pointers, in_sandbox, self.git.folder)
+        return pointers
 
     async def uncommitted(self, work: Work) -> list[str]:
         names = await self.git("diff-tree", "-r", "-z", "--root", "--no-commit-id", "--name-only", work.snapshot)
@@ -83,26 +136,68 @@ class Mirror:
         return [f"{aside} commit(s) on other branches or in the stash"] * bool(aside) + work.unexported
 
     async def unpulled(self, work: Work) -> int:
-        """How many commits would be lost with the clone."""
-        kept = [name for name in (BASE, PULLED) if await self.git.commit(name)]
-        heads = [work.tip, *work.others] if work.tip else work.others
-        return (
-            int(await self.git("rev-list", "--count", *heads, "--not", "--branches", "--tags", *kept)) if heads else 0
-        )
+        """How many commits would be lost with the clone. The source's branches count as they were last fetched."""
+        if not (heads := [*filter(None, [work.tip]), *work.others]):
+            return 0
+        kept = [*filter(None, [await self.git.commit(BASE), await self._pulled_elsewhere()])]
+
+        async def count(*more: str) -> int:
+            return int(await self.git("rev-list", "--count", *heads, "--not", "--branches", "--tags", *kept, *more))
+
+        if lost := await count():  # A squash or a rebase keeps the changes, though not the commits.
+            for commit in dict.fromkeys([work.tip, await self.git.commit(PULLED)]):
+                if commit and await self._has_landed(commit):
+                    return await count(commit)
+        return lost
+
+    async def _pulled_elsewhere(self) -> str | None:
+        """The commit that was pulled into a repository other than the source, if a branch there still holds it."""
+        if is_local(self.source) or not (pulled := await self.git.commit(PULLED)):
+            return None
+        if not (place := await self.git.maybe("config", PULLED_INTO)):  # An older Mosaic kept no record of it.
+            return None if pulled == await self.git.commit(PUSHED) else pulled
+        try:
+            holders = await list_refs(self.git.personal().at(Path(place)), "--contains", pulled, "refs/heads")
+        except GitFailed:  # The repository is gone, or the commit is.
+            return None
+        return pulled if holders else None
 
     async def is_merged(self, work: Work) -> bool:
-        """Whether it made commits, and the source's branch has their changes: by a merge, a rebase or a squash."""
+        """Whether it made commits, and the source has their changes: by a merge, a rebase or a squash."""
         start, pulled = await self.git.commit(START), await self.git.commit(PULLED)
         given = [*filter(None, [start]), f"--glob={_GIVEN}"]
         if not work.tip or not (
             pulled not in (None, start) or await self.git("rev-list", "-1", work.tip, "--not", *given)
         ):
             return False
-        if await self.git.maybe("merge-base", "--is-ancestor", work.tip, "HEAD") is not None:
+        return await self._has_landed(work.tip)
+
+    async def destinations(self) -> list[str]:
+        """The branches that the work may be merged into: the one that it began on, and the trunk.
+
+        If it began on none, or that one is gone, so may any recent branch that is no thread's.
+        """
+        branches = await list_refs(self.git, "--sort=-committerdate", "refs/heads")
+        began_on = await self.git.maybe("symbolic-ref", "--quiet", "HEAD")
+        others = (
+            [] if began_on in branches else [name for name in branches if not name.startswith("refs/heads/mosaic/")]
+        )
+        return [
+            name
+            for name in dict.fromkeys([began_on, *_TRUNKS, *others[:_RECENT_BRANCHES]])
+            if name and name in branches
+        ]
+
+    async def _has_landed(self, tip: str) -> bool:
+        if not (branches := await self.destinations()):
+            return False
+        if await list_refs(self.git, "--contains", tip, *branches):
             return True
-        merged = await self.git.maybe("merge-tree", "--write-tree", "HEAD", work.tip)
-        changed = await self.git.maybe("diff-tree", "--name-only", START, work.tip)
-        return bool(changed and merged) and merged == await self.git("rev-parse", "HEAD^{tree}")
+        if (start := await self.git.commit(START)) and await self.git("diff-tree", "--name-only", start, tip):
+            for branch in branches:
+                if await has_changes(self.git, branch, tip):
+                    return True
+        return False
 
     async def pack_news(self, others: Mapping[str, Path], pack: IO[bytes]) -> dict[str, str]:
         """Write a pack of the source's branches and other mirrors' tips. Returns their names in the clone."""
@@ -117,7 +212,20 @@ class Mirror:
             "update-ref", "--stdin", stdin="".join(f"update {_GIVEN}/{c} {c}\n" for c in {*refs.values()}).encode()
         )
         held = [f"^{start}"] if (start := await self.git.commit(START)) else []
-        wanted = "".join(f"{line}\n" for line in (*refs.values(), *held)).encode()
-        await self.git.output("pack-objects", "--quiet", "--revs", "--stdout", stdin=wanted, stdout=pack)
-        pack.seek(0)
+        await write_pack(self.git, [*refs.values(), *held], pack)
         return refs
+
+    async def pack_lfs_news(self, refs: Mapping[str, str], others: Iterable[Path], archive: IO[bytes]) -> bool:
+        """Write an archive of the LFS objects that the commits from `pack_news` added. Returns whether there are any."""
+        start = await self.git.commit(START)
+        if not (refs and start and (pointers := await lfs.pointers_in(self.git, *{*refs.values()}, f"^{start}"))):
+            return False
+        stores = [folder / "lfs" for folder in (self.git.folder, *others)]
+        if is_local(self.source):
+            stores.append((await Checkout.read(self.git.at(Path(self.source)))).lfs_store)
+        else:
+            branch = await self.git.commit("HEAD") or start
+            with suppress(GitFailed):  # The commits are still of use, with pointers for those files.
+                await self.git.reach(self.source, "lfs", "fetch", "origin", branch)
+        await lfs.write_archive(pointers, stores, archive)
+        return True

@@ -1,14 +1,18 @@
 """`diff`, `pull` and `push`. All read the mirror, so what is shown is what is delivered."""
 
 import tempfile
+from dataclasses import replace
 
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
+from launcher.workspaces import lfs
+from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import BASE, TIP, without_credentials
-from launcher.workspaces.git import Git
-from launcher.workspaces.mirror import PULLED, Mirror, Work
+from launcher.workspaces.furnishing import some_of
+from launcher.workspaces.git import Git, is_local
+from launcher.workspaces.ignores import ignored_in_the_way
+from launcher.workspaces.mirror import FORMER, PULLED, PULLED_INTO, PUSHED, Mirror, Work
 
-_PUSHED = "refs/mosaic/pushed"
 _PERSONS = "refs/mosaic/persons"
 """In the mirror: the last commit that the person made on the branch themselves."""
 
@@ -18,6 +22,8 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff
     nothing = await git("hash-object", "-t", "tree", "/dev/null")
     # With the source's branch among them, what the agent took in by rebasing is not shown as its own.
     bases = [name for name in (BASE, "HEAD") if await git.commit(name)]
+    if "HEAD" not in bases:  # That branch is gone.
+        bases += (await mirror.destinations())[:1]
     base = await git.maybe("merge-base", work.tip, *bases) if work.tip and bases else None
     log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", work.tip, "--not", *bases) if work.tip else ""
 
@@ -40,41 +46,84 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff
     }
 
 
-async def pull(mirror: Mirror, work: Work, target: Git, branch: str) -> views.Pulled:
+async def pull(mirror: Mirror, work: Work, target: Git, branch: str, pointers: set[lfs.Pointer]) -> views.Pulled:
     ref = f"refs/heads/{branch}"
-    await target("rev-parse")
+    checkout = await Checkout.read(target)
     before = await target.commit(ref)
+    if not work.tip and (last := await mirror.git.commit(TIP)):
+        work = replace(work, tip=last, remembered=True)
+    warnings = await _check_history(mirror, work, branch, before)
+    if missing := await lfs.copy(pointers, [mirror.git.folder / "lfs"], checkout.lfs_store):
+        warnings.append(_lacking(missing))
     if work.tip and work.tip != before:
         if f"branch {ref}" in (await target("worktree", "list", "--porcelain")).split("\n"):
             raise Refusal(
                 Code.GIT_FAILED, f"{branch} is checked out in {target.folder}. Switch to another branch first."
             )
         quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
-        await target("fetch", *quietly, "--", mirror.git.folder, TIP)
+        giver = str(mirror.git.folder)
+        await target.reach(giver, "-c", "protocol.file.allow=always", "fetch", *quietly, "--", giver, work.tip)
         if before:
             await _check_no_commit_is_lost(mirror.git, target, branch, before, work.tip)
         await target("update-ref", "-m", "mosaic pull", ref, work.tip, before or "")
     if work.tip:
         await mirror.git("update-ref", PULLED, work.tip)
-    return await _receipt(mirror, work, str(target.folder), branch, before)
+        if not is_local(mirror.source):
+            await mirror.git("config", PULLED_INTO, target.folder)
+        if files := await ignored_in_the_way(checkout, work.tip):
+            warnings.append(
+                f"A merge or a checkout of {branch} would overwrite these ignored files of yours without asking: "
+                f"{some_of(files)}. Move them away first, or have the agent take them out of its commits."
+            )
+    return await _receipt(mirror, work, str(target.folder), branch, before, warnings)
 
 
-async def push(mirror: Mirror, work: Work, branch: str) -> views.Pulled:
+async def push(mirror: Mirror, work: Work, branch: str, pointers: set[lfs.Pointer]) -> views.Pulled:
     """The lease lets an agent's rebase through, and nothing that someone else pushed be lost."""
     if work.tip is None:
         raise Refusal(Code.NOT_FOUND, "The thread has no commit to push.")
-    ref, before = f"refs/heads/{branch}", await mirror.git.commit(_PUSHED)
-    if before and not await mirror.git("ls-remote", "--", mirror.source, ref):  # Deleted after a merge.
+    git, source = mirror.git, mirror.source
+    ref, before = f"refs/heads/{branch}", await git.commit(PUSHED)
+    if before and not await git.reach(source, "ls-remote", "--", source, ref):  # Deleted after a merge.
         before = None
-    await mirror.git(
-        "push", "--quiet", f"--force-with-lease={ref}:{before or ''}", "--", mirror.source, f"{work.tip}:{ref}"
+    warnings = await _check_history(mirror, work, branch, before)
+    held = {pointer for pointer in pointers if pointer.within(git.folder / "lfs").exists()}
+    if held:
+        await git.reach(source, "lfs", "push", "--object-id", "origin", *(pointer.oid for pointer in held))
+    if pointers - held:
+        warnings.append(_lacking(pointers - held))
+    lease = f"--force-with-lease={ref}:{before or ''}"
+    await git.reach(source, "push", "--quiet", lease, "--", source, f"{work.tip}:{ref}")
+    for delivered in (PUSHED, PULLED):
+        await git("update-ref", delivered, work.tip)
+    return await _receipt(mirror, work, without_credentials(source), branch, before, warnings)
+
+
+def _lacking(missing: set[lfs.Pointer]) -> str:
+    return (
+        f"The commits point to {len(missing)} Git LFS object(s) that the clone lacks, or that do not match their hash: "
+        f"{some_of([pointer.oid[:10] for pointer in sorted(missing)])}. Have the agent add those files again."
     )
-    for delivered in (_PUSHED, PULLED):
-        await mirror.git("update-ref", delivered, work.tip)
-    return await _receipt(mirror, work, without_credentials(mirror.source), branch, before)
 
 
-async def _receipt(mirror: Mirror, work: Work, repo: str, branch: str, before: str | None) -> views.Pulled:
+async def _check_history(mirror: Mirror, work: Work, branch: str, before: str | None) -> list[str]:
+    """Refuses to replace a delivered branch with an unrelated history. Returns warnings."""
+    if work.remembered:
+        return ["The clone has lost its history. These are the commits that Mosaic had seen before that."]
+    if not work.tip or not await mirror.is_unrelated(work.tip):
+        return []
+    problem = "The agent's commits have no history in common with the source, as after a new `git init`."
+    if await mirror.git.commit(FORMER):
+        problem += f" Its earlier commits come with `git fetch {mirror.git.folder} {FORMER}:NAME`."
+    if before and not (await mirror.git.commit(before) and await mirror.is_unrelated(before)):
+        advice = f"To take them all the same, first rename {branch}, as with `git branch -m {branch} NAME`."
+        raise Refusal(Code.BRANCH_DIVERGED, f"{problem} {advice}")
+    return [problem]
+
+
+async def _receipt(
+    mirror: Mirror, work: Work, repo: str, branch: str, before: str | None, warnings: list[str]
+) -> views.Pulled:
     return {
         "repo": repo,
         "branch": branch,
@@ -82,6 +131,7 @@ async def _receipt(mirror: Mirror, work: Work, repo: str, branch: str, before: s
         "tip": work.tip,
         "uncommitted": await mirror.uncommitted(work),
         "elsewhere": await mirror.elsewhere(work),
+        "warnings": warnings,
     }
 
 
@@ -89,6 +139,8 @@ async def _check_no_commit_is_lost(mirror: Git, target: Git, branch: str, before
     """The agent may rewrite what it delivered. It may not drop what the person put on the branch."""
 
     async def holds(descendant: str, ancestor: str) -> bool:
+        if not (await target.commit(descendant) and await target.commit(ancestor)):
+            return False
         return await target.maybe("merge-base", "--is-ancestor", ancestor, descendant) is not None
 
     pulled, persons = await mirror.commit(PULLED), await mirror.commit(_PERSONS)

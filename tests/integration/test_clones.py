@@ -92,12 +92,11 @@ def test_a_url_is_cloned_without_its_password_and_pulled_into_the_callers_clone(
     assert git(repo, "show", "mosaic/t:new.txt") == "new"
 
 
-def test_start_says_what_becomes_of_submodules_and_lfs_files(mosaic, repo):
+def test_start_names_a_submodule_that_the_source_has_not_checked_out(mosaic, repo):
     git(repo, "update-index", "--add", "--cacheinfo", f"160000,{'1' * 40},library")
     commit(repo, ".gitmodules", '[submodule "library"]\npath = library\nurl = ../library\n')
-    commit(repo, "art/.gitattributes", "*.png filter=lfs\n")
     notes = mosaic.run("start", "t", "--repo", repo).stderr
-    assert ("Submodules are not cloned" in notes, "LFS files are not fetched" in notes) == (True, True)
+    assert "The submodule library is empty" in notes
     assert mosaic("diff", "t")["uncommitted"] == []
 
 

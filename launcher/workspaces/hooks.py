@@ -1,0 +1,58 @@
+"""Gives a clone the source's hooks. They run only in the sandbox, because Mosaic's own git runs none."""
+
+import glob
+import os
+import re
+from pathlib import Path
+
+from launcher.workspaces.checkout import Checkout
+from launcher.workspaces.extras import copy_extras
+from launcher.workspaces.objects import configure
+
+_FROM_GIT_LFS = re.compile(rb'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\n?')
+_ON_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
+
+
+def carry_hooks(source: Checkout, clone: Path) -> list[str]:
+    """Runs in a worker thread, before the clone's first run. Returns what the person should know."""
+    folder = source.path("core.hookspath") or source.common_dir / "hooks"
+    notes = []
+    if source.files and (inside := source.among_files(folder)):
+        configure(clone / ".git", [("core.hooksPath", str(inside))])
+        if inside.parts and folder.is_dir():  # A tool such as husky makes files there that are not committed.
+            notes = copy_extras(source.files, clone, [glob.escape(str(inside))])
+        installed = clone / inside
+    else:
+        installed = clone / ".git/hooks"
+        if folder.is_dir():
+            _copy_folder(source, folder, installed, clone)
+    for name in _ON_COMMIT:
+        if os.access(folder / name, os.X_OK) and (installed / name).is_symlink() and not (installed / name).exists():
+            notes.append(
+                f"The {name} hook leads to a file that is not committed. Add that file to the project's `copy`."
+            )
+    if names := [name for name in _ON_COMMIT if os.access(installed / name, os.X_OK)]:
+        notes.append(
+            f"Your git hooks ({', '.join(names)}) run for the agent's commits, inside the sandbox. "
+            "If they need a program that is not there, add it with `sandbox.readOnly` or the project's `setup`."
+        )
+    return notes
+
+
+def _copy_folder(source: Checkout, folder: Path, copy: Path, clone: Path) -> None:
+    copy.mkdir(exist_ok=True)
+    for hook in folder.iterdir():
+        target = copy / hook.name
+        if hook.suffix == ".sample" or hook.name == ".git":
+            continue
+        if not hook.is_symlink():
+            if hook.is_dir():
+                _copy_folder(source, hook, target, clone)
+                continue
+        elif inside := source.among_files(folder / hook.readlink()):
+            target.symlink_to(os.path.relpath(clone / inside, copy))
+            continue
+        # git-lfs installs its own hooks, which would only fail in a sandbox that lacks it.
+        if hook.is_file() and not _FROM_GIT_LFS.fullmatch(text := source.content(hook)):
+            target.write_bytes(text)
+            target.chmod(hook.stat().st_mode & 0o755 | 0o600)
