@@ -110,7 +110,8 @@ class Mirrors:
         async def work() -> str | None:
             with self._opened(thread) as (mirror, _):
                 if await mirror.git.commit(PUSHED):  # The branch that it was pushed to may be gone.
-                    await self.fetch(thread)
+                    with suppress(Refusal):
+                        await self.fetch(thread)
             async with self._up_to_date(thread) as (mirror, found):
                 if commits := await mirror.unpulled(found):
                     return f"{commits} commit(s) that were not pulled, on a branch or in the stash"

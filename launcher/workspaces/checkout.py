@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from launcher.compactions.files import open_regular
-from launcher.workspaces.git import Git, Setting
+from launcher.workspaces.git import Git, GitFailed, Setting
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,7 @@ class Checkout:
             return None
         if value.startswith("~/"):
             return self.home / value[2:]
-        return self.git.folder / os.path.expanduser(value)
+        return (self.files or self.git.folder) / os.path.expanduser(value)
 
     @property
     def home(self) -> Path:
@@ -55,6 +55,17 @@ class Checkout:
     @property
     def lfs_store(self) -> Path:
         return self.common_dir / (self.get("lfs.storage") or "lfs")
+
+    async def has_changes(self) -> bool:
+        """This runs the person's filters, so ask only where no agent has written the files. It enters no submodule."""
+        if not self.files:
+            return False
+        place = (f"--git-dir={self.git_dir}", f"--work-tree={self.files}")
+        options = ("--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
+        try:
+            return bool(await self.git.at(self.files)(*place, "status", *options))
+        except GitFailed:  # A broken filter is no reason to refuse a clone, but it may hide a change.
+            return True
 
     def among_files(self, path: Path) -> Path | None:
         """The path from the top of the working tree, if it lies there and outside `.git`."""

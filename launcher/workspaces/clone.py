@@ -9,6 +9,7 @@ from urllib.parse import unquote, urlsplit
 
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
+from launcher.workspaces import lfs
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.furnishing import Circumstances, check_out, furnish, uses_lfs
 from launcher.workspaces.git import Git, GitFailed
@@ -134,26 +135,16 @@ async def make_clone(
 
     if not is_local(source) and given.has_git_lfs and await uses_lfs(clone):
         try:
-            await mirror.reach(source, "lfs", "fetch", "origin", START)
-        except GitFailed as failure:
+            await lfs.transfer(mirror, source, "fetch", "origin", START)
+        except Refusal as failure:
             yield f"Not all Git LFS files could be fetched. {failure}"
-    stores = [original.lfs_store, *([beginning.mirror / "lfs"] if beginning.mirror else [])]
+    stores = [original.lfs_store, *(each / "lfs" for each in (folder.mirror, beginning.mirror) if each)]
     notes = [note async for note in add_submodules(original, clone, given)]
     notes += [note async for note in furnish(original, clone, given, stores)]
-    # `git status` runs the source's filters, so it is asked only where no agent has written the files.
-    status = ("status", "--porcelain", "--untracked-files=normal", "--ignore-submodules=none")
-    if given.untouched and original.files and await _says_anything(original.git, status):
+    if given.untouched and await original.has_changes():
         yield f"Uncommitted changes in {source} stay behind: the clone has only what is committed."
     for note in dict.fromkeys(notes):
         yield note
-
-
-async def _says_anything(git: Git, command: tuple[str, ...]) -> bool:
-    """A broken filter or submodule in the source is no reason to refuse a clone, but it may hide a change."""
-    try:
-        return bool(await git(*command))
-    except GitFailed:
-        return True
 
 
 async def _make_mirror(git: Git, source: str, mirror: Git) -> Checkout:

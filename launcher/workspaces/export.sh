@@ -17,6 +17,7 @@ theirs() { git --git-dir="$PWD/.git" --work-tree="$PWD" --no-replace-objects -c 
 cat >/tmp/lfs-clean <<'END'
 size=$(wc -c <"$1")
 if [ "$size" = 0 ] || { [ "$size" -lt 1024 ] && grep -q '^version https://git-lfs' <"$1"; }; then exec cat; fi
+[ "$size" != "$(git cat-file -s ":0:$1" 2>/dev/null)" ] || exec cat # It was committed whole.
 printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %s\n' "$(sha256sum | cut -c-64)" "$size"
 END
 lfs_clean='sh /tmp/lfs-clean %f'
@@ -28,7 +29,7 @@ changes_here() {
     original=$(theirs rev-parse --absolute-git-dir)
     mkdir "$copy/info"
     echo "$original/objects" >"$copy/objects/info/alternates"
-    for file in index info/exclude; do
+    for file in index info/exclude info/attributes; do
         [ ! -f "$original/$file" ] || cp -p "$original/$file" "$copy/$file"
     done
     theirs rev-parse HEAD >"$copy/HEAD"
@@ -58,7 +59,7 @@ git init --quiet --bare --template= --object-format="$(theirs rev-parse --show-o
 git config core.bare false
 mkdir "$GIT_DIR/info"
 echo "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
-for file in shallow info/exclude; do
+for file in shallow info/exclude info/attributes; do
     [ ! -f ".git/$file" ] || cp ".git/$file" "$GIT_DIR/$file"
 done
 

@@ -28,9 +28,11 @@ def some_of(names: Sequence[str]) -> str:
 
 
 async def check_out(source: Checkout, clone: Git, *arguments: str) -> None:
+    git_dir = clone.folder / ".git"
+    (git_dir / "info").mkdir(exist_ok=True)
+    if attributes := source.content(source.common_dir / "info/attributes"):
+        (git_dir / "info/attributes").write_bytes(attributes)
     if source.is_on("core.sparsecheckout"):
-        git_dir = clone.folder / ".git"
-        (git_dir / "info").mkdir(exist_ok=True)
         (git_dir / "info/sparse-checkout").write_bytes(source.content(source.git_dir / "info/sparse-checkout"))
         cone = str(source.is_on("core.sparsecheckoutcone")).lower()
         configure(git_dir, [("core.sparseCheckout", "true"), ("core.sparseCheckoutCone", cone)])

@@ -29,7 +29,7 @@ _VARIABLES = {
 _KEPT_VARIABLE = re.compile(r"(?!GIT_)|GIT_(SSH|SSL_|PROXY_|HTTP_|CURL_|ASKPASS|EXEC_PATH|CEILING_|DISCOVERY_)")
 _KEYS_FOR_A_PATH = re.compile(r"safe\.directory$")
 _KEYS_FOR_A_URL = re.compile(
-    r"(credential|url|http|https|ssh|protocol|lfs)\.|core\.(sshcommand|askpass|gitproxy)$|safe\.directory$"
+    r"(credential|url|http|https|ssh|protocol)\.|lfs\.(?!storage|fetch)|core\.(sshcommand|askpass|gitproxy)$|safe\.directory$"
 )
 
 

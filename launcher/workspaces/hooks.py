@@ -3,6 +3,7 @@
 import glob
 import os
 import re
+from dataclasses import replace
 from pathlib import Path
 
 from launcher.workspaces.checkout import Checkout
@@ -17,7 +18,7 @@ def carry_hooks(source: Checkout, clone: Path) -> list[str]:
     """Runs in a worker thread, before the clone's first run. Returns what the person should know."""
     folder = source.path("core.hookspath") or source.common_dir / "hooks"
     notes = []
-    if source.files and (inside := source.among_files(folder)):
+    if source.files and (inside := source.among_files(folder) or source.among_files(folder.resolve())):
         configure(clone / ".git", [("core.hooksPath", str(inside))])
         if inside.parts and folder.is_dir():  # A tool such as husky makes files there that are not committed.
             notes = copy_extras(source.files, clone, [glob.escape(str(inside))])
@@ -41,6 +42,8 @@ def carry_hooks(source: Checkout, clone: Path) -> list[str]:
 
 def _copy_folder(source: Checkout, folder: Path, copy: Path, clone: Path) -> None:
     copy.mkdir(exist_ok=True)
+    # The hooks of a linked worktree are the main one's, and so are the files that their symlinks lead to.
+    main = replace(source, files=source.common_dir.parent) if source.common_dir.name == ".git" else source
     for hook in folder.iterdir():
         target = copy / hook.name
         if hook.suffix == ".sample" or hook.name == ".git":
@@ -49,10 +52,10 @@ def _copy_folder(source: Checkout, folder: Path, copy: Path, clone: Path) -> Non
             if hook.is_dir():
                 _copy_folder(source, hook, target, clone)
                 continue
-        elif inside := source.among_files(folder / hook.readlink()):
+        elif inside := main.among_files(folder / hook.readlink()):
             target.symlink_to(os.path.relpath(clone / inside, copy))
             continue
         # git-lfs installs its own hooks, which would only fail in a sandbox that lacks it.
-        if hook.is_file() and not _FROM_GIT_LFS.fullmatch(text := source.content(hook)):
+        if hook.is_file() and not _FROM_GIT_LFS.fullmatch(text := main.content(hook)):
             target.write_bytes(text)
             target.chmod(hook.stat().st_mode & 0o755 | 0o600)

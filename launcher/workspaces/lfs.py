@@ -16,6 +16,7 @@ from typing import IO
 
 import trio
 
+from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces.git import Git
 from launcher.workspaces.objects import configure
 
@@ -46,6 +47,15 @@ class Pointer:
 
 def turn_on(clone: Path) -> None:
     configure(clone / ".git", _FILTER)
+
+
+async def transfer(mirror: Git, url: str, *arguments: str) -> None:
+    """Run git-lfs in a mirror. It takes its server from HEAD's `.lfsconfig`, so that file must not be an agent's."""
+    branch = await mirror.maybe("symbolic-ref", "--quiet", "HEAD") or ""
+    if branch.startswith("refs/heads/mosaic/") and await mirror.maybe("rev-parse", "-q", "--verify", "HEAD:.lfsconfig"):
+        problem = "The thread began on an agent's branch, whose .lfsconfig could name any server for Git LFS."
+        raise Refusal(Code.GIT_FAILED, f"{problem} Work with it through a checkout of your own and `mosaic pull`.")
+    await mirror.reach(url, "lfs", *arguments)
 
 
 async def pointer_files(clone: Git) -> dict[str, Pointer]:

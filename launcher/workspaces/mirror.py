@@ -216,7 +216,7 @@ class Mirror:
         return refs
 
     async def pack_lfs_news(self, refs: Mapping[str, str], others: Iterable[Path], archive: IO[bytes]) -> bool:
-        """Write an archive of the LFS objects that the commits from `pack_news` added. Returns whether there are any."""
+        """Write an archive of the LFS objects that the commits of `pack_news` add. Returns whether there are any."""
         start = await self.git.commit(START)
         if not (refs and start and (pointers := await lfs.pointers_in(self.git, *{*refs.values()}, f"^{start}"))):
             return False
@@ -225,7 +225,7 @@ class Mirror:
             stores.append((await Checkout.read(self.git.at(Path(self.source)))).lfs_store)
         else:
             branch = await self.git.commit("HEAD") or start
-            with suppress(GitFailed):  # The commits are still of use, with pointers for those files.
-                await self.git.reach(self.source, "lfs", "fetch", "origin", branch)
+            with suppress(Refusal):  # The commits are still of use, with pointers for those files.
+                await lfs.transfer(self.git, self.source, "fetch", "origin", branch)
         await lfs.write_archive(pointers, stores, archive)
         return True

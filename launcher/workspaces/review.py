@@ -89,12 +89,12 @@ async def push(mirror: Mirror, work: Work, branch: str, pointers: set[lfs.Pointe
     warnings = await _check_history(mirror, work, branch, before)
     held = {pointer for pointer in pointers if pointer.within(git.folder / "lfs").exists()}
     if held:
-        await git.reach(source, "lfs", "push", "--object-id", "origin", *(pointer.oid for pointer in held))
+        await lfs.transfer(git, source, "push", "--object-id", "origin", *(pointer.oid for pointer in held))
     if pointers - held:
         warnings.append(_lacking(pointers - held))
     lease = f"--force-with-lease={ref}:{before or ''}"
     await git.reach(source, "push", "--quiet", lease, "--", source, f"{work.tip}:{ref}")
-    for delivered in (PUSHED, PULLED):
+    for delivered in (PUSHED, PULLED, ref):
         await git("update-ref", delivered, work.tip)
     return await _receipt(mirror, work, without_credentials(source), branch, before, warnings)
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.furnishing import Circumstances, check_out, furnish
-from launcher.workspaces.git import Git
+from launcher.workspaces.git import Git, GitFailed
 from launcher.workspaces.objects import configure, copy_objects, list_refs, make_empty_copy, set_refs
 
 _GIVEN = "refs/mosaic/given"
@@ -19,7 +19,11 @@ async def add_submodules(source: Checkout, clone: Git, given: Circumstances, pre
     listing = clone.folder / ".gitmodules"
     if listing.is_symlink() or not listing.is_file():
         return
-    entries = (entry.partition("\n") for entry in await clone.names("config", "-z", "--list", "--file", listing))
+    try:
+        entries = [entry.partition("\n") for entry in await clone.names("config", "-z", "--list", "--file", listing)]
+    except GitFailed as failure:
+        yield f"The submodules are empty, because {prefix}.gitmodules cannot be read. {failure}"
+        return
     names = {path: key[len("submodule.") : -len(".path")] for key, _, path in entries if key.endswith(".path")}
     for entry in await clone.names("ls-files", "-z", "--stage"):
         details, _, path = entry.partition("\t")
@@ -33,6 +37,9 @@ async def add_submodules(source: Checkout, clone: Git, given: Circumstances, pre
                 "`git submodule update --init --recursive` in a checkout of your own, and start from that."
             )
             continue
+        # A `.git` among the files may be an earlier agent's work, with filters of its own.
+        if given.untouched and not source.among_files(original.git_dir) and await original.has_changes():
+            yield f"Uncommitted changes in the submodule {prefix}{path} stay behind."
         copy = clone.at(clone.folder / path)
         await _copy(original, copy, commit)
         # The real URL may hold a password, and git needs none for what is there already.

@@ -68,11 +68,16 @@ def use_lfs(repo):
 
 def test_lfs_files_are_real_in_the_clone_and_come_back_checked(mosaic, repo):
     use_lfs(repo)
+    (repo / ".git/info/attributes").write_text("whole.bin -filter\n")
+    commit(repo, "whole.bin")
+    (repo / ".git/info/attributes").unlink()
     commit(repo, "lost.bin", "lost\n")
     next(repo.glob(".git/lfs/objects/*/*/" + hashlib.sha256(b"lost\n").hexdigest())).unlink()
     assert "lacks their content: lost.bin." in start(mosaic, repo)
     assert mosaic("diff", "t")["uncommitted"] == []
-    assert mosaic.ask("t", "SH git status -s; cat old.bin") == "old content\n"
+    assert (
+        mosaic.ask("t", "SH git rm -qf whole.bin; git commit -qm Drop; git status -s; cat old.bin") == "old content\n"
+    )
 
     forged = hashlib.sha256(b"true\n").hexdigest()
     forge = f"f=$(find .git/lfs -name {forged}); rm $f; echo fake > $f"
@@ -101,7 +106,7 @@ def test_lfs_files_are_fetched_from_a_url_and_pushed_to_it(mosaic, repo):
     start(mosaic, "https://git.invalid/app")
     assert mosaic.ask("t", f"SH cat old.bin; echo new > new.bin; {COMMIT}") == "old content\n"
     with mosaic.client() as client:
-        client.push("t")
+        client.call("thread.push", thread="t")
     oid = hashlib.sha256(b"new\n").hexdigest()
     assert [path.read_text() for path in remote.glob(f"lfs/objects/*/*/{oid}")] == ["new\n"]
     mosaic("stop", "t")
@@ -124,7 +129,8 @@ def add_nested_submodules(repo):
 
 def test_nested_submodules_are_there_and_work_inside_them_is_named(mosaic, repo):
     add_nested_submodules(repo)
-    assert "submodule" not in start(mosaic, repo).replace(str(repo), "")
+    (repo / "library/inner/name").write_text("changed")
+    assert "changes in the submodule library/inner stay behind" in start(mosaic, repo)
     look = "git submodule update --init --recursive 2>&1; git status -s; cat library/name library/inner/name"
     assert mosaic.ask("t", f"SH {look}") == "library\ninner\n"
     diff = mosaic("diff", "t")
@@ -165,6 +171,9 @@ def test_a_blobless_sparse_source_gives_a_sparse_clone(mosaic, repo, options):
     commit(source, "moved.on")
     mosaic("sync", "t")
     assert mosaic.ask("t", "SH git show origin/main:moved.on") == "text\n"
+    if not options:
+        start(mosaic, source, "--from", "t", name="next")
+        assert mosaic.ask("next", "SH cat in/*") == "third\n"
     pulled = mosaic("pull", "t")
     assert (pulled["uncommitted"], pulled["elsewhere"]) == (["README.md"], [])
     assert git(source, "diff", "--name-only", "main...mosaic/t") == "in/a"
