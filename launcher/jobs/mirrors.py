@@ -86,6 +86,9 @@ class Mirrors:
         async def work() -> str | None:
             async with self.exclusive(thread) as mirror:
                 found = await self._take_in(thread, mirror, files=False)
+                if found.remembered:  # Another thread must not take old commits for this one's present work.
+                    problem = f"{thread.name} has deleted its .git. `mosaic pull` gives the commits that were saved."
+                    raise Refusal(Code.GIT_FAILED, problem)
                 await mirror.take_in_lfs(found, self._inspection(thread))
                 return found.tip
 

@@ -109,6 +109,11 @@ def test_lfs_files_are_fetched_from_a_url_and_pushed_to_it(mosaic, repo):
         client.call("thread.push", thread="t")
     oid = hashlib.sha256(b"new\n").hexdigest()
     assert [path.read_text() for path in remote.glob(f"lfs/objects/*/*/{oid}")] == ["new\n"]
+    git(repo, "checkout", "-qb", "mosaic/other")
+    commit(repo, ".lfsconfig", f"[lfs]\nurl = file://{remote}\n")
+    git(repo, "push", "-q", "--no-verify", remote, "mosaic/other")
+    assert "could name any server" in start(mosaic, "https://git.invalid/app", "--from", "mosaic/other", name="u")
+
     mosaic("stop", "t")
     git(remote, "branch", "-D", "mosaic/t")
     mosaic.refusal("rm", "t", code="unpulled-work")
@@ -228,6 +233,11 @@ def test_personal_settings_change_nothing_and_a_failure_is_not_an_empty_reposito
     assert (diff["commits"], " The app\n+more" in diff["diff"]) == ([f"{diff['tip'][:7]} Work"], True)
     mosaic("pull", "t")
     assert git(repo, "show", "mosaic/t:README.md") == "The app\nmore"
+
+    script(mosaic.home / "my ssh", 'for last; do :; done; exec sh -c "$last"')
+    (mosaic.home / "access").write_text(f"""[core]\nsshCommand = '{mosaic.home}/my ssh'\n[ssh]\nvariant = simple\n""")
+    (mosaic.home / ".gitconfig").write_text("[include]\npath = access\n[safe]\nbareRepository = explicit\n")
+    assert mosaic("start", "far", "--repo", f"git.invalid:{repo}", "-m", "SH ls")["text"] == "README.md\n"
 
     (repo / ".git/config").write_text("[broken")
     assert "bad config" in mosaic.refusal("start", "u", code="git-failed", cwd=repo)
