@@ -87,7 +87,9 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
     base, ref = await mirror.commit("HEAD"), beginning.ref
     if ref:
         named = [f"refs/{kind}/{ref}" for kind in ("heads", "tags")]
-        found = [name for name in named if await mirror.maybe("show-ref", "--quiet", "--verify", "--", name)]
+        found = [
+            name for name in named if await mirror.maybe("show-ref", "--quiet", "--verify", "--", name) is not None
+        ]
         if found and found[0] == named[0]:
             await mirror("symbolic-ref", "HEAD", found[0])
         if not found and beginning.any_revision:

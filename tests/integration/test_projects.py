@@ -108,6 +108,7 @@ def test_an_agent_cannot_begin_at_a_stash_or_another_projects_thread(mosaic, rep
     git(repo, "stash")
     for name in ("foreign", "stash", git(repo, "rev-parse", "stash")):
         assert mosaic.tool("pm", "launch", name="t", role="coder", message="hi", **{"from": name}) == "not-found"
+    assert isinstance(mosaic.tool("pm", "launch", name="t", role="coder", message="hi", **{"from": "main"}), dict)
 
 
 def test_sync_brings_branches_and_threads_and_touches_nothing_of_the_agents(mosaic, repo):
