@@ -38,6 +38,8 @@ class Tmpfs:
 class Link:
     points_to: Path
     target: Path
+    optional: bool = False
+    """As for a bind. `points_to` must then be a real path."""
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,7 @@ def _real(path: Path) -> Path:
 
 
 def _optional(mount: Mount) -> bool:
-    return isinstance(mount, Bind) and mount.optional
+    return isinstance(mount, Bind | Link) and mount.optional
 
 
 def _resolved(bind: Bind) -> Bind:
@@ -116,13 +118,10 @@ def _resolved(bind: Bind) -> Bind:
 
 
 def _covers(outer: Mount, inner: Mount) -> bool:
-    return (
-        isinstance(outer, Bind)
-        and isinstance(inner, Bind)
-        and inner.optional
-        and not outer.writable
-        and inner.source == _real(outer.source / inner.target.relative_to(outer.target))
-    )
+    if not (isinstance(outer, Bind) and not outer.writable and isinstance(inner, Bind | Link) and inner.optional):
+        return False
+    shown = inner.source if isinstance(inner, Bind) else inner.points_to
+    return shown == _real(outer.source / inner.target.relative_to(outer.target))
 
 
 def _check_place(mount: Mount, around: list[Mount]) -> None:

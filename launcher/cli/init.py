@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+from functools import partial
 
 from launcher.cli.command import Args, Argument, command, connect, flag
 from launcher.cli.output import BOLD, note, print_json, say, write
@@ -12,6 +13,7 @@ from launcher.cli.output import BOLD, note, print_json, say, write
     "init",
     flag("--yes", "write the entry without asking", "-y"),
     Argument("--project", metavar="P", help="its name; by default that of the repository's folder"),
+    Argument("--allow-host", metavar="HOST", action="append", help="let its agents reach this too; may be repeated"),
     example="cd ~/code/app && mosaic init",
 )
 def init(args: Args) -> int:
@@ -20,8 +22,8 @@ def init(args: Args) -> int:
     Proposes its set-up, hosts and toolchains from its lock files, shows that, and asks before it writes the config.
     It runs none of the repository's code, and is safe to run again. With --json it writes only with --yes.
     """
-    client, cwd = connect(), os.getcwd()
-    proposal = client.init(cwd, project=args.project, write=args.yes)
+    propose = partial(connect().init, os.getcwd(), allow_hosts=args.allow_host or ())
+    proposal = propose(project=args.project, write=args.yes)
     if args.json:
         print_json(proposal)
         return 0
@@ -34,7 +36,7 @@ def init(args: Args) -> int:
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             say("Nothing was written. `mosaic init --yes` does not ask.")
             return 1
-        client.init(cwd, project=proposal["project"], write=True)
+        propose(project=proposal["project"], write=True)
     done = "Written." if proposal["changes"] else "The config has all this already."
     say(f'{done} Next: mosaic start NAME -m "What to do"')
     return 0

@@ -228,9 +228,13 @@ class Client:
         self._configured.append({"project": project, "cwd": cwd, "readOnly": read_only})
         self.call("connection.configure", None, **self._configured[-1])
 
-    def init(self, cwd: str, *, project: str | None = None, write: bool = False) -> views.Proposal:
+    def init(
+        self, cwd: str, *, project: str | None = None, allow_hosts: Sequence[str] = (), write: bool = False
+    ) -> views.Proposal:
         """Propose the config's entry for the repository around `cwd`, and with `write` put it there."""
-        proposal: views.Proposal = self.call("project.init", cwd=cwd, project=project, write=write)
+        proposal: views.Proposal = self.call(
+            "project.init", cwd=cwd, project=project, allowHosts=list(allow_hosts), write=write
+        )
         return proposal
 
     def state(self) -> views.State:

@@ -3,7 +3,7 @@
 import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,17 +23,25 @@ from launcher.workspaces.git import Git
 
 _LOCAL_SETTINGS = re.compile(r"\.env(\.(test|testing|dev|development))?(\.local)?")
 """The untracked files that tests and dev servers usually need. Those for production are not among them."""
+_AUTHORITY_VARIABLES: dict[str | None, tuple[str, ...]] = {
+    "@npm": ("NODE_EXTRA_CA_CERTS",),
+    "@python": ("SSL_CERT_FILE", "PIP_CERT"),
+    "@rust": ("CARGO_HTTP_CAINFO",),
+    "@go": ("SSL_CERT_FILE",),
+}
 _READ_BYTES = 64 << 20
 
 
-async def propose(settings: Settings, planner: Planner, cwd: Path, name: str | None) -> views.Proposal:
+async def propose(
+    settings: Settings, planner: Planner, cwd: Path, name: str | None, hosts: Sequence[str]
+) -> views.Proposal:
     git = Git(cwd, settings.environment)
     if (top := await repository_around(git)) is None:
         raise Refusal(Code.NOT_FOUND, f"{cwd} is not in a git repository. Run `git init` and commit, then try again.")
     check_not_in_data_root(top, settings.root)
     name = name or settings.config.project_at(top) or _free_name(settings, top)
     tracked = set((await git.at(top)("ls-files", "-z", "--", ":(glob)*")).split("\0"))
-    draft = _Draft(settings, top, name)
+    draft = _Draft(settings, top, name, hosts)
     for ecosystem in ecosystems(tracked, draft.read):
         draft.add(ecosystem)
     draft.add_local_settings(tracked)
@@ -52,7 +60,7 @@ async def propose(settings: Settings, planner: Planner, cwd: Path, name: str | N
 
 
 class _Draft:
-    def __init__(self, settings: Settings, top: Path, name: str) -> None:
+    def __init__(self, settings: Settings, top: Path, name: str, hosts: Sequence[str]) -> None:
         self.notes: list[str] = []
         self._top = top
         self._environment = settings.environment
@@ -60,7 +68,7 @@ class _Draft:
         self._sandbox = settings.config.project(name).sandbox
         self._steps: list[str] = []
         self._copy: list[str] = []
-        self._hosts: list[str] = []
+        self._hosts = list(hosts)
         self._read_only: list[Path] = []
         self._env: dict[str, str] = {}
 
@@ -75,6 +83,7 @@ class _Draft:
         if ecosystem.preset and ecosystem.preset not in self._sandbox.allow_hosts:
             self._hosts.append(ecosystem.preset)
         self._hosts += self._other_hosts(ecosystem.file)
+        self._add_authorities(ecosystem)
         for program in ecosystem.programs:
             if found := shutil.which(program, path=self._environment.get("PATH")):
                 paths, env = mounts_for(Path(found), self._home)
@@ -106,6 +115,15 @@ class _Draft:
             "sandbox": _filled(sandbox),
         }
         return _filled(entry)
+
+    def _add_authorities(self, ecosystem: Ecosystem) -> None:
+        """Behind a company's proxy, a package manager needs the certificates that the person has given it."""
+        for name in _AUTHORITY_VARIABLES.get(ecosystem.preset, ()):
+            file = Path(self._environment.get(name, ""))
+            if file.is_absolute() and file.is_file() and name not in self._sandbox.env:
+                self._env[name] = str(file)
+                if not file.is_relative_to("/etc/ssl/certs") and self._needs_mount(file):
+                    self._read_only.append(file)
 
     def _other_hosts(self, file: str) -> Iterator[str]:
         rules = parse_rules([*self._sandbox.allow_hosts, *self._hosts])

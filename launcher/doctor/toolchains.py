@@ -49,7 +49,7 @@ def mounts_for(program: Path, home: Path) -> tuple[list[Path], dict[str, str]]:
             return found, {name: str(home / path) for name, path in toolchain.env.items() if home / path in found}
     prefix, paths = real.parent.parent, [real]
     if trees := [folder for folder in real.parents if folder.name == "node_modules"]:
-        paths = [program.parent, trees[-1]]  # Its link has to stay a link, or it does not find its own files.
+        paths = [trees[-1]]
     elif real.name == "go":
         paths = [prefix]
     elif real.name.startswith(("node", "python")):  # Not the whole prefix, whose etc/ may hold a token.

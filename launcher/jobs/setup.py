@@ -1,6 +1,7 @@
 """A project's `setup`: run in a new clone's sandbox before its first turn, until it has once succeeded."""
 
 import codecs
+import shlex
 from functools import partial
 
 from launcher.contract.events import EventKind
@@ -41,4 +42,17 @@ async def set_up(jobs: Jobs, records: Records, run: Run) -> str | None:
         records.events.add(thread, run.id, EventKind.SETUP, ok=not problem, log=str(log))
         if not problem:
             records.threads.mark_set_up(thread)
-    return problem and f"its set-up `{command}` {problem}. Its log ends:\n{log}"
+    return problem and f"its set-up `{command}` {problem}.{_about_denials(run)} Its log ends:\n{log}"
+
+
+def _about_denials(run: Run) -> str:
+    """Package managers seldom show why a proxy refused them."""
+    first = list(run.denied.items())[:5]
+    if not first:
+        return ""
+    hosts = ", ".join(
+        str(asked) if asked.host == needed.host else f"{asked} (its address {needed.host} is not public)"
+        for asked, needed in first
+    )
+    flags = " ".join(dict.fromkeys(f"--allow-host {shlex.quote(str(needed))}" for _, needed in first))
+    return f" It was denied {hosts}. To allow that, run `mosaic init {flags}` in the repository."

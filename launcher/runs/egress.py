@@ -8,6 +8,7 @@ from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
 from launcher.gateway.proxy import Proxy
 from launcher.records import Records
+from launcher.records.feed import Output
 from launcher.runs.run import Run
 
 MAX_DENIALS = 100
@@ -15,18 +16,19 @@ MAX_DENIALS = 100
 
 
 def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
-    recorded: set[Place] = set()
-
     def rules() -> list[Place]:
         return parse_rules([*run.plan.allow_hosts, *records.threads.get(run.thread.id).allow_hosts])
 
     def denied(asked: Place, needed: Place) -> None:
-        if asked not in recorded and len(recorded) < MAX_DENIALS:
-            recorded.add(asked)
+        if asked not in run.denied and len(run.denied) < MAX_DENIALS:
+            run.denied[asked] = needed
             with suppress(Refusal):
                 fix = f"mosaic allow {run.thread.name} {needed}"
                 records.events.add(
                     run.thread, run.id, EventKind.EGRESS_DENIED, host=asked.host, port=asked.port, fix=fix
                 )
+                if records.threads.get(run.thread.id).needs_setup:  # npm tries again for minutes, and says nothing.
+                    text = f"mosaic: The set-up was denied {asked}. `{fix}` lets it through.\n"
+                    records.feed.stream(Output(run.thread.id, "progress", {"text": text}))
 
     return Proxy(rules, denied, lambda: settings.current.environment)

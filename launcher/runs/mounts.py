@@ -46,9 +46,15 @@ def as_installed(paths: Iterable[Path]) -> Iterator[Mount]:
 
 
 def read_only_mounts(paths: Iterable[Path]) -> Iterator[Mount]:
-    """Mount each path both as it was given and at its real path, which the scripts inside it may refer to."""
+    """Mount each path both as it was given and at its real path, which the scripts inside it may refer to.
+
+    A link to a file stays a link, because a program looks for its libraries beside its real path.
+    """
     for path in filter(Path.exists, paths):
-        yield Bind(path, path, optional=True)
+        if path.is_symlink() and path.is_file() and path.parent == path.parent.resolve():
+            yield Link(path.resolve(), path, optional=True)
+        else:
+            yield Bind(path, path, optional=True)
         yield from as_installed([path])
 
 

@@ -6,6 +6,7 @@ from typing import Protocol
 
 import trio
 
+from launcher.config.hosts import Place
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.sessions import Session
@@ -52,6 +53,8 @@ class Run:
         """How the harness ended."""
         self.users = 0
         """How many commands, beside the harness, are using the sandbox."""
+        self.denied: dict[Place, Place] = {}
+        """Each host that the sandbox was denied, and the entry of `allowHosts` that would admit it."""
         self.syncing = trio.Lock()
         """Two imports into the clone would meet each other's git locks, so each holds this."""
         self.scope = trio.CancelScope()

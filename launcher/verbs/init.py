@@ -12,11 +12,13 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.runs.planner import Planner
+from launcher.verbs.checks import checked_hosts
 
 
 class Init(Params, frozen=True):
     cwd: AbsolutePath
     project: str | None = None
+    allow_hosts: tuple[str, ...] = ()
     write: bool = False
 
 
@@ -33,7 +35,8 @@ class InitVerbs:
             check_name("project", params.project)
         if self._settings.problem:  # The entry would be built on settings that the file no longer has.
             raise self._settings.problem
-        proposal = await propose(self._settings.current, self._planner, Path(params.cwd), params.project)
+        hosts = checked_hosts(*params.allow_hosts)
+        proposal = await propose(self._settings.current, self._planner, Path(params.cwd), params.project, hosts)
         if params.write and proposal["changes"]:
             write_project(self._settings.current.path, proposal["project"], proposal["entry"])
             proposal["written"] = True

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from fixtures.file_server import FileServer
 from launcher.doctor.ecosystems import download_hosts, ecosystems
 from tests.instance import commit, git
 
@@ -72,6 +73,28 @@ def test_init_asks_writes_keeps_the_rest_and_the_next_start_uses_it(mosaic, repo
     mosaic.configure(projects={"app": {"setup": "my own"}})
     again = mosaic("init", "--yes", cwd=repo)
     assert (again["changes"], again["entry"]["setup"]) == (False, "my own")
+
+
+def test_a_linked_program_finds_its_own_files_and_a_failed_setup_names_the_host_that_it_lacks(mosaic, repo):
+    (prefix := mosaic.home / "lib/node_modules/npm").mkdir(parents=True)
+    (links := mosaic.home / "links").mkdir()
+    (authorities := mosaic.home / "company.pem").write_text("the company's\n")
+    (mosaic.home / "package").write_text("fetched\n")
+    with FileServer(mosaic.home) as registry:
+        (prefix / "url").write_text(f"{registry.url}/package")
+        (prefix / "cli").write_text('#!/bin/sh\ncurl -fsS "$(cat "$(dirname "$(realpath "$0")")/url")" > installed\n')
+        (prefix / "cli").chmod(0o755)
+        (links / "npm").symlink_to(prefix / "cli")
+        mosaic.environment |= {"PATH": f"{links}:/usr/bin:/bin", "NODE_EXTRA_CA_CERTS": str(authorities)}
+        commit(repo, "package-lock.json", "{}")
+        mosaic("init", "--yes", cwd=repo)
+        progress, _, refusal = mosaic.run("start", "t", "--repo", repo, status=1).stderr.partition("not started")
+        assert "The set-up was denied 127.0.0.2" in progress
+        advice = refusal.split("`")[3].split()
+        assert advice == ["mosaic", "init", "--allow-host", registry.url.removeprefix("http://")]
+        mosaic(*advice[1:], "--yes", cwd=repo)
+        said = mosaic("start", "t", "-m", "SH cat installed $NODE_EXTRA_CA_CERTS", cwd=repo)["text"]
+    assert said == "fetched\nthe company's\n"
 
 
 def test_an_edit_applies_with_the_next_command_and_a_bad_one_keeps_the_last_good_settings(mosaic):
