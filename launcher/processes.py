@@ -12,6 +12,8 @@ from typing import IO, TypeVar
 
 import trio
 
+from sandbox import syscalls
+
 TERMINATE_SECONDS = 1
 """How long a program has between SIGTERM and SIGKILL. git uses the time to remove its lock files."""
 
@@ -44,7 +46,7 @@ async def run_program(
         )
         _signal_group_when_closed(lifeline, process.pid)
         cleanup.callback(fcntl.fcntl, lifeline, fcntl.F_SETFL, 0)  # Only our death is to send that signal.
-        exited = os.pidfd_open(process.pid)
+        exited = syscalls.pidfd_open(process.pid)
         cleanup.callback(os.close, exited)
         output, errors = bytearray(), bytearray()
         pipes = ((process.stdout, output.extend), (process.stderr, errors.extend))

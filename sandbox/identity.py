@@ -11,6 +11,8 @@ from pathlib import Path
 import psutil
 import trio
 
+from sandbox import syscalls
+
 
 @dataclass(frozen=True)
 class Identity:
@@ -30,7 +32,7 @@ def identify(pid: int) -> Identity | None:
 async def end_process(identity: Identity, grace: float) -> None:
     """Give the process `grace` seconds to end by itself, then kill it. Returns once it is gone."""
     try:
-        pidfd = os.pidfd_open(identity.pid)
+        pidfd = syscalls.pidfd_open(identity.pid)
     except OSError as error:
         # The process is gone (ESRCH), or its pid now belongs to a thread (ENOENT or EINVAL, by kernel version).
         if error.errno not in (errno.ESRCH, errno.ENOENT, errno.EINVAL):
@@ -43,7 +45,7 @@ async def end_process(identity: Identity, grace: float) -> None:
         with trio.move_on_after(grace):
             await trio.lowlevel.wait_readable(pidfd)
         with suppress(ProcessLookupError):
-            signal.pidfd_send_signal(pidfd, signal.SIGKILL)
+            syscalls.pidfd_send_signal(pidfd, signal.SIGKILL)
         await trio.lowlevel.wait_readable(pidfd)
     finally:
         os.close(pidfd)

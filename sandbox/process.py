@@ -9,6 +9,7 @@ from contextlib import ExitStack, asynccontextmanager, suppress
 
 import trio
 
+from sandbox import syscalls
 from sandbox.bwrap import Bwrap, options
 from sandbox.plan import Plan
 
@@ -33,7 +34,7 @@ class Sandbox:
         await trio.lowlevel.wait_readable(self._outer_fd)
 
     def _pidfd(self, pid: int) -> int:
-        descriptor = os.pidfd_open(pid)
+        descriptor = syscalls.pidfd_open(pid)
         self._closing.callback(os.close, descriptor)
         return descriptor
 
@@ -119,7 +120,7 @@ def _read_shortened(descriptor: int) -> bytes:
 
 
 def _memory_file(content: bytes, closing: ExitStack) -> int:
-    descriptor = os.memfd_create("mosaic")
+    descriptor = syscalls.memfd_create("mosaic")
     closing.callback(os.close, descriptor)
     os.pwrite(descriptor, content, 0)
     return descriptor

@@ -2,9 +2,10 @@
 
 import errno
 import functools
-import os
 import platform
 import termios
+
+from sandbox import syscalls
 
 _DENIED = (
     *("add_key", "keyctl", "request_key"),
@@ -41,7 +42,7 @@ def compiled_filter() -> bytes:
         rules.add_rule(denied, name, seccomp.Arg(0, seccomp.MASKED_EQ, _CLONE_NEWUSER, _CLONE_NEWUSER))
     for request in (termios.TIOCSTI, termios.TIOCLINUX):  # The kernel ignores the upper 32 bits, so mask them.
         rules.add_rule(denied, "ioctl", seccomp.Arg(1, seccomp.MASKED_EQ, 0xFFFFFFFF, request))
-    with open(os.memfd_create("seccomp"), "w+b") as program:
+    with open(syscalls.memfd_create("seccomp"), "w+b") as program:
         rules.export_bpf(program)
         program.seek(0)
         return program.read()

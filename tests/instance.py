@@ -18,6 +18,7 @@ import pytest
 from adapters.adapter import merged
 from fixtures import pinned
 from launcher.client import Client, NotRunning
+from sandbox import syscalls
 
 MOSAIC = str(Path(sys.executable).with_name("mosaic"))
 KEY = "made-up-key-5f3a9c"
@@ -34,8 +35,8 @@ def until(condition, seconds=30):
 
 def kill(pid, number=signal.SIGKILL):
     """Returns once the process is gone."""
-    descriptor = os.pidfd_open(pid)
-    signal.pidfd_send_signal(descriptor, number)
+    descriptor = syscalls.pidfd_open(pid)
+    syscalls.pidfd_send_signal(descriptor, number)
     assert select.select([descriptor], [], [], 30)[0]
     os.close(descriptor)
 
@@ -78,6 +79,7 @@ class Instance:
         self.config_file = self.home / ".config/mosaic/config.json"
         self.config_file.parent.mkdir(parents=True)
         self.environment = {"PATH": "/usr/bin:/bin", "HOME": str(self.home), "LANG": "C.UTF-8"}
+        self.program = MOSAIC
         self.prefix = []
         self.config = {}
         self.configure(dataRoot=str(self.home / "data"), defaults={"harness": "stub"})
@@ -112,7 +114,7 @@ class Instance:
     def spawn(self, *words, **options):
         options = {"cwd": self.cwd, "env": self.environment, "stdin": subprocess.DEVNULL} | options
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*self.prefix, MOSAIC, *map(str, words)], **(pipes | options))
+        return subprocess.Popen([*self.prefix, self.program, *map(str, words)], **(pipes | options))
 
     def run(self, *words, input="", status=0, **options):
         with self.spawn(*words, stdin=subprocess.PIPE, **options) as process:

@@ -8,8 +8,6 @@ import time
 
 import pyte
 
-from tests.instance import MOSAIC
-
 
 class Screen(pyte.Screen):
     def __init__(self, master):
@@ -35,7 +33,7 @@ class Terminal:
         self.resize(40, 100)
         self.settings = termios.tcgetattr(self.slave)
         self.process = subprocess.Popen(
-            ["setsid", "--ctty", MOSAIC, *map(str, words)],
+            ["setsid", "--ctty", mosaic.program, *map(str, words)],
             **dict.fromkeys(("stdin", "stdout", "stderr"), self.slave),
             env=mosaic.environment | {"TERM": "xterm-256color", **variables},
             cwd=mosaic.cwd,

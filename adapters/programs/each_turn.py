@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 
+from adapters.programs.memory_file import memory_file
 from adapters.programs.turns import Turns, tell
 from adapters.reports import MAX_TEXT_BYTES, Finished, Text
 
@@ -24,7 +25,7 @@ def run_turn(turns: Turns, argv: list[str], request: str) -> Finished:
             answer.extend(data)
             tell(Text(decoder.decode(data)))
 
-    with open(os.memfd_create("request"), "w+b") as stdin, tempfile.TemporaryFile() as stderr:
+    with memory_file() as stdin, tempfile.TemporaryFile() as stderr:
         os.pwrite(stdin.fileno(), encoded, 0)
         try:
             process = subprocess.Popen(

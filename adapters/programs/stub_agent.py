@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from adapters.adapter import digest
 from adapters.lines import encode
+from adapters.programs.memory_file import memory_file
 from adapters.programs.turns import Turns, tell
 from adapters.reports import MAX_TEXT_BYTES, Compacted, Finished, Text, ToolCall, ToolEnded
 from adapters.request import now
@@ -77,7 +78,7 @@ class Stub:
     def _shell(self, command: str) -> str:
         import subprocess  # This and the tool client are imported late, which saves a quarter of the start-up.
 
-        with open(os.memfd_create("output"), "rb") as output:
+        with memory_file() as output:
             shell = subprocess.Popen(
                 ["/bin/sh", "-c", command],
                 stdin=subprocess.DEVNULL,

@@ -34,6 +34,10 @@ class Turns:
     def __init__(self) -> None:
         self._splitter = LineSplitter(64 << 20)
         self._lines: deque[bytes | None] = deque()
+        # SIGCHLD makes this pipe readable. A pidfd would do too, but some builds of Python cannot open one.
+        self._signalled, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
+        signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
 
     def serve(self, prompt: Callable[[str], Finished], compact: Callable[[], Finished]) -> None:
         while self._fill():
@@ -55,11 +59,12 @@ class Turns:
 
     def finish(self, process: subprocess.Popen[bytes], output: Callable[[bytes], None] | None = None) -> int:
         """Return the status once the process exits. Its pipe may stay open longer, held by a background child."""
-        ended = os.pidfd_open(process.pid)
         pipes = [process.stdout.fileno()] if process.stdout else []
         try:
-            while ended not in self.wait([ended, *pipes]):
-                if not _pass_on(pipes[0], output):
+            while process.poll() is None:
+                if self._signalled in self.wait([self._signalled, *pipes]):
+                    os.read(self._signalled, 4096)
+                elif not _pass_on(pipes[0], output):
                     pipes.clear()
             for pipe in select.select(pipes, [], [], 0)[0]:
                 _pass_on(pipe, output)
@@ -68,7 +73,6 @@ class Turns:
                 os.killpg(process.pid, signal.SIGKILL)
             raise
         finally:
-            os.close(ended)
             process.wait()
         return process.returncode
 

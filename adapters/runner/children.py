@@ -4,11 +4,14 @@ import os
 import signal
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from adapters.lines import Json
 from adapters.orders import STOP_SECONDS
 from adapters.runner.loop import Loop
+
+_SIGNALS = set(range(1, 32)) - {signal.SIGKILL, signal.SIGSTOP}
+"""These get their default action in a child. Python ignores some signals, and a child would inherit that."""
 
 
 class Child(NamedTuple):
@@ -28,60 +31,52 @@ class Children:
         loop.readers[self._wakeup] = self._reap
 
     def spawn(self, argv: Sequence[str], environment: Mapping[str, str], ended: Callable[[int], None]) -> Child:
-        """Start a process in a session of its own, on new pipes. `ended` gets its status."""
+        """Start a process in a process group of its own, on new pipes. `ended` gets its status."""
         (stdin, feed), (output, stdout), (errors, stderr) = os.pipe(), os.pipe(), os.pipe()
         theirs, ours = (stdin, stdout, stderr), (feed, output, errors)
         try:
             actions = [(os.POSIX_SPAWN_DUP2, pipe, number) for number, pipe in enumerate(theirs)]
-            pid = self._start(argv, environment, actions, ended)
+            variables = {**os.environ, **environment}
+            pid = os.posix_spawnp(argv[0], list(argv), variables, file_actions=actions, setpgroup=0, setsigdef=_SIGNALS)
         except (OSError, ValueError):
             close_all(ours)
             raise
         finally:
             close_all(theirs)
+        self._watchers[pid] = ended
         return Child(pid, *ours)
 
     def spawn_on_terminal(
         self, argv: Sequence[str], environment: Mapping[str, str], terminal: Json, ended: Callable[[int], None]
     ) -> tuple[int, int]:
-        """Start a process as `spawn` does, but on a new terminal. Return its pid and the terminal's master."""
+        """Start a process in a session of its own, on a new terminal. Return its pid and the terminal's master."""
+        # In some builds of Python `posix_spawn` cannot make a session. `subprocess` can, but is slow to import.
+        import subprocess
         import termios
+
+        def prepare_child() -> None:
+            os.login_tty(slave)
+            for number in _SIGNALS:
+                signal.signal(number, signal.SIG_DFL)
 
         master, slave = os.openpty()
         try:
             termios.tcsetwinsize(master, (terminal["rows"], terminal["columns"]))
-            # The child opens the terminal by name after its setsid, which makes it the controlling terminal.
-            opening = (os.POSIX_SPAWN_OPEN, 0, os.ttyname(slave), os.O_RDWR, 0)
-            actions = [opening, (os.POSIX_SPAWN_DUP2, 0, 1), (os.POSIX_SPAWN_DUP2, 0, 2)]
-            return self._start(argv, {**environment, "TERM": terminal["term"]}, actions, ended), master
+            variables = {**os.environ, **environment, "TERM": terminal["term"]}
+            process = subprocess.Popen(argv, env=variables, preexec_fn=prepare_child)
         except OSError:
             os.close(master)
             raise
         finally:
             os.close(slave)
+        process.returncode = 0  # Otherwise `subprocess` would try to reap it.
+        self._watchers[process.pid] = ended
+        return process.pid, master
 
     def stop(self, pid: int) -> None:
         """Send SIGTERM, and SIGKILL only later. A kill can leave a transcript line half written or unwritten."""
         self.signal(pid, signal.SIGTERM)
         self._loop.after(STOP_SECONDS, lambda: self.signal(pid, signal.SIGKILL))
-
-    def _start(
-        self,
-        argv: Sequence[str],
-        environment: Mapping[str, str],
-        actions: Sequence[tuple[Any, ...]],
-        ended: Callable[[int], None],
-    ) -> int:
-        pid = os.posix_spawnp(
-            argv[0],
-            list(argv),
-            {**os.environ, **environment},
-            file_actions=actions,
-            setsid=True,
-            setsigdef=range(1, 32),  # Python ignores some signals, and a child would inherit that.
-        )
-        self._watchers[pid] = ended
-        return pid
 
     def signal(self, pid: int, number: int, *, group: bool = False) -> None:
         if pid in self._watchers:  # The process is not reaped yet, so its pid cannot have been reused.

@@ -267,7 +267,9 @@ class Client:
         """Return once every run has ended and the supervisor has exited."""
         import select
 
-        process = os.pidfd_open(self.status()["pid"])
+        from sandbox import syscalls
+
+        process = syscalls.pidfd_open(self.status()["pid"])
         try:
             self.call("supervisor.shutdown")
             select.select([process], [], [])

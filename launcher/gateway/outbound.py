@@ -1,6 +1,7 @@
 """The HTTP client for the supervisor's own requests, such as those to model providers and trackers."""
 
 import math
+import os
 import ssl
 from collections.abc import Mapping
 from functools import cached_property
@@ -13,6 +14,7 @@ import trio
 from launcher.config.hosts import Place
 from launcher.gateway.host_proxy import HostProxy, choose_proxy
 
+_SYSTEM_BUNDLES = ("/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt")
 _CA_FILES = ("REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "NODE_EXTRA_CA_CERTS")
 _LIMITS = httpx.Limits(max_connections=100, max_keepalive_connections=20)
 
@@ -28,7 +30,10 @@ def http_client(environment: Mapping[str, str], **options: Any) -> httpx.AsyncCl
 
 def trusted_authorities(environment: Mapping[str, str]) -> ssl.SSLContext:
     """The system's, or those that SSL_CERT_FILE and SSL_CERT_DIR name, and any that other tools were given."""
-    context = ssl.create_default_context()
+    # Left to itself, conda-forge's Python trusts a bundle of its own, which lacks what this machine was given.
+    named = os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR")
+    system = None if named else next(filter(os.path.exists, _SYSTEM_BUNDLES), None)
+    context = ssl.create_default_context(cafile=system, capath=system and os.path.dirname(system))
     for name in filter(environment.get, _CA_FILES):
         try:
             context.load_verify_locations(environment[name])

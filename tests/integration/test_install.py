@@ -8,7 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.instance import git
+from fixtures import pinned
+from tests.instance import git, kill
+from tests.terminal import Terminal
 
 CHECKOUT = Path(__file__).resolve().parents[2]
 UV = shutil.which("uv") or str(CHECKOUT / ".tools/bin/uv")
@@ -20,8 +22,8 @@ INSTALLER = {
 }
 
 
-@pytest.mark.parametrize("form", ["wheel", "git"])
-def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path, form):
+def install(tmp_path, form, python=sys.executable):
+    """Returns the installed command."""
     source = tmp_path / "source"
     for name in ("adapters", "launcher", "sandbox"):
         shutil.copytree(CHECKOUT / name, source / name, ignore=shutil.ignore_patterns("__pycache__"))
@@ -35,10 +37,38 @@ def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path, form):
         for words in (["init", "-q"], ["add", "-A"], ["commit", "-qm", "All"]):
             git(source, *words)
         package = f"git+file://{source}"
-    subprocess.run([UV, "tool", "install", "-q", "--python", sys.executable, package], env=environment, check=True)
+    subprocess.run([UV, "tool", "install", "-q", "--python", python, package], env=environment, check=True)
     shutil.rmtree(source)
-    demo = subprocess.run(
-        [tmp_path / "bin/mosaic", "demo"], env=mosaic.environment, cwd="/", capture_output=True, text=True
-    )
+    return tmp_path / "bin/mosaic"
+
+
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path, form):
+    program = install(tmp_path, form)
+    demo = subprocess.run([program, "demo"], env=mosaic.environment, cwd="/", capture_output=True, text=True)
     assert demo.returncode == 0, demo.stderr
     assert "(mosaic/search) Add search" in demo.stdout
+
+
+def test_a_short_day_on_the_python_of_conda_forge(mosaic, tmp_path, repo):
+    try:
+        python = pinned.conda_python()
+    except pinned.NotInstalled as reason:
+        pytest.skip(str(reason))
+    mosaic.program = install(tmp_path, "wheel", python)
+    mosaic.configure(harnesses={"command": {"command": ["cat"]}})
+    mosaic("start", "t", "--repo", repo)
+    assert mosaic.ask("t", "SH readlink /proc/$PPID/exe") == f"{python.resolve()}\n"
+    with Terminal(mosaic, "exec", "t", "--", "sh", "-c", "stty size </dev/tty") as terminal:
+        assert terminal.ends() == 0 and "40 100" in terminal.text
+    mosaic("start", "plain", "--harness", "command")
+    assert "an echo" in mosaic.ask("plain", "an echo")
+
+    kill(mosaic.supervisor())
+    assert mosaic.ask("t", "SH cat README.md") == "The app\n"
+    assert mosaic("shutdown") == {"stopped": True}
+
+    # Python's own list of authorities lacks any that the machine's owner added.
+    script = "from launcher.gateway.outbound import *; print(len(trusted_authorities({}).get_ca_certs()))"
+    pythons = (sys.executable, mosaic.program.resolve().with_name("python"))
+    assert len({subprocess.check_output([each, "-Pc", script]) for each in pythons}) == 1
