@@ -46,6 +46,18 @@ def shutdown(args: Args) -> None:
         show(args.json, {"stopped": True}, "The supervisor is shut down.")
 
 
+@command("service", Argument("action", choices=("install", "uninstall", "status")), example="mosaic service install")
+def service(args: Args) -> None:
+    """Run the supervisor as a systemd user unit, which restarts it and gives it cgroups.
+
+    `install` writes, enables and starts the unit, and saves this shell's PATH, proxies and keys for it.
+    From then on, commands start the supervisor through the unit. `uninstall` stops and removes it.
+    """
+    from launcher.cli.service import install, status, uninstall
+
+    {"install": install, "uninstall": uninstall, "status": status}[args.action](args.json)
+
+
 @command("demo", example="mosaic demo")
 def demo(args: Args) -> None:
     """Watch stub agents work in real sandboxes. Needs no key and leaves nothing behind."""

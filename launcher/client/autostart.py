@@ -1,4 +1,4 @@
-"""Starts the supervisor in the background when a command needs one."""
+"""Starts the supervisor when a command needs one: through its systemd unit, or else in the background."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import filelock
 from launcher import instance
 from launcher.client.connection import Connection
 from launcher.contract.refusal import Code, Refusal
+from launcher.service_files import ServiceFiles
 
 
 def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Connection, list[str]]:
@@ -23,8 +24,19 @@ def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Con
         try:
             return Connection(root), []
         except (FileNotFoundError, ConnectionError):
+            if (service := ServiceFiles(config)).unit.exists():
+                return _start_service(service.name, config, root)
             news = _spawn([config, *(["--tied"] if tied else [])], os.path.join(root, instance.LOG))
             return Connection(root), news
+
+
+def _start_service(name: str, config: str, root: str) -> tuple[Connection, list[str]]:
+    from launcher.client.systemd import start_unit
+    from launcher.config.settings import load_settings
+
+    # A unit's complaints go to the journal, so the config is checked here, where the person sees the result.
+    news = load_settings(config, {}).warnings
+    return start_unit(name, config, root), news
 
 
 def _spawn(arguments: list[str], log: str) -> list[str]:

@@ -99,7 +99,7 @@ class Doctor:
         limits = limits_of(self._settings.config.sandbox)
         mechanism = self._enforcer.mechanism(limits)
         detail = f"{limits.memory_bytes >> 20} MiB and {limits.pids} processes for each run, by {mechanism}"
-        fix = "For limits that the kernel holds, run the supervisor as a systemd unit: see docs/operations.md."
+        fix = "For limits that the kernel holds, run the supervisor as a systemd unit: `mosaic service install`."
         return check("limits", "ok", detail, None if mechanism.startswith("cgroup") or not limits.cgroups else fix)
 
     async def _git(self) -> Check:

@@ -14,6 +14,7 @@ from adapters import inside, registry
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.service_files import ServiceFiles
 from sandbox.plan import KERNEL_FOLDERS, Bind, Link, Mount, Plan, Protected, Tmpfs, overlap
 
 PYTHON = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
@@ -27,7 +28,8 @@ def protected(config: Path, data_root: Path, adopted_stores: Iterable[Path]) -> 
     """
     packages = (Path(package.__path__[0]) for package in (adapters, launcher, sandbox))
     libraries = (Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib"))
-    return Protected(private=(config, data_root, *adopted_stores), code=(*packages, *libraries, Path(sys.executable)))
+    private = (config, *filter(Path.exists, [ServiceFiles(config).environment]), data_root, *adopted_stores)
+    return Protected(private=private, code=(*packages, *libraries, Path(sys.executable)))
 
 
 @functools.cache
