@@ -1,5 +1,6 @@
 import os
 import signal
+from collections import Counter
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -37,6 +38,15 @@ def pytest_runtest_makereport(item):
     if IN_CI and report.skipped:
         report.outcome, report.longrepr = "failed", f"In CI a skip is a failure. {report.longrepr[2]}"
     return report
+
+
+def pytest_terminal_summary(terminalreporter):
+    """Names each missing tool once, however many tests it held back."""
+    reasons = Counter(report.longrepr[2] for report in terminalreporter.stats.get("skipped", ()))
+    if reasons:
+        terminalreporter.section("what was skipped, and how to get it", yellow=True)
+    for reason, count in reasons.most_common():
+        terminalreporter.line(f"{count:4} skipped: {reason.removeprefix('Skipped: ')}")
 
 
 @pytest.fixture
