@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo install test lint bench chaos mutants reference environment harnesses system
+.PHONY: demo install test test-vm lint bench chaos mutants reference environment harnesses system
 
 demo: environment
 	@$(BIN)/mosaic demo
@@ -12,6 +12,9 @@ install: system
 
 test: environment harnesses
 	$(BIN)/pytest --numprocesses 3
+
+test-vm: system
+	tests/vm/run
 
 lint: environment
 	$(BIN)/ruff check .
