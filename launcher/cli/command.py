@@ -85,7 +85,7 @@ GROUPS = {
     "Look after a thread": ("interrupt", "resume", "wait", "log", "turns", "events"),
     "Reach into its sandbox": ("allow", "exec", "port", "open"),
     "Manage its memory": ("sessions", "compact", "clear", "scan"),
-    "Set up and run Mosaic": ("doctor", "demo", "completion", "reload", "serve", "shutdown", "fleet"),
+    "Set up and run Mosaic": ("doctor", "demo", "completion", "reload", "service", "serve", "shutdown", "fleet"),
 }
 """The commands as `mosaic --help` lists them, the everyday ones first."""
 
