@@ -43,7 +43,11 @@ class SharedFolders:
 
 def shared_folders(data_root: Path) -> SharedFolders:
     """The folders that were ever shared, and the data root, which holds the clones."""
-    return SharedFolders((Path(os.path.realpath(data_root)), *map(Path, _recorded(data_root))))
+    return SharedFolders((Path(os.path.realpath(data_root)), *once_shared(data_root)))
+
+
+def once_shared(data_root: Path) -> list[Path]:
+    return [Path(folder) for folder in _recorded(data_root)]
 
 
 def remember_shared(data_root: Path, workspace: Path) -> None:

@@ -12,7 +12,7 @@ import trio
 
 from adapters import registry
 from launcher.config.settings import USUAL_MODEL, LiveSettings, Settings
-from launcher.config.shared_folders import remember_shared
+from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs, git_job
 from launcher.layout import DataRoot, ThreadFolder
@@ -161,7 +161,12 @@ class Creation:
             return
         if new.source:
             git = Git(folder.path, self._settings.environment)
-            shared = any(overlap(Path(new.source), thread.workspace) for thread in self._records.threads.all())
+            shared = any(overlap(Path(new.source), each) for each in once_shared(self._root.path))
+            if shared and not new.owner:
+                yield (
+                    f"Any uncommitted changes in {new.source} stay behind. Mosaic does not look for them in a folder "
+                    "that was shared with --workspace, because git could run a filter that an agent wrote."
+                )
             given = Circumstances(new.name, not (shared or new.owner), self._has_git_lfs(new.project))
             async for text in make_clone(git, new.source, folder, new.beginning, given):
                 yield text

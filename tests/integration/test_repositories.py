@@ -210,6 +210,18 @@ def test_rm_goes_by_the_sources_branches_as_they_are_now(mosaic, repo):
     assert "1 commit(s)" in mosaic.refusal("rm", "dropped", code="unpulled-work")
 
 
+def test_a_filter_that_an_agent_could_write_stays_unrun_after_its_thread_is_gone(mosaic, repo):
+    script(repo / "clean", "cat")
+    commit(repo, ".gitattributes", "README.md filter=own\n")
+    git(repo, "config", "filter.own.clean", "./clean")
+    marker = mosaic.folder / "marker"
+    mosaic("start", "w", "--workspace", repo, "-m", f"SH echo 'touch {marker}' >> clean; touch -d 2020-01-01 README.md")
+    mosaic("stop", "w")
+    mosaic("rm", "w")
+    said = start(mosaic, repo)
+    assert (marker.exists(), "Any uncommitted changes" in said) == (False, True)
+
+
 def test_a_deleted_dot_git_costs_no_commit_that_the_mirror_holds(mosaic, repo):
     start(mosaic, repo, "-m", f"SH touch one; {COMMIT}")
     tip = mosaic("diff", "t")["tip"]
