@@ -17,7 +17,7 @@ from launcher.records.threads import Thread
 from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
 from launcher.workspaces import review
-from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, repository_around
+from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, present_source, repository_around
 from launcher.workspaces.git import Git
 from launcher.workspaces.git_locks import unlock_mirror
 from launcher.workspaces.lfs import InSandbox
@@ -167,7 +167,8 @@ class Mirrors:
             unlock_mirror(thread.folder.mirror)
         use.users += 1
         try:
-            yield Mirror(Git(thread.folder.mirror, self._settings.current.environment), thread.source), use.exclusive
+            source = present_source(thread.source, thread.folder.mirror)
+            yield Mirror(Git(thread.folder.mirror, self._settings.current.environment), source), use.exclusive
         finally:
             use.users -= 1
 

@@ -24,11 +24,21 @@ START = "refs/mosaic/start"
 TIP = "refs/mosaic/tip"
 """The agent's HEAD when its work was last taken in."""
 
+_REPOSITORY = "main-repository"
+"""In the mirror of a linked worktree: a file with the path of the repository that the worktree belongs to."""
+
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[^/:]+:")
 
 
 def branch_of(thread: str) -> str:
     return f"mosaic/{thread}"
+
+
+def present_source(source: str, mirror: Path) -> str:
+    """A linked worktree is often removed before its threads are. Its repository has the same branches."""
+    if os.path.exists(source) or not (mirror / _REPOSITORY).exists():
+        return source
+    return os.fsdecode((mirror / _REPOSITORY).read_bytes())
 
 
 def without_credentials(source: str) -> str:
@@ -118,6 +128,8 @@ async def make_clone(
     git, branch = git.unconfigured(), branch_of(given.thread)
     mirror, clone = git.at(folder.mirror), git.at(folder.workspace)
     original = await _make_mirror(git, source, mirror)
+    if (common := original.common_dir) != original.git_dir:
+        (folder.mirror / _REPOSITORY).write_bytes(bytes(common.parent if common.name == ".git" else common))
     start = await _find_start(mirror, source, beginning, partial=original.is_partial)
     if original.is_partial:
         await _copy_partial_mirror(git, original, mirror, clone, start)

@@ -222,6 +222,15 @@ def test_a_filter_that_an_agent_could_write_stays_unrun_after_its_thread_is_gone
     assert (marker.exists(), "Any uncommitted changes" in said) == (False, True)
 
 
+def test_a_thread_outlives_the_linked_worktree_that_it_began_in(mosaic, repo):
+    git(repo, "worktree", "add", "-q", linked := repo.with_name("linked"))
+    start(mosaic, linked, "-m", f"SH touch a; {COMMIT}")
+    git(repo, "worktree", "remove", linked)
+    assert mosaic("pull", "t")["repo"] == str(repo)
+    git(repo, "merge", "mosaic/t")
+    assert mosaic("rm", "--merged")["removed"] == ["t"]
+
+
 def test_a_deleted_dot_git_costs_no_commit_that_the_mirror_holds(mosaic, repo):
     start(mosaic, repo, "-m", f"SH touch one; {COMMIT}")
     tip = mosaic("diff", "t")["tip"]
