@@ -18,11 +18,25 @@ class _Change:
     new: str
 
 
-async def has_changes(git: Git, branch: str, tip: str) -> bool:
-    """Whether a merge of `tip` would leave the branch's files as they are."""
-    if not (base := await git.maybe("merge-base", branch, tip)):
+async def has_changes(git: Git, branch: str, tip: str, began_at: str | None) -> bool:
+    """Whether the branch's files have all that `tip` changed since it left the branch, or else since `began_at`.
+
+    The second leaves out the person's own commits below the thread's, which may have changed again before a squash.
+    """
+    if not (fork := await git.maybe("merge-base", branch, tip)):
         return False
-    made, since = await _changes(git, base, tip), await _changes(git, tip, branch)
+    since = await _changes(git, tip, branch)
+    if await _all_survive(git, await _changes(git, fork, tip), since):
+        return True
+    if not began_at or began_at == fork or await git.maybe("merge-base", began_at, tip) != began_at:
+        return False
+    made = await _changes(git, began_at, tip)
+    # A change that only undoes the person's commits is no news to a branch that never had those.
+    is_news = made.keys() & (await _changes(git, fork, branch)).keys()
+    return bool(is_news) and await _all_survive(git, made, since)
+
+
+async def _all_survive(git: Git, made: dict[str, _Change], since: dict[str, _Change]) -> bool:
     for path in made.keys() & since.keys():
         if not await _survives(git, made[path], since[path]):
             return False

@@ -195,7 +195,7 @@ class Mirror:
             return True
         if (start := await self.git.commit(START)) and await self.git("diff-tree", "--name-only", start, tip):
             for branch in branches:
-                if await has_changes(self.git, branch, tip):
+                if await has_changes(self.git, branch, tip, await self.git.commit(BASE)):
                     return True
         return False
 

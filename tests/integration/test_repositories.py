@@ -231,6 +231,21 @@ def test_a_thread_outlives_the_linked_worktree_that_it_began_in(mosaic, repo):
     assert mosaic("rm", "--merged")["removed"] == ["t"]
 
 
+def test_rm_merged_sees_through_a_squash_of_the_branch_that_the_thread_began_on(mosaic, repo):
+    git(repo, "checkout", "-qb", "feature")
+    commit(repo, "feature", "first\n")
+    for name in ("merged", "open"):
+        start(mosaic, repo, "-m", f"SH touch {name}; {COMMIT}", name=name)
+        mosaic("pull", name)
+    git(repo, "merge", "mosaic/merged")
+    commit(repo, "feature", "second\n")
+    git(repo, "checkout", "-q", "main")
+    git(repo, "merge", "--squash", "feature")
+    git(repo, "commit", "-m", "Squashed")
+    git(repo, "branch", "-D", "feature", "mosaic/merged")
+    assert mosaic("rm", "--merged")["removed"] == ["merged"]
+
+
 def test_a_deleted_dot_git_costs_no_commit_that_the_mirror_holds(mosaic, repo):
     start(mosaic, repo, "-m", f"SH touch one; {COMMIT}")
     tip = mosaic("diff", "t")["tip"]
