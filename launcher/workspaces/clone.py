@@ -152,6 +152,9 @@ async def make_clone(
             await lfs.transfer(mirror, source, "fetch", "origin", START)
         except Refusal as failure:
             yield f"Not all Git LFS files could be fetched. {failure}"
+    if beginning.mirror and start:  # A pull delivers the other thread's commits too, with each version of a file.
+        earlier = await lfs.pointers_in(mirror, start, "--not", "--exclude=mosaic/*", "--branches")
+        await lfs.copy(earlier, [beginning.mirror / "lfs"], folder.mirror / "lfs")
     stores = [original.lfs_store, *(each / "lfs" for each in (folder.mirror, beginning.mirror) if each)]
     notes = [note async for note in add_submodules(original, clone, given)]
     notes += [note async for note in furnish(original, clone, given, stores)]

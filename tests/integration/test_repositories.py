@@ -246,6 +246,15 @@ def test_rm_merged_sees_through_a_squash_of_the_branch_that_the_thread_began_on(
     assert mosaic("rm", "--merged")["removed"] == ["merged"]
 
 
+def test_a_thread_from_another_delivers_each_version_of_its_lfs_files(mosaic, repo):
+    use_lfs(repo)
+    start(mosaic, repo, "-m", f"SH echo first > a.bin; {COMMIT}; echo second > a.bin; {COMMIT}")
+    start(mosaic, repo, "--from", "t", name="next")
+    assert mosaic("pull", "next")["warnings"] == []
+    git(repo, "checkout", "mosaic/next~", "--", "a.bin")
+    assert (repo / "a.bin").read_text() == "first\n"
+
+
 def test_a_deleted_dot_git_costs_no_commit_that_the_mirror_holds(mosaic, repo):
     start(mosaic, repo, "-m", f"SH touch one; {COMMIT}")
     tip = mosaic("diff", "t")["tip"]
