@@ -37,8 +37,22 @@ changes_here() {
         --ignore-submodules=dirty
 }
 
+# Names the commits in submodules whose files are gone: `git rm` and `git submodule deinit` leave their history.
+work_put_away() {
+    store=$(theirs rev-parse --absolute-git-dir)/modules
+    [ -d "$store" ] || return 0
+    find "$store" -type d -name objects -prune -printf '%h\n' | while IFS= read -r kept; do
+        [ -f "$kept/HEAD" ] || continue
+        files=$(git config --file "$kept/config" core.worktree) && [ -e "$kept/$files/.git" ] && continue
+        commits=$(git --git-dir="$kept" --work-tree=/tmp --no-replace-objects rev-list --count HEAD --branches --tags \
+            --glob='refs/stas[h]' --not --glob=refs/mosaic --remotes 2>/dev/null) || commits=some
+        [ "$commits" = 0 ] || echo "$commits commit(s) in the removed submodule $1${kept#"$store"/}"
+    done
+}
+
 # Names the work in each submodule of the index listing on stdin, and in those within it. $1 goes before the names.
 work_inside() {
+    work_put_away "$1" </dev/null
     sed -n 's/^160000[^\t]*\t//p' | while IFS= read -r folder; do
         [ -d "$folder" ] && [ -z "$(ls -A -- "$folder")" ] && continue
         [ -e "$folder" ] || [ "${folder#\"}" != "$folder" ] || continue # git quotes an odd name.

@@ -146,6 +146,10 @@ def test_nested_submodules_are_there_and_work_inside_them_is_named(mosaic, repo)
     assert mosaic("pull", "t")["elsewhere"] == named
     mosaic("stop", "t")
     assert "; ".join(named) in mosaic.refusal("rm", "t", code="unpulled-work")
+    mosaic.ask("t", "SH git submodule --quiet absorbgitdirs")
+    assert mosaic("pull", "t")["elsewhere"] == named
+    mosaic.ask("t", "SH git submodule --quiet deinit --force library")
+    assert mosaic("pull", "t")["elsewhere"] == ["1 commit(s) in the removed submodule library"]
 
 
 def test_a_submodules_git_file_cannot_lead_a_clone_to_another_repository(mosaic, repo):
