@@ -1,7 +1,9 @@
 """Changes the config file on a person's behalf, and keeps all else that is in it."""
 
+import codecs
 import json
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -32,8 +34,8 @@ def write_project(config: Path, name: str, entry: dict[str, Any]) -> None:
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            with open(fresh := Path(folder, target.name), "w", encoding="utf-8", errors="backslashreplace") as file:
-                file.write(json.dumps(document, indent=2, ensure_ascii=False) + "\n")
+            with open(fresh := Path(folder, target.name), "wb") as file:
+                file.write(_laid_out_like(target.read_bytes() if target.exists() else b"", document))
                 file.flush()
                 os.fsync(file.fileno())
             shutil.copymode(target, fresh) if target.exists() else fresh.chmod(0o600)
@@ -41,3 +43,12 @@ def write_project(config: Path, name: str, entry: dict[str, Any]) -> None:
     except OSError as error:
         advice = f"Add the entry that was shown as projects.{name} yourself."
         raise Refusal(Code.INVALID_CONFIG, f"Cannot write the config {config}: {error.strerror}. {advice}") from None
+
+
+def _laid_out_like(old: bytes, document: dict[str, Any]) -> bytes:
+    """With the old file's indentation, line ends and byte order mark, so that a diff shows only the new entry."""
+    indent = re.search(rb'^([ \t]+)"', old, re.MULTILINE)
+    text = json.dumps(document, indent=indent[1].decode() if indent else 2, ensure_ascii=False) + "\n"
+    if b"\r\n" in old:
+        text = text.replace("\n", "\r\n")
+    return text.encode("utf-8-sig" if old.startswith(codecs.BOM_UTF8) else "utf-8", errors="backslashreplace")

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from launcher.config.editing import write_project
 from launcher.doctor.ecosystems import download_hosts, ecosystems
 from tests.instance import commit, git
 
@@ -72,6 +73,15 @@ def test_init_asks_writes_keeps_the_rest_and_the_next_start_uses_it(mosaic, repo
     mosaic.configure(projects={"app": {"setup": "my own"}})
     again = mosaic("init", "--yes", cwd=repo)
     assert (again["changes"], again["entry"]["setup"]) == (False, "my own")
+
+
+def test_the_config_keeps_its_layout(tmp_path):
+    (config := tmp_path / "config.json").write_bytes(b'\xef\xbb\xbf{\r\n\t"maxRunning": 2\r\n}\r\n')
+    write_project(config, "app", {})
+    assert (
+        config.read_bytes()
+        == b'\xef\xbb\xbf{\r\n\t"maxRunning": 2,\r\n\t"projects": {\r\n\t\t"app": {}\r\n\t}\r\n}\r\n'
+    )
 
 
 def test_an_edit_applies_with_the_next_command_and_a_bad_one_keeps_the_last_good_settings(mosaic):
