@@ -30,6 +30,8 @@ async def has_changes(git: Git, branch: str, tip: str, began_at: str | None) -> 
         return True
     if not began_at or began_at == fork or await git.maybe("merge-base", began_at, tip) != began_at:
         return False
+    if await git.maybe("merge-base", began_at, fork) != fork:  # It has caught up, and may have undone a newer commit.
+        return False
     made = await _changes(git, began_at, tip)
     # A change that only undoes the person's commits is no news to a branch that never had those.
     is_news = made.keys() & (await _changes(git, fork, branch)).keys()

@@ -259,6 +259,17 @@ def test_a_thread_from_another_delivers_each_version_of_its_lfs_files(mosaic, re
     assert (repo / "a.bin").read_text() == "first\n"
 
 
+def test_a_thread_that_caught_up_and_undid_a_commit_is_not_merged(mosaic, repo):
+    commit(repo, "list", lines := "".join(f"{number}\n" for number in range(20)))
+    start(mosaic, repo)
+    commit(repo, "list", f"first\n{lines}")
+    commit(repo, "mistake")
+    mosaic("sync", "t")
+    mosaic.ask("t", "SH git merge -q origin/main && git revert --no-edit HEAD")
+    commit(repo, "list", f"first\n{lines}last\n")
+    assert mosaic("rm", "--merged")["removed"] == []
+
+
 def test_a_deleted_dot_git_costs_no_commit_that_the_mirror_holds(mosaic, repo):
     start(mosaic, repo, "-m", f"SH touch one; {COMMIT}")
     tip = mosaic("diff", "t")["tip"]
