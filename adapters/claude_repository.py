@@ -18,7 +18,12 @@ PLACES = SettingPlaces(
         f".claude/{name}" for name in ("settings.json", "rules", "agents", "commands", "plugins", "output-styles")
     ),
     need_trust=(*_SETTINGS, ".claude/agents", ".mcp.json"),
-    uncommitted=("CLAUDE.local.md", ".claude/settings.local.json"),
+    uncommitted=(
+        "CLAUDE.md",
+        "AGENTS.md",
+        "CLAUDE.local.md",
+        *(f".claude/{name}" for name in ("CLAUDE.md", "rules", "skills", "commands", "settings.local.json")),
+    ),
     repository_mcp_servers=".mcp.json",
 )
 

@@ -57,7 +57,13 @@ _PLACES = SettingPlaces(
         f".pi/agent/{name}" for name in ("settings.json", "extensions", "prompts", "SYSTEM.md", "APPEND_SYSTEM.md")
     ),
     need_trust=(".pi/settings.json", ".pi/extensions", ".pi/mcp.json"),
-    uncommitted=("AGENTS.override.md",),
+    uncommitted=(
+        "AGENTS.md",
+        "CLAUDE.md",
+        "AGENTS.override.md",
+        ".agents/skills",
+        *(f".pi/{name}" for name in ("skills", "SYSTEM.md", "APPEND_SYSTEM.md")),
+    ),
     repository_mcp_servers=".pi/mcp.json",
 )
 

@@ -91,6 +91,8 @@ def test_claude_gets_a_nested_agents_md_and_start_names_instructions_that_the_cl
     for name, text in {"AGENTS.md": "top-text", "pkg/AGENTS.md": "nested-text", "pkg/code.txt": "code"}.items():
         commit(repo, name, text)
     (repo / "CLAUDE.local.md").touch()
+    (repo / ".claude/skills").mkdir(parents=True)
     model.script(Call("Read", {"file_path": "/workspace/pkg/code.txt"}), Say("done"))
-    assert "The clone lacks CLAUDE.local.md" in mosaic.run("start", "t", "--repo", repo, "-m", "hello").stderr
+    said = mosaic.run("start", "t", "--repo", repo, "-m", "hello").stderr
+    assert "The clone lacks CLAUDE.local.md, .claude/skills. " in said
     assert [model.requests[-1].text.count(text) for text in ("top-text", "nested-text")] == [1, 1]
