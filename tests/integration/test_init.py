@@ -5,6 +5,7 @@ import json
 import pytest
 
 from fixtures.file_server import FileServer
+from launcher.config.editing import write_project
 from launcher.doctor.ecosystems import download_hosts, ecosystems
 from tests.instance import commit, git
 
@@ -95,6 +96,15 @@ def test_a_linked_program_finds_its_own_files_and_a_failed_setup_names_the_host_
         mosaic(*advice[1:], "--yes", cwd=repo)
         said = mosaic("start", "t", "-m", "SH cat installed $NODE_EXTRA_CA_CERTS", cwd=repo)["text"]
     assert said == "fetched\nthe company's\n"
+
+
+def test_the_config_keeps_its_layout(tmp_path):
+    (config := tmp_path / "config.json").write_bytes(b'\xef\xbb\xbf{\r\n\t"maxRunning": 2\r\n}\r\n')
+    write_project(config, "app", {})
+    assert (
+        config.read_bytes()
+        == b'\xef\xbb\xbf{\r\n\t"maxRunning": 2,\r\n\t"projects": {\r\n\t\t"app": {}\r\n\t}\r\n}\r\n'
+    )
 
 
 def test_an_edit_applies_with_the_next_command_and_a_bad_one_keeps_the_last_good_settings(mosaic):

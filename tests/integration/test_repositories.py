@@ -146,6 +146,10 @@ def test_nested_submodules_are_there_and_work_inside_them_is_named(mosaic, repo)
     assert mosaic("pull", "t")["elsewhere"] == named
     mosaic("stop", "t")
     assert "; ".join(named) in mosaic.refusal("rm", "t", code="unpulled-work")
+    mosaic.ask("t", "SH git submodule --quiet absorbgitdirs")
+    assert mosaic("pull", "t")["elsewhere"] == named
+    mosaic.ask("t", "SH git submodule --quiet deinit --force library")
+    assert mosaic("pull", "t")["elsewhere"] == ["1 commit(s) in the removed submodule library"]
 
 
 def test_a_submodules_git_file_cannot_lead_a_clone_to_another_repository(mosaic, repo):
@@ -208,6 +212,62 @@ def test_rm_goes_by_the_sources_branches_as_they_are_now(mosaic, repo):
     mosaic("rm", "squashed")
     assert mosaic("rm", "--merged")["removed"] == ["merged"]
     assert "1 commit(s)" in mosaic.refusal("rm", "dropped", code="unpulled-work")
+
+
+def test_a_filter_that_an_agent_could_write_stays_unrun_after_its_thread_is_gone(mosaic, repo):
+    script(repo / "clean", "cat")
+    commit(repo, ".gitattributes", "README.md filter=own\n")
+    git(repo, "config", "filter.own.clean", "./clean")
+    marker = mosaic.folder / "marker"
+    mosaic("start", "w", "--workspace", repo, "-m", f"SH echo 'touch {marker}' >> clean; touch -d 2020-01-01 README.md")
+    mosaic("stop", "w")
+    mosaic("rm", "w")
+    said = start(mosaic, repo)
+    assert (marker.exists(), "Any uncommitted changes" in said) == (False, True)
+
+
+def test_a_thread_outlives_the_linked_worktree_that_it_began_in(mosaic, repo):
+    git(repo, "worktree", "add", "-q", linked := repo.with_name("linked"))
+    start(mosaic, linked, "-m", f"SH touch a; {COMMIT}")
+    git(repo, "worktree", "remove", linked)
+    assert mosaic("pull", "t")["repo"] == str(repo)
+    git(repo, "merge", "mosaic/t")
+    assert mosaic("rm", "--merged")["removed"] == ["t"]
+
+
+def test_rm_merged_sees_through_a_squash_of_the_branch_that_the_thread_began_on(mosaic, repo):
+    git(repo, "checkout", "-qb", "feature")
+    commit(repo, "feature", "first\n")
+    for name in ("merged", "open"):
+        start(mosaic, repo, "-m", f"SH touch {name}; {COMMIT}", name=name)
+        mosaic("pull", name)
+    git(repo, "merge", "mosaic/merged")
+    commit(repo, "feature", "second\n")
+    git(repo, "checkout", "-q", "main")
+    git(repo, "merge", "--squash", "feature")
+    git(repo, "commit", "-m", "Squashed")
+    git(repo, "branch", "-D", "feature", "mosaic/merged")
+    assert mosaic("rm", "--merged")["removed"] == ["merged"]
+
+
+def test_a_thread_from_another_delivers_each_version_of_its_lfs_files(mosaic, repo):
+    use_lfs(repo)
+    start(mosaic, repo, "-m", f"SH echo first > a.bin; {COMMIT}; echo second > a.bin; {COMMIT}")
+    start(mosaic, repo, "--from", "t", name="next")
+    assert mosaic("pull", "next")["warnings"] == []
+    git(repo, "checkout", "mosaic/next~", "--", "a.bin")
+    assert (repo / "a.bin").read_text() == "first\n"
+
+
+def test_a_thread_that_caught_up_and_undid_a_commit_is_not_merged(mosaic, repo):
+    commit(repo, "list", lines := "".join(f"{number}\n" for number in range(20)))
+    start(mosaic, repo)
+    commit(repo, "list", f"first\n{lines}")
+    commit(repo, "mistake")
+    mosaic("sync", "t")
+    mosaic.ask("t", "SH git merge -q origin/main && git revert --no-edit HEAD")
+    commit(repo, "list", f"first\n{lines}last\n")
+    assert mosaic("rm", "--merged")["removed"] == []
 
 
 def test_a_deleted_dot_git_costs_no_commit_that_the_mirror_holds(mosaic, repo):
