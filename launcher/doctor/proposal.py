@@ -11,6 +11,7 @@ from typing import Any
 from launcher.compactions.files import open_regular
 from launcher.config.editing import added_to
 from launcher.config.hosts import WEB_PORTS, Place, is_allowed, parse_place, parse_rules
+from launcher.config.repositories import place_of, project_at
 from launcher.config.settings import USUAL_MODEL, Settings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
@@ -39,13 +40,14 @@ async def propose(
     if (top := await repository_around(git)) is None:
         raise Refusal(Code.NOT_FOUND, f"{cwd} is not in a git repository. Run `git init` and commit, then try again.")
     check_not_in_data_root(top, settings.root)
-    name = name or settings.config.project_at(top) or _free_name(settings, top)
+    name = _choose_name(settings, top, name)
     tracked = set((await git.at(top)("ls-files", "-z", "--", ":(glob)*")).split("\0"))
     draft = _Draft(settings, top, name, hosts)
     for ecosystem in ecosystems(tracked, draft.read):
         draft.add(ecosystem)
-    draft.add_local_settings(tracked)
     present: dict[str, Any] = _projects_in(settings).get(name, {})
+    if not present:  # A file that the person has taken out of `copy` must stay out.
+        draft.add_local_settings(tracked)
     entry = added_to(present, draft.entry())
     notes = [*draft.notes, _about_harness(settings, planner)]
     changed = entry != present
@@ -109,7 +111,7 @@ class _Draft:
             "env": self._env,
         }
         entry = {
-            "repo": self._short(self._top),
+            "repo": self._short(_main_worktree(self._top)),
             "setup": " && ".join(self._steps),
             "copy": self._copy,
             "sandbox": _filled(sandbox),
@@ -151,6 +153,20 @@ def _filled(values: dict[str, Any]) -> dict[str, Any]:
 def _projects_in(settings: Settings) -> dict[str, Any]:
     projects = settings.document.get("projects")
     return projects if isinstance(projects, dict) else {}
+
+
+def _main_worktree(top: Path) -> Path:
+    """A linked worktree may be removed, and its project should outlast it."""
+    place = place_of(top)
+    return place.repository.parent if place and place.repository.name == ".git" else top
+
+
+def _choose_name(settings: Settings, top: Path, wanted: str | None) -> str:
+    if wanted is None:
+        return settings.config.project_at(top) or _free_name(settings, _main_worktree(top))
+    if (repo := settings.config.project(wanted).repo) and not project_at({wanted: repo}, top):
+        raise Refusal(Code.EXISTS, f"The project {wanted} is that of {repo}. Choose another name.")
+    return wanted
 
 
 def _free_name(settings: Settings, top: Path) -> str:

@@ -6,7 +6,7 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.records.threads import Threads
 from launcher.scheduler.creation import NewThread
-from launcher.workspaces.clone import Beginning
+from launcher.workspaces.clone import Beginning, present_source
 
 
 async def starting_from(name: str | None, new: NewThread, threads: Threads, mirrors: Mirrors) -> NewThread:
@@ -17,7 +17,8 @@ async def starting_from(name: str | None, new: NewThread, threads: Threads, mirr
     if other and other.project == new.project and new.source in (None, other.source):
         if not await mirrors.tip(other, new.owner.id if new.owner else None):
             raise Refusal(Code.NOT_FOUND, f"{name} has no commit to start from.")
-        return replace(new, source=other.source, beginning=Beginning(mirror=other.folder.mirror))
+        source = other.source and present_source(other.source, other.folder.mirror)
+        return replace(new, source=source, beginning=Beginning(mirror=other.folder.mirror))
     if new.source is None:
         raise Refusal(
             Code.NOT_FOUND, f"{name[:80]!r} is no thread of this project, and there is no repository to look in."

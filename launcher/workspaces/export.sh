@@ -94,6 +94,9 @@ if [ "$wanted" = files ]; then
         git --work-tree="$PWD" ls-files -z --deleted | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - /tmp/left-out |
             git --work-tree="$PWD" update-index -z --skip-worktree --stdin
     fi
+    # A file that was staged with `git add --force` is work, although it is ignored.
+    theirs diff-index --cached -z --name-only --diff-filter=A "${head:-$(git hash-object -t tree /dev/null)}" -- 2>/dev/null |
+        git --work-tree="$PWD" update-index -z --add --remove --stdin 2>/dev/null || true
     # Status 1: it went on past some files. Whatever goes wrong, the commits must still get out.
     git --work-tree="$PWD" add --all --ignore-errors 2>/dev/null || {
         [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "${head:---empty}"; }

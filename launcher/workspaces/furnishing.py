@@ -44,7 +44,7 @@ async def furnish(source: Checkout, clone: Git, given: Circumstances, stores: Se
     name = source.get("user.name") or f"Mosaic thread {given.thread}"
     email = source.get("user.email") or f"{given.thread}@mosaic.invalid"
     configure(clone.folder / ".git", [("user.name", name), ("user.email", email)])
-    carry_ignore_rules(source, clone.folder)
+    await carry_ignore_rules(source, clone.folder)
     for note in await trio.to_thread.run_sync(carry_hooks, source, clone.folder):
         yield note
     if source.is_on("commit.gpgsign"):

@@ -1,24 +1,48 @@
 """The person's ignore rules: they hold in a clone, and a pull says what would overwrite a file that they cover."""
 
 import os
+import re
+from codecs import BOM_UTF8
 from pathlib import Path
 
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.git import Git
 
 
-def carry_ignore_rules(source: Checkout, clone: Path) -> None:
+async def carry_ignore_rules(source: Checkout, clone: Path) -> None:
     """The last rule that matches decides, so they are written from the weakest to the strongest."""
     config_home = Path(source.git.environment.get("XDG_CONFIG_HOME") or source.home / ".config")
     is_set = source.get("core.excludesfile") is not None
     personal = source.path("core.excludesfile") if is_set else config_home / "git/ignore"
     rules = [source.content(path) for path in (personal, source.common_dir / "info/exclude") if path]
-    if source.files:  # The top `.gitignore` may have rules that are not committed.
-        committed = clone / ".gitignore"
-        known = committed.read_bytes().splitlines() if committed.is_file() and not committed.is_symlink() else []
-        rules += [rule for rule in source.content(source.files / ".gitignore").splitlines() if rule not in known]
+    rules += await _uncommitted_rules(source, clone)
     (clone / ".git/info").mkdir(exist_ok=True)
-    (clone / ".git/info/exclude").write_bytes(b"".join(text.removeprefix(b"\xef\xbb\xbf") + b"\n" for text in rules))
+    (clone / ".git/info/exclude").write_bytes(b"".join(text.removeprefix(BOM_UTF8) + b"\n" for text in rules))
+
+
+async def _uncommitted_rules(source: Checkout, clone: Path) -> list[bytes]:
+    """The rules of the source's `.gitignore` files that those of the clone lack, the deepest file's last."""
+    if not source.files:
+        return []
+    listing = ("ls-files", "-z", "--cached", "--others", "--exclude-standard", "--exclude=!.gitignore")
+    names = await source.git.names(*listing, "--", ":(glob)**/.gitignore")
+    rules = []
+    for name in sorted(set(names), key=lambda name: (name.count("/"), name)):
+        committed = clone / name
+        known = committed.read_bytes().splitlines() if committed.is_file() and not committed.is_symlink() else []
+        new = (rule for rule in source.content(source.files / name).splitlines() if rule not in known)
+        rules += [_seen_from_the_top(rule.removeprefix(BOM_UTF8), name.removesuffix(".gitignore")) for rule in new]
+    return rules
+
+
+def _seen_from_the_top(rule: bytes, folder: str) -> bytes:
+    """A rule with no slash before its end holds at any depth below its folder."""
+    if not (folder and rule.strip()) or rule.startswith(b"#"):
+        return rule
+    negation, pattern = (b"!", rule[1:]) if rule.startswith(b"!") else (b"", rule)
+    below = pattern.removeprefix(b"/") if b"/" in pattern.rstrip(b"/ ") else b"**/" + pattern
+    literal = re.sub(r"[\\*?[]", r"\\\g<0>", folder).replace("\n", "?")
+    return negation + b"/" + os.fsencode(literal) + below
 
 
 async def ignored_in_the_way(target: Checkout, tip: str) -> list[str]:

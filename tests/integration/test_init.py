@@ -71,9 +71,16 @@ def test_init_asks_writes_keeps_the_rest_and_the_next_start_uses_it(mosaic, repo
     assert (json.loads(dotfile.read_text()), (repo / "installed").exists()) == (mosaic.config, False)
     assert mosaic("start", "t", "-m", "SH cat installed .env.test", cwd=repo)["text"] == "npm ci on mosaic\nA=1\n"
 
-    mosaic.configure(projects={"app": {"setup": "my own"}})
+    mosaic.configure(projects={"app": {"setup": "my own", "copy": []}, "other": {"repo": str(tools)}})
     again = mosaic("init", "--yes", cwd=repo)
     assert (again["changes"], again["entry"]["setup"]) == (False, "my own")
+    mosaic.refusal("init", "--project", "other", code="exists", cwd=repo)
+
+
+def test_init_in_a_linked_worktree_names_the_main_one(mosaic, repo):
+    git(repo, "worktree", "add", "--quiet", linked := mosaic.home / "linked")
+    proposal = mosaic("init", cwd=linked)
+    assert (proposal["project"], proposal["entry"]["repo"]) == ("app", str(repo))
 
 
 def test_a_linked_program_finds_its_own_files_and_a_failed_setup_names_the_host_that_it_lacks(mosaic, repo):

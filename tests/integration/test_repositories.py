@@ -40,15 +40,20 @@ def test_ignore_rules_and_hooks_hold_in_the_clone_and_pull_warns_of_an_overwrite
     git(repo, "add", "checks")
     commit(repo, ".gitignore", "built\n")
     (repo / ".gitignore").write_text("built\ndraft\n")
+    (repo / "w[e]b").mkdir()
+    (repo / "w[e]b/.gitignore").write_text(".gitignore\r\nkey\r\n/top\r\n!b.log\r\n")
     script(repo / "checks/commit-msg", "echo generated")
     git(repo, "config", "core.hooksPath", "checks")
 
     said = start(mosaic, repo)
     assert ("(pre-commit, commit-msg)" in said, "not signed" in said) == (True, True)
+    mosaic.ask("t", "SH mkdir -p 'w[e]b/in'; cd 'w[e]b'; touch key top in/key in/top b.log")
     shown = mosaic.ask("t", f"SH touch .env a.log kept.log draft; {COMMIT} 2>&1; git show --format= --name-only")
-    assert shown.split() == ["checked", "generated", "kept.log"]
+    assert shown.split() == ["checked", "generated", "kept.log", "w[e]b/b.log", "w[e]b/in/top"]
     assert mosaic("pull", "t")["warnings"] == []
-    mosaic.ask("t", f"SH git add -f .env a.log; {COMMIT}")
+    mosaic.ask("t", "SH git add -f .env a.log")
+    assert "a.log" in mosaic.run("diff", "t").stdout
+    mosaic.ask("t", f"SH {COMMIT}")
     assert "ignored files of yours without asking: .env. " in mosaic.run("pull", "t").stderr
     assert not (mosaic.folder / "marker").exists()
 
