@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
 
 from adapters.lines import Json
@@ -27,6 +27,11 @@ class Invocation(NamedTuple):
     """Reports to send as soon as the harness starts, before it has printed anything."""
 
 
+class Image(NamedTuple):
+    media_type: str
+    base64: str
+
+
 Step = HarnessReport | Json
 """A step is either a report for the supervisor or a JSON line for the harness's stdin."""
 
@@ -37,7 +42,10 @@ class Driver(Protocol):
     def start(self, spec: HarnessSpec) -> Iterable[Step]:
         """Begin the conversation. This is called first, and the other methods may follow before the harness answers."""
 
-    def prompt(self, request: str) -> Iterable[Step]: ...
+    def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterable[Step]: ...
+
+    def steer(self, message: int, request: str, images: Sequence[Image] = ()) -> Iterable[Step]:
+        """Add a request to the turn. Either `Steered` comes before the turn's `Finished`, or the request is dropped."""
 
     def compact(self) -> Iterable[Step]: ...
 
@@ -99,6 +107,7 @@ class Adapter(NamedTuple):
     """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
     can_continue: bool = False
     """Whether the transcript keeps a prompt and its finished tool calls, so that "go on" works after a restart."""
+    can_steer: bool = False
     has_terminal_ui: bool = False
     takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)

@@ -6,13 +6,14 @@ import mmap
 import os
 import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from adapters import claude_repository, inside
 from adapters.adapter import (
     ANTHROPIC_MESSAGES,
     Adapter,
+    Image,
     Invocation,
     RunningCalls,
     Step,
@@ -26,6 +27,7 @@ from adapters.reports import (
     Finished,
     HarnessReady,
     ProviderTrouble,
+    Steered,
     Text,
     ToolCall,
     Transcript,
@@ -33,6 +35,7 @@ from adapters.reports import (
     TurnStarted,
     Usage,
 )
+from adapters.steering import after
 
 OLDEST_COUNTED = 260
 """The oldest 2.1 release on which the suite's compaction test passed."""
@@ -207,14 +210,26 @@ class ClaudeDriver:
         self._context: int | None = None
         self._handshake: str | None = None
         """The id of the `initialize` request, until Claude Code has answered it."""
+        self._unheard: dict[str, int] = {}
+        """The steers that are still in Claude Code's queue, by their uuid."""
+        self._begun = False
+        """Whether the turn's first message has left that queue."""
+        self._held: Finished | None = None
+        """The turn's end so far. Claude Code gives a late steer a result of its own, and the turn waits for that."""
 
     def start(self, spec: HarnessSpec) -> Iterator[Step]:
         self._handshake = str(uuid.uuid4())
         yield {"type": "control_request", "request_id": self._handshake, "request": {"subtype": "initialize"}}
 
-    def prompt(self, request: str) -> Iterator[Step]:
+    def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         self._asked, self._compaction, self._interrupting = str(uuid.uuid4()), None, False
-        yield {"type": "user", "uuid": self._asked, "message": {"role": "user", "content": request}}
+        self._begun = False
+        yield _user_line(self._asked, request, images)
+
+    def steer(self, message: int, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
+        if self._asked and not self._interrupting:
+            self._unheard[name := str(uuid.uuid4())] = message
+            yield _user_line(name, request, images)
 
     def compact(self) -> Iterator[Step]:
         yield from self.prompt("/compact")
@@ -222,7 +237,7 @@ class ClaudeDriver:
 
     def interrupt(self) -> Iterator[Step]:
         self._interrupting = True
-        request = {"subtype": "interrupt"}
+        request = {"subtype": "interrupt", **({"cancel_queued": True} if self._unheard else {})}
         yield {"type": "control_request", "request_id": str(uuid.uuid4()), "request": request}
 
     def receive(self, event: Json) -> Iterator[Step]:
@@ -246,6 +261,14 @@ class ClaudeDriver:
                 for result in (block for block in blocks if block["type"] == "tool_result"):
                     content = _SPILL_FILE.sub("", json.dumps(result.get("content")))
                     yield from self._calls.end(result["tool_use_id"], content)
+            case {"type": "command_lifecycle", "command_uuid": str(name), "state": "started"}:
+                self._begun |= name == self._asked
+                yield from self._heard(name)
+            case {"type": "command_lifecycle", "command_uuid": str(name), "state": "cancelled"}:
+                never_began = self._unheard.pop(name, None) or not self._begun
+                if name == self._asked and never_began:  # No result will come for it.
+                    end, self._held = self._held or Finished(False, "interrupted"), None
+                    yield from self._finish(end)
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self._resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" else None
             case {"type": "system", "subtype": "init", "session_id": str(name)}:
@@ -274,6 +297,8 @@ class ClaudeDriver:
         truncated = event.get("api_error") == "max_output_tokens"
         if pieces.cut and (truncated or not event.get("is_error")):
             text = pieces.cut + pieces.latest
+        for name in event.get("user_message_uuids", ()):
+            yield from self._heard(name)
         # A result that does not name our message comes from a background task. The exception is a compaction,
         # whose result names no message in older releases.
         if not self._asked or self._asked not in event.get(
@@ -285,12 +310,29 @@ class ClaudeDriver:
         if self._compaction:
             yield Finished(self._compaction.ok, self._compaction.text or text)
         elif truncated:
-            yield Finished(False, text, truncated=True)
+            yield from self._finish(Finished(False, text, truncated=True))
         else:  # The subtype is "success" also when the provider failed.
             if event.get("terminal_reason") == "api_error":
                 status = event.get("api_error_status")
                 yield ProviderTrouble(status, self._resets_at if status == 429 else None)
-            yield Finished(not event.get("is_error"), text)
+            yield from self._finish(Finished(not event.get("is_error"), text))
+
+    def _heard(self, name: str) -> Iterator[Step]:
+        if name in self._unheard:
+            yield Steered(self._unheard.pop(name))
+
+    def _finish(self, end: Finished) -> Iterator[Step]:
+        end = after(self._held.text if self._held and self._held.ok else "", end)
+        self._asked = next(iter(self._unheard), None)
+        self._held = end if self._asked else None
+        if not self._asked:
+            yield end
+
+
+def _user_line(name: str, request: str, images: Sequence[Image]) -> Json:
+    sources = ({"type": "base64", "media_type": image.media_type, "data": image.base64} for image in images)
+    blocks = [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": request}]
+    return {"type": "user", "uuid": name, "message": {"role": "user", "content": blocks if images else request}}
 
 
 def _tokens(usage: Json) -> tuple[int, int, int, int]:
@@ -308,6 +350,7 @@ ADAPTER = Adapter(
     has_mcp=lambda version: True,
     has_handshake=True,
     can_continue=True,
+    can_steer=True,
     has_terminal_ui=True,
     takes_subscription=True,
     places=claude_repository.PLACES,

@@ -4,6 +4,7 @@ There is no order to stop. The runner stops when its socket to the supervisor cl
 supervisor look the same to it.
 """
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from adapters.lines import Json
@@ -66,6 +67,18 @@ class Turn(NamedTuple):
     sent: str
     kind: str
     text: str
+    images: Mapping[str, str] = {}
+    """The media type of each image that goes with it, by its path."""
+
+
+class Steer(NamedTuple):
+    """Add a request to the turn under way. Unless `Steered` comes before the turn's end, the model never gets it."""
+
+    message: int
+    sender: str
+    sent: str
+    text: str
+    images: Mapping[str, str] = {}
 
 
 class Interrupt(NamedTuple):
@@ -106,4 +119,4 @@ class Kill(NamedTuple):
     command: int
 
 
-Order = Configure | HarnessSpec | Turn | Interrupt | Compact | Execute | Open | OpenSocket | Kill
+Order = Configure | HarnessSpec | Turn | Steer | Interrupt | Compact | Execute | Open | OpenSocket | Kill

@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from adapters import inside
 from adapters.adapter import (
@@ -11,6 +11,7 @@ from adapters.adapter import (
     OPENAI_COMPLETIONS,
     OPENAI_RESPONSES,
     Adapter,
+    Image,
     Invocation,
     RunningCalls,
     SettingPlaces,
@@ -20,7 +21,8 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import Compacted, Finished, HarnessReady, Text, ToolCall, Usage
+from adapters.reports import Compacted, Finished, HarnessReady, Steered, Text, ToolCall, Usage
+from adapters.steering import after
 
 TRANSCRIPTS = TranscriptFormat(
     folder="session",
@@ -40,6 +42,7 @@ _SETTINGS = {
     "cacheWarming": "off",  # Otherwise Pi makes paid requests while it is idle.
     "httpIdleTimeoutMs": 0,  # The gateway may hold a request for hours. Pi takes 0 as 24 days.
     "quietStartup": True,
+    "steeringMode": "all",  # Otherwise each model request takes only one of the steers that wait.
     "retry": {"maxRetries": 3, "baseDelayMs": 1000},
 }
 _TEXTS = {
@@ -145,19 +148,37 @@ class PiDriver:
         self._aborting = False
         self._window: int | None = None
         self._ready = False
+        self._unheard: dict[str, int] = {}
+        """The steers that Pi has not put into the conversation yet, by their first line. Pi gives them no id."""
+        self._unconfirmed = 0
+        """How many `steer` commands Pi has not answered yet."""
+        self._answer = self._earlier = ""
+        """The latest reply if it called no tool, and the replies like it after which a steer made the turn go on."""
+        self._settled: Finished | None = None
+        """The turn's end, which is held back until Pi has dropped the steers that came too late."""
 
     def start(self, spec: HarnessSpec) -> Iterator[Step]:
         yield {"type": "get_state"}
 
-    def prompt(self, request: str) -> Iterator[Step]:
+    def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         self._outcome, self._aborting = Finished(False, "Pi ended the turn without an answer"), False
-        yield {"type": "prompt", "message": request}
+        self._answer = self._earlier = ""
+        yield {"type": "prompt", "message": request, **_with_images(images)}
+
+    def steer(self, message: int, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
+        # Unlike a `prompt`, a `steer` that finds Pi idle starts nothing, and so it can still be taken back.
+        if self._outcome and not self._aborting:
+            self._unheard[request.partition("\n")[0]] = message
+            self._unconfirmed += 1
+            yield {"type": "steer", "message": request, **_with_images(images)}
 
     def compact(self) -> Iterator[Step]:
         yield {"type": "compact"}
 
     def interrupt(self) -> Iterator[Step]:
         self._aborting = True
+        if self._unheard:  # Pi would put them into the conversation, and leave them unanswered.
+            yield {"type": "clear_queue"}
         yield {"type": "abort"}
 
     def receive(self, event: Json) -> Iterator[Step]:
@@ -173,7 +194,18 @@ class PiDriver:
                 yield from self._calls.end(call, _SPILL_FILE.sub("", json.dumps(result.get("content"))))
             case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
                 self._outcome = _outcome_of(message)
+                self._answer = self._outcome.text if message.get("stopReason") == "stop" else ""
                 yield from self._usage(message["usage"], context=None)
+            case {"type": "message_start", "message": {"role": "user", "content": [{"text": str(text)}, *_]}}:
+                if steer := self._unheard.pop(text.partition("\n")[0], None):
+                    self._earlier, self._answer = f"{self._earlier}\n\n{self._answer}".strip(), ""
+                    yield Steered(steer)
+            case {"type": "response", "command": "steer"}:
+                self._unconfirmed -= 1
+                yield from self._drop_late_steers()
+            case {"type": "response", "command": "clear_queue", "id": "settled"} if self._settled:
+                yield self._settled
+                self._settled, self._unheard = None, {}
             case {"type": "response", "command": "get_state"} if not self._ready:
                 self._ready, self._window = True, _context_window(event)
                 yield HarnessReady()
@@ -184,16 +216,27 @@ class PiDriver:
                 yield {"type": "abort"}
             case {"type": "agent_settled"} if self._outcome:
                 # `agent_end` cannot mark the end: it also comes before each retry and automatic compaction.
-                yield self._outcome
-                self._outcome = None
+                yield from self._finish(after(self._earlier, self._outcome))
             case {"type": "compaction_end", "result": dict(result)}:
                 yield Compacted(None)
                 yield from self._usage(result["usage"], context=result.get("estimatedTokensAfter", 0))
             case {"type": "response", "command": "compact", "success": True}:
                 yield Finished(True, "")
             case {"type": "response", "command": "prompt" | "compact", "success": False}:
-                self._outcome = None
-                yield Finished(False, str(event.get("error")))
+                yield from self._finish(Finished(False, str(event.get("error"))))
+
+    def _finish(self, end: Finished) -> Iterator[Step]:
+        self._outcome = None
+        if self._unheard:
+            self._settled = end
+            yield from self._drop_late_steers()
+        else:
+            yield end
+
+    def _drop_late_steers(self) -> Iterator[Step]:
+        """Pi handles commands concurrently, so the queue is cleared only once every steer is known to be in it."""
+        if self._settled and self._unconfirmed <= 0:
+            yield {"type": "clear_queue", "id": "settled"}
 
     def _usage(self, usage: Json, context: int | None) -> Iterator[Usage]:
         fresh, output, read, written = tokens = [usage[key] for key in ("input", "output", "cacheRead", "cacheWrite")]
@@ -202,6 +245,11 @@ class PiDriver:
             yield Usage(
                 fresh, output, read, written, cost, False, sum(tokens) if context is None else context, self._window
             )
+
+
+def _with_images(images: Sequence[Image]) -> Json:
+    blocks = [{"type": "image", "data": image.base64, "mimeType": image.media_type} for image in images]
+    return {"images": blocks} if blocks else {}
 
 
 def _context_window(state: Json) -> int | None:
@@ -231,6 +279,7 @@ ADAPTER = Adapter(
     has_mcp=lambda version: not version.startswith("0."),
     has_handshake=True,
     can_continue=True,
+    can_steer=True,
     has_terminal_ui=True,
     places=_PLACES,
     oldest_node=(22, 19),

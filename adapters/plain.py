@@ -1,19 +1,22 @@
 """The driver for the stub and the `command` harness. Those programs print reports, so little needs translating."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from adapters.adapter import Step
+from adapters.adapter import Image, Step
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import Compacted, Finished, Text, ToolCall, ToolEnded
+from adapters.reports import Compacted, Finished, Steered, Text, ToolCall, ToolEnded
 
 
 class PlainDriver:
     def start(self, spec: HarnessSpec) -> Iterator[Step]:
         yield from ()
 
-    def prompt(self, request: str) -> Iterator[Step]:
+    def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         yield {"type": "prompt", "request": request}
+
+    def steer(self, message: int, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
+        yield {"type": "steer", "message": message, "request": request}
 
     def compact(self) -> Iterator[Step]:
         yield {"type": "compact"}
@@ -29,6 +32,8 @@ class PlainDriver:
                 yield ToolCall(name, summary, call)
             case {"ToolEnded": {"call": str(call), "digest": str(digest)}}:
                 yield ToolEnded(call, digest)
+            case {"Steered": {"message": int(message)}}:
+                yield Steered(message)
             case {"Compacted": _}:
                 yield Compacted(None)
             case {"Finished": {"ok": bool(ok), "text": str(text)}}:

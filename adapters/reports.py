@@ -58,6 +58,12 @@ class Finished(NamedTuple):
     """Whether the model's output limit cut the answer short. Then `ok` is false, and `text` is the partial answer."""
 
 
+class Steered(NamedTuple):
+    """The request that a `Steer` order brought has entered the conversation."""
+
+    message: int
+
+
 class TurnStarted(NamedTuple):
     """The agent began a turn that nobody asked for, because a background task of its own ended."""
 
@@ -130,6 +136,7 @@ HarnessReport = (
     | ToolCall
     | ToolEnded
     | ProviderTrouble
+    | Steered
     | Finished
     | TurnStarted
     | TurnEnded

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from adapters.lines import Json
 
 if TYPE_CHECKING:
-    from adapters.orders import Turn
+    from adapters.orders import Steer, Turn
 
 
 def now() -> str:
@@ -20,6 +20,10 @@ def now() -> str:
 def render_request(state: Json, read_at: str, turn: Turn) -> str:
     header = f"Message {turn.message} from {turn.sender}, sent {turn.sent}, class {turn.kind}:"
     return f"Current state, read at {read_at}:\n{render_state(state)}\n\n{header}\n\n{turn.text}"
+
+
+def render_steer(steer: Steer) -> str:
+    return f"Message {steer.message} from {steer.sender}, sent {steer.sent}, class REQUEST:\n\n{steer.text}"
 
 
 def render_state(state: Json) -> str:

@@ -22,6 +22,11 @@ class ThreadFolder:
         """The bare repository through which all code enters and leaves a clone. Only the host writes it."""
         return self.path / "mirror.git"
 
+    @property
+    def files(self) -> Path:
+        """The files that were attached to its messages. Only the host writes here."""
+        return self.path / "files"
+
     def store(self, session: str) -> Path:
         return self.path / "stores" / session
 

@@ -36,6 +36,8 @@ class Report:
     kills: Counter = field(default_factory=Counter)
     answered: int = 0
     failed: int = 0
+    steered: int = 0
+    """How many were answered within the turn of another message."""
     known_counts: int = 0
     violations: list = field(default_factory=list)
 
@@ -83,7 +85,9 @@ class Chaos:
             with suppress(Refusal), self.mosaic.client() as client:
                 if client.thread(name)["queue"] < 2:
                     token = next(self.tokens)
-                    self.acknowledged[name][client.send(name, TURN.format(token=token))] = str(token)
+                    text = TURN.format(token=token)
+                    message = client.steer(name, text)["message"] if token % 2 else client.send(name, text)
+                    self.acknowledged[name][message] = str(token)
 
     def strike(self, who, chance):
         with suppress(psutil.NoSuchProcess, IndexError, Refusal):
@@ -122,6 +126,7 @@ class Chaos:
         ran = Counter((workspace / "ran").read_text().split())
         self.expect(not (workspace / "overlaps").exists(), f"{name}: two runs at once")
         self.expect(max(ran.values()) == 1, f"{name}: a turn ran twice")
+        had_turns = {turn["message"] for turn in self.mosaic("turns", name)}
         for message, token in self.acknowledged[name].items():
             results = [row["text"] for row in log if row["replyTo"] == message]
             self.expect(len(results) == 1, f"{name}: message {message} has {len(results)} results")
@@ -129,6 +134,7 @@ class Chaos:
             self.expect(failed or token in ran, f"{name}: message {message} was answered and never ran")
             self.report.failed += failed
             self.report.answered += not failed
+            self.report.steered += not failed and message not in had_turns
         lines = [line for path in self.mosaic.store(name).glob("session/*") for line in path.read_bytes().splitlines()]
         recount, count = sum(line.startswith(b'{"type":"compaction"') for line in lines), thread["compactions"]
         self.expect(

@@ -13,6 +13,7 @@ from adapters.programs.memory_file import memory_file
 from adapters.programs.turns import Turns, tell
 from adapters.reports import MAX_TEXT_BYTES, Compacted, Finished, Text, ToolCall, ToolEnded
 from adapters.request import now
+from adapters.steering import after
 
 _HEADER = re.compile(r"^Message \d+ from \S+, sent \S+, class (\w+):\n\n", re.MULTILINE)
 
@@ -36,9 +37,17 @@ class Stub:
         }
 
     def prompt(self, request: str) -> Finished:
+        end = self._answer(request)
+        steers = self._turns.steers()
+        while end.ok and (steer := next(steers, None)):
+            tell(Text("\n\n"))
+            end = after(end.text, self._answer(steer))
+        return end
+
+    def _answer(self, request: str) -> Finished:
         self._record("message", message={"role": "user", "content": [{"type": "text", "text": request}]})
         header = _HEADER.search(request)
-        body = request[header.end() :] if header and header[1] == "REQUEST" else ""
+        body = request[header.end() :].partition("\n\nAttached files")[0] if header and header[1] == "REQUEST" else ""
         lines = [line.strip().partition(" ") for line in body.split("\n")]
         answer = ""
         if lines[0][0] not in self._directives:

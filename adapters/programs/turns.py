@@ -6,14 +6,15 @@ import os
 import select
 import signal
 import sys
+import time
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from adapters.lines import LineSplitter, decode, encode
 from adapters.protocol import named_fields
-from adapters.reports import Finished, HarnessReport
+from adapters.reports import Finished, HarnessReport, Steered
 
 if TYPE_CHECKING:
     import subprocess
@@ -34,6 +35,7 @@ class Turns:
     def __init__(self) -> None:
         self._splitter = LineSplitter(64 << 20)
         self._lines: deque[bytes | None] = deque()
+        self._steers: deque[tuple[int, str]] = deque()
         # SIGCHLD makes this pipe readable. A pidfd would do too, but some builds of Python cannot open one.
         self._signalled, notify = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(notify, warn_on_full_buffer=False)
@@ -41,6 +43,7 @@ class Turns:
 
     def serve(self, prompt: Callable[[str], Finished], compact: Callable[[], Finished]) -> None:
         while self._fill():
+            self._steers.clear()  # Those that the last turn did not take are dropped.
             try:
                 match decode(self._lines.popleft()):
                     case {"type": "prompt", "request": str(request)}:
@@ -51,11 +54,26 @@ class Turns:
                 tell(Finished(False, "interrupted"))
 
     def wait(self, descriptors: Sequence[int] = (), seconds: float | None = None) -> list[int]:
-        """Wait, and return the readable `descriptors`. Any input on stdin during a turn raises `Interrupted`."""
-        ready = [_STDIN] if self._lines else select.select([_STDIN, *descriptors], [], [], seconds)[0]
-        if _STDIN in ready:
-            raise Interrupted
-        return ready
+        """Wait, and return the readable `descriptors`. Any input on stdin but a steer raises `Interrupted`."""
+        deadline = None if seconds is None else time.monotonic() + seconds
+        while True:
+            ready = [_STDIN] if self._lines else select.select([_STDIN, *descriptors], [], [], seconds)[0]
+            if _STDIN not in ready:
+                return ready
+            match decode(self._lines[0]) if self._fill() else None:
+                case {"type": "steer", "message": int(message), "request": str(request)}:
+                    self._lines.popleft()
+                    self._steers.append((message, request))
+                case _:
+                    raise Interrupted
+            seconds = None if deadline is None else max(0, deadline - time.monotonic())
+
+    def steers(self) -> Iterator[str]:
+        """Take the steers that came while the turn was waiting, and report each as heard."""
+        while self._steers:
+            message, request = self._steers.popleft()
+            tell(Steered(message))
+            yield request
 
     def finish(self, process: subprocess.Popen[bytes], output: Callable[[bytes], None] | None = None) -> int:
         """Return the status once the process exits. Its pipe may stay open longer, held by a background child."""

@@ -1,11 +1,12 @@
 """Runs the harness process, and does the I/O that its adapter's driver asks for."""
 
+import binascii
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 
 from adapters import registry
-from adapters.adapter import Invocation, Step
+from adapters.adapter import Image, Invocation, Step
 from adapters.lines import LineSplitter, decode, encode
 from adapters.orders import HarnessSpec
 from adapters.reports import MAX_TEXT_BYTES, Finished, HarnessEnded, Report, Text, TurnEnded
@@ -105,6 +106,14 @@ def prepare(spec: HarnessSpec) -> Invocation:
     for path, destination in invocation.links.items():
         os.symlink(destination, path)
     return invocation
+
+
+def read_images(media_types: Mapping[str, str]) -> list[Image]:
+    images = []
+    for path, media_type in media_types.items():
+        with suppress(FileNotFoundError), open(path, "rb") as file:  # The person may have deleted it to free space.
+            images.append(Image(media_type, binascii.b2a_base64(file.read(), newline=False).decode()))
+    return images
 
 
 def _within_limit(text: str) -> str:

@@ -13,13 +13,25 @@ from contextlib import suppress
 import prctl
 
 from adapters.lines import Json
-from adapters.orders import Compact, Configure, Execute, HarnessSpec, Interrupt, Kill, Open, OpenSocket, Order, Turn
+from adapters.orders import (
+    Compact,
+    Configure,
+    Execute,
+    HarnessSpec,
+    Interrupt,
+    Kill,
+    Open,
+    OpenSocket,
+    Order,
+    Steer,
+    Turn,
+)
 from adapters.protocol import PROTOCOL_VERSION
 from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
-from adapters.request import now, render_request
+from adapters.request import now, render_request, render_steer
 from adapters.runner.children import Children, close_all
 from adapters.runner.commands import Commands
-from adapters.runner.harness import Harness
+from adapters.runner.harness import Harness, read_images
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop
 from adapters.runner.sockets import listening
@@ -36,6 +48,8 @@ class Runner:
         self._tools = ToolRelay(self._loop, self._lifeline)
         self._harness: Harness | None = None
         self._awaiting_state: Turn | None = None
+        self._early_steers: list[Steer] = []
+        """Those that came while the turn was waiting for its state. They follow its prompt."""
         self._stopping = False
 
     def run(self) -> None:
@@ -61,8 +75,12 @@ class Runner:
             case HarnessSpec():
                 self._start_harness(order)
             case Turn():
-                self._awaiting_state = order
+                self._awaiting_state, self._early_steers = order, []
                 self._lifeline.call("state", {}, lambda response: self._begin_turn(order, response))
+            case Steer() if self._awaiting_state:
+                self._early_steers.append(order)
+            case Steer(message=message, images=images) if self._harness:
+                self._harness.perform(self._harness.driver.steer(message, render_steer(order), read_images(images)))
             case Interrupt() if self._awaiting_state:
                 self._awaiting_state = None
                 self._lifeline.report(Finished(False, "interrupted"))
@@ -109,7 +127,10 @@ class Runner:
             return
         self._awaiting_state = None
         if "result" in response:
-            self._harness.perform(self._harness.driver.prompt(render_request(response["result"], now(), turn)))
+            request = render_request(response["result"], now(), turn)
+            self._harness.perform(self._harness.driver.prompt(request, read_images(turn.images)))
+            for steer in self._early_steers:
+                self._obey(steer)
             return
         code = response["error"]["data"]["code"]
         self._lifeline.report(StateUnreadable(code))

@@ -65,6 +65,12 @@ class Chat:
                 event.current_buffer.reset(append_to_history=True)
                 self._submit(text)
 
+        @keys.add("c-s")
+        def steer(event: KeyPressEvent) -> None:
+            if (text := event.current_buffer.text).strip():
+                event.current_buffer.reset(append_to_history=True)
+                self._ordered_calls.submit(self._call, lambda client, name: self._steer(client, name, text))
+
         @keys.add("c-c")
         def interrupt(event: KeyPressEvent) -> None:
             # A message may have been sent an instant ago. So queue the interrupt behind it, and send it on an
@@ -85,6 +91,9 @@ class Chat:
             executor.submit(self._call, *_COMMANDS[text.strip()])
         else:
             self._ordered_calls.submit(self._call, lambda client, name: client.send(name, text))
+
+    def _steer(self, client: Client, name: str, text: str) -> None:
+        self._show(plain(client.steer(name, text).get("note", "The agent hears this at its next step."), "dim"))
 
     def _call(self, action: Callable[[Client, str], object], done: str = "") -> None:
         try:
@@ -134,6 +143,6 @@ class Chat:
             f"context {context_bar(thread['context'])}",
             cost_text(thread["usage"]),
             f"compactions {count_text(thread['compactions'])}",
-            "^D leaves",
+            "^S steers" if thread["state"] == "busy" else "^D leaves",
         ]
         return inert(" | ".join(parts))

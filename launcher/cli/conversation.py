@@ -24,8 +24,16 @@ class Conversation:
         """What the agent has said since its last finished block of Markdown."""
         self._thread = thread
         self._said = ""
+        self._last_answer: str | None = None
+        """The latest answer, while nothing has come after it. Each steer of its turn gets the same one."""
 
     def hear(self, method: str, params: dict[str, Any]) -> Iterator[RenderableType]:
+        is_answer = method == "row" and params["from"] == self._thread and params["class"] == "RESULT"
+        if is_answer and params["replyTo"] and params["text"] == self._last_answer:
+            yield plain(f"Message {params['replyTo']} has the same result.\n", "dim")
+            return
+        if method in ("row", "text", "tool"):
+            self._last_answer = params["text"] if is_answer else None
         if method == "text":
             self.pending += params["text"]
             self._said = (self._said + params["text"])[-MAX_SHOWN:]
@@ -35,7 +43,7 @@ class Conversation:
             yield Text(inert(f"  {params['name']}: {params['summary']}"), "dim", no_wrap=True, overflow="ellipsis")
         elif method == "progress":
             yield plain(params["text"].rstrip(), "dim")
-        elif method == "row" and params["from"] == self._thread and params["class"] == "RESULT":
+        elif is_answer:
             yield from self._answer(params)
         elif method == "row":
             sender = "you" if params["from"] == "human" else params["from"]

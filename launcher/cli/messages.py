@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
-from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
+from launcher.cli.command import THREAD, Args, Argument, absolute, command, connect, flag
 from launcher.cli.output import BOLD, DIM, note, print_json, say, show, write
-from launcher.client import Client
+from launcher.client import Client, Files
+from launcher.contract.attachments import MAX_BYTES, check_files
 from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
@@ -18,6 +20,13 @@ if TYPE_CHECKING:
 MAX_TEXT_BYTES = 4 << 20
 
 NO_WAIT = flag("--no-wait", "print the message's id and return at once")
+FILE = Argument(
+    "--file",
+    metavar="PATH",
+    type=absolute,
+    action="append",
+    help="attach a file or an image; may be repeated, up to 10 MiB in all",
+)
 
 
 class Answer:
@@ -73,14 +82,34 @@ def read_text(argument: str) -> str:
     return text
 
 
-def deliver(client: Client, args: Args, text: str) -> int:
+def read_files(paths: list[str] | None) -> Files:
+    """The attachments, refused here if they are unfit, before any thread is made for them."""
+    files: list[tuple[str, bytes]] = []
+    for path in paths or ():
+        try:
+            with open(path, "rb") as file:
+                files.append((os.path.basename(path), file.read(MAX_BYTES + 1)))
+        except OSError as error:
+            problem = f"Cannot attach {path}: {error.strerror}. --file takes a file that you can read."
+            raise Refusal(Code.INVALID_REQUEST, problem) from None
+        check_files([(name, len(data)) for name, data in files])
+    return files
+
+
+def deliver(client: Client, args: Args, text: str, files: Files = (), now: bool = False) -> int:
     if args.no_wait:
-        message = client.send(args.thread, text)
-        show(args.json, {"message": message}, str(message))
+        accepted: views.Accepted = (
+            client.steer(args.thread, text, files=files)
+            if now
+            else {"message": client.send(args.thread, text, files=files)}
+        )
+        if "note" in accepted:
+            note(accepted["note"])
+        show(args.json, accepted, str(accepted["message"]))
         return 0
     answer = Answer(args.json)
     try:
-        return answer.finish(client.ask(args.thread, text, answer))
+        return answer.finish(client.ask(args.thread, text, answer, now=now, files=files))
     except KeyboardInterrupt:
         if answer.message is None:
             raise
@@ -93,6 +122,8 @@ def deliver(client: Client, args: Args, text: str) -> int:
     "send",
     THREAD,
     Argument("text", metavar="TEXT", verbatim=True, help="the message, or - to read it from stdin"),
+    flag("--now", "steer the turn under way: the model gets the message in its next request"),
+    FILE,
     NO_WAIT,
     example='mosaic send fix "Now add a test for it"',
 )
@@ -101,8 +132,23 @@ def send(args: Args) -> int:
 
     Starts the thread's run if none is up. Ctrl-C interrupts the turn.
     """
-    text = read_text(args.text)
-    return deliver(connect(), args, text)
+    text, files = read_text(args.text), read_files(args.file)
+    return deliver(connect(), args, text, files, args.now)
+
+
+@command("cancel", Argument("message", metavar="MESSAGE", type=int), example="mosaic cancel 17")
+def cancel(args: Args) -> int:
+    """Take back a message that is queued, or interrupt its turn.
+
+    Whoever waits for it gets the result `interrupted`. The status is 1 if the message had ended in another way.
+    """
+    result = connect().cancel(args.message)
+    if result["outcome"] == "interrupted":
+        show(args.json, result, f"Message {args.message} is cancelled.")
+        return 0
+    ended = f"Message {args.message} had already ended as {result['outcome']}."
+    show(args.json, result, f"{ended} `mosaic wait {args.message}` shows its result.")
+    return 1
 
 
 @command("wait", Argument("message", metavar="MESSAGE", type=int), example="mosaic wait 17")

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
 from launcher.cli.figures import cost_text, count_text, tokens_text
-from launcher.cli.messages import NO_WAIT, deliver, read_text
+from launcher.cli.messages import FILE, NO_WAIT, deliver, read_files, read_text
 from launcher.cli.output import inert, notes, print_json, show, table
 from launcher.cli.spinner import Spinner
 
@@ -50,6 +50,7 @@ FIRST_MESSAGE = Argument("-m", "--message", metavar="TEXT", verbatim=True, help=
     Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
     Argument("--allow-host", metavar="HOST", action="append", help="let it reach this host; may be repeated"),
     FIRST_MESSAGE,
+    FILE,
     NO_WAIT,
     example='mosaic start fix --harness pi --workspace ~/code/app -m "Fix the failing test"',
 )
@@ -61,7 +62,10 @@ def start(args: Args) -> int:
     """
     if args.workspace and (args.repo, getattr(args, "from")) != (None, None):
         raise UsageError("--workspace uses a folder as it is, so it goes with neither --repo nor --from.")
+    if args.file and args.message is None:
+        raise UsageError("--file goes with a message. Add -m TEXT.")
     text = None if args.message is None else read_text(args.message)
+    files = read_files(args.file)
     options = {
         name: getattr(args, name)
         for name in ("harness", "model", "role", "project", "workspace", "store", "from", "budget")
@@ -73,7 +77,7 @@ def start(args: Args) -> int:
             args.thread, listener=spinner, repo=repo, allowHosts=args.allow_host, cwd=os.getcwd(), **options
         )
     if text is not None:
-        return deliver(client, args, text)
+        return deliver(client, args, text, files)
     show_thread(args, thread)
     return 0
 

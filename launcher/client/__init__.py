@@ -12,6 +12,7 @@ Quick commands import this, so it imports neither trio nor filelock, nor even `t
 
 from __future__ import annotations
 
+import binascii
 import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,6 +28,9 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 __all__ = ["Client", "Code", "Disconnected", "Listener", "NotRunning", "Refusal"]
+
+Files = Sequence[tuple[str, bytes]]
+"""The files that go with a message: the name and the content of each."""
 
 
 class NotRunning(Refusal):
@@ -139,12 +143,20 @@ class Client:
 
     # Messages
 
-    def send(self, thread: str, text: str, *, key: str | None = None) -> int:
+    def send(self, thread: str, text: str, *, key: str | None = None, files: Files = ()) -> int:
         """Queue a message and return its id, by which time it is on disk. A repeat with one `key` adds none."""
-        params = {"thread": thread, "text": text, "key": key or _new_key()}
+        params = {"thread": thread, "text": text, "key": key or _new_key(), "files": _encoded(files)}
         return int(self._call_until_answered("message.send", None, params)["message"])
 
-    def ask(self, thread: str, text: str, listener: Listener | None = None) -> views.Result:
+    def steer(self, thread: str, text: str, *, key: str | None = None, files: Files = ()) -> views.Accepted:
+        """As `send`, but into the turn under way. If it only went to the front of the queue, `note` says why."""
+        params = {"thread": thread, "text": text, "key": key or _new_key(), "files": _encoded(files), "now": True}
+        accepted: views.Accepted = self._call_until_answered("message.send", None, params)
+        return accepted
+
+    def ask(
+        self, thread: str, text: str, listener: Listener | None = None, *, now: bool = False, files: Files = ()
+    ) -> views.Result:
         """Send a message and wait for its result. `listener` hears `accepted`, then `text` and `tool`."""
         accepted: list[int] = []
 
@@ -155,6 +167,7 @@ class Client:
                 listener(method, params)
 
         params = {"thread": thread, "text": text, "key": _new_key(), "wait": True}
+        params |= {"now": now or None, "files": _encoded(files)}
         while not accepted:
             try:
                 result: views.Result = self.call("message.send", listen, **params)
@@ -358,6 +371,10 @@ class Client:
             except NotRunning:
                 continue
         raise refusal
+
+
+def _encoded(files: Files) -> list[dict[str, str]] | None:
+    return [{"name": name, "data": binascii.b2a_base64(data, newline=False).decode()} for name, data in files] or None
 
 
 def _new_key() -> str:

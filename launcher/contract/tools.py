@@ -46,6 +46,7 @@ class Launch(NewAgent, frozen=True, kw_only=True):
 
 class Send(OnThread, frozen=True):
     text: str
+    now: Annotated[bool, Meta(description="Correct the work under way: the agent hears it within its turn")] = False
 
 
 class Diff(OnThread, frozen=True):

@@ -1,6 +1,6 @@
 """The JSON that the supervisor answers with. Keys are only ever added."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Literal, NotRequired, TypedDict
 
 ThreadState = Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
 
@@ -70,6 +70,8 @@ class Thread(TypedDict):
 
 class Accepted(TypedDict):
     message: int
+    note: NotRequired[str]
+    """Why a request that was sent with `now` only went to the front of the queue."""
 
 
 class Result(TypedDict):

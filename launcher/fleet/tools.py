@@ -19,6 +19,10 @@ class Launch(tools.NewAgent, frozen=True, kw_only=True):
     role: tools.RoleName = "coder"
 
 
+class Send(OnThread, frozen=True):
+    text: str
+
+
 class Wait(Params, frozen=True):
     message: str
 
@@ -41,7 +45,7 @@ async def _wait(fleet: Fleet, params: Wait) -> Json:
 
 _HANDLERS: dict[Tool, Callable[[Fleet, Any], Awaitable[object]]] = {
     replace(tools.LAUNCH, params=Launch): _launch,
-    tools.SEND: lambda fleet, params: fleet.send(params.thread, params.text),
+    replace(tools.SEND, params=Send): lambda fleet, params: fleet.send(params.thread, params.text),
     replace(tools.WAIT, params=Wait): _wait,
     tools.STOP: lambda fleet, params: fleet.stop(params.thread),
     tools.THREADS: lambda fleet, params: fleet.threads(),

@@ -8,6 +8,7 @@ from launcher.records.messages import Messages
 from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
+from launcher.records.steers import Steers
 from launcher.records.tasks import Tasks
 from launcher.records.threads import Threads
 from launcher.records.turns import Turns
@@ -27,6 +28,7 @@ class Records:
         self.sessions = Sessions(self.database)
         self.messages = Messages(self.database, self.events)
         self.turns = Turns(self.database, self.messages)
+        self.steers = Steers(self.database, self.messages)
         self.waits = Waits(self.database, self.events)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)

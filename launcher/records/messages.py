@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
@@ -17,7 +17,9 @@ from launcher.records.events import Events
 from launcher.records.threads import HUMAN, Thread
 
 _UNREAD = "SELECT m.* FROM unread u JOIN messages m ON m.id = u.message_id WHERE u.recipient_id IS ?"
-_NOT_BEGUN = "NOT EXISTS (SELECT 1 FROM turns WHERE message = u.message_id AND ended IS NULL)"
+_NOT_BEGUN = "NOT EXISTS (SELECT 1 FROM turns WHERE message = coalesce(u.joins, u.message_id) AND ended IS NULL)"
+_QUEUE_ORDER = "EXISTS (SELECT 1 FROM turns WHERE message = u.message_id) DESC, u.urgent DESC, u.message_id"
+"""A message whose turn was set aside stays at the head. The urgent ones come next."""
 
 
 class Kind(StrEnum):
@@ -77,13 +79,29 @@ class Messages:
             self._queue(message, Party.of(sender), Party.of(recipient), continues)
         return message
 
+    def set_delivery(self, request: int, urgent: bool, images: Mapping[str, str]) -> None:
+        """Say how a request is to be delivered, in the transaction that queues it."""
+        if urgent or images:
+            statement = "UPDATE unread SET urgent = ?, images = ? WHERE message_id = ?"
+            self._database.change(statement, urgent, json.dumps(images), request)
+
+    def images_of(self, message: Message) -> dict[str, str]:
+        return dict(
+            json.loads(self._database.value("SELECT images FROM unread WHERE message_id = ?", message.id) or "{}")
+        )
+
+    def steers_of(self, message: Message) -> list[Message]:
+        """The requests that have joined this message's turn, and share its result."""
+        query = f"{_UNREAD} AND u.joins = ? ORDER BY u.message_id"
+        return [_message(row) for row in self._database.rows(query, message.recipient.id, message.id)]
+
     def with_key(self, key: str | None) -> Message | None:
         row = self._database.row("SELECT * FROM messages WHERE key = ?", key) if key else None
         return _message(row) if row else None
 
     def answer(self, thread: Thread, message: Message, outcome: Outcome, text: str) -> None:
         """Take a message off the thread's queue, with the answer to it or with why there is none."""
-        text = text if outcome is Outcome.ANSWERED else f"The turn failed: {text}"
+        said, text = text, text if outcome is Outcome.ANSWERED else f"The turn failed: {text}"
         with self._database.transaction():
             self._database.change("DELETE FROM unread WHERE message_id = ?", message.id)
             if message.kind is Kind.REQUEST:
@@ -91,6 +109,8 @@ class Messages:
                 self._queue(result, message.recipient, message.sender)
             elif text:
                 self.remark(thread, text, outcome)
+            for steer in self.steers_of(message):
+                self.answer(thread, steer, outcome, said)
 
     def remark(self, thread: Thread, text: str, outcome: Outcome, *, wake_owner: bool = False) -> None:
         """Log something that answers no request.
@@ -109,7 +129,8 @@ class Messages:
         with self._database.transaction():
             failed = [_message(row) for row in self._database.rows(query, thread.id, Kind.REQUEST)]
             for message in failed:
-                self.answer(thread, message, outcome, why)
+                if not self.result_of(message):  # A steer gets its result with the message that it joined.
+                    self.answer(thread, message, outcome, why)
         return failed
 
     def drop_unread(self, thread: Thread) -> None:
@@ -118,8 +139,9 @@ class Messages:
         )
 
     def next_for(self, thread: Thread) -> Message | None:
-        row = self._database.row(f"{_UNREAD} AND {_NOT_BEGUN} ORDER BY u.message_id LIMIT 1", thread.id)
-        return _message(row) if row else None
+        waiting = f"SELECT message_id FROM unread u WHERE recipient_id = ? AND joins IS NULL AND {_NOT_BEGUN}"
+        first = self._database.value(f"{waiting} ORDER BY {_QUEUE_ORDER} LIMIT 1", thread.id)
+        return self.get(first) if first else None
 
     def is_queued(self, message: Message) -> bool:
         return bool(self._database.value(f"SELECT {_NOT_BEGUN} FROM unread u WHERE message_id = ?", message.id))

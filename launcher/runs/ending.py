@@ -111,6 +111,7 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
             return
         wait = records.waits.of(thread.id)
         if wait and wait.can_park and (ending.cause is Cause.PARKED or ending.outcome is Outcome.CUT_OFF):
+            records.steers.fail_unheard(current, turn.message or 0)
             records.turns.set_aside(turn, Outcome.PARKED)
             return
         records.turns.finish(current, turn, ending.outcome, str(ending))

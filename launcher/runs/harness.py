@@ -14,6 +14,7 @@ from launcher.runs.ending import Cause, Ending, crash
 from launcher.runs.live_count import LiveCount
 from launcher.runs.meter import Meter
 from launcher.runs.open_turn import OpenTurn, TurnEnd
+from launcher.runs.steering import next_steer
 from launcher.waiting import Throttle
 
 if TYPE_CHECKING:
@@ -104,12 +105,14 @@ class Harness:
         return await self.provider.judge(end) if self.provider else end
 
     async def _await_report(self, turn: OpenTurn) -> None:
-        """Interrupts are sent from here, so that none can overtake the order that it is meant for."""
+        """Interrupts and steers are sent from here, so that none can overtake the order that it is meant for."""
         passed_on = 0
         while (link := self._run.link) and not turn.report:
             if passed_on < turn.interrupts:
                 passed_on = turn.interrupts
                 await link.order(orders.Interrupt())
+            elif steer := next_steer(self._records, self._run):
+                await link.order(steer)
             else:
                 await self._run.changed.wait()
 
@@ -129,6 +132,9 @@ class Harness:
                 if run.plan.repeat_limit and repeats >= max(2, run.plan.repeat_limit):
                     why = f"it made the same tool call with the same result {repeats} times in a row (repeatLimit)"
                     self.cut_short(TurnEnd(Outcome.LOOPING, why))
+            case reports.Steered(steer) if turn and steer in turn.unheard and not turn.report:
+                turn.unheard.remove(steer)
+                records.eventually(lambda: records.steers.mark_heard(steer))
             case reports.HarnessReady():
                 self.has_answered = True
                 run.changed.fire()

@@ -81,6 +81,8 @@ def memory_mounts(thread: Thread, session: Session) -> Iterator[Mount]:
     if not session.store.is_dir():
         advice = f"Put it back, or begin afresh with `mosaic clear {thread.name}`."
         raise Refusal(Code.NOT_FOUND, f"The store {session.store} is gone. {advice}")
+    thread.folder.files.mkdir(exist_ok=True)
+    yield Bind(thread.folder.files, Path(inside.FILES), managed=True)
     for form in registry.transcript_formats():
         folder = session.store / form.folder
         if not os.path.lexists(folder):

@@ -32,6 +32,8 @@ class OpenTurn:
         self.verdict: TurnEnd | None = None
         """Set when Mosaic itself ends the turn. It stands whatever the harness then reports."""
         self.interrupts = 0
+        self.unheard: set[int] = set()
+        """The steers that the harness was given, and has not yet reported as heard."""
         self.running_tools: set[str] = set()
         self._times_out_at, self._grace_ends_at = trio.current_time() + seconds, math.inf
         self.deadline = trio.CancelScope(deadline=self._times_out_at)

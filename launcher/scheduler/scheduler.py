@@ -1,6 +1,6 @@
 """What verbs may ask of threads. Each method changes the records, and tells the thread's state machine."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractContextManager, asynccontextmanager
 from dataclasses import dataclass
 
@@ -21,6 +21,7 @@ from launcher.records.waits import Reason
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
+from launcher.runs.steering import obstacle
 from launcher.scheduler.budgets import exhausted
 from launcher.scheduler.continuing import ask_to_go_on
 from launcher.scheduler.machine import SLEEP, Runtime, SchedulerParts, ThreadMachine
@@ -112,8 +113,20 @@ class Scheduler:
     def activity(self, thread: Thread) -> int:
         return self.machine(thread).activity
 
-    async def send(self, thread: Thread, text: str, by: Actor = PERSON, key: str | None = None) -> int:
-        """Start the thread's run if none is up, and then queue the request. A refusal queues nothing."""
+    async def send(
+        self,
+        thread: Thread,
+        text: str,
+        by: Actor = PERSON,
+        key: str | None = None,
+        *,
+        now: bool = False,
+        images: Mapping[str, str] = {},
+    ) -> int:
+        """Start the thread's run if none is up, and then queue the request. A refusal queues nothing.
+
+        With `now` it goes to the front of the queue, from where a turn that can be steered takes it.
+        """
 
         def check() -> int | None:
             if earlier := self._records.messages.with_key(key):
@@ -131,10 +144,21 @@ class Scheduler:
                 by.confirm()
                 self._activate(thread)
                 self._records.threads.set_cut_off(thread, None)
-                return self._records.messages.request(by.thread, thread, text, key)
+                request = self._records.messages.request(by.thread, thread, text, key)
+                self._records.messages.set_delivery(request, now, images)
+                return request
 
         check_text(text)
         return check() or await self.machine(thread).when_admitted(queue)
+
+    def why_not_steered(self, thread: Thread, request: int) -> str | None:
+        """A note for whoever has just sent a request with `now`, if it goes into no turn that was under way."""
+        machine, message = self.machine(thread), self._records.messages.get(request)
+        if self._records.steers.leader_of(message) or self._records.messages.result_of(message):
+            return None
+        has_own_turn = machine.turns.unanswered == message
+        why = "no turn is under way" if has_own_turn else obstacle(self._records, thread, machine.live_run)
+        return why and f"The message went to the front of {thread.name}'s queue, because {why}."
 
     async def resume(self, thread: Thread) -> None:
         """A thread that waits for its provider tries again now."""
@@ -204,7 +228,9 @@ class Scheduler:
             if self._records.messages.is_queued(request):
                 self._take_off_queue(thread, request)
                 return
-        if self.machine(thread).turns.unanswered == request:
+        if leader := self._records.steers.leader_of(request):
+            self._records.steers.withdraw(request)
+        if (under_way := self.machine(thread).turns.unanswered) and under_way.id == (leader or request.id):
             await self.interrupt(thread)
 
     def kept_awake(self, thread: Thread) -> AbstractContextManager[None]:

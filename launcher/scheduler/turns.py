@@ -81,7 +81,13 @@ class TurnQueue:
 
     async def _deliver(self, message: Message, run: Run) -> TurnEnd | StateUnreadable | None:
         text = prompt_for(self._records, run, message)
-        return await run.harness.work(orders.Turn(message.id, message.sender.name, message.at, message.kind, text))
+        images = {}
+        if text == message.text:  # The harness remembers nothing of an earlier turn on it, nor of that turn's steers.
+            parts = [message, *self._records.messages.steers_of(message)]
+            text = "\n\n".join(part.text for part in parts)
+            images = {path: kind for part in parts for path, kind in self._records.messages.images_of(part).items()}
+        order = orders.Turn(message.id, message.sender.name, message.at, message.kind, text, images)
+        return await run.harness.work(order)
 
     def begin(self, run: Run, due: DueTurn, report: Callable[[Event], None]) -> None:
         """Record the turn, and start its work. `report` is told how it went, unless the run ends first."""
@@ -93,6 +99,7 @@ class TurnQueue:
         run.start_soon(partial(self._perform, run, turn, due, report))
 
     async def _perform(self, run: Run, turn: Turn, due: DueTurn, report: Callable[[Event], None]) -> None:
+        opened = run.harness.turn
         try:
             end = await due.work(run)
         finally:
@@ -103,6 +110,10 @@ class TurnQueue:
         def write() -> None:
             settle()
             thread = self._records.threads.get(run.thread.id)
+            if end and turn.message and opened and opened.report:
+                self._records.steers.release_unheard(thread, turn.message)
+            elif end and turn.message:
+                self._records.steers.fail_unheard(thread, turn.message)
             if isinstance(end, TurnEnd):
                 record_end(self._records, thread, turn, due.message, end)
             elif end and due.message:

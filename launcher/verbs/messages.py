@@ -9,11 +9,12 @@ from launcher.contract.params import Key, OnMessage, OnThread, Page, Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
 from launcher.records.feed import Output, Watcher
-from launcher.records.messages import Message
+from launcher.records.messages import Message, check_text
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
+from launcher.verbs.attachments import File, attach
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.views import log_row
 
@@ -25,6 +26,8 @@ class Send(OnThread, frozen=True):
     text: str
     key: Key | None = None
     wait: bool = False
+    now: bool = False
+    files: tuple[File, ...] = ()
 
 
 class Find(Params, frozen=True):
@@ -45,13 +48,19 @@ class MessageVerbs:
     @verb("message.send", Access.WRITE, waits=True)
     async def send(self, call: Call, params: Send) -> views.Accepted | views.Result:
         """Queues a request, starting the run if none is up, and returns its id. With `wait`, notifies `accepted`
-        with the id and goes on as `message.wait`. With a `key` that was used before, it is that earlier request."""
+        with the id and goes on as `message.wait`. With a `key` that was used before, it is that earlier request.
+        With `now` it steers the turn under way. Each of `files` is a `name`, and its `data` in base64."""
         thread = self._records.threads.named(params.thread)
+        check_text(params.text)
+        text, images = await attach(thread, params.text, params.files)
         with self._records.feed.watch(thread.id) as watcher:
-            message = await self._scheduler.send(thread, params.text, key=params.key)
+            message = await self._scheduler.send(thread, text, key=params.key, now=params.now, images=images)
+            note = self._scheduler.why_not_steered(thread, message) if params.now else None
             if not params.wait:
-                return {"message": message}
+                return {"message": message, "note": note} if note else {"message": message}
             await call.notify("accepted", message=message)
+            if note:
+                await call.note(note)
             if (status := self._scheduler.status(thread)).state in ("queued", "starting") and status.why:
                 await call.note(f"{thread.name} cannot run yet: {status.why}")
             return await self._follow(call, self._records.messages.get_request(message), watcher)
@@ -112,8 +121,9 @@ class MessageVerbs:
         while True:
             # The result is looked up first, so that all that was said before it is among the notices.
             result = self._records.messages.result_of(request)
+            shown = self._records.steers.leader_of(request) or request.id
             for notice in watcher.take():
-                if isinstance(notice, Output) and notice.params.get("message") == request.id:
+                if isinstance(notice, Output) and notice.params.get("message") == shown:
                     await call.notify(notice.method, **notice.params)
             if result:
                 call.afterwards.append(partial(self._seen, call, [result]))

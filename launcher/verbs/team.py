@@ -71,7 +71,9 @@ class TeamVerbs:
     @verb(None, Access.WRITE, tool=tools.SEND)
     async def send(self, call: Call, params: tools.Send) -> dict[str, object]:
         thread = reach(call.caller, self._records.threads, params.thread)
-        return {"message": await self._scheduler.send(thread, params.text, actor_of(call, self._records.threads))}
+        message = await self._scheduler.send(thread, params.text, actor_of(call, self._records.threads), now=params.now)
+        note = params.now and self._scheduler.why_not_steered(thread, message)
+        return {"message": message, **({"note": note} if note else {})}
 
     @verb(None, Access.WRITE, tool=tools.STOP)
     async def stop(self, call: Call, params: OnThread) -> dict[str, object]:

@@ -40,6 +40,7 @@ class Top(App[Refusal]):
     """
     BINDINGS: ClassVar[list[BindingType]] = [
         ("m", "send", "Message"),
+        ("t", "steer", "Steer"),
         ("i", "interrupt", "Interrupt"),
         ("s", "stop", "Stop"),
         ("r", "resume", "Resume"),
@@ -107,6 +108,12 @@ class Top(App[Refusal]):
 
     def action_send(self) -> None:
         self._ask("Message to {}", lambda client, name, text: client.send(name, text))
+
+    def action_steer(self) -> None:
+        def steer(client: Client, name: str, text: str) -> None:
+            self.notify(client.steer(name, text).get("note", f"{name} hears this at its next step."), markup=False)
+
+        self._ask("Steer the turn of {}", steer)
 
     def action_clear(self) -> None:
         self._ask("Clear the memory of {}? Type yes", lambda client, name, text: text == "yes" and client.clear(name))

@@ -1,0 +1,160 @@
+"""Steering a turn, taking a message back, and attaching files, judged by what the model is sent."""
+
+import base64
+import json
+import sqlite3
+import threading
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from fixtures.model_replies import Fail, Say, Stall, shell
+from launcher.client import Refusal
+from tests.gates import in_background, output_of
+from tests.instance import kill, until
+
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+WAIT_FOR_GO = "touch waiting; until [ -e go ]; do sleep 0.02; done; rm go"
+
+
+def steer(client, text, **options):
+    """Returns the steer's id once the runner has passed it on, which a later command's answer proves."""
+    accepted = client.steer("t", text, **options)
+    assert "note" not in accepted
+    client.execute("t", ["true"], lambda *_: None)
+    return accepted["message"]
+
+
+def reach_tool(workspace):
+    until((workspace / "waiting").exists)
+    (workspace / "waiting").unlink()
+
+
+def images_in(request):
+    return json.dumps(request.body).count('"type": "image')
+
+
+def test_a_steer_reaches_the_model_once_whenever_it_comes(mosaic, model, harness):
+    (mosaic.cwd / "shot").write_bytes(base64.b64decode(PIXEL))
+    (mosaic.cwd / "notes.png").write_text("no picture")
+    mosaic("start", "t", "-m", "Look", "--file", "shot", "--file", "notes.png")
+    assert images_in(model.requests[-1]) == 1
+    assert "/notes.png" in model.requests[-1].latest
+    workspace = Path(mosaic.thread("t")["workspace"])
+    with mosaic.client() as client:
+        # During a tool call: both steers are in the turn's next request, ahead of a message that was queued earlier.
+        model.script(shell(WAIT_FOR_GO), Say("corrected"), Say("queued answer"))
+        first, queued = client.send("t", "Work"), client.send("t", "QUEUED")
+        reach_tool(workspace)
+        before = len(model.requests)
+        steers = [steer(client, "STEER-A"), steer(client, "STEER-B", files=[("b.png", base64.b64decode(PIXEL))])]
+        (workspace / "go").touch()
+        assert [client.wait(each)["text"] for each in (first, *steers, queued)] == [*["corrected"] * 3, "queued answer"]
+        assert [word in model.requests[before].latest for word in ("STEER-A", "STEER-B", "QUEUED")] == [1, 1, 0]
+        assert images_in(model.requests[before]) == 2
+        assert len(list(client.turns("t"))) == 3
+
+        # During the last model request: neither answer is lost.
+        model.script(Say("first answer", pause=(pause := threading.Event())), Say("second answer"))
+        before, first = len(model.requests), client.send("t", "Work")
+        until(lambda: len(model.requests) > before)
+        late = steer(client, "STEER-C")
+        pause.set()
+        assert "first answer" in client.wait(first)["text"]
+        assert "second answer" in client.wait(late)["text"]
+
+        # Just before an interrupt: it gets a turn of its own, unless it was taken back.
+        model.script(stall := Stall(), Say("own turn"), second_stall := Stall())
+        first = client.send("t", "Work")
+        assert stall.reached.wait(30)
+        unheard = steer(client, "STEER-D")
+        client.interrupt("t")
+        assert (client.wait(first)["outcome"], client.wait(unheard)["text"]) == ("interrupted", "own turn")
+        client.send("t", "Work")
+        assert second_stall.reached.wait(30)
+        assert client.cancel(steer(client, "STEER-E"))["outcome"] == "interrupted"
+        assert client.ask("t", "Last")["text"] == "ok"
+    assert [model.requests[-1].text.count(f"STEER-{letter}") for letter in "ABCDE"] == [1, 1, 1, 1, 0]
+    assert mosaic.kinds("t").count("spawn") == 1
+
+
+def test_a_steer_outlasts_the_parking_of_its_turn(mosaic, model):
+    mosaic.use("pi-1.10.0", model)
+    mosaic.configure(providers={"local": {"models": {"m": {"images": True}}}})
+    workspace = Path(mosaic("start", "t", "--model", "local/m")["workspace"])
+    model.script(shell(WAIT_FOR_GO), Fail(429, headers={"retry-after": "3000"}))
+    model.otherwise = lambda request: Say("done")
+    with mosaic.client() as client:
+        first = client.send("t", "Work", files=[("a.png", base64.b64decode(PIXEL))])
+        reach_tool(workspace)
+        heard = steer(client, "STEER-A")
+        (workspace / "go").touch()
+        mosaic.reaches("t", "queued")
+        waiting = client.steer("t", "STEER-B")
+        assert "waits for its provider" in waiting["note"]
+        client.resume("t")
+        assert all(client.wait(each)["ok"] for each in (first, heard, waiting["message"]))
+        assert [turn["message"] for turn in client.turns("t")][:2] == [first, first]
+    assert [model.requests[-1].text.count(word) for word in ("STEER-A", "STEER-B")] == [1, 1]
+    assert images_in(model.requests[-1]) == 1
+
+
+def test_steering_and_cancelling_from_the_command_line(mosaic):
+    workspace = Path(mosaic("start", "t")["workspace"])
+    assert "no turn is under way" in mosaic.run("send", "t", "--now", "hello").stderr
+    first = mosaic.post("t", f"SH {WAIT_FOR_GO}; echo one")
+    reach_tool(workspace)
+    unwanted = mosaic.post("t", "SH touch unwanted")
+    with in_background(mosaic, "wait", unwanted, "--json") as waiter:
+        assert mosaic("cancel", unwanted)["outcome"] == "interrupted"
+        assert json.loads(output_of(waiter, status=1))["outcome"] == "interrupted"
+    second = mosaic("send", "t", "--now", "SH echo two", "--no-wait")["message"]
+    (workspace / "go").touch()
+    assert [mosaic("wait", each)["text"].split() for each in (first, second)] == [["one", "two"]] * 2
+    assert "already ended as answered" in mosaic.run("cancel", first, status=1).stdout
+    mosaic.refusal("cancel", 999, code="not-found")
+
+    # The harness may have heard a steer by the time of a kill, so the steer ends with the turn.
+    mosaic.occupy("t")
+    lost = mosaic("send", "t", "--now", "SH touch unwanted", "--no-wait")["message"]
+    with closing(sqlite3.connect(mosaic.root / "mosaic.db")) as database:
+        until(lambda: database.execute("SELECT 1 FROM unread WHERE joins").fetchall())
+    kill(mosaic.supervisor())
+    assert mosaic("wait", lost, status=1)["outcome"] == "cut-off"
+    assert mosaic.ask("t", "SH ls") == ""
+
+
+def test_a_harness_that_cannot_be_steered_gets_the_message_next(mosaic):
+    script = f'case "$MOSAIC_REQUEST" in *HOLD) {WAIT_FOR_GO};; esac'
+    mosaic.configure(harnesses={"plain": {"adapter": "command", "command": ["sh", "-c", script]}})
+    mosaic("start", "pm", "--role", "pm")
+    coder = mosaic.tool("pm", "launch", name="t", role="coder", harness="plain", message="HOLD")
+    reach_tool(workspace := Path(mosaic.thread("t")["workspace"]))
+    queued = mosaic.post("t", "later")
+    urgent = mosaic.tool("pm", "send", thread="t", text="sooner", now=True)
+    assert "cannot be steered" in urgent["note"]
+    (workspace / "go").touch()
+    mosaic("wait", queued)
+    assert [turn["message"] for turn in mosaic("turns", "t")] == [coder["message"], urgent["message"], queued]
+
+
+def test_attached_files_are_read_only_and_outside_the_workspace(mosaic):
+    (mosaic.cwd / "data.csv").write_text("a,b\n")
+    (mosaic.cwd / "half").write_bytes(bytes(5 << 20))
+    mosaic.refusal("start", "t", "-m", "x", "--file", "missing", code="invalid-request")
+    mosaic.refusal("start", "t", "-m", "x", *("--file", "half") * 2, "--file", "data.csv", code="too-large")
+    mosaic.refusal("start", "t", "--file", "half", code="invalid-request", status=2)
+    assert mosaic("ls") == []
+    script = "SH cat /mosaic/files/*/data.csv; ls; ln -s /tmp /mosaic/files/link 2>&1"
+    answer = mosaic("start", "t", "-m", script, "--file", "data.csv")["text"]
+    assert answer.startswith("a,b\nln:")
+    assert "Read-only" in answer
+    assert (
+        mosaic("send", "t", "SH wc -c < /mosaic/files/$(ls -t /mosaic/files | head -1)/half", *("--file", "half") * 2)[
+            "text"
+        ]
+        == f"{5 << 20}\n"
+    )
+    with mosaic.client() as client, pytest.raises(Refusal, match="cannot be the name"):
+        client.send("t", "x", files=[("../name", b"")])
