@@ -83,20 +83,33 @@ def test_a_steer_outlasts_the_parking_of_its_turn(mosaic, model):
     mosaic.use("pi-1.10.0", model)
     mosaic.configure(providers={"local": {"models": {"m": {"images": True}}}})
     workspace = Path(mosaic("start", "t", "--model", "local/m")["workspace"])
-    model.script(shell(WAIT_FOR_GO), Fail(429, headers={"retry-after": "3000"}))
-    model.otherwise = lambda request: Say("done")
+    asked, may_refuse = threading.Event(), threading.Event()
+
+    def refuse_once(request):
+        if may_refuse.is_set():
+            return Say("done")
+        asked.set()
+        may_refuse.wait(30)
+        return Fail(429, headers={"retry-after": "3000"})
+
+    model.script(shell(WAIT_FOR_GO))
+    model.otherwise = refuse_once
     with mosaic.client() as client:
         first = client.send("t", "Work", files=[("a.png", base64.b64decode(PIXEL))])
         reach_tool(workspace)
         heard = steer(client, "STEER-A")
         (workspace / "go").touch()
+        assert asked.wait(30)
+        unheard = steer(client, "STEER-C")
+        may_refuse.set()
+        assert "Send it again" in client.wait(unheard)["text"]
         mosaic.reaches("t", "queued")
         waiting = client.steer("t", "STEER-B")
         assert "waits for its provider" in waiting["note"]
         client.resume("t")
         assert all(client.wait(each)["ok"] for each in (first, heard, waiting["message"]))
         assert [turn["message"] for turn in client.turns("t")][:2] == [first, first]
-    assert [model.requests[-1].text.count(word) for word in ("STEER-A", "STEER-B")] == [1, 1]
+    assert [model.requests[-1].text.count(word) for word in ("STEER-A", "STEER-B", "STEER-C")] == [1, 1, 0]
     assert images_in(model.requests[-1]) == 1
 
 
