@@ -66,6 +66,8 @@ class Turn(NamedTuple):
     sent: str
     kind: str
     text: str
+    note: str | None = None
+    """What the session before this one wrote for it."""
 
 
 class Interrupt(NamedTuple):

@@ -19,7 +19,9 @@ def now() -> str:
 
 def render_request(state: Json, read_at: str, turn: Turn) -> str:
     header = f"Message {turn.message} from {turn.sender}, sent {turn.sent}, class {turn.kind}:"
-    return f"Current state, read at {read_at}:\n{render_state(state)}\n\n{header}\n\n{turn.text}"
+    return (
+        f"Current state, read at {read_at}:\n{render_state(state)}\n\n{_render_note(turn.note)}{header}\n\n{turn.text}"
+    )
 
 
 def render_state(state: Json) -> str:
@@ -33,6 +35,14 @@ def render_state(state: Json) -> str:
             *(f"- {_one_line(task['task_ref'])}: {_one_line(task['title'])}" for task in tasks["open"]),
         ]
     )
+
+
+def _render_note(note: str | None) -> str:
+    """Each line is quoted, so that none can pass for a header."""
+    if note is None:
+        return ""
+    quoted = "".join(f"> {line}\n" for line in note.splitlines())
+    return f"You take over from an earlier session, whose memory is gone. It left you this note:\n{quoted}\n"
 
 
 def _one_line(text: str) -> str:

@@ -25,6 +25,7 @@ HISTORY = 20
 
 _COMMANDS: dict[str, tuple[Callable[[Client, str], object], str]] = {
     "/compact": (Client.compact, "Compacted."),
+    "/handoff": (Client.hand_off, "Cleared. The agent will know only the note that it wrote."),
     "/clear": (Client.clear, "Cleared. The agent remembers nothing from before."),
     "/stop": (Client.stop, "Stopped. A message starts it again."),
 }

@@ -17,7 +17,7 @@ def attach(args: Args) -> None:
     """Chat with a thread.
 
     Enter sends and Alt-Enter begins a new line. Ctrl-C interrupts the turn. Ctrl-D leaves, and the agent goes on.
-    /compact, /clear and /stop work like the mosaic commands of the same names.
+    /compact, /clear and /stop work like the mosaic commands of the same names. /handoff is `clear --handoff`.
     """
     client = _connect_on_terminal(args, "send")
     from launcher.cli.chat import Chat

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import time
 
-from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect
+from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
 from launcher.cli.figures import cost_text, count_text, tokens_text
 from launcher.cli.output import print_json, show, table
 
@@ -57,10 +57,16 @@ def compact(args: Args) -> None:
     show(args.json, thread, f"Compacted. The count of {args.thread} is {count_text(thread['compactions'])}.")
 
 
-@command("clear", THREAD, example="mosaic clear fix")
+@command(
+    "clear",
+    THREAD,
+    flag("--handoff", "first have the agent write a note for its successor"),
+    example="mosaic clear fix --handoff",
+)
 def clear(args: Args) -> None:
     """Retire a thread's session and give it an empty one. The workspace stays."""
-    session = connect().clear(args.thread)
+    client = connect()
+    session = client.hand_off(args.thread) if args.handoff else client.clear(args.thread)
     show(args.json, session, f"Retired the session {session['predecessor']}. Its successor is {session['id']}.")
 
 

@@ -204,6 +204,11 @@ class Client:
         successor: views.Session = self.call("session.clear", thread=thread)
         return successor
 
+    def hand_off(self, thread: str) -> views.Session:
+        """Clear it once its agent has written a note for the successor."""
+        successor: views.Session = self.call("session.handoff", thread=thread)
+        return successor
+
     def compact(self, thread: str) -> views.Thread:
         return self._on_thread("thread.compact", thread)
 

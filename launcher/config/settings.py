@@ -107,9 +107,15 @@ class Sandbox(Section, frozen=True):
             raise ValueError(f"in allowHosts, {error}") from None
 
 
+class Handoff(Section, frozen=True):
+    after_compactions: Annotated[int, Meta(ge=0)] = 0
+
+
 class Role(Section, frozen=True):
     prompt: TextFile | None = None
     tools: list[str] = []
+    reach: Literal["owned", "project"] = "owned"
+    handoff: Handoff | None = None
     harness: str | None = None
     model: str | None = None
 
@@ -150,6 +156,7 @@ class Config(Section, frozen=True):
     idle_seconds: Seconds = 900
     turn_seconds: Seconds = 3600
     repeat_limit: Annotated[int, Meta(ge=0)] = 10
+    handoff: Handoff = Handoff()
     defaults: Defaults = Defaults()
     harnesses: dict[str, Harness] = {}
     providers: dict[str, Provider] = {}

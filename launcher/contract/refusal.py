@@ -22,6 +22,7 @@ class Code(StrEnum):
     SETUP_FAILED = "setup-failed"
     THREAD_RUNNING = "thread-running"
     COMPACTION_FAILED = "compaction-failed"
+    HANDOFF_FAILED = "handoff-failed"
     UNPULLED_WORK = "unpulled-work"
     BRANCH_DIVERGED = "branch-diverged"
     TRACKER_FAILED = "tracker-failed"

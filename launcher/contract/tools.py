@@ -69,8 +69,8 @@ LAUNCH = Tool(
 SEND = Tool(
     "send",
     Send,
-    "Sends a message to a thread of yours, resuming it if you stopped it, and returns at once with the message's id. "
-    "Its answer comes later.",
+    "Sends a message to a thread that `threads` lists, resuming it if you stopped it, and returns at once with the "
+    "message's id. Its answer comes later.",
     changes=True,
 )
 WAIT = Tool(
@@ -80,7 +80,9 @@ WAIT = Tool(
     "returns `pending`: call it again.",
 )
 STOP = Tool("stop", OnThread, "Stops a thread of yours. Its memory and its work stay.", changes=True)
-THREADS = Tool("threads", Params, "Your threads, with the state, task and compaction count of each.")
+THREADS = Tool(
+    "threads", Params, "The threads that you can send to, with the state, task and compaction count of each."
+)
 DIFF = Tool(
     "diff",
     Diff,
@@ -89,6 +91,13 @@ DIFF = Tool(
 )
 SESSIONS = Tool(
     "sessions", OnThread, "A thread's sessions, oldest first, with how often the memory of each was compacted."
+)
+HANDOFF = Tool(
+    "handoff",
+    OnThread,
+    "Gives a thread of yours a fresh memory. After its current turn it writes a note, and then goes on with only that "
+    "note. Its work and its queue stay. Returns at once; you hear of it again only if it fails.",
+    changes=True,
 )
 SYNC = Tool(
     "sync",
@@ -110,5 +119,5 @@ CLOSE_TASK = Tool(
 
 BY_NAME = {
     tool.name: tool
-    for tool in (LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, SYNC, LIST_TASKS, GET_TASK, CLOSE_TASK)
+    for tool in (LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, HANDOFF, SYNC, LIST_TASKS, GET_TASK, CLOSE_TASK)
 }

@@ -101,6 +101,8 @@ class Session(TypedDict):
     usage: Usage | None
     store: str
     compactions: Compactions
+    note: str | None
+    """What it wrote for its successor, if it handed off."""
 
 
 LogRow = TypedDict(

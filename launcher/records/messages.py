@@ -124,6 +124,17 @@ class Messages:
     def is_queued(self, message: Message) -> bool:
         return bool(self._database.value(f"SELECT {_NOT_BEGUN} FROM unread u WHERE message_id = ?", message.id))
 
+    def is_halfway(self, thread: Thread) -> bool:
+        """Whether a message in its queue is to go on with an earlier turn."""
+        return bool(self._database.row(f"{_UNREAD} AND u.continues IS NOT NULL LIMIT 1", thread.id))
+
+    def requests_since_a_person_wrote(self, sender: Thread, recipient: Thread) -> int:
+        """How many the sender has sent the recipient since a person last sent a request to either."""
+        by_person = "SELECT max(id) FROM messages WHERE recipient_id = ? AND sender_id IS NULL AND kind = 'REQUEST'"
+        since = max(self._database.value(by_person, thread.id) or 0 for thread in (sender, recipient))
+        query = "SELECT count(*) FROM messages WHERE sender_id = ? AND id > ? AND recipient_id = ? AND kind = 'REQUEST'"
+        return int(self._database.value(query, sender.id, since, recipient.id))
+
     def unread_count(self, thread_id: int) -> int:
         return int(self._database.value("SELECT count(*) FROM unread WHERE recipient_id = ?", thread_id))
 

@@ -25,6 +25,10 @@ class Session:
     retired: bool
     clearing: bool
     collection_failed: bool
+    handing_off: bool
+    """Whether its next turn is to be a handoff."""
+    note: str | None
+    """What it wrote for its successor."""
 
 
 class Sessions:
@@ -83,8 +87,12 @@ class Sessions:
             self._set(self.default(thread), "is_default", False)
             self._set(session, "is_default", True)
 
-    def request_clear(self, session: Session) -> None:
-        self._set(session, "clearing", True)
+    def set_handing_off(self, session: Session, wanted: bool) -> None:
+        self._set(session, "handing_off", wanted)
+
+    def request_clear(self, session: Session, note: str | None = None) -> None:
+        statement = "UPDATE sessions SET clearing = 1, note = ? WHERE id = ?"
+        self._database.change(statement, note, session.id)
 
     def retire(self, session: Session) -> None:
         self._database.change("UPDATE sessions SET retired = 1, is_default = 0, clearing = 0 WHERE id = ?", session.id)
@@ -121,4 +129,6 @@ def _session(thread: Thread, row: sqlite3.Row) -> Session:
         retired=bool(row["retired"]),
         clearing=bool(row["clearing"]),
         collection_failed=bool(row["collection_failed"]),
+        handing_off=bool(row["handing_off"]),
+        note=row["note"],
     )

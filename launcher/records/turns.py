@@ -16,6 +16,8 @@ from launcher.records.threads import Thread
 class TurnKind(StrEnum):
     MESSAGE = "message"
     COMPACT = "compact"
+    HANDOFF = "handoff"
+    """The agent writes a note for its successor."""
     TERMINAL = "terminal"
     """A person has the harness's own terminal UI open."""
     UNASKED = "unasked"
@@ -73,6 +75,11 @@ class Turns:
         """The earlier turn that a queued message goes on with."""
         number = self._database.value("SELECT continues FROM unread WHERE message_id = ?", message.id)
         return self.get(thread, number) if number else None
+
+    def has_answered(self, thread: Thread, session: Session) -> bool:
+        query = "SELECT 1 FROM turns WHERE thread_id = ? AND session = ? AND outcome = ? AND kind = ?"
+        latest_first = f"{query} ORDER BY number DESC LIMIT 1"
+        return bool(self._database.row(latest_first, thread.id, session.id, Outcome.ANSWERED, TurnKind.MESSAGE))
 
     def last_with_message(self, thread: Thread) -> Turn | None:
         query = "SELECT * FROM turns WHERE thread_id = ? AND message IS NOT NULL ORDER BY number DESC LIMIT 1"

@@ -12,7 +12,7 @@ DEFAULT_ROLE = "coder"
 _PROMPTS = {page.stem: page.read_text() for page in Path(__file__).parent.glob("*.md")}
 _EVERYONES_TOOLS = ("list_tasks", "get_task", "sync")
 _BUILT_IN = {
-    "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "close_task"),
+    "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "handoff", "close_task"),
     "coder": (),
     "tester": ("sessions",),
 }
@@ -23,6 +23,7 @@ class Role:
     name: str
     prompt: str
     tools: frozenset[str]
+    handoff: config.Handoff | None
     harness: str | None
     model: str | None
 
@@ -36,5 +37,6 @@ def find_role(configured: dict[str, config.Role], name: str) -> Role:
     added = configured.get(name, config.Role())
     shipped = [_PROMPTS[page] for page in ("common", *{name} & _BUILT_IN.keys())]
     prompt = "\n".join([*shipped, *([added.prompt.text] if added.prompt else [])])
-    tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *added.tools))
-    return Role(name, prompt, tools, added.harness, added.model)
+    for_reach = ("send", "threads") if added.reach == "project" else ()
+    tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *for_reach, *added.tools))
+    return Role(name, prompt, tools, added.handoff, added.harness, added.model)

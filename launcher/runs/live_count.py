@@ -5,13 +5,15 @@ from itertools import count
 
 import trio
 
+from launcher.contract.views import Compactions
 from launcher.waiting import Signal
 
 
 class LiveCount:
-    def __init__(self, collect: Callable[[], Awaitable[bool]]) -> None:
+    def __init__(self, collect: Callable[[], Awaitable[bool]], read: Callable[[], Awaitable[Compactions]]) -> None:
         """`collect` makes one collection, and returns whether another could get further."""
         self._collect = collect
+        self._read = read
         self._announced = 0
         self._counted = 0
         self._over = False
@@ -21,6 +23,10 @@ class LiveCount:
         """The harness has compacted, or may have."""
         self._announced += 1
         self._changed.fire()
+
+    async def so_far(self) -> int:
+        """How many compactions the ledger has. Where the count is not exact, there may be more."""
+        return (await self._read())["count"] or 0
 
     async def caught_up(self, seconds: float) -> None:
         """Wait, for so long at most, until every compaction that was announced is in the ledger."""

@@ -48,6 +48,8 @@ class RunPlan:
     role: Role
     turn_seconds: float
     repeat_limit: int
+    handoff_after: int
+    """How many compactions call for a handoff. 0 is never."""
     allow_hosts: list[str]
     setup: str | None
     cautions: list[str]
@@ -118,6 +120,7 @@ class Planner:
             role=role,
             turn_seconds=settings.config.turn_seconds,
             repeat_limit=settings.config.repeat_limit,
+            handoff_after=(role.handoff or settings.config.handoff).after_compactions,
             allow_hosts=hosts,
             setup=project.setup,
             cautions=cautions(settings, thread.harness, installation),

@@ -1,11 +1,15 @@
 """A run, in order."""
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
+import trio
+
 from launcher.config.settings import LiveSettings
 from launcher.contract.events import EventKind
+from launcher.contract.refusal import Refusal
 from launcher.gateway.models import Providers
 from launcher.gateway.server import Gateway, Route
 from launcher.records import Records
@@ -62,7 +66,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                 await collect()
                 async with start_runner(plan.sandbox, hold=[lock]) as link:
                     _record_spawn(records, run, link)
-                    run.harness = Harness(run, records, LiveCount(partial(collect, live=True)))
+                    count = LiveCount(partial(collect, live=True), partial(services.counts.read, session))
+                    run.harness = Harness(run, records, count)
                     await serve(run, link, records, services.dispatcher, _gateway_for(services, run, secret))
             except Exception as error:
                 run.fail(error)
@@ -70,6 +75,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                 remove_stale_git_locks(thread)
                 await collect()  # This is shielded, and never fails.
                 record_exit(records, thread, run.id, _settle_ending(run, link), run.status)
+            with trio.CancelScope(shield=True), suppress(Refusal):  # On a full disk, the next run does it.
+                await current_session(records, services.counts, thread)  # This finishes a handoff.
 
 
 def _gateway_for(services: RunServices, run: Run, key: str | None) -> Gateway:

@@ -58,8 +58,8 @@ def ask_to_go_on(records: Records, thread: Thread, turn: Turn) -> None:
     """Queue the request. Its answer goes to whoever was waiting for that of the turn."""
     assert turn.message
     first = records.messages.get(turn.message)
-    owner_waits = first.kind is Kind.REQUEST and first.sender.id == thread.owner_id
-    sender = records.threads.get(thread.owner_id) if owner_waits and thread.owner_id else None
+    named = records.threads.find(first.sender.name) if first.kind is Kind.REQUEST else None
+    sender = named if named and named.id == first.sender.id else None
     what = (
         _CUT_OFF if turn.outcome is Outcome.CUT_OFF else f"Your last turn did not finish: it ended as {turn.outcome}."
     )

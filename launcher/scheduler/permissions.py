@@ -7,6 +7,9 @@ from launcher.records.threads import Standing, Thread
 MAX_OWNED = 64
 MAX_QUEUED = 100
 """An agent may send nothing more to a thread that has this many messages waiting."""
+MAX_TO_PEER = 25
+"""So many requests may go to a thread that the sender does not own, until a person next writes to either of them.
+Two agents that can reach each other would otherwise be able to talk for ever."""
 
 
 def check_may_launch(records: Records, agent: Thread, *, adds_one: bool = True) -> None:
@@ -20,7 +23,19 @@ def check_may_send(records: Records, agent: Thread, thread: Thread) -> None:
     """A message to a stopped or failed thread resumes it, which counts as a launch."""
     if records.messages.unread_count(thread.id) >= MAX_QUEUED:
         raise Refusal(Code.LIMIT_REACHED, f"{thread.name} has {MAX_QUEUED} messages waiting. Wait for its answers.")
+    if thread.owner_id != agent.id:
+        _check_may_send_to_peer(records, agent, thread)
     if thread.standing is Standing.STOPPED_BY_HUMAN:
         raise Refusal(Code.FORBIDDEN, f"A human stopped {thread.name}, so only a human can start it again.")
     if not thread.active:
         check_may_launch(records, agent, adds_one=thread.stopped)
+
+
+def _check_may_send_to_peer(records: Records, agent: Thread, thread: Thread) -> None:
+    if thread.id == agent.id:
+        raise Refusal(Code.FORBIDDEN, "A thread cannot send to itself.")
+    if not thread.active:
+        raise Refusal(Code.FORBIDDEN, f"{thread.name} is not running, and only {thread.owner} can start it again.")
+    if records.messages.requests_since_a_person_wrote(agent, thread) >= MAX_TO_PEER:
+        problem = f"{agent.name} has sent {thread.name} {MAX_TO_PEER} messages since a person last wrote to either."
+        raise Refusal(Code.LIMIT_REACHED, f"{problem} Settle the matter without it, or ask the person.")

@@ -2,16 +2,19 @@
 
 from contextlib import suppress
 
+from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.records.turns import TurnKind
 from launcher.runs.clearing import current_session
 from launcher.runs.counts import Counts
 from launcher.runs.ending import Cause, Ending
+from launcher.scheduler import handoff
 from launcher.scheduler.machine import ThreadMachine
-from launcher.scheduler.scheduler import Scheduler
-from launcher.scheduler.states import Phase
+from launcher.scheduler.scheduler import Actor, Scheduler
+from launcher.scheduler.states import Event, Phase
 from launcher.workspaces.lock import WorkspaceLocks
 
 
@@ -34,6 +37,25 @@ class SessionChanges:
                 successor = await current_session(self._records, self._counts, thread)
         await _restart(machine, was_up)
         return successor
+
+    async def hand_off(self, thread: Thread) -> Session:
+        """Clear it once its agent has written a note, after the turn that is under way. Returns the successor."""
+        async with self._scheduler.visit(thread) as run:
+            end = await self._scheduler.take_turn(run, TurnKind.HANDOFF, handoff.ask_for_note)
+        if not (end and end.outcome is Outcome.ANSWERED):
+            advice = "Try again, or clear it without --handoff."
+            raise Refusal(Code.HANDOFF_FAILED, f"{handoff.failure(thread, end.text if end else run.ending)}. {advice}")
+        successors = (each for each in self._records.sessions.of(thread) if each.predecessor == run.session.id)
+        if successor := next(successors, None):
+            return successor
+        raise Refusal(Code.STORAGE_FAILED, "The note is written, but the disk is full. The next run finishes the job.")
+
+    def ask_to_hand_off(self, thread: Thread, by: Actor) -> None:
+        """A stopped thread does it when it is next resumed."""
+        with self._records.transaction():
+            by.confirm()
+            self._records.sessions.set_handing_off(self._records.sessions.default(thread), True)
+        self._scheduler.machine(thread).handle(Event.NEWS)
 
     async def use(self, thread: Thread, name: str) -> None:
         """Make the session with this id or name the default."""

@@ -16,8 +16,10 @@ from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn, TurnKind
 from launcher.records.waits import Reason
+from launcher.runs.ending import Cause, Ending
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
+from launcher.scheduler import handoff
 from launcher.scheduler.budgets import exhausted
 from launcher.scheduler.continuing import prompt_for
 from launcher.scheduler.results import record_end, record_unreadable_state
@@ -32,6 +34,8 @@ class DueTurn:
     kind: TurnKind
     work: Work
     message: Message | None = None
+    is_awaited: bool = False
+    """Whether a person's command waits to hear how it went."""
     began: bool = False
     over: trio.Event = field(default_factory=trio.Event)
     end: TurnEnd | None = None
@@ -46,7 +50,7 @@ class TurnQueue:
 
     async def take(self, run: Run, kind: TurnKind, work: Work, announce: Callable[[], None]) -> TurnEnd | None:
         """Queue a turn that a person asks for, ahead of the messages, and wait for it. None if the run ends first."""
-        self._asked_for.append(due := DueTurn(kind, work))
+        self._asked_for.append(due := DueTurn(kind, work, is_awaited=True))
         try:
             announce()
             await run.changed.until(lambda: due.began or run.ending)
@@ -63,6 +67,8 @@ class TurnQueue:
             return DueTurn(TurnKind.UNASKED, lambda run: run.harness.work(None))
         if run and self._asked_for:
             return self._asked_for[0]
+        if takes_messages and handoff.is_wanted(self._records, thread) and not exhausted(self._records, thread):
+            return DueTurn(TurnKind.HANDOFF, handoff.ask_for_note)
         if not (takes_messages and (message := self._records.messages.next_for(thread))):
             return None
         if why := exhausted(self._records, thread):  # Past a budget, requests fail and results wait.
@@ -80,12 +86,17 @@ class TurnQueue:
         return DueTurn(TurnKind.MESSAGE, partial(self._deliver, message), message)
 
     async def _deliver(self, message: Message, run: Run) -> TurnEnd | StateUnreadable | None:
-        text = prompt_for(self._records, run, message)
-        return await run.harness.work(orders.Turn(message.id, message.sender.name, message.at, message.kind, text))
+        text, note = prompt_for(self._records, run, message), handoff.note_for(self._records, run)
+        return await run.harness.work(
+            orders.Turn(message.id, message.sender.name, message.at, message.kind, text, note)
+        )
 
     def begin(self, run: Run, due: DueTurn, report: Callable[[Event], None]) -> None:
         """Record the turn, and start its work. `report` is told how it went, unless the run ends first."""
-        turn = self._records.turns.begin(run.thread, run.session, run.id, due.kind, due.message)
+        with self._records.transaction():
+            turn = self._records.turns.begin(run.thread, run.session, run.id, due.kind, due.message)
+            if due.kind is TurnKind.HANDOFF:
+                self._records.sessions.set_handing_off(run.session, False)
         if due in self._asked_for:
             self._asked_for.remove(due)
         due.began, self.unanswered = True, due.message
@@ -95,6 +106,7 @@ class TurnQueue:
     async def _perform(self, run: Run, turn: Turn, due: DueTurn, report: Callable[[Event], None]) -> None:
         try:
             end = await due.work(run)
+            is_worn = due.kind is not TurnKind.HANDOFF and await handoff.count_calls_for_one(run)
         finally:
             run.harness.close_turn()
             due.over.set()
@@ -109,8 +121,14 @@ class TurnQueue:
                 record_unreadable_state(self._records, thread, run.id, turn, due.message, end.code)
             elif end:
                 self._records.turns.end(turn, Outcome.FAILED)
+            if is_worn:
+                self._records.sessions.set_handing_off(run.session, True)
+            if due.kind is TurnKind.HANDOFF and isinstance(end, TurnEnd):
+                handoff.record_note(self._records, thread, run.session, end, is_awaited=due.is_awaited)
 
         self._records.eventually(write)
+        if due.kind is TurnKind.HANDOFF and isinstance(end, TurnEnd) and end.outcome is Outcome.ANSWERED:
+            run.end(Ending(Cause.SESSION_CHANGE))
         if end is not None:
             due.end, self.unanswered = end if isinstance(end, TurnEnd) else None, None
             postponed = isinstance(end, StateUnreadable) and due.message and due.message.kind is Kind.RESULT

@@ -14,7 +14,7 @@ from launcher.rpc.dispatch import verb
 from launcher.runs.mounts import working_directory
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.sessions import SessionChanges
-from launcher.verbs.checks import reach
+from launcher.verbs.checks import actor_of, reach
 from launcher.verbs.views import Views, for_caller
 
 COUNT_SECONDS = 30
@@ -66,6 +66,19 @@ class SessionVerbs:
         """Retires the default session for an empty successor, which takes over the run and the queue."""
         thread = self._records.threads.named(params.thread)
         return await self._views.session(thread, await self._changes.clear(thread))
+
+    @verb("session.handoff", Access.WRITE, waits=True)
+    async def hand_off(self, call: Call, params: OnThread) -> views.Session:
+        """Has the agent write a note, after the turn that is under way, and then clears. The successor gets the
+        note with its first turn. If there is no note, nothing is cleared."""
+        thread = self._records.threads.named(params.thread)
+        return await self._views.session(thread, await self._changes.hand_off(thread))
+
+    @verb(None, Access.WRITE, tool=tools.HANDOFF)
+    async def ask_to_hand_off(self, call: Call, params: OnThread) -> dict[str, object]:
+        thread = reach(call.caller, self._records.threads, params.thread)
+        self._changes.ask_to_hand_off(thread, actor_of(call, self._records.threads))
+        return {"thread": thread.name, "handingOff": True}
 
     @verb("thread.compact", Access.WRITE, waits=True)
     async def compact(self, call: Call, params: OnThread) -> views.Thread:

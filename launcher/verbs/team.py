@@ -70,7 +70,7 @@ class TeamVerbs:
 
     @verb(None, Access.WRITE, tool=tools.SEND)
     async def send(self, call: Call, params: tools.Send) -> dict[str, object]:
-        thread = reach(call.caller, self._records.threads, params.thread)
+        thread = reach(call.caller, self._records.threads, params.thread, also_any=self._reaches_project(call))
         return {"message": await self._scheduler.send(thread, params.text, actor_of(call, self._records.threads))}
 
     @verb(None, Access.WRITE, tool=tools.STOP)
@@ -82,5 +82,14 @@ class TeamVerbs:
     @verb(None, Access.READ, tool=tools.THREADS)
     async def threads(self, call: Call, params: Params) -> list[dict[str, object]]:
         caller, threads = call.caller, self._records.threads
-        found = threads.owned_by(threads.get(caller.thread_id)) if caller.thread_id else threads.all(caller.project)
+        if caller.thread_id and not self._reaches_project(call):
+            found = threads.owned_by(threads.get(caller.thread_id))
+        else:
+            found = [thread for thread in threads.all(caller.project) if thread.id != caller.thread_id]
         return [for_caller(caller, view) for view in await self._views.threads(found)]
+
+    def _reaches_project(self, call: Call) -> bool:
+        """This follows the config as it stands, so that a person can take the right away from an agent that runs."""
+        agent = call.caller.agent
+        role = self._settings.current.config.roles.get(agent.role) if agent else None
+        return role is not None and role.reach == "project"

@@ -45,6 +45,7 @@ class Views:
             "usage": self._records.spend.of_session(session),
             "store": str(session.store),
             "compactions": await self._counts.shown(thread, session),
+            "note": session.note,
         }
 
     async def _thread(self, thread: Thread, session: Session) -> views.Thread:

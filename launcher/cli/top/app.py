@@ -109,7 +109,9 @@ class Top(App[Refusal]):
         self._ask("Message to {}", lambda client, name, text: client.send(name, text))
 
     def action_clear(self) -> None:
-        self._ask("Clear the memory of {}? Type yes", lambda client, name, text: text == "yes" and client.clear(name))
+        ways = {"yes": Client.clear, "note": Client.hand_off}
+        question = "Clear the memory of {}? Type yes, or note to have it write one for its successor first"
+        self._ask(question, lambda client, name, text: text in ways and ways[text](client, name))
 
     def action_interrupt(self) -> None:
         self._act(self.selected, Client.interrupt)

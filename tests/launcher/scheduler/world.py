@@ -156,9 +156,10 @@ class World:
             setup=None,
             is_subscribed=False,
             repeat_limit=10,
+            handoff_after=0,
         )
         run.id = self.records.runs.open(run.thread, run.session)
-        run.harness = Harness(run, self.records, LiveCount(None))
+        run.harness = Harness(run, self.records, LiveCount(None, None))
         try:
             if run.thread.name in self.broken_sandboxes:
                 return run.fail(self.broken_sandboxes[run.thread.name])
