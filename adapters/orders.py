@@ -67,6 +67,8 @@ class Turn(NamedTuple):
     sent: str
     kind: str
     text: str
+    note: str | None = None
+    """What the session before this one wrote for it."""
     images: Mapping[str, str] = {}
     """The media type of each image that goes with it, by its path."""
 
