@@ -141,7 +141,7 @@ def test_steering_and_cancelling_from_the_command_line(mosaic):
 def test_a_harness_that_cannot_be_steered_gets_the_message_next(mosaic):
     script = f'case "$MOSAIC_REQUEST" in *HOLD) {WAIT_FOR_GO};; esac'
     mosaic.configure(harnesses={"plain": {"adapter": "command", "command": ["sh", "-c", script]}})
-    mosaic.configure(roles={"peer": {"prompt": "Talk", "tools": ["send"], "reach": "project"}})
+    mosaic.configure(roles={"peer": {"tools": ["send"], "reach": "project"}})
     mosaic("start", "pm", "--role", "pm")
     coder = mosaic.tool("pm", "launch", name="t", role="coder", harness="plain", message="HOLD")
     reach_tool(workspace := Path(mosaic.thread("t")["workspace"]))
