@@ -7,7 +7,7 @@ from typing import NamedTuple, Protocol
 
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import HarnessReport, ToolCall, ToolEnded
+from adapters.reports import HarnessReport, ToolCall, ToolEnded, end_of_output, start_of_input
 
 ANTHROPIC_MESSAGES = "anthropic-messages"
 OPENAI_COMPLETIONS = "openai-completions"
@@ -112,8 +112,17 @@ class Adapter(NamedTuple):
 def tool_call(name: str, arguments: Json, call: str) -> ToolCall:
     """Summarise a tool call in one line: its command, path or pattern if it has one, or else all its arguments."""
     main_arguments = (arguments[key] for key in ("command", "file_path", "path", "pattern") if key in arguments)
-    subject = next(main_arguments, None) or json.dumps(arguments, ensure_ascii=False)
-    return ToolCall(name[:100], " ".join(str(subject)[:400].split())[:200], call)
+    whole = json.dumps(arguments, ensure_ascii=False)
+    subject = next(main_arguments, None) or whole
+    return ToolCall(name[:100], " ".join(str(subject)[:400].split())[:200], call, start_of_input(whole))
+
+
+def _text_of(content: object) -> str:
+    """Return the text of a tool's result, which is a string or a list of blocks. An image becomes `[image]`."""
+    if not isinstance(content, list):
+        return str(content or "")
+    blocks = (block for block in content if isinstance(block, dict))
+    return "\n".join(str(block.get("text", f"[{block.get('type')}]")) for block in blocks)
 
 
 def digest(*parts: object) -> str:
@@ -132,9 +141,10 @@ class RunningCalls:
         self._digests[call] = digest(name, arguments)
         return tool_call(name, arguments, call)
 
-    def end(self, call: str, result: object) -> Iterator[ToolEnded]:
+    def end(self, call: str, result: object, failed: bool, content: object) -> Iterator[ToolEnded]:
+        """`result` is the form of `content` that is compared, without what differs from call to call."""
         if begun := self._digests.pop(call, None):
-            yield ToolEnded(call, digest(begun, result))
+            yield ToolEnded(call, digest(begun, result), failed, end_of_output(_text_of(content)))
 
 
 def merged(base: Json, overrides: Json) -> Json:

@@ -245,7 +245,8 @@ class ClaudeDriver:
             case {"type": "user", "message": {"content": list(blocks)}}:
                 for result in (block for block in blocks if block["type"] == "tool_result"):
                     content = _SPILL_FILE.sub("", json.dumps(result.get("content")))
-                    yield from self._calls.end(result["tool_use_id"], content)
+                    failed = bool(result.get("is_error"))
+                    yield from self._calls.end(result["tool_use_id"], content, failed, result.get("content"))
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self._resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" else None
             case {"type": "system", "subtype": "init", "session_id": str(name)}:

@@ -170,7 +170,8 @@ class PiDriver:
             case {"type": "tool_execution_start", "toolName": str(name), "args": dict(arguments)}:
                 yield self._calls.begin(str(event["toolCallId"]), name, arguments)
             case {"type": "tool_execution_end", "toolCallId": str(call), "result": dict(result)}:
-                yield from self._calls.end(call, _SPILL_FILE.sub("", json.dumps(result.get("content"))))
+                content, failed = result.get("content"), bool(event.get("isError"))
+                yield from self._calls.end(call, _SPILL_FILE.sub("", json.dumps(content)), failed, content)
             case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
                 self._outcome = _outcome_of(message)
                 yield from self._usage(message["usage"], context=None)

@@ -25,10 +25,10 @@ class PlainDriver:
         match event:
             case {"Text": {"text": str(text)}}:
                 yield Text(text)
-            case {"ToolCall": {"name": str(name), "summary": str(summary), "call": str(call)}}:
-                yield ToolCall(name, summary, call)
-            case {"ToolEnded": {"call": str(call), "digest": str(digest)}}:
-                yield ToolEnded(call, digest)
+            case {"ToolCall": {"name": str(name), "summary": str(summary), "call": str(call), "input": str(given)}}:
+                yield ToolCall(name, summary, call, given)
+            case {"ToolEnded": {"call": str(call), "digest": str(digest), "failed": bool(bad), "output": str(text)}}:
+                yield ToolEnded(call, digest, bad, text)
             case {"Compacted": _}:
                 yield Compacted(None)
             case {"Finished": {"ok": bool(ok), "text": str(text)}}:

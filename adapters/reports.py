@@ -4,6 +4,18 @@ from typing import NamedTuple
 
 MAX_TEXT_BYTES = 4 << 20
 """The largest size of a message or an answer."""
+INPUT_CHARACTERS = 4000
+OUTPUT_CHARACTERS = 2000
+
+
+def start_of_input(text: str) -> str:
+    """Return as much of a tool call's input as is kept."""
+    return text if len(text) <= INPUT_CHARACTERS else f"{text[: INPUT_CHARACTERS - 5]}[...]"
+
+
+def end_of_output(text: str) -> str:
+    """Return as much of a tool call's output as is kept."""
+    return text if len(text) <= OUTPUT_CHARACTERS else f"[...]{text[5 - OUTPUT_CHARACTERS :]}"
 
 
 class Ready(NamedTuple):
@@ -30,6 +42,8 @@ class ToolCall(NamedTuple):
     summary: str
     call: str = ""
     """The harness's id for the call. It is empty for `retry`, which is only for display and never ends."""
+    input: str = ""
+    """The start of its arguments, as JSON if the harness has them in that form."""
 
 
 class ToolEnded(NamedTuple):
@@ -38,6 +52,9 @@ class ToolEnded(NamedTuple):
     call: str
     digest: str
     """A short hash of the tool's name, input and result. The same call with the same result gives the same hash."""
+    failed: bool = False
+    output: str = ""
+    """The end of the text that the model was given as the result."""
 
 
 class ProviderTrouble(NamedTuple):

@@ -11,7 +11,16 @@ from adapters.adapter import digest
 from adapters.lines import encode
 from adapters.programs.memory_file import memory_file
 from adapters.programs.turns import Turns, tell
-from adapters.reports import MAX_TEXT_BYTES, Compacted, Finished, Text, ToolCall, ToolEnded
+from adapters.reports import (
+    MAX_TEXT_BYTES,
+    Compacted,
+    Finished,
+    Text,
+    ToolCall,
+    ToolEnded,
+    end_of_output,
+    start_of_input,
+)
 from adapters.request import now
 
 _HEADER = re.compile(r"^Message \d+ from \S+, sent \S+, class (\w+):\n\n", re.MULTILINE)
@@ -66,16 +75,17 @@ class Stub:
             raise Failed(f"{word[:50]} is not one of the stub's directives")
         return self._directives[word](argument) if word else ""
 
-    def _call(self, name: str, argument: str, tool: Callable[[str], str]) -> str:
-        call, result = os.urandom(4).hex(), None
-        tell(ToolCall(name, argument[:200], call))
+    def _call(self, name: str, argument: str, tool: Callable[[str], tuple[str, bool]]) -> str:
+        """`tool` returns its output, and whether it failed."""
+        call, result, failed = os.urandom(4).hex(), "", True
+        tell(ToolCall(name, argument[:200], call, start_of_input(argument)))
         try:
-            result = tool(argument)
+            result, failed = tool(argument)
             return result
         finally:
-            tell(ToolEnded(call, digest(name, argument, result)))
+            tell(ToolEnded(call, digest(name, argument, result), failed, end_of_output(result)))
 
-    def _shell(self, command: str) -> str:
+    def _shell(self, command: str) -> tuple[str, bool]:
         import subprocess  # This and the tool client are imported late, which saves a quarter of the start-up.
 
         with memory_file() as output:
@@ -86,15 +96,16 @@ class Stub:
                 stderr=output,
                 process_group=0,
             )
-            self._turns.finish(shell)
-            return os.pread(output.fileno(), MAX_TEXT_BYTES + 1, 0).decode(errors="replace")
+            status = self._turns.finish(shell)
+            return os.pread(output.fileno(), MAX_TEXT_BYTES + 1, 0).decode(errors="replace"), status != 0
 
     def _tool(self, argument: str) -> str:
         from adapters.programs.tool_client import call_tool
 
-        def ask(arguments: str) -> str:
+        def ask(arguments: str) -> tuple[str, bool]:
             reply = call_tool(name, json.loads(arguments or "{}"))
-            return str(reply["error"]["data"]["code"]) if "error" in reply else json.dumps(reply["result"])
+            failed = "error" in reply
+            return str(reply["error"]["data"]["code"]) if failed else json.dumps(reply["result"]), failed
 
         name, _, arguments = argument.partition(" ")
         return self._call(name, arguments, ask)

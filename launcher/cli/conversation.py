@@ -12,6 +12,8 @@ from launcher.cli.output import inert
 
 MAX_SHOWN = 20_000
 """The most characters of one message that are shown. `mosaic log` has the rest."""
+FAILURE_LINES = 3
+"""How many of its last lines are shown of a tool call that failed. Of any other call, only the last line is."""
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -24,15 +26,23 @@ class Conversation:
         """What the agent has said since its last finished block of Markdown."""
         self._thread = thread
         self._said = ""
+        self._call_above: str | None = None
+        """The heading of the tool call that was shown last, while nothing else has followed it."""
 
     def hear(self, method: str, params: dict[str, Any]) -> Iterator[RenderableType]:
+        call_above = self._call_above
+        if method != "threads":
+            self._call_above = _heading(params) if method == "tool" else None
         if method == "text":
             self.pending += params["text"]
             self._said = (self._said + params["text"])[-MAX_SHOWN:]
             yield from self._flush(_end_of_last_block(self.pending))
         elif method == "tool":
             yield from self._flush()
-            yield Text(inert(f"  {params['name']}: {params['summary']}"), "dim", no_wrap=True, overflow="ellipsis")
+            yield _one_line(_heading(params), "cyan")
+        elif method == "tool_end":
+            yield from self._flush()
+            yield from _call_end(params, is_below_its_call=call_above == _heading(params))
         elif method == "progress":
             yield plain(params["text"].rstrip(), "dim")
         elif method == "row" and params["from"] == self._thread and params["class"] == "RESULT":
@@ -59,6 +69,25 @@ class Conversation:
             yield _markdown(block)
             if end:
                 yield Text()
+
+
+def _heading(call: dict[str, Any]) -> str:
+    return f"  {call['name'].removeprefix('mcp__mosaic__')}: {call['summary']}"
+
+
+def _call_end(call: dict[str, Any], is_below_its_call: bool) -> Iterator[Text]:
+    """Calls can run side by side, so an end that does not stand below its own call names it again."""
+    lines = [line for line in call["text"].split("\n") if line.strip()]
+    if not is_below_its_call and (lines or call["failed"]):
+        yield _one_line(f"{_heading(call)} (ended)", "dim cyan")
+    if call["failed"]:
+        yield from (_one_line(f"    ✗ {line}", "red") for line in lines[-FAILURE_LINES:] or ["failed"])
+    elif lines:
+        yield _one_line(f"    {'… ' * (len(lines) > 1)}{lines[-1]}", "dim")
+
+
+def _one_line(text: str, style: str) -> Text:
+    return Text(inert(text.rstrip()).replace("\n", " "), style, no_wrap=True, overflow="ellipsis")
 
 
 def _end_of_last_block(text: str) -> int:

@@ -6,6 +6,7 @@ import sys
 
 from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
 from launcher.cli.output import BOLD, DIM, note, print_json, say, show, write
+from launcher.cli.tool_calls import show_call
 from launcher.client import Client
 from launcher.contract.refusal import Code, Refusal
 
@@ -115,19 +116,30 @@ def wait(args: Args) -> int:
     return answer.finish(connect().wait(args.message, answer))
 
 
-@command("log", THREAD, flag("--follow", "wait for more", "-f"), example="mosaic log fix -f")
+@command(
+    "log",
+    THREAD,
+    flag("--follow", "wait for more", "-f"),
+    flag("--tools", "show the agent's tool calls too, each with its input and the end of its output"),
+    example="mosaic log fix --tools -f",
+)
 def log(args: Args) -> None:
     """Show a thread's conversation, oldest first.
 
-    With both --follow and --json, prints one JSON value for each message.
+    With both --follow and --json, prints one JSON value for each message or tool call.
     """
-    rows = connect().log(args.thread, follow=args.follow, mark_seen=not args.json)
+    client = connect()
+    rows = (client.log_with_tools if args.tools else client.log)(
+        args.thread, follow=args.follow, mark_seen=not args.json
+    )
     if args.json and not args.follow:
         return print_json(list(rows))
     for row in rows:
         if args.json:
             print_json(row)
             sys.stdout.flush()
+        elif row["class"] == "TOOL":
+            show_call(row)
         else:
             show_row(row)
     return None

@@ -182,6 +182,31 @@ class Client:
     def log(self, thread: str, *, follow: bool = False, mark_seen: bool = False) -> Iterator[views.LogRow]:
         return self._pages("message.list", thread=thread, wait=follow, markSeen=mark_seen)
 
+    def tool_calls(self, thread: str, *, after: int = 0) -> Iterator[views.ToolCall]:
+        return self._pages("tool_call.list", after=after, thread=thread)
+
+    def log_with_tools(
+        self, thread: str, *, follow: bool = False, mark_seen: bool = False
+    ) -> Iterator[views.LogRow | views.ToolCall]:
+        """Messages and tool calls, oldest first. With `follow`, a call comes once it is over."""
+        from heapq import merge
+        from itertools import takewhile
+
+        after = after_call = 0
+        while True:
+            # Messages are read first, so that every call that led to an answer is among the calls.
+            rows = list(self._pages("message.list", after=after, thread=thread, markSeen=mark_seen))
+            found = self.tool_calls(thread, after=after_call)
+            calls = list(takewhile(lambda call: not follow or call["state"] != "running", found))
+            # Within one millisecond, a request comes before a call, and a result after it.
+            yield from merge(
+                rows, calls, key=lambda row: (row["at"], ("REQUEST", "TOOL", "RESULT").index(row["class"]))
+            )
+            if not follow:
+                return
+            after, after_call = rows[-1]["id"] if rows else after, calls[-1]["id"] if calls else after_call
+            self.call("log.wait", thread=thread, after=after, afterCall=after_call)
+
     def inbox(self) -> Iterator[views.LogRow]:
         """What no human has seen. From here on it counts as seen."""
         last = 0
@@ -296,8 +321,7 @@ class Client:
         task: views.Task = self.call(method, None, ref=ref, **params)
         return task
 
-    def _pages(self, method: str, cursor: str = "id", /, **params: object) -> Iterator[Any]:
-        after = 0
+    def _pages(self, method: str, cursor: str = "id", /, after: int = 0, **params: object) -> Iterator[Any]:
         while page := self.call(method, after=after, **params):
             yield from page
             after = page[-1][cursor]

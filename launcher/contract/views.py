@@ -120,6 +120,24 @@ LogRow = TypedDict(
 )
 
 
+ToolCall = TypedDict(
+    "ToolCall",
+    {
+        "id": int,
+        "at": str,
+        "class": Literal["TOOL"],
+        "turn": int,
+        "message": int | None,
+        "name": str,
+        "summary": str,
+        "input": str,
+        "state": Literal["running", "ok", "failed", "unfinished"],
+        "ended": str | None,
+        "output": str | None,
+    },
+)
+
+
 class Event(TypedDict):
     """Each kind adds keys of its own."""
 

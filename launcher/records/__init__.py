@@ -10,6 +10,7 @@ from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
 from launcher.records.tasks import Tasks
 from launcher.records.threads import Threads
+from launcher.records.tool_calls import ToolCalls
 from launcher.records.turns import Turns
 from launcher.records.waits import Waits
 
@@ -27,6 +28,7 @@ class Records:
         self.sessions = Sessions(self.database)
         self.messages = Messages(self.database, self.events)
         self.turns = Turns(self.database, self.messages)
+        self.tool_calls = ToolCalls(self.database)
         self.waits = Waits(self.database, self.events)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)

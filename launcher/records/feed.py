@@ -3,13 +3,14 @@
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from launcher.waiting import Signal
 
 BACKLOG_BYTES = 4 << 20
 """A watcher that falls further behind than this loses the oldest notices."""
+_JOINED_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,19 @@ class Watcher:
             self.fell_behind = True
         self._arrived.fire()
 
+    def put_joined(self, output: Output) -> None:
+        """Join a piece of text to the piece before it. Thousands of single words would push out a turn's tool calls."""
+        last = self._notices[-1] if self._notices else None
+        if (
+            isinstance(last, Output)
+            and last.method == output.method == "text"
+            and last.params["message"] == output.params["message"]
+            and len(last.params["text"]) < _JOINED_CHARACTERS
+        ):
+            self._size -= _size(self._notices.pop())
+            output = replace(output, params=output.params | {"text": last.params["text"] + output.params["text"]})
+        self.put(output)
+
     def copy_from(self, other: "Watcher") -> None:
         self._notices, self._size = other._notices.copy(), other._size
 
@@ -82,7 +96,8 @@ class Feed:
 
     def stream(self, output: Output) -> None:
         """Only the watchers of that one thread get output. Until `end_stream`, so does anyone who joins late."""
-        for watcher in (self._output_so_far[output.thread_id], *self._watchers.get(output.thread_id, ())):
+        self._output_so_far[output.thread_id].put_joined(output)
+        for watcher in self._watchers.get(output.thread_id, ()):
             watcher.put(output)
 
     def end_stream(self, thread_id: int) -> None:

@@ -10,6 +10,7 @@ from launcher.contract.outcomes import Outcome
 from launcher.records import Records
 from launcher.records.feed import Output
 from launcher.records.turns import Turn, TurnKind
+from launcher.runs.call_log import CallLog
 from launcher.runs.ending import Cause, Ending, crash
 from launcher.runs.live_count import LiveCount
 from launcher.runs.meter import Meter
@@ -32,6 +33,7 @@ class Harness:
         self.in_unasked_turn = False
         self.count = count
         self.meter = Meter(records, run.thread, run.session, harness_counts=run.plan.is_subscribed)
+        self.calls = CallLog(records, run.thread)
         self.provider: ProviderUse | None = None
         """None for a thread without a model."""
         self.throttle = Throttle(per_second=20, burst=200)
@@ -59,6 +61,7 @@ class Harness:
     def open_turn(self, record: Turn) -> None:
         self.turn = OpenTurn(record, self._run.plan.turn_seconds)
         self.meter.begin_turn()
+        self.calls.begin_turn()
         if self.provider:
             self.provider.begin_turn()
         if record.message:
@@ -124,7 +127,9 @@ class Harness:
                 self._stream("tool", name=name, summary=summary)
                 if turn:
                     turn.tool_began(call)
+                    self.calls.began(turn.record, report)
             case reports.ToolEnded(call, digest) if turn:
+                self.calls.ended(report)
                 repeats = turn.tool_ended(call, digest)
                 if run.plan.repeat_limit and repeats >= max(2, run.plan.repeat_limit):
                     why = f"it made the same tool call with the same result {repeats} times in a row (repeatLimit)"

@@ -99,9 +99,11 @@ class TurnQueue:
             run.harness.close_turn()
             due.over.set()
         settle = run.harness.meter.settlement()
+        keep_calls = run.harness.calls.settlement()
 
         def write() -> None:
             settle()
+            keep_calls()
             thread = self._records.threads.get(run.thread.id)
             if isinstance(end, TurnEnd):
                 record_end(self._records, thread, turn, due.message, end)

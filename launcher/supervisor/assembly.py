@@ -46,6 +46,7 @@ from launcher.verbs.start import StartVerbs
 from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
 from launcher.verbs.team import TeamVerbs
 from launcher.verbs.threads import ThreadVerbs
+from launcher.verbs.tool_calls import ToolCallVerbs
 from launcher.verbs.views import Views
 from launcher.verbs.watch import WatchVerbs
 from launcher.verbs.work import WorkVerbs
@@ -150,6 +151,7 @@ def _thread_verbs(
         ThreadVerbs(records, scheduler, removal, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
         WorkVerbs(records, scheduler, mirrors),
+        ToolCallVerbs(records, lifetime),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),
         MessageVerbs(records, scheduler, lifetime),

@@ -1,0 +1,16 @@
+-- What an agent ran in each turn. Unlike turns these go with their thread, because they quote its workspace.
+CREATE TABLE tool_calls (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    turn      INTEGER NOT NULL,
+    position  INTEGER NOT NULL,                               -- from 1, within the turn
+    began     TEXT NOT NULL,
+    name      TEXT NOT NULL,
+    summary   TEXT NOT NULL,
+    input     TEXT NOT NULL,
+    ended     TEXT,                                           -- NULL, like the next two, if no end was reported
+    failed    INTEGER,
+    output    TEXT,
+    UNIQUE (thread_id, turn, position)
+);
+CREATE INDEX tool_calls_by_thread ON tool_calls (thread_id);
