@@ -90,6 +90,8 @@ class Adapter(NamedTuple):
     transcripts: TranscriptFormat | None = None
     apis: tuple[str, ...] = ()
     """The model APIs that the harness speaks. If there are none, it needs no model but may be given any."""
+    efforts: tuple[str, ...] = ()
+    """The levels of reasoning effort that the harness knows, lowest first."""
     package: str | None = None
     """The harness's package name on npm."""
     tested: tuple[str, ...] = ()

@@ -56,6 +56,8 @@ class HarnessSpec(NamedTuple):
     """Whether the repository's settings that run programs or change the model apply."""
     version: str = ""
     """The harness's version, if it is known."""
+    effort: str = ""
+    """One of the adapter's `efforts`. It is empty when the harness should use its own default."""
 
 
 class Turn(NamedTuple):

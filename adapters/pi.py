@@ -75,7 +75,7 @@ def transcript_path(spec: HarnessSpec) -> str:
 def invoke(spec: HarnessSpec) -> Invocation:
     access = {"baseUrl": _gateway_url(spec), "apiKey": inside.PLACEHOLDER_KEY}
     provider = {**access, "modelOverrides": {spec.model: _overrides(spec.model_limits)}}
-    model = {**access, "provider": spec.provider, "id": spec.model, "api": spec.api}
+    model = {**access, "provider": spec.provider, "id": spec.model, "api": spec.api, "effort": spec.effort}
     # Left alone, Pi takes a model of Anthropic's or OpenAI's that is newer than itself for one like their default.
     # That is a better guess than a bare declaration, but `modelOverrides` does not apply to it.
     may_declare = (spec.provider, spec.api) not in _BUILT_IN or spec.model_limits
@@ -85,6 +85,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
             *spec.command,
             *(() if spec.interactive else ("--mode", "rpc")),
             *("--provider", spec.provider, "--model", spec.model),
+            *(("--thinking", spec.effort) if spec.effort else ()),
             # Without --session-dir, a workspace's own settings could move the transcripts.
             *("--session-dir", _SESSION_DIR, "--session", transcript_path(spec)),
             *_repository_options(spec.trusts_repository),
@@ -228,6 +229,7 @@ ADAPTER = Adapter(
     PiDriver,
     TRANSCRIPTS,
     apis=(ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES),
+    efforts=("off", "minimal", "low", "medium", "high", "xhigh", "max"),
     package="@earendil-works/pi-coding-agent",
     has_mcp=lambda version: not version.startswith("0."),
     has_handshake=True,

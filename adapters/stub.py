@@ -10,4 +10,4 @@ def invoke(spec: HarnessSpec) -> Invocation:
     return Invocation([*inside.python_command("adapters.programs.stub_agent"), pi.transcript_path(spec)])
 
 
-ADAPTER = Adapter(invoke, PlainDriver, pi.TRANSCRIPTS, external=False)
+ADAPTER = Adapter(invoke, PlainDriver, pi.TRANSCRIPTS, efforts=pi.ADAPTER.efforts, external=False)

@@ -14,11 +14,13 @@ const UNKNOWN = {
 
 export default function (pi) {
   const path = `${process.env.PI_CODING_AGENT_DIR}/mosaic-model.json`;
-  const { provider, id, api, baseUrl, apiKey } = JSON.parse(readFileSync(path, "utf8"));
+  const { provider, id, api, baseUrl, apiKey, effort } = JSON.parse(readFileSync(path, "utf8"));
   const known = getBuiltinModels(provider).find((model) => model.id === id);
   if (known?.api === api) return;
+  // Pi sends no effort to a model that does not reason. Whoever gives an effort says that this one does.
+  const assumed = { ...UNKNOWN, reasoning: Boolean(effort) && effort !== "off" };
   // Over another API a known model keeps its size, price and abilities, but not the quirks of Pi's usual API for it.
-  const { reasoning, input, cost, contextWindow, maxTokens } = known ?? UNKNOWN;
+  const { reasoning, input, cost, contextWindow, maxTokens } = known ?? assumed;
   const model = { id, name: id, reasoning, input, cost, contextWindow, maxTokens };
   pi.registerProvider(provider, { api, baseUrl, apiKey, models: [model] });
 }

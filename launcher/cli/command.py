@@ -82,7 +82,7 @@ GROUPS = {
     "Get work done": ("init", "start", "send", "ls", "top", "attach", "inbox", "stop"),
     "Review and take the work": ("diff", "pull", "sync", "rm"),
     "Run a team": ("task", "state", "launches", "budget", "mcp"),
-    "Look after a thread": ("interrupt", "resume", "wait", "log", "turns", "events"),
+    "Look after a thread": ("interrupt", "resume", "set", "wait", "log", "turns", "events"),
     "Reach into its sandbox": ("allow", "exec", "port", "open"),
     "Manage its memory": ("sessions", "compact", "clear", "scan"),
     "Set up and run Mosaic": ("doctor", "demo", "completion", "reload", "service", "serve", "shutdown", "fleet"),

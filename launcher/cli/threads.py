@@ -30,9 +30,12 @@ def show_thread(args: Args, thread: views.Thread) -> None:
     show(args.json, thread, f"{thread['name']} is {thread['state']}{why}")
 
 
+MODEL = Argument("--model", metavar="M", help="PROVIDER/ID")
+EFFORT = Argument("--effort", metavar="E", help="how hard the model thinks: low, medium, high, or another level")
 NEW_THREAD = (
     Argument("--harness", metavar="H", help="pi, claude, stub, or one from the config"),
-    Argument("--model", metavar="M", help="PROVIDER/ID"),
+    MODEL,
+    EFFORT,
     Argument("--role", metavar="R", help="coder (the default), pm, tester, or one from the config"),
     Argument("--project", metavar="P"),
     Argument("--from", metavar="REF|THREAD", help="begin the clone at a ref, or at another thread's commits"),
@@ -64,7 +67,7 @@ def start(args: Args) -> int:
     text = None if args.message is None else read_text(args.message)
     options = {
         name: getattr(args, name)
-        for name in ("harness", "model", "role", "project", "workspace", "store", "from", "budget")
+        for name in ("harness", "model", "effort", "role", "project", "workspace", "store", "from", "budget")
     }
     client = connect()
     repo = args.repo and os.path.expanduser(args.repo)
@@ -136,6 +139,19 @@ def budget(args: Args) -> None:
     """Set what a thread and those that it launches may spend in all."""
     thread = connect().set_budget(args.thread, args.usd, notes)
     show(args.json, thread, f"{args.thread} has spent ${thread['spent']:.2f} of ${args.usd:g}.")
+
+
+@command("set", THREAD, MODEL, EFFORT, example="mosaic set fix --model anthropic/claude-opus-5 --effort high")
+def set_model(args: Args) -> None:
+    """Change a thread's model or effort, from its next message on. Its memory stays.
+
+    A turn that is under way finishes first. Then the sandbox is started afresh, which ends whatever runs in it.
+    """
+    if args.model is None and args.effort is None:
+        raise UsageError("Give --model, --effort or both.")
+    thread = connect().set_model(args.thread, args.model, effort=args.effort, listener=notes)
+    choice = " with ".join(filter(None, (thread["model"], thread["effort"] and f"effort {thread['effort']}")))
+    show(args.json, thread, f"{args.thread} uses {choice} from its next message on.")
 
 
 @command("ls", Argument("--project", metavar="P", help="only this project's"), example="mosaic ls --json")

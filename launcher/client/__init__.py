@@ -127,6 +127,13 @@ class Client:
         changed: views.Thread = self.call("thread.budget", listener, thread=thread, usd=usd)
         return changed
 
+    def set_model(
+        self, thread: str, model: str | None = None, *, effort: str | None = None, listener: Listener | None = None
+    ) -> views.Thread:
+        """Change the model, the effort or both, from the thread's next message on. None leaves a value as it is."""
+        changed: views.Thread = self.call("thread.set", listener, thread=thread, model=model, effort=effort)
+        return changed
+
     def watch(self, listener: Listener, thread: str | None = None, *, history: int = 0, present: bool = False) -> None:
         """Hear of all threads, or of all that one says. Ends only by a refusal or with the connection."""
         self.call("watch", listener, thread=thread, history=history, present=present)

@@ -112,6 +112,7 @@ class Role(Section, frozen=True):
     tools: list[str] = []
     harness: str | None = None
     model: str | None = None
+    effort: str | None = None
 
 
 class Tracker(Section, frozen=True):

@@ -38,6 +38,7 @@ class NewAgent(Params, frozen=True, kw_only=True):
     )
     harness: Annotated[str | None, Meta(description="Leave it out unless you were told which")] = None
     model: Annotated[str | None, Meta(description="PROVIDER/ID. Leave it out unless you were told which")] = None
+    effort: Annotated[str | None, Meta(description="How hard it thinks, such as low or high. Usually left out")] = None
 
 
 class Launch(NewAgent, frozen=True, kw_only=True):

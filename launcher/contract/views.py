@@ -45,6 +45,7 @@ class Thread(TypedDict):
     owner: str
     harness: str
     model: str | None
+    effort: str | None
     workspace: str
     source: str | None
     task: str | None

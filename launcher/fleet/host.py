@@ -10,7 +10,7 @@ import re
 from launcher.client import Client, Code, Refusal, views
 from launcher.fleet.workflows import MAX_PAYLOAD_BYTES, Job
 
-START_OPTIONS = frozenset(("repo", "from", "harness", "model", "role", "project", "budget"))
+START_OPTIONS = frozenset(("repo", "from", "harness", "model", "effort", "role", "project", "budget"))
 
 _REMOTE = re.compile(r"(https?|ssh|git)://\w|\w[\w.-]*@\w[\w.-]*:(?!:)")
 

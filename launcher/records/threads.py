@@ -39,6 +39,7 @@ class Thread:
     adapter: str
     """The adapter of its latest run. The config may by now name another for its harness."""
     model: str | None
+    effort: str | None
     folder: ThreadFolder
     workspace: Path
     source: str | None
@@ -125,6 +126,11 @@ class Threads:
 
     def set_adapter(self, thread: Thread, adapter: str) -> None:
         self._database.change("UPDATE threads SET adapter = ?1 WHERE id = ?2 AND adapter != ?1", adapter, thread.id)
+
+    def set_model_and_effort(self, thread: Thread, model: str | None, effort: str | None) -> None:
+        """None leaves a value as it is."""
+        statement = "UPDATE threads SET model = coalesce(?, model), effort = coalesce(?, effort) WHERE id = ?"
+        self._database.change(statement, model, effort, thread.id)
 
     def set_budget(self, thread: Thread, budget: float) -> None:
         self._database.change("UPDATE threads SET budget = ? WHERE id = ?", budget, thread.id)

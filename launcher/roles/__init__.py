@@ -25,6 +25,7 @@ class Role:
     tools: frozenset[str]
     harness: str | None
     model: str | None
+    effort: str | None
 
 
 def find_role(configured: dict[str, config.Role], name: str) -> Role:
@@ -37,4 +38,4 @@ def find_role(configured: dict[str, config.Role], name: str) -> Role:
     shipped = [_PROMPTS[page] for page in ("common", *{name} & _BUILT_IN.keys())]
     prompt = "\n".join([*shipped, *([added.prompt.text] if added.prompt else [])])
     tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *added.tools))
-    return Role(name, prompt, tools, added.harness, added.model)
+    return Role(name, prompt, tools, added.harness, added.model, added.effort)

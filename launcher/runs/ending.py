@@ -19,6 +19,7 @@ class Cause(StrEnum):
     PARKED = "parked"
     SHUTDOWN = "shutdown"
     SESSION_CHANGE = "session-change"
+    MODEL_CHANGE = "model-change"
     WORKSPACE_REPLACED = "workspace-replaced"
     TIMEOUT = "timeout"
     INTERRUPT = "interrupt"
@@ -36,6 +37,7 @@ _EXPLANATIONS = {
     Cause.PARKED: "the turn waits for its provider",
     Cause.SHUTDOWN: "the supervisor was shut down",
     Cause.SESSION_CHANGE: "the thread's session was cleared or changed",
+    Cause.MODEL_CHANGE: "the thread's model or effort was changed",
     Cause.WORKSPACE_REPLACED: "another folder took the workspace's place",
     Cause.INTERRUPT: "interrupted, and the harness had to be ended",
     Cause.SUPERVISOR_DIED: "the supervisor died",

@@ -47,6 +47,7 @@ def harness_spec(
         provider_host=(urlsplit(provider.base_url).hostname or "") if provider else "",
         trusts_repository=settings.config.project(thread.project).trust_repo_settings,
         version=installation.version or "",
+        effort=thread.effort or "",
     )
 
 

@@ -20,6 +20,7 @@ from launcher.records.sessions import Session, Sessions
 from launcher.records.threads import Thread
 from launcher.roles import Role, find_role
 from launcher.runs import mounts
+from launcher.runs.efforts import check_effort
 from launcher.runs.environment import plain_environment, run_environment
 from launcher.runs.harness_spec import cautions, harness_spec
 from launcher.runs.installation import Installation, find_installation
@@ -71,11 +72,13 @@ class Planner:
     def _settings(self) -> Settings:
         return self._live_settings.current
 
-    def check(self, harness: str, model: str | None) -> Installation:
+    def check(self, harness: str, model: str | None, effort: str | None = None) -> Installation:
         """Refuses unless this machine has bwrap, the harness and the model's provider. Runs no key command."""
         self._bwrap()
         installation = find_installation(self._settings, harness)
         spoken = registry.load(installation.adapter).apis
+        if effort is not None:
+            check_effort(harness, installation.adapter, find_model(self._settings, model) if model else None, effort)
         if model is None:
             if spoken:
                 problem = f"The harness {harness} now needs a model, and the thread was started without one."
@@ -90,7 +93,7 @@ class Planner:
         return installation
 
     def plan(self, thread: Thread, session: Session) -> RunPlan:
-        settings, installation = self._settings, self.check(thread.harness, thread.model)
+        settings, installation = self._settings, self.check(thread.harness, thread.model, thread.effort)
         harness, project = settings.config.harnesses[thread.harness], settings.config.project(thread.project)
         role, sandbox = find_role(settings.config.roles, thread.role), project.sandbox
         model = find_model(settings, thread.model) if thread.model else None

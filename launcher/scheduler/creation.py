@@ -55,6 +55,7 @@ class NewThread:
     key: str | None = None
     allow_hosts: tuple[str, ...] = ()
     beginning: Beginning = field(default_factory=Beginning)
+    effort: str | None = None
     notes: tuple[str, ...] = ()
     """What the person is told if the thread can be made."""
 
@@ -81,7 +82,8 @@ class Creation:
     async def _create(self, new: NewThread, note: Note) -> Thread:
         self._check(new)
         harness, adapter, model = self._choose(new)
-        notes = cautions(self._settings, harness, self._planner.check(harness, model))
+        effort = self._choose_effort(new, adapter)
+        notes = cautions(self._settings, harness, self._planner.check(harness, model, effort))
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
         placed = self._root.thread(staged.path.name)
         try:
@@ -92,7 +94,7 @@ class Creation:
             await trio.lowlevel.checkpoint_if_cancelled()  # The owner may have been stopped an instant ago.
             self._check(new)  # A clone takes time, in which the name may have been taken.
             with self._records.transaction():
-                thread = self._record(staged, new, harness=harness, adapter=adapter, model=model)
+                thread = self._record(staged, new, harness=harness, adapter=adapter, model=model, effort=effort)
                 lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
             await self._jobs.delete(placed.path.rename(staged.path) if placed.path.exists() else staged.path)
@@ -152,6 +154,12 @@ class Creation:
         owners = owner.model if owner and owner.harness == harness else None
         usual = role.model or config.defaults.model or owners or USUAL_MODEL
         return harness, adapter, new.model or (usual if registry.load(adapter).apis else None)
+
+    def _choose_effort(self, new: NewThread, adapter: str) -> str | None:
+        """As asked for, else the role's. A role may also be used with a harness that has no levels."""
+        if new.effort is not None or not registry.load(adapter).efforts:
+            return new.effort
+        return find_role(self._settings.config.roles, new.role).effort
 
     async def _make_folders(self, folder: ThreadFolder, new: NewThread) -> AsyncIterator[str]:
         """Make the home and the workspace. Yields what the person should know about them."""

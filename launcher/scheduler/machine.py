@@ -218,12 +218,16 @@ class ThreadMachine:
                 parts.jobs.cancel_owned_by(self._id, Refusal(Code.CANCELLED, f"Given up, because {run.ending}."))
             case Effect.RUN_SETUP if run:
                 run.start_soon(lambda: self._set_up(run))
+            case Effect.START_HARNESS if run and not run.users and self._has_old_model(run):
+                run.end(Ending(Cause.MODEL_CHANGE))
             case Effect.START_HARNESS if run and not run.harness.is_started:
                 run.start_soon(run.harness.start)
             case Effect.BEGIN_TURN if run and self._due:
                 due, self._due = self._due, None
                 if due.message and parts.runtime.workspace_was_replaced(run.thread):
                     run.end(Ending(Cause.WORKSPACE_REPLACED))
+                elif due.message and self._has_old_model(run):
+                    run.end(Ending(Cause.MODEL_CHANGE))
                 else:
                     self.turns.begin(run, due, self.handle)
             case Effect.INTERRUPT_TURN if run:
@@ -238,6 +242,11 @@ class ThreadMachine:
             case Effect.MARK_FAILED:
                 why = str(ending) if run else f"its run died {MAX_DEATHS} times in a row, last because {ending}"
                 mark_failed(parts.records, self._id, why)
+
+    def _has_old_model(self, run: Run) -> bool:
+        """A run's harness, gateway and key are all set up for one model and effort, so a change needs a new run."""
+        thread = self._parts.records.threads.get(self._id)
+        return (thread.model, thread.effort) != (run.thread.model, run.thread.effort)
 
     def _look_for_work(self) -> Event:
         if self._callers:

@@ -69,6 +69,8 @@ class TurnQueue:
             self._records.eventually(partial(self._fail_requests, thread, why))
             return None
         wait = self._records.waits.of(thread.id)
+        if wait and thread.model and not thread.model.startswith(f"{wait.provider}/"):
+            wait = None  # The thread was given another provider's model while it waited.
         remaining = (wait.until or 0) - waiting.wall_time() if wait and wait.message == message.id else 0
         # Whoever sends a request wants to know now whether a provider that was given up on is back.
         if (

@@ -39,6 +39,7 @@ from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
+from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
@@ -149,6 +150,7 @@ def _thread_verbs(
     return [
         StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
         ThreadVerbs(records, scheduler, removal, budget_notes, shown),
+        ModelChoiceVerbs(services, scheduler, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
         WorkVerbs(records, scheduler, mirrors),
         ToolCallVerbs(records, lifetime),

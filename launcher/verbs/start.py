@@ -29,6 +29,7 @@ from launcher.workspaces.shared import hazards, is_repository, real_folder
 class Start(OnThread, frozen=True):
     harness: str | None = None
     model: str | None = None
+    effort: str | None = None
     role: str = DEFAULT_ROLE
     project: str | None = None
     repo: Word | None = None
@@ -105,6 +106,7 @@ class StartVerbs:
             source,
             workspace,
             store,
+            effort=params.effort,
             budget=params.budget,
             key=params.key,
             notes=tuple(notes),

@@ -61,6 +61,7 @@ class TeamVerbs:
             params.harness,
             params.model,
             source,
+            effort=params.effort,
             owner=owner,
             task=task.ref if task else None,
         )

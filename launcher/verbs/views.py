@@ -57,6 +57,7 @@ class Views:
             "owner": thread.owner,
             "harness": thread.harness,
             "model": thread.model,
+            "effort": thread.effort,
             "workspace": str(thread.workspace),
             "source": thread.source and without_credentials(thread.source),
             "task": thread.task,

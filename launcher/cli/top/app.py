@@ -209,6 +209,7 @@ class Top(App[Refusal]):
             thread["role"],
             thread["harness"],
             thread["model"],
+            thread["effort"] and f"effort {thread['effort']}",
             *hidden,
             budget,
             thread["compactions"]["reason"],

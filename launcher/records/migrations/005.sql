@@ -14,3 +14,5 @@ CREATE TABLE tool_calls (
     UNIQUE (thread_id, turn, position)
 );
 CREATE INDEX tool_calls_by_thread ON tool_calls (thread_id);
+
+ALTER TABLE threads ADD COLUMN effort TEXT;                   -- NULL: the harness's own default
