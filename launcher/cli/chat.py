@@ -14,7 +14,7 @@ from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.patch_stdout import patch_stdout
-from rich.console import Console, RenderableType
+from rich.console import Console, Group, RenderableType
 
 from launcher.cli.conversation import Conversation, plain
 from launcher.cli.figures import context_bar, cost_text, count_text
@@ -111,7 +111,8 @@ class Chat:
 
     def _show(self, renderable: RenderableType) -> None:
         with self._console.capture() as drawn:
-            self._console.print(renderable, width=os.get_terminal_size(1).columns)
+            # Outside a group, Rich would wrap a line that asks to be cut short.
+            self._console.print(Group(renderable), width=os.get_terminal_size(1).columns)
         sys.stdout.write(drawn.get())
 
     def _leave(self) -> None:

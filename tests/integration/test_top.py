@@ -26,7 +26,7 @@ def drive(mosaic, steps, size=(80, 24)):
 
 
 def test_the_tree_the_pane_and_every_key(mosaic, repo):
-    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    mosaic("start", "pm", "--role", "pm", "--repo", repo, "--effort", "high")
     mosaic("start", "other", "--harness", "stub")
     mosaic("task", "add", "T-1", "Title")
     mosaic.tool("pm", "launch", name="coder", role="coder", task="T-1", message=r"SH printf '[red]\033[2J' | tee new")
@@ -34,7 +34,7 @@ def test_the_tree_the_pane_and_every_key(mosaic, repo):
     async def steps(app, pilot, until, screen):
         await until("└ coder")
         assert screen().index("└ coder") < screen().index("other")
-        for words in ("Launches allowed", "Compactions", "q Quit"):
+        for words in ("Launches allowed", "Compactions", "effort high", "q Quit"):
             await until(words)
         await pilot.press("down")
         await until("task T-1")
