@@ -20,6 +20,7 @@ from launcher.jobs.setup import set_up
 from launcher.records import Records
 from launcher.records.feed import Moved
 from launcher.records.threads import Thread
+from launcher.records.turns import TurnKind
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.run import Run
 from launcher.scheduler.budgets import exhausted
@@ -226,7 +227,7 @@ class ThreadMachine:
                 due, self._due = self._due, None
                 if due.message and parts.runtime.workspace_was_replaced(run.thread):
                     run.end(Ending(Cause.WORKSPACE_REPLACED))
-                elif due.message and self._has_old_model(run):
+                elif not (due.is_awaited or due.kind is TurnKind.UNASKED) and self._has_old_model(run):
                     run.end(Ending(Cause.MODEL_CHANGE))
                 else:
                     self.turns.begin(run, due, self.handle)

@@ -16,3 +16,7 @@ CREATE TABLE tool_calls (
 CREATE INDEX tool_calls_by_thread ON tool_calls (thread_id);
 
 ALTER TABLE threads ADD COLUMN effort TEXT;                   -- NULL: the harness's own default
+
+-- A session can be asked to hand off, and keeps the note that it wrote for its successor.
+ALTER TABLE sessions ADD COLUMN handing_off INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN note TEXT;
