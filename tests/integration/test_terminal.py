@@ -53,7 +53,7 @@ def test_attach_shows_history_streams_markdown_and_is_shared_by_two_terminals(mo
             terminal.sees("you: An earlier question\nok")
         first.type("line one\x1b\rline two\r")
         for terminal in (first, second):
-            terminal.sees("bash: echo hi\nSome bold List<T>.\n\nHalf")
+            terminal.sees("bash: echo hi\n    hi\nSome bold List<T>.\n\nHalf")
         assert "line one\nline two" in model.requests[-1].text
         first.resize(20, 60)
         rest.set()
