@@ -11,6 +11,7 @@ from launcher.records.spend import Spend
 from launcher.records.steers import Steers
 from launcher.records.tasks import Tasks
 from launcher.records.threads import Threads
+from launcher.records.tool_calls import ToolCalls
 from launcher.records.turns import Turns
 from launcher.records.waits import Waits
 
@@ -29,6 +30,7 @@ class Records:
         self.messages = Messages(self.database, self.events)
         self.turns = Turns(self.database, self.messages)
         self.steers = Steers(self.database, self.messages)
+        self.tool_calls = ToolCalls(self.database)
         self.waits = Waits(self.database, self.events)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)

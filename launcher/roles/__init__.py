@@ -26,6 +26,7 @@ class Role:
     handoff: config.Handoff | None
     harness: str | None
     model: str | None
+    effort: str | None
 
 
 def find_role(configured: dict[str, config.Role], name: str) -> Role:
@@ -39,4 +40,4 @@ def find_role(configured: dict[str, config.Role], name: str) -> Role:
     prompt = "\n".join([*shipped, *([added.prompt.text] if added.prompt else [])])
     for_reach = ("send", "threads") if added.reach == "project" else ()
     tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *for_reach, *added.tools))
-    return Role(name, prompt, tools, added.handoff, added.harness, added.model)
+    return Role(name, prompt, tools, added.handoff, added.harness, added.model, added.effort)

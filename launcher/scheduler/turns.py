@@ -75,6 +75,8 @@ class TurnQueue:
             self._records.eventually(partial(self._fail_requests, thread, why))
             return None
         wait = self._records.waits.of(thread.id)
+        if wait and thread.model and not thread.model.startswith(f"{wait.provider}/"):
+            wait = None  # The thread was given another provider's model while it waited.
         remaining = (wait.until or 0) - waiting.wall_time() if wait and wait.message == message.id else 0
         # Whoever sends a request wants to know now whether a provider that was given up on is back.
         if (
@@ -116,9 +118,11 @@ class TurnQueue:
             run.harness.close_turn()
             due.over.set()
         settle = run.harness.meter.settlement()
+        keep_calls = run.harness.calls.settlement()
 
         def write() -> None:
             settle()
+            keep_calls()
             thread = self._records.threads.get(run.thread.id)
             if end and turn.message and opened and opened.report:
                 self._records.steers.release_unheard(thread, turn.message)

@@ -39,6 +39,7 @@ from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
+from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
@@ -46,6 +47,7 @@ from launcher.verbs.start import StartVerbs
 from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
 from launcher.verbs.team import TeamVerbs
 from launcher.verbs.threads import ThreadVerbs
+from launcher.verbs.tool_calls import ToolCallVerbs
 from launcher.verbs.views import Views
 from launcher.verbs.watch import WatchVerbs
 from launcher.verbs.work import WorkVerbs
@@ -148,8 +150,10 @@ def _thread_verbs(
     return [
         StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
         ThreadVerbs(records, scheduler, removal, budget_notes, shown),
+        ModelChoiceVerbs(services, scheduler, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
         WorkVerbs(records, scheduler, mirrors),
+        ToolCallVerbs(records, lifetime),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),
         MessageVerbs(records, scheduler, lifetime),
