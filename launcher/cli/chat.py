@@ -83,6 +83,8 @@ class Chat:
             # /compact waits for the turn to end. It has its own executor so that it cannot delay a /stop.
             executor = self._compact_calls if text.strip() == "/compact" else self._ordered_calls
             executor.submit(self._call, *_COMMANDS[text.strip()])
+        elif text.startswith("/answer "):
+            self._ordered_calls.submit(self._call, lambda client, name: client.answer(name, text.partition(" ")[2]))
         else:
             self._ordered_calls.submit(self._call, lambda client, name: client.send(name, text))
 
@@ -131,6 +133,7 @@ class Chat:
         parts = [
             f"{thread['name']}: {thread['state']}"
             + (f", {thread['queue'] - 1} waiting" if thread["queue"] > 1 else ""),
+            *(["asks you: /answer TEXT"] if thread["questions"] else []),
             f"context {context_bar(thread['context'])}",
             cost_text(thread["usage"]),
             f"compactions {count_text(thread['compactions'])}",

@@ -80,6 +80,7 @@ def connect() -> Client:
 
 GROUPS = {
     "Get work done": ("init", "start", "send", "ls", "top", "attach", "inbox", "stop"),
+    "Settle what waits for you": ("answer",),
     "Review and take the work": ("diff", "pull", "sync", "rm"),
     "Run a team": ("task", "state", "launches", "budget", "mcp"),
     "Look after a thread": ("interrupt", "resume", "wait", "log", "turns", "events"),

@@ -38,6 +38,8 @@ class Conversation:
         elif method == "row" and params["from"] == self._thread and params["class"] == "RESULT":
             yield from self._answer(params)
         elif method == "row":
+            if params["class"] == "RESULT" and params["from"] == "human":  # An answer follows a turn with no result.
+                yield from self._flush()
             sender = "you" if params["from"] == "human" else params["from"]
             heading = sender if params["to"] == self._thread else f"{sender} to {params['to']}"
             yield Text.assemble((f"{heading}: ", "bold cyan"), plain(_cut(params["text"].rstrip(), 2000)))

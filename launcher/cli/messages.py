@@ -34,6 +34,7 @@ class Answer:
         if method == "accepted":
             self.message = params["message"]
         elif method == "note":
+            self._end_line()
             note(params["text"])
         elif method == "text" and not self._as_json and params["text"]:
             self._said.append(params["text"])
@@ -86,6 +87,9 @@ def deliver(client: Client, args: Args, text: str) -> int:
             raise
     client.close()
     with connect() as fresh:
+        if fresh.thread(args.thread)["questions"]:  # The person wants the terminal back, to answer in.
+            note(f"The request stays open. After you answer, `mosaic wait {answer.message}` shows its result.")
+            return 130
         return answer.finish(fresh.cancel(answer.message))
 
 
@@ -99,7 +103,7 @@ def deliver(client: Client, args: Args, text: str) -> int:
 def send(args: Args) -> int:
     """Send a message and stream the answer.
 
-    Starts the thread's run if none is up. Ctrl-C interrupts the turn.
+    Starts the thread's run if none is up. Ctrl-C interrupts the turn, unless the agent waits for an answer.
     """
     text = read_text(args.text)
     return deliver(connect(), args, text)

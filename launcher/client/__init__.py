@@ -182,6 +182,11 @@ class Client:
     def log(self, thread: str, *, follow: bool = False, mark_seen: bool = False) -> Iterator[views.LogRow]:
         return self._pages("message.list", thread=thread, wait=follow, markSeen=mark_seen)
 
+    def answer(self, thread: str, text: str, *, question: int | None = None) -> views.Thread:
+        """Answer the thread's open question. If it has several, `question` is the id of one."""
+        answered: views.Thread = self.call("question.answer", thread=thread, text=text, question=question)
+        return answered
+
     def inbox(self) -> Iterator[views.LogRow]:
         """What no human has seen. From here on it counts as seen."""
         last = 0

@@ -20,3 +20,5 @@ class Outcome(StrEnum):
     """The model's output limit cut its answer short."""
     PARKED = "parked"
     """It waits for its provider, and a later turn goes on with it. No result has this outcome."""
+    ASKED = "asked"
+    """The agent asked a question, and a later turn goes on with the answer. No request's result has this outcome."""

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, field
 
-from launcher.contract.params import OnMessage, OnThread, Params, Word
+from launcher.contract.params import Id, OnMessage, OnThread, Params, Word
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,18 @@ class Send(OnThread, frozen=True):
 
 class Diff(OnThread, frozen=True):
     stat: bool = False
+
+
+class Ask(Params, frozen=True):
+    question: Annotated[str, Meta(max_length=10_000, description="With all that is needed to answer it")]
+    options: Annotated[
+        list[Annotated[str, Meta(max_length=500)]], Meta(max_length=10, description="The choices, your favourite first")
+    ] = []
+
+
+class Answer(OnThread, frozen=True):
+    text: str
+    question: Annotated[Id | None, Meta(description="Leave it out unless the thread has several open")] = None
 
 
 class OnTask(Params, frozen=True):
@@ -97,6 +109,19 @@ SYNC = Tool(
     "other agents' commits. Your branch and files stay as they are, so merge or rebase yourself.",
     changes=True,
 )
+ASK = Tool(
+    "ask",
+    Ask,
+    "Puts a question to your owner, who is a person or a project manager, and returns at once. End your turn after "
+    "it: the answer begins your next turn, in which you go on with the same message.",
+    changes=True,
+)
+ANSWER = Tool(
+    "answer",
+    Answer,
+    "Answers the question of a thread of yours, which then goes on. Its result comes later.",
+    changes=True,
+)
 LIST_TASKS = Tool(
     "list_tasks",
     Params,
@@ -110,5 +135,5 @@ CLOSE_TASK = Tool(
 
 BY_NAME = {
     tool.name: tool
-    for tool in (LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, SYNC, LIST_TASKS, GET_TASK, CLOSE_TASK)
+    for tool in (LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, SYNC, ASK, ANSWER, LIST_TASKS, GET_TASK, CLOSE_TASK)
 }

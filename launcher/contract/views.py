@@ -32,6 +32,15 @@ class Waiting(TypedDict):
     """When the provider's limit resets, or else the time of the next try."""
 
 
+class Question(TypedDict):
+    id: int
+    at: str
+    message: int
+    """The message that stays open until the question is answered."""
+    text: str
+    options: list[str]
+
+
 class Terminal(TypedDict):
     rows: int
     columns: int
@@ -55,6 +64,7 @@ class Thread(TypedDict):
     why: str | None
     """What it waits for, or why it failed."""
     waiting: Waiting | None
+    questions: list[Question]
     turnStarted: str | None
     usage: Usage | None
     context: Context | None

@@ -5,6 +5,7 @@ from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
 from launcher.records.messages import Messages
+from launcher.records.questions import Questions
 from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
@@ -28,6 +29,7 @@ class Records:
         self.messages = Messages(self.database, self.events)
         self.turns = Turns(self.database, self.messages)
         self.waits = Waits(self.database, self.events)
+        self.questions = Questions(self.database, self.messages)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

@@ -24,6 +24,7 @@ _VIEWS_ARE_MADE_FROM = {
     "sessions": ["thread_id"],
     "turns": ["thread_id"],
     "waits": ["thread_id"],
+    "questions": ["thread_id"],
     "unread": ["recipient_id", "sender_id"],
     "session_spend": ["thread_id", "launched_by"],
 }

@@ -18,6 +18,13 @@ from launcher.records.threads import HUMAN, Thread
 
 _UNREAD = "SELECT m.* FROM unread u JOIN messages m ON m.id = u.message_id WHERE u.recipient_id IS ?"
 _NOT_BEGUN = "NOT EXISTS (SELECT 1 FROM turns WHERE message = u.message_id AND ended IS NULL)"
+_NOT_HELD = (
+    "NOT EXISTS (SELECT 1 FROM questions q JOIN messages held ON held.id = q.message"
+    " WHERE q.thread_id = u.recipient_id AND q.answer IS NULL"
+    " AND (held.id = m.id OR (held.kind = 'REQUEST' AND m.kind = 'REQUEST')))"
+)
+"""An open question holds its message. Requests stay in order, but results pass, so that a PM can go on working."""
+_OK = (None, Outcome.ANSWERED, Outcome.ASKED)
 
 
 class Kind(StrEnum):
@@ -50,7 +57,7 @@ class Message:
 
     @property
     def ok(self) -> bool:
-        return self.outcome in (None, Outcome.ANSWERED)
+        return self.outcome in _OK
 
 
 def check_text(text: str) -> None:
@@ -92,7 +99,7 @@ class Messages:
             elif text:
                 self.remark(thread, text, outcome)
 
-    def remark(self, thread: Thread, text: str, outcome: Outcome, *, wake_owner: bool = False) -> None:
+    def remark(self, thread: Thread, text: str, outcome: Outcome, *, wake_owner: bool = False) -> int:
         """Log something that answers no request.
 
         If a person owns the thread, it goes to their inbox. An agent that owns it gets it only with `wake_owner`,
@@ -103,6 +110,11 @@ class Messages:
             message = self._post(sender, owner, text, outcome)
             if wake_owner or owner.id is None:
                 self._queue(message, sender, owner)
+        return message
+
+    def log_only(self, sender: Party, recipient: Party, text: str) -> None:
+        """Log words that reach the recipient in another way than by its queue."""
+        self._post(sender, recipient, text, Outcome.ANSWERED)
 
     def fail_queued_requests(self, thread: Thread, why: str, outcome: Outcome = Outcome.FAILED) -> list[Message]:
         query = f"{_UNREAD} AND {_NOT_BEGUN} AND m.kind = ? ORDER BY u.message_id"
@@ -118,7 +130,7 @@ class Messages:
         )
 
     def next_for(self, thread: Thread) -> Message | None:
-        row = self._database.row(f"{_UNREAD} AND {_NOT_BEGUN} ORDER BY u.message_id LIMIT 1", thread.id)
+        row = self._database.row(f"{_UNREAD} AND {_NOT_BEGUN} AND {_NOT_HELD} ORDER BY u.message_id LIMIT 1", thread.id)
         return _message(row) if row else None
 
     def is_queued(self, message: Message) -> bool:
@@ -191,7 +203,7 @@ class Messages:
             kind=Kind.RESULT if outcome else Kind.REQUEST,
             reply_to=reply_to,
             key=key,
-            ok=outcome in (None, Outcome.ANSWERED),
+            ok=outcome in _OK,
             outcome=outcome,
             text=text,
         )

@@ -69,6 +69,15 @@ class Turns:
             self.end(turn, outcome)
             self._database.change("UPDATE unread SET continues = ? WHERE message_id = ?", turn.number, turn.message)
 
+    def hold_if_it_asked(self, turn: Turn, outcome: Outcome) -> bool:
+        """Set aside a turn that has asked a question, however it ended, unless somebody ended it on purpose."""
+        asked = "SELECT 1 FROM questions WHERE thread_id = ? AND turn = ?"
+        if outcome is Outcome.INTERRUPTED or not self._database.row(asked, turn.thread_id, turn.number):
+            return False
+        self.set_aside(turn, Outcome.ASKED)
+        self._database.change("DELETE FROM waits WHERE message = ?", turn.message)  # It waits for the answer now.
+        return True
+
     def continued_by(self, thread: Thread, message: Message) -> Turn | None:
         """The earlier turn that a queued message goes on with."""
         number = self._database.value("SELECT continues FROM unread WHERE message_id = ?", message.id)

@@ -10,7 +10,7 @@ DEFAULT_ROLE = "coder"
 
 # These are read at import, because the package may be replaced while the supervisor runs.
 _PROMPTS = {page.stem: page.read_text() for page in Path(__file__).parent.glob("*.md")}
-_EVERYONES_TOOLS = ("list_tasks", "get_task", "sync")
+_EVERYONES_TOOLS = ("list_tasks", "get_task", "sync", "ask")
 _BUILT_IN = {
     "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "close_task"),
     "coder": (),
@@ -37,4 +37,6 @@ def find_role(configured: dict[str, config.Role], name: str) -> Role:
     shipped = [_PROMPTS[page] for page in ("common", *{name} & _BUILT_IN.keys())]
     prompt = "\n".join([*shipped, *([added.prompt.text] if added.prompt else [])])
     tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *added.tools))
+    if "launch" in tools:  # Whoever owns threads gets their questions.
+        tools |= {"answer"}
     return Role(name, prompt, tools, added.harness, added.model)

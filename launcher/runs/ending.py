@@ -109,6 +109,8 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
         records.waits.end_if_for_no_message(thread.id)
         if not (turn := records.turns.last(current)) or turn.ended:
             return
+        if records.turns.hold_if_it_asked(turn, ending.outcome):
+            return
         wait = records.waits.of(thread.id)
         if wait and wait.can_park and (ending.cause is Cause.PARKED or ending.outcome is Outcome.CUT_OFF):
             records.turns.set_aside(turn, Outcome.PARKED)

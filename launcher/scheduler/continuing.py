@@ -14,6 +14,7 @@ from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 from launcher.runs.run import Run
+from launcher.scheduler.asking import prompt_with_answers
 
 _CHECK_FIRST = "Check what is already done, so that you repeat nothing, and go on."
 _CUT_OFF = (
@@ -24,18 +25,25 @@ _HELD_UP = (
     "Mosaic had to pause your work on this message, which you have above. You can go on with it now, from where you "
     "were. Do not repeat tool calls that have finished. Background processes of yours may be gone."
 )
-_NOT_FAILURES = (None, Outcome.ANSWERED, Outcome.INTERRUPTED, Outcome.PARKED)
+_NOT_FAILURES = (None, Outcome.ANSWERED, Outcome.INTERRUPTED, Outcome.PARKED, Outcome.ASKED)
 
 
 def prompt_for(records: Records, run: Run, message: Message) -> str:
     """The message's own text, unless the harness has that in its memory from an earlier turn."""
+    remembers = _remembers(records, run, message)
+    if questions := records.questions.about(message):
+        return prompt_with_answers(message, questions, remembers=remembers)
+    return _HELD_UP if remembers else message.text
+
+
+def _remembers(records: Records, run: Run, message: Message) -> bool:
     earlier = records.turns.continued_by(run.thread, message)
     adapter = registry.load(run.thread.adapter)
     if not (earlier and earlier.message == message.id and adapter.can_continue and adapter.transcripts):
-        return message.text
+        return False
     # Pi 0.85.1 writes no transcript until the model has first answered.
     has_transcript = any(list_streams(run.session.store / adapter.transcripts.folder, adapter.transcripts.depth))
-    return _HELD_UP if has_transcript and earlier.session == run.session.id else message.text
+    return has_transcript and earlier.session == run.session.id
 
 
 def cut_off_turn(records: Records, thread: Thread) -> Turn | None:
@@ -46,7 +54,7 @@ def cut_off_turn(records: Records, thread: Thread) -> Turn | None:
 def failed_turn(records: Records, thread: Thread) -> Turn | None:
     """The turn that `resume --failed` goes on with. A request that waits in the queue takes its place."""
     turn = records.turns.last_with_message(thread)
-    if turn and turn.message and turn.outcome is Outcome.PARKED:  # Its request may have failed while it was parked.
+    if turn and turn.message and turn.outcome in (Outcome.PARKED, Outcome.ASKED):  # It may have failed since.
         result = records.messages.result_of(records.messages.get(turn.message))
         turn = replace(turn, outcome=result.outcome) if result else turn
     if not turn or turn.outcome in _NOT_FAILURES or thread.stopped or records.messages.has_requests(thread):

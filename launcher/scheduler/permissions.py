@@ -20,6 +20,8 @@ def check_may_send(records: Records, agent: Thread, thread: Thread) -> None:
     """A message to a stopped or failed thread resumes it, which counts as a launch."""
     if records.messages.unread_count(thread.id) >= MAX_QUEUED:
         raise Refusal(Code.LIMIT_REACHED, f"{thread.name} has {MAX_QUEUED} messages waiting. Wait for its answers.")
+    if thread.owner_id == agent.id and records.questions.open(thread.id):  # The message would wait behind it unseen.
+        raise Refusal(Code.INVALID_REQUEST, f"{thread.name} waits for the answer to its question. Use `answer` first.")
     if thread.standing is Standing.STOPPED_BY_HUMAN:
         raise Refusal(Code.FORBIDDEN, f"A human stopped {thread.name}, so only a human can start it again.")
     if not thread.active:

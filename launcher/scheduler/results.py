@@ -23,7 +23,9 @@ SHORTEST_PAUSE = 30
 def record_end(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> None:
     """Nobody waits for the answer to a RESULT, so nobody would send it again. It is kept until the agent can think."""
     is_result = message is not None and message.kind is Kind.RESULT
-    if end.outcome is Outcome.PARKED or (is_result and end.outcome is Outcome.OVER_BUDGET):
+    if records.turns.hold_if_it_asked(turn, end.outcome):
+        pass
+    elif end.outcome is Outcome.PARKED or (is_result and end.outcome is Outcome.OVER_BUDGET):
         records.turns.set_aside(turn, end.outcome)
     elif is_result and end.provider:
         _keep_for_provider(records, thread, turn, end, end.provider)

@@ -194,6 +194,9 @@ class Scheduler:
             )
         elif (wait := self._records.waits.of(thread.id)) and wait.message and wait.reason is not Reason.GAVE_UP:
             await self._interrupt_parked(thread, self._records.messages.get(wait.message))
+        else:
+            for question in self._records.questions.open(thread.id):
+                await self._interrupt_parked(thread, self._records.messages.get(question.message))
 
     async def cancel(self, request: Message) -> None:
         """Take a request off its queue, or interrupt its turn."""

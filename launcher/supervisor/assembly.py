@@ -40,6 +40,7 @@ from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.projects import ProjectVerbs
+from launcher.verbs.questions import QuestionVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -149,6 +150,7 @@ def _thread_verbs(
         StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
         ThreadVerbs(records, scheduler, removal, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
+        QuestionVerbs(records, shown),
         WorkVerbs(records, scheduler, mirrors),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),

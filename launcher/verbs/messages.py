@@ -13,9 +13,10 @@ from launcher.records.messages import Message
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
+from launcher.scheduler.asking import answer_command
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.supervisor import Lifetime
-from launcher.verbs.views import log_row
+from launcher.verbs.views import log_row, question_row
 
 RETELL_SECONDS = 60
 """Whoever waits for a result is told of a wait for the provider again when it has grown by this much."""
@@ -77,7 +78,9 @@ class MessageVerbs:
             raise Refusal(Code.FORBIDDEN, "End your turn: answers reach an agent as messages.")
         with trio.move_on_after(tools.WAIT_SECONDS):
             return await self.wait(call, params)
-        return {"message": params.message, "pending": True}
+        asked = self._records.questions.open(self._records.messages.get(params.message).recipient.id or 0)
+        questions = {"questions": [question_row(question) for question in asked]} if asked else {}
+        return {"message": params.message, "pending": True, **questions}
 
     @verb("message.cancel", Access.WRITE, waits=True)
     async def cancel(self, call: Call, params: OnMessage) -> views.Result:
@@ -109,6 +112,7 @@ class MessageVerbs:
 
     async def _follow(self, call: Call, request: Message, watcher: Watcher) -> views.Result:
         told_until = 0.0
+        told_questions: set[int] = set()
         while True:
             # The result is looked up first, so that all that was said before it is among the notices.
             result = self._records.messages.result_of(request)
@@ -128,4 +132,18 @@ class MessageVerbs:
             if wait and wait.until and wait.until > told_until + RETELL_SECONDS:
                 told_until = wait.until
                 await call.note(f"{request.recipient.name} {wait}")
+            told_questions = await self._tell_of_questions(call, request, told_questions)
             await self._lifetime.unless_over(watcher.wait)
+
+    async def _tell_of_questions(self, call: Call, request: Message, told: set[int]) -> set[int]:
+        """Whoever waits for a result may be the one who has to answer. Returns the ids of the open questions."""
+        records, thread = self._records, request.recipient
+        notes = {
+            question.id: f"{thread.name} asks: {question}\nTo answer: {answer_command(records, thread.name, question)}"
+            for question in records.questions.open(thread.id or 0)
+        }
+        if told and not notes:
+            await call.note(f"{thread.name} no longer waits for an answer.")
+        for number in sorted(notes.keys() - told):
+            await call.note(notes[number])
+        return set(notes)

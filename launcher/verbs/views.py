@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from launcher.contract import views
 from launcher.records import Records
 from launcher.records.messages import Message
+from launcher.records.questions import Question
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
@@ -50,6 +51,8 @@ class Views:
     async def _thread(self, thread: Thread, session: Session) -> views.Thread:
         status, wait = self._scheduler.status(thread), self._records.waits.of(thread.id)
         wait = wait if wait and wait.until and thread.active else None
+        questions = self._records.questions.open(thread.id)
+        asks = f"it asks: {questions[0].text[:200]}" if questions else None
         return {
             "name": thread.name,
             "project": thread.project,
@@ -64,8 +67,9 @@ class Views:
             "session": session.id,
             "pid": status.pid,
             "state": status.state,
-            "why": (f"it {wait}" if wait else status.why) or exhausted(self._records, thread),
+            "why": (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks,
             "waiting": _waiting(wait) if wait else None,
+            "questions": [question_row(question) for question in questions],
             "turnStarted": status.turn_started,
             "usage": self._records.spend.of_thread(thread),
             "context": self._records.spend.context(session),
@@ -80,6 +84,16 @@ class Views:
 
 def _waiting(wait: Wait) -> views.Waiting:
     return {"provider": wait.provider, "since": time_text(wait.since), "until": time_text(wait.until or 0)}
+
+
+def question_row(question: Question) -> views.Question:
+    return {
+        "id": question.id,
+        "at": question.at,
+        "message": question.message,
+        "text": question.text,
+        "options": list(question.options),
+    }
 
 
 def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:

@@ -1,0 +1,15 @@
+-- What an agent asked while it worked on a message. The row lasts until that message has its result.
+CREATE TABLE questions (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL,
+    turn      INTEGER NOT NULL,
+    message   INTEGER NOT NULL REFERENCES unread ON DELETE CASCADE,
+    notice    INTEGER NOT NULL REFERENCES messages,           -- the message that put it to the thread's owner
+    at        TEXT NOT NULL,
+    text      TEXT NOT NULL,
+    options   TEXT NOT NULL,                                  -- a JSON list
+    answer    TEXT,                                           -- NULL, like answerer, while it is open
+    answerer  TEXT,
+    UNIQUE (thread_id, turn)
+);
+CREATE INDEX questions_by_message ON questions (message);

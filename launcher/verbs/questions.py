@@ -1,0 +1,55 @@
+"""Verbs by which an agent asks, and its owner or a person answers."""
+
+from launcher.contract import tools, views
+from launcher.contract.params import Id, OnThread
+from launcher.records import Records
+from launcher.records.messages import check_text
+from launcher.records.threads import Thread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler import asking
+from launcher.verbs.checks import actor_of, reach
+from launcher.verbs.views import Views
+
+
+class Answer(OnThread, frozen=True):
+    text: str
+    question: Id | None = None
+
+
+class QuestionVerbs:
+    def __init__(self, records: Records, shown: Views) -> None:
+        self._records = records
+        self._views = shown
+
+    @verb(None, Access.AGENT, tool=tools.ASK)
+    async def ask(self, call: Call, params: tools.Ask) -> dict[str, object]:
+        thread = actor_of(call, self._records.threads).thread
+        assert thread
+        with self._records.transaction():
+            question = asking.ask(self._records, thread, params.question, params.options)
+            call.confirm()
+        return {"question": question, "next": "End your turn now. The answer begins your next one."}
+
+    @verb("question.answer", Access.WRITE)
+    async def answer(self, call: Call, params: Answer) -> views.Thread:
+        """Answers the thread's open question, or of several the one with the id `question`. The agent goes on."""
+        thread = self._records.threads.named(params.thread)
+        self._answer(call, thread, params.text, params.question)
+        return await self._views.thread(thread)
+
+    @verb(None, Access.WRITE, tool=tools.ANSWER)
+    async def answer_as_owner(self, call: Call, params: tools.Answer) -> dict[str, object]:
+        thread = reach(call.caller, self._records.threads, params.thread)
+        return {"message": self._answer(call, thread, params.text, params.question)}
+
+    def _answer(self, call: Call, thread: Thread, text: str, number: int | None) -> int:
+        """Returns the id of the message that now goes on."""
+        check_text(text)
+        records = self._records
+        with records.transaction():
+            question = asking.question_to_answer(records, thread, number)
+            call.confirm()
+            records.questions.answer(thread, question, actor_of(call, records.threads).thread, text)
+        return question.message
