@@ -29,6 +29,7 @@ TURN = """SH [ -e /tmp/held ] || {{ touch /tmp/held; exec 9>lock; flock -n 9 || 
 SH echo {token} >> ran
 COMPACT
 SLEEP 0.05"""
+QUESTION = '\nTOOL ask {{"question": "{token}"}}\nSLEEP 0.05'
 
 
 @dataclass
@@ -36,6 +37,7 @@ class Report:
     kills: Counter = field(default_factory=Counter)
     answered: int = 0
     failed: int = 0
+    went_on_with_answer: int = 0
     known_counts: int = 0
     violations: list = field(default_factory=list)
 
@@ -46,6 +48,7 @@ class Chaos:
         self.random = random.Random(seed)
         self.report = Report()
         self.acknowledged = {name: {} for name in THREADS}
+        self.questioned = set()
         self.tokens = itertools.count()
         self.over = threading.Event()
 
@@ -70,7 +73,7 @@ class Chaos:
         self.mosaic("ls")
         with self.mosaic.client() as client:
             for name in THREADS:
-                until(lambda: not client.thread(name)["queue"], seconds=120)  # noqa: B023
+                until(lambda: not self.answer(client, name)["queue"], seconds=120)  # noqa: B023
         self.expect(self.holdings() == at_rest, "descriptors or tasks leaked")
         for name in THREADS:
             self.check(name)
@@ -81,9 +84,18 @@ class Chaos:
     def keep_busy(self, name):
         while not self.over.wait(0.05):
             with suppress(Refusal), self.mosaic.client() as client:
-                if client.thread(name)["queue"] < 2:
+                if self.answer(client, name)["queue"] < 2:
                     token = next(self.tokens)
-                    self.acknowledged[name][client.send(name, TURN.format(token=token))] = str(token)
+                    text = (TURN + QUESTION * (token % 3 == 0)).format(token=token)
+                    self.acknowledged[name][client.send(name, text)] = str(token)
+
+    def answer(self, client, name):
+        """Answers the thread's question, often before the turn that asked has ended. Returns the thread."""
+        thread = client.thread(name)
+        for question in thread["questions"]:
+            self.questioned.add(question["message"])
+            client.answer(name, f"yes to {question['text']}.", question=question["id"])
+        return thread
 
     def strike(self, who, chance):
         with suppress(psutil.NoSuchProcess, IndexError, Refusal):
@@ -122,11 +134,17 @@ class Chaos:
         ran = Counter((workspace / "ran").read_text().split())
         self.expect(not (workspace / "overlaps").exists(), f"{name}: two runs at once")
         self.expect(max(ran.values()) == 1, f"{name}: a turn ran twice")
+        asked = {turn["message"] for turn in self.mosaic("turns", name) if turn["outcome"] == "asked"}
         for message, token in self.acknowledged[name].items():
             results = [row["text"] for row in log if row["replyTo"] == message]
             self.expect(len(results) == 1, f"{name}: message {message} has {len(results)} results")
             failed = not results or results[0].startswith("The turn failed")
             self.expect(failed or token in ran, f"{name}: message {message} was answered and never ran")
+            if message in self.questioned:
+                self.expect(message in asked, f"{name}: the question about message {message} was lost")
+                told = not failed and f"The answer from human: yes to {token}." in results[0]
+                self.expect(failed or told, f"{name}: message {message} went on without its answer")
+                self.report.went_on_with_answer += told
             self.report.failed += failed
             self.report.answered += not failed
         lines = [line for path in self.mosaic.store(name).glob("session/*") for line in path.read_bytes().splitlines()]

@@ -80,11 +80,11 @@ def connect() -> Client:
 
 GROUPS = {
     "Get work done": ("init", "start", "send", "ls", "top", "attach", "inbox", "stop"),
-    "Settle what waits for you": ("answer",),
+    "Settle what waits for you": ("needs", "answer", "allow", "deny"),
     "Review and take the work": ("diff", "pull", "sync", "rm"),
     "Run a team": ("task", "state", "launches", "budget", "mcp"),
     "Look after a thread": ("interrupt", "resume", "wait", "log", "turns", "events"),
-    "Reach into its sandbox": ("allow", "exec", "port", "open"),
+    "Reach into its sandbox": ("exec", "port", "open"),
     "Manage its memory": ("sessions", "compact", "clear", "scan"),
     "Set up and run Mosaic": ("doctor", "demo", "completion", "reload", "service", "serve", "shutdown", "fleet"),
 }

@@ -1,8 +1,27 @@
 """Commands for what waits for a person."""
 
-from launcher.cli.command import THREAD, Args, Argument, command, connect
+from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
 from launcher.cli.messages import read_text
-from launcher.cli.output import show
+from launcher.cli.output import BOLD, note, notes, print_json, say, show
+
+HOST = Argument("host", metavar="HOST")
+TEAM = flag("--team", "for the thread's PM and all that the PM launches")
+
+
+@command("needs", Argument("--project", metavar="P", help="only this project's"), example="mosaic needs")
+def needs(args: Args) -> None:
+    """List all that waits for you, oldest first, each with the command that settles it.
+
+    That is questions, denied hosts, spent budgets and failed threads.
+    """
+    found = connect().needs(args.project)
+    if args.json:
+        return print_json(found)
+    for need in found:
+        # Indented, so that no line of an agent's can pass for a heading or a command.
+        say(f"{need['at']}  {need['thread']} {need['text']}".replace("\n", "\n    | "))
+        say(f"    {need['command']}", BOLD)
+    return None if found else note("Nothing waits for you.")
 
 
 @command(
@@ -22,3 +41,33 @@ def answer(args: Args) -> None:
     at_rest = thread["state"] in ("stopped", "failed")
     then = f"gets the answer after `mosaic resume {args.thread}`" if at_rest else "goes on with the answer"
     show(args.json, thread, f"{args.thread} {then}.")
+
+
+@command(
+    "allow",
+    THREAD,
+    HOST,
+    flag("--continue", "also tell the agent to try again"),
+    TEAM,
+    example="mosaic allow fix @python --continue",
+)
+def allow(args: Args) -> None:
+    """Let a thread reach a host, at once.
+
+    HOST is a name, *.suffix, host:port, or one of @python, @npm, @rust, @go and @github.
+    """
+    thread = connect().allow(args.thread, args.host, team=args.team, go_on=getattr(args, "continue"), listener=notes)
+    show(args.json, thread, f"{_whom(args)} may reach {args.host}.")
+
+
+@command("deny", THREAD, HOST, TEAM, example="mosaic deny fix telemetry.example.com")
+def deny(args: Args) -> None:
+    """Take a host back, or dismiss a thread's wish for it.
+
+    Connections that are open stay so until the thread's run ends.
+    """
+    show(args.json, connect().deny(args.thread, args.host, team=args.team), f"{_whom(args)} may not reach {args.host}.")
+
+
+def _whom(args: Args) -> str:
+    return f"The team of {args.thread}" if args.team else str(args.thread)

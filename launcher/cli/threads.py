@@ -122,15 +122,6 @@ def interrupt(args: Args) -> None:
     show_thread(args, connect().interrupt(args.thread))
 
 
-@command("allow", THREAD, Argument("host", metavar="HOST"), example="mosaic allow fix @python")
-def allow(args: Args) -> None:
-    """Let a thread reach a host, at once.
-
-    HOST is a name, *.suffix, host:port, or one of @python, @npm, @rust, @go and @github.
-    """
-    show(args.json, connect().allow(args.thread, args.host), f"{args.thread} may reach {args.host}.")
-
-
 @command("budget", THREAD, Argument("usd", metavar="USD", type=dollars), example="mosaic budget pm 50")
 def budget(args: Args) -> None:
     """Set what a thread and those that it launches may spend in all."""

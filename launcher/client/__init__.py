@@ -91,9 +91,22 @@ class Client:
     def interrupt(self, thread: str) -> views.Thread:
         return self._on_thread("thread.interrupt", thread)
 
-    def allow(self, thread: str, host: str) -> views.Thread:
-        allowed: views.Thread = self.call("thread.allow", thread=thread, host=host)
+    def allow(
+        self, thread: str, host: str, *, team: bool = False, go_on: bool = False, listener: Listener | None = None
+    ) -> views.Thread:
+        """With `team`, for its PM and all that the PM launches. With `go_on`, the agent is told to try again."""
+        options = {"team": team or None, "continue": go_on or None}
+        allowed: views.Thread = self.call("thread.allow", listener, thread=thread, host=host, **options)
         return allowed
+
+    def deny(self, thread: str, host: str, *, team: bool = False) -> views.Thread:
+        """Take a host back, or dismiss the thread's wish for it."""
+        denied: views.Thread = self.call("thread.deny", thread=thread, host=host, team=team)
+        return denied
+
+    def needs(self, project: str | None = None) -> list[views.Need]:
+        """All that waits for a person, oldest first."""
+        return list(self.call("need.list", project=project))
 
     def remove(self, thread: str, *, force: bool = False) -> None:
         self.call("thread.remove", thread=thread, force=force)

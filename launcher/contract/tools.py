@@ -56,7 +56,7 @@ class Ask(Params, frozen=True):
     question: Annotated[str, Meta(max_length=10_000, description="With all that is needed to answer it")]
     options: Annotated[
         list[Annotated[str, Meta(max_length=500)]], Meta(max_length=10, description="The choices, your favourite first")
-    ] = []
+    ] = field(default_factory=list)
 
 
 class Answer(OnThread, frozen=True):

@@ -41,6 +41,21 @@ class Question(TypedDict):
     options: list[str]
 
 
+NeedKind = Literal["question", "host", "budget", "failed"]
+
+
+class Need(TypedDict):
+    kind: NeedKind
+    thread: str
+    at: str
+    text: str
+    """What follows the thread's name in a sentence."""
+    command: str
+    """The command that settles it. The person fills in a word in capitals."""
+    question: int | None
+    host: str | None
+
+
 class Terminal(TypedDict):
     rows: int
     columns: int
@@ -65,6 +80,7 @@ class Thread(TypedDict):
     """What it waits for, or why it failed."""
     waiting: Waiting | None
     questions: list[Question]
+    needs: list[Need]
     turnStarted: str | None
     usage: Usage | None
     context: Context | None

@@ -13,6 +13,7 @@ from launcher.records.tasks import Tasks
 from launcher.records.threads import Threads
 from launcher.records.turns import Turns
 from launcher.records.waits import Waits
+from launcher.records.wishes import Wishes
 
 
 class Records:
@@ -30,6 +31,7 @@ class Records:
         self.turns = Turns(self.database, self.messages)
         self.waits = Waits(self.database, self.events)
         self.questions = Questions(self.database, self.messages)
+        self.wishes = Wishes(self.database)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

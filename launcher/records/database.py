@@ -17,7 +17,7 @@ class Database:
     def __init__(self, path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
         self._path = path
         self._committed: list[Callable[[], None]] = []
-        self._owed: deque[Callable[[], None]] = deque()
+        self._owed: deque[Callable[[], object]] = deque()
         self._before_commit: Callable[[], None] = lambda: None
         self._after_transaction: Callable[[bool], None] = lambda committed: None
         with suppress(FileExistsError):
@@ -76,7 +76,7 @@ class Database:
         with self._atomically():
             yield
 
-    def eventually(self, write: Callable[[], None]) -> None:
+    def eventually(self, write: Callable[[], object]) -> None:
         """Record what has already happened. On a full disk it is kept, and goes in before any later transaction."""
         if self._connection.in_transaction:
             write()

@@ -25,6 +25,7 @@ _VIEWS_ARE_MADE_FROM = {
     "turns": ["thread_id"],
     "waits": ["thread_id"],
     "questions": ["thread_id"],
+    "wishes": ["thread_id"],
     "unread": ["recipient_id", "sender_id"],
     "session_spend": ["thread_id", "launched_by"],
 }
@@ -81,6 +82,11 @@ class Events:
         rows = self._database.page(query, thread.id, after, size=lambda row: len(row["details"]))
         shown = ({key: row[key] for key in ("id", "at", "kind", "run")} | json.loads(row["details"]) for row in rows)
         return [cast(views.Event, event) for event in shown]
+
+    def time_of_last(self, thread_id: int, kind: EventKind) -> str | None:
+        query = "SELECT at FROM events WHERE thread_id = ? AND shelf != 'news' AND kind = ? ORDER BY id DESC LIMIT 1"
+        at: str | None = self._database.value(query, thread_id, kind)
+        return at
 
     def newest(self) -> int:
         """The cursor from which to follow the log."""

@@ -66,6 +66,11 @@ class Questions:
         """The thread's unanswered questions, oldest first. A PM can have one for each message in its queue."""
         return self._where("thread_id = ? AND answer IS NULL", thread_id)
 
+    def askers_of(self, owner: Thread) -> list[int]:
+        """The ids of the threads that it owns and that have a question open."""
+        query = "SELECT t.id FROM questions JOIN threads t ON t.id = thread_id WHERE owner_id = ? AND answer IS NULL"
+        return [thread_id for (thread_id,) in self._database.rows(query, owner.id)]
+
     def asked_in(self, turn: Turn) -> Question | None:
         return next(iter(self._where("thread_id = ? AND turn = ?", turn.thread_id, turn.number)), None)
 
@@ -87,4 +92,5 @@ def _with_options(text: str, options: Sequence[str]) -> str:
 
 
 def _question(row: sqlite3.Row) -> Question:
-    return Question(**(dict(row) | {"options": tuple(json.loads(row["options"]))}))
+    fields = dict(row)
+    return Question(options=tuple(json.loads(fields.pop("options"))), **fields)

@@ -3,6 +3,7 @@
 import difflib
 import re
 import sqlite3
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from pathlib import Path
@@ -15,7 +16,9 @@ from launcher.records.database import Database
 HUMAN = "human"
 
 _NAME = re.compile(r"(?![.-])(?!.*\.\.)[A-Za-z0-9._-]{1,64}(?<!\.)(?<!\.lock)")
-_SELECT = "SELECT t.*, o.name AS owner FROM threads t LEFT JOIN threads o ON o.id = t.owner_id"
+_SELECT = (
+    "SELECT t.*, o.name AS owner, o.team_hosts AS owners_hosts FROM threads t LEFT JOIN threads o ON o.id = t.owner_id"
+)
 
 
 class Standing(StrEnum):
@@ -44,6 +47,8 @@ class Thread:
     source: str | None
     task: str | None
     allow_hosts: tuple[str, ...]
+    team_hosts: tuple[str, ...]
+    """What was allowed for its whole team. They are kept with the PM, so later launches have them too."""
     key: str | None
     budget: float | None
     needs_setup: bool
@@ -59,6 +64,11 @@ class Thread:
     @property
     def stopped(self) -> bool:
         return self.standing in (Standing.STOPPED_BY_HUMAN, Standing.STOPPED_BY_OWNER)
+
+    @property
+    def hosts(self) -> tuple[str, ...]:
+        """What it may reach beyond the config's hosts."""
+        return tuple(dict.fromkeys([*self.allow_hosts, *self.team_hosts]))
 
     @property
     def private(self) -> bool:
@@ -132,20 +142,27 @@ class Threads:
     def projects(self) -> list[str]:
         return [project for (project,) in self._database.rows("SELECT DISTINCT project FROM threads")]
 
-    def allow(self, thread: Thread, host: str) -> None:
-        hosts = " ".join(dict.fromkeys([*thread.allow_hosts, host]))
-        self._database.change("UPDATE threads SET allow_hosts = ? WHERE id = ?", hosts, thread.id)
+    def set_hosts(self, thread: Thread, hosts: Iterable[str]) -> None:
+        text = " ".join(dict.fromkeys(hosts))
+        self._database.change("UPDATE threads SET allow_hosts = ? WHERE id = ?", text, thread.id)
+
+    def set_team_hosts(self, leader: Thread, hosts: Iterable[str]) -> None:
+        """The members' rows are written too, with nothing new, so that their watchers hear of the change."""
+        statement = "UPDATE threads SET team_hosts = iif(id = ?2, ?1, team_hosts) WHERE ?2 IN (id, owner_id)"
+        self._database.change(statement, " ".join(dict.fromkeys(hosts)), leader.id)
 
     def remove(self, thread: Thread) -> None:
         self._database.change("DELETE FROM threads WHERE id = ?", thread.id)
 
     def _thread(self, row: sqlite3.Row) -> Thread:
         folder = self._root.thread(row["folder"])
+        columns = dict(row)
         converted: dict[str, Any] = {
             "owner": row["owner"] or HUMAN,
             "folder": folder,
             "workspace": Path(row["workspace"]) if row["workspace"] else folder.workspace,
             "allow_hosts": tuple(row["allow_hosts"].split()),
+            "team_hosts": tuple((columns.pop("owners_hosts") or row["team_hosts"]).split()),
             "standing": Standing(row["standing"]),
         }
-        return Thread(**(dict(row) | converted))
+        return Thread(**(columns | converted))

@@ -17,7 +17,7 @@ MAX_DENIALS = 100
 
 def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
     def rules() -> list[Place]:
-        return parse_rules([*run.plan.allow_hosts, *records.threads.get(run.thread.id).allow_hosts])
+        return parse_rules([*run.plan.allow_hosts, *records.threads.get(run.thread.id).hosts])
 
     def denied(asked: Place, needed: Place) -> None:
         if asked not in run.denied and len(run.denied) < MAX_DENIALS:
@@ -27,6 +27,7 @@ def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
                 records.events.add(
                     run.thread, run.id, EventKind.EGRESS_DENIED, host=asked.host, port=asked.port, fix=fix
                 )
+                records.wishes.add(run.thread, needed)
                 if records.threads.get(run.thread.id).needs_setup:  # npm tries again for minutes, and says nothing.
                     text = f"mosaic: The set-up was denied {asked}. `{fix}` lets it through.\n"
                     records.feed.stream(Output(run.thread.id, "progress", {"text": text}))

@@ -36,7 +36,7 @@ async def failing_in_run(run: Run, sandbox: Sandbox) -> list[str]:
         return []
     with trio.move_on_after(_SECONDS), suppress(Refusal):
         await run_command(run.live_link(), _PROBE, output, Tail(), _question(spec.mcp_servers, file))
-    hosts = [*run.plan.allow_hosts, *run.thread.allow_hosts]
+    hosts = [*run.plan.allow_hosts, *run.thread.hosts]
     return [*_failures(str(output)), *_unreachable(spec.mcp_servers, hosts, sandbox.forward)]
 
 

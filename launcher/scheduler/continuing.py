@@ -62,12 +62,18 @@ def failed_turn(records: Records, thread: Thread) -> Turn | None:
     return turn
 
 
+def who_waited(records: Records, thread: Thread, turn: Turn | None) -> Thread | None:
+    """The thread's owner if the turn was on a request of the owner's, and otherwise None, for the person."""
+    first = records.messages.get(turn.message) if turn and turn.message else None
+    owner_waits = first and first.kind is Kind.REQUEST and first.sender.id == thread.owner_id
+    return records.threads.get(thread.owner_id) if owner_waits and thread.owner_id else None
+
+
 def ask_to_go_on(records: Records, thread: Thread, turn: Turn) -> None:
     """Queue the request. Its answer goes to whoever was waiting for that of the turn."""
     assert turn.message
     first = records.messages.get(turn.message)
-    owner_waits = first.kind is Kind.REQUEST and first.sender.id == thread.owner_id
-    sender = records.threads.get(thread.owner_id) if owner_waits and thread.owner_id else None
+    sender = who_waited(records, thread, turn)
     what = (
         _CUT_OFF if turn.outcome is Outcome.CUT_OFF else f"Your last turn did not finish: it ended as {turn.outcome}."
     )

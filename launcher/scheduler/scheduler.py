@@ -22,7 +22,7 @@ from launcher.runs.ending import Cause, Ending
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
 from launcher.scheduler.budgets import exhausted
-from launcher.scheduler.continuing import ask_to_go_on
+from launcher.scheduler.continuing import ask_to_go_on, who_waited
 from launcher.scheduler.machine import SLEEP, Runtime, SchedulerParts, ThreadMachine
 from launcher.scheduler.permissions import check_may_send
 from launcher.scheduler.slots import Decision, Slots
@@ -160,6 +160,19 @@ class Scheduler:
         if why := exhausted(records, thread):
             raise Refusal(Code.LIMIT_REACHED, f"{why}.")
         self._try_provider_again(thread)
+        return await self.machine(thread).when_admitted(queue)
+
+    async def follow_up(self, thread: Thread, text: str) -> int:
+        """Queue a request of the person's, whose answer goes to whoever waited for that of the last turn."""
+        records = self._records
+
+        def queue() -> int:
+            with records.transaction():
+                self._activate(current := records.threads.get(thread.id))
+                records.threads.set_cut_off(current, None)
+                sender = who_waited(records, current, records.turns.last_with_message(current))
+                return records.messages.request(sender, current, text)
+
         return await self.machine(thread).when_admitted(queue)
 
     async def stop(self, thread: Thread, by: Actor = PERSON) -> None:

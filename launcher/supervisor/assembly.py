@@ -37,6 +37,7 @@ from launcher.supervisor.sweep import sweep
 from launcher.tasks.polling import Trackers
 from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.connection import ConnectionVerbs
+from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.projects import ProjectVerbs
@@ -145,12 +146,14 @@ def _thread_verbs(
     creation = Creation(root, settings, records, services.planner, jobs)
     removal = Removal(root, records, scheduler, jobs, mirrors, counts)
     starting = Starting(settings, records, scheduler, creation, removal)
-    shown, budget_notes = Views(records, scheduler, counts), BudgetNotes(settings, records.threads, services.planner)
+    shown = Views(settings, records, scheduler, counts)
+    budget_notes = BudgetNotes(settings, records.threads, services.planner)
     return [
         StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
         ThreadVerbs(records, scheduler, removal, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
-        QuestionVerbs(records, shown),
+        QuestionVerbs(settings, records, shown),
+        HostVerbs(settings, records, scheduler, shown),
         WorkVerbs(records, scheduler, mirrors),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),

@@ -2,16 +2,21 @@
 
 import logging
 import subprocess
+from collections.abc import Collection
 from contextlib import suppress
 
 import trio
 
 from launcher.config.settings import LiveSettings
+from launcher.contract import views
 from launcher.contract.events import EventKind
+from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Refusal
 from launcher.processes import run_program
 from launcher.records import Records
 from launcher.records.events import Entry
+from launcher.records.messages import Message
+from launcher.scheduler.needs import all_needs
 
 log = logging.getLogger(__name__)
 
@@ -23,7 +28,7 @@ COMMAND_SECONDS = 10
 
 
 async def notify_forever(records: Records, settings: LiveSettings) -> None:
-    cursor = records.events.newest()
+    cursor, told = records.events.newest(), _needs(records, settings)
     with records.feed.watch() as watcher:
         while True:
             await watcher.wait()
@@ -32,26 +37,59 @@ async def notify_forever(records: Records, settings: LiveSettings) -> None:
             await trio.sleep(UNSEEN_SECONDS)
             command = settings.current.config.notify
             entries, cursor = records.events.between(cursor, last) if command else [], last
-            if command and (news := [text for entry in entries if (text := _news(records, entry))]):
-                await _run([*command, summary(news)], settings)
+            before, told = told, _needs(records, settings)
+            needs = [_told_as(need) for key, need in told.items() if key not in before]
+            news = [text for entry in entries if (text := _news(records, entry, told.values()))]
+            if command and (needs or news):
+                await _run([*command, summary(needs + news, "needs" if needs[1:] else "inbox")], settings)
                 await trio.sleep(QUIET_SECONDS)
 
 
-def summary(news: list[str]) -> str:
+def summary(news: list[str], rest_in: str = "inbox") -> str:
     """One printable line. It begins with a thread's name, which cannot begin with a dash."""
     first = "".join(character if character.isprintable() else " " for character in news[0][:300])
-    return " ".join(first.split()) + (f" (and {len(news) - 1} more: see `mosaic inbox`)" if news[1:] else "")
+    return " ".join(first.split()) + (f" (and {len(news) - 1} more: see `mosaic {rest_in}`)" if news[1:] else "")
 
 
-def _news(records: Records, entry: Entry) -> str | None:
+def _needs(records: Records, settings: LiveSettings) -> dict[object, views.Need]:
+    """Each by a key that stays the same while it lasts. A budget's time moves on as the team's last turns end."""
+    config = settings.current.config
+    with suppress(Refusal):  # The database cannot be read.
+        return {
+            (
+                need["thread"],
+                need["kind"],
+                need["question"],
+                need["host"],
+                need["kind"] != "budget" and need["at"],
+            ): need
+            for need in (all_needs(records, config) if config.notify else [])
+        }
+    return {}
+
+
+def _told_as(need: views.Need) -> str:
+    if need["kind"] == "host":
+        return f"{need['thread']} {need['text']}. To allow it: {need['command'].removesuffix(' --continue')}"
+    return f"{need['thread']} {need['text'][:150]} ({need['command']})"
+
+
+def _is_a_need(message: Message, needs: Collection[views.Need]) -> bool:
+    """Whether the message says only what is told as a need."""
+    kinds = {need["kind"] for need in needs if need["thread"] == message.sender.name}
+    return (
+        message.outcome is Outcome.ASKED
+        or (message.outcome is Outcome.OVER_BUDGET and "budget" in kinds)
+        or (message.outcome is Outcome.FAILED and "failed" in kinds)
+    )
+
+
+def _news(records: Records, entry: Entry, needs: Collection[views.Need]) -> str | None:
     with suppress(Refusal):  # The thread was removed.
-        if entry.kind == EventKind.EGRESS_DENIED and entry.thread_id:
-            name = records.threads.get(entry.thread_id).name
-            return f"{name} was denied {entry.details['host']}. To allow it: {entry.details['fix']}"
         if entry.kind == EventKind.LONG_WAIT and entry.thread_id:
             return f"{records.threads.get(entry.thread_id).name} {entry.details['detail']}"
         if entry.kind == EventKind.MESSAGE and (message := records.messages.unseen(entry.details["message"])):
-            return f"{message.sender.name}: {message.text[:300]}"
+            return None if _is_a_need(message, needs) else f"{message.sender.name}: {message.text[:300]}"
     return None
 
 

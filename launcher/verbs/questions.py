@@ -1,5 +1,6 @@
-"""Verbs by which an agent asks, and its owner or a person answers."""
+"""Verbs by which an agent asks, and its owner or a person answers, and the list of all that waits for a person."""
 
+from launcher.config.settings import LiveSettings
 from launcher.contract import tools, views
 from launcher.contract.params import Id, OnThread
 from launcher.records import Records
@@ -9,7 +10,9 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler import asking
+from launcher.scheduler.needs import all_needs
 from launcher.verbs.checks import actor_of, reach
+from launcher.verbs.threads import Listing
 from launcher.verbs.views import Views
 
 
@@ -19,9 +22,15 @@ class Answer(OnThread, frozen=True):
 
 
 class QuestionVerbs:
-    def __init__(self, records: Records, shown: Views) -> None:
+    def __init__(self, settings: LiveSettings, records: Records, shown: Views) -> None:
+        self._settings = settings
         self._records = records
         self._views = shown
+
+    @verb("need.list", Access.READ)
+    async def needs(self, call: Call, params: Listing) -> list[views.Need]:
+        """All that waits for a person, oldest first: questions, denied hosts, spent budgets and failed threads."""
+        return all_needs(self._records, self._settings.current.config, params.project)
 
     @verb(None, Access.AGENT, tool=tools.ASK)
     async def ask(self, call: Call, params: tools.Ask) -> dict[str, object]:

@@ -15,7 +15,6 @@ from launcher.scheduler.continuing import cut_off_turn, failed_turn
 from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.budget_notes import BudgetNotes
-from launcher.verbs.checks import checked_hosts
 from launcher.verbs.views import Views, turn_row
 
 
@@ -29,10 +28,6 @@ class Remove(OnThread, frozen=True):
 
 class Budget(OnThread, frozen=True):
     usd: Dollars
-
-
-class Allow(OnThread, frozen=True):
-    host: str
 
 
 class ThreadVerbs:
@@ -72,12 +67,6 @@ class ThreadVerbs:
         """Aborts the turn, if there is one."""
         thread = self._records.threads.named(params.thread)
         await self._scheduler.interrupt(thread)
-        return await self._views.thread(thread)
-
-    @verb("thread.allow", Access.WRITE)
-    async def allow(self, call: Call, params: Allow) -> views.Thread:
-        """Lets the thread reach a host, at once and from now on."""
-        self._records.threads.allow(thread := self._records.threads.named(params.thread), *checked_hosts(params.host))
         return await self._views.thread(thread)
 
     @verb("thread.budget", Access.WRITE)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from launcher.config.settings import LiveSettings
 from launcher.contract import views
 from launcher.records import Records
 from launcher.records.messages import Message
@@ -13,13 +14,15 @@ from launcher.records.waits import Wait
 from launcher.rpc.access import Caller
 from launcher.runs.counts import Counts
 from launcher.scheduler.budgets import exhausted
+from launcher.scheduler.needs import needs_of
 from launcher.scheduler.scheduler import Scheduler
 from launcher.waiting import time_text
 from launcher.workspaces.clone import without_credentials
 
 
 class Views:
-    def __init__(self, records: Records, scheduler: Scheduler, counts: Counts) -> None:
+    def __init__(self, settings: LiveSettings, records: Records, scheduler: Scheduler, counts: Counts) -> None:
+        self._settings = settings
         self._records = records
         self._scheduler = scheduler
         self._counts = counts
@@ -63,13 +66,14 @@ class Views:
             "workspace": str(thread.workspace),
             "source": thread.source and without_credentials(thread.source),
             "task": thread.task,
-            "allowHosts": list(thread.allow_hosts),
+            "allowHosts": list(thread.hosts),
             "session": session.id,
             "pid": status.pid,
             "state": status.state,
             "why": (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks,
             "waiting": _waiting(wait) if wait else None,
             "questions": [question_row(question) for question in questions],
+            "needs": needs_of(self._records, self._settings.current.config, thread),
             "turnStarted": status.turn_started,
             "usage": self._records.spend.of_thread(thread),
             "context": self._records.spend.context(session),
@@ -97,8 +101,8 @@ def question_row(question: Question) -> views.Question:
 
 
 def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:
-    """An agent is not told where things lie on the host."""
-    hidden = ("workspace", "source", "store", "pid") if caller.agent else ()
+    """An agent is not told where things lie on the host, nor what waits for the person."""
+    hidden = ("workspace", "source", "store", "pid", "needs") if caller.agent else ()
     return {key: value for key, value in view.items() if key not in hidden}
 
 

@@ -110,6 +110,8 @@ class _Screen:
                 thread = found[thread_id] = records.threads.get(thread_id)
                 if with_teams and thread.budget is not None:
                     found |= {member.id: member for member in records.threads.owned_by(thread)}
+                elif with_teams:  # Whether a question is the person's to answer depends on the asker's owner.
+                    found |= {asker: records.threads.get(asker) for asker in records.questions.askers_of(thread)}
         removed = [self.shown.pop(gone)["name"] for gone in sorted(ids - found.keys()) if gone in self.shown]
         order = sorted(found)
         fresh = zip(order, await self._views.threads([found[each] for each in order]), strict=True)

@@ -10,13 +10,13 @@ from typing import Any, ClassVar
 from rich.text import Text
 from textual import work
 from textual.app import App, ComposeResult
-from textual.binding import BindingType
+from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.widgets import DataTable, Footer, RichLog, Static
 
 from launcher.cli.conversation import Conversation, plain
 from launcher.cli.output import inert
-from launcher.cli.top import dialogs, rows
+from launcher.cli.top import dialogs, needs, rows
 from launcher.client import Client, Refusal, views
 
 
@@ -33,12 +33,14 @@ class Top(App[Refusal]):
     ENABLE_COMMAND_PALETTE = False
     CSS = """
     #summary { background: $panel; height: auto; max-height: 2; }
+    #needs { height: auto; }
     DataTable { height: auto; max-height: 50%; }
     #details { background: $panel; height: auto; max-height: 3; }
     RichLog { height: 1fr; overflow-x: hidden; }
     #writing { height: auto; max-height: 3; }
     """
     BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("n", "settle", "Settle", show=False),  # The line of the first need shows this key.
         ("m", "send", "Message"),
         ("i", "interrupt", "Interrupt"),
         ("s", "stop", "Stop"),
@@ -64,9 +66,10 @@ class Top(App[Refusal]):
         self.table: DataTable[Text] = DataTable(cursor_type="row", cursor_foreground_priority="renderable")
         self.pane = RichLog(wrap=True, max_lines=2000, min_width=20)
         self.summary, self.details, self.writing = (Static(id=name) for name in ("summary", "details", "writing"))
+        self.needs = Static(id="needs")
 
     def compose(self) -> ComposeResult:
-        yield from (self.summary, self.table, self.details, self.pane, self.writing, Footer())
+        yield from (self.summary, self.needs, self.table, self.details, self.pane, self.writing, Footer())
 
     def on_mount(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
@@ -107,6 +110,14 @@ class Top(App[Refusal]):
 
     def action_send(self) -> None:
         self._ask("Message to {}", lambda client, name, text: client.send(name, text))
+
+    def action_settle(self) -> None:
+        def typed(text: str | None) -> None:
+            if need and text:
+                self._act(need["thread"], lambda client, _: needs.settle(client, need, text))
+
+        if need := next(iter(needs.in_order(self.threads.values(), self.selected)), None):
+            self.push_screen(dialogs.Settle(need, needs.HINTS[need["kind"]]), typed)
 
     def action_clear(self) -> None:
         self._ask("Clear the memory of {}? Type yes", lambda client, name, text: text == "yes" and client.clear(name))
@@ -192,6 +203,8 @@ class Top(App[Refusal]):
 
     def _describe(self) -> None:
         threads = self.threads.values()
+        self.needs.display = bool(waiting := needs.in_order(threads, self.selected))
+        self.needs.update(needs.lines(waiting, self.size.width))
         revoked = ", ".join(project for project, state in self._launches.items() if state == "revoked")
         switch = (
             (f" Launches REVOKED in {revoked} ", "bold white on red") if revoked else (" Launches allowed ", "green")

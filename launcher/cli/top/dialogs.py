@@ -35,6 +35,23 @@ class Ask(ModalScreen[str]):
         self.dismiss(event.value)
 
 
+class Settle(Ask):
+    """Shows a need in full, above the line that settles it."""
+
+    DEFAULT_CSS = """
+    Settle VerticalScroll { width: 90%; height: auto; max-height: 70%; padding: 1 2; background: $panel; }
+    """
+    AUTO_FOCUS = "Input"
+
+    def __init__(self, need: views.Need, hint: str) -> None:
+        super().__init__(hint)
+        self._need = need
+
+    def compose(self) -> ComposeResult:
+        yield VerticalScroll(Static(plain(f"{self._need['thread']} {self._need['text']}")))
+        yield from super().compose()
+
+
 class Diff(ModalScreen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [("escape,q", "dismiss", "Back")]
     DEFAULT_CSS = "Diff { background: $surface; }"

@@ -63,7 +63,7 @@ def cells(branch: str, thread: views.Thread, load: Load | None) -> dict[str, Tex
     name = thread["name"] if len(thread["name"]) <= 18 else f"{thread['name'][:17]}…"
     texts = (
         branch + name,
-        "waiting" if thread["waiting"] else thread["state"],
+        "waiting" if thread["waiting"] else "asking" if thread["questions"] and not began else thread["state"],
         (thread["task"] or "")[:12],
         age_text((datetime.now(UTC) - datetime.fromisoformat(began)).total_seconds()) if began else "",
         str(thread["queue"] or ""),

@@ -13,3 +13,15 @@ CREATE TABLE questions (
     UNIQUE (thread_id, turn)
 );
 CREATE INDEX questions_by_message ON questions (message);
+
+-- The hosts that a thread was denied, until a person allows them.
+CREATE TABLE wishes (
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    host      TEXT NOT NULL,                                  -- as `mosaic allow` takes it
+    at        TEXT NOT NULL,
+    dismissed INTEGER NOT NULL DEFAULT 0,                     -- a person has said no, and is not asked again
+    PRIMARY KEY (thread_id, host)
+);
+
+-- The hosts that this thread and all that it owns may reach, separated by spaces.
+ALTER TABLE threads ADD COLUMN team_hosts TEXT NOT NULL DEFAULT '';

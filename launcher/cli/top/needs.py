@@ -1,0 +1,51 @@
+"""What waits for the person: the lines at the top of the dashboard, and what settles each."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+
+from launcher.cli.conversation import plain
+from launcher.client import Client, Code, Refusal, views
+
+SHOWN = 3
+
+HINTS = {
+    "question": "Type your answer",
+    "host": "Type yes to allow it and go on, team for its whole team, or no",
+    "budget": "Type the new budget, in dollars",
+    "failed": "Type yes to resume it",
+}
+
+
+def in_order(threads: Iterable[views.Thread], selected: str | None) -> list[views.Need]:
+    """Oldest first, but the selected thread's come before the others, so that any need can be settled out of turn."""
+    needs = (need for thread in threads for need in thread["needs"])
+    return sorted(needs, key=lambda need: (need["thread"] != selected, need["at"]))
+
+
+def lines(needs: list[views.Need], width: int) -> Text:
+    shown = [
+        plain(" ".join(f"{need['thread']} {need['text'][:width]}".split()), "bold yellow") for need in needs[:SHOWN]
+    ]
+    for place, line in enumerate(shown):
+        line.truncate(max(1, width - 5), overflow="ellipsis")
+        shown[place] = Text.assemble(("   ", "") if place else (" n ", "bold reverse"), " ", line)
+    more = [Text(f"    and {len(needs) - SHOWN} more", "yellow")] if needs[SHOWN:] else []
+    return Text("\n").join([*shown, *more])
+
+
+def settle(client: Client, need: views.Need, typed: str) -> None:
+    thread, word = need["thread"], typed.strip().lower()
+    match need["kind"], word:
+        case "question", _:
+            client.answer(thread, typed, question=need["question"])
+        case "host", "yes" | "team":
+            client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
+        case "host", "no":
+            client.deny(thread, str(need["host"]))
+        case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
+            client.set_budget(thread, float(word.removeprefix("$")))
+        case "failed", "yes":
+            client.resume(thread)
+        case _:
+            raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {HINTS[need['kind']]}.")

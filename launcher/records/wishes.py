@@ -1,0 +1,43 @@
+"""The wishes table: the hosts that each thread was denied, and whether a person has said no to them."""
+
+from dataclasses import dataclass
+
+from adapters.request import now
+from launcher.config.hosts import WEB_PORTS, Place, is_allowed, parse_place
+from launcher.records.database import Database
+from launcher.records.threads import Thread
+
+MAX_OPEN = 100
+"""A thread has at most this many wishes that nobody has settled."""
+
+
+@dataclass(frozen=True)
+class Wish:
+    host: str
+    at: str
+
+    def is_met_by(self, rules: list[Place]) -> bool:
+        """A wish without a port stands for both web ports, so a rule for either of them meets it."""
+        place = parse_place(self.host)
+        return any(is_allowed(rules, Place(place.host, port)) for port in ([place.port] if place.port else WEB_PORTS))
+
+
+class Wishes:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, thread: Thread, place: Place) -> None:
+        """The agent chooses the name, and a person may allow it with one key. So it cannot be a pattern or a flag."""
+        if not place.host.startswith(("*", "-")) and len(self.open(thread)) < MAX_OPEN:
+            statement = "INSERT OR IGNORE INTO wishes (thread_id, host, at) VALUES (?, ?, ?)"
+            self._database.change(statement, thread.id, str(place), now())
+
+    def open(self, thread: Thread) -> list[Wish]:
+        query = "SELECT host, at FROM wishes WHERE thread_id = ? AND NOT dismissed ORDER BY at"
+        return [Wish(*row) for row in self._database.rows(query, thread.id)]
+
+    def remove(self, thread: Thread, wish: Wish) -> None:
+        self._database.change("DELETE FROM wishes WHERE thread_id = ? AND host = ?", thread.id, wish.host)
+
+    def dismiss(self, thread: Thread, host: str) -> None:
+        self._database.change("INSERT OR REPLACE INTO wishes VALUES (?, ?, ?, 1)", thread.id, host, now())

@@ -1,0 +1,74 @@
+"""What waits for a person. A need is worked out from the records each time, so none outlives its cause."""
+
+import shlex
+from collections.abc import Iterator
+
+from launcher.config.hosts import parse_rules
+from launcher.config.settings import Config
+from launcher.contract import views
+from launcher.contract.events import EventKind
+from launcher.records import Records
+from launcher.records.threads import Standing, Thread
+from launcher.scheduler.asking import answer_command
+
+
+def all_needs(records: Records, config: Config, project: str | None = None) -> list[views.Need]:
+    """Oldest first."""
+    found = (need for thread in records.threads.all(project) for need in needs_of(records, config, thread))
+    return sorted(found, key=lambda need: need["at"])
+
+
+def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Need]:
+    """Oldest first. A stopped thread wants no host and no money."""
+    found = [*_questions(records, thread), *_failure(records, thread)]
+    if not thread.stopped:
+        found += [*_hosts(records, config, thread), *_budget(records, thread)]
+    return sorted(found, key=lambda need: need["at"])
+
+
+def _questions(records: Records, thread: Thread) -> Iterator[views.Need]:
+    """A PM has the first say. The question comes to the person if the PM cannot read it, or has left it unanswered."""
+    for question in records.questions.open(thread.id):
+        if (
+            thread.owner_id
+            and records.threads.get(thread.owner_id).active
+            and records.questions.is_with_owner(question)
+        ):
+            continue
+        command = answer_command(records, thread.name, question)
+        yield _need("question", thread, question.at, f"asks: {question}", command) | {"question": question.id}
+
+
+def _hosts(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    if wishes := records.wishes.open(thread):
+        rules = parse_rules([*config.project(thread.project).sandbox.allow_hosts, *thread.hosts])
+        for wish in (wish for wish in wishes if not wish.is_met_by(rules)):
+            command = f"mosaic allow {thread.name} {shlex.quote(wish.host)} --continue"
+            yield _need("host", thread, wish.at, f"was denied {wish.host}", command) | {"host": wish.host}
+
+
+def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if thread.budget is not None and (spent := records.spend.of_team(thread)) >= thread.budget:
+        turns = filter(None, map(records.turns.last, [thread, *records.threads.owned_by(thread)]))
+        at = max((turn.ended or turn.began for turn in turns), default=records.sessions.default(thread).at)
+        text = f"has used up its budget of ${thread.budget:g} (${spent:.4g} spent)"
+        yield _need("budget", thread, at, text, f"mosaic budget {thread.name} USD")
+
+
+def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if thread.standing is Standing.FAILED:
+        at = records.events.time_of_last(thread.id, EventKind.FAILED) or records.sessions.default(thread).at
+        why = (thread.why or "").partition("\n")[0]
+        yield _need("failed", thread, at, f"has failed: {why}", f"mosaic resume {thread.name}")
+
+
+def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str) -> views.Need:
+    return {
+        "kind": kind,
+        "thread": thread.name,
+        "at": at,
+        "text": text,
+        "command": command,
+        "question": None,
+        "host": None,
+    }
