@@ -62,18 +62,18 @@ def failed_turn(records: Records, thread: Thread) -> Turn | None:
     return turn
 
 
-def who_waited(records: Records, thread: Thread, turn: Turn | None) -> Thread | None:
-    """The thread's owner if the turn was on a request of the owner's, and otherwise None, for the person."""
+def who_waited(records: Records, turn: Turn | None) -> Thread | None:
+    """The agent whose request the turn was on, if that agent is still there. None stands for the person."""
     first = records.messages.get(turn.message) if turn and turn.message else None
-    owner_waits = first and first.kind is Kind.REQUEST and first.sender.id == thread.owner_id
-    return records.threads.get(thread.owner_id) if owner_waits and thread.owner_id else None
+    named = records.threads.find(first.sender.name) if first and first.kind is Kind.REQUEST else None
+    return named if first and named and named.id == first.sender.id else None
 
 
 def ask_to_go_on(records: Records, thread: Thread, turn: Turn) -> None:
     """Queue the request. Its answer goes to whoever was waiting for that of the turn."""
     assert turn.message
     first = records.messages.get(turn.message)
-    sender = who_waited(records, thread, turn)
+    sender = who_waited(records, turn)
     what = (
         _CUT_OFF if turn.outcome is Outcome.CUT_OFF else f"Your last turn did not finish: it ended as {turn.outcome}."
     )

@@ -170,7 +170,7 @@ class Scheduler:
             with records.transaction():
                 self._activate(current := records.threads.get(thread.id))
                 records.threads.set_cut_off(current, None)
-                sender = who_waited(records, current, records.turns.last_with_message(current))
+                sender = who_waited(records, records.turns.last_with_message(current))
                 return records.messages.request(sender, current, text)
 
         return await self.machine(thread).when_admitted(queue)

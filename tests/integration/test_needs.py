@@ -24,7 +24,9 @@ def test_each_kind_is_listed_told_once_and_settled_in_top(mosaic, tmp_path, repo
     for _ in range(2):
         mosaic.run("exec", "t", "--", "curl", "-s", "http://denied.invalid")
     mosaic("start", "poor", "--budget", "0")
-    mosaic("start", "broken", "--project", "app", "--repo", repo, status=1)
+    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    mosaic.tool("pm", "launch", name="broken", role="coder", message="hello")
+    mosaic.reaches("broken", "failed")
     assert [need["command"] for need in mosaic("needs")] == [
         "mosaic answer t TEXT",
         "mosaic allow t denied.invalid --continue",

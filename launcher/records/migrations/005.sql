@@ -1,3 +1,7 @@
+-- A session can be asked to hand off, and keeps the note that it wrote for its successor.
+ALTER TABLE sessions ADD COLUMN handing_off INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN note TEXT;
+
 -- What an agent asked while it worked on a message. The row lasts until that message has its result.
 CREATE TABLE questions (
     id        INTEGER PRIMARY KEY AUTOINCREMENT,
