@@ -21,16 +21,8 @@ SHORTEST_PAUSE = 30
 
 
 def record_end(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> None:
-    """Nobody waits for the answer to a RESULT, so nobody would send it again. It is kept until the agent can think."""
-    is_result = message is not None and message.kind is Kind.RESULT
-    if records.turns.hold_if_it_asked(turn, end.outcome):
-        pass
-    elif end.outcome is Outcome.PARKED or (is_result and end.outcome is Outcome.OVER_BUDGET):
-        records.turns.set_aside(turn, end.outcome)
-    elif is_result and end.provider:
-        _keep_for_provider(records, thread, turn, end, end.provider)
-    else:
-        records.turns.finish(thread, turn, end.outcome, end.text)
+    if not records.turns.hold_if_it_asked(turn, end.outcome):
+        _finish_or_keep(records, thread, turn, message, end)
     if (why := exhausted(records, thread)) and (thread.owner_id or records.threads.owned_by(thread)):
         # The results that now wait would otherwise wait in silence.
         leader = records.threads.get(thread.owner_id or thread.id)
@@ -49,6 +41,17 @@ def record_unreadable_state(
         records.turns.set_aside(turn, Outcome.FAILED)
     else:
         records.turns.end(turn, Outcome.FAILED)
+
+
+def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> None:
+    """Nobody waits for the answer to a RESULT, so nobody would send it again. It is kept until the agent can think."""
+    is_result = message is not None and message.kind is Kind.RESULT
+    if end.outcome is Outcome.PARKED or (is_result and end.outcome is Outcome.OVER_BUDGET):
+        records.turns.set_aside(turn, end.outcome)
+    elif is_result and end.provider:
+        _keep_for_provider(records, thread, turn, end, end.provider)
+    else:
+        records.turns.finish(thread, turn, end.outcome, end.text)
 
 
 def _keep_for_provider(records: Records, thread: Thread, turn: Turn, end: TurnEnd, provider: str) -> None:

@@ -3,6 +3,7 @@
 from launcher.config.settings import LiveSettings
 from launcher.contract import tools, views
 from launcher.contract.params import Id, OnThread
+from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
 from launcher.records.messages import check_text
 from launcher.records.threads import Thread
@@ -10,6 +11,7 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler import asking
+from launcher.scheduler.budgets import exhausted
 from launcher.scheduler.needs import all_needs
 from launcher.verbs.checks import actor_of, reach
 from launcher.verbs.threads import Listing
@@ -59,6 +61,8 @@ class QuestionVerbs:
         records = self._records
         with records.transaction():
             question = asking.question_to_answer(records, thread, number)
+            if why := exhausted(records, thread):  # The request would fail, and the answer would go with it.
+                raise Refusal(Code.LIMIT_REACHED, f"{why}. The question stays open until then.")
             call.confirm()
             records.questions.answer(thread, question, actor_of(call, records.threads).thread, text)
         return question.message

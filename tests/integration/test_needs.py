@@ -15,7 +15,7 @@ def listed(mosaic):
 def test_each_kind_is_listed_told_once_and_settled_in_top(mosaic, tmp_path, repo):
     mosaic.configure(
         notify=[sys.executable, "-c", f"import sys; print(sys.argv[1], file=open('{tmp_path}/told', 'a'))"],
-        projects={"app": {"repo": str(repo), "setup": "false"}},
+        projects={"app": {"repo": str(repo), "setup": "git branch --show-current | grep -v broken"}},
     )
     (told := tmp_path / "told").touch()
     mosaic("start", "t", "-m", ASK, "--no-wait")

@@ -47,6 +47,9 @@ def test_a_question_keeps_its_request_open_through_a_kill_and_a_clear_and_holds_
     mosaic("clear", "t")
     assert mosaic("start", "other", "-m", "hello")["ok"]
     (question,) = asked(mosaic, "t")
+    mosaic("budget", "t", 0)
+    mosaic.refusal("answer", "t", "blue", code="limit-reached")
+    mosaic("budget", "t", 1)
     mosaic("answer", "t", "blue")
     mosaic.refusal("answer", "t", "red", code="not-found")
     result = mosaic("wait", question["message"])["text"]
@@ -60,10 +63,10 @@ def test_a_question_keeps_its_request_open_through_a_kill_and_a_clear_and_holds_
     assert (workspace / "ran").read_text() == "ran\n"
 
 
-def test_an_early_answer_is_kept_and_ending_the_request_withdraws_the_question(mosaic):
+def test_an_early_answer_outlasts_a_failed_turn_and_ending_the_request_withdraws_the_question(mosaic):
     workspace = Path(mosaic("start", "t")["workspace"])
     with mosaic.client() as client:
-        message = client.send("t", f"{ASK}\nSH until [ -e go ]; do sleep 0.02; done")
+        message = client.send("t", f"{ASK}\nSH until [ -e go ]; do sleep 0.02; done\nFAIL")
         until(lambda: client.thread("t")["questions"])
         client.answer("t", "early")
         (workspace / "go").touch()
