@@ -114,6 +114,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
             *spec.command,
             *(() if spec.interactive else _HEADLESS),
             *("--permission-mode", "bypassPermissions", "--model", spec.model),
+            *(("--effort", spec.effort) if spec.effort else ()),
             *repository_options,
             *(("--plugin-dir", _PERSONAL) if spec.has_skills else ()),
             *("--settings", f"{_CONFIG_DIR}/mosaic-settings.json"),
@@ -245,7 +246,8 @@ class ClaudeDriver:
             case {"type": "user", "message": {"content": list(blocks)}}:
                 for result in (block for block in blocks if block["type"] == "tool_result"):
                     content = _SPILL_FILE.sub("", json.dumps(result.get("content")))
-                    yield from self._calls.end(result["tool_use_id"], content)
+                    failed = bool(result.get("is_error"))
+                    yield from self._calls.end(result["tool_use_id"], content, failed, result.get("content"))
             case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
                 self._resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" else None
             case {"type": "system", "subtype": "init", "session_id": str(name)}:
@@ -304,6 +306,7 @@ ADAPTER = Adapter(
     ClaudeDriver,
     TRANSCRIPTS,
     apis=(ANTHROPIC_MESSAGES,),
+    efforts=("low", "medium", "high", "xhigh", "max"),
     package="@anthropic-ai/claude-code",
     has_mcp=lambda version: True,
     has_handshake=True,

@@ -26,6 +26,7 @@ class Role:
     handoff: config.Handoff | None
     harness: str | None
     model: str | None
+    effort: str | None
 
 
 def find_role(configured: dict[str, config.Role], name: str) -> Role:
@@ -41,4 +42,4 @@ def find_role(configured: dict[str, config.Role], name: str) -> Role:
     tools = frozenset((*_EVERYONES_TOOLS, *_BUILT_IN.get(name, ()), *for_reach, *added.tools))
     if "launch" in tools:  # Whoever owns threads gets their questions.
         tools |= {"answer"}
-    return Role(name, prompt, tools, added.handoff, added.harness, added.model)
+    return Role(name, prompt, tools, added.handoff, added.harness, added.model, added.effort)

@@ -40,6 +40,7 @@ from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
+from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.questions import QuestionVerbs
 from launcher.verbs.sandbox import SandboxVerbs
@@ -48,6 +49,7 @@ from launcher.verbs.start import StartVerbs
 from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
 from launcher.verbs.team import TeamVerbs
 from launcher.verbs.threads import ThreadVerbs
+from launcher.verbs.tool_calls import ToolCallVerbs
 from launcher.verbs.views import Views
 from launcher.verbs.watch import WatchVerbs
 from launcher.verbs.work import WorkVerbs
@@ -151,10 +153,12 @@ def _thread_verbs(
     return [
         StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
         ThreadVerbs(records, scheduler, removal, budget_notes, shown),
+        ModelChoiceVerbs(services, scheduler, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
         QuestionVerbs(settings, records, shown),
         HostVerbs(settings, records, scheduler, shown),
         WorkVerbs(records, scheduler, mirrors),
+        ToolCallVerbs(records, lifetime),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),
         MessageVerbs(records, scheduler, lifetime),
