@@ -44,6 +44,7 @@ class Answer:
         if method == "accepted":
             self.message = params["message"]
         elif method == "note":
+            self._end_line()
             note(params["text"])
         elif method == "text" and not self._as_json and params["text"]:
             self._said.append(params["text"])
@@ -116,6 +117,9 @@ def deliver(client: Client, args: Args, text: str, files: Files = (), now: bool 
             raise
     client.close()
     with connect() as fresh:
+        if fresh.thread(args.thread)["questions"]:  # The person wants the terminal back, to answer in.
+            note(f"The request stays open. After you answer, `mosaic wait {answer.message}` shows its result.")
+            return 130
         return answer.finish(fresh.cancel(answer.message))
 
 
@@ -131,7 +135,7 @@ def deliver(client: Client, args: Args, text: str, files: Files = (), now: bool 
 def send(args: Args) -> int:
     """Send a message and stream the answer.
 
-    Starts the thread's run if none is up. Ctrl-C interrupts the turn.
+    Starts the thread's run if none is up. Ctrl-C interrupts the turn, unless the agent waits for an answer.
     """
     text, files = read_text(args.text), read_files(args.file)
     return deliver(connect(), args, text, files, args.now)

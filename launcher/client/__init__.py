@@ -95,9 +95,22 @@ class Client:
     def interrupt(self, thread: str) -> views.Thread:
         return self._on_thread("thread.interrupt", thread)
 
-    def allow(self, thread: str, host: str) -> views.Thread:
-        allowed: views.Thread = self.call("thread.allow", thread=thread, host=host)
+    def allow(
+        self, thread: str, host: str, *, team: bool = False, go_on: bool = False, listener: Listener | None = None
+    ) -> views.Thread:
+        """With `team`, for its PM and all that the PM launches. With `go_on`, the agent is told to try again."""
+        options = {"team": team or None, "continue": go_on or None}
+        allowed: views.Thread = self.call("thread.allow", listener, thread=thread, host=host, **options)
         return allowed
+
+    def deny(self, thread: str, host: str, *, team: bool = False) -> views.Thread:
+        """Take a host back, or dismiss the thread's wish for it."""
+        denied: views.Thread = self.call("thread.deny", thread=thread, host=host, team=team)
+        return denied
+
+    def needs(self, project: str | None = None) -> list[views.Need]:
+        """All that waits for a person, oldest first."""
+        return list(self.call("need.list", project=project))
 
     def remove(self, thread: str, *, force: bool = False) -> None:
         self.call("thread.remove", thread=thread, force=force)
@@ -226,6 +239,11 @@ class Client:
                 return
             after, after_call = rows[-1]["id"] if rows else after, calls[-1]["id"] if calls else after_call
             self.call("log.wait", thread=thread, after=after, afterCall=after_call)
+
+    def answer(self, thread: str, text: str, *, question: int | None = None) -> views.Thread:
+        """Answer the thread's open question. If it has several, `question` is the id of one."""
+        answered: views.Thread = self.call("question.answer", thread=thread, text=text, question=question)
+        return answered
 
     def inbox(self) -> Iterator[views.LogRow]:
         """What no human has seen. From here on it counts as seen."""

@@ -32,6 +32,30 @@ class Waiting(TypedDict):
     """When the provider's limit resets, or else the time of the next try."""
 
 
+class Question(TypedDict):
+    id: int
+    at: str
+    message: int
+    """The message that stays open until the question is answered."""
+    text: str
+    options: list[str]
+
+
+NeedKind = Literal["question", "host", "budget", "failed"]
+
+
+class Need(TypedDict):
+    kind: NeedKind
+    thread: str
+    at: str
+    text: str
+    """What follows the thread's name in a sentence."""
+    command: str
+    """The command that settles it. The person fills in a word in capitals."""
+    question: int | None
+    host: str | None
+
+
 class Terminal(TypedDict):
     rows: int
     columns: int
@@ -56,6 +80,8 @@ class Thread(TypedDict):
     why: str | None
     """What it waits for, or why it failed."""
     waiting: Waiting | None
+    questions: list[Question]
+    needs: list[Need]
     turnStarted: str | None
     usage: Usage | None
     context: Context | None

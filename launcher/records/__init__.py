@@ -5,6 +5,7 @@ from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
 from launcher.records.messages import Messages
+from launcher.records.questions import Questions
 from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
@@ -14,6 +15,7 @@ from launcher.records.threads import Threads
 from launcher.records.tool_calls import ToolCalls
 from launcher.records.turns import Turns
 from launcher.records.waits import Waits
+from launcher.records.wishes import Wishes
 
 
 class Records:
@@ -32,6 +34,8 @@ class Records:
         self.steers = Steers(self.database, self.messages)
         self.tool_calls = ToolCalls(self.database)
         self.waits = Waits(self.database, self.events)
+        self.questions = Questions(self.database, self.messages)
+        self.wishes = Wishes(self.database)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

@@ -23,7 +23,7 @@ from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
 from launcher.runs.steering import obstacle
 from launcher.scheduler.budgets import exhausted
-from launcher.scheduler.continuing import ask_to_go_on
+from launcher.scheduler.continuing import ask_to_go_on, who_waited
 from launcher.scheduler.machine import SLEEP, Runtime, SchedulerParts, ThreadMachine
 from launcher.scheduler.permissions import check_may_send
 from launcher.scheduler.slots import Decision, Slots
@@ -186,6 +186,19 @@ class Scheduler:
         self._try_provider_again(thread)
         return await self.machine(thread).when_admitted(queue)
 
+    async def follow_up(self, thread: Thread, text: str) -> int:
+        """Queue a request of the person's, whose answer goes to whoever waited for that of the last turn."""
+        records = self._records
+
+        def queue() -> int:
+            with records.transaction():
+                self._activate(current := records.threads.get(thread.id))
+                records.threads.set_cut_off(current, None)
+                sender = who_waited(records, records.turns.last_with_message(current))
+                return records.messages.request(sender, current, text)
+
+        return await self.machine(thread).when_admitted(queue)
+
     async def stop(self, thread: Thread, by: Actor = PERSON) -> None:
         """Returns once the run has ended and the workspace lock is free."""
         machine = self.machine(thread)
@@ -218,6 +231,9 @@ class Scheduler:
             )
         elif (wait := self._records.waits.of(thread.id)) and wait.message and wait.reason is not Reason.GAVE_UP:
             await self._interrupt_parked(thread, self._records.messages.get(wait.message))
+        else:
+            for question in self._records.questions.open(thread.id):
+                await self._interrupt_parked(thread, self._records.messages.get(question.message))
 
     async def cancel(self, request: Message) -> None:
         """Take a request off its queue, or interrupt its turn."""

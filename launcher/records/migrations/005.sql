@@ -26,3 +26,31 @@ ALTER TABLE unread ADD COLUMN urgent INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE unread ADD COLUMN joins INTEGER;                  -- the message whose turn it was given to
 ALTER TABLE unread ADD COLUMN heard INTEGER NOT NULL DEFAULT 0;
 ALTER TABLE unread ADD COLUMN images TEXT;                    -- JSON: each image's media type by its path in the sandbox
+
+-- What an agent asked while it worked on a message. The row lasts until that message has its result.
+CREATE TABLE questions (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL,
+    turn      INTEGER NOT NULL,
+    message   INTEGER NOT NULL REFERENCES unread ON DELETE CASCADE,
+    notice    INTEGER NOT NULL REFERENCES messages,           -- the message that put it to the thread's owner
+    at        TEXT NOT NULL,
+    text      TEXT NOT NULL,
+    options   TEXT NOT NULL,                                  -- a JSON list
+    answer    TEXT,                                           -- NULL, like answerer, while it is open
+    answerer  TEXT,
+    UNIQUE (thread_id, turn)
+);
+CREATE INDEX questions_by_message ON questions (message);
+
+-- The hosts that a thread was denied, until a person allows them.
+CREATE TABLE wishes (
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    host      TEXT NOT NULL,                                  -- as `mosaic allow` takes it
+    at        TEXT NOT NULL,
+    dismissed INTEGER NOT NULL DEFAULT 0,                     -- a person has said no, and is not asked again
+    PRIMARY KEY (thread_id, host)
+);
+
+-- The hosts that this thread and all that it owns may reach, separated by spaces.
+ALTER TABLE threads ADD COLUMN team_hosts TEXT NOT NULL DEFAULT '';

@@ -1,0 +1,68 @@
+"""Verbs by which an agent asks, and its owner or a person answers, and the list of all that waits for a person."""
+
+from launcher.config.settings import LiveSettings
+from launcher.contract import tools, views
+from launcher.contract.params import Id, OnThread
+from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.records.messages import check_text
+from launcher.records.threads import Thread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler import asking
+from launcher.scheduler.budgets import exhausted
+from launcher.scheduler.needs import all_needs
+from launcher.verbs.checks import actor_of, reach
+from launcher.verbs.threads import Listing
+from launcher.verbs.views import Views
+
+
+class Answer(OnThread, frozen=True):
+    text: str
+    question: Id | None = None
+
+
+class QuestionVerbs:
+    def __init__(self, settings: LiveSettings, records: Records, shown: Views) -> None:
+        self._settings = settings
+        self._records = records
+        self._views = shown
+
+    @verb("need.list", Access.READ)
+    async def needs(self, call: Call, params: Listing) -> list[views.Need]:
+        """All that waits for a person, oldest first: questions, denied hosts, spent budgets and failed threads."""
+        return all_needs(self._records, self._settings.current.config, params.project)
+
+    @verb(None, Access.AGENT, tool=tools.ASK)
+    async def ask(self, call: Call, params: tools.Ask) -> dict[str, object]:
+        thread = actor_of(call, self._records.threads).thread
+        assert thread
+        with self._records.transaction():
+            question = asking.ask(self._records, thread, params.question, params.options)
+            call.confirm()
+        return {"question": question, "next": "End your turn now. The answer begins your next one."}
+
+    @verb("question.answer", Access.WRITE)
+    async def answer(self, call: Call, params: Answer) -> views.Thread:
+        """Answers the thread's open question, or of several the one with the id `question`. The agent goes on."""
+        thread = self._records.threads.named(params.thread)
+        self._answer(call, thread, params.text, params.question)
+        return await self._views.thread(thread)
+
+    @verb(None, Access.WRITE, tool=tools.ANSWER)
+    async def answer_as_owner(self, call: Call, params: tools.Answer) -> dict[str, object]:
+        thread = reach(call.caller, self._records.threads, params.thread)
+        return {"message": self._answer(call, thread, params.text, params.question)}
+
+    def _answer(self, call: Call, thread: Thread, text: str, number: int | None) -> int:
+        """Returns the id of the message that now goes on."""
+        check_text(text)
+        records = self._records
+        with records.transaction():
+            question = asking.question_to_answer(records, thread, number)
+            if why := exhausted(records, thread):  # The request would fail, and the answer would go with it.
+                raise Refusal(Code.LIMIT_REACHED, f"{why}. The question stays open until then.")
+            call.confirm()
+            records.questions.answer(thread, question, actor_of(call, records.threads).thread, text)
+        return question.message
