@@ -1,4 +1,4 @@
-"""Kills the supervisor, bwrap, runners and harnesses at random while ten threads work, then checks the promises.
+"""Kills the supervisor, bwrap, runners and harnesses while ten threads work and undo, then checks the promises.
 
 `make chaos` runs the long form. The seed fixes who is killed and after what pause; the scheduler does the rest.
 """
@@ -7,6 +7,7 @@ import argparse
 import itertools
 import os
 import random
+import re
 import sys
 import tempfile
 import threading
@@ -19,14 +20,16 @@ from pathlib import Path
 import psutil
 
 from launcher.client import Refusal
-from tests.instance import Instance, until
+from tests.instance import Instance, commit, git, until
 
 THREADS = [f"t{number}" for number in range(10)]
+CLONES = THREADS[:3]
+"""These have turns undone. Git ignores their records of what ran, apart from `kept`."""
 VICTIMS = {"supervisor": 2, "bwrap": 2, "runner": 2, "harness": 2, "spawning bwrap": 1, "spawning supervisor": 1}
 
 # A run's first turn takes a lock of its own in the workspace, which lasts as long as its sandbox does.
 TURN = """SH [ -e /tmp/held ] || {{ touch /tmp/held; exec 9>lock; flock -n 9 || echo >>overlaps; setsid sleep 9999 & }}
-SH echo {token} >> ran
+SH echo {token} >> ran; echo token-{token} >> kept
 COMPACT
 SLEEP 0.05"""
 
@@ -36,6 +39,7 @@ class Report:
     kills: Counter = field(default_factory=Counter)
     answered: int = 0
     failed: int = 0
+    undone: int = 0
     known_counts: int = 0
     violations: list = field(default_factory=list)
 
@@ -50,8 +54,11 @@ class Chaos:
         self.over = threading.Event()
 
     def run(self, kills):
+        (repo := self.mosaic.folder / "repo").mkdir()
+        git(repo, "init", "-q")
+        commit(repo, ".gitignore", "ran\nlock\noverlaps\n")
         for name in THREADS:
-            self.mosaic("start", name)
+            self.mosaic("start", name, *(["--repo", repo] if name in CLONES else []))
         at_rest = self.holdings()
         senders = [threading.Thread(target=self.keep_busy, args=(name,)) for name in THREADS]
         for sender in senders:
@@ -71,6 +78,8 @@ class Chaos:
         with self.mosaic.client() as client:
             for name in THREADS:
                 until(lambda: not client.thread(name)["queue"], seconds=120)  # noqa: B023
+            for name in CLONES:  # A run finishes an undo whose sandbox was killed.
+                self.mosaic.run("exec", name, "--", "true")
         self.expect(self.holdings() == at_rest, "descriptors or tasks leaked")
         for name in THREADS:
             self.check(name)
@@ -84,6 +93,8 @@ class Chaos:
                 if client.thread(name)["queue"] < 2:
                     token = next(self.tokens)
                     self.acknowledged[name][client.send(name, TURN.format(token=token))] = str(token)
+                    if name in CLONES and len(self.acknowledged[name]) % 3 == 0:
+                        client.undo(name)
 
     def strike(self, who, chance):
         with suppress(psutil.NoSuchProcess, IndexError, Refusal):
@@ -112,6 +123,9 @@ class Chaos:
         with self.mosaic.client() as client:
             for name in THREADS:
                 client.stop(name)
+            for name in CLONES:
+                with suppress(Refusal):
+                    client.diff(name, turn=0)  # This waits for the checkpoints that are being taken.
             time.sleep(0.3)
             status = client.status()
         return status["descriptors"], status["tasks"]
@@ -135,6 +149,19 @@ class Chaos:
             count["count"] == recount if count["known"] else (count["count"] or 0) <= recount, f"{name}: wrong count"
         )
         self.report.known_counts += count["known"]
+        if name in CLONES:
+            self.check_undone(name, log, b"".join(lines).decode())
+
+    def check_undone(self, name, log, transcript):
+        """The files and the memory agree on which turns there were."""
+        file = Path(self.mosaic.thread(name)["workspace"]) / "kept"
+        kept = set(file.read_text().split() if file.exists() else ())
+        remembered = set(re.findall(r"token-\d+", transcript))
+        answered = {row["replyTo"] for row in log if row["replyTo"] and not row["text"].startswith("The turn failed")}
+        finished = {f"token-{token}" for message, token in self.acknowledged[name].items() if message in answered}
+        self.expect(kept <= remembered, f"{name}: the files hold a turn that the memory lacks")
+        self.expect(remembered & finished <= kept, f"{name}: the memory holds a turn that the files lack")
+        self.report.undone += len(self.mosaic.events(name, "undo"))
 
     def leftovers(self):
         """Processes in a sandbox of this instance, or holding one of its locks."""

@@ -9,7 +9,7 @@ import sys
 from contextlib import suppress
 
 from launcher import __version__
-from launcher.cli import doctor, fleet, init, instance, messages, projects, screens, sessions, threads, work
+from launcher.cli import doctor, fleet, init, instance, messages, projects, screens, sessions, threads, undo, work
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
 from launcher.cli.output import note, print_json
 from launcher.contract.refusal import Code, Refusal
@@ -26,6 +26,7 @@ __all__ = [
     "screens",
     "sessions",
     "threads",
+    "undo",
     "work",
 ]  # Importing a module declares its commands.
 

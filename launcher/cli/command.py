@@ -80,7 +80,7 @@ def connect() -> Client:
 
 GROUPS = {
     "Get work done": ("init", "start", "send", "ls", "top", "attach", "inbox", "stop"),
-    "Review and take the work": ("diff", "pull", "sync", "rm"),
+    "Review and take the work": ("diff", "undo", "fork", "pull", "sync", "rm"),
     "Run a team": ("task", "state", "launches", "budget", "mcp"),
     "Look after a thread": ("interrupt", "resume", "wait", "log", "turns", "events"),
     "Reach into its sandbox": ("allow", "exec", "port", "open"),

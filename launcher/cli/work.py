@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from launcher.cli.command import THREAD, Args, command, connect, flag
+from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
 from launcher.cli.output import BOLD, CYAN, GREEN, RED, note, print_json, show, write
 
 TYPE_CHECKING = False
@@ -24,10 +24,20 @@ def _show_patch(heading: str, patch: str) -> None:
         write(line + "\n", style={"+": GREEN, "-": RED, "@": CYAN, "d": BOLD}.get(line[:1]))
 
 
-@command("diff", THREAD, STAT, example="mosaic diff fix --stat")
+@command(
+    "diff",
+    THREAD,
+    STAT,
+    Argument("--turn", metavar="N", type=int, help="only what turn N changed"),
+    example="mosaic diff fix --stat",
+)
 def diff(args: Args) -> None:
     """Show what `pull` would bring, then the uncommitted work."""
-    show_diff(args, connect().diff(args.thread, stat=args.stat))
+    found = connect().diff(args.thread, stat=args.stat, turn=args.turn)
+    if args.turn is not None and not (args.json or found["commits"] or found["diff"]):
+        note(f"Turn {args.turn} of {args.thread} changed no file.")
+    else:
+        show_diff(args, found)
 
 
 def show_diff(args: Args, found: views.Diff) -> None:
@@ -36,7 +46,7 @@ def show_diff(args: Args, found: views.Diff) -> None:
     _show_patch("".join(f"# {commit}\n" for commit in found["commits"]), found["diff"])
     if found["uncommitted"]:
         _show_patch("# Uncommitted work, which `pull` leaves behind:\n", found["uncommittedDiff"])
-    elif not (found["commits"] or found["elsewhere"]):
+    elif not (found["commits"] or found["diff"] or found["elsewhere"]):
         note(f"{args.thread} has no changes.")
     if found["elsewhere"]:
         note(f"Not shown, and left behind by `pull`: {'; '.join(found['elsewhere'])}.")

@@ -209,9 +209,26 @@ class Client:
 
     # Work
 
-    def diff(self, thread: str, *, stat: bool = False) -> views.Diff:
-        diff: views.Diff = self.call("thread.diff", thread=thread, stat=stat)
+    def diff(self, thread: str, *, stat: bool = False, turn: int | None = None) -> views.Diff:
+        method, which = ("thread.diff", {}) if turn is None else ("turn.diff", {"turn": turn})
+        diff: views.Diff = self.call(method, None, thread=thread, stat=stat, **which)
         return diff
+
+    def undo(self, thread: str, *, to: int | None = None, saved: int | None = None) -> views.Undone:
+        undone: views.Undone = self.call("thread.undo", thread=thread, to=to, saved=saved)
+        return undone
+
+    def fork(
+        self,
+        thread: str,
+        name: str,
+        *,
+        at: int | None = None,
+        model: str | None = None,
+        listener: Listener | None = None,
+    ) -> views.Thread:
+        fork: views.Thread = self.call("thread.fork", listener, thread=thread, name=name, at=at, model=model)
+        return fork
 
     def sync(self, thread: str) -> views.Synced:
         synced: views.Synced = self.call("thread.sync", thread=thread)

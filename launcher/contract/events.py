@@ -10,6 +10,7 @@ class EventKind(StrEnum):
     EXIT = "exit"
     EGRESS_DENIED = "egress-denied"
     CLEAR = "clear"
+    UNDO = "undo"
     FAILED = "failed"
     STATE_UNREADABLE = "state-unreadable"
     LONG_WAIT = "long-wait"

@@ -205,6 +205,15 @@ class Diff(TypedDict):
     cut: bool
 
 
+class Undone(TypedDict):
+    turn: int
+    """The last turn that the thread now has behind it, or 0."""
+    saved: int
+    """The number under which the state before the undo was saved."""
+    session: Session
+    warnings: list[str]
+
+
 class Pulled(TypedDict):
     repo: str
     branch: str

@@ -16,7 +16,7 @@ from launcher.jobs.jobs import Jobs, git_job
 from launcher.records.threads import Thread
 from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
-from launcher.workspaces import review
+from launcher.workspaces import review, snapshots
 from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, present_source, repository_around
 from launcher.workspaces.git import Git
 from launcher.workspaces.git_locks import unlock_mirror
@@ -51,6 +51,32 @@ class Mirrors:
                 return await review.diff(mirror, found, stat, limit)
 
         return await self.job("diff", thread, work, stat, limit, owner=owner)
+
+    async def diff_snapshots(self, thread: Thread, old: str, new: str | None, stat: bool, limit: int) -> views.Diff:
+        """Without `new`, the files as they stand are compared."""
+
+        async def work() -> views.Diff:
+            async with self.exclusive(thread) as mirror:
+                end = new or (await mirror.take_in(self._inspection(thread), whole=True)).snapshot
+                return await review.diff_snapshots(mirror.git, old, end, stat, limit)
+
+        return await self.job("diff", thread, work, old, new, stat, limit)
+
+    async def prepare_fork(self, thread: Thread, snapshot: str) -> str | None:
+        """Take in the LFS objects that the snapshot's commits need, and return the last of those commits."""
+
+        async def work() -> str | None:
+            async with self.exclusive(thread) as mirror:
+                tip = await mirror.git.commit(f"{snapshot}^")
+                await mirror.take_in_lfs(Work(tip, snapshot, [], []), self._inspection(thread))
+                return tip
+
+        return await self.job("fork", thread, work, snapshot)
+
+    async def free_space(self, thread: Thread) -> None:
+        """Delete the objects of pruned checkpoints. Other jobs go on beside it."""
+        with self._opened(thread) as (mirror, _):
+            await snapshots.free_space(mirror.git)
 
     async def pull(self, thread: Thread, cwd: str | None) -> views.Pulled:
         async def work() -> views.Pulled:

@@ -1,6 +1,7 @@
 """What is on record, in SQLite. Each table has a class here, and only this package writes SQL."""
 
 from launcher.layout import DataRoot
+from launcher.records.checkpoints import Checkpoints
 from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
@@ -28,6 +29,7 @@ class Records:
         self.messages = Messages(self.database, self.events)
         self.turns = Turns(self.database, self.messages)
         self.waits = Waits(self.database, self.events)
+        self.checkpoints = Checkpoints(self.database)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

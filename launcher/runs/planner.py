@@ -127,9 +127,9 @@ class Planner:
         private = (self._settings.path, self._settings.root, *self._sessions.adopted_stores())
         return Skills(harness.skills, shared_folders(self._settings.root), private)
 
-    def inspection(self, thread: Thread) -> SandboxSpec:
-        """A sandbox that sees the workspace read-only and nothing else of the thread's. It needs no lock."""
-        wanted = [*mounts.workspace_mounts(thread, writable=False), _SCRATCH_HOME]
+    def inspection(self, thread: Thread, *, writable: bool = False) -> SandboxSpec:
+        """A sandbox that sees the workspace and nothing else of the thread's. Only a writable one needs the lock."""
+        wanted = [*mounts.workspace_mounts(thread, writable=writable), _SCRATCH_HOME]
         sandbox = self._settings.config.project(thread.project).sandbox
         return self._spec(sandbox, wanted, mounts.working_directory(thread), plain_environment())
 

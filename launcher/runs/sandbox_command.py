@@ -34,6 +34,7 @@ async def run_in_new_sandbox(
     seconds: float = 600,
     limit: int = 4 << 30,
     stdin: IO[bytes] | None = None,
+    hold: Sequence[int] = (),
 ) -> None:
     """Run a command and write its stdout to `output`. If it fails, refuse with the end of its stderr."""
 
@@ -48,7 +49,7 @@ async def run_in_new_sandbox(
     problem, complaint = f"it took over {seconds} s", Tail()
     try:
         with trio.move_on_after(seconds):
-            async with start_runner(spec) as link, trio.open_nursery() as nursery:
+            async with start_runner(spec, hold) as link, trio.open_nursery() as nursery:
                 nursery.start_soon(link.listen, ignore)
                 status = await run_command(link, argv, keep, complaint, stdin)
                 nursery.cancel_scope.cancel()

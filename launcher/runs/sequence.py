@@ -1,6 +1,7 @@
 """A run, in order."""
 
 import logging
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -41,6 +42,8 @@ class RunServices:
     dispatcher: Dispatcher
     keys: KeySource
     settings: LiveSettings
+    restore_files: Callable[[Thread, int], Awaitable[None]]
+    """Finishes an undo or a fork of the thread, given the workspace lock's descriptor."""
 
 
 async def supervise_run(services: RunServices, run: Run) -> None:
@@ -51,6 +54,7 @@ async def supervise_run(services: RunServices, run: Run) -> None:
     records, thread, link = services.records, run.thread, None
     with run.scope:
         async with services.locks.hold(thread.workspace, thread.name) as lock:
+            await services.restore_files(thread, lock)
             session = run.session = await current_session(records, services.counts, thread)
             plan = services.planner.plan(thread, session)
             secret = await services.keys.read(plan.secret, thread.id) if plan.secret else None

@@ -55,6 +55,8 @@ class NewThread:
     key: str | None = None
     allow_hosts: tuple[str, ...] = ()
     beginning: Beginning = field(default_factory=Beginning)
+    inherit: Callable[[Thread], None] = lambda thread: None
+    """Gives a fork its memory and its files, in the transaction that records it."""
     notes: tuple[str, ...] = ()
     """What the person is told if the thread can be made."""
 
@@ -93,6 +95,7 @@ class Creation:
             self._check(new)  # A clone takes time, in which the name may have been taken.
             with self._records.transaction():
                 thread = self._record(staged, new, harness=harness, adapter=adapter, model=model)
+                new.inherit(thread)
                 lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
             await self._jobs.delete(placed.path.rename(staged.path) if placed.path.exists() else staged.path)

@@ -15,6 +15,7 @@ import trio
 from launcher.config.settings import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.checkpointing import Checkpointing
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.setup import set_up
 from launcher.records import Records
@@ -48,6 +49,7 @@ class Runtime:
     workspace_was_replaced: Callable[[Thread], bool]
     lift_pause: Callable[[str], None]
     """Lets requests to the provider of this name be tried again now."""
+    checkpointing: Checkpointing | None = None
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ class ThreadMachine:
         self.changed = Signal()
         self.one_change_at_a_time = trio.Lock()
         """Clearing, switching sessions and removing take turns under this. Nothing else waits for it."""
-        self.turns = TurnQueue(parts.records)
+        self.turns = TurnQueue(parts.records, parts.runtime.checkpointing)
         self._id = thread.id
         self._parts = parts
         self._callers = Callers(lambda: self.handle(Event.WAKE))

@@ -29,10 +29,10 @@ class SessionChanges:
             if not machine.run:
                 self._locks.check_free(thread.workspace)
             self._records.sessions.request_clear(self._records.sessions.default(self._records.threads.get(thread.id)))
-            was_up = _is_up(machine)
+            was_up = is_up(machine)
             async with machine.halted(Ending(Cause.SESSION_CHANGE)), self._locks.hold(thread.workspace, thread.name):
                 successor = await current_session(self._records, self._counts, thread)
-        await _restart(machine, was_up)
+        await restart(machine, was_up)
         return successor
 
     async def use(self, thread: Thread, name: str) -> None:
@@ -47,17 +47,17 @@ class SessionChanges:
                 raise Refusal(Code.INVALID_REQUEST, f"The session {session.id} was cleared. Use its successor.")
             if session.default:
                 return
-            was_up = _is_up(machine)
+            was_up = is_up(machine)
             async with machine.halted(Ending(Cause.SESSION_CHANGE)):
                 self._records.sessions.make_default(thread, session)
-        await _restart(machine, was_up)
+        await restart(machine, was_up)
 
 
-def _is_up(machine: ThreadMachine) -> bool:
+def is_up(machine: ThreadMachine) -> bool:
     return machine.state.phase is not Phase.ASLEEP
 
 
-async def _restart(machine: ThreadMachine, was_up: bool) -> None:
+async def restart(machine: ThreadMachine, was_up: bool) -> None:
     """If the new run is refused, the change stands all the same, and the next message is told the cause."""
     if was_up and machine.state.active:
         with suppress(Refusal):

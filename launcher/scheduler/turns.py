@@ -11,6 +11,7 @@ from adapters import orders
 from adapters.reports import StateUnreadable
 from launcher import waiting
 from launcher.contract.outcomes import Outcome
+from launcher.jobs.checkpointing import Checkpointing
 from launcher.records import Records
 from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
@@ -38,10 +39,11 @@ class DueTurn:
 
 
 class TurnQueue:
-    def __init__(self, records: Records) -> None:
+    def __init__(self, records: Records, checkpointing: Checkpointing | None) -> None:
         self.unanswered: Message | None = None
         """The message of the turn under way. It stays here if the run ends first, and the exit then answers it."""
         self._records = records
+        self._checkpointing = checkpointing
         self._asked_for: deque[DueTurn] = deque()
 
     async def take(self, run: Run, kind: TurnKind, work: Work, announce: Callable[[], None]) -> TurnEnd | None:
@@ -94,7 +96,7 @@ class TurnQueue:
 
     async def _perform(self, run: Run, turn: Turn, due: DueTurn, report: Callable[[Event], None]) -> None:
         try:
-            end = await due.work(run)
+            end = await self._between_checkpoints(run, turn, due.work)
         finally:
             run.harness.close_turn()
             due.over.set()
@@ -115,6 +117,14 @@ class TurnQueue:
             due.end, self.unanswered = end if isinstance(end, TurnEnd) else None, None
             postponed = isinstance(end, StateUnreadable) and due.message and due.message.kind is Kind.RESULT
             report(Event.TURN_POSTPONED if postponed else Event.TURN_ENDED)
+
+    async def _between_checkpoints(self, run: Run, turn: Turn, work: Work) -> TurnEnd | StateUnreadable | None:
+        if not self._checkpointing:
+            return await work(run)
+        try:
+            return await work(run) if await self._checkpointing.before_turn(run, turn) else None
+        finally:
+            self._checkpointing.after_turn(run, turn)
 
     def _fail_requests(self, thread: Thread, why: str) -> None:
         self._records.messages.fail_queued_requests(thread, why, Outcome.OVER_BUDGET)

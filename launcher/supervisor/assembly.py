@@ -14,6 +14,7 @@ from launcher.contract import views
 from launcher.contract.refusal import Refusal
 from launcher.doctor.checks import Doctor
 from launcher.gateway.models import Providers
+from launcher.jobs.checkpointing import Checkpointing
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.keys import Keys
 from launcher.jobs.mirrors import Mirrors
@@ -31,6 +32,7 @@ from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.sessions import SessionChanges
 from launcher.scheduler.starting import Starting
+from launcher.scheduler.undoing import Undoing
 from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.sweep import sweep
@@ -46,6 +48,7 @@ from launcher.verbs.start import StartVerbs
 from launcher.verbs.supervisor import Lifetime, SupervisorVerbs, status_view
 from launcher.verbs.team import TeamVerbs
 from launcher.verbs.threads import ThreadVerbs
+from launcher.verbs.undo import UndoVerbs
 from launcher.verbs.views import Views
 from launcher.verbs.watch import WatchVerbs
 from launcher.verbs.work import WorkVerbs
@@ -77,11 +80,14 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
         async with aclosing(providers), trio.open_nursery() as tasks:
             jobs = Jobs(tasks)
             keys = Keys(settings, jobs)
-            services = RunServices(records, locks, planner, counts, providers, dispatcher, keys, settings)
-            scheduler = Scheduler(settings, records, _runtime(services), jobs, tasks)
+            mirrors = Mirrors(settings, planner, lambda thread: scheduler.activity(thread), jobs)
+            checkpointing = Checkpointing(records, planner, mirrors, jobs, tasks)
+            restore = checkpointing.restore_files
+            services = RunServices(records, locks, planner, counts, providers, dispatcher, keys, settings, restore)
+            scheduler: Scheduler = Scheduler(settings, records, _runtime(services, checkpointing), jobs, tasks)
             trackers = Trackers(settings, records.tasks, keys)
             doctor = partial(Doctor, planner=planner, enforcer=enforcer, keys=keys)
-            dispatcher.add(_thread_verbs(root, settings, services, scheduler, jobs, lifetime))
+            dispatcher.add(_thread_verbs(root, settings, services, scheduler, jobs, lifetime, mirrors, checkpointing))
             dispatcher.add(
                 [
                     ProjectVerbs(records, trackers),
@@ -98,6 +104,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             await tasks.start(serve_signpost, first_settings.path, first_settings.root)
             await sweep(records, locks, counts)
             enforcer.remove_leftovers()
+            await checkpointing.finish_interrupted(locks)
             tasks.start_soon(remove_other_copies, runner_copy)
             scheduler.open()
             tasks.start_soon(trackers.poll_forever)
@@ -121,7 +128,7 @@ def _look_at_config(settings: LiveSettings, records: Records, scheduler: Schedul
     return [f"{settings.problem} The last good settings stay in use."] if settings.problem else []
 
 
-def _runtime(services: RunServices) -> Runtime:
+def _runtime(services: RunServices, checkpointing: Checkpointing) -> Runtime:
     def check_plan(thread: Thread) -> Callable[[], Awaitable[object]] | None:
         services.locks.check_free(thread.workspace)
         secret = services.planner.plan(thread, services.records.sessions.default(thread)).secret
@@ -133,14 +140,20 @@ def _runtime(services: RunServices) -> Runtime:
     def lift_pause(provider: str) -> None:
         services.providers.gates[provider].lift()
 
-    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced, lift_pause)
+    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced, lift_pause, checkpointing)
 
 
 def _thread_verbs(
-    root: DataRoot, settings: LiveSettings, services: RunServices, scheduler: Scheduler, jobs: Jobs, lifetime: Lifetime
+    root: DataRoot,
+    settings: LiveSettings,
+    services: RunServices,
+    scheduler: Scheduler,
+    jobs: Jobs,
+    lifetime: Lifetime,
+    mirrors: Mirrors,
+    checkpointing: Checkpointing,
 ) -> list[object]:
     records, counts = services.records, services.counts
-    mirrors = Mirrors(settings, services.planner, scheduler.activity, jobs)
     creation = Creation(root, settings, records, services.planner, jobs)
     removal = Removal(root, records, scheduler, jobs, mirrors, counts)
     starting = Starting(settings, records, scheduler, creation, removal)
@@ -150,6 +163,7 @@ def _thread_verbs(
         ThreadVerbs(records, scheduler, removal, budget_notes, shown),
         TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
         WorkVerbs(records, scheduler, mirrors),
+        UndoVerbs(records, Undoing(root, services, scheduler, starting, mirrors, checkpointing), shown),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),
         MessageVerbs(records, scheduler, lifetime),

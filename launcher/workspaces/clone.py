@@ -90,6 +90,8 @@ class Beginning:
     """Also `HEAD~2` or `origin/main`. Not for an agent, which could name a stash."""
     mirror: Path | None = None
     """Another thread's, whose tip to take."""
+    snapshot: str | None = None
+    """The ref of a checkpoint in that mirror, whose HEAD to take instead."""
 
 
 async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial: bool) -> str | None:
@@ -114,7 +116,13 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
             raise Refusal(Code.NOT_FOUND, problem)
     if base:
         await mirror("update-ref", BASE, base)
-    if beginning.mirror:
+    if beginning.mirror and (snapshot := beginning.snapshot):
+        await mirror(
+            "fetch", "--quiet", "--no-tags", "--update-shallow", "--", beginning.mirror, f"{snapshot}:{snapshot}"
+        )
+        if head := await mirror.commit(f"{snapshot}^"):
+            await mirror("update-ref", START, head)
+    elif beginning.mirror:
         await mirror("fetch", "--quiet", "--no-tags", "--update-shallow", "--", beginning.mirror, f"{TIP}:{START}")
     elif base:
         await mirror("update-ref", START, base)

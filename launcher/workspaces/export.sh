@@ -1,5 +1,6 @@
-# Runs in a sandbox that sees the workspace read-only. Its arguments are `files` or `commits`, and then
-# the commits that the host has.
+# Runs in a sandbox that sees the workspace read-only. Its arguments are `files`, `commits` or `whole`, and then
+# the commits that the host has. `whole` is `files` for a checkpoint: the snapshot also has the content of Git LFS files
+# that are not committed, and its message names HEAD's branch.
 #
 # Prints a commit's id on one line, then a pack of all that the host lacks. That commit's first parent is
 # a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches, the tags and the stash.
@@ -18,8 +19,14 @@ cat >/tmp/lfs-clean <<'END'
 size=$(wc -c <"$1")
 if [ "$size" = 0 ] || { [ "$size" -lt 1024 ] && grep -q '^version https://git-lfs' <"$1"; }; then exec cat; fi
 [ "$size" != "$(git cat-file -s ":0:$1" 2>/dev/null)" ] || exec cat # It was committed whole.
-printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %s\n' "$(sha256sum | cut -c-64)" "$size"
+oid=$(sha256sum | cut -c-64)
+if [ -e /tmp/whole ] && ! git cat-file blob ":0:$1" 2>/dev/null | grep -qx "oid sha256:$oid"; then exec cat <"$1"; fi
+printf 'version https://git-lfs.github.com/spec/v1\noid sha256:%s\nsize %s\n' "$oid" "$size"
 END
+if [ "$wanted" = whole ]; then
+    touch /tmp/whole
+    branch=$(theirs symbolic-ref --quiet HEAD) || true
+fi
 lfs_clean='sh /tmp/lfs-clean %f'
 
 # The status of the repository in the current folder, asked of a copy that has none of its settings.
@@ -88,7 +95,7 @@ export GIT_AUTHOR_NAME=Mosaic GIT_AUTHOR_EMAIL=mosaic@mosaic.invalid GIT_AUTHOR_
 export GIT_COMMITTER_NAME=Mosaic GIT_COMMITTER_EMAIL=mosaic@mosaic.invalid GIT_COMMITTER_DATE='@1 +0000'
 
 git read-tree "${head:---empty}"
-if [ "$wanted" = files ]; then
+if [ "$wanted" != commits ]; then
     if [ -f .git/info/sparse-checkout ]; then # A file that a sparse checkout leaves out was not deleted.
         theirs ls-files -z -t | sed -zn 's/^S //p' | LC_ALL=C sort -z >/tmp/left-out
         git --work-tree="$PWD" ls-files -z --deleted | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - /tmp/left-out |
@@ -109,7 +116,7 @@ if [ "$wanted" = files ]; then
     )
 fi
 tree=$(git write-tree --missing-ok)
-snapshot=$(git commit-tree -m 'Uncommitted work' ${head:+-p "$head"} "$tree")
+snapshot=$(git commit-tree -m 'Uncommitted work' ${branch:+-m "$branch"} ${head:+-p "$head"} "$tree")
 everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" -p "$snapshot" $others "$tree")
 
 echo "$everything"

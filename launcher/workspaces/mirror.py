@@ -60,8 +60,8 @@ class Mirror:
         options = ("--quiet", "--prune", "--no-tags", "--update-shallow")
         await self.git.reach(self.source, "fetch", *options, "--", self.source, "+refs/heads/*:refs/heads/*")
 
-    async def take_in(self, in_sandbox: InSandbox, *, files: bool = True) -> Work:
-        """Without `files` the snapshot is of the last commit, which is much quicker."""
+    async def take_in(self, in_sandbox: InSandbox, *, files: bool = True, whole: bool = False) -> Work:
+        """Without `files` the snapshot is of the last commit, which is much quicker. A `whole` one can be put back."""
         known = await self.git("for-each-ref", "--format=%(objectname)", "--count=2000", "refs/mosaic", "refs/heads")
         with tempfile.TemporaryFile(dir=self.git.folder, buffering=0) as export:
             try:
@@ -71,7 +71,7 @@ class Mirror:
                         "-c",
                         _EXPORT,
                         "export",
-                        "files" if files else "commits",
+                        "whole" if whole else "files" if files else "commits",
                         *set(known.split()),
                     ],
                     export,

@@ -28,10 +28,7 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff
     log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", work.tip, "--not", *bases) if work.tip else ""
 
     async def between(old: str | None, new: str | None) -> tuple[str, bool]:
-        form = ("--stat=120",) if stat else ("--patch", "--src-prefix=a/", "--dst-prefix=b/")
-        with tempfile.NamedTemporaryFile(dir=git.folder) as output:
-            await git("diff-tree", "-r", "-M", *form, f"--output={output.name}", old or nothing, new or nothing)
-            return output.read(limit).decode(errors="replace"), bool(output.read(1))
+        return await _patch(git, old or nothing, new or nothing, stat, limit)
 
     committed, uncommitted = await between(base, work.tip), await between(work.tip, work.snapshot)
     return {
@@ -44,6 +41,31 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff
         "elsewhere": await mirror.elsewhere(work),
         "cut": committed[1] or uncommitted[1],
     }
+
+
+async def diff_snapshots(git: Git, old: str, new: str, stat: bool, limit: int) -> views.Diff:
+    """All that changed between two snapshots is in `diff`, whether it was committed or not."""
+    base, tip = await git.commit(f"{old}^"), await git.commit(f"{new}^")
+    log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *filter(None, [base])) if tip else ""
+    patch, cut = await _patch(git, old, new, stat, limit)
+    return {
+        "base": base,
+        "tip": tip,
+        "commits": [line.rstrip() for line in reversed(log.split("\n")) if line],
+        "diff": patch,
+        "uncommitted": [],
+        "uncommittedDiff": "",
+        "elsewhere": [],
+        "cut": cut,
+    }
+
+
+async def _patch(git: Git, old: str, new: str, stat: bool, limit: int) -> tuple[str, bool]:
+    """Also returns whether it was cut at the limit."""
+    form = ("--stat=120",) if stat else ("--patch", "--src-prefix=a/", "--dst-prefix=b/")
+    with tempfile.NamedTemporaryFile(dir=git.folder) as output:
+        await git("diff-tree", "-r", "-M", *form, f"--output={output.name}", old, new)
+        return output.read(limit).decode(errors="replace"), bool(output.read(1))
 
 
 async def pull(mirror: Mirror, work: Work, target: Git, branch: str, pointers: set[lfs.Pointer]) -> views.Pulled:

@@ -52,6 +52,8 @@ def test_the_tree_the_pane_and_every_key(mosaic, repo):
             await pilot.press(*key)
             await until(lambda: app.threads["coder"]["state"] == state)  # noqa: B023
         await until("memory ")
+        await pilot.press("u", *"no", "enter", "u", *"yes", "enter")
+        await until(lambda: [event["turn"] for event in mosaic.events("coder", "undo")] == [2])
         await pilot.press("l")
         await until("Launches REVOKED in default")
         (mosaic.store("other") / "compactions.jsonl").write_bytes(b"")

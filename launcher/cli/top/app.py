@@ -17,6 +17,7 @@ from textual.widgets import DataTable, Footer, RichLog, Static
 from launcher.cli.conversation import Conversation, plain
 from launcher.cli.output import inert
 from launcher.cli.top import dialogs, rows
+from launcher.cli.undo import undone_text
 from launcher.client import Client, Refusal, views
 
 
@@ -44,6 +45,7 @@ class Top(App[Refusal]):
         ("s", "stop", "Stop"),
         ("r", "resume", "Resume"),
         ("c", "clear", "Clear"),
+        ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
         ("l", "launches", "Launches"),
         ("q", "quit", "Quit"),
@@ -110,6 +112,14 @@ class Top(App[Refusal]):
 
     def action_clear(self) -> None:
         self._ask("Clear the memory of {}? Type yes", lambda client, name, text: text == "yes" and client.clear(name))
+
+    def action_undo(self) -> None:
+        def undo(client: Client, name: str, text: str) -> None:
+            if text == "yes":
+                undone = client.undo(name)
+                self.notify(inert(" ".join([undone_text(name, undone), *undone["warnings"]])), timeout=20, markup=False)
+
+        self._ask("Undo the last turn of {}? Type yes", undo)
 
     def action_interrupt(self) -> None:
         self._act(self.selected, Client.interrupt)

@@ -1,0 +1,21 @@
+-- A clone's files and its thread's memory at one moment.
+CREATE TABLE checkpoints (
+    id        INTEGER PRIMARY KEY AUTOINCREMENT,
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    turn      INTEGER NOT NULL,                               -- the thread's latest turn at the time, or 0
+    moment    TEXT NOT NULL,
+    last_turn INTEGER NOT NULL,                               -- the latest turn in it that was not undone, or 0
+    snapshot  TEXT,                                           -- a commit in the mirror. NULL: it could not be taken
+    left_out  TEXT NOT NULL,                                  -- one place to a line, or why it could not be taken
+    session   TEXT NOT NULL,
+    place     TEXT                                            -- in the transcript, as JSON. NULL: there was none yet
+);
+CREATE INDEX checkpoints_by_thread ON checkpoints (thread_id);
+
+-- Files that an undo or a fork has yet to put in place. No run starts before that is done.
+CREATE TABLE restorations (
+    thread_id INTEGER PRIMARY KEY REFERENCES threads ON DELETE CASCADE,
+    present   TEXT,                                           -- NULL: the clone has no files
+    target    TEXT NOT NULL,
+    branch    TEXT                                            -- NULL: the one that the target was on
+);

@@ -1,0 +1,217 @@
+"""Goes back to a checkpoint: in the thread itself, which is an undo, or in a new one, which is a fork.
+
+The memory changes in one transaction, which also records the files that are to be put back. Whoever next holds the
+workspace lock puts them back, so an undo that is killed has either not begun or is finished later.
+"""
+
+import secrets
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import trio
+
+from adapters import registry
+from launcher.contract import views
+from launcher.contract.events import EventKind
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.checkpointing import KEPT_TURNS, Checkpointing, has_checkpoints
+from launcher.jobs.mirrors import Mirrors
+from launcher.layout import DataRoot
+from launcher.records.checkpoints import Checkpoint, Moment, Restoration
+from launcher.records.feed import Output
+from launcher.records.sessions import Session
+from launcher.records.threads import Thread
+from launcher.runs.ending import Cause, Ending
+from launcher.runs.memory_copy import copy_memory, transcript_of
+from launcher.runs.sequence import RunServices
+from launcher.scheduler.creation import NewThread, Note
+from launcher.scheduler.scheduler import Scheduler
+from launcher.scheduler.sessions import is_up, restart
+from launcher.scheduler.starting import Starting
+from launcher.workspaces import snapshots
+from launcher.workspaces.clone import Beginning, branch_of
+from launcher.workspaces.removal import remove_tree
+
+
+@dataclass(frozen=True)
+class Undone:
+    target: Checkpoint
+    saved: Checkpoint
+    session: Session
+    warnings: list[str]
+
+
+class Undoing:
+    def __init__(
+        self,
+        root: DataRoot,
+        services: RunServices,
+        scheduler: Scheduler,
+        starting: Starting,
+        mirrors: Mirrors,
+        checkpointing: Checkpointing,
+    ) -> None:
+        self._root = root
+        self._records, self._locks, self._counts = services.records, services.locks, services.counts
+        self._scheduler = scheduler
+        self._starting = starting
+        self._mirrors = mirrors
+        self._checkpointing = checkpointing
+
+    async def undo(self, thread: Thread, turn: int | None, saved: int | None) -> Undone:
+        """Go to the end of `turn`, to the checkpoint `saved`, or else to before the last turn."""
+        machine, records = self._scheduler.machine(thread), self._records
+        async with machine.one_change_at_a_time:
+            thread = records.threads.get(thread.id)
+            target = await self._choose(thread, turn, saved)
+            async with self._memory_at(thread, target) as store:
+                was_up = is_up(machine)
+                try:
+                    async with (
+                        machine.halted(Ending(Cause.SESSION_CHANGE)),
+                        self._locks.hold(thread.workspace, thread.name) as lock,
+                    ):
+                        present = await self._save(thread)
+                        session = self._record_undo(thread, present, target, store)
+                        await self._counts.collect(thread, session, None)
+                        await self._checkpointing.restore_files(thread, lock)
+                finally:
+                    machine.activity += 1
+        await restart(machine, was_up)
+        return Undone(target, present, session, _warnings(thread, target, present))
+
+    async def fork(
+        self,
+        thread: Thread,
+        new: NewThread,
+        turn: int | None,
+        note: Note,
+        show: Callable[[Output], Awaitable[None]],
+    ) -> Thread:
+        """Start `new` from the end of `turn`, or else from the present, less any turn that is under way."""
+        if turn is not None:
+            point = await self._choose(thread, turn, None)
+        elif (found := await self._all_of(thread)) and self._scheduler.status(thread).turn_started:
+            point = _usable(thread, found[-1], "its last turn")
+        else:
+            point = _usable(thread, await self._checkpointing.save(thread), "the present")
+        snapshot = _snapshot(point)
+        tip = await self._mirrors.prepare_fork(thread, snapshot)
+        async with self._memory_at(thread, point) as store:
+
+            def inherit(fork: Thread) -> None:
+                self._move_in(self._records.sessions.default(fork), thread, point, store)
+                wanted = Restoration(tip, snapshot, f"refs/heads/{branch_of(fork.name)}")
+                self._records.checkpoints.set_restoration(fork, wanted)
+
+            beginning = Beginning(mirror=thread.folder.mirror, snapshot=snapshots.ref_of(snapshot))
+            new = replace(new, beginning=beginning, inherit=inherit, notes=tuple(_warnings(thread, point)))
+            return await self._starting.start(new, note, show)
+
+    async def diff(self, thread: Thread, turn: int, stat: bool, limit: int) -> views.Diff:
+        """What the turn changed. For one that is under way, that is what it has changed so far."""
+        found = await self._all_of(thread)
+        before = _usable(thread, _find(found, Moment.BEFORE, turn), f"the start of turn {turn}")
+        after = _find(found, Moment.AFTER, turn)
+        if not after and self._scheduler.status(thread).turn_started and found[-1].turn == turn:
+            return await self._mirrors.diff_snapshots(thread, _snapshot(before), None, stat, limit)
+        after = _usable(thread, await self._end_of(thread, found, turn), f"the end of turn {turn}")
+        return await self._mirrors.diff_snapshots(thread, _snapshot(before), _snapshot(after), stat, limit)
+
+    async def _all_of(self, thread: Thread) -> list[Checkpoint]:
+        if not thread.private:
+            problem = f"{thread.name} works in {thread.workspace}, which is your own folder and may hold your own edits"
+            advice = "Use git there, or start a thread with --repo."
+            raise Refusal(Code.INVALID_REQUEST, f"{problem}, so Mosaic keeps no checkpoints of it. {advice}")
+        if not has_checkpoints(thread):
+            problem = f"{thread.name} works in a plain folder, and checkpoints need a clone."
+            raise Refusal(Code.INVALID_REQUEST, f"{problem} Start a thread with --repo; an empty repository will do.")
+        return await self._checkpointing.all_of(thread)
+
+    async def _choose(self, thread: Thread, turn: int | None, saved: int | None) -> Checkpoint:
+        found = await self._all_of(thread)
+        if saved is not None:
+            chosen = next((each for each in found if each.id == saved and each.moment is Moment.SAVED), None)
+            return _usable(thread, chosen, f"the saved state {saved}")
+        if turn:
+            return _usable(thread, await self._end_of(thread, found, turn), f"the end of turn {turn}")
+        if not (undone := 1 if turn == 0 else self._records.checkpoints.last_turn(thread)):
+            raise Refusal(Code.NOT_FOUND, f"{thread.name} has no turn to undo. `--to N` goes to the end of turn N.")
+        return _usable(thread, _find(found, Moment.BEFORE, undone), f"the start of turn {undone}")
+
+    async def _end_of(self, thread: Thread, found: list[Checkpoint], turn: int) -> Checkpoint | None:
+        """If the supervisor ended with the turn, the first checkpoint that was taken afterwards stands in."""
+        if (after := _find(found, Moment.AFTER, turn)) or not (before := _find(found, Moment.BEFORE, turn)):
+            return after
+        if self._records.turns.get(thread, turn).ended is None:
+            raise Refusal(Code.THREAD_RUNNING, f"Turn {turn} is under way. `mosaic wait {thread.name}` waits for it.")
+        return next((each for each in found if each.id > before.id), None) or await self._checkpointing.save(thread)
+
+    async def _save(self, thread: Thread) -> Checkpoint:
+        present = await self._checkpointing.save(thread)
+        if present.snapshot is None or snapshots.INCOMPLETE in present.left_out:
+            advice = f"`mosaic fork {thread.name} NEW --at N` goes on from the end of turn N in a fresh clone."
+            problem = f"Nothing was undone, because the present could not be saved: {present.left_out.rstrip('.')}."
+            raise Refusal(Code.GIT_FAILED, f"{problem} {advice}")
+        return present
+
+    def _record_undo(self, thread: Thread, present: Checkpoint, target: Checkpoint, store: Path) -> Session:
+        records = self._records
+        with records.transaction():
+            records.sessions.retire(old := records.sessions.default(thread))
+            new = records.sessions.add(thread, old.name, old.cwd, predecessor=old.id)
+            self._move_in(new, thread, target, store)
+            records.checkpoints.add(thread, replace(target, turn=present.turn, moment=Moment.RESTORED))
+            records.checkpoints.set_restoration(thread, Restoration(present.snapshot, _snapshot(target)))
+            records.threads.set_cut_off(thread, None)
+            details = {"session": old.id, "successor": new.id, "turn": target.last_turn, "saved": present.id}
+            records.events.add(thread, None, EventKind.UNDO, **details)
+        return records.sessions.get(thread, new.id)
+
+    @asynccontextmanager
+    async def _memory_at(self, thread: Thread, point: Checkpoint) -> AsyncIterator[Path]:
+        """A store with the memory as it was, which is deleted unless the block moves it away."""
+        store = self._root.scratch / f"store-{secrets.token_hex(4)}"
+        try:
+            old = self._records.sessions.get(thread, point.session).store
+            await trio.to_thread.run_sync(copy_memory, old, point.place, store)
+            yield store
+        finally:
+            if store.exists():
+                with trio.CancelScope(shield=True):
+                    await remove_tree(store)
+
+    def _move_in(self, empty: Session, origin: Thread, point: Checkpoint, store: Path) -> None:
+        if point.place:
+            store.rename(empty.store)
+            cwd = self._records.sessions.get(origin, point.session).cwd
+            self._records.sessions.set_memory(empty, transcript_of(point.place), cwd)
+
+
+def _find(checkpoints: list[Checkpoint], moment: Moment, turn: int) -> Checkpoint | None:
+    return next((each for each in checkpoints if (each.moment, each.turn) == (moment, turn)), None)
+
+
+def _usable(thread: Thread, checkpoint: Checkpoint | None, what: str) -> Checkpoint:
+    advice = f"`mosaic turns {thread.name}` lists its turns"
+    if checkpoint is None:
+        kept = f"and those of the last {KEPT_TURNS} are kept"
+        raise Refusal(Code.NOT_FOUND, f"{thread.name} has no checkpoint of {what}. {advice}, {kept}.")
+    if checkpoint.snapshot is None:
+        raise Refusal(Code.GIT_FAILED, f"The checkpoint of {what} failed: {checkpoint.left_out} {advice}.")
+    return checkpoint
+
+
+def _snapshot(checkpoint: Checkpoint) -> str:
+    assert checkpoint.snapshot
+    return checkpoint.snapshot
+
+
+def _warnings(thread: Thread, *checkpoints: Checkpoint) -> list[str]:
+    places = dict.fromkeys(place for each in checkpoints for place in each.left_out.split("\n") if place)
+    warnings = [f"A checkpoint does not cover this: {'; '.join(places)}."] if places else []
+    if registry.load(thread.adapter).transcripts is None:
+        warnings.append(f"Mosaic cannot read the memory of {thread.harness}, so only the files are as they were.")
+    return warnings

@@ -1,0 +1,77 @@
+"""Verbs that go back to a checkpoint."""
+
+from launcher.contract import views
+from launcher.contract.params import Id, OnThread
+from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
+from launcher.records.feed import Output
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler.creation import NewThread
+from launcher.scheduler.undoing import Undoing
+from launcher.verbs.views import Views
+from launcher.verbs.work import DIFF_BYTES
+
+
+class Undo(OnThread, frozen=True):
+    to: Id | None = None
+    saved: Id | None = None
+
+
+class Fork(OnThread, frozen=True):
+    name: str
+    at: Id | None = None
+    model: str | None = None
+
+
+class TurnDiff(OnThread, frozen=True):
+    turn: Id
+    stat: bool = False
+
+
+class UndoVerbs:
+    def __init__(self, records: Records, undoing: Undoing, shown: Views) -> None:
+        self._threads = records.threads
+        self._undoing = undoing
+        self._views = shown
+
+    @verb("thread.undo", Access.WRITE)
+    async def undo(self, call: Call, params: Undo) -> views.Undone:
+        """Puts files, commits and memory back to before the last turn, to the end of the turn `to`, or to a state
+        that an earlier undo has `saved`."""
+        if params.to is not None and params.saved is not None:
+            raise Refusal(Code.INVALID_REQUEST, "Give a turn or a saved state to go to, not both.")
+        thread = self._threads.named(params.thread)
+        undone = await self._undoing.undo(thread, params.to, params.saved)
+        return {
+            "turn": undone.target.last_turn,
+            "saved": undone.saved.id,
+            "session": await self._views.session(thread, undone.session),
+            "warnings": undone.warnings,
+        }
+
+    @verb("thread.fork", Access.WRITE, waits=True)
+    async def fork(self, call: Call, params: Fork) -> views.Thread:
+        """Starts the thread `name` with this thread's files and memory, as they are or as the turn `at` left them."""
+
+        async def show(output: Output) -> None:
+            await call.notify(output.method, **output.params)
+
+        thread = self._threads.named(params.thread)
+        new = NewThread(
+            params.name,
+            thread.project,
+            thread.role,
+            thread.harness,
+            params.model or thread.model,
+            thread.source,
+            budget=thread.budget,
+            allow_hosts=thread.allow_hosts,
+        )
+        return await self._views.thread(await self._undoing.fork(thread, new, params.at, call.note, show))
+
+    @verb("turn.diff", Access.READ, waits=True)
+    async def diff(self, call: Call, params: TurnDiff) -> views.Diff:
+        """What one turn changed in the files, committed or not, and the commits that it made."""
+        return await self._undoing.diff(self._threads.named(params.thread), params.turn, params.stat, DIFF_BYTES)

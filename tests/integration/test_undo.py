@@ -1,0 +1,122 @@
+"""Checkpoints, `undo`, `fork` and `diff --turn`."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from fixtures.model_replies import Say
+from launcher.jobs.checkpointing import KEPT_TURNS
+from tests.instance import commit, git
+from tests.integration.test_repositories import use_lfs
+
+COMMIT = "git add -A && git commit -qm"
+STATE = "git symbolic-ref HEAD; git log --format=%s; git status -s; find . -name .git -prune -o -print | sort; cat a b"
+
+
+def state(mosaic, name="t"):
+    return mosaic.run("exec", name, "--", "sh", "-c", f"{STATE}; true").stdout
+
+
+def test_undo_and_fork_put_back_files_and_commits_and_an_undo_can_be_taken_back(mosaic, repo):
+    commit(repo, ".gitignore", "cache\n")
+    mosaic("start", "t", "--repo", repo)
+    assert "no turn to undo" in mosaic.refusal("undo", "t", code="not-found")
+    mosaic.ask("t", f"SH echo one > a; {COMMIT} One; echo loose > b; echo kept > cache\nCOMPACT")
+    first = state(mosaic)
+    mess = "git checkout -qb side; rm b .gitignore; echo two > a; mkdir -p b/c new/deep; touch b/c/d new/deep/e"
+    mosaic.ask("t", f"SH {mess}; git commit -qam Two; ln -s /etc link; touch .git/index.lock\nCOMPACT")
+    second, old_store = state(mosaic), mosaic.store("t")
+    transcript = next(old_store.glob("session/*")).read_bytes()
+    changed = mosaic("diff", "t", "--turn", 2)
+    assert ([line[-3:] for line in changed["commits"]], "-one\n+two" in changed["diff"]) == (["Two"], True)
+    assert "+loose" in mosaic.run("diff", "t", "--turn", 1).stdout
+
+    undone = mosaic("undo", "t")
+    assert (undone["turn"], state(mosaic), mosaic.count("t")) == (1, first, (1, None))
+    assert next(old_store.glob("session/*")).read_bytes() == transcript
+    assert "before its first turn" in mosaic.run("undo", "t").stdout
+    assert "One" not in state(mosaic)
+    mosaic("undo", "t", "--saved", undone["saved"])
+    assert (state(mosaic), mosaic.count("t")) == (second, (2, None))
+
+    mosaic.run("exec", "t", "--", "rm", "-r", ".git")
+    assert mosaic.ask("t", "SH echo fine") == "fine\n"
+    assert "could not be saved" in mosaic.refusal("undo", "t", "--to", 1, code="git-failed")
+    mosaic("fork", "t", "u", "--at", 1)
+    assert state(mosaic, "u") == first.replace("mosaic/t", "mosaic/u").replace("./cache\n", "")
+    assert mosaic.count("u") == (1, None)
+    mosaic.refusal("fork", "t", "u", "--at", 1, code="exists")
+    mosaic.refusal("undo", "t", "--to", 9, code="not-found")
+
+
+def test_only_a_clone_has_checkpoints(mosaic, repo):
+    mosaic("start", "shared", "--workspace", repo)
+    mosaic("start", "plain")
+    assert "your own folder" in mosaic.refusal("undo", "shared", code="invalid-request")
+    assert "need a clone" in mosaic.refusal("fork", "plain", "other", code="invalid-request")
+
+
+def test_a_turn_under_way_is_undone_with_its_lfs_files_and_a_rewritten_transcript_is_refused(mosaic, repo):
+    use_lfs(repo)
+    mosaic("start", "t", "--repo", repo)
+    workspace = Path(mosaic.thread("t")["workspace"])
+    mosaic.ask("t", "SH echo never committed > new.bin")
+    mosaic.ask("t", "SH rm new.bin; echo changed > old.bin")
+    mosaic.occupy("t")
+    assert mosaic("undo", "t")["turn"] == 2
+    mosaic("undo", "t")
+    assert [(workspace / name).read_text() for name in ("old.bin", "new.bin")] == ["old content\n", "never committed\n"]
+    assert mosaic.ask("t", "SH git status -s") == "?? new.bin\n"
+    next(mosaic.store("t").glob("session/*")).write_text("{}\n")
+    assert "was changed" in mosaic.refusal("undo", "t", code="not-found")
+
+
+def test_an_unchanged_clone_is_not_read_again_and_old_checkpoints_go(mosaic, repo):
+    mosaic("start", "t", "--repo", repo)
+    mirror = Path(mosaic.thread("t")["workspace"]).with_name("mirror.git")
+    with mosaic.client() as client:
+        for text in ("SH echo 1 > a", "SH echo 2 > a", "hello"):
+            client.wait(client.send("t", text))
+        client.diff("t", turn=3)
+        read_at = (mirror / "objects/pack").stat().st_mtime_ns
+        for _ in range(KEPT_TURNS - 4):
+            client.wait(client.send("t", "hello"))
+        assert (mirror / "objects/pack").stat().st_mtime_ns == read_at
+        for _ in range(2):
+            client.wait(client.send("t", "hello"))
+    mosaic.refusal("diff", "t", "--turn", 1, code="not-found")
+    assert "+2" in mosaic("diff", "t", "--turn", 2)["diff"]
+    assert len(git(mirror, "for-each-ref", "refs/mosaic/checkpoints").split("\n")) == 2
+
+    # This is what a kill leaves just after an undo has been recorded.
+    mosaic("shutdown")
+    with closing(sqlite3.connect(mosaic.root / "mosaic.db")) as database, database:
+        before, after = (row[0] for row in database.execute("SELECT snapshot FROM checkpoints WHERE turn = 2"))
+        database.execute("INSERT INTO restorations SELECT id, ?, ?, NULL FROM threads", (after, before))
+    mosaic("ls")
+    assert (mirror.with_name("workspace") / "a").read_text() == "1\n"
+
+
+def test_the_model_is_sent_only_what_came_before_the_undone_turn(mosaic, harness, model, repo):
+    if harness == "pi":
+        mosaic.configure(harnesses={"pi": {"settings": {"compaction": {"keepRecentTokens": 10}}}})
+
+    def sent(thread, *words):
+        mosaic.ask(thread, "What now?")
+        return [word for word in words if word in model.requests[-1].text]
+
+    mosaic("start", "t", "--repo", repo)
+    model.script(Say("an answer about apples"))
+    with mosaic.client() as client:
+        client.send("t", "first-prompt " * 50)
+        client.wait(client.send("t", "second-prompt " * 50))
+    mosaic("undo", "t")
+    words = ("first-prompt", "apples", "second-prompt", "A scripted summary.")
+    assert sent("t", *words) == ["first-prompt", "apples"]
+
+    mosaic.ask("t", "second-prompt " * 50)
+    mosaic("compact", "t")
+    mosaic("fork", "t", "u")
+    assert ("A scripted summary." in sent("u", *words), mosaic.count("u")) == (True, (1, None))
+    mosaic("undo", "t", "--to", 1)
+    assert (sent("t", *words), mosaic.count("t")) == (["first-prompt", "apples"], (0, None))
