@@ -93,7 +93,7 @@ class Chaos:
                 if client.thread(name)["queue"] < 2:
                     token = next(self.tokens)
                     self.acknowledged[name][client.send(name, TURN.format(token=token))] = str(token)
-                    if name in CLONES and len(self.acknowledged[name]) % 3 == 0:
+                    if name in CLONES and len(self.acknowledged[name]) % 2 == 0:
                         client.undo(name)
 
     def strike(self, who, chance):

@@ -68,7 +68,7 @@ class Top(App[Refusal]):
         self.summary, self.details, self.writing = (Static(id=name) for name in ("summary", "details", "writing"))
 
     def compose(self) -> ComposeResult:
-        yield from (self.summary, self.table, self.details, self.pane, self.writing, Footer())
+        yield from (self.summary, self.table, self.details, self.pane, self.writing, Footer(compact=True))
 
     def on_mount(self) -> None:
         for number in (signal.SIGTERM, signal.SIGHUP):
