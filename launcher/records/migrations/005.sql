@@ -19,3 +19,7 @@ CREATE TABLE restorations (
     target    TEXT NOT NULL,
     branch    TEXT                                            -- NULL: the one that the target was on
 );
+
+-- A session can be asked to hand off, and keeps the note that it wrote for its successor.
+ALTER TABLE sessions ADD COLUMN handing_off INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN note TEXT;
