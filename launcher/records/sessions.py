@@ -94,6 +94,9 @@ class Sessions:
         statement = "UPDATE sessions SET clearing = 1, note = ? WHERE id = ?"
         self._database.change(statement, note, session.id)
 
+    def set_note(self, session: Session, note: str | None) -> None:
+        self._database.change("UPDATE sessions SET note = ? WHERE id = ?", note, session.id)
+
     def retire(self, session: Session) -> None:
         self._database.change("UPDATE sessions SET retired = 1, is_default = 0, clearing = 0 WHERE id = ?", session.id)
 

@@ -102,6 +102,8 @@ class Undoing:
         async with self._memory_at(thread, point) as store:
 
             def inherit(fork: Thread) -> None:
+                if handed_over := self._note_at(thread, point):
+                    self._succeed(fork, handed_over)
                 self._move_in(self._records.sessions.default(fork), thread, point, store)
                 wanted = Restoration(tip, snapshot, f"refs/heads/{branch_of(fork.name)}")
                 self._records.checkpoints.set_restoration(fork, wanted)
@@ -160,15 +162,27 @@ class Undoing:
     def _record_undo(self, thread: Thread, present: Checkpoint, target: Checkpoint, store: Path) -> Session:
         records = self._records
         with records.transaction():
-            records.sessions.retire(old := records.sessions.default(thread))
-            new = records.sessions.add(thread, old.name, old.cwd, predecessor=old.id)
+            new = self._succeed(thread, self._note_at(thread, target))
             self._move_in(new, thread, target, store)
             records.checkpoints.add(thread, replace(target, turn=present.turn, moment=Moment.RESTORED))
             records.checkpoints.set_restoration(thread, Restoration(present.snapshot, _snapshot(target)))
             records.threads.set_cut_off(thread, None)
-            details = {"session": old.id, "successor": new.id, "turn": target.last_turn, "saved": present.id}
+            details = {"session": new.predecessor, "successor": new.id, "turn": target.last_turn, "saved": present.id}
             records.events.add(thread, None, EventKind.UNDO, **details)
         return records.sessions.get(thread, new.id)
+
+    def _succeed(self, thread: Thread, note: str | None) -> Session:
+        """Retire the default session for an empty one, which gets the note with its first turn."""
+        sessions = self._records.sessions
+        sessions.retire(old := sessions.default(thread))
+        sessions.set_note(old, note)
+        return sessions.add(thread, old.name, old.cwd, predecessor=old.id)
+
+    def _note_at(self, thread: Thread, point: Checkpoint) -> str | None:
+        """Just after a handoff, the predecessor's note is all the memory that there is."""
+        sessions = self._records.sessions
+        predecessor = sessions.get(thread, point.session).predecessor
+        return sessions.get(thread, predecessor).note if predecessor and not point.place else None
 
     @asynccontextmanager
     async def _memory_at(self, thread: Thread, point: Checkpoint) -> AsyncIterator[Path]:

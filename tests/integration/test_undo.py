@@ -49,6 +49,17 @@ def test_undo_and_fork_put_back_files_and_commits_and_an_undo_can_be_taken_back(
     mosaic.refusal("undo", "t", "--to", 9, code="not-found")
 
 
+def test_a_handoffs_note_outlasts_an_undo_and_goes_with_a_fork(mosaic, repo):
+    mosaic("start", "t", "--repo", repo)
+    mosaic.ask("t", "hello")
+    mosaic("clear", "t", "--handoff")
+    note = "Your memory is about to be cleared"  # The stub echoes the request for a note.
+    assert note in mosaic.ask("t", "hello")
+    mosaic("undo", "t")
+    mosaic("fork", "t", "u")
+    assert [note in mosaic.ask(name, "hello") for name in ("t", "u", "u")] == [True, True, False]
+
+
 def test_only_a_clone_has_checkpoints(mosaic, repo):
     mosaic("start", "shared", "--workspace", repo)
     mosaic("start", "plain")
