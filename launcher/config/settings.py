@@ -118,6 +118,7 @@ class Role(Section, frozen=True):
     handoff: Handoff | None = None
     harness: str | None = None
     model: str | None = None
+    effort: str | None = None
 
 
 class Tracker(Section, frozen=True):

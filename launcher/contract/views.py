@@ -45,6 +45,7 @@ class Thread(TypedDict):
     owner: str
     harness: str
     model: str | None
+    effort: str | None
     workspace: str
     source: str | None
     task: str | None
@@ -118,6 +119,24 @@ LogRow = TypedDict(
         "outcome": str | None,
         "usage": Usage | None,
         "text": str,
+    },
+)
+
+
+ToolCall = TypedDict(
+    "ToolCall",
+    {
+        "id": int,
+        "at": str,
+        "class": Literal["TOOL"],
+        "turn": int,
+        "message": int | None,
+        "name": str,
+        "summary": str,
+        "input": str,
+        "state": Literal["running", "ok", "failed", "unfinished"],
+        "ended": str | None,
+        "output": str | None,
     },
 )
 

@@ -66,6 +66,7 @@ class UndoVerbs:
             thread.harness,
             params.model or thread.model,
             thread.source,
+            effort=thread.effort,
             budget=thread.budget,
             allow_hosts=thread.allow_hosts,
         )
