@@ -9,7 +9,20 @@ import sys
 from contextlib import suppress
 
 from launcher import __version__
-from launcher.cli import doctor, fleet, init, instance, messages, needs, projects, screens, sessions, threads, work
+from launcher.cli import (
+    doctor,
+    fleet,
+    init,
+    instance,
+    messages,
+    needs,
+    projects,
+    screens,
+    sessions,
+    threads,
+    undo,
+    work,
+)
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
 from launcher.cli.output import note, print_json
 from launcher.contract.refusal import Code, Refusal
@@ -27,6 +40,7 @@ __all__ = [
     "screens",
     "sessions",
     "threads",
+    "undo",
     "work",
 ]  # Importing a module declares its commands.
 

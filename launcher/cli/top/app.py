@@ -17,6 +17,7 @@ from textual.widgets import DataTable, Footer, RichLog, Static
 from launcher.cli.conversation import Conversation, plain
 from launcher.cli.output import inert
 from launcher.cli.top import dialogs, needs, rows
+from launcher.cli.undo import undone_text
 from launcher.client import Client, Refusal, views
 
 
@@ -47,6 +48,7 @@ class Top(App[Refusal]):
         ("s", "stop", "Stop"),
         ("r", "resume", "Resume"),
         ("c", "clear", "Clear"),
+        ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
         ("l", "launches", "Launches"),
         ("q", "quit", "Quit"),
@@ -130,6 +132,14 @@ class Top(App[Refusal]):
         ways = {"yes": Client.clear, "note": Client.hand_off}
         question = "Clear the memory of {}? Type yes, or note to have it write one for its successor first"
         self._ask(question, lambda client, name, text: text in ways and ways[text](client, name))
+
+    def action_undo(self) -> None:
+        def undo(client: Client, name: str, text: str) -> None:
+            if text == "yes":
+                undone = client.undo(name)
+                self.notify(inert(" ".join([undone_text(name, undone), *undone["warnings"]])), timeout=20, markup=False)
+
+        self._ask("Undo the last turn of {}? Type yes", undo)
 
     def action_interrupt(self) -> None:
         self._act(self.selected, Client.interrupt)
