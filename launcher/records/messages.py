@@ -160,9 +160,10 @@ class Messages:
     def is_queued(self, message: Message) -> bool:
         return bool(self._database.value(f"SELECT {_NOT_BEGUN} FROM unread u WHERE message_id = ?", message.id))
 
-    def is_halfway(self, thread: Thread) -> bool:
-        """Whether a message in its queue is to go on with an earlier turn."""
-        return bool(self._database.row(f"{_UNREAD} AND u.continues IS NOT NULL LIMIT 1", thread.id))
+    def halfway(self, thread: Thread) -> list[Message]:
+        """The messages in its queue that are to go on with an earlier turn."""
+        query = f"{_UNREAD} AND u.continues IS NOT NULL AND {_NOT_BEGUN}"
+        return [_message(row) for row in self._database.rows(query, thread.id)]
 
     def requests_since_a_person_wrote(self, sender: Thread, recipient: Thread) -> int:
         """How many the sender has sent the recipient since a person last sent a request to either."""

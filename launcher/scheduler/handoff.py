@@ -34,8 +34,8 @@ async def ask_for_note(run: Run) -> TurnEnd | None:
 
 
 def is_wanted(records: Records, thread: Thread) -> bool:
-    """A message that is halfway, as in a parked turn, is first finished by the session that began it."""
-    return records.sessions.default(thread).handing_off and not records.messages.is_halfway(thread)
+    """A message whose turn was parked, or has asked, is first finished by the session that began it."""
+    return records.sessions.default(thread).handing_off and not records.messages.halfway(thread)
 
 
 async def count_calls_for_one(run: Run) -> bool:

@@ -4,7 +4,9 @@ The memory changes in one transaction, which also records the files that are to 
 workspace lock puts them back, so an undo that is killed has either not begun or is finished later.
 """
 
+import os
 import secrets
+import shutil
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
@@ -15,12 +17,14 @@ import trio
 from adapters import registry
 from launcher.contract import views
 from launcher.contract.events import EventKind
+from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.checkpointing import KEPT_TURNS, Checkpointing, has_checkpoints
 from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
 from launcher.records.checkpoints import Checkpoint, Moment, Restoration
 from launcher.records.feed import Output
+from launcher.records.messages import Kind
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.runs.ending import Cause, Ending
@@ -105,6 +109,8 @@ class Undoing:
                 if handed_over := self._note_at(thread, point):
                     self._succeed(fork, handed_over)
                 self._move_in(self._records.sessions.default(fork), thread, point, store)
+                if thread.folder.files.exists():  # The memory may name files that were attached to a message.
+                    shutil.copytree(thread.folder.files, fork.folder.files, copy_function=os.link, dirs_exist_ok=True)
                 wanted = Restoration(tip, snapshot, f"refs/heads/{branch_of(fork.name)}")
                 self._records.checkpoints.set_restoration(fork, wanted)
 
@@ -167,6 +173,9 @@ class Undoing:
             records.checkpoints.add(thread, replace(target, turn=present.turn, moment=Moment.RESTORED))
             records.checkpoints.set_restoration(thread, Restoration(present.snapshot, _snapshot(target)))
             records.threads.set_cut_off(thread, None)
+            for message in records.messages.halfway(thread):
+                if message.kind is Kind.REQUEST:  # A RESULT is kept, because nobody would send it again.
+                    records.messages.answer(thread, message, Outcome.INTERRUPTED, "its work was undone")
             details = {"session": new.predecessor, "successor": new.id, "turn": target.last_turn, "saved": present.id}
             records.events.add(thread, None, EventKind.UNDO, **details)
         return records.sessions.get(thread, new.id)

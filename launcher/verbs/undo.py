@@ -68,7 +68,7 @@ class UndoVerbs:
             thread.source,
             effort=thread.effort,
             budget=thread.budget,
-            allow_hosts=thread.allow_hosts,
+            allow_hosts=thread.hosts,
         )
         return await self._views.thread(await self._undoing.fork(thread, new, params.at, call.note, show))
 

@@ -32,7 +32,7 @@ async def hazards(git: Git) -> AsyncIterator[str]:
     try:
         top = await repository_around(git)
     except Refusal as refusal:
-        yield f"{refusal} It may not work in the sandbox either."
+        yield f"{refusal} So git {'will' if dot_git.is_file() else 'may'} not work in the sandbox either."
         return
     if not top:
         return

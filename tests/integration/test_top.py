@@ -78,6 +78,6 @@ def test_two_hundred_threads(mosaic):
         await until("thread-199: coder")
         mosaic.post("thread-199", "SH echo from-the-last")
         await until("1 unread")
-        await until(lambda: screen().count("from-the-last") == 3)
+        await until(lambda: screen().count("from-the-last") == 4)  # The request, the call, its output and the answer.
 
     drive(mosaic, steps)

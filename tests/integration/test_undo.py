@@ -7,6 +7,7 @@ from pathlib import Path
 from fixtures.model_replies import Say
 from launcher.jobs.checkpointing import KEPT_TURNS
 from tests.instance import commit, git
+from tests.integration.test_questions import ASK, asked
 from tests.integration.test_repositories import use_lfs
 
 COMMIT = "git add -A && git commit -qm"
@@ -15,6 +16,17 @@ STATE = "git symbolic-ref HEAD; git log --format=%s; git status -s; find . -name
 
 def state(mosaic, name="t"):
     return mosaic.run("exec", name, "--", "sh", "-c", f"{STATE}; true").stdout
+
+
+def test_a_fork_has_the_attached_files_and_an_undo_takes_a_question_back(mosaic, repo):
+    (notes := mosaic.home / "notes.txt").write_text("attached\n")
+    mosaic("start", "t", "--repo", repo, "-m", "read this", "--file", notes)
+    mosaic("fork", "t", "u")
+    assert mosaic.ask("u", "SH cat /mosaic/files/*/notes.txt") == "attached\n"
+    message = mosaic.post("t", ASK)
+    asked(mosaic, "t")
+    mosaic("undo", "t")
+    assert (mosaic("wait", message, status=1)["outcome"], mosaic("needs")) == ("interrupted", [])
 
 
 def test_undo_and_fork_put_back_files_and_commits_and_an_undo_can_be_taken_back(mosaic, repo):

@@ -50,7 +50,7 @@ class Top(App[Refusal]):
         ("c", "clear", "Clear"),
         ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
-        ("l", "launches", "Launches"),
+        Binding("l", "launches", "Launches", show=False),  # The summary shows this key. The footer is full.
         ("q", "quit", "Quit"),
     ]
 
@@ -226,7 +226,9 @@ class Top(App[Refusal]):
         self.needs.update(needs.lines(waiting, self.size.width))
         revoked = ", ".join(project for project, state in self._launches.items() if state == "revoked")
         switch = (
-            (f" Launches REVOKED in {revoked} ", "bold white on red") if revoked else (" Launches allowed ", "green")
+            (f" Launches REVOKED in {revoked} (l) ", "bold white on red")
+            if revoked
+            else (" Launches allowed (l) ", "green")
         )
         busy, unread = sum(t["state"] == "busy" for t in threads), sum(t["unread"] for t in threads)
         cost = sum(t["usage"]["cost"] or 0 for t in threads if t["usage"])
