@@ -15,6 +15,7 @@ BENCHMARKS = (
     at_scale.collecting,
     at_scale.long_ledger,
     at_scale.large_database,
+    at_scale.checkpoints,
     at_scale.busy_neighbour,
     at_scale.idle_threads,
 )

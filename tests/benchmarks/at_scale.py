@@ -14,7 +14,7 @@ import psutil
 from launcher.compactions.collection import Terms, collect
 from launcher.compactions.ledger import Ledger
 from tests.benchmarks.measure import Row, in_turn, process, timed
-from tests.instance import Instance
+from tests.instance import Instance, git
 from tests.transcripts import AT, HEADER, append, compaction, line
 
 NODE_LOOP = """
@@ -132,6 +132,29 @@ def large_database(mosaic):
     yield Row("a turn, with 100,000 messages stored", many, "with 100", few)
     many, few = _side_by_side(mosaic, threads, (2000, 200), lambda client: client.threads())
     yield Row("`ls` for each of 2,000 threads", many / 2000, "of 200", few / 200)
+
+
+def checkpoints(mosaic):
+    """The turns follow each other at once, so each waits for the checkpoint after the last and for its own."""
+    repo = mosaic.home / "repo"
+    for number in range(2000):
+        (folder := repo / str(number // 50)).mkdir(parents=True, exist_ok=True)
+        (folder / str(number)).write_text(f"line {number}\n" * 400)
+    (repo / ".gitignore").write_text("packages\n")
+    for words in (["init", "--quiet"], ["add", "--all"], ["commit", "--quiet", "--message", "Begin"]):
+        git(repo, *words)
+    mosaic("start", "plain")
+    mosaic("start", "t", "--repo", repo)
+    with mosaic.client() as client:
+
+        def turn(thread, command):
+            return in_turn(lambda: client.ask(thread, f"SH {command}"), rounds=11)[0]
+
+        work = "a turn in a clone of 2,000 files"
+        yield Row(f"{work} that changes none", turn("t", "true"), "without checkpoints", turn("plain", "true"))
+        yield Row(f"{work} that changes one", turn("t", "echo more >> 0/0"))
+        client.ask("t", "SH mkdir packages; cd packages; seq 20000 | xargs touch")
+        yield Row(f"{work} and 20,000 ignored ones that changes none", turn("t", "true"))
 
 
 def busy_neighbour(mosaic):
