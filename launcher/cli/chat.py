@@ -38,7 +38,7 @@ class Chat:
         self._conversation = Conversation(thread["name"])
         self._console = Console(force_terminal=True, highlight=False)
         self._ordered_calls = ThreadPoolExecutor(1)
-        self._compact_calls = ThreadPoolExecutor(1)
+        self._slow_calls = ThreadPoolExecutor(1)
         self._ended: Refusal | None = None
         self._prompt: PromptSession[str] = PromptSession(
             self._above_input,
@@ -87,8 +87,8 @@ class Chat:
 
     def _submit(self, text: str) -> None:
         if text.strip() in _COMMANDS:
-            # /compact waits for the turn to end. It has its own executor so that it cannot delay a /stop.
-            executor = self._compact_calls if text.strip() == "/compact" else self._ordered_calls
+            # These two wait for the turn to end. They have their own executor so that they cannot delay a /stop.
+            executor = self._slow_calls if text.strip() in ("/compact", "/handoff") else self._ordered_calls
             executor.submit(self._call, *_COMMANDS[text.strip()])
         elif text.startswith("/answer "):
             self._ordered_calls.submit(self._call, lambda client, name: client.answer(name, text.partition(" ")[2]))
