@@ -160,6 +160,11 @@ class Messages:
     def is_queued(self, message: Message) -> bool:
         return bool(self._database.value(f"SELECT {_NOT_BEGUN} FROM unread u WHERE message_id = ?", message.id))
 
+    def is_held(self, message: Message) -> bool:
+        """Whether it has to wait until a question is answered."""
+        query = f"{_WAITING} AND m.id = ? AND NOT {_NOT_HELD}"
+        return bool(self._database.row(query, message.recipient.id, message.id))
+
     def is_halfway(self, thread: Thread) -> bool:
         """Whether a message in its queue is to go on with an earlier turn."""
         return bool(self._database.row(f"{_UNREAD} AND u.continues IS NOT NULL LIMIT 1", thread.id))

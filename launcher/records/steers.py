@@ -17,9 +17,12 @@ class Steers:
         self._messages = messages
 
     def join_next(self, thread: Thread, leader: int) -> Message | None:
-        """Join the oldest urgent request to the message whose turn is under way, and return it."""
+        """Join the oldest urgent request to the message whose turn is under way, and return it.
+
+        One whose own turn was set aside, as for a question, is left alone, because the model has had it.
+        """
         query = "SELECT min(message_id) FROM unread WHERE recipient_id = ? AND urgent AND joins IS NULL"
-        if not (steer := self._database.value(f"{query} AND message_id != ?", thread.id, leader)):
+        if not (steer := self._database.value(f"{query} AND continues IS NULL AND message_id != ?", thread.id, leader)):
             return None
         with self._database.transaction():
             self._database.change("UPDATE unread SET joins = ? WHERE message_id = ?", leader, steer)

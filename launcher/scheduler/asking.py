@@ -7,7 +7,6 @@ from collections.abc import Sequence
 
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
-from launcher.records.messages import Message
 from launcher.records.questions import Question
 from launcher.records.threads import Thread
 
@@ -41,7 +40,7 @@ def answer_command(records: Records, name: str, question: Question) -> str:
     return f"mosaic answer {name}{which} TEXT"
 
 
-def prompt_with_answers(message: Message, questions: list[Question], *, remembers: bool) -> str:
+def prompt_with_answers(message: str, questions: list[Question], *, remembers: bool) -> str:
     """An agent that does not remember the message, as after a `clear`, is given it again with every answer."""
     answers = "\n\n".join(
         f"You asked: {question}\n\nThe answer from {question.answerer}: {question.answer}"
@@ -50,4 +49,4 @@ def prompt_with_answers(message: Message, questions: list[Question], *, remember
     go_on = "Go on with the message now, and repeat nothing that is done. Your last words are your answer to it."
     if remembers:
         return f"{answers}\n\n{go_on}"
-    return f"You began work on this message earlier:\n\n{message.text}\n\n{answers}\n\n{go_on}"
+    return f"You began work on this message earlier:\n\n{message}\n\n{answers}\n\n{go_on}"

@@ -28,12 +28,15 @@ _HELD_UP = (
 _NOT_FAILURES = (None, Outcome.ANSWERED, Outcome.INTERRUPTED, Outcome.PARKED, Outcome.ASKED)
 
 
-def prompt_for(records: Records, run: Run, message: Message) -> str:
-    """The message's own text, unless the harness has that in its memory from an earlier turn."""
+def prompt_for(records: Records, run: Run, message: Message) -> tuple[str, dict[str, str]]:
+    """The text and images of the message and its steers, unless the harness remembers them from an earlier turn."""
     remembers = _remembers(records, run, message)
+    parts = [] if remembers else [message, *records.messages.steers_of(message)]
+    text = "\n\n".join(part.text for part in parts)
+    images = {path: kind for part in parts for path, kind in records.messages.images_of(part).items()}
     if questions := records.questions.about(message):
-        return prompt_with_answers(message, questions, remembers=remembers)
-    return _HELD_UP if remembers else message.text
+        return prompt_with_answers(text, questions, remembers=remembers), images
+    return _HELD_UP if remembers else text, images
 
 
 def _remembers(records: Records, run: Run, message: Message) -> bool:

@@ -24,8 +24,9 @@ _REQUEST = (
 )
 
 
-async def ask_for_note(run: Run) -> TurnEnd | None:
-    end = await run.harness.work(orders.Turn(0, "Mosaic", now(), Kind.REQUEST, _REQUEST))
+async def ask_for_note(records: Records, run: Run) -> TurnEnd | None:
+    """A session that has had no message yet is given its predecessor's note, which would otherwise be lost."""
+    end = await run.harness.work(orders.Turn(0, "Mosaic", now(), Kind.REQUEST, _REQUEST, note_for(records, run)))
     if isinstance(end, StateUnreadable):
         return TurnEnd(Outcome.FAILED, f"could not read the current state: {end.code}")
     if end and end.outcome is Outcome.ANSWERED and not 0 < len(end.text.strip()) <= MAX_NOTE_CHARACTERS:

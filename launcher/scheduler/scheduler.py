@@ -158,6 +158,8 @@ class Scheduler:
             return None
         has_own_turn = machine.turns.unanswered == message
         why = "no turn is under way" if has_own_turn else obstacle(self._records, thread, machine.live_run)
+        if why and not has_own_turn and self._records.messages.is_held(message):
+            why = "it waits for an answer to its question first"
         return why and f"The message went to the front of {thread.name}'s queue, because {why}."
 
     async def resume(self, thread: Thread) -> None:
@@ -242,7 +244,9 @@ class Scheduler:
                 return
             thread = self._records.threads.get(request.recipient.id)
             if self._records.messages.is_queued(request):
-                self._take_off_queue(thread, request)
+                # A steer that a turn has heard cannot be taken back alone, even if that turn is now set aside.
+                joined = self._records.steers.leader_of(request)
+                self._take_off_queue(thread, self._records.messages.get(joined or request.id))
                 return
         if leader := self._records.steers.leader_of(request):
             self._records.steers.withdraw(request)

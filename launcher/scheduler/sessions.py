@@ -1,6 +1,7 @@
 """Changes of a thread's memory, each of which needs the thread to have no run for a moment."""
 
 from contextlib import suppress
+from functools import partial
 
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
@@ -41,7 +42,7 @@ class SessionChanges:
     async def hand_off(self, thread: Thread) -> Session:
         """Clear it once its agent has written a note, after the turn that is under way. Returns the successor."""
         async with self._scheduler.visit(thread) as run:
-            end = await self._scheduler.take_turn(run, TurnKind.HANDOFF, handoff.ask_for_note)
+            end = await self._scheduler.take_turn(run, TurnKind.HANDOFF, partial(handoff.ask_for_note, self._records))
         if not (end and end.outcome is Outcome.ANSWERED):
             advice = "Try again, or clear it without --handoff."
             raise Refusal(Code.HANDOFF_FAILED, f"{handoff.failure(thread, end.text if end else run.ending)}. {advice}")

@@ -70,7 +70,7 @@ class TurnQueue:
         if run and self._asked_for:
             return self._asked_for[0]
         if takes_messages and handoff.is_wanted(self._records, thread) and not exhausted(self._records, thread):
-            return DueTurn(TurnKind.HANDOFF, handoff.ask_for_note)
+            return DueTurn(TurnKind.HANDOFF, partial(handoff.ask_for_note, self._records))
         if not (takes_messages and (message := self._records.messages.next_for(thread))):
             return None
         if why := exhausted(self._records, thread):  # Past a budget, requests fail and results wait.
@@ -90,12 +90,8 @@ class TurnQueue:
         return DueTurn(TurnKind.MESSAGE, partial(self._deliver, message), message)
 
     async def _deliver(self, message: Message, run: Run) -> TurnEnd | StateUnreadable | None:
-        text, note = prompt_for(self._records, run, message), handoff.note_for(self._records, run)
-        images = {}
-        if text == message.text:  # The harness remembers nothing of an earlier turn on it, nor of that turn's steers.
-            parts = [message, *self._records.messages.steers_of(message)]
-            text = "\n\n".join(part.text for part in parts)
-            images = {path: kind for part in parts for path, kind in self._records.messages.images_of(part).items()}
+        text, images = prompt_for(self._records, run, message)
+        note = handoff.note_for(self._records, run)
         order = orders.Turn(message.id, message.sender.name, message.at, message.kind, text, note, images)
         return await run.harness.work(order)
 

@@ -42,6 +42,13 @@ def test_the_count_calls_for_a_handoff_before_the_next_message_and_a_role_can_di
     assert "this note" not in mosaic.ask("u", "what now?")
 
 
+def test_a_second_handoff_in_a_row_is_written_with_the_first_note(mosaic):
+    mosaic("start", "t", "-m", "hello")
+    mosaic("clear", "t", "--handoff")
+    mosaic("clear", "t", "--handoff")
+    assert "It left you this note:\n> echo:" in mosaic("sessions", "t")[1]["note"]
+
+
 def test_a_pm_hands_off_its_own_threads_and_a_stopped_one_waits_to_be_resumed(mosaic):
     mosaic("start", "pm", "--role", "pm")
     mosaic("start", "other")
