@@ -160,6 +160,11 @@ class Messages:
     def is_queued(self, message: Message) -> bool:
         return bool(self._database.value(f"SELECT {_NOT_BEGUN} FROM unread u WHERE message_id = ?", message.id))
 
+    def is_held(self, message: Message) -> bool:
+        """Whether it has to wait until a question is answered."""
+        query = f"{_WAITING} AND m.id = ? AND NOT {_NOT_HELD}"
+        return bool(self._database.row(query, message.recipient.id, message.id))
+
     def halfway(self, thread: Thread) -> list[Message]:
         """The messages in its queue that are to go on with an earlier turn."""
         query = f"{_UNREAD} AND u.continues IS NOT NULL AND {_NOT_BEGUN}"

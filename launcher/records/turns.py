@@ -86,9 +86,10 @@ class Turns:
         return self.get(thread, number) if number else None
 
     def has_answered(self, thread: Thread, session: Session) -> bool:
-        query = "SELECT 1 FROM turns WHERE thread_id = ? AND session = ? AND outcome = ? AND kind = ?"
+        query = "SELECT 1 FROM turns WHERE thread_id = ? AND session = ? AND outcome IN (?, ?) AND kind = ?"
         latest_first = f"{query} ORDER BY number DESC LIMIT 1"
-        return bool(self._database.row(latest_first, thread.id, session.id, Outcome.ANSWERED, TurnKind.MESSAGE))
+        whole = (Outcome.ANSWERED, Outcome.ASKED)
+        return bool(self._database.row(latest_first, thread.id, session.id, *whole, TurnKind.MESSAGE))
 
     def last_with_message(self, thread: Thread) -> Turn | None:
         query = "SELECT * FROM turns WHERE thread_id = ? AND message IS NOT NULL ORDER BY number DESC LIMIT 1"

@@ -121,6 +121,9 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
         records.turns.finish(current, turn, ending.outcome, str(ending))
         if turn.message and ending.outcome is Outcome.CUT_OFF:
             records.threads.set_cut_off(current, turn.number)
+        if turn.kind is TurnKind.HANDOFF and ending.outcome is not Outcome.INTERRUPTED:
+            text = f"The handoff of {current.name} was cut off, so nothing was cleared: {ending}"
+            records.messages.remark(current, text, ending.outcome, wake_owner=True)
         if turn.kind is TurnKind.UNASKED:
             text = f"A turn that the agent began by itself was cut off: {ending}"
             records.messages.remark(current, text, ending.outcome)

@@ -1,8 +1,8 @@
 """Handoffs, by what the model is sent, and agents that talk to threads that they do not own."""
 
-from fixtures.model_replies import Fail, Say
+from fixtures.model_replies import Fail, Say, Stall
 from launcher.scheduler.permissions import MAX_TO_PEER
-from tests.instance import until
+from tests.instance import kill, until
 
 
 def kinds_of_turn(mosaic, thread):
@@ -29,6 +29,18 @@ def test_the_successor_has_the_note_and_not_the_old_conversation(mosaic, harness
     assert mosaic.count("t") == (0, None)
 
 
+def test_the_owner_hears_of_a_handoff_that_a_crash_cut_off(mosaic, model):
+    mosaic.use("pi-1.10.0", model)
+    mosaic("start", "t", "-m", "hello")
+    model.script(stall := Stall())
+    with mosaic.client() as client:
+        client.call("tool.handoff", thread="t")
+    assert stall.reached.wait(60)
+    kill(mosaic.thread("t")["pid"])
+    assert "nothing was cleared" in until(lambda: mosaic("inbox"))[0]["text"]
+    assert len(mosaic("sessions", "t")) == 1
+
+
 def test_the_count_calls_for_a_handoff_before_the_next_message_and_a_role_can_differ(mosaic):
     mosaic.configure(handoff={"afterCompactions": 2}, roles={"tester": {"handoff": {"afterCompactions": 0}}})
     mosaic("start", "t", "-m", "COMPACT")
@@ -40,6 +52,13 @@ def test_the_count_calls_for_a_handoff_before_the_next_message_and_a_role_can_di
     assert [session["compactions"]["count"] for session in mosaic("sessions", "t")] == [2, 0]
     mosaic("start", "u", "--role", "tester", "-m", "COMPACT\nCOMPACT")
     assert "this note" not in mosaic.ask("u", "what now?")
+
+
+def test_a_second_handoff_in_a_row_is_written_with_the_first_note(mosaic):
+    mosaic("start", "t", "-m", "hello")
+    mosaic("clear", "t", "--handoff")
+    mosaic("clear", "t", "--handoff")
+    assert "It left you this note:\n> echo:" in mosaic("sessions", "t")[1]["note"]
 
 
 def test_a_pm_hands_off_its_own_threads_and_a_stopped_one_waits_to_be_resumed(mosaic):

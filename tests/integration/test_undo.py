@@ -27,6 +27,7 @@ def test_a_fork_has_the_attached_files_and_an_undo_takes_a_question_back(mosaic,
     asked(mosaic, "t")
     mosaic("undo", "t")
     assert (mosaic("wait", message, status=1)["outcome"], mosaic("needs")) == ("interrupted", [])
+    assert not any("asks" in row["text"] for row in mosaic("inbox"))
 
 
 def test_undo_and_fork_put_back_files_and_commits_and_an_undo_can_be_taken_back(mosaic, repo):

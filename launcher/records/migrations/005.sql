@@ -65,6 +65,12 @@ CREATE TABLE questions (
 );
 CREATE INDEX questions_by_message ON questions (message);
 
+-- An owner who has not yet begun to read a question is spared it when it is withdrawn.
+CREATE TRIGGER question_withdrawn AFTER DELETE ON questions WHEN OLD.answer IS NULL BEGIN
+    DELETE FROM unread
+    WHERE message_id = OLD.notice AND NOT EXISTS (SELECT 1 FROM turns WHERE message = OLD.notice);
+END;
+
 -- The hosts that a thread was denied, until a person allows them.
 CREATE TABLE wishes (
     thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
