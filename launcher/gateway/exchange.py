@@ -35,6 +35,7 @@ class Exchange:
         self.stream = stream
         self._http = h11.Connection(h11.SERVER)
         self._head_only = False
+        self._body_read = trio.Event()
 
     async def next_request(self) -> h11.Request | None:
         """None when the connection is over."""
@@ -42,7 +43,7 @@ class Exchange:
             self._http.start_next_cycle()
         if self._http.our_state is not h11.IDLE:
             return None
-        self._head_only = False
+        self._head_only, self._body_read = False, trio.Event()
         with trio.move_on_after(HEAD_SECONDS):
             if isinstance(request := await self._next_event(), h11.Request):
                 self._head_only = request.method == b"HEAD"
@@ -58,12 +59,14 @@ class Exchange:
             await self._send(h11.InformationalResponse(status_code=100, headers=[]))
         while isinstance(event := await self._next_event(), h11.Data):
             yield bytes(event.data)
+        self._body_read.set()
 
     @asynccontextmanager
     async def while_client_waits(self) -> AsyncIterator[None]:
-        """For after the request is read: cancels the block if the client leaves, so that nobody pays in vain."""
+        """Cancels the block if the client leaves once its request is read, so that nobody pays in vain."""
 
         async def watch() -> None:
+            await self._body_read.wait()  # Only one task may read the stream at a time.
             if data := await self.stream.receive_some():
                 self._http.receive_data(bytes(data))
             else:
