@@ -42,7 +42,7 @@ def test_a_budget_covers_a_pms_threads_and_a_person_can_raise_it(mosaic, model):
     pms = iter([Call("launch", {"name": "coder", "role": "coder", "message": "work"}), Say("Launched."), Say("Heard.")])
 
     def act(request):
-        if "project manager" in request.text:
+        if "You are the project manager" in request.text:
             return next(pms)
         mosaic.reaches("pm", "idle")
         return Say("Worked.", input_tokens=10_000)

@@ -45,11 +45,11 @@ def test_a_write_to_a_thread_is_logged_with_its_commit_and_not_without(records):
     thread, cursor = add_thread(records, "t"), records.events.newest()
     with records.feed.watch() as watcher:
         with pytest.raises(ZeroDivisionError), records.transaction():
-            records.threads.allow(thread, "example.org")
+            records.threads.set_hosts(thread, ["example.org"])
             records.events.add(thread, 1, EventKind.SPAWN)
             raise ZeroDivisionError
         assert (watcher.take(), records.events.newest()) == ([], cursor)
-        records.threads.allow(thread, "example.org")
+        records.threads.set_hosts(thread, ["example.org"])
         (notice,) = watcher.take()
     assert [(each.thread_id, each.kind) for each in records.events.between(cursor, notice.event_id)] == [
         (thread.id, "changed")
