@@ -123,7 +123,7 @@ def test_steering_and_cancelling_from_the_command_line(mosaic):
         assert mosaic("cancel", unwanted)["outcome"] == "interrupted"
         assert json.loads(output_of(waiter, status=1))["outcome"] == "interrupted"
     second = mosaic("send", "t", "--now", "SH echo two", "--no-wait")["message"]
-    (workspace / "go").touch()
+    mosaic.run("exec", "t", "--", "touch", "go")  # The runner passes the steer on before it runs this.
     assert [mosaic("wait", each)["text"].split() for each in (first, second)] == [["one", "two"]] * 2
     assert "already ended as answered" in mosaic.run("cancel", first, status=1).stdout
     mosaic.refusal("cancel", 999, code="not-found")
