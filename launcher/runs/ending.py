@@ -112,6 +112,7 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
         if not (turn := records.turns.last(current)) or turn.ended:
             return
         if records.turns.hold_if_it_asked(turn, ending.outcome):
+            records.steers.fail_unheard(current, turn.message or 0)
             return
         wait = records.waits.of(thread.id)
         if wait and wait.can_park and (ending.cause is Cause.PARKED or ending.outcome is Outcome.CUT_OFF):

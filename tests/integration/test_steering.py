@@ -113,6 +113,20 @@ def test_a_steer_outlasts_the_parking_of_its_turn(mosaic, model):
     assert images_in(model.requests[-1]) == 1
 
 
+def test_a_steer_that_a_killed_turn_may_have_heard_is_not_sent_again_after_its_question(mosaic):
+    workspace = Path(mosaic("start", "t")["workspace"])
+    first = mosaic.post("t", f'TOOL ask {{"question": "Which?"}}\nSH {WAIT_FOR_GO}')
+    reach_tool(workspace)
+    with mosaic.client() as client:
+        doubtful = steer(client, "SH touch again")
+    kill(mosaic.thread("t")["pid"])
+    until(lambda: mosaic("turns", "t")[0]["outcome"] == "asked")
+    mosaic("answer", "t", "This one")
+    assert mosaic("wait", first)["ok"]
+    assert "Send it again" in mosaic("wait", doubtful, status=1)["text"]
+    assert not (workspace / "again").exists()
+
+
 def test_steering_and_cancelling_from_the_command_line(mosaic):
     workspace = Path(mosaic("start", "t")["workspace"])
     assert "no turn is under way" in mosaic.run("send", "t", "--now", "hello").stderr
