@@ -1,0 +1,55 @@
+"""The client's methods on the connection's project."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from launcher.client.calling import Calling
+from launcher.client.connection import Listener
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+
+class ProjectCalls(Calling):
+    def configure(self, *, project: str | None = None, cwd: str | None = None, read_only: bool = False) -> None:
+        """Pick the project, by name or by a folder in its repository. `read_only` cannot be undone."""
+        self._configured.append({"project": project, "cwd": cwd, "readOnly": read_only})
+        self.call("connection.configure", None, **self._configured[-1])
+
+    def init(
+        self, cwd: str, *, project: str | None = None, allow_hosts: Sequence[str] = (), write: bool = False
+    ) -> views.Proposal:
+        """Propose the config's entry for the repository around `cwd`, and with `write` put it there."""
+        proposal: views.Proposal = self.call(
+            "project.init", cwd=cwd, project=project, allowHosts=list(allow_hosts), write=write
+        )
+        return proposal
+
+    def state(self) -> views.State:
+        state: views.State = self.call("state")
+        return state
+
+    def set_launches(self, *, allowed: bool) -> views.State:
+        state: views.State = self.call("launch.restore" if allowed else "launch.revoke")
+        return state
+
+    def tasks(self, *, sync: bool = False, listener: Listener | None = None) -> list[views.Task]:
+        return list(self.call("task.sync" if sync else "task.list", listener))
+
+    def task(self, ref: str) -> views.Task:
+        return self._on_task("task.get", ref)
+
+    def add_task(self, ref: str, title: str, body: str = "") -> views.Task:
+        return self._on_task("task.add", ref, title=title, body=body)
+
+    def close_task(self, ref: str) -> views.Task:
+        return self._on_task("task.close", ref)
+
+    def remove_task(self, ref: str) -> views.Task:
+        return self._on_task("task.remove", ref)
+
+    def _on_task(self, method: str, ref: str, **params: str) -> views.Task:
+        task: views.Task = self.call(method, None, ref=ref, **params)
+        return task

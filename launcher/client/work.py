@@ -1,0 +1,41 @@
+"""The client's methods on the work in a thread's clone."""
+
+from __future__ import annotations
+
+from launcher.client.calling import Calling
+from launcher.client.connection import Listener
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+
+class WorkCalls(Calling):
+    def diff(self, thread: str, *, stat: bool = False, turn: int | None = None) -> views.Diff:
+        method, which = ("thread.diff", {}) if turn is None else ("turn.diff", {"turn": turn})
+        diff: views.Diff = self.call(method, None, thread=thread, stat=stat, **which)
+        return diff
+
+    def undo(self, thread: str, *, to: int | None = None, saved: int | None = None) -> views.Undone:
+        undone: views.Undone = self.call("thread.undo", thread=thread, to=to, saved=saved)
+        return undone
+
+    def fork(
+        self,
+        thread: str,
+        name: str,
+        *,
+        at: int | None = None,
+        model: str | None = None,
+        listener: Listener | None = None,
+    ) -> views.Thread:
+        fork: views.Thread = self.call("thread.fork", listener, thread=thread, name=name, at=at, model=model)
+        return fork
+
+    def sync(self, thread: str) -> views.Synced:
+        synced: views.Synced = self.call("thread.sync", thread=thread)
+        return synced
+
+    def pull(self, thread: str, *, cwd: str | None = None) -> views.Pulled:
+        pulled: views.Pulled = self.call("thread.pull", thread=thread, cwd=cwd)
+        return pulled
