@@ -139,10 +139,20 @@ class Tracker(Section, frozen=True):
         return "https://api.github.com" if url == "https://github.com" else url
 
 
+class Land(Section, frozen=True):
+    branch: Annotated[str, Meta(pattern=r"^[^-\x00- ][^\x00- ]*\Z")] | None = None
+    method: Literal["rebase", "merge", "squash"] = "rebase"
+    attempts: Positive = 3
+    review: Literal["none", "agent", "human"] = "none"
+    protect: list[Annotated[str, Meta(pattern=r"^[^\x00\n]+\Z")]] = []
+
+
 class Project(Section, frozen=True):
     repo: Path | None = None
     tracker: Tracker | None = None
     setup: Word | None = None
+    check: Word | None = None
+    land: Land = field(default_factory=Land)
     copy: list[Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$")]] = []
     trust_repo_settings: bool = False
     sandbox: Sandbox = field(default_factory=Sandbox)

@@ -11,6 +11,7 @@ class EventKind(StrEnum):
     EGRESS_DENIED = "egress-denied"
     CLEAR = "clear"
     UNDO = "undo"
+    LANDING = "landing"
     FAILED = "failed"
     STATE_UNREADABLE = "state-unreadable"
     LONG_WAIT = "long-wait"

@@ -5,6 +5,7 @@ from launcher.records.checkpoints import Checkpoints
 from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
+from launcher.records.landings import Landings
 from launcher.records.messages import Messages
 from launcher.records.questions import Questions
 from launcher.records.runs import Runs
@@ -41,3 +42,4 @@ class Records:
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)
+        self.landings = Landings(self.database, self.events)

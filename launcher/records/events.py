@@ -26,6 +26,7 @@ _VIEWS_ARE_MADE_FROM = {
     "waits": ["thread_id"],
     "questions": ["thread_id"],
     "wishes": ["thread_id"],
+    "landings": ["thread_id"],
     "unread": ["recipient_id", "sender_id"],
     "session_spend": ["thread_id", "launched_by"],
 }

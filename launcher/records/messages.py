@@ -47,6 +47,10 @@ class Party:
         return Party(thread.id, thread.name) if thread else Party(None, HUMAN)
 
 
+MOSAIC = Party(None, "(mosaic)")
+"""The sender of what Mosaic itself tells an agent. No thread can have this name, and no result is queued for it."""
+
+
 @dataclass(frozen=True)
 class Message:
     id: int
@@ -86,6 +90,18 @@ class Messages:
         with self._database.transaction():
             message = self._post(Party.of(sender), Party.of(recipient), text, key=key)
             self._queue(message, Party.of(sender), Party.of(recipient), continues)
+        return message
+
+    def instruct(self, recipient: Thread, text: str) -> int:
+        """Queue a request of Mosaic's own. Its result is only logged."""
+        with self._database.transaction():
+            self._queue(message := self._post(MOSAIC, Party.of(recipient), text), MOSAIC, Party.of(recipient))
+        return message
+
+    def inform(self, recipient: Thread, text: str, outcome: Outcome = Outcome.ANSWERED) -> int:
+        """Queue news of Mosaic's own for an agent, as a RESULT. So it passes an open question, and outlasts a stop."""
+        with self._database.transaction():
+            self._queue(message := self._post(MOSAIC, Party.of(recipient), text, outcome), MOSAIC, Party.of(recipient))
         return message
 
     def set_delivery(self, request: int, urgent: bool, images: Mapping[str, str]) -> None:
@@ -172,8 +188,8 @@ class Messages:
 
     def requests_since_a_person_wrote(self, sender: Thread, recipient: Thread) -> int:
         """How many the sender has sent the recipient since a person last sent a request to either."""
-        by_person = "SELECT max(id) FROM messages WHERE recipient_id = ? AND sender_id IS NULL AND kind = 'REQUEST'"
-        since = max(self._database.value(by_person, thread.id) or 0 for thread in (sender, recipient))
+        by_person = "SELECT max(id) FROM messages WHERE recipient_id = ? AND sender = ? AND kind = 'REQUEST'"
+        since = max(self._database.value(by_person, thread.id, HUMAN) or 0 for thread in (sender, recipient))
         query = "SELECT count(*) FROM messages WHERE sender_id = ? AND id > ? AND recipient_id = ? AND kind = 'REQUEST'"
         return int(self._database.value(query, sender.id, since, recipient.id))
 
@@ -253,6 +269,8 @@ class Messages:
         return message
 
     def _queue(self, message: int, sender: Party, recipient: Party, continues: int | None = None) -> None:
+        if recipient == MOSAIC:
+            return
         if recipient.id and not self._database.value("SELECT 1 FROM threads WHERE id = ?", recipient.id):
             return  # The recipient was removed while its request was being worked on.
         columns = {"sender_id": sender.id, "recipient_id": recipient.id, "continues": continues}

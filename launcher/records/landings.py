@@ -1,0 +1,133 @@
+"""The landings table: the queue of changes on their way to a branch, and what became of the earlier ones."""
+
+import json
+import sqlite3
+from dataclasses import dataclass
+from enum import StrEnum
+
+from adapters.request import now
+from launcher.contract.events import EventKind
+from launcher.records.database import Database
+from launcher.records.events import Events
+from launcher.records.threads import Thread
+
+_OPEN = "state NOT IN ('landed', 'failed', 'withdrawn')"
+
+
+class Stage(StrEnum):
+    QUEUED = "queued"
+    CHECKING = "checking"
+    """It is being merged, and the result checked."""
+    MOVING = "moving"
+    """The branch is being moved. After a kill, only the branch can tell whether it was."""
+    BLOCKED = "blocked"
+    """The branch cannot be moved now, as when the person's files are in the way."""
+    RETURNED = "returned"
+    """Its author has been asked to mend it."""
+    IN_REVIEW = "in-review"
+    NEEDS_APPROVAL = "needs-approval"
+    LANDED = "landed"
+    FAILED = "failed"
+    WITHDRAWN = "withdrawn"
+
+
+@dataclass(frozen=True)
+class Landing:
+    """The migration that makes the table explains each field."""
+
+    id: int
+    project: str
+    thread_id: int
+    thread: str
+    task: str | None
+    source: str
+    branch: str
+    asker_id: int | None
+    at: str
+    state: Stage
+    since: str
+    why: str | None
+    tip: str
+    attempts: int
+    message: int | None
+    reviewer_id: int | None
+    approved_by: str | None
+    rejection: str | None
+    checked: bool | None
+    base: str | None
+    merged: str | None
+    commits: list[str]
+
+    @property
+    def is_open(self) -> bool:
+        return self.state not in (Stage.LANDED, Stage.FAILED, Stage.WITHDRAWN)
+
+
+class Landings:
+    def __init__(self, database: Database, events: Events) -> None:
+        self._database = database
+        self._events = events
+
+    def add(self, thread: Thread, branch: str, tip: str, asker: Thread | None) -> Landing:
+        author = {"project": thread.project, "thread_id": thread.id, "thread": thread.name, "task": thread.task}
+        wish = {"source": thread.source, "branch": branch, "tip": tip, "asker_id": asker.id if asker else None}
+        with self._database.transaction():
+            at = now()
+            number = self._database.insert(
+                "landings", **author, **wish, at=at, since=at, state=Stage.QUEUED, attempts=1
+            )
+            return self._logged(number)
+
+    def move(self, landing: Landing, state: Stage, why: str | None = None, **columns: object) -> Landing:
+        """Put it into a state, and set these columns too. Each new state is an event of its thread."""
+        columns |= {"state": state, "why": why}
+        if "commits" in columns:
+            columns["commits"] = json.dumps(columns["commits"])
+        with self._database.transaction():
+            is_new = state is not self.get(landing.id).state
+            columns |= {"since": now()} if is_new else {}
+            assignments = ", ".join(f"{name} = ?" for name in columns)
+            self._database.change(f"UPDATE landings SET {assignments} WHERE id = ?", *columns.values(), landing.id)
+            return self._logged(landing.id) if is_new else self.get(landing.id)
+
+    def get(self, landing_id: int) -> Landing:
+        return self._where("id = ?", landing_id)[0]
+
+    def find(self, landing_id: int) -> Landing | None:
+        return next(iter(self._where("id = ?", landing_id)), None)
+
+    def open(self) -> list[Landing]:
+        """Oldest first."""
+        return sorted(self._where(_OPEN, order="thread_id"), key=lambda landing: landing.id)
+
+    def last_of(self, thread_id: int) -> Landing | None:
+        return next(iter(self._where("thread_id = ?", thread_id, order="id DESC LIMIT 1")), None)
+
+    def reviewed_by(self, thread_id: int) -> Landing | None:
+        return next(iter(self._where("reviewer_id = ?", thread_id)), None)
+
+    def of_project(self, project: str, since: str = "") -> list[Landing]:
+        """Those that are open, or have ended since that time. Oldest first."""
+        return self._where(f"project = ? AND ({_OPEN} OR since >= ?)", project, since)
+
+    def landed_tips(self, landing: Landing) -> list[str]:
+        """The threads' commits that have landed on the same branch, the latest first."""
+        query = "SELECT tip FROM landings WHERE project = ? AND source = ? AND branch = ? AND state = 'landed'"
+        place = (landing.project, landing.source, landing.branch)
+        return [tip for (tip,) in self._database.rows(f"{query} ORDER BY id DESC LIMIT 1000", *place)]
+
+    def _logged(self, landing_id: int) -> Landing:
+        found = self.get(landing_id)
+        details = {"landing": found.id, "state": found.state, "commit": found.tip, "detail": found.why}
+        self._events.add_by_id(found.thread_id, EventKind.LANDING, **details)
+        return found
+
+    def _where(self, condition: str, *values: object, order: str = "id") -> list[Landing]:
+        rows = self._database.rows(f"SELECT * FROM landings WHERE {condition} ORDER BY {order}", *values)
+        return [_landing(row) for row in rows]
+
+
+def _landing(row: sqlite3.Row) -> Landing:
+    checked = None if row["checked"] is None else bool(row["checked"])
+    converted = {"state": Stage(row["state"]), "checked": checked, "commits": json.loads(row["commits"])}
+    return Landing(**(dict(row) | converted))
