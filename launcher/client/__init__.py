@@ -12,14 +12,14 @@ Quick commands import this, so it imports neither trio nor filelock, nor even `t
 
 from launcher.client.calling import NotRunning
 from launcher.client.connection import Disconnected, Listener
-from launcher.client.messages import MessageCalls
+from launcher.client.messages import Files, MessageCalls
 from launcher.client.projects import ProjectCalls
 from launcher.client.supervisor import SupervisorCalls
 from launcher.client.threads import ThreadCalls
 from launcher.client.work import WorkCalls
 from launcher.contract.refusal import Code, Refusal
 
-__all__ = ["Client", "Code", "Disconnected", "Listener", "NotRunning", "Refusal"]
+__all__ = ["Client", "Code", "Disconnected", "Files", "Listener", "NotRunning", "Refusal"]
 
 
 class Client(ThreadCalls, MessageCalls, WorkCalls, ProjectCalls, SupervisorCalls):
