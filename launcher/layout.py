@@ -51,7 +51,7 @@ class DataRoot:
 
     @property
     def scratch(self) -> Path:
-        """Threads that are half made or half removed. Emptied at every start."""
+        """Threads that are half made or half removed, and the checkouts of checks. Emptied at every start."""
         return self.path / "scratch"
 
     @property

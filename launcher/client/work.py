@@ -32,6 +32,10 @@ class WorkCalls(Calling):
         fork: views.Thread = self.call("thread.fork", listener, thread=thread, name=name, at=at, model=model)
         return fork
 
+    def check(self, thread: str, *, again: bool = False, listener: Listener | None = None) -> views.Checked:
+        check: views.Checked = self.call("thread.check", listener, thread=thread, again=again)
+        return check
+
     def sync(self, thread: str) -> views.Synced:
         synced: views.Synced = self.call("thread.sync", thread=thread)
         return synced

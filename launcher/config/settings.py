@@ -152,6 +152,7 @@ class Project(Section, frozen=True):
     tracker: Tracker | None = None
     setup: Word | None = None
     check: Word | None = None
+    check_seconds: Seconds = 1800
     land: Land = field(default_factory=Land)
     copy: list[Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$")]] = []
     trust_repo_settings: bool = False
@@ -164,6 +165,7 @@ class Config(Section, frozen=True):
     compaction_read_bytes: Annotated[int, Meta(ge=1 << 20, le=1 << 30)] = 64 << 20
     compaction_streams: Annotated[int, Meta(ge=32, le=65536)] = 1024
     max_running: Positive = 32
+    max_checks: Positive = 4
     idle_seconds: Seconds = 900
     turn_seconds: Seconds = 3600
     repeat_limit: Annotated[int, Meta(ge=0)] = 10

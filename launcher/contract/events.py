@@ -7,6 +7,7 @@ class EventKind(StrEnum):
     COMPACTIONS = "compactions"
     SPAWN = "spawn"
     SETUP = "setup"
+    CHECK = "check"
     EXIT = "exit"
     EGRESS_DENIED = "egress-denied"
     CLEAR = "clear"

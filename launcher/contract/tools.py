@@ -54,6 +54,11 @@ class Diff(OnThread, frozen=True):
     stat: bool = False
 
 
+class Check(Params, frozen=True):
+    thread: Annotated[str | None, Meta(description="A thread of yours. Leave it out for your own commit")] = None
+    again: Annotated[bool, Meta(description="Run it even if the result for these files is known")] = False
+
+
 class Ask(Params, frozen=True):
     question: Annotated[str, Meta(max_length=10_000, description="With all that is needed to answer it")]
     options: Annotated[
@@ -103,6 +108,13 @@ DIFF = Tool(
     "The commits of a thread of yours with their changes, and apart from them its uncommitted work. A long diff is "
     "cut short; `stat` gives only the files and sizes.",
 )
+CHECK = Tool(
+    "check",
+    Check,
+    "Runs the project's check on a fresh checkout of a thread's last commit, and returns `ok` and the end of the log "
+    "when it is over. Uncommitted work is not part of it.",
+    changes=True,
+)
 SESSIONS = Tool(
     "sessions", OnThread, "A thread's sessions, oldest first, with how often the memory of each was compacted."
 )
@@ -147,7 +159,7 @@ CLOSE_TASK = Tool(
 BY_NAME = {
     tool.name: tool
     for tool in (
-        *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, HANDOFF, SYNC),
+        *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, CHECK, SESSIONS, HANDOFF, SYNC),
         *(ASK, ANSWER, LIST_TASKS, GET_TASK, CLOSE_TASK),
     )
 }

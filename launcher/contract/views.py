@@ -274,6 +274,14 @@ class Pulled(TypedDict):
     """What to know before a merge, such as an ignored file that it would overwrite."""
 
 
+class Checked(TypedDict):
+    ok: bool
+    commit: str
+    log: str
+    remembered: bool
+    uncommitted: list[str]
+
+
 class Synced(TypedDict):
     refs: dict[str, str]
     skipped: list[str]

@@ -111,14 +111,28 @@ class Mirrors:
 
         async def work() -> str | None:
             async with self.exclusive(thread) as mirror:
-                found = await self._take_in(thread, mirror, files=False)
-                if found.remembered:  # Another thread must not take old commits for this one's present work.
-                    problem = f"{thread.name} has deleted its .git. `mosaic pull` gives the commits that were saved."
-                    raise Refusal(Code.GIT_FAILED, problem)
-                await mirror.take_in_lfs(found, self._inspection(thread))
-                return found.tip
+                return (await self._take_in_whole_commits(thread, mirror, files=False)).tip
 
         return await self.job("export", thread, work, owner=owner)
+
+    async def tip_and_uncommitted(self, thread: Thread, owner: int | None = None) -> tuple[str | None, list[str]]:
+        """As `tip`, with the files whose changes are in no commit."""
+
+        async def work() -> tuple[str | None, list[str]]:
+            async with self.exclusive(thread) as mirror:
+                found = await self._take_in_whole_commits(thread, mirror, files=True)
+                return found.tip, await mirror.uncommitted(found)
+
+        return await self.job("export", thread, work, "with files", owner=owner)
+
+    async def _take_in_whole_commits(self, thread: Thread, mirror: Mirror, *, files: bool) -> Work:
+        """With their LFS objects, so that they can be checked out elsewhere."""
+        found = await self._take_in(thread, mirror, files=files)
+        if found.remembered:  # Old commits must not be taken for the thread's present work.
+            problem = f"{thread.name} has deleted its .git. `mosaic pull` gives the commits that were saved."
+            raise Refusal(Code.GIT_FAILED, problem)
+        await mirror.take_in_lfs(found, self._inspection(thread))
+        return found
 
     async def is_merged(self, thread: Thread) -> bool:
         """Whether the source's branch has all that the thread holds."""

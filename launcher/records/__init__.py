@@ -2,6 +2,7 @@
 
 from launcher.layout import DataRoot
 from launcher.records.checkpoints import Checkpoints
+from launcher.records.checks import CheckResults
 from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
@@ -39,6 +40,7 @@ class Records:
         self.questions = Questions(self.database, self.messages)
         self.wishes = Wishes(self.database)
         self.checkpoints = Checkpoints(self.database)
+        self.checks = CheckResults(self.database, self.events)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)

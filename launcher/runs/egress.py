@@ -9,10 +9,19 @@ from launcher.contract.refusal import Refusal
 from launcher.gateway.proxy import Proxy
 from launcher.records import Records
 from launcher.records.feed import Output
+from launcher.records.threads import Thread
 from launcher.runs.run import Run
 
 MAX_DENIALS = 100
 """This many denied hosts are recorded for each run, and each of them once."""
+
+
+def record_denial(records: Records, thread: Thread, run: int | None, asked: Place, needed: Place) -> str:
+    """Log it and make it a wish. Returns the command that would allow the host."""
+    fix = f"mosaic allow {thread.name} {needed}"
+    records.events.add(thread, run, EventKind.EGRESS_DENIED, host=asked.host, port=asked.port, fix=fix)
+    records.wishes.add(thread, needed)
+    return fix
 
 
 def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
@@ -23,11 +32,7 @@ def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
         if asked not in run.denied and len(run.denied) < MAX_DENIALS:
             run.denied[asked] = needed
             with suppress(Refusal):
-                fix = f"mosaic allow {run.thread.name} {needed}"
-                records.events.add(
-                    run.thread, run.id, EventKind.EGRESS_DENIED, host=asked.host, port=asked.port, fix=fix
-                )
-                records.wishes.add(run.thread, needed)
+                fix = record_denial(records, run.thread, run.id, asked, needed)
                 if records.threads.get(run.thread.id).needs_setup:  # npm tries again for minutes, and says nothing.
                     text = f"mosaic: The set-up was denied {asked}. `{fix}` lets it through.\n"
                     records.feed.stream(Output(run.thread.id, "progress", {"text": text}))

@@ -51,3 +51,8 @@ def run_environment(
         **sandbox.env,
         "MOSAIC_THREAD": thread,
     }
+
+
+def check_environment(sandbox: Sandbox, host: Mapping[str, str]) -> dict[str, str]:
+    """It names no thread and no harness, because a check's result serves every thread that has the same files."""
+    return run_environment("", sandbox, Installation(adapter=""), host)

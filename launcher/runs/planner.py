@@ -16,6 +16,7 @@ from launcher.config.settings import Harness, LiveSettings, Sandbox, Settings
 from launcher.config.shared_folders import shared_folders
 from launcher.contract import tools
 from launcher.contract.refusal import Code, Refusal
+from launcher.layout import ThreadFolder
 from launcher.records.sessions import Session, Sessions
 from launcher.records.threads import Thread
 from launcher.roles import Role, find_role
@@ -138,6 +139,16 @@ class Planner:
         wanted = [*mounts.workspace_mounts(thread, writable=writable), _SCRATCH_HOME]
         sandbox = self._settings.config.project(thread.project).sandbox
         return self._spec(sandbox, wanted, mounts.working_directory(thread), plain_environment())
+
+    def for_check(self, sandbox: Sandbox, folder: ThreadFolder, environment: dict[str, str]) -> SandboxSpec:
+        """A sandbox with a workspace and a home of its own, and nothing of any thread's."""
+        cwd = Path(inside.PRIVATE_WORKSPACE)
+        wanted = [
+            Bind(folder.workspace, cwd, writable=True, managed=True),
+            Bind(folder.home, Path(inside.HOME), writable=True, managed=True),
+            *mounts.read_only_mounts(sandbox.read_only),
+        ]
+        return self._spec(sandbox, wanted, cwd, environment, {inside.GATEWAY_PORT, *sandbox.forward})
 
     def check_shareable(self, workspace: Path) -> None:
         """This comes before the lock is tried, so that `~`, which holds every clone, is called unsafe and not busy."""

@@ -15,6 +15,7 @@ from launcher.contract.refusal import Refusal
 from launcher.doctor.checks import Doctor
 from launcher.gateway.models import Providers
 from launcher.jobs.checkpointing import Checkpointing
+from launcher.jobs.checks import Checks
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.keys import Keys
 from launcher.jobs.mirrors import Mirrors
@@ -38,6 +39,7 @@ from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.sweep import sweep
 from launcher.tasks.polling import Trackers
 from launcher.verbs.budget_notes import BudgetNotes
+from launcher.verbs.checking import CheckVerbs
 from launcher.verbs.connection import ConnectionVerbs
 from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
@@ -86,6 +88,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             keys = Keys(settings, jobs)
             mirrors = Mirrors(settings, planner, lambda thread: scheduler.activity(thread), jobs)
             checkpointing = Checkpointing(records, planner, mirrors, jobs, tasks)
+            checks = Checks(root, settings, records, planner, providers, jobs)
             restore = checkpointing.restore_files
             services = RunServices(records, locks, planner, counts, providers, dispatcher, keys, settings, restore)
             scheduler: Scheduler = Scheduler(settings, records, _runtime(services, checkpointing), jobs, tasks)
@@ -95,6 +98,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             dispatcher.add(
                 [
                     ProjectVerbs(records, trackers),
+                    CheckVerbs(records, mirrors, checks),
                     InitVerbs(settings, planner),
                     ConnectionVerbs(settings, dispatcher),
                     SupervisorVerbs(settings, records, scheduler, lifetime, doctor),

@@ -1,9 +1,11 @@
 """A project's `copy`: untracked files of the source that a new clone needs."""
 
+import hashlib
 import os
 import re
 import shutil
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -30,6 +32,18 @@ def copy_extras(source: Path, clone: Path, patterns: Sequence[str]) -> list[str]
     with (clone / ".git/info/exclude").open("a", errors="surrogateescape") as exclude:
         exclude.writelines("/" + re.sub(r"([*?[\\ ])", r"\\\1", name) + "\n" for name in copied)
     return notes
+
+
+def digest_of_extras(source: Path, patterns: Sequence[str]) -> str:
+    """Runs in a worker thread. Returns a hash of the names, modes and content of what `copy_extras` would read."""
+    digest = hashlib.sha256()
+    matches = (match for pattern in patterns for match in sorted(source.glob(pattern)))
+    for name in (str(path.relative_to(source)) for match in matches for path in _files_under(match)):
+        trio.from_thread.check_cancelled()
+        with suppress(OSError), open_regular(source, name) as descriptor, open(descriptor, "rb", closefd=False) as file:
+            content = hashlib.file_digest(file, "sha256").hexdigest()
+            digest.update(ascii((name, os.fstat(descriptor).st_mode, content)).encode())
+    return digest.hexdigest()
 
 
 def _files_under(path: Path) -> Iterator[Path]:

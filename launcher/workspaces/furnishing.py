@@ -21,6 +21,8 @@ class Circumstances:
     """No agent can have written the source's files."""
     has_git_lfs: bool
     """The thread's sandbox has that program."""
+    for_agent: bool = True
+    """Somebody will work in the clone. One that is only checked gets no hooks, and no notes about working there."""
 
 
 def some_of(names: Sequence[str]) -> str:
@@ -45,9 +47,9 @@ async def furnish(source: Checkout, clone: Git, given: Circumstances, stores: Se
     email = source.get("user.email") or f"{given.thread}@mosaic.invalid"
     configure(clone.folder / ".git", [("user.name", name), ("user.email", email)])
     await carry_ignore_rules(source, clone.folder)
-    for note in await trio.to_thread.run_sync(carry_hooks, source, clone.folder):
+    for note in await trio.to_thread.run_sync(carry_hooks, source, clone.folder) if given.for_agent else ():
         yield note
-    if source.is_on("commit.gpgsign"):
+    if given.for_agent and source.is_on("commit.gpgsign"):
         yield "You sign your commits, and the agent's are not signed. After a pull, `git rebase -f -S BASE` signs them."
     local_filters = (s.key for s in source.settings if s.scope == "local" and s.key.startswith("filter."))
     if filters := sorted({key.split(".")[1] for key in local_filters} - {"lfs"}):

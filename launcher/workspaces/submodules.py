@@ -38,7 +38,8 @@ async def add_submodules(source: Checkout, clone: Git, given: Circumstances, pre
             )
             continue
         # A `.git` among the files may be an earlier agent's work, with filters of its own.
-        if given.untouched and not source.among_files(original.git_dir) and await original.has_changes():
+        may_look = given.untouched and not source.among_files(original.git_dir)
+        if given.for_agent and may_look and await original.has_changes():
             yield f"Uncommitted changes in the submodule {prefix}{path} stay behind."
         copy = clone.at(clone.folder / path)
         await _copy(original, copy, commit)

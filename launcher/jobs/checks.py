@@ -1,0 +1,200 @@
+"""A project's `check`, run on a fresh checkout of one commit. Nothing of the agent's folder or home is in it."""
+
+import hashlib
+import secrets
+import shutil
+from collections.abc import Hashable
+from contextlib import nullcontext, suppress
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+import trio
+
+from launcher.config.hosts import Place, parse_rules
+from launcher.config.settings import LiveSettings, Project
+from launcher.config.shared_folders import once_shared
+from launcher.contract.refusal import Code, Refusal
+from launcher.gateway.models import Providers
+from launcher.gateway.proxy import Proxy
+from launcher.gateway.server import Gateway
+from launcher.jobs.check_log import CheckLog
+from launcher.jobs.jobs import Job, Jobs
+from launcher.layout import DataRoot, ThreadFolder
+from launcher.records import Records
+from launcher.records.checks import Checked as Checked
+from launcher.records.feed import Watcher
+from launcher.records.threads import Thread
+from launcher.runs.check_sandbox import Verdict, run_check
+from launcher.runs.egress import MAX_DENIALS, record_denial
+from launcher.runs.environment import check_environment
+from launcher.runs.planner import Planner
+from launcher.workspaces.clone import present_source
+from launcher.workspaces.extras import copy_extras, digest_of_extras
+from launcher.workspaces.fresh_checkout import check_out_afresh
+from launcher.workspaces.furnishing import Circumstances
+from launcher.workspaces.git import Git, is_local
+from launcher.workspaces.mirror import Mirror
+from sandbox.plan import overlap
+
+CHECKOUT_MINUTES = 60
+WAIT_HOURS = 24
+"""How long a check may wait behind others. Its own `checkSeconds` begin only when its sandbox is up."""
+
+
+@dataclass(frozen=True)
+class _Subject:
+    """What is checked, with the settings as they were when it was asked for."""
+
+    thread: Thread
+    mirror: Mirror
+    commit: str
+    tree: str
+    project: Project
+    environment: dict[str, str]
+
+    async def fingerprint(self) -> str:
+        """A hash of all that the result is taken to depend on."""
+        project, source = self.project, self.mirror.source
+        patterns = project.copy if is_local(source) else []
+        copied = await trio.to_thread.run_sync(digest_of_extras, Path(source), patterns)
+        lines = (project.setup, project.check, project.copy, copied)
+        sandbox = (project.sandbox, sorted(self.environment.items()), sorted(self.thread.hosts))
+        return hashlib.sha256(ascii((self.thread.project, self.tree, lines, sandbox)).encode()).hexdigest()
+
+
+class Checks:
+    def __init__(
+        self,
+        root: DataRoot,
+        settings: LiveSettings,
+        records: Records,
+        planner: Planner,
+        providers: Providers,
+        jobs: Jobs,
+    ) -> None:
+        self._root = root
+        self._settings = settings
+        self._records = records
+        self._planner = planner
+        self._providers = providers
+        self._jobs = jobs
+        self._places = trio.CapacityLimiter(settings.current.config.max_checks)
+        self._logs: WeakValueDictionary[Hashable, CheckLog] = WeakValueDictionary()
+
+    def project_of(self, thread: Thread) -> Project:
+        """Refuses if the project has no check."""
+        settings = self._settings.current
+        if not (project := settings.config.project(thread.project)).check:
+            advice = f"Set projects.{thread.project}.check in {settings.path}, or run `mosaic init` in the repository."
+            raise Refusal(Code.INVALID_REQUEST, f"The project {thread.project} has no check. {advice}")
+        return project
+
+    async def of_commit(
+        self,
+        thread: Thread,
+        commit: str,
+        owner: int | None = None,
+        *,
+        again: bool = False,
+        watcher: Watcher | None = None,
+    ) -> Checked:
+        """Check any commit in the thread's mirror. `again` ignores a remembered result, and `watcher` gets the output.
+
+        It takes no lock on the mirror, so the caller may hold one. A ref has to keep the commit meanwhile.
+        """
+        subject = await self._subject(self._records.threads.get(thread.id), commit)
+        fingerprint = await subject.fingerprint()
+        if not again and (known := self._records.checks.recall(fingerprint, subject.commit)):
+            self._records.checks.add(thread, known, 0)
+            return known
+        key = ("check", thread.id, subject.commit, fingerprint)
+        problem = f"The check of {thread.name} waited for over {WAIT_HOURS} hours. Raise maxChecks, then try again."
+        job = Job(
+            key, 3600 * WAIT_HOURS + subject.project.check_seconds, Refusal(Code.SANDBOX_FAILED, problem), thread.id
+        )
+        log = self._logs.setdefault(key, CheckLog(thread.id))
+        with log.shown_to(watcher) if watcher else nullcontext():
+            return await self._jobs.run(job, partial(self._check, subject, fingerprint, log), owner)
+
+    async def _subject(self, thread: Thread, name: str) -> _Subject:
+        project, environment = self.project_of(thread), self._settings.current.environment
+        if thread.source is None or not thread.private:
+            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
+        mirror = Mirror(Git(thread.folder.mirror, environment), present_source(thread.source, thread.folder.mirror))
+        if not (commit := await mirror.git.commit(name)):
+            raise Refusal(Code.NOT_FOUND, f"{thread.name} has no commit {name[:80]}.")
+        tree = await mirror.git("rev-parse", f"{commit}^{{tree}}")
+        return _Subject(thread, mirror, commit, tree, project, check_environment(project.sandbox, environment))
+
+    async def _check(self, subject: _Subject, fingerprint: str, log: CheckLog) -> Checked:
+        log.clear()  # It may hold the output of a check that was cancelled an instant ago.
+        self._places.total_tokens = self._settings.current.config.max_checks
+        if self._places.available_tokens <= 0:
+            log.say("Waiting for other checks to end (maxChecks).")
+        async with self._places:
+            began = trio.current_time()
+            folder = ThreadFolder(self._root.scratch / f"check_{secrets.token_hex(6)}")
+            try:
+                verdict = await self._run(subject, folder, log)
+            finally:
+                await self._jobs.delete(folder.path)
+        if verdict.problem:
+            log.say(verdict.problem)
+        checked = Checked(not verdict.problem, subject.commit, str(log), remembered=False)
+        # A host may have been allowed meanwhile, or a file changed before it was copied.
+        present = await replace(subject, thread=self._records.threads.get(subject.thread.id)).fingerprint()
+        with self._records.transaction():
+            if verdict.is_final and present == fingerprint:
+                self._records.checks.remember(fingerprint, checked)
+            else:
+                self._records.checks.forget(fingerprint)
+            self._records.checks.add(subject.thread, checked, trio.current_time() - began)
+        return checked
+
+    async def _run(self, subject: _Subject, folder: ThreadFolder, log: CheckLog) -> Verdict:
+        for path in (folder.home, folder.workspace):
+            path.mkdir(parents=True)
+        # A set-up may name a database after its thread, and must not find the agent's or another check's.
+        environment = subject.environment | {"MOSAIC_THREAD": folder.path.name}
+        spec = self._planner.for_check(subject.project.sandbox, folder, environment)
+        with trio.move_on_after(60 * CHECKOUT_MINUTES) as deadline:
+            is_whole = await self._check_out(subject, folder.workspace, log)
+        if deadline.cancelled_caught:
+            raise Refusal(Code.GIT_FAILED, f"The checkout for the check took over {CHECKOUT_MINUTES} minutes.")
+        denied: dict[Place, Place] = {}
+        gateway = Gateway(self._providers, None, self._proxy(subject, denied, log))
+        verdict = await run_check(spec, subject.project, gateway, log)
+        if verdict.problem and denied:  # The lines that named them may be far up in the log.
+            first = list(dict.fromkeys(map(str, denied.values())))[:5]
+            log.say(f"It was denied {', '.join(first)}. `mosaic needs` lists the hosts that wait to be allowed.")
+        # A check that is red for want of a host, a submodule or an LFS file says nothing lasting about its tree.
+        return replace(verdict, is_final=False) if verdict.problem and (denied or not is_whole) else verdict
+
+    async def _check_out(self, subject: _Subject, workspace: Path, log: CheckLog) -> bool:
+        """Returns whether the checkout has all of the commit."""
+        source, patterns = subject.mirror.source, subject.project.copy
+        shared = any(overlap(Path(source), each) for each in once_shared(self._root.path))
+        has_git_lfs = shutil.which("git-lfs", path=subject.environment["PATH"]) is not None
+        given = Circumstances(subject.thread.name, not shared, has_git_lfs, for_agent=False)
+        lacking = [note async for note in check_out_afresh(subject.mirror, subject.commit, workspace, given)]
+        copies = patterns and is_local(source)
+        uncopied = await trio.to_thread.run_sync(copy_extras, Path(source), workspace, patterns) if copies else []
+        for note in dict.fromkeys([*lacking, *uncopied]):
+            log.say(note)
+        return not lacking
+
+    def _proxy(self, subject: _Subject, denied: dict[Place, Place], log: CheckLog) -> Proxy:
+        def rules() -> list[Place]:
+            allowed = self._records.threads.get(subject.thread.id).hosts
+            return parse_rules([*subject.project.sandbox.allow_hosts, *allowed])
+
+        def deny(asked: Place, needed: Place) -> None:
+            if asked not in denied and len(denied) < MAX_DENIALS:
+                denied[asked] = needed
+                with suppress(Refusal):
+                    fix = record_denial(self._records, subject.thread, None, asked, needed)
+                    log.say(f"The check was denied {asked}. `{fix}` lets it through.")
+
+        return Proxy(rules, deny, lambda: self._settings.current.environment)
