@@ -71,6 +71,10 @@ class Doctor:
             yield result
         async for result in self._keys():
             yield result
+        for name, project in settings.config.projects.items():
+            advice = f"To have commits checked, set projects.{name}.check, or run `mosaic init` in the repository."
+            detail = f"its check is `{project.check}`" if project.check else "it has no check"
+            yield check(f"project {name}", "ok", detail, None if project.check else advice)
         home = Path(settings.environment.get("HOME", "/"))
         for name, found, fix in left_out(home, settings.config.harnesses):
             yield check(name, "warn" if fix else "ok", f"left out: {found}", fix)

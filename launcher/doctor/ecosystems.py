@@ -36,10 +36,14 @@ def ecosystems(files: Collection[str], read: Read) -> list[Ecosystem]:
     if "go.mod" in files:
         found.append(Ecosystem("go.mod", "go mod download", ("go",), "@go"))
     if "Makefile" in files:
-        targets = re.findall(r"^([\w-]+)\s*:(?!=)", read("Makefile"), re.MULTILINE)
+        targets = make_targets(read("Makefile"))
         if target := next((name for name in _SETUP_TARGETS if name in targets), None):
             found.append(Ecosystem("Makefile", f"make {target}", ("make",)))
     return found
+
+
+def make_targets(makefile: str) -> list[str]:
+    return re.findall(r"^([\w-]+)\s*:(?!=)", makefile, re.MULTILINE)
 
 
 def download_hosts(text: str) -> list[str]:

@@ -15,6 +15,7 @@ from launcher.config.repositories import place_of, project_at
 from launcher.config.settings import USUAL_MODEL, Settings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
+from launcher.doctor.check_line import CI_PLACES, CheckLine, check_line
 from launcher.doctor.ecosystems import Ecosystem, download_hosts, ecosystems
 from launcher.doctor.toolchains import mounts_for
 from launcher.runs.installation import default_harness, find_installation
@@ -43,11 +44,14 @@ async def propose(
     name = _choose_name(settings, top, name)
     tracked = set((await git.at(top)("ls-files", "-z", "--", ":(glob)*")).split("\0"))
     draft = _Draft(settings, top, name, hosts)
-    for ecosystem in ecosystems(tracked, draft.read):
+    for ecosystem in (found := ecosystems(tracked, draft.read)):
         draft.add(ecosystem)
     present: dict[str, Any] = _projects_in(settings).get(name, {})
     if not present:  # A file that the person has taken out of `copy` must stay out.
         draft.add_local_settings(tracked)
+    if "check" not in present:  # The same goes for `land.protect`.
+        scripts = [place for place in CI_PLACES if await git.at(top)("ls-files", "--", f":(glob){place}")]
+        draft.add_check(check_line(found, tracked, draft.read), scripts)
     entry = added_to(present, draft.entry())
     notes = [*draft.notes, _about_harness(settings, planner)]
     changed = entry != present
@@ -69,6 +73,7 @@ class _Draft:
         self._home = Path(settings.environment.get("HOME", "/"))
         self._sandbox = settings.config.project(name).sandbox
         self._steps: list[str] = []
+        self._check: dict[str, Any] = {}
         self._copy: list[str] = []
         self._hosts = list(hosts)
         self._read_only: list[Path] = []
@@ -94,6 +99,13 @@ class _Draft:
             else:
                 self.notes.append(f"{program} is not on PATH. Install it, then run `mosaic reload` and `mosaic init`.")
 
+    def add_check(self, found: CheckLine | None, ci_scripts: Sequence[str]) -> None:
+        if found is None:
+            self.notes.append("No test command was found. Add `check` to the entry, so that commits can be checked.")
+            return
+        self._check = {"check": found.line, "land": _filled({"protect": [*ci_scripts, *found.protect]})}
+        self.notes.append("Make sure that `check` runs all your tests, because agents can land what passes it.")
+
     def add_local_settings(self, tracked: set[str]) -> None:
         names = (path.name for path in sorted(self._top.iterdir()) if path.is_file() and not path.is_symlink())
         self._copy = [name for name in names if _LOCAL_SETTINGS.fullmatch(name) and name not in tracked]
@@ -113,6 +125,7 @@ class _Draft:
         entry = {
             "repo": self._short(_main_worktree(self._top)),
             "setup": " && ".join(self._steps),
+            **self._check,
             "copy": self._copy,
             "sandbox": _filled(sandbox),
         }

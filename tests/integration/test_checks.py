@@ -2,10 +2,14 @@
 
 import json
 import signal
+from contextlib import closing
 
 import psutil
 
 from fixtures.file_server import FileServer
+from launcher.layout import DataRoot
+from launcher.records import Records, checks
+from launcher.records.checks import Checked
 from tests.instance import KEY, alive, commit, git, kill, until
 
 RANDOM = "cat /proc/sys/kernel/random/uuid"
@@ -69,6 +73,18 @@ def test_a_result_is_remembered_for_its_tree_and_settings(mosaic, repo):
     assert "remembered" in known.stderr and "not checked: loose" in red.stderr
     last = mosaic.events("t", "check")[-2:]
     assert [(event["ok"], event["remembered"]) for event in last] == [(False, False), (False, True)]
+    mosaic("shutdown")
+    with closing((records := Records(DataRoot(mosaic.root))).database):
+        latest = records.checks.last_of(records.threads.named("t").id)
+    assert latest == Checked(False, last[-1]["commit"], red.stdout.strip(), remembered=True)
+
+
+def test_only_the_latest_results_are_kept(tmp_path, monkeypatch):
+    monkeypatch.setattr(checks, "KEPT", 2)
+    with closing((records := Records(DataRoot(tmp_path))).database):
+        for fingerprint in "abac":
+            records.checks.remember(fingerprint, Checked(True, "old", "log", remembered=False))
+        assert [each for each in "abc" if records.checks.recall(each, "new")] == ["a", "c"]
 
 
 def test_a_deadline_a_limit_a_failed_setup_and_a_denied_host_are_red_and_not_remembered(mosaic, repo):

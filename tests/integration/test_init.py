@@ -6,6 +6,7 @@ import pytest
 
 from fixtures.file_server import FileServer
 from launcher.config.editing import write_project
+from launcher.doctor.check_line import check_line
 from launcher.doctor.ecosystems import download_hosts, ecosystems
 from tests.instance import commit, git
 
@@ -40,6 +41,36 @@ LOCK = {
 def test_each_ecosystem_is_known_by_its_files(files, setups):
     found = [ecosystem.setup for ecosystem in ecosystems(files, files.get)]
     assert [setup[-len(end) :] for setup, end in zip(found, setups, strict=True)] == setups
+
+
+@pytest.mark.parametrize(
+    ("files", "line"),
+    [
+        ({"uv.lock": 'name = "pytest"'}, ".venv/bin/python -m pytest"),
+        ({"requirements.txt": "flask"}, ".venv/bin/python -m unittest"),
+        ({"uv.lock": "", "Makefile": "test: deps\n"}, ". .venv/bin/activate && make test"),
+        (
+            {"yarn.lock": "", "package.json": '{"scripts": {"test": "jest"}}', "go.mod": ""},
+            "yarn test && go test ./...",
+        ),
+        ({"Cargo.toml": "", "package.json": "[]"}, "cargo test"),
+        ({"package.json": '{"scripts": {"test": "echo Error: no test specified && exit 1"}}'}, None),
+    ],
+)
+def test_each_ecosystem_has_its_check(files, line):
+    found = check_line(ecosystems(files, files.get), files, files.get)
+    assert (found and found.line) == line
+
+
+def test_init_proposes_a_check_once_and_protects_what_decides_it(mosaic, repo):
+    commit(repo, "Makefile", "test:\n\t@echo tested\n")
+    commit(repo, ".github/workflows/ci.yml")
+    entry = mosaic("init", "--yes", cwd=repo)["entry"]
+    assert entry["land"] == {"protect": [".github/workflows/**", "Makefile", "makefile", "GNUmakefile"]}
+    mosaic("start", "t", cwd=repo)
+    assert mosaic("check", "t")["log"] == "tested"
+    mosaic.configure(projects={"app": entry | {"land": {"protect": []}}})
+    assert not mosaic("init", cwd=repo)["changes"]
 
 
 def test_a_lock_file_names_the_hosts_that_it_downloads_from_and_no_others():
