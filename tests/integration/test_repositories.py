@@ -24,6 +24,12 @@ def start(mosaic, source, *words, name="t"):
     return mosaic.run("start", name, "--repo", source, *words).stderr
 
 
+def checked(mosaic, line):
+    """Returns what a check prints on the last commit of the thread t."""
+    mosaic.configure(projects={"default": {"check": line}})
+    return mosaic("check", "t")["log"]
+
+
 def script(path, text):
     path.parent.mkdir(parents=True, exist_ok=True)
     path.write_text(f"#!/bin/sh\n{text}\n")
@@ -88,6 +94,7 @@ def test_lfs_files_are_real_in_the_clone_and_come_back_checked(mosaic, repo):
     forge = f"f=$(find .git/lfs -name {forged}); rm $f; echo fake > $f"
     mosaic.ask("t", f"SH head -c 500000 /dev/urandom > a.bin; echo true > b.bin; {COMMIT}; {forge}")
     content = (Path(mosaic.thread("t")["workspace"]) / "a.bin").read_bytes()
+    assert checked(mosaic, "cat old.bin; wc -c < a.bin").endswith("old content\n500000")
     start(mosaic, repo, "--from", "t", name="next")
     assert mosaic.ask("next", "SH wc -c < a.bin") == "500000\n"
     pulled = mosaic("pull", "t")
@@ -110,6 +117,7 @@ def test_lfs_files_are_fetched_from_a_url_and_pushed_to_it(mosaic, repo):
     (mosaic.home / ".gitconfig").write_text(f'[url "file://{remote}"]\ninsteadOf = https://git.invalid/app\n')
     start(mosaic, "https://git.invalid/app")
     assert mosaic.ask("t", f"SH cat old.bin; echo new > new.bin; {COMMIT}") == "old content\n"
+    assert checked(mosaic, "cat old.bin new.bin") == "old content\nnew"
     with mosaic.client() as client:
         client.call("thread.push", thread="t")
     oid = hashlib.sha256(b"new\n").hexdigest()
@@ -182,6 +190,7 @@ def test_a_blobless_sparse_source_gives_a_sparse_clone(mosaic, repo, options):
     source = blobless_and_sparse(repo, *options)
     assert "partial clone" in start(mosaic, source)
     assert mosaic.ask("t", f"SH find * -type f; echo third > in/a; {COMMIT}; rm README.md") == "README.md\nin/a\n"
+    assert checked(mosaic, "git status -s; cat README.md in/*") == "The app\nthird"
     commit(source, "moved.on")
     mosaic("sync", "t")
     assert mosaic.ask("t", "SH git show origin/main:moved.on") == "text\n"
