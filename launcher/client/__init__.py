@@ -10,6 +10,7 @@ supervisor, and so do `start`, `send` and `ask` unless the client was made with 
 Quick commands import this, so it imports neither trio nor filelock, nor even `typing`.
 """
 
+from launcher.client.landing import LandingCalls
 from launcher.client.calling import NotRunning
 from launcher.client.connection import Disconnected, Listener
 from launcher.client.messages import Files, MessageCalls
@@ -22,5 +23,5 @@ from launcher.contract.refusal import Code, Refusal
 __all__ = ["Client", "Code", "Disconnected", "Files", "Listener", "NotRunning", "Refusal"]
 
 
-class Client(ThreadCalls, MessageCalls, WorkCalls, ProjectCalls, SupervisorCalls):
+class Client(ThreadCalls, MessageCalls, WorkCalls, LandingCalls, ProjectCalls, SupervisorCalls):
     """One connection to a supervisor. Its methods are grouped by subject in the modules of this package."""

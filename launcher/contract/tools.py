@@ -66,6 +66,14 @@ class Answer(OnThread, frozen=True):
     question: Annotated[Id | None, Meta(description="Leave it out unless the thread has several open")] = None
 
 
+VERDICT_CHARACTERS = 50_000
+
+
+class Verdict(Params, frozen=True):
+    approve: bool
+    text: Annotated[str, Meta(max_length=VERDICT_CHARACTERS, description="Why. If you reject it, what to change")]
+
+
 class OnTask(Params, frozen=True):
     ref: Annotated[str, Meta(description="The task's reference, as the state block gives it")]
 
@@ -103,6 +111,15 @@ DIFF = Tool(
     "The commits of a thread of yours with their changes, and apart from them its uncommitted work. A long diff is "
     "cut short; `stat` gives only the files and sizes.",
 )
+LAND = Tool(
+    "land",
+    OnThread,
+    "Queues the commits of a thread of yours for the project's branch, and returns at once. They land only if the "
+    "project's check passes on the merged result. A conflict or a red check goes back to that thread by itself. "
+    "The outcome reaches you later, as a message, and `threads` shows it.",
+    changes=True,
+)
+VERDICT = Tool("verdict", Verdict, "Approves or rejects the change that Mosaic asked you to review.", changes=True)
 SESSIONS = Tool(
     "sessions", OnThread, "A thread's sessions, oldest first, with how often the memory of each was compacted."
 )
@@ -148,6 +165,7 @@ BY_NAME = {
     tool.name: tool
     for tool in (
         *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, HANDOFF, SYNC),
+        *(LAND, VERDICT),
         *(ASK, ANSWER, LIST_TASKS, GET_TASK, CLOSE_TASK),
     )
 }

@@ -41,7 +41,7 @@ class Question(TypedDict):
     options: list[str]
 
 
-NeedKind = Literal["question", "host", "budget", "failed"]
+NeedKind = Literal["question", "host", "budget", "failed", "approval", "blocked-landing", "failed-landing"]
 
 
 class Need(TypedDict):
@@ -54,6 +54,33 @@ class Need(TypedDict):
     """The command that settles it. The person fills in a word in capitals."""
     question: int | None
     host: str | None
+
+
+class Commit(TypedDict):
+    id: str
+    subject: str
+
+
+class Landing(TypedDict):
+    id: int
+    project: str
+    thread: str
+    task: str | None
+    branch: str
+    state: str
+    """One of `launcher.records.landings.Stage`. Later releases may add more."""
+    why: str | None
+    commit: str
+    """The thread's commit that is to land."""
+    attempts: int
+    checked: bool | None
+    """Whether the check passed on the merged result. None if none was run."""
+    approvedBy: str | None
+    commits: list[Commit]
+    """What it has put on the branch, oldest first. Empty until it has landed."""
+    at: str
+    since: str
+    """When it came into its state."""
 
 
 class Terminal(TypedDict):
@@ -82,6 +109,8 @@ class Thread(TypedDict):
     waiting: Waiting | None
     questions: list[Question]
     needs: list[Need]
+    landing: Landing | None
+    """Its latest."""
     turnStarted: str | None
     usage: Usage | None
     context: Context | None

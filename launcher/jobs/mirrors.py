@@ -75,7 +75,7 @@ class Mirrors:
 
     async def free_space(self, thread: Thread) -> None:
         """Delete the objects of pruned checkpoints. Other jobs go on beside it."""
-        with self._opened(thread) as (mirror, _):
+        with self.opened(thread) as (mirror, _):
             await snapshots.free_space(mirror.git)
 
     async def pull(self, thread: Thread, cwd: str | None) -> views.Pulled:
@@ -101,7 +101,7 @@ class Mirrors:
                 if is_local(mirror.source):
                     raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
                 pointers = await mirror.take_in_lfs(found, self._inspection(thread))
-            with self._opened(thread):  # The remote may be silent, so other jobs go on beside this part.
+            with self.opened(thread):  # The remote may be silent, so other jobs go on beside this part.
                 return await review.push(mirror, found, branch_of(thread.name), pointers)
 
         return await self.job("push", thread, work)
@@ -120,6 +120,13 @@ class Mirrors:
 
         return await self.job("export", thread, work, owner=owner)
 
+    async def uncommitted(self, thread: Thread) -> list[str]:
+        async def work() -> list[str]:
+            async with self.exclusive(thread) as mirror:
+                return await mirror.uncommitted(await self._take_in(thread, mirror))
+
+        return await self.job("status", thread, work)
+
     async def is_merged(self, thread: Thread) -> bool:
         """Whether the source's branch has all that the thread holds."""
 
@@ -137,7 +144,7 @@ class Mirrors:
         """What would be lost with the thread's clone, in words, or None if nothing would."""
 
         async def work() -> str | None:
-            with self._opened(thread) as (mirror, _):
+            with self.opened(thread) as (mirror, _):
                 if await mirror.git.commit(PUSHED):  # The branch that it was pushed to may be gone.
                     with suppress(Refusal):
                         await self.fetch(thread)
@@ -154,7 +161,7 @@ class Mirrors:
         """Bring the source's branches into the mirror. Other jobs go on beside it, so a silent remote holds none up."""
 
         async def work() -> None:
-            with self._opened(thread) as (mirror, _):
+            with self.opened(thread) as (mirror, _):
                 await mirror.refresh()
 
         await self._jobs.run(
@@ -171,7 +178,7 @@ class Mirrors:
     @asynccontextmanager
     async def exclusive(self, thread: Thread) -> AsyncIterator[Mirror]:
         """The mirror, for one job at a time."""
-        with self._opened(thread) as (mirror, lock):
+        with self.opened(thread) as (mirror, lock):
             async with lock:
                 yield mirror
 
@@ -185,7 +192,8 @@ class Mirrors:
             yield mirror, await self._take_in(thread, mirror)
 
     @contextmanager
-    def _opened(self, thread: Thread) -> Iterator[tuple[Mirror, trio.Lock]]:
+    def opened(self, thread: Thread) -> Iterator[tuple[Mirror, trio.Lock]]:
+        """The mirror, beside other jobs, and the lock that `exclusive` takes."""
         if thread.source is None or not thread.private:
             raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
         use = self._in_use.setdefault(thread.id, _InUse())

@@ -84,7 +84,10 @@ class Landings:
         if "commits" in columns:
             columns["commits"] = json.dumps(columns["commits"])
         with self._database.transaction():
-            is_new = state is not self.get(landing.id).state
+            before = self.get(landing.id)
+            if all(getattr(before, name) == value for name, value in columns.items()):
+                return before
+            is_new = state is not before.state
             columns |= {"since": now()} if is_new else {}
             assignments = ", ".join(f"{name} = ?" for name in columns)
             self._database.change(f"UPDATE landings SET {assignments} WHERE id = ?", *columns.values(), landing.id)
@@ -110,11 +113,11 @@ class Landings:
         """Those that are open, or have ended since that time. Oldest first."""
         return self._where(f"project = ? AND ({_OPEN} OR since >= ?)", project, since)
 
-    def landed_tips(self, landing: Landing) -> list[str]:
-        """The threads' commits that have landed on the same branch, the latest first."""
-        query = "SELECT tip FROM landings WHERE project = ? AND source = ? AND branch = ? AND state = 'landed'"
+    def landed_tips(self, landing: Landing) -> dict[str, str]:
+        """The threads' commits that have landed on its branch, by where each moved the branch to. The latest first."""
+        query = "SELECT merged, tip FROM landings WHERE project = ? AND source = ? AND branch = ? AND state = 'landed'"
         place = (landing.project, landing.source, landing.branch)
-        return [tip for (tip,) in self._database.rows(f"{query} ORDER BY id DESC LIMIT 1000", *place)]
+        return {row["merged"]: row["tip"] for row in self._database.rows(f"{query} ORDER BY id DESC LIMIT 1000", *place)}
 
     def _logged(self, landing_id: int) -> Landing:
         found = self.get(landing_id)

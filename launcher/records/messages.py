@@ -193,6 +193,15 @@ class Messages:
         query = "SELECT count(*) FROM messages WHERE sender_id = ? AND id > ? AND recipient_id = ? AND kind = 'REQUEST'"
         return int(self._database.value(query, sender.id, since, recipient.id))
 
+    def count_instructions(self, thread: Thread) -> int:
+        query = "SELECT count(*) FROM messages WHERE recipient_id = ? AND sender = ? AND kind = 'REQUEST'"
+        return int(self._database.value(query, thread.id, MOSAIC.name))
+
+    def first_request(self, thread: Thread) -> Message | None:
+        query = "SELECT * FROM messages WHERE recipient_id = ? AND kind = 'REQUEST' ORDER BY id LIMIT 1"
+        row = self._database.row(query, thread.id)
+        return _message(row) if row else None
+
     def unread_count(self, thread_id: int) -> int:
         return int(self._database.value("SELECT count(*) FROM unread WHERE recipient_id = ?", thread_id))
 

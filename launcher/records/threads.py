@@ -94,9 +94,13 @@ class Threads:
         return self.get(self._database.insert("threads", standing=Standing.ACTIVE, **columns))
 
     def get(self, thread_id: int) -> Thread:
-        if row := self._database.row(f"{_SELECT} WHERE t.id = ?", thread_id):
-            return self._thread(row)
+        if thread := self.by_id(thread_id):
+            return thread
         raise Refusal(Code.NOT_FOUND, "The thread was removed.")
+
+    def by_id(self, thread_id: int | None) -> Thread | None:
+        row = self._database.row(f"{_SELECT} WHERE t.id = ?", thread_id)
+        return self._thread(row) if row else None
 
     def find(self, name: str) -> Thread | None:
         row = self._database.row(f"{_SELECT} WHERE t.name = ?", name)

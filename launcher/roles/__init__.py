@@ -7,14 +7,16 @@ from launcher.config import settings as config
 from launcher.contract.refusal import Code, Refusal
 
 DEFAULT_ROLE = "coder"
+REVIEWER = "reviewer"
 
 # These are read at import, because the package may be replaced while the supervisor runs.
 _PROMPTS = {page.stem: page.read_text() for page in Path(__file__).parent.glob("*.md")}
 _EVERYONES_TOOLS = ("list_tasks", "get_task", "sync", "ask")
 _BUILT_IN = {
-    "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "handoff", "close_task"),
+    "pm": ("launch", "send", "stop", "threads", "diff", "land", "sessions", "handoff", "close_task"),
     "coder": (),
     "tester": ("sessions",),
+    REVIEWER: ("verdict",),
 }
 
 

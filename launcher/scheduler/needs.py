@@ -1,5 +1,7 @@
 """What waits for a person. A need is worked out from the records each time, so none outlives its cause."""
 
+from launcher.records.landings import Stage
+from launcher.records.tasks import TaskState
 import shlex
 from collections.abc import Iterator
 
@@ -20,7 +22,7 @@ def all_needs(records: Records, config: Config, project: str | None = None) -> l
 
 def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Need]:
     """Oldest first. A stopped thread wants no host and no money."""
-    found = [*_questions(records, thread), *_failure(records, thread)]
+    found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread)]
     return sorted(found, key=lambda need: need["at"])
@@ -60,6 +62,22 @@ def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:
         at = records.events.time_of_last(thread.id, EventKind.FAILED) or records.sessions.default(thread).at
         why = (thread.why or "").partition("\n")[0]
         yield _need("failed", thread, at, f"has failed: {why}", f"mosaic resume {thread.name}")
+
+
+def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
+    """One that has failed needs nobody once its task was settled in another way."""
+    if not (landing := records.landings.last_of(thread.id)):
+        return
+    why, land = (landing.why or "").partition("\n")[0], f"mosaic land {thread.name}"
+    if landing.state is Stage.NEEDS_APPROVAL:
+        text = f"waits for your approval to land {landing.tip[:10]} on {landing.branch}: {why}"
+        yield _need("approval", thread, landing.since, text, f"mosaic approve {thread.name}")
+    elif landing.state is Stage.BLOCKED:
+        yield _need("blocked-landing", thread, landing.since, f"cannot land on {landing.branch} yet: {why}", land)
+    elif landing.state is Stage.FAILED:
+        task = records.tasks.find(thread.project, landing.task) if landing.task else None
+        if not task or task.state is TaskState.OPEN:
+            yield _need("failed-landing", thread, landing.since, f"did not land on {landing.branch}: {why}", land)
 
 
 def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str) -> views.Need:

@@ -15,12 +15,15 @@ Two agents that can reach each other would otherwise be able to talk for ever.""
 def check_may_launch(records: Records, agent: Thread, *, adds_one: bool = True) -> None:
     if records.events.launch_switch(agent.project)["state"] == "revoked":
         raise Refusal(Code.LAUNCH_REVOKED, "Launches are revoked. Only a human can restore them.")
-    if adds_one and sum(not owned.stopped for owned in records.threads.owned_by(agent)) >= MAX_OWNED:
+    owned = (thread for thread in records.threads.owned_by(agent) if not records.landings.reviewed_by(thread.id))
+    if adds_one and sum(not thread.stopped for thread in owned) >= MAX_OWNED:
         raise Refusal(Code.LIMIT_REACHED, f"{agent.name} owns {MAX_OWNED} threads that are not stopped. Stop one.")
 
 
 def check_may_send(records: Records, agent: Thread, thread: Thread) -> None:
     """A message to a stopped or failed thread resumes it, which counts as a launch."""
+    if records.landings.reviewed_by(thread.id):
+        raise Refusal(Code.FORBIDDEN, f"{thread.name} judges a change on its own, and takes no agent's messages.")
     if records.messages.unread_count(thread.id) >= MAX_QUEUED:
         raise Refusal(Code.LIMIT_REACHED, f"{thread.name} has {MAX_QUEUED} messages waiting. Wait for its answers.")
     if thread.owner_id != agent.id:

@@ -31,6 +31,9 @@ class Removal:
         machine = self._scheduler.machine(thread)
         if machine.run and machine.state.active:
             raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is running. Run `mosaic stop {thread.name}` first.")
+        if self._is_landing(thread):
+            advice = f"`mosaic land --withdraw {thread.name}` takes it out."
+            raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is in the landing queue. {advice}")
         activity, force = machine.activity, f"`mosaic rm {thread.name} --force` deletes it anyway."
         try:
             loss = await self._only_copy(thread)
@@ -43,12 +46,17 @@ class Removal:
         await self.remove(thread, activity_when_checked=activity)
 
     async def remove_if_merged(self, thread: Thread) -> bool:
-        """Returns whether it was removed: it was at rest, and its source's branch has all that it holds."""
+        """Returns whether it was removed: it was at rest, and its source's branch has all that it holds.
+
+        The reviewer of a landing holds nothing, and goes once that landing has ended.
+        """
         machine = self._scheduler.machine(thread)
         activity = machine.activity
         if not (thread.private and thread.source) or self._is_needed(thread):
             return False
-        if not await self._mirrors.is_merged(thread) or self._is_needed(thread):
+        reviewed = self._records.landings.reviewed_by(thread.id)
+        is_done = not reviewed.is_open if reviewed else await self._mirrors.is_merged(thread)
+        if not is_done or self._is_needed(thread):
             return False
         await self.remove(thread, activity_when_checked=activity)
         return True
@@ -80,8 +88,11 @@ class Removal:
 
     def _is_needed(self, thread: Thread) -> bool:
         state = self._scheduler.machine(thread).state
-        working = state.visits or state.phase in (Phase.BUSY, Phase.PREPARING)
+        working = state.visits or state.phase in (Phase.BUSY, Phase.PREPARING) or self._is_landing(thread)
         return bool(working or self._records.messages.unread_count(thread.id) or self._records.threads.owned_by(thread))
+
+    def _is_landing(self, thread: Thread) -> bool:
+        return bool((landing := self._records.landings.last_of(thread.id)) and landing.is_open)
 
     async def _only_copy(self, thread: Thread) -> str | None:
         if not (thread.private and thread.workspace.is_dir()):

@@ -1,5 +1,7 @@
 """Records as callers see them."""
 
+from launcher.records.landings import Landing, Stage
+from launcher.landing.integration import is_held
 from collections.abc import Mapping
 
 from launcher.config.settings import LiveSettings
@@ -56,6 +58,7 @@ class Views:
         status, wait = self._scheduler.status(thread), self._records.waits.of(thread.id)
         wait = wait if wait and wait.until and thread.active else None
         questions = self._records.questions.open(thread.id)
+        landing = self._records.landings.last_of(thread.id)
         asks = f"it asks: {questions[0].text[:200]}" if questions else None
         return {
             "name": thread.name,
@@ -76,6 +79,7 @@ class Views:
             "waiting": _waiting(wait) if wait else None,
             "questions": [question_row(question) for question in questions],
             "needs": needs_of(self._records, self._settings.current.config, thread),
+            "landing": landing_row(landing, self._records) if landing else None,
             "turnStarted": status.turn_started,
             "usage": self._records.spend.of_thread(thread),
             "context": self._records.spend.context(session),
@@ -99,6 +103,27 @@ def question_row(question: Question) -> views.Question:
         "message": question.message,
         "text": question.text,
         "options": list(question.options),
+    }
+
+
+def landing_row(landing: Landing, records: Records) -> views.Landing:
+    commits = (line.partition(" ") for line in landing.commits if landing.state is Stage.LANDED)
+    is_waiting = landing.state is Stage.QUEUED and is_held(records, landing)
+    return {
+        "id": landing.id,
+        "project": landing.project,
+        "thread": landing.thread,
+        "task": landing.task,
+        "branch": landing.branch,
+        "state": landing.state,
+        "why": "launches are revoked, and an agent queued it" if is_waiting else landing.why,
+        "commit": landing.tip,
+        "attempts": landing.attempts,
+        "checked": landing.checked,
+        "approvedBy": landing.approved_by,
+        "commits": [{"id": commit, "subject": subject} for commit, _, subject in commits],
+        "at": landing.at,
+        "since": landing.since,
     }
 
 

@@ -92,6 +92,8 @@ class Beginning:
     """Another thread's, whose tip to take."""
     snapshot: str | None = None
     """The ref of a checkpoint in that mirror, whose HEAD to take instead."""
+    beside: tuple[Path, str, str] | None = None
+    """Another thread's mirror, a commit there and that thread's name. The clone gets it as `threads/NAME`."""
 
 
 async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial: bool) -> str | None:
@@ -155,6 +157,11 @@ async def make_clone(
         if await list_refs(mirror, "refs/heads"):
             yield "The source's HEAD names no commit, so the clone has no files. Choose a branch with --from."
 
+    if beginning.beside:
+        other, commit, name = beginning.beside
+        held = [f"^{start}"] if start else []
+        await copy_objects(git.at(other), clone, [commit, *held], partial=original.is_partial)
+        await set_refs(clone, {f"refs/remotes/threads/{name}": commit})
     if not is_local(source) and given.has_git_lfs and await uses_lfs(clone):
         try:
             await lfs.transfer(mirror, source, "fetch", "origin", START)

@@ -19,6 +19,8 @@ from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs
 
 PULLED = "refs/mosaic/pulled"
 PUSHED = "refs/mosaic/pushed"
+QUEUED = "refs/queued"
+"""Under this, each commit that was queued to land."""
 FORMER = "refs/mosaic/former"
 """The last tip before the agent began a history that has nothing in common with the clone's."""
 PULLED_INTO = "mosaic.pulledInto"
@@ -171,6 +173,14 @@ class Mirror:
         ):
             return False
         return await self._has_landed(work.tip)
+
+    async def held_by(self, branch: str, commits: list[str]) -> set[str]:
+        """Those of the commits that the source's branch had when it was last fetched."""
+        if not (commits and (tip := await self.git.commit(f"refs/heads/{branch}"))):
+            return set()
+        found = await self.git("cat-file", "--batch-check", stdin="\n".join(commits).encode())
+        known = {line.split()[0] for line in found.split("\n") if not line.endswith("missing")}
+        return known - {*(await self.git("rev-list", "--stdin", stdin="\n".join([f"^{tip}", *known]).encode())).split()}
 
     async def destinations(self) -> list[str]:
         """The branches that the work may be merged into: the one that it began on, and the trunk.

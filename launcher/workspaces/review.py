@@ -28,7 +28,7 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff
     log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", work.tip, "--not", *bases) if work.tip else ""
 
     async def between(old: str | None, new: str | None) -> tuple[str, bool]:
-        return await _patch(git, old or nothing, new or nothing, stat, limit)
+        return await patch(git, old or nothing, new or nothing, stat, limit)
 
     committed, uncommitted = await between(base, work.tip), await between(work.tip, work.snapshot)
     return {
@@ -47,12 +47,12 @@ async def diff_snapshots(git: Git, old: str, new: str, stat: bool, limit: int) -
     """All that changed between two snapshots is in `diff`, whether it was committed or not."""
     base, tip = await git.commit(f"{old}^"), await git.commit(f"{new}^")
     log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *filter(None, [base])) if tip else ""
-    patch, cut = await _patch(git, old, new, stat, limit)
+    text, cut = await patch(git, old, new, stat, limit)
     return {
         "base": base,
         "tip": tip,
         "commits": [line.rstrip() for line in reversed(log.split("\n")) if line],
-        "diff": patch,
+        "diff": text,
         "uncommitted": [],
         "uncommittedDiff": "",
         "elsewhere": [],
@@ -60,7 +60,7 @@ async def diff_snapshots(git: Git, old: str, new: str, stat: bool, limit: int) -
     }
 
 
-async def _patch(git: Git, old: str, new: str, stat: bool, limit: int) -> tuple[str, bool]:
+async def patch(git: Git, old: str, new: str, stat: bool, limit: int) -> tuple[str, bool]:
     """Also returns whether it was cut at the limit."""
     form = ("--stat=120",) if stat else ("--patch", "--src-prefix=a/", "--dst-prefix=b/")
     with tempfile.NamedTemporaryFile(dir=git.folder) as output:

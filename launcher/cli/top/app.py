@@ -1,5 +1,6 @@
 """The dashboard. Threads are pushed by `watch`; only the clock and the load are polled."""
 
+from launcher.cli.landing import landing_text
 import asyncio
 import signal
 import threading
@@ -51,6 +52,7 @@ class Top(App[Refusal]):
         ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
         Binding("l", "launches", "Launches", show=False),  # The summary shows this key. The footer is full.
+        Binding("g", "land", "Land", show=False),  # The summary shows this key too.
         ("q", "quit", "Quit"),
     ]
 
@@ -140,6 +142,13 @@ class Top(App[Refusal]):
                 self.notify(inert(" ".join([undone_text(name, undone), *undone["warnings"]])), timeout=20, markup=False)
 
         self._ask("Undo the last turn of {}? Type yes", undo)
+
+    def action_land(self) -> None:
+        def land(client: Client, name: str, text: str) -> None:
+            if text == "yes":
+                client.land(name, lambda _, note: self.notify(inert(note["text"]), markup=False))
+
+        self._ask("Land the commits of {}? Type yes", land)
 
     def action_interrupt(self) -> None:
         self._act(self.selected, Client.interrupt)
@@ -231,8 +240,9 @@ class Top(App[Refusal]):
             else (" Launches allowed (l) ", "green")
         )
         busy, unread = sum(t["state"] == "busy" for t in threads), sum(t["unread"] for t in threads)
+        landing = sum(map(rows.is_landing, threads))
         cost = sum(t["usage"]["cost"] or 0 for t in threads if t["usage"])
-        totals = f" {len(threads)} threads, {busy} busy, {unread} unread, ${cost:.2f}"
+        totals = f" {len(threads)} threads, {busy} busy, {unread} unread, {landing} landing (g), ${cost:.2f}"
         self.summary.update(Text.assemble(switch, totals, plain(rows.waits_text(threads), "bold yellow")))
         if not (thread := self.threads.get(self.selected or "")):
             return self.details.update(" No threads. Start one with `mosaic start NAME`.")
@@ -248,5 +258,6 @@ class Top(App[Refusal]):
             budget,
             thread["compactions"]["reason"],
             thread["why"],
+            thread["landing"] and landing_text(thread["landing"]).partition("\n")[0].partition(" ")[2],
         ]
         return self.details.update(plain(f" {thread['name']}: {', '.join(filter(None, facts))}"))

@@ -14,6 +14,9 @@ HINTS = {
     "host": "Type yes to allow it and go on, team for its whole team, or no",
     "budget": "Type the new budget, in dollars",
     "failed": "Type yes to resume it",
+    "approval": "Type yes to let it land, or what the author has to change",
+    "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
+    "failed-landing": "Type yes to try again, or no to leave it",
 }
 
 
@@ -47,5 +50,13 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.set_budget(thread, float(word.removeprefix("$")))
         case "failed", "yes":
             client.resume(thread)
+        case "approval", "yes":
+            client.approve(thread)
+        case "approval", _ if word not in ("no", "y", "n"):
+            client.reject(thread, typed)
+        case "failed-landing", "yes":
+            client.land(thread)
+        case "failed-landing" | "blocked-landing", "no":
+            client.withdraw(thread)
         case _:
             raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {HINTS[need['kind']]}.")

@@ -63,7 +63,7 @@ def cells(branch: str, thread: views.Thread, load: Load | None) -> dict[str, Tex
     name = thread["name"] if len(thread["name"]) <= 18 else f"{thread['name'][:17]}…"
     texts = (
         branch + name,
-        "waiting" if thread["waiting"] else "asking" if thread["questions"] and not began else thread["state"],
+        _state(thread),
         (thread["task"] or "")[:12],
         age_text((datetime.now(UTC) - datetime.fromisoformat(began)).total_seconds()) if began else "",
         str(thread["queue"] or ""),
@@ -77,6 +77,21 @@ def cells(branch: str, thread: views.Thread, load: Load | None) -> dict[str, Tex
     )
     styles = {"State": _STATE_STYLES.get(thread["state"], "dim"), "New": "bold magenta"}
     return {column: plain(text, styles.get(column, "")) for column, text in zip(COLUMNS, texts, strict=True)}
+
+
+def is_landing(thread: views.Thread) -> bool:
+    return thread["landing"] is not None and thread["landing"]["state"] not in ("landed", "failed", "withdrawn")
+
+
+def _state(thread: views.Thread) -> str:
+    """Between turns, what a thread waits for says more than that it is idle."""
+    if thread["waiting"]:
+        return "waiting"
+    if thread["questions"] and not thread["turnStarted"]:
+        return "asking"
+    if (landing := thread["landing"]) and is_landing(thread) and not thread["turnStarted"]:
+        return "review" if landing["state"] in ("in-review", "needs-approval") else "landing"
+    return thread["state"]
 
 
 def loads(runners: Iterable[int]) -> dict[int, Load]:

@@ -14,13 +14,13 @@ CREATE TABLE landings (
     why         TEXT,                                         -- what it waits for, or why it was sent back or failed
     tip         TEXT NOT NULL,                                -- the thread's commit that is to land
     attempts    INTEGER NOT NULL,                             -- the number of the present try, from 1
-    message     INTEGER REFERENCES messages,                  -- the request to its author or reviewer that it waits for
-    reviewer_id INTEGER,                                      -- NULL, like the next three, at each new tip
-    approved_by TEXT,
+    message     INTEGER REFERENCES messages,                  -- the request that it waits for, or the news of its end
+    reviewer_id INTEGER,                                      -- the agent that was last asked for a verdict
+    approved_by TEXT,                                         -- NULL, like the next two, at each new tip
     rejection   TEXT,
     checked     INTEGER,                                      -- whether the last check passed. NULL: none was run
     base        TEXT,                                         -- where the branch was when the tip was last merged
-    merged      TEXT,                                         -- what that gave, and where a landed one moved the branch
+    merged      TEXT,                                         -- what that gave, once only the move of the branch is left
     commits     TEXT NOT NULL DEFAULT '[]'                    -- JSON: id and subject of each commit from base to merged
 );
 CREATE INDEX landings_by_thread ON landings (thread_id);

@@ -1,0 +1,123 @@
+"""Commands that put an agent's commits on your branch."""
+
+from __future__ import annotations
+
+from launcher.cli.command import THREAD, Args, Argument, UsageError, command, connect, flag
+from launcher.cli.messages import read_text
+from launcher.cli.output import GREEN, RED, note, notes, print_json, say, show, table
+from launcher.client import Client, Code, Refusal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from launcher.client import views
+
+_IN_WORDS = {
+    "queued": "is queued for {branch}",
+    "checking": "is being merged onto {branch} and checked",
+    "moving": "is landing on {branch}",
+    "blocked": "cannot land on {branch} yet",
+    "returned": "went back to its author",
+    "in-review": "is in review",
+    "needs-approval": "waits for `mosaic approve {thread}` or `mosaic reject {thread} TEXT`",
+    "landed": "has landed on {branch}",
+    "failed": "did not land on {branch}",
+    "withdrawn": "did not land on {branch}",
+}
+
+
+def landing_text(landing: views.Landing) -> str:
+    text = f"{landing['thread']} {_IN_WORDS[landing['state']].format_map(landing)}"
+    if landing["state"] == "landed":
+        check = "The check passed" if landing["checked"] else "No check was run"
+        return "\n".join([f"{text}. {check}.", *(f"  {each['id'][:10]} {each['subject']}" for each in landing["commits"])])
+    return f"{text}: {landing['why']}" if landing["why"] else f"{text}."
+
+
+@command(
+    "land",
+    Argument("threads", metavar="THREAD", nargs="*"),
+    flag("--no-wait", "only queue them"),
+    flag("--withdraw", "take them out of the queue instead, or out of `needs` if they have failed"),
+    example="mosaic land fix docs",
+)
+def land(args: Args) -> int:
+    """Merge threads' commits onto the branch, each only if the check passes on the result.
+
+    A conflict or a red check goes back to the thread, and is tried again after its turn. Ctrl-C leaves them queued.
+    """
+    if not (names := list(dict.fromkeys(args.threads))):
+        raise UsageError("Name a thread. See `mosaic land --help`.")
+    client = connect()
+    queued: list[views.Landing | Refusal] = []
+    for name in names:
+        try:
+            queued.append(client.withdraw(name) if args.withdraw else client.land(name, notes))
+        except Refusal as refusal:
+            if len(names) == 1 or refusal.code == Code.UNAVAILABLE:
+                raise
+            queued.append(refusal)
+    results = [_report(client, name, each, args) for name, each in zip(names, queued, strict=True)]
+    if args.json:
+        print_json(results)
+    return 0 if all(result["ok"] for result in results) else 1
+
+
+def _report(client: Client, name: str, queued: views.Landing | Refusal, args: Args) -> dict[str, Any]:
+    if isinstance(queued, Refusal):
+        if not args.json:
+            say(f"{name} was refused: {queued.message} ({queued.code})", RED)
+        return {"thread": name, "ok": False, "error": {"code": queued.code, "message": queued.message}}
+    landing = queued if args.no_wait else client.wait_for_landing(queued["id"], _progress)
+    ok = args.withdraw or landing["state"] not in ("failed", "withdrawn")
+    if not args.json:
+        say(landing_text(landing), GREEN if ok else RED)
+    return {**landing, "ok": ok}
+
+
+def _progress(method: str, params: Any) -> None:
+    if method != "landing":
+        notes(method, params)
+    elif params["state"] != "moving":
+        note(landing_text(params).partition("\n")[0])
+
+
+@command("queue", Argument("--project", metavar="P", help="only this project's"), example="mosaic queue")
+def queue(args: Args) -> None:
+    """Show what is on its way to a branch, oldest first, and what has failed to land."""
+    found = connect().queue(args.project)
+    if args.json:
+        return print_json(found)
+    if not found:
+        return note("The landing queue is empty. `mosaic land THREAD` adds to it.")
+    columns = ("thread", "task", "branch", "state", "attempts")
+    rows = ([*map(each.get, columns), each["commit"][:10], (each["why"] or "-").partition("\n")[0]] for each in found)
+    return table(("THREAD", "TASK", "BRANCH", "STATE", "TRY", "COMMIT", "WHY"), rows)
+
+
+@command(
+    "approve",
+    THREAD,
+    Argument("--commit", metavar="ID", help="only if this is the commit that is queued"),
+    example="mosaic diff fix && mosaic approve fix",
+)
+def approve(args: Args) -> None:
+    """Let a queued change land, once its check passes.
+
+    The approval is for the commit that is queued. New commits void it.
+    """
+    landing = connect().approve(args.thread, args.commit)
+    show(args.json, landing, f"{args.thread} is approved at {landing['commit'][:10]}. `mosaic queue` shows its way.")
+
+
+@command(
+    "reject",
+    THREAD,
+    Argument("text", metavar="TEXT", verbatim=True, help="what to change, or - to read it from stdin"),
+    example='mosaic reject fix "Leave the CI script as it is"',
+)
+def reject(args: Args) -> None:
+    """Send a queued change back to its author, with what to change."""
+    landing = connect().reject(args.thread, read_text(args.text))
+    show(args.json, landing, landing_text(landing))

@@ -1,0 +1,39 @@
+"""The client's methods on the landing queue."""
+
+from __future__ import annotations
+
+from launcher.client.calling import Calling
+from launcher.client.connection import Listener
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+
+class LandingCalls(Calling):
+    def land(self, thread: str, listener: Listener | None = None) -> views.Landing:
+        """Queue the thread's commits, and return at once."""
+        landing: views.Landing = self._call_until_answered("landing.add", listener, {"thread": thread})
+        return landing
+
+    def wait_for_landing(self, landing: int, listener: Listener | None = None) -> views.Landing:
+        """Its end, across restarts of the supervisor. `listener` hears `landing` with each state on the way."""
+        ended: views.Landing = self._call_until_answered("landing.wait", listener, {"landing": landing})
+        return ended
+
+    def queue(self, project: str | None = None) -> list[views.Landing]:
+        """The landings that are open or have failed, oldest first."""
+        return list(self.call("landing.list", project=project))
+
+    def withdraw(self, thread: str) -> views.Landing:
+        landing: views.Landing = self.call("landing.withdraw", thread=thread)
+        return landing
+
+    def approve(self, thread: str, commit: str | None = None) -> views.Landing:
+        """With `commit`, it is refused if another commit is queued than the one that you have read."""
+        landing: views.Landing = self.call("landing.approve", thread=thread, commit=commit)
+        return landing
+
+    def reject(self, thread: str, text: str) -> views.Landing:
+        landing: views.Landing = self.call("landing.reject", thread=thread, text=text)
+        return landing

@@ -1,0 +1,143 @@
+"""What people and agents may ask of the landing queue: to add a thread's commits, to judge them, to take them back."""
+
+from launcher.config.settings import LiveSettings
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.landing.integration import Integration
+from launcher.landing.outcomes import Outcomes, queue_at
+from launcher.landing.queue import LandingQueue
+from launcher.landing.review import Reviews
+from launcher.records import Records
+from launcher.records.landings import Landing, Stage
+from launcher.records.threads import HUMAN, Thread
+from launcher.scheduler.permissions import check_may_launch
+from launcher.scheduler.scheduler import Actor
+from launcher.workspaces import advancing
+from launcher.workspaces.clone import START
+
+
+class Desk:
+    def __init__(
+        self,
+        settings: LiveSettings,
+        records: Records,
+        mirrors: Mirrors,
+        queue: LandingQueue,
+        integration: Integration,
+        reviews: Reviews,
+        outcomes: Outcomes,
+    ) -> None:
+        self._settings = settings
+        self._records = records
+        self._mirrors = mirrors
+        self._queue = queue
+        self._integration = integration
+        self._reviews = reviews
+        self._outcomes = outcomes
+
+    async def add(self, thread: Thread, by: Actor) -> Landing:
+        """Queue the thread's commits as they are now. A repeat gives the landing that the first call made."""
+        landings = self._records.landings
+        self._check_may_add(by)
+        tip = await self._integration.present_tip(thread, by.thread.id if by.thread else None)
+        tip, branch = await self._tip_and_branch(thread, tip)
+        last = landings.last_of(thread.id)
+        has_landed = last and last.state is Stage.LANDED and (last.tip, last.branch) == (tip, branch)
+        if last and has_landed and await self._integration.is_on_branch(last, thread):
+            return last
+        if (last := landings.last_of(thread.id)) and last.is_open and last.tip != tip:
+            await self._queue.hold(last)
+        with self._records.transaction():
+            self._check_may_add(by)
+            by.confirm()
+            if (last := landings.last_of(thread.id)) and last.is_open:
+                return self._renew(last, tip, by)
+            if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
+                raise Refusal(Code.FORBIDDEN, f"{thread.name} has no new commit since {last.rejection}")
+            return landings.add(thread, branch, tip, by.thread)
+
+    async def approve(self, thread: Thread, commit: str | None) -> Landing:
+        """`commit` is the one that the person has read, if they say so."""
+        landing = await self._as_it_was_offered(self._open_to_verdict(thread), thread)
+        if commit and not landing.tip.startswith(commit):
+            problem = f"{thread.name} is queued at {landing.tip[:10]}, and not at {commit}."
+            raise Refusal(Code.INVALID_REQUEST, f"{problem} Read `mosaic diff {thread.name}` again.")
+        if landing.state is Stage.IN_REVIEW:
+            await self._queue.hold(landing)
+        return self._reviews.approve(self._open_to_verdict(thread, landing.tip), HUMAN)
+
+    async def reject(self, thread: Thread, words: str) -> Landing:
+        await self._queue.hold(self._open_to_verdict(thread))
+        return self._reviews.reject(_unless_moving(self._open_to_verdict(thread)), HUMAN, words)
+
+    async def give_verdict(self, by: Actor, approves: bool, words: str) -> Landing:
+        assert by.thread
+        landing = self._reviews.awaiting(by.thread)
+        await self._as_it_was_offered(landing, self._records.threads.get(landing.thread_id))
+        with self._records.transaction():
+            by.confirm()
+            judge = self._reviews.approve if approves else self._reviews.reject
+            return judge(self._reviews.awaiting(by.thread), by.thread.name, words)
+
+    async def withdraw(self, thread: Thread) -> Landing:
+        """Take it out of the queue, or let one that has failed rest."""
+        if last := self._records.landings.last_of(thread.id):
+            last = _unless_moving(await self._queue.hold(last))
+        if last and last.state is Stage.FAILED:
+            return self._records.landings.move(last, Stage.WITHDRAWN, last.why)
+        return self._outcomes.give_up(self._open(thread), "a person withdrew it.", Stage.WITHDRAWN)
+
+    def _check_may_add(self, by: Actor) -> None:
+        if by.thread:
+            check_may_launch(self._records, by.thread, adds_one=False)
+
+    async def _tip_and_branch(self, thread: Thread, tip: str | None) -> tuple[str, str]:
+        with self._mirrors.opened(thread) as (mirror, _):
+            configured = self._settings.current.config.project(thread.project).land.branch
+            if not (branch := configured or await advancing.usual_branch(mirror)):
+                advice = f"Set projects.{thread.project}.land.branch in the config."
+                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
+            if await mirror.git.maybe("check-ref-format", f"refs/heads/{branch}") is None:
+                raise Refusal(Code.INVALID_CONFIG, f"projects.{thread.project}.land.branch is no name for a branch.")
+            if not tip or (tip == await mirror.git.commit(START) and await mirror.held_by(branch, [tip])):
+                problem = f"{thread.name} has made no commit, and only commits land."
+                raise Refusal(Code.NOT_FOUND, f"{problem} Tell it to commit its work.")
+        return tip, branch
+
+    def _renew(self, landing: Landing, tip: str, by: Actor) -> Landing:
+        """One that is with its author takes the newest commit by itself. A person's call lifts it from a revocation."""
+        if landing.asker_id and not by.thread:
+            landing = self._records.landings.move(landing, landing.state, landing.why, asker_id=None)
+        if tip == landing.tip or landing.state is Stage.RETURNED:
+            return landing
+        return queue_at(self._records, _unless_moving(landing), tip)
+
+    async def _as_it_was_offered(self, landing: Landing, author: Thread) -> Landing:
+        """Refuses a verdict if there are new commits, which its giver may not have seen. Those are then queued."""
+        tip = await self._integration.present_tip(author)
+        if not tip or tip == landing.tip:
+            return landing
+        landing = await self._queue.hold(landing)
+        if landing.is_open and landing.state not in (Stage.MOVING, Stage.RETURNED):
+            queue_at(self._records, landing, tip)
+        problem = f"{author.name} has made new commits, so the verdict is void, and they are queued in its place."
+        raise Refusal(Code.INVALID_REQUEST, f"{problem} They need a verdict of their own.")
+
+    def _open(self, thread: Thread) -> Landing:
+        if (last := self._records.landings.last_of(thread.id)) and last.is_open:
+            return last
+        raise Refusal(Code.NOT_FOUND, f"{thread.name} is not in the landing queue. `mosaic land {thread.name}` adds it.")
+
+    def _open_to_verdict(self, thread: Thread, tip: str | None = None) -> Landing:
+        landing = self._open(thread)
+        if landing.state is Stage.RETURNED or tip not in (None, landing.tip):
+            advice = "`mosaic needs` lists it when it is ready."
+            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} is mending its change. {advice}")
+        return landing
+
+
+def _unless_moving(landing: Landing) -> Landing:
+    """After a kill in the middle of a move, nothing is decided until the queue has seen whether the branch moved."""
+    if landing.state is Stage.MOVING:
+        raise Refusal(Code.THREAD_RUNNING, f"{landing.thread} is landing just now. Try again in a moment.")
+    return landing

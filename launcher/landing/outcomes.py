@@ -1,0 +1,68 @@
+"""How a try at landing ends, and who is told. Each outcome is one transaction, with the message that tells of it."""
+
+from launcher.config.settings import LiveSettings
+from launcher.contract.outcomes import Outcome
+from launcher.records import Records
+from launcher.records.landings import Landing, Stage
+from launcher.records.threads import Standing
+from launcher.scheduler.scheduler import Scheduler
+
+
+def quoted(text: str) -> str:
+    """Each line of a log or of an agent's words is marked, so that none can pass for Mosaic's own."""
+    return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def queue_at(records: Records, landing: Landing, tip: str, **columns: object) -> Landing:
+    """Put it back into the queue. A verdict and a check are for one commit, so another tip voids them."""
+    voided = {} if tip == landing.tip else {"tip": tip, "approved_by": None, "rejection": None, "checked": None}
+    return records.landings.move(landing, Stage.QUEUED, message=None, merged=None, **(voided | columns))
+
+
+class Outcomes:
+    def __init__(self, settings: LiveSettings, records: Records, scheduler: Scheduler) -> None:
+        self._settings = settings
+        self._records = records
+        self._scheduler = scheduler
+
+    def landed(self, landing: Landing) -> None:
+        records = self._records
+        with records.transaction():
+            freed = records.tasks.finish(landing.project, landing.task) if landing.task else []
+            news = [
+                f"{landing.thread} has landed on {landing.branch}, which is now at {(landing.merged or '')[:10]}.",
+                "The check passed." if landing.checked else "No check was run.",
+                *([f"{landing.task} is done."] if landing.task else []),
+                *([f"That frees {', '.join(task.ref for task in freed)}."] if freed else []),
+            ]
+            records.landings.move(landing, Stage.LANDED, message=self._tell_owner(landing, " ".join(news)))
+
+    def give_up(self, landing: Landing, why: str, state: Stage = Stage.FAILED, **columns: object) -> Landing:
+        with self._records.transaction():
+            told = self._tell_owner(landing, f"{landing.thread} did not land on {landing.branch}: {why}", Outcome.FAILED)
+            return self._records.landings.move(landing, state, why, message=told, merged=None, **columns)
+
+    def send_back(self, landing: Landing, why: str, *, is_limited: bool = True, **columns: object) -> Landing:
+        """Ask the author to mend it. After the last try, or if a person has stopped the author, the owner is told."""
+        author = self._records.threads.get(landing.thread_id)
+        most = self._settings.current.config.project(landing.project).land.attempts
+        if is_limited and landing.attempts >= most:
+            return self.give_up(landing, f"{why}\nThat was try {landing.attempts} of {most} (land.attempts).", **columns)
+        if author.standing is Standing.STOPPED_BY_HUMAN:
+            return self.give_up(landing, f"{why}\nIts author is stopped, so it was not asked to mend that.", **columns)
+        request = (
+            f"Your commits did not land on {landing.branch}: {why}\n\n"
+            f"Call `sync`, rebase onto origin/{landing.branch}, mend this, and commit. "
+            "Your commits are queued again when you end your turn."
+        )
+        with self._records.transaction():
+            message = self._scheduler.instruct(author, request)
+            return self._records.landings.move(landing, Stage.RETURNED, why, message=message, merged=None, **columns)
+
+    def _tell_owner(self, landing: Landing, text: str, outcome: Outcome = Outcome.ANSWERED) -> int | None:
+        threads, messages = self._records.threads, self._records.messages
+        if not (author := threads.by_id(landing.thread_id)):
+            return None
+        if author.owner_id:
+            return messages.inform(threads.get(author.owner_id), text, outcome)
+        return messages.remark(author, text, outcome)

@@ -1,0 +1,117 @@
+"""Verbs on the landing queue, and verdicts on what is in it."""
+
+from typing import Annotated
+
+from msgspec import Meta
+
+from launcher.config.settings import LiveSettings
+from launcher.contract import tools, views
+from launcher.contract.params import Id, OnThread, Params
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.landing.desk import Desk
+from launcher.records import Records
+from launcher.records.landings import Stage
+from launcher.records.messages import check_text
+from launcher.rpc.access import Access, Who
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler.scheduler import PERSON
+from launcher.verbs.checks import actor_of, reach
+from launcher.verbs.supervisor import Lifetime
+from launcher.verbs.threads import Listing
+from launcher.verbs.views import landing_row
+from launcher.workspaces.furnishing import some_of
+
+
+class OnLanding(Params, frozen=True):
+    landing: Id
+
+
+class Approve(OnThread, frozen=True):
+    commit: Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}\Z")] | None = None
+
+
+class Reject(OnThread, frozen=True):
+    text: Annotated[str, Meta(max_length=tools.VERDICT_CHARACTERS)]
+
+
+class LandingVerbs:
+    def __init__(
+        self, settings: LiveSettings, records: Records, desk: Desk, mirrors: Mirrors, lifetime: Lifetime
+    ) -> None:
+        self._settings = settings
+        self._records = records
+        self._desk = desk
+        self._mirrors = mirrors
+        self._lifetime = lifetime
+
+    @verb("landing.add", Access.WRITE, waits=True)
+    async def add(self, call: Call, params: OnThread) -> views.Landing:
+        """Queues the thread's commits for its project's branch. A repeat gives the landing that is there."""
+        thread = self._records.threads.named(params.thread)
+        left = await self._mirrors.uncommitted(thread)
+        landing = await self._desk.add(thread, PERSON)
+        if left:
+            await call.note(f"Uncommitted files of {thread.name} stay behind: {some_of(left)}")
+        if landing.is_open and not self._settings.current.config.project(thread.project).check:
+            advice = f"`mosaic init` proposes one, as projects.{thread.project}.check."
+            await call.note(f"{thread.name} lands unchecked, because its project has no check. {advice}")
+        return landing_row(landing, self._records)
+
+    @verb(None, Access.WRITE, tool=tools.LAND, waits=True)
+    async def add_for_agent(self, call: Call, params: OnThread) -> views.Landing:
+        thread = reach(call.caller, self._records.threads, params.thread)
+        if not self._settings.current.config.project(thread.project).check:
+            problem = f"An agent may land only in a project that has a check, and {thread.project} has none."
+            raise Refusal(Code.FORBIDDEN, f"{problem} The person can run `mosaic land {thread.name}`.")
+        return landing_row(await self._desk.add(thread, actor_of(call, self._records.threads)), self._records)
+
+    @verb("landing.wait", Access.READ, waits=True)
+    async def wait(self, call: Call, params: OnLanding) -> views.Landing:
+        """The landing, once it has landed, failed or been withdrawn. Notifies `landing` with each state before that."""
+        records, told = self._records, None
+        if not (landing := records.landings.find(params.landing)):
+            raise Refusal(Code.NOT_FOUND, f"There is no landing {params.landing}. `mosaic queue` lists them.")
+        with records.feed.watch() as watcher:
+            while (landing := records.landings.get(landing.id)).is_open:
+                if (shown := landing_row(landing, records)) != told:
+                    await call.notify("landing", **(told := shown))
+                else:
+                    await self._lifetime.unless_over(watcher.wait)
+                    watcher.take()
+        if landing.message and call.caller.who is Who.HUMAN:
+            records.messages.mark_seen([records.messages.get(landing.message)])
+        return landing_row(landing, records)
+
+    @verb("landing.list", Access.READ)
+    async def list_queue(self, call: Call, params: Listing) -> list[views.Landing]:
+        """The landings that are open or have failed, of all projects or of one, oldest first."""
+        records = self._records
+        latest = (records.landings.last_of(thread.id) for thread in records.threads.all(params.project))
+        found = [each for each in latest if each and (each.is_open or each.state is Stage.FAILED)]
+        return [landing_row(landing, records) for landing in sorted(found, key=lambda landing: landing.id)]
+
+    @verb("landing.withdraw", Access.WRITE)
+    async def withdraw(self, call: Call, params: OnThread) -> views.Landing:
+        """Takes the thread's landing out of the queue, or out of the needs if it has failed."""
+        return landing_row(await self._desk.withdraw(self._records.threads.named(params.thread)), self._records)
+
+    @verb("landing.approve", Access.WRITE, waits=True)
+    async def approve(self, call: Call, params: Approve) -> views.Landing:
+        """Approves the commit that is queued. Refuses if the thread has made another since, or `commit` is another."""
+        thread = self._records.threads.named(params.thread)
+        return landing_row(await self._desk.approve(thread, params.commit), self._records)
+
+    @verb("landing.reject", Access.WRITE)
+    async def reject(self, call: Call, params: Reject) -> views.Landing:
+        """Sends the change back to its author with these words. It is queued again after the author's turn."""
+        check_text(params.text)
+        thread = self._records.threads.named(params.thread)
+        return landing_row(await self._desk.reject(thread, params.text), self._records)
+
+    @verb(None, Access.AGENT, tool=tools.VERDICT, waits=True)
+    async def verdict(self, call: Call, params: tools.Verdict) -> dict[str, str]:
+        check_text(params.text)
+        await self._desk.give_verdict(actor_of(call, self._records.threads), params.approve, params.text)
+        return {"next": "Your verdict is on record. End your turn."}
