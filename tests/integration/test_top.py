@@ -42,7 +42,10 @@ def test_the_tree_the_pane_and_every_key(mosaic, repo):
         await pilot.press("d")
         await until(lambda: isinstance(app.screen, Diff))
         await until(r"+[red]\x1b[2J")
-        await pilot.press("escape", "m", *"COMPACT", "enter")
+        mosaic.configure(projects={"default": {"check": "false"}})
+        await pilot.press("escape", "k")
+        await until(lambda: [event["ok"] for event in mosaic.events("coder", "check")] == [False])
+        await pilot.press("m", *"COMPACT", "enter")
         await until("compacted")
         await until(lambda: app.threads["coder"]["compactions"]["count"] == 1)
         await pilot.press("c", *"no", "enter", "c", *"yes", "enter")
@@ -61,6 +64,9 @@ def test_the_tree_the_pane_and_every_key(mosaic, repo):
         mosaic.post("other", "hello")
         await until("unknown (not-collected)")
         await until(lambda: "└ coder" not in screen())
+        mosaic.configure(projects={"default": {"check": "sleep 600"}})  # Quitting must not wait for this.
+        await pilot.press("ctrl+home", "k")
+        await until(lambda: list(mosaic.root.glob("scratch/check_*")))
 
     drive(mosaic, steps)
 

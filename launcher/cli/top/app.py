@@ -51,6 +51,7 @@ class Top(App[Refusal]):
         ("c", "clear", "Clear"),
         ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
+        Binding("k", "check", "Check", show=False),
         Binding("l", "launches", "Launches", show=False),  # The summary shows this key. The footer is full.
         Binding("g", "land", "Land", show=False),  # The summary shows this key too.
         ("q", "quit", "Quit"),
@@ -68,6 +69,8 @@ class Top(App[Refusal]):
         self._conversation = Conversation("")
         self._overview: Client | None = None
         self._following: Client | None = None
+        self._checking: set[Client] = set()
+        """These are hung up at the end, because the app cannot quit while one waits."""
         self.table: DataTable[Text] = DataTable(cursor_type="row", cursor_foreground_priority="renderable")
         self.pane = RichLog(wrap=True, max_lines=2000, min_width=20)
         self.summary, self.details, self.writing = (Static(id=name) for name in ("summary", "details", "writing"))
@@ -83,7 +86,7 @@ class Top(App[Refusal]):
         self.set_interval(2, self._measure)
 
     def on_unmount(self) -> None:
-        for client in filter(None, (self._overview, self._following)):
+        for client in filter(None, (self._overview, self._following, *self._checking)):
             client.abandon()
 
     def on_resize(self) -> None:
@@ -165,6 +168,20 @@ class Top(App[Refusal]):
             self.call_later(self.push_screen, dialogs.Diff(diff))
 
         self._act(self.selected, show)
+
+    def action_check(self) -> None:
+        def check(client: Client, name: str) -> None:
+            self.notify(f"Checking the last commit of {name}.")
+            self._checking.add(client)
+            try:
+                found = client.check(name)
+            finally:
+                self._checking.remove(client)
+            end = "" if found["ok"] else "\n" + "\n".join(found["log"].split("\n")[-5:])[-500:]
+            text = f"The check of {name} {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.{end}"
+            self.notify(inert(text), severity="information" if found["ok"] else "error", timeout=20, markup=False)
+
+        self._act(self.selected, check)
 
     def action_launches(self) -> None:
         def switch(client: Client, name: str) -> None:
