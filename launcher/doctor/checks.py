@@ -21,6 +21,7 @@ from launcher.runs.installation import Installation, default_harness, find_insta
 from launcher.runs.left_out import unread_personal_files
 from launcher.runs.planner import Planner, limits_of
 from launcher.runs.sandbox_command import run_in_new_sandbox
+from launcher.workspaces.combining import too_old_to_land
 from launcher.workspaces.git import Git
 from sandbox.limits import Enforcer
 
@@ -103,9 +104,12 @@ class Doctor:
 
     async def _git(self) -> Check:
         try:
-            return check("git", "ok", await Git(Path("/"), self._settings.environment)("--version"))
+            version = await Git(Path("/"), self._settings.environment)("--version")
         except Refusal as refusal:
             return check("git", "fail", refusal)
+        if problem := too_old_to_land(version):
+            return check("git", "warn", problem, "Install a newer git. All but `mosaic land` works with this one.")
+        return check("git", "ok", version)
 
     async def _harnesses(self, can_run: bool) -> AsyncIterator[Check]:
         config = self._settings.config

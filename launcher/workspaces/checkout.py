@@ -56,6 +56,10 @@ class Checkout:
     def lfs_store(self) -> Path:
         return self.common_dir / (self.get("lfs.storage") or "lfs")
 
+    def git_dirs(self) -> list[Path]:
+        """Those of all the repository's worktrees."""
+        return [self.common_dir, *self.common_dir.glob("worktrees/*")]
+
     async def has_changes(self) -> bool:
         """This runs the person's filters, so ask only where no agent has written the files. It enters no submodule."""
         if not self.files:

@@ -27,6 +27,9 @@ TIP = "refs/mosaic/tip"
 _REPOSITORY = "main-repository"
 """In the mirror of a linked worktree: a file with the path of the repository that the worktree belongs to."""
 
+_BEGAN_ON = "mosaic.beganOn"
+"""In the mirror's config, where its HEAD does not tell: the branch that the clone began on, or empty for none."""
+
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[^/:]+:")
 
 
@@ -94,6 +97,14 @@ class Beginning:
     """The ref of a checkpoint in that mirror, whose HEAD to take instead."""
 
 
+async def began_on(mirror: Git) -> str | None:
+    """The branch that the clone began on, directly or by way of another thread."""
+    if (recorded := await mirror.maybe("config", _BEGAN_ON)) is not None:
+        return recorded or None
+    head = await mirror.maybe("symbolic-ref", "--quiet", "HEAD")
+    return head and head.removeprefix("refs/heads/")
+
+
 async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial: bool) -> str | None:
     """Also records what the clone's work will be compared with."""
     base, ref = await mirror.commit("HEAD"), beginning.ref
@@ -104,6 +115,8 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
         ]
         if found and found[0] == named[0]:
             await mirror("symbolic-ref", "HEAD", found[0])
+        else:
+            await mirror("config", _BEGAN_ON, "")
         if not found and beginning.any_revision:
             asked = mirror.personal().at(Path(source)) if is_local(source) else mirror
             found = [*filter(None, [await asked.commit(ref)])]
@@ -114,6 +127,10 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
                 f"{ref[:80]!r} is no thread of this project, and no branch or tag of {without_credentials(source)}."
             )
             raise Refusal(Code.NOT_FOUND, problem)
+    elif beginning.mirror:
+        await mirror("config", _BEGAN_ON, await began_on(mirror.at(beginning.mirror)) or "")
+    elif is_local(source) and not await mirror.personal().at(Path(source)).maybe("symbolic-ref", "--quiet", "HEAD"):
+        await mirror("config", _BEGAN_ON, "")  # `git clone` takes a detached HEAD for any branch at the same commit.
     if base:
         await mirror("update-ref", BASE, base)
     if beginning.mirror and (snapshot := beginning.snapshot):

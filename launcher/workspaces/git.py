@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
@@ -34,9 +34,10 @@ _KEYS_FOR_A_URL = re.compile(
 
 
 class GitFailed(Refusal):
-    def __init__(self, command: str, status: int, said: str) -> None:
+    def __init__(self, command: str, status: int, said: str, printed: bytes = b"") -> None:
         super().__init__(Code.GIT_FAILED, f"git {command} failed: {said}")
         self.status = status
+        self.printed = printed
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,8 @@ class Git:
     environment: Mapping[str, str]
     global_config: str | None = None
     """The file that stands in for the person's settings. Without one they apply, as they must in their repository."""
+    extra: Mapping[str, str] = field(default_factory=dict)
+    """Variables of git's that Mosaic sets itself, such as the place of another index."""
 
     def at(self, folder: Path) -> "Git":
         return replace(self, folder=folder)
@@ -129,7 +132,7 @@ class Git:
             raise Refusal(Code.GIT_FAILED, "git is not on PATH. Install it with: sudo apt install git") from None
         if done.returncode:
             said = " ".join(done.stderr[-1000:].decode(errors="replace").split())
-            raise GitFailed(str(arguments[2 if arguments[0] == "-c" else 0]), done.returncode, said)
+            raise GitFailed(str(arguments[2 if arguments[0] == "-c" else 0]), done.returncode, said, done.stdout)
         return done.stdout
 
     def _variables(self) -> dict[str, str]:
@@ -138,4 +141,4 @@ class Git:
             config = {"GIT_CONFIG_GLOBAL": self.global_config, "GIT_CONFIG_NOSYSTEM": "1", "GIT_ATTR_NOSYSTEM": "1"}
         else:
             config = {key: value for key, value in self.environment.items() if key.startswith("GIT_CONFIG_")}
-        return kept | config | _VARIABLES
+        return kept | config | _VARIABLES | dict(self.extra)

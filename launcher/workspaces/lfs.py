@@ -24,7 +24,7 @@ InSandbox = Callable[[Sequence[str], IO[bytes]], Awaitable[None]]
 """Runs a command on the workspace, with its stdout going to the file."""
 
 _POINTER = rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n"
-_POINTER_BYTES = 1024
+POINTER_BYTES = 1024
 _FILTER = (
     ("filter.lfs.clean", "git-lfs clean -- %f"),
     ("filter.lfs.smudge", "git-lfs smudge -- %f"),
@@ -40,6 +40,15 @@ _BATCH_FILES, _BATCH_BYTES = 500, 1 << 30
 class Pointer:
     oid: str
     size: int
+
+    @classmethod
+    def parse(cls, text: bytes) -> "Pointer | None":
+        match = re.fullmatch(_POINTER, text)
+        return cls(match[1].decode(), int(match[2])) if match else None
+
+    def stands_for(self, file: Path) -> bool:
+        with file.open("rb") as content:
+            return file.stat().st_size == self.size and hashlib.file_digest(content, "sha256").hexdigest() == self.oid
 
     def within(self, store: Path) -> Path:
         return store / "objects" / self.oid[:2] / self.oid[2:4] / self.oid
@@ -63,9 +72,9 @@ async def pointer_files(clone: Git) -> dict[str, Pointer]:
     found = {}
     for name in await clone.names("ls-files", "-z", "--", ":(attr:filter=lfs)"):
         path = clone.folder / name
-        is_small = not path.is_symlink() and path.is_file() and path.stat().st_size < _POINTER_BYTES
-        if is_small and (match := re.fullmatch(_POINTER, path.read_bytes())):
-            found[name] = Pointer(match[1].decode(), int(match[2]))
+        is_small = not path.is_symlink() and path.is_file() and path.stat().st_size < POINTER_BYTES
+        if is_small and (pointer := Pointer.parse(path.read_bytes())):
+            found[name] = pointer
     return found
 
 
@@ -83,7 +92,7 @@ async def fill_in(clone: Git, files: dict[str, Pointer], stores: Sequence[Path])
 
 
 async def pointers_in(git: Git, *revisions: str) -> set[Pointer]:
-    small = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={_POINTER_BYTES}")
+    small = ("--objects", "--no-object-names", "--missing=allow-any", f"--filter=blob:limit={POINTER_BYTES}")
     blobs = await git.output("rev-list", *small, "--filter=object:type=blob", *revisions)
     text = await git.output("cat-file", "--batch", stdin=blobs) if blobs else b""
     return {Pointer(oid.decode(), int(size)) for oid, size in re.findall(rb" blob \d+\n" + _POINTER, text)}

@@ -4,18 +4,10 @@
 """
 
 import tempfile
-from dataclasses import dataclass
 from pathlib import Path
 
+from launcher.workspaces.changes import Change, changes_between
 from launcher.workspaces.git import Git, GitFailed
-
-
-@dataclass(frozen=True)
-class _Change:
-    old_mode: str
-    new_mode: str
-    old: str
-    new: str
 
 
 async def has_changes(git: Git, branch: str, tip: str, began_at: str | None) -> bool:
@@ -25,32 +17,27 @@ async def has_changes(git: Git, branch: str, tip: str, began_at: str | None) -> 
     """
     if not (fork := await git.maybe("merge-base", branch, tip)):
         return False
-    since = await _changes(git, tip, branch)
-    if await _all_survive(git, await _changes(git, fork, tip), since):
+    since = await changes_between(git, tip, branch)
+    if await _all_survive(git, await changes_between(git, fork, tip), since):
         return True
     if not began_at or began_at == fork or await git.maybe("merge-base", began_at, tip) != began_at:
         return False
     if await git.maybe("merge-base", began_at, fork) != fork:  # It has caught up, and may have undone a newer commit.
         return False
-    made = await _changes(git, began_at, tip)
+    made = await changes_between(git, began_at, tip)
     # A change that only undoes the person's commits is no news to a branch that never had those.
-    is_news = made.keys() & (await _changes(git, fork, branch)).keys()
+    is_news = made.keys() & (await changes_between(git, fork, branch)).keys()
     return bool(is_news) and await _all_survive(git, made, since)
 
 
-async def _all_survive(git: Git, made: dict[str, _Change], since: dict[str, _Change]) -> bool:
+async def _all_survive(git: Git, made: dict[str, Change], since: dict[str, Change]) -> bool:
     for path in made.keys() & since.keys():
         if not await _survives(git, made[path], since[path]):
             return False
     return True
 
 
-async def _changes(git: Git, old: str, new: str) -> dict[str, _Change]:
-    words = await git.names("diff-tree", "-r", "-z", "--no-renames", old, new)
-    return {path: _Change(*line[1:].split()[:4]) for line, path in zip(words[::2], words[1::2], strict=True)}
-
-
-async def _survives(git: Git, made: _Change, since: _Change) -> bool:
+async def _survives(git: Git, made: Change, since: Change) -> bool:
     """Whether the branch's file has the thread's change, beside changes of its own."""
     if not all(mode.startswith("100") for mode in (made.old_mode, made.new_mode, since.new_mode)):
         return False

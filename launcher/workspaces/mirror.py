@@ -19,6 +19,10 @@ from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs
 
 PULLED = "refs/mosaic/pulled"
 PUSHED = "refs/mosaic/pushed"
+MERGED = "refs/mosaic/merged"
+"""The commit that was last made to put the thread's work on a branch."""
+LANDED = "refs/mosaic/landed"
+"""The thread's tip when it last landed."""
 FORMER = "refs/mosaic/former"
 """The last tip before the agent began a history that has nothing in common with the clone's."""
 PULLED_INTO = "mosaic.pulledInto"
@@ -145,7 +149,7 @@ class Mirror:
             return int(await self.git("rev-list", "--count", *heads, "--not", "--branches", "--tags", *kept, *more))
 
         if lost := await count():  # A squash or a rebase keeps the changes, though not the commits.
-            for commit in dict.fromkeys([work.tip, await self.git.commit(PULLED)]):
+            for commit in dict.fromkeys([work.tip, await self.git.commit(LANDED), await self.git.commit(PULLED)]):
                 if commit and await self._has_landed(commit):
                     return await count(commit)
         return lost
@@ -189,6 +193,9 @@ class Mirror:
         ]
 
     async def _has_landed(self, tip: str) -> bool:
+        merged = await self.git.commit(MERGED) if await list_refs(self.git, "--contains", tip, LANDED) else None
+        if merged and await list_refs(self.git, "--contains", merged, "refs/heads"):
+            return True
         if not (branches := await self.destinations()):
             return False
         if await list_refs(self.git, "--contains", tip, *branches):
