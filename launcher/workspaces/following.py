@@ -35,7 +35,9 @@ from launcher.workspaces.obstacles import InTheWay, look_at
 _OURS = "mosaic-landing"
 """In a worktree's git folder, while a move is not settled. It holds the plan and the new files."""
 _LOCK_TEXT = b"Mosaic is landing a commit here. If it was stopped, it finishes when it starts again.\n"
-_PLAIN_INDEX = ("-c", "core.splitIndex=false", "-c", "index.sparse=false")
+_FULL_INDEX = ("-c", "index.sparse=false")
+"""A sparse index has one entry for a whole folder, and `update-index` does not keep that one up to date."""
+_PLAIN_INDEX = (*_FULL_INDEX, "-c", "core.splitIndex=false")
 
 
 @dataclass(frozen=True)
@@ -128,7 +130,7 @@ async def _settle_one(git: Git, git_dir: Path) -> None:
             if os.path.isdir(plan.top) and await git.at(Path(plan.top)).commit("HEAD") == plan.commit:
                 if not _lock_index(git_dir):
                     raise obstacles.lock_in_the_way(git_dir / "index.lock")
-                await _finish(await Checkout.read(git.at(Path(plan.top))), plan)
+                await _finish(git.at(Path(plan.top)), plan)
             (ours / "plan").unlink()
     finally:
         if _is_our_lock(git_dir):
@@ -194,11 +196,12 @@ async def _stage(folder: Checkout, base: str | None, commit: str, changes: dict[
     return stage
 
 
-async def _finish(folder: Checkout, plan: _Plan) -> None:
+async def _finish(git: Git, plan: _Plan) -> None:
     """This can be done again from the start, wherever it was cut off."""
-    git = _without_filters(folder)
     changes = await changes_between(git, plan.base, plan.commit)
     await trio.to_thread.run_sync(_move_files, plan, changes)
+    folder = await Checkout.read(git)  # Only now, because the person's config may include one of those files.
+    git = _without_filters(folder)
 
     # An entry that differs from the base is new already, or the person has taken our lock away and staged it.
     staged = await obstacles.staged_paths(git, plan.base)
@@ -212,9 +215,9 @@ async def _finish(folder: Checkout, plan: _Plan) -> None:
     git = _with(git, GIT_INDEX_FILE=str(copy))
     removed_first = sorted(changes.items(), key=lambda item: item[1].new_mode != ABSENT)
     entries = (f"{change.new_mode} {change.new}\t{path}" for path, change in removed_first)
-    await git("update-index", "-z", "--index-info", stdin=_joined(entries))
+    await git(*_FULL_INDEX, "update-index", "-z", "--index-info", stdin=_joined(entries))
     if left_out := changes.keys() & plan.left_out:
-        await git("update-index", "-z", "--skip-worktree", "--stdin", stdin=_joined(left_out))
+        await git(*_FULL_INDEX, "update-index", "-z", "--skip-worktree", "--stdin", stdin=_joined(left_out))
     await git.maybe("update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh")
     if copy.exists():
         copy.rename(index)

@@ -132,7 +132,8 @@ class Git:
             raise Refusal(Code.GIT_FAILED, "git is not on PATH. Install it with: sudo apt install git") from None
         if done.returncode:
             said = " ".join(done.stderr[-1000:].decode(errors="replace").split())
-            raise GitFailed(str(arguments[2 if arguments[0] == "-c" else 0]), done.returncode, said, done.stdout)
+            command = next(str(word) for word in arguments[::2] if word != "-c")
+            raise GitFailed(command, done.returncode, said, done.stdout)
         return done.stdout
 
     def _variables(self) -> dict[str, str]:

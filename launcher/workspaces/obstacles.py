@@ -141,7 +141,8 @@ def _stranger_within(top: Path, folder: str, changes: Mapping[str, Change]) -> s
 
 async def _changed(folder: Checkout, git: Git, files: Mapping[str, Change]) -> set[str]:
     """Those of the files that are not as they were committed."""
-    changed, unlike = set(), []
+    changed: set[str] = set()
+    unlike: list[str] = []
     has_modes = folder.get("core.filemode") is None or folder.is_on("core.filemode")
     has_symlinks = folder.get("core.symlinks") is None or folder.is_on("core.symlinks")
     for path, change in files.items():

@@ -1,4 +1,4 @@
-"""Finds changes that merge cleanly, and yet would leave a branch that cannot be checked out."""
+"""Finds changes that merge cleanly, and yet would leave a branch that is broken or unsafe."""
 
 import os
 import re
@@ -21,6 +21,11 @@ async def find_unlandable(mirror: Mirror, commit: str, changes: Mapping[str, Cha
     """The problem, in words for the author, and the paths that have it."""
     if paths := [path for path, change in changes.items() if _is_refused(path, change.new_mode)]:
         return f"git cannot check out these paths: {some_of(paths)}. Take them out of the commits.", paths
+    if ".lfsconfig" in changes and not is_local(mirror.source):
+        return (
+            "A change to .lfsconfig cannot land, because it chooses the server that the host sends Git LFS files to. "
+            "Take it out of the commits, and leave it to a person."
+        ), [".lfsconfig"]
     known = {change.old for change in changes.values()}  # A submodule that only moves keeps its commit.
     links = {path: each.new for path, each in changes.items() if each.new_mode == SUBMODULE and each.new not in known}
     if paths := [path for path, linked in links.items() if not await _source_has(mirror, commit, path, linked)]:
