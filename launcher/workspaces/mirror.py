@@ -23,6 +23,8 @@ MERGED = "refs/mosaic/merged"
 """The commit that was last made to put the thread's work on a branch."""
 LANDED = "refs/mosaic/landed"
 """The thread's tip when it last landed."""
+QUEUED = "refs/queued"
+"""Under this, each commit that was queued to land."""
 FORMER = "refs/mosaic/former"
 """The last tip before the agent began a history that has nothing in common with the clone's."""
 PULLED_INTO = "mosaic.pulledInto"
@@ -175,6 +177,14 @@ class Mirror:
         ):
             return False
         return await self._has_landed(work.tip)
+
+    async def held_by(self, branch: str, commits: list[str]) -> set[str]:
+        """Those of the commits that the source's branch had when it was last fetched."""
+        if not (commits and (tip := await self.git.commit(f"refs/heads/{branch}"))):
+            return set()
+        found = await self.git("cat-file", "--batch-check", stdin="\n".join(commits).encode())
+        known = {line.split()[0] for line in found.split("\n") if not line.endswith("missing")}
+        return known - {*(await self.git("rev-list", "--stdin", stdin="\n".join([f"^{tip}", *known]).encode())).split()}
 
     async def destinations(self) -> list[str]:
         """The branches that the work may be merged into: the one that it began on, and the trunk.
