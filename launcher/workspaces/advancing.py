@@ -47,6 +47,8 @@ async def has_arrived(mirror: Mirror, branch: str, base: str | None, commit: str
         async with following.one_at_a_time(source):
             _unlock_ref(source, ref, commit)
             await following.settle(source)
+        if (tip := (await list_refs(source.git, ref)).get(ref)) in (commit, base):
+            return tip == commit
     await mirror.refresh()
     tip = (await list_refs(mirror.git, ref)).get(ref)
     return bool(tip and await _holds(mirror.git, tip, commit))

@@ -58,11 +58,13 @@ async def one_at_a_time(source: Checkout) -> AsyncIterator[None]:
     """Two projects may share a repository, and neither must settle a move that the other is still making."""
     descriptor = os.open(source.common_dir, os.O_RDONLY | os.O_DIRECTORY)
     try:
-        while True:
+        for _ in range(200):  # Ten seconds. The queue tries again later.
             with suppress(BlockingIOError):
                 fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
                 break
             await trio.sleep(0.05)
+        else:
+            raise InTheWay(f"Another landing is under way in {source.git.folder}. This one goes on after it.")
         try:
             yield
         except OSError as error:
