@@ -36,9 +36,14 @@ def render_state(state: Json) -> str:
         [
             f"Launches: {launch['state']}{since}",
             f"Open tasks: {tasks['total']}{cut}.",
-            *(f"- {_one_line(task['task_ref'])}: {_one_line(task['title'])}" for task in tasks["open"]),
+            *map(_render_task, tasks["open"]),
         ]
     )
+
+
+def _render_task(task: Json) -> str:
+    after = f" (after {_one_line(', '.join(task['after']))})" if task.get("after") else ""
+    return f"- {_one_line(task['task_ref'])}: {_one_line(task['title'])}{after}"
 
 
 def _render_note(note: str | None) -> str:

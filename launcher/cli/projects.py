@@ -49,6 +49,7 @@ def launches(args: Args) -> None:
     Argument("ref", metavar="REF", nargs="?", help="for add, close, rm and show"),
     Argument("title", metavar="TITLE", nargs="?", verbatim=True, help="for add"),
     Argument("--body", metavar="TEXT", verbatim=True, default="", help="for add"),
+    Argument("--after", metavar="REF", action="append", help="for add: a task to be done first; may be repeated"),
     PROJECT,
     example='mosaic task add T-1 "Fix the login form"',
 )
@@ -57,21 +58,42 @@ def task(args: Args) -> None:
     wanted = {"add": "REF and TITLE", "list": "", "sync": ""}.get(args.action, "REF")
     if (args.ref is not None, args.title is not None) != ("REF" in wanted, "TITLE" in wanted):
         raise UsageError(f"`mosaic task {args.action}` takes {wanted or 'nothing more'}.")
+    if args.after and args.action != "add":
+        raise UsageError("--after goes with `mosaic task add REF TITLE`.")
     client = in_project(args)
     if not wanted:
-        tasks = client.tasks(sync=args.action == "sync", listener=notes)
-        if args.json:
-            return print_json(tasks)
-        return table(
-            ("TASK", "STATE", "ORIGIN", "TITLE"), ((t["task_ref"], t["state"], t["origin"], t["title"]) for t in tasks)
-        )
+        return _show_tasks(args, client.tasks(sync=args.action == "sync", listener=notes))
+    if args.action in ("close", "rm"):
+        ended = (client.close_task if args.action == "close" else client.remove_task)(args.ref)
+        freed = f"\nThat frees {', '.join(ended['freed'])}." if ended.get("freed") else ""
+        return show(args.json, ended, _heading(ended) + freed)
     if args.action == "add":
-        found = client.add_task(args.ref, args.title, args.body)
-    else:
-        found = {"close": client.close_task, "rm": client.remove_task, "show": client.task}[args.action](args.ref)
-    details = [found["url"], found["body"]] if args.action == "show" else []
-    heading = f"{found['task_ref']} ({found['state']}): {found['title']}"
-    return show(args.json, found, "\n\n".join(filter(None, [heading, *details])))
+        found = client.add_task(args.ref, args.title, args.body, after=args.after or ())
+        return show(args.json, found, _heading(found))
+    found = client.task(args.ref)
+    order = [ref if ref in found["waitsFor"] else f"{ref} (done)" for ref in found.get("after", ())]
+    parts = [_heading(found, order=False), f"After: {', '.join(order)}" if order else "", found["url"], found["body"]]
+    return show(args.json, found, "\n\n".join(filter(None, parts)))
+
+
+def _show_tasks(args: Args, tasks: list[views.Task]) -> None:
+    if args.json:
+        return print_json(tasks)
+    rows = ((each["task_ref"], _state(each), each["origin"], each["title"] + _waiting(each)) for each in tasks)
+    return table(("TASK", "STATE", "ORIGIN", "TITLE"), rows)
+
+
+def _heading(task: views.Task, *, order: bool = True) -> str:
+    return f"{task['task_ref']} ({_state(task)}): {task['title']}{_waiting(task) if order else ''}"
+
+
+def _state(task: views.Task) -> str:
+    return "landed" if task["state"] == "open" and task.get("done") else task["state"]
+
+
+def _waiting(task: views.Task) -> str:
+    """A supervisor of an older release knows of no order."""
+    return f" (after {', '.join(task['waitsFor'])})" if task.get("waitsFor") else ""
 
 
 @command(

@@ -48,6 +48,7 @@ FIRST_MESSAGE = Argument("-m", "--message", metavar="TEXT", verbatim=True, help=
     "start",
     THREAD,
     *NEW_THREAD,
+    Argument("--task", metavar="REF", help="the task that it works on, which landing its work closes"),
     Argument("--repo", metavar="SRC", help="work on a private clone of this path or URL"),
     Argument("--workspace", metavar="DIR", type=absolute, help="work in this folder itself"),
     Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
@@ -71,7 +72,7 @@ def start(args: Args) -> int:
     files = read_files(args.file)
     options = {
         name: getattr(args, name)
-        for name in ("harness", "model", "effort", "role", "project", "workspace", "store", "from", "budget")
+        for name in ("harness", "model", "effort", "role", "project", "task", "workspace", "store", "from", "budget")
     }
     client = connect()
     repo = args.repo and os.path.expanduser(args.repo)

@@ -39,17 +39,18 @@ class ProjectCalls(Calling):
         return list(self.call("task.sync" if sync else "task.list", listener))
 
     def task(self, ref: str) -> views.Task:
-        return self._on_task("task.get", ref)
+        task: views.Task = self.call("task.get", ref=ref)
+        return task
 
-    def add_task(self, ref: str, title: str, body: str = "") -> views.Task:
-        return self._on_task("task.add", ref, title=title, body=body)
+    def add_task(self, ref: str, title: str, body: str = "", *, after: Sequence[str] = ()) -> views.Task:
+        """No agent can be launched for it until the tasks in `after` are done."""
+        task: views.Task = self.call("task.add", ref=ref, title=title, body=body, after=list(after) or None)
+        return task
 
-    def close_task(self, ref: str) -> views.Task:
-        return self._on_task("task.close", ref)
+    def close_task(self, ref: str) -> views.EndedTask:
+        task: views.EndedTask = self.call("task.close", ref=ref)
+        return task
 
-    def remove_task(self, ref: str) -> views.Task:
-        return self._on_task("task.remove", ref)
-
-    def _on_task(self, method: str, ref: str, **params: str) -> views.Task:
-        task: views.Task = self.call(method, None, ref=ref, **params)
+    def remove_task(self, ref: str) -> views.EndedTask:
+        task: views.EndedTask = self.call("task.remove", ref=ref)
         return task

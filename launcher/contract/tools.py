@@ -9,6 +9,8 @@ from msgspec import Meta, field
 
 from launcher.contract.params import Id, OnMessage, OnThread, Params, Word
 
+MAX_TITLE, MAX_BODY = 500, 1 << 16
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -68,6 +70,15 @@ class Answer(OnThread, frozen=True):
 
 class OnTask(Params, frozen=True):
     ref: Annotated[str, Meta(description="The task's reference, as the state block gives it")]
+
+
+class NewTask(Params, frozen=True):
+    ref: Annotated[str, Meta(description="A new reference, without spaces, such as T-3a")]
+    title: Annotated[str, Meta(pattern=r"\S", max_length=MAX_TITLE)]
+    body: Annotated[str, Meta(max_length=MAX_BODY)] = ""
+    after: Annotated[list[str], Meta(max_length=100, description="The tasks that must be done first")] = field(
+        default_factory=list
+    )
 
 
 WAIT_SECONDS = 50
@@ -136,18 +147,23 @@ ANSWER = Tool(
 LIST_TASKS = Tool(
     "list_tasks",
     Params,
-    "All open tasks by reference and title, also those beyond the state block's cap. `stale` says why the tracker "
-    "could not be read, if it could not.",
+    "All open tasks by reference and title, also those beyond the state block's cap. `after` lists those that one "
+    "still waits for. `stale` says why the tracker could not be read, if it could not.",
 )
 GET_TASK = Tool("get_task", OnTask, "One task in full, with its state: open, closed or deleted.")
+ADD_TASK = Tool("add_task", NewTask, "Adds a local task, for example to split a large one into steps.", changes=True)
 CLOSE_TASK = Tool(
-    "close_task", OnTask, "Closes a local task. A tracker's task can be closed only in the tracker.", changes=True
+    "close_task",
+    OnTask,
+    "Closes a local task. `freed` lists the tasks that waited only for it. A tracker's task can be closed only in "
+    "the tracker.",
+    changes=True,
 )
 
 BY_NAME = {
     tool.name: tool
     for tool in (
         *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, HANDOFF, SYNC),
-        *(ASK, ANSWER, LIST_TASKS, GET_TASK, CLOSE_TASK),
+        *(ASK, ANSWER, LIST_TASKS, GET_TASK, ADD_TASK, CLOSE_TASK),
     )
 }

@@ -220,6 +220,8 @@ class LaunchSwitch(TypedDict):
 class OpenTask(TypedDict):
     task_ref: str
     title: str
+    after: list[str]
+    """The tasks that it still waits for."""
 
 
 class OpenTasks(TypedDict):
@@ -240,6 +242,17 @@ class Task(TypedDict):
     body: str
     origin: str
     url: str | None
+    after: list[str]
+    waitsFor: list[str]
+    """Those of `after` that are not done yet."""
+    added: str | None
+    done: str | None
+    """When it was closed or deleted, or its work landed. A tracker's task may be done and still open."""
+
+
+class EndedTask(Task):
+    freed: list[str]
+    """The tasks that waited only for this one."""
 
 
 class Diff(TypedDict):

@@ -41,5 +41,5 @@ class Records:
         self.checkpoints = Checkpoints(self.database)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
-        self.tasks = Tasks(self.database)
+        self.tasks = Tasks(self.database, self.events)
         self.landings = Landings(self.database, self.events)

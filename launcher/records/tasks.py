@@ -1,21 +1,27 @@
 """The tasks table: a project's local tasks, and the last whole snapshot of its tracker."""
 
+import json
 import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
+from adapters.request import now
 from launcher.contract import views
+from launcher.contract.events import EventKind
 from launcher.contract.refusal import Code, Refusal
+from launcher.contract.tools import MAX_BODY, MAX_TITLE
 from launcher.records.database import Database
+from launcher.records.events import Events
+from launcher.records.threads import HUMAN
 
 STATE_CAP = 50
 LOCAL = "local"
 BY_ID = "#id-"
 """Followed by a global id, this names a Vikunja task whose number is not known, or has gone to another task."""
 
-MAX_TITLE, MAX_BODY = 500, 1 << 16
+_TO_DO = "state = 'open' AND done IS NULL"
 
 
 class TaskState(StrEnum):
@@ -33,6 +39,21 @@ class Task:
     body: str = ""
     url: str | None = None
     origin: str = LOCAL
+    after: tuple[str, ...] = ()
+    """The references of the tasks that come before it, done or not."""
+    added: str | None = None
+    done: str | None = None
+    """When it was closed or deleted, or its work landed. Like `added`, it is None if an earlier release saw that."""
+
+    @property
+    def is_done(self) -> bool:
+        """A tracker's task is done once its work has landed, though the tracker may still show it as open."""
+        return self.state is not TaskState.OPEN or self.done is not None
+
+    @property
+    def closing_line(self) -> str | None:
+        """What makes the tracker close the task, in a commit or a pull request."""
+        return f"Closes {self.ref}" if self.origin.partition(" ")[0] in ("github", "gitea") else None
 
 
 @dataclass(frozen=True)
@@ -43,17 +64,32 @@ class Snapshot:
 
 
 class Tasks:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, events: Events) -> None:
         self._database = database
+        self._events = events
 
     def open(self, project: str) -> views.OpenTasks:
-        where = "FROM tasks WHERE project = ? AND state = 'open'"
-        rows = self._database.rows(f"SELECT ref, title {where} ORDER BY ref LIMIT ?", project, STATE_CAP)
+        where = f"FROM tasks WHERE project = ? AND {_TO_DO}"
+        rows = self._database.rows(f"SELECT * {where} ORDER BY ref LIMIT ?", project, STATE_CAP)
         return {
-            "open": [{"task_ref": ref, "title": " ".join(title.split())} for ref, title in rows],
+            "open": [self.in_brief(project, _task(row)) for row in rows],
             "total": self._database.value(f"SELECT count(*) {where}", project),
             "cap": STATE_CAP,
         }
+
+    def in_brief(self, project: str, task: Task) -> views.OpenTask:
+        return {"task_ref": task.ref, "title": " ".join(task.title.split()), "after": self.waits_for(project, task)}
+
+    def waits_for(self, project: str, task: Task) -> list[str]:
+        """The tasks before it that are not done yet."""
+        query = f"SELECT 1 FROM tasks WHERE project = ? AND ref = ? AND {_TO_DO}"
+        return [] if task.is_done else [ref for ref in task.after if self._database.row(query, project, ref)]
+
+    def unblocked(self, project: str) -> list[Task]:
+        """Those that are still to do, and wait for no other."""
+        rows = self._database.rows(f"SELECT * FROM tasks WHERE project = ? AND {_TO_DO} ORDER BY ref", project)
+        to_do = {row["ref"] for row in rows}
+        return [task for task in map(_task, rows) if to_do.isdisjoint(task.after)]
 
     def all(self, project: str) -> list[Task]:
         return [
@@ -70,30 +106,77 @@ class Tasks:
             return task
         raise Refusal(Code.NOT_FOUND, f"The project {project} has no task {ref[:80]!r}.")
 
-    def put(self, project: str, task: Task) -> None:
-        self._database.change(
-            "INSERT OR REPLACE INTO tasks VALUES (?, ?, ?, ?, ?, ?, ?)",
-            *(project, task.ref, task.origin, task.state, task.title[:MAX_TITLE], task.url, task.body[:MAX_BODY]),
-        )
+    def add(self, project: str, task: Task, agent_id: int | None = None) -> None:
+        """It takes the place of a tombstone with its reference."""
+        with self._database.transaction():
+            self._put(project, _following(None, task))
+            self._database.change(
+                "UPDATE tasks SET added_by = ? WHERE project = ? AND ref = ?", agent_id, project, task.ref
+            )
+
+    def added_since_a_person_wrote(self, agent_id: int) -> int:
+        wrote = "SELECT max(at) FROM messages WHERE recipient_id = ?1 AND sender = ?2 AND kind = 'REQUEST'"
+        query = f"SELECT count(*) FROM tasks WHERE added_by = ?1 AND added >= coalesce(({wrote}), '')"
+        return int(self._database.value(query, agent_id, HUMAN))
+
+    def end(self, project: str, task: Task, state: TaskState) -> list[Task]:
+        """Mark it as done, in this state. Returns the tasks that this frees."""
+        with self._database.transaction():
+            statement = "UPDATE tasks SET state = ?, done = ? WHERE project = ? AND ref = ?"
+            self._database.change(statement, state, task.done if task.is_done else now(), project, task.ref)
+            self._events.add_to_project(project, EventKind.CHANGED)
+        return [] if task.is_done else [other for other in self.unblocked(project) if task.ref in other.after]
+
+    def finish(self, project: str, ref: str) -> list[Task]:
+        """The task's work has landed. Returns the tasks that this frees. A tracker's task stays open."""
+        task = self.find(project, ref)
+        if task is None or task.is_done:
+            return []
+        return self.end(project, task, TaskState.CLOSED if task.origin == LOCAL else TaskState.OPEN)
 
     def take_snapshot(self, project: str, origin: str, snapshot: Snapshot) -> None:
         """Tasks of the tracker that are not mentioned stay as they are. Those of any earlier tracker go."""
         with self._database.transaction():
-            self._database.change(
-                "DELETE FROM tasks WHERE project = ? AND origin NOT IN (?, ?)", project, LOCAL, origin
-            )
-            self._rename(project, snapshot.renamed)
-            for task in (replace(task, origin=origin) for task in snapshot.tasks):
+            everything = self.all(project)
+            gone = {task.ref: None for task in everything if task.origin not in (LOCAL, origin)}
+            known = {
+                task.ref: task for task in everything if task.origin == origin and task.ref not in snapshot.renamed
+            }
+            known |= {snapshot.renamed[task.ref]: task for task in everything if task.ref in snapshot.renamed}
+            if gone or snapshot.renamed:
+                self._reorder(project, everything, {**gone, **snapshot.renamed})
+                self._rename(project, snapshot.renamed)
+            for read in snapshot.tasks:
+                task = _following(known.get(read.ref), replace(read, origin=origin))
                 if task != self.find(project, task.ref):
-                    self.put(project, task)
+                    self._put(project, task)
+
+    def _put(self, project: str, task: Task) -> None:
+        self._database.change(
+            "INSERT OR REPLACE INTO tasks (project, ref, origin, state, title, url, body, after, added, done)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            *(project, task.ref, task.origin, task.state, task.title, task.url, task.body),
+            *(json.dumps(task.after), task.added, task.done),
+        )
+        self._events.add_to_project(project, EventKind.CHANGED)
+
+    def _reorder(self, project: str, tasks: Sequence[Task], changes: Mapping[str, str | None]) -> None:
+        """Drops the tasks with these references. Those that come after one follow its new reference, if it has one."""
+        for task in tasks:
+            if task.ref in changes:
+                self._database.change("DELETE FROM tasks WHERE project = ? AND ref = ?", project, task.ref)
+            elif changes.keys() & task.after:
+                after = json.dumps([new for old in task.after if (new := changes.get(old, old))])
+                self._database.change(
+                    "UPDATE tasks SET after = ? WHERE project = ? AND ref = ?", after, project, task.ref
+                )
 
     def _rename(self, project: str, renamed: Mapping[str, str]) -> None:
-        """Drops the old references, and gives threads the new ones. Each thread changes once, as refs may swap."""
-        for old in renamed:
-            self._database.change("DELETE FROM tasks WHERE project = ? AND ref = ?", project, old)
-        for thread_id, old in self._database.rows("SELECT id, task FROM threads WHERE project = ?", project):
-            if old in renamed:
-                self._database.change("UPDATE threads SET task = ? WHERE id = ?", renamed[old], thread_id)
+        """Gives threads and landings the new references. Each row changes once, as references may swap."""
+        for table in ("threads", "landings"):
+            for row_id, old in self._database.rows(f"SELECT id, task FROM {table} WHERE project = ?", project):
+                if old in renamed:
+                    self._database.change(f"UPDATE {table} SET task = ? WHERE id = ?", renamed[old], row_id)
 
     def _find_by_id(self, project: str, ref: str) -> Task | None:
         """`#id-N` still finds a task that has its number by now, because an agent may have been told that name."""
@@ -103,5 +186,15 @@ class Tasks:
         return _task(row) if row else None
 
 
+def _following(earlier: Task | None, task: Task) -> Task:
+    """The task as it is stored, with the times of its earlier form. One that was opened again is no longer done."""
+    done = earlier.done if earlier else None
+    if task.state is not (earlier.state if earlier else TaskState.OPEN):
+        done = None if task.state is TaskState.OPEN else done or now()
+    added = earlier.added if earlier else now()
+    return replace(task, title=task.title[:MAX_TITLE], body=task.body[:MAX_BODY], added=added, done=done)
+
+
 def _task(row: sqlite3.Row) -> Task:
-    return Task(row["ref"], TaskState(row["state"]), row["title"], row["body"], row["url"], row["origin"])
+    plain = {name: row[name] for name in ("ref", "title", "body", "url", "origin", "added", "done")}
+    return Task(state=TaskState(row["state"]), after=tuple(json.loads(row["after"])), **plain)

@@ -12,7 +12,7 @@ DEFAULT_ROLE = "coder"
 _PROMPTS = {page.stem: page.read_text() for page in Path(__file__).parent.glob("*.md")}
 _EVERYONES_TOOLS = ("list_tasks", "get_task", "sync", "ask")
 _BUILT_IN = {
-    "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "handoff", "close_task"),
+    "pm": ("launch", "send", "stop", "threads", "diff", "sessions", "handoff", "add_task", "close_task"),
     "coder": (),
     "tester": ("sessions",),
 }

@@ -1,26 +1,20 @@
 """Verbs on the caller's project: its state, its launch switch and its tasks."""
 
-from dataclasses import replace
-from typing import Annotated
-
-from msgspec import Meta
-
 from launcher.contract import tools, views
 from launcher.contract.events import EventKind
 from launcher.contract.params import Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.contract.tools import OnTask
 from launcher.records import Records
-from launcher.records.tasks import LOCAL, MAX_BODY, MAX_TITLE, Task, TaskState
+from launcher.records.tasks import LOCAL, Task, TaskState
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
+from launcher.tasks.adding import Draft, add_tasks
 from launcher.tasks.polling import Trackers
 
-
-class NewTask(OnTask, frozen=True):
-    title: Annotated[str, Meta(pattern=r"\S", max_length=MAX_TITLE)]
-    body: Annotated[str, Meta(max_length=MAX_BODY)] = ""
+MAX_ADDED = 100
+"""So many tasks an agent may add, until a person next writes to it. It could otherwise keep itself busy for ever."""
 
 
 class ProjectVerbs:
@@ -46,45 +40,43 @@ class ProjectVerbs:
         self._records.events.add_to_project(call.caller.project, EventKind.LAUNCH_RESTORED)
         return await self.state(call, params)
 
-    @verb("task.add", Access.WRITE)
-    async def add(self, call: Call, params: NewTask) -> views.Task:
-        """Adds a local task."""
-        ref = params.ref
-        if not (0 < len(ref) <= 64 and ref.isprintable()) or " " in ref or ref.startswith("#"):
-            rule = "Use 1 to 64 characters without spaces. A leading # is for a tracker's tasks."
-            raise Refusal(Code.INVALID_REQUEST, f"{ref[:80]!r} cannot be a task's reference. {rule}")
-        taken = self._records.tasks.find(call.caller.project, ref)
-        if taken and taken.state is not TaskState.DELETED:
-            raise Refusal(Code.EXISTS, f"The task {ref} exists. `mosaic task rm {ref}` removes it.")
-        self._records.tasks.put(call.caller.project, task := Task(ref, TaskState.OPEN, params.title, params.body))
-        return _view(task)
+    @verb("task.add", Access.WRITE, tool=tools.ADD_TASK)
+    async def add(self, call: Call, params: tools.NewTask) -> views.Task:
+        project, agent_id = call.caller.project, call.caller.thread_id
+        if agent_id and self._records.tasks.added_since_a_person_wrote(agent_id) >= MAX_ADDED:
+            problem = f"You have added {MAX_ADDED} tasks since a person last wrote to you."
+            raise Refusal(Code.LIMIT_REACHED, f"{problem} Finish those, and say what is left.")
+        with self._records.transaction():
+            call.confirm()
+            draft = Draft(params.ref, params.title, params.body, params.after)
+            return self._view(project, *add_tasks(self._records, project, [draft], agent_id))
 
     @verb("task.close", Access.WRITE, tool=tools.CLOSE_TASK)
-    async def close(self, call: Call, params: OnTask) -> views.Task:
+    async def close(self, call: Call, params: OnTask) -> views.EndedTask:
         with self._records.transaction():
             call.confirm()
             return self._change(call.caller.project, params.ref, TaskState.CLOSED)
 
     @verb("task.remove", Access.WRITE)
-    async def remove(self, call: Call, params: OnTask) -> views.Task:
+    async def remove(self, call: Call, params: OnTask) -> views.EndedTask:
         """Turns a local task into a tombstone."""
         return self._change(call.caller.project, params.ref, TaskState.DELETED)
 
     @verb("task.get", Access.READ, tool=tools.GET_TASK)
     async def get(self, call: Call, params: OnTask) -> views.Task:
-        return _view(self._records.tasks.get(call.caller.project, params.ref))
+        return self._view(call.caller.project, self._records.tasks.get(call.caller.project, params.ref))
 
     @verb("task.list", Access.READ)
     async def list_all(self, call: Call, params: Params) -> list[views.Task]:
         """All tasks, closed and deleted ones too. Notes a failed poll of the tracker."""
         if failure := self._trackers.failure(call.caller.project):
             await call.note(failure)
-        return [_view(task) for task in self._records.tasks.all(call.caller.project)]
+        return [self._view(call.caller.project, task) for task in self._records.tasks.all(call.caller.project)]
 
     @verb(None, Access.READ, tool=tools.LIST_TASKS)
     async def list_open(self, call: Call, params: Params) -> dict[str, object]:
-        tasks = (task for task in self._records.tasks.all(call.caller.project) if task.state is TaskState.OPEN)
-        listed = [{"task_ref": task.ref, "title": task.title} for task in tasks]
+        tasks = (task for task in self._records.tasks.all(call.caller.project) if not task.is_done)
+        listed = [self._records.tasks.in_brief(call.caller.project, task) for task in tasks]
         return {"open": listed, "stale": self._trackers.failure(call.caller.project)}
 
     @verb("task.sync", Access.WRITE, waits=True)
@@ -93,22 +85,24 @@ class ProjectVerbs:
         await self._trackers.sync(call.caller.project)
         return await self.list_all(call, params)
 
-    def _change(self, project: str, ref: str, state: TaskState) -> views.Task:
-        task = self._records.tasks.get(project, ref)
+    def _change(self, project: str, ref: str, state: TaskState) -> views.EndedTask:
+        tasks = self._records.tasks
+        task = tasks.get(project, ref)
         if task.origin != LOCAL and self._trackers.of(project):
             raise Refusal(Code.FORBIDDEN, f"{task.ref} belongs to the tracker. Change it there: {task.url}")
-        if task.state is not TaskState.DELETED:
-            self._records.tasks.put(project, task := replace(task, state=state))
-        return _view(task)
+        freed = [] if task.state is TaskState.DELETED else tasks.end(project, task, state)
+        return {**self._view(project, tasks.get(project, task.ref)), "freed": [other.ref for other in freed]}
 
-
-def _view(task: Task) -> views.Task:
-    origin = task.origin.partition(" ")[0]
-    return {
-        "task_ref": task.ref,
-        "title": task.title,
-        "state": task.state.value,
-        "body": task.body,
-        "origin": origin,
-        "url": task.url,
-    }
+    def _view(self, project: str, task: Task) -> views.Task:
+        return {
+            "task_ref": task.ref,
+            "title": task.title,
+            "state": task.state.value,
+            "body": task.body,
+            "origin": task.origin.partition(" ")[0],
+            "url": task.url,
+            "after": list(task.after),
+            "waitsFor": self._records.tasks.waits_for(project, task),
+            "added": task.added,
+            "done": task.done,
+        }

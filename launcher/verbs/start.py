@@ -11,6 +11,7 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.records import Records
 from launcher.records.feed import Output
+from launcher.records.tasks import TaskState
 from launcher.roles import DEFAULT_ROLE
 from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
@@ -32,6 +33,7 @@ class Start(OnThread, frozen=True):
     effort: str | None = None
     role: str = DEFAULT_ROLE
     project: str | None = None
+    task: str | None = None
     repo: Word | None = None
     workspace: AbsolutePath | None = None
     store: AbsolutePath | None = None
@@ -97,6 +99,11 @@ class StartVerbs:
         project = project or self._project_of(params, workspace, source) or usual_project
         if project != DEFAULT_PROJECT:
             notes.append(f"{params.thread} belongs to the project {project}.")
+        task = None if params.task is None else self._records.tasks.get(project, params.task)
+        if task and task.state is TaskState.DELETED:
+            raise Refusal(Code.NOT_FOUND, f"The task {task.ref} was deleted. `mosaic task list` shows the others.")
+        if task and (earlier := self._records.tasks.waits_for(project, task)):
+            notes.append(f"{task.ref} comes after {', '.join(earlier)}, whose work is not done yet.")
         new = NewThread(
             params.thread,
             project,
@@ -107,6 +114,7 @@ class StartVerbs:
             workspace,
             store,
             effort=params.effort,
+            task=task.ref if task else None,
             budget=params.budget,
             key=params.key,
             notes=tuple(notes),

@@ -47,6 +47,9 @@ class TeamVerbs:
         task = self._records.tasks.get(caller.project, params.task) if params.task else None
         if task and task.state is TaskState.DELETED:
             raise Refusal(Code.NOT_FOUND, f"The task {task.ref} was deleted.")
+        if task and (earlier := self._records.tasks.waits_for(caller.project, task)):
+            problem = f"{task.ref} comes after {', '.join(earlier)}, which must land or be closed first."
+            raise Refusal(Code.INVALID_REQUEST, f"{problem} Launch it then.")
         source = owner.source if owner else None
         if (
             not owner
