@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
 from launcher.cli.fleet import ADDRESS, require_extra
@@ -50,11 +51,17 @@ def launches(args: Args) -> None:
     Argument("title", metavar="TITLE", nargs="?", verbatim=True, help="for add"),
     Argument("--body", metavar="TEXT", verbatim=True, default="", help="for add"),
     Argument("--after", metavar="REF", action="append", help="for add: a task to be done first; may be repeated"),
+    Argument("--from", metavar="FILE", help="for add: a Markdown list of tasks, or - for stdin"),
     PROJECT,
     example='mosaic task add T-1 "Fix the login form"',
 )
 def task(args: Args) -> None:
     """Manage the project's tasks. `sync` polls its tracker now."""
+    if (path := getattr(args, "from")) is not None:
+        if args.action != "add" or args.ref is not None or args.body or args.after:
+            raise UsageError("Use `mosaic task add --from FILE` by itself. The list holds the titles and the order.")
+        markdown = _read_list(path)
+        return _show_tasks(args, in_project(args).add_tasks(markdown))
     wanted = {"add": "REF and TITLE", "list": "", "sync": ""}.get(args.action, "REF")
     if (args.ref is not None, args.title is not None) != ("REF" in wanted, "TITLE" in wanted):
         raise UsageError(f"`mosaic task {args.action}` takes {wanted or 'nothing more'}.")
@@ -74,6 +81,17 @@ def task(args: Args) -> None:
     order = [ref if ref in found["waitsFor"] else f"{ref} (done)" for ref in found.get("after", ())]
     parts = [_heading(found, order=False), f"After: {', '.join(order)}" if order else "", found["url"], found["body"]]
     return show(args.json, found, "\n\n".join(filter(None, parts)))
+
+
+def _read_list(path: str) -> str:
+    try:
+        with open(sys.stdin.fileno() if path == "-" else os.path.expanduser(path), encoding="utf-8-sig") as file:
+            return file.read()
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. --from takes a Markdown file, or -.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"Line {line}: This is not UTF-8 text. Save the list as UTF-8. No task was added.") from None
 
 
 def _show_tasks(args: Args, tasks: list[views.Task]) -> None:

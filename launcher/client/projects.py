@@ -47,6 +47,10 @@ class ProjectCalls(Calling):
         task: views.Task = self.call("task.add", ref=ref, title=title, body=body, after=list(after) or None)
         return task
 
+    def add_tasks(self, markdown: str) -> list[views.Task]:
+        """Add a task for each item of a Markdown list, or none if one is refused."""
+        return list(self.call("task.add_list", markdown=markdown))
+
     def close_task(self, ref: str) -> views.EndedTask:
         task: views.EndedTask = self.call("task.close", ref=ref)
         return task

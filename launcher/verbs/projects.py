@@ -1,5 +1,9 @@
 """Verbs on the caller's project: its state, its launch switch and its tasks."""
 
+from typing import Annotated
+
+from msgspec import Meta
+
 from launcher.contract import tools, views
 from launcher.contract.events import EventKind
 from launcher.contract.params import Params
@@ -11,10 +15,15 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.tasks.adding import Draft, add_tasks
+from launcher.tasks.markdown_list import read_list
 from launcher.tasks.polling import Trackers
 
 MAX_ADDED = 100
 """So many tasks an agent may add, until a person next writes to it. It could otherwise keep itself busy for ever."""
+
+
+class TaskList(Params, frozen=True):
+    markdown: Annotated[str, Meta(max_length=1 << 20)]
 
 
 class ProjectVerbs:
@@ -50,6 +59,13 @@ class ProjectVerbs:
             call.confirm()
             draft = Draft(params.ref, params.title, params.body, params.after)
             return self._view(project, *add_tasks(self._records, project, [draft], agent_id))
+
+    @verb("task.add_list", Access.WRITE)
+    async def add_list(self, call: Call, params: TaskList) -> list[views.Task]:
+        """Adds a local task for each item of a Markdown list, or none if one is refused."""
+        project = call.caller.project
+        drafts = read_list(params.markdown, self._records.tasks.all(project))
+        return [self._view(project, task) for task in add_tasks(self._records, project, drafts)]
 
     @verb("task.close", Access.WRITE, tool=tools.CLOSE_TASK)
     async def close(self, call: Call, params: OnTask) -> views.EndedTask:

@@ -16,3 +16,12 @@ def test_a_task_waits_for_those_before_it(mosaic):
     assert mosaic.run("state").stdout.endswith("- T-2: second\n")
     assert "After: T-1 (done)" in mosaic.run("task", "show", "T-2").stdout
     assert mosaic.tool("pm", "launch", **launch)["task"] == "T-2"
+
+
+def test_a_list_is_added_whole_or_not_at_all(mosaic):
+    plan = mosaic.home / "plan.md"
+    plan.write_text("- A: first (after B)\n- B: second (after C)\n")
+    assert mosaic.refusal("task", "add", "--from", plan, code="not-found").startswith("Line 2: ")
+    assert mosaic("task", "list") == []
+    added = mosaic("task", "add", "--from", "-", input=plan.read_text() + "- [x] C: third\n")
+    assert [(task["task_ref"], task["waitsFor"]) for task in added] == [("A", ["B"]), ("B", []), ("C", [])]
