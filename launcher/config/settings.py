@@ -166,6 +166,8 @@ class Config(Section, frozen=True):
     max_running: Positive = 32
     idle_seconds: Seconds = 900
     turn_seconds: Seconds = 3600
+    remind_seconds: Seconds = 60
+    reminders: Annotated[int, Meta(ge=0)] = 3
     repeat_limit: Annotated[int, Meta(ge=0)] = 10
     handoff: Handoff = Handoff()
     defaults: Defaults = Defaults()

@@ -41,7 +41,7 @@ class Question(TypedDict):
     options: list[str]
 
 
-NeedKind = Literal["question", "host", "budget", "failed"]
+NeedKind = Literal["question", "host", "budget", "failed", "stalled"]
 
 
 class Need(TypedDict):

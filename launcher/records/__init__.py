@@ -8,6 +8,7 @@ from launcher.records.feed import Feed
 from launcher.records.landings import Landings
 from launcher.records.messages import Messages
 from launcher.records.questions import Questions
+from launcher.records.reminders import Reminders
 from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
@@ -41,5 +42,6 @@ class Records:
         self.checkpoints = Checkpoints(self.database)
         self.runs = Runs(self.database)
         self.spend = Spend(self.database)
+        self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)
         self.landings = Landings(self.database, self.events)

@@ -25,6 +25,7 @@ _VIEWS_ARE_MADE_FROM = {
     "turns": ["thread_id"],
     "waits": ["thread_id"],
     "questions": ["thread_id"],
+    "reminders": ["thread_id"],
     "wishes": ["thread_id"],
     "landings": ["thread_id"],
     "unread": ["recipient_id", "sender_id"],

@@ -22,7 +22,7 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     """Oldest first. A stopped thread wants no host and no money."""
     found = [*_questions(records, thread), *_failure(records, thread)]
     if not thread.stopped:
-        found += [*_hosts(records, config, thread), *_budget(records, thread)]
+        found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
     return sorted(found, key=lambda need: need["at"])
 
 
@@ -53,6 +53,12 @@ def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
         at = max((turn.ended or turn.began for turn in turns), default=records.sessions.default(thread).at)
         text = f"has used up its budget of ${thread.budget:g} (${spent:.4g} spent)"
         yield _need("budget", thread, at, text, f"mosaic budget {thread.name} USD")
+
+
+def _stall(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if (reminded := records.reminders.of(thread)) and reminded.gave_up:
+        text = f"is quiet while tasks are ready, even after {reminded.count} reminder(s)"
+        yield _need("stalled", thread, reminded.gave_up, text, f"mosaic send {thread.name} TEXT")
 
 
 def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:

@@ -28,6 +28,7 @@ from launcher.runs.runner_copy import make_runner_copy, remove_other_copies
 from launcher.runs.sequence import RunServices, supervise_run
 from launcher.scheduler.creation import Creation
 from launcher.scheduler.machine import Runtime
+from launcher.scheduler.reminding import Reminding
 from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.sessions import SessionChanges
@@ -112,6 +113,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             tasks.start_soon(remove_other_copies, runner_copy)
             scheduler.open()
             tasks.start_soon(trackers.poll_forever)
+            tasks.start_soon(Reminding(settings, records, scheduler).run)
             tasks.start_soon(
                 accept_clients, listener, dispatcher, partial(_look_at_config, settings, records, scheduler)
             )

@@ -80,7 +80,7 @@ def _is_a_need(message: Message, needs: Collection[views.Need]) -> bool:
     return (
         message.outcome is Outcome.ASKED
         or (message.outcome is Outcome.OVER_BUDGET and "budget" in kinds)
-        or (message.outcome is Outcome.FAILED and "failed" in kinds)
+        or (message.outcome is Outcome.FAILED and not kinds.isdisjoint(("failed", "stalled")))
     )
 
 

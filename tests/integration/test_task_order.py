@@ -1,5 +1,8 @@
 """Tasks in order, from the command line and from a PM."""
 
+from launcher.cli.top.needs import settle
+from tests.instance import until
+
 
 def test_a_task_waits_for_those_before_it(mosaic):
     mosaic("task", "add", "T-1", "first")
@@ -25,3 +28,17 @@ def test_a_list_is_added_whole_or_not_at_all(mosaic):
     assert mosaic("task", "list") == []
     added = mosaic("task", "add", "--from", "-", input=plan.read_text() + "- [x] C: third\n")
     assert [(task["task_ref"], task["waitsFor"]) for task in added] == [("A", ["B"]), ("B", []), ("C", [])]
+
+
+def test_a_quiet_pm_is_reminded_and_then_waits_for_the_person(mosaic):
+    mosaic.configure(remindSeconds=0.1, reminders=1)
+    mosaic("task", "add", "T-1", "first")
+    mosaic("start", "pm", "--role", "pm", "-m", "hello")
+    (need,) = until(lambda: mosaic("needs"))
+    assert (need["kind"], need["command"]) == ("stalled", "mosaic send pm TEXT")
+    assert ["ready: T-1" in message["text"] for message in mosaic.heard("pm")] == [True]
+    with mosaic.client() as client:
+        settle(client, need, "yes")
+        until(lambda: len(mosaic.heard("pm")) == 2)
+        settle(client, need, "no")
+    assert (mosaic("needs"), mosaic.thread("pm")["state"]) == ([], "stopped")

@@ -12,6 +12,7 @@ SHOWN = 3
 HINTS = {
     "question": "Type your answer",
     "host": "Type yes to allow it and go on, team for its whole team, or no",
+    "stalled": "Type a message for it, yes to tell it to go on, or no to stop it",
     "budget": "Type the new budget, in dollars",
     "failed": "Type yes to resume it",
 }
@@ -43,6 +44,10 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
         case "host", "no":
             client.deny(thread, str(need["host"]))
+        case "stalled", "no":
+            client.stop(thread)
+        case "stalled", _ if word:
+            client.send(thread, "Go on with the tasks that are ready." if word == "yes" else typed)
         case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
             client.set_budget(thread, float(word.removeprefix("$")))
         case "failed", "yes":
