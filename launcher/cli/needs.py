@@ -12,7 +12,7 @@ TEAM = flag("--team", "for the thread's PM and all that the PM launches")
 def needs(args: Args) -> None:
     """List all that waits for you, oldest first, each with the command that settles it.
 
-    That is questions, denied hosts, spent budgets and failed threads.
+    That is questions, denied hosts, spent budgets, failed threads and PMs that have stalled.
     """
     found = connect().needs(args.project)
     if args.json:

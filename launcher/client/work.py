@@ -40,6 +40,11 @@ class WorkCalls(Calling):
         synced: views.Synced = self.call("thread.sync", thread=thread)
         return synced
 
+    def pull_request(self, thread: str, *, listener: Listener | None = None) -> views.PullRequest:
+        """Push the thread's commits, and open or update their pull request on the project's tracker."""
+        made: views.PullRequest = self.call("thread.pull_request", listener, thread=thread)
+        return made
+
     def pull(self, thread: str, *, cwd: str | None = None) -> views.Pulled:
         pulled: views.Pulled = self.call("thread.pull", thread=thread, cwd=cwd)
         return pulled

@@ -295,6 +295,21 @@ class Checked(TypedDict):
     uncommitted: list[str]
 
 
+class PullRequest(TypedDict):
+    number: int
+    url: str
+    created: bool
+    """False if one that was open has been updated."""
+    branch: str
+    base: str
+    commit: str
+    checked: bool | None
+    """Whether the check passed. None if the project has none."""
+    uncommitted: list[str]
+    elsewhere: list[str]
+    warnings: list[str]
+
+
 class Synced(TypedDict):
     refs: dict[str, str]
     skipped: list[str]

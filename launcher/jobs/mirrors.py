@@ -18,6 +18,7 @@ from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
 from launcher.workspaces import review, snapshots
 from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, present_source, repository_around
+from launcher.workspaces.forge_remote import Remote
 from launcher.workspaces.git import Git
 from launcher.workspaces.git_locks import unlock_mirror
 from launcher.workspaces.lfs import InSandbox
@@ -95,16 +96,18 @@ class Mirrors:
 
         return await self.job("pull", thread, work, cwd)
 
-    async def push(self, thread: Thread) -> views.Pulled:
+    async def push(self, thread: Thread, remote: Remote | None = None) -> views.Pulled:
+        """Without `remote`, to the thread's source."""
+
         async def work() -> views.Pulled:
             async with self._up_to_date(thread) as (mirror, found):
-                if is_local(mirror.source):
+                if is_local(mirror.source) and not remote:
                     raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
                 pointers = await mirror.take_in_lfs(found, self._inspection(thread))
             with self._opened(thread):  # The remote may be silent, so other jobs go on beside this part.
-                return await review.push(mirror, found, branch_of(thread.name), pointers)
+                return await review.push(mirror, found, branch_of(thread.name), pointers, remote)
 
-        return await self.job("push", thread, work)
+        return await self.job("push", thread, work, remote and remote.url)
 
     async def tip(self, thread: Thread, owner: int | None = None) -> str | None:
         """Take the thread's commits into its mirror, and return the last one."""

@@ -234,6 +234,12 @@ class Messages:
         row = self._database.row("SELECT * FROM messages WHERE reply_to = ?", request.id)
         return _message(row) if row else None
 
+    def last_answer(self, thread: Thread) -> str | None:
+        """What it said to the latest request that it answered."""
+        query = "SELECT text FROM messages WHERE sender_id = ? AND outcome = ? AND reply_to IS NOT NULL"
+        text: str | None = self._database.value(f"{query} ORDER BY id DESC LIMIT 1", thread.id, Outcome.ANSWERED)
+        return text
+
     def log(self, thread: Thread, after: int) -> list[Message]:
         sent, received = (f"SELECT * FROM messages WHERE {who}_id = ? AND id > ?" for who in ("sender", "recipient"))
         query = f"{sent} UNION ALL {received} ORDER BY id"

@@ -47,6 +47,7 @@ from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
+from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
@@ -100,6 +101,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
                 [
                     ProjectVerbs(records, trackers),
                     CheckVerbs(records, mirrors, checks),
+                    PullRequestVerbs(settings, records, mirrors, checks, keys),
                     InitVerbs(settings, planner),
                     ConnectionVerbs(settings, dispatcher),
                     SupervisorVerbs(settings, records, scheduler, lifetime, doctor),

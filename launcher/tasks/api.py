@@ -1,4 +1,4 @@
-"""What all trackers share: their interface, authenticated GET requests, paging, redirects and rate limits."""
+"""What all trackers share: their interface, authenticated requests, paging, redirects and rate limits."""
 
 import time
 from collections.abc import AsyncIterator, Callable, Container
@@ -21,6 +21,7 @@ T = TypeVar("T")
 class TrackerFailed(Refusal):
     def __init__(self, problem: str) -> None:
         super().__init__(Code.TRACKER_FAILED, f"The tracker {problem}. The last snapshot of its tasks is kept.")
+        self.problem = problem
 
 
 class RateLimited(TrackerFailed):
@@ -94,6 +95,21 @@ class Api:
             page_size = page_size and len(items)  # The server may give less than was asked for.
         raise TrackerFailed(f"has over {MAX_PAGES} pages of tasks")
 
+    async def write(self, method: str, path: str, fields: dict[str, str], kind: type[T]) -> T:
+        """It follows no redirect. A read before it has found the repository's present place."""
+        try:
+            url = self._base + path
+            response = await self._connection.client.request(method, url, json=fields, headers=self._headers)
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise TrackerFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
+        if wait := _rate_limit(response, 0):
+            raise TrackerFailed(f"limits our rate. Try again in {wait:.0f} s")
+        if response.is_client_error:  # Only its words tell a missing base branch from a missing permission.
+            said = " ".join(response.text.split())[:500]
+            advice = f"{self._advice}, and that the base branch is pushed"
+            raise TrackerFailed(f"answered {response.status_code} to {response.url.path} with {said}; {advice}")
+        return self._decoded(response, kind)
+
     async def _get(self, path: str, params: httpx.QueryParams, final: Container[int] = ()) -> httpx.Response:
         """Follows a redirect unless its status is in `final`. Later requests then go straight to the new place."""
         for _ in range(MAX_REDIRECTS + 1):
@@ -122,7 +138,7 @@ class Api:
         return earlier if earlier and response.status_code == 304 else response
 
     def _decoded(self, response: httpx.Response, kind: type[T]) -> T:
-        if response.status_code != 200:
+        if response.status_code not in (200, 201):
             advice = f"; {self._advice}" if response.status_code < 500 else ""
             raise TrackerFailed(f"answered {response.status_code} to {response.url.path}{advice}")
         try:

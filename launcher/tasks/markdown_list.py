@@ -13,13 +13,13 @@ from launcher.tasks.adding import Draft
 
 MAX_ITEMS = 1000
 
-_ITEM = re.compile(r"(?:[-*+•–]|(?P<number>[0-9]{1,9})[.)])(?:\s+|$|(?=\[[ xX]?\]))(?:\[(?P<box>[ xX]?)\](?!\()\s*)?")
+_ITEM = re.compile(r"(?:[-*+•\u2013]|(?P<number>[0-9]{1,9})[.)])(?:\s+|$|(?=\[[ xX]?\]))(?:\[(?P<box>[ xX]?)\](?!\()\s*)?")
 _RULE = re.compile(r"([-*_=])(\s*\1){2,}$")
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
 _NO_SPACE = re.compile(r"[-*](?![-*\s])[^*]+$|[0-9]{1,3}[.)][^\W\d]")
 _AFTER = re.compile(r"\((?:after|depends on):?\s([^()]{1,2000})\)\.?", re.IGNORECASE)
 _NAMED = re.compile(r"[*`]{0,2}([^\s*`:]{1,64})[*`]{0,2}:[*`]{0,2}(?:\s+|$)")
-_NUMBERED = re.compile(r"[*`\[]{0,2}([A-Za-z]+-[0-9]+[a-z]?)[*`\]]{0,2}\.?\s+(?:[-–—]\s+)?")
+_NUMBERED = re.compile(r"[*`\[]{0,2}([A-Za-z]+-[0-9]+[a-z]?)[*`\]]{0,2}\.?\s+(?:[-\u2013—]\s+)?")
 
 
 @dataclass

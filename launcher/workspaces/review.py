@@ -8,6 +8,7 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces import lfs
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import BASE, TIP, without_credentials
+from launcher.workspaces.forge_remote import Remote
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.git import Git, is_local
 from launcher.workspaces.ignores import ignored_in_the_way
@@ -100,11 +101,14 @@ async def pull(mirror: Mirror, work: Work, target: Git, branch: str, pointers: s
     return await _receipt(mirror, work, str(target.folder), branch, before, warnings)
 
 
-async def push(mirror: Mirror, work: Work, branch: str, pointers: set[lfs.Pointer]) -> views.Pulled:
+async def push(
+    mirror: Mirror, work: Work, branch: str, pointers: set[lfs.Pointer], remote: Remote | None
+) -> views.Pulled:
     """The lease lets an agent's rebase through, and nothing that someone else pushed be lost."""
     if work.tip is None:
         raise Refusal(Code.NOT_FOUND, "The thread has no commit to push.")
-    git, source = mirror.git, mirror.source
+    git = replace(mirror.git, environment=remote.environment) if remote else mirror.git
+    source = remote.url if remote else mirror.source
     ref, before = f"refs/heads/{branch}", await git.commit(PUSHED)
     if before and not await git.reach(source, "ls-remote", "--", source, ref):  # Deleted after a merge.
         before = None
@@ -116,7 +120,8 @@ async def push(mirror: Mirror, work: Work, branch: str, pointers: set[lfs.Pointe
         warnings.append(_lacking(pointers - held))
     lease = f"--force-with-lease={ref}:{before or ''}"
     await git.reach(source, "push", "--quiet", lease, "--", source, f"{work.tip}:{ref}")
-    for delivered in (PUSHED, PULLED, ref):
+    # The other two tell what the source has, and a push to its remote gives a local source nothing.
+    for delivered in (PUSHED, PULLED, ref) if source == mirror.source else (PUSHED,):
         await git("update-ref", delivered, work.tip)
     return await _receipt(mirror, work, without_credentials(source), branch, before, warnings)
 

@@ -1,0 +1,53 @@
+"""The words of a pull request. They go out in the person's name, so nobody else's words in them may have any effect."""
+
+import re
+
+from launcher.records.checks import Checked
+from launcher.records.tasks import Task
+
+_BEGIN, _END = "<!-- mosaic: begin -->", "<!-- mosaic: end -->"
+_QUOTED_CHARACTERS = 10_000
+_TITLE_CHARACTERS = 200
+_ACTIVE = re.compile(r"@(?=\w)|[#!](?=\d)|\bgh-(?=\d)|/(?:issues|pulls?)/(?=\d)|<!(?=--)", re.IGNORECASE)
+
+
+def title_of(task: Task | None, subject: str) -> str:
+    return _inert(" ".join((task.title if task else subject).split())[:_TITLE_CHARACTERS])
+
+
+def body_of(thread: str, task: Task | None, summary: str | None, commit: str, checked: Checked | None) -> str:
+    """The check's log is left out, since it may show what the project's `copy` brings in."""
+    parts = []
+    if task:
+        # A tracker's task is a click away, and a local one is nowhere else to be read.
+        text = task.title if task.closing_line else f"{task.ref}: {task.title}\n\n{task.body}"
+        parts += ["### Task", _quoted(text), *filter(None, [task.closing_line])]
+    if summary:
+        parts += ["### Summary", f"The last answer of the agent `{thread}`, which is only its claim:", _quoted(summary)]
+    if checked:
+        result = f"The project's check **{'passed' if checked.ok else 'failed'}** on a fresh checkout of {commit}."
+    else:
+        result = f"Nothing was run on {commit}, because the project has no check."
+    return "\n\n".join([_BEGIN, *parts, "### Check", result, _END])
+
+
+def updated(old: str, ours: str) -> str:
+    """What people have written around Mosaic's part stays."""
+    before, begins, rest = old.partition(_BEGIN)
+    _, ends, after = rest.partition(_END)
+    return before + ours + after if begins and ends else f"{old}\n\n{ours}".lstrip()
+
+
+def _quoted(text: str) -> str:
+    """In a code block that it cannot end, so that no link or image in it is shown."""
+    shown = text.strip()[:_QUOTED_CHARACTERS] + "\n[cut short]" * (len(text.strip()) > _QUOTED_CHARACTERS)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
+    return f"{fence}text\n{_inert(shown)}\n{fence}"
+
+
+def _inert(text: str) -> str:
+    """A zero-width space breaks each mention and reference.
+
+    A code block is not enough, because a squash can turn the text into a commit message, which is not Markdown.
+    """
+    return _ACTIVE.sub(lambda found: found[0] + "\u200b", text.replace("\0", ""))

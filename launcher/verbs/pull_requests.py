@@ -1,0 +1,97 @@
+"""`thread.pull_request`: from a thread's commits to a pull request on the project's tracker."""
+
+from launcher.config.secrets import Secret
+from launcher.config.settings import LiveSettings, Tracker
+from launcher.contract import views
+from launcher.contract.params import OnThread
+from launcher.contract.refusal import Code, Refusal
+from launcher.gateway.outbound import http_client
+from launcher.jobs.checks import Checks
+from launcher.jobs.keys import Keys
+from launcher.jobs.mirrors import Mirrors
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.tasks.api import TrackerFailed
+from launcher.tasks.forge import Forge
+from launcher.tasks.pull_request_text import body_of, title_of, updated
+from launcher.workspaces.clone import START, branch_of
+from launcher.workspaces.forge_remote import forge_remote
+from launcher.workspaces.mirror import Mirror
+
+
+class PullRequestVerbs:
+    def __init__(self, settings: LiveSettings, records: Records, mirrors: Mirrors, checks: Checks, keys: Keys) -> None:
+        self._settings = settings
+        self._records = records
+        self._mirrors = mirrors
+        self._checks = checks
+        self._keys = keys
+
+    @verb("thread.pull_request", Access.WRITE, waits=True)
+    async def pull_request(self, call: Call, params: OnThread) -> views.PullRequest:
+        """Pushes the thread's commits from the host, checks them, and opens or updates their pull request on the
+        project's GitHub or Gitea."""
+        thread = self._records.threads.named(params.thread)
+        tracker, token = await self._access(thread.project)
+        try:
+            async with http_client(self._settings.current.environment, timeout=30) as client:
+                return await self._propose(call, thread, Forge(client, tracker, token), tracker, token)
+        except TrackerFailed as failure:
+            raise Refusal(failure.code, f"The tracker {failure.problem}.".replace(token, "[token]")) from None
+
+    async def _access(self, project: str) -> tuple[Tracker, str]:
+        settings = self._settings.current
+        tracker, key = settings.config.project(project).tracker, f"projects.{project}.tracker"
+        if not tracker or tracker.kind == "vikunja":
+            problem = f"A pull request needs a tracker of the kind github or gitea. Set {key} in {settings.path}."
+            raise Refusal(Code.NOT_FOUND, problem)
+        token = await self._keys.read(Secret(f"The tracker of {project}", tracker.token_env, tracker.token_command))
+        if not token:
+            raise Refusal(Code.KEY_MISSING, f"A pull request needs a token. Set {key}.tokenEnv in {settings.path}.")
+        return tracker, token
+
+    async def _propose(
+        self, call: Call, thread: Thread, forge: Forge, tracker: Tracker, token: str
+    ) -> views.PullRequest:
+        project, branch = self._settings.current.config.project(thread.project), branch_of(thread.name)
+        tip = await self._mirrors.tip(thread)
+        async with self._mirrors.exclusive(thread) as mirror:
+            if not tip or tip == await mirror.git.commit(START):
+                raise Refusal(Code.NOT_FOUND, f"{thread.name} has made no commit. Tell it to commit its work.")
+            base = project.land.branch or await _cloned_from(mirror, thread)
+            remote = await forge_remote(mirror, str(tracker.repo), tracker.address, token)
+            subject = await mirror.git("show", "--no-patch", "--format=%s", tip)
+        await forge.find_open(branch)  # A wrong token or repository shows here, before anything is pushed.
+        pushed = await self._mirrors.push(thread, remote)
+        commit, checked = str(pushed["tip"]), None
+        if project.check:
+            await call.note(f"Pushed {branch}. Checking {commit[:10]}.")
+            checked = await self._checks.of_commit(thread, commit)
+        task = self._records.tasks.find(thread.project, thread.task) if thread.task else None
+        body = body_of(thread.name, task, self._records.messages.last_answer(thread), commit, checked)
+        if earlier := await forge.find_open(branch):  # A check is long, and people may have edited it meanwhile.
+            made = await forge.set_body(earlier, updated(earlier.body or "", body))
+        else:
+            made = await forge.open(branch, base, title_of(task, subject) or branch, body)
+        return {
+            "number": made.number,
+            "url": made.html_url,
+            "created": earlier is None,
+            "branch": branch,
+            "base": made.base.ref,
+            "commit": commit,
+            "checked": checked.ok if checked else None,
+            "uncommitted": pushed["uncommitted"],
+            "elsewhere": pushed["elsewhere"],
+            "warnings": pushed["warnings"],
+        }
+
+
+async def _cloned_from(mirror: Mirror, thread: Thread) -> str:
+    if not (ref := await mirror.git.maybe("symbolic-ref", "--quiet", "HEAD")):
+        advice = f"Name the pull request's base in projects.{thread.project}.land.branch."
+        raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
+    return ref.removeprefix("refs/heads/")
