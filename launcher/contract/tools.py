@@ -73,6 +73,14 @@ class Answer(OnThread, frozen=True):
     question: Annotated[Id | None, Meta(description="Leave it out unless the thread has several open")] = None
 
 
+VERDICT_CHARACTERS = 50_000
+
+
+class Verdict(Params, frozen=True):
+    approve: bool
+    text: Annotated[str, Meta(max_length=VERDICT_CHARACTERS, description="Why. If you reject it, what to change")]
+
+
 class OnTask(Params, frozen=True):
     ref: Annotated[str, Meta(description="The task's reference, as the state block gives it")]
 
@@ -126,6 +134,15 @@ CHECK = Tool(
     "when it is over. Uncommitted work is not part of it.",
     changes=True,
 )
+LAND = Tool(
+    "land",
+    OnThread,
+    "Queues the commits of a thread of yours for the project's branch, and returns at once. They land only if the "
+    "project's check passes on the merged result. A conflict or a red check goes back to that thread by itself. "
+    "The outcome reaches you later, as a message, and `threads` shows it.",
+    changes=True,
+)
+VERDICT = Tool("verdict", Verdict, "Approves or rejects the change that Mosaic asked you to review.", changes=True)
 SESSIONS = Tool(
     "sessions", OnThread, "A thread's sessions, oldest first, with how often the memory of each was compacted."
 )
@@ -177,5 +194,6 @@ BY_NAME = {
     for tool in (
         *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, CHECK, SESSIONS, HANDOFF, SYNC),
         *(ASK, ANSWER, LIST_TASKS, GET_TASK, ADD_TASK, CLOSE_TASK),
+        *(LAND, VERDICT),
     )
 }

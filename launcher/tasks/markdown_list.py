@@ -13,7 +13,9 @@ from launcher.tasks.adding import Draft
 
 MAX_ITEMS = 1000
 
-_ITEM = re.compile(r"(?:[-*+•\u2013]|(?P<number>[0-9]{1,9})[.)])(?:\s+|$|(?=\[[ xX]?\]))(?:\[(?P<box>[ xX]?)\](?!\()\s*)?")
+_ITEM = re.compile(
+    r"(?:[-*+•\u2013]|(?P<number>[0-9]{1,9})[.)])(?:\s+|$|(?=\[[ xX]?\]))(?:\[(?P<box>[ xX]?)\](?!\()\s*)?"
+)
 _RULE = re.compile(r"([-*_=])(\s*\1){2,}$")
 _FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
 _NO_SPACE = re.compile(r"[-*](?![-*\s])[^*]+$|[0-9]{1,3}[.)][^\W\d]")
