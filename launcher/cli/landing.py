@@ -31,7 +31,9 @@ def landing_text(landing: views.Landing) -> str:
     text = f"{landing['thread']} {_IN_WORDS[landing['state']].format_map(landing)}"
     if landing["state"] == "landed":
         check = "The check passed" if landing["checked"] else "No check was run"
-        return "\n".join([f"{text}. {check}.", *(f"  {each['id'][:10]} {each['subject']}" for each in landing["commits"])])
+        return "\n".join(
+            [f"{text}. {check}.", *(f"  {each['id'][:10]} {each['subject']}" for each in landing["commits"])]
+        )
     return f"{text}: {landing['why']}" if landing["why"] else f"{text}."
 
 

@@ -10,9 +10,9 @@ supervisor, and so do `start`, `send` and `ask` unless the client was made with 
 Quick commands import this, so it imports neither trio nor filelock, nor even `typing`.
 """
 
-from launcher.client.landing import LandingCalls
 from launcher.client.calling import NotRunning
 from launcher.client.connection import Disconnected, Listener
+from launcher.client.landing import LandingCalls
 from launcher.client.messages import Files, MessageCalls
 from launcher.client.projects import ProjectCalls
 from launcher.client.supervisor import SupervisorCalls

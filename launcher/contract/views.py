@@ -41,7 +41,7 @@ class Question(TypedDict):
     options: list[str]
 
 
-NeedKind = Literal["question", "host", "budget", "failed", "approval", "blocked-landing", "failed-landing"]
+NeedKind = Literal["question", "host", "budget", "failed", "stalled", "approval", "blocked-landing", "failed-landing"]
 
 
 class Need(TypedDict):
@@ -249,6 +249,8 @@ class LaunchSwitch(TypedDict):
 class OpenTask(TypedDict):
     task_ref: str
     title: str
+    after: list[str]
+    """The tasks that it still waits for."""
 
 
 class OpenTasks(TypedDict):
@@ -269,6 +271,17 @@ class Task(TypedDict):
     body: str
     origin: str
     url: str | None
+    after: list[str]
+    waitsFor: list[str]
+    """Those of `after` that are not done yet."""
+    added: str | None
+    done: str | None
+    """When it was closed or deleted, or its work landed. A tracker's task may be done and still open."""
+
+
+class EndedTask(Task):
+    freed: list[str]
+    """The tasks that waited only for this one."""
 
 
 class Diff(TypedDict):
@@ -309,6 +322,21 @@ class Checked(TypedDict):
     log: str
     remembered: bool
     uncommitted: list[str]
+
+
+class PullRequest(TypedDict):
+    number: int
+    url: str
+    created: bool
+    """False if one that was open has been updated."""
+    branch: str
+    base: str
+    commit: str
+    checked: bool | None
+    """Whether the check passed. None if the project has none."""
+    uncommitted: list[str]
+    elsewhere: list[str]
+    warnings: list[str]
 
 
 class Synced(TypedDict):

@@ -126,7 +126,9 @@ class Desk:
     def _open(self, thread: Thread) -> Landing:
         if (last := self._records.landings.last_of(thread.id)) and last.is_open:
             return last
-        raise Refusal(Code.NOT_FOUND, f"{thread.name} is not in the landing queue. `mosaic land {thread.name}` adds it.")
+        raise Refusal(
+            Code.NOT_FOUND, f"{thread.name} is not in the landing queue. `mosaic land {thread.name}` adds it."
+        )
 
     def _open_to_verdict(self, thread: Thread, tip: str | None = None) -> Landing:
         landing = self._open(thread)

@@ -39,7 +39,9 @@ class Outcomes:
 
     def give_up(self, landing: Landing, why: str, state: Stage = Stage.FAILED, **columns: object) -> Landing:
         with self._records.transaction():
-            told = self._tell_owner(landing, f"{landing.thread} did not land on {landing.branch}: {why}", Outcome.FAILED)
+            told = self._tell_owner(
+                landing, f"{landing.thread} did not land on {landing.branch}: {why}", Outcome.FAILED
+            )
             return self._records.landings.move(landing, state, why, message=told, merged=None, **columns)
 
     def send_back(self, landing: Landing, why: str, *, is_limited: bool = True, **columns: object) -> Landing:
@@ -47,7 +49,9 @@ class Outcomes:
         author = self._records.threads.get(landing.thread_id)
         most = self._settings.current.config.project(landing.project).land.attempts
         if is_limited and landing.attempts >= most:
-            return self.give_up(landing, f"{why}\nThat was try {landing.attempts} of {most} (land.attempts).", **columns)
+            return self.give_up(
+                landing, f"{why}\nThat was try {landing.attempts} of {most} (land.attempts).", **columns
+            )
         if author.standing is Standing.STOPPED_BY_HUMAN:
             return self.give_up(landing, f"{why}\nIts author is stopped, so it was not asked to mend that.", **columns)
         request = (

@@ -117,7 +117,9 @@ class Landings:
         """The threads' commits that have landed on its branch, by where each moved the branch to. The latest first."""
         query = "SELECT merged, tip FROM landings WHERE project = ? AND source = ? AND branch = ? AND state = 'landed'"
         place = (landing.project, landing.source, landing.branch)
-        return {row["merged"]: row["tip"] for row in self._database.rows(f"{query} ORDER BY id DESC LIMIT 1000", *place)}
+        return {
+            row["merged"]: row["tip"] for row in self._database.rows(f"{query} ORDER BY id DESC LIMIT 1000", *place)
+        }
 
     def _logged(self, landing_id: int) -> Landing:
         found = self.get(landing_id)

@@ -1,7 +1,5 @@
 """What waits for a person. A need is worked out from the records each time, so none outlives its cause."""
 
-from launcher.records.landings import Stage
-from launcher.records.tasks import TaskState
 import shlex
 from collections.abc import Iterator
 
@@ -10,6 +8,7 @@ from launcher.config.settings import Config
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.records import Records
+from launcher.records.landings import Stage
 from launcher.records.threads import Standing, Thread
 from launcher.scheduler.asking import answer_command
 
@@ -24,7 +23,7 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     """Oldest first. A stopped thread wants no host and no money."""
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
-        found += [*_hosts(records, config, thread), *_budget(records, thread)]
+        found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
     return sorted(found, key=lambda need: need["at"])
 
 
@@ -57,6 +56,12 @@ def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
         yield _need("budget", thread, at, text, f"mosaic budget {thread.name} USD")
 
 
+def _stall(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if (reminded := records.reminders.of(thread)) and reminded.gave_up:
+        text = f"is quiet while tasks are ready, even after {reminded.count} reminder(s)"
+        yield _need("stalled", thread, reminded.gave_up, text, f"mosaic send {thread.name} TEXT")
+
+
 def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:
     if thread.standing is Standing.FAILED:
         at = records.events.time_of_last(thread.id, EventKind.FAILED) or records.sessions.default(thread).at
@@ -76,7 +81,7 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
         yield _need("blocked-landing", thread, landing.since, f"cannot land on {landing.branch} yet: {why}", land)
     elif landing.state is Stage.FAILED:
         task = records.tasks.find(thread.project, landing.task) if landing.task else None
-        if not task or task.state is TaskState.OPEN:
+        if not task or not task.is_done:
             yield _need("failed-landing", thread, landing.since, f"did not land on {landing.branch}: {why}", land)
 
 

@@ -29,6 +29,7 @@ from launcher.runs.runner_copy import make_runner_copy, remove_other_copies
 from launcher.runs.sequence import RunServices, supervise_run
 from launcher.scheduler.creation import Creation
 from launcher.scheduler.machine import Runtime
+from launcher.scheduler.reminding import Reminding
 from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.sessions import SessionChanges
@@ -46,6 +47,7 @@ from launcher.verbs.init import InitVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
+from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
@@ -99,6 +101,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
                 [
                     ProjectVerbs(records, trackers),
                     CheckVerbs(records, mirrors, checks),
+                    PullRequestVerbs(settings, records, mirrors, checks, keys),
                     InitVerbs(settings, planner),
                     ConnectionVerbs(settings, dispatcher),
                     SupervisorVerbs(settings, records, scheduler, lifetime, doctor),
@@ -116,6 +119,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             tasks.start_soon(remove_other_copies, runner_copy)
             scheduler.open()
             tasks.start_soon(trackers.poll_forever)
+            tasks.start_soon(Reminding(settings, records, scheduler).run)
             tasks.start_soon(
                 accept_clients, listener, dispatcher, partial(_look_at_config, settings, records, scheduler)
             )

@@ -50,7 +50,7 @@ class LandingVerbs:
     async def add(self, call: Call, params: OnThread) -> views.Landing:
         """Queues the thread's commits for its project's branch. A repeat gives the landing that is there."""
         thread = self._records.threads.named(params.thread)
-        left = await self._mirrors.uncommitted(thread)
+        _, left = await self._mirrors.tip_and_uncommitted(thread)
         landing = await self._desk.add(thread, PERSON)
         if left:
             await call.note(f"Uncommitted files of {thread.name} stay behind: {some_of(left)}")

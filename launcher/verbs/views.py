@@ -1,12 +1,12 @@
 """Records as callers see them."""
 
-from launcher.records.landings import Landing, Stage
-from launcher.landing.integration import is_held
 from collections.abc import Mapping
 
 from launcher.config.settings import LiveSettings
 from launcher.contract import views
+from launcher.landing.integration import is_held
 from launcher.records import Records
+from launcher.records.landings import Landing, Stage
 from launcher.records.messages import Message
 from launcher.records.questions import Question
 from launcher.records.sessions import Session

@@ -1,6 +1,5 @@
 """The dashboard. Threads are pushed by `watch`; only the clock and the load are polled."""
 
-from launcher.cli.landing import landing_text
 import asyncio
 import signal
 import threading
@@ -16,6 +15,7 @@ from textual.message import Message
 from textual.widgets import DataTable, Footer, RichLog, Static
 
 from launcher.cli.conversation import Conversation, plain
+from launcher.cli.landing import landing_text
 from launcher.cli.output import inert
 from launcher.cli.top import dialogs, needs, rows
 from launcher.cli.undo import undone_text
