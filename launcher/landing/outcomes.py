@@ -56,7 +56,7 @@ class Outcomes:
             return self.give_up(landing, f"{why}\nIts author is stopped, so it was not asked to mend that.", **columns)
         request = (
             f"Your commits did not land on {landing.branch}: {why}\n\n"
-            f"Call `sync`, rebase onto origin/{landing.branch}, mend this, and commit. "
+            f"Call `sync`, bring your branch up to date with origin/{landing.branch}, mend this, and commit. "
             "Your commits are queued again when you end your turn."
         )
         with self._records.transaction():

@@ -270,9 +270,8 @@ class _Combiner:
         return await self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=os.fsencode(text))
 
     def _conflict(self, merge: _Merge) -> Conflict:
-        where = f" in {some_of(merge.conflicts)}" if merge.conflicts else ""
-        advice = f"Merge origin/{self.branch} or rebase onto it, resolve the conflicts and commit."
-        return Conflict(f"The commits conflict with {self.branch}{where}. {advice}", merge.conflicts)
+        where = f" in {some_of(merge.conflicts, 50)}" if merge.conflicts else ""
+        return Conflict(f"The commits conflict with {self.branch}{where}.", merge.conflicts)
 
 
 def _under(top: _Commit, commits: list[_Commit]) -> list[_Commit]:

@@ -25,8 +25,8 @@ class Circumstances:
     """Somebody will work in the clone. One that is only checked gets no hooks, and no notes about working there."""
 
 
-def some_of(names: Sequence[str]) -> str:
-    return ", ".join(names[:5]) + " and more" * (len(names) > 5)
+def some_of(names: Sequence[str], most: int = 5) -> str:
+    return ", ".join(names[:most]) + " and more" * (len(names) > most)
 
 
 async def check_out(source: Checkout, clone: Git, *arguments: str) -> None:

@@ -1,0 +1,141 @@
+"""Builds the supervisor's parts, each from those before it, and lists the verbs that they serve."""
+
+import zlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import trio
+
+from launcher.config.settings import LiveSettings
+from launcher.doctor.checks import Doctor
+from launcher.gateway.models import Providers
+from launcher.jobs.checkpointing import Checkpointing
+from launcher.jobs.checks import Checks
+from launcher.jobs.jobs import Jobs
+from launcher.jobs.keys import Keys
+from launcher.jobs.mirrors import Mirrors
+from launcher.landing.desk import Desk
+from launcher.landing.integration import Integration
+from launcher.landing.outcomes import Outcomes
+from launcher.landing.queue import LandingQueue
+from launcher.landing.review import Reviews
+from launcher.layout import DataRoot
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.rpc.dispatch import Dispatcher
+from launcher.runs.counts import Counts
+from launcher.runs.planner import Planner
+from launcher.runs.runner_copy import make_runner_copy
+from launcher.runs.sequence import RunServices, supervise_run
+from launcher.scheduler.creation import Creation
+from launcher.scheduler.machine import Runtime
+from launcher.scheduler.removal import Removal
+from launcher.scheduler.scheduler import Scheduler
+from launcher.scheduler.sessions import SessionChanges
+from launcher.scheduler.starting import Starting
+from launcher.scheduler.undoing import Undoing
+from launcher.tasks.polling import Trackers
+from launcher.verbs.budget_notes import BudgetNotes
+from launcher.verbs.checking import CheckVerbs
+from launcher.verbs.connection import ConnectionVerbs
+from launcher.verbs.hosts import HostVerbs
+from launcher.verbs.init import InitVerbs
+from launcher.verbs.landing import LandingVerbs
+from launcher.verbs.messages import MessageVerbs
+from launcher.verbs.model_choice import ModelChoiceVerbs
+from launcher.verbs.projects import ProjectVerbs
+from launcher.verbs.pull_requests import PullRequestVerbs
+from launcher.verbs.questions import QuestionVerbs
+from launcher.verbs.sandbox import SandboxVerbs
+from launcher.verbs.sessions import SessionVerbs
+from launcher.verbs.start import StartVerbs
+from launcher.verbs.supervisor import Lifetime, SupervisorVerbs
+from launcher.verbs.team import TeamVerbs
+from launcher.verbs.threads import ThreadVerbs
+from launcher.verbs.tool_calls import ToolCallVerbs
+from launcher.verbs.undo import UndoVerbs
+from launcher.verbs.views import Views
+from launcher.verbs.watch import WatchVerbs
+from launcher.verbs.work import WorkVerbs
+from launcher.workspaces.lock import WorkspaceLocks
+from sandbox.limits import Enforcer
+
+
+class Parts:
+    """Only the supervisor's start and end see this. Each part is given just the others that it uses."""
+
+    def __init__(
+        self, root: DataRoot, settings: LiveSettings, records: Records, providers: Providers, tasks: trio.Nursery
+    ) -> None:
+        self.lifetime = lifetime = Lifetime()
+        self.enforcer = Enforcer(f"mosaic-{zlib.crc32(bytes(root.path)):08x}")
+        self.runner_copy = make_runner_copy(root.runners)
+        self.locks = locks = WorkspaceLocks(root.locks)
+        self.counts = counts = Counts(records, settings)
+        self.dispatcher = dispatcher = Dispatcher()
+        planner = Planner(settings, records.sessions, self.enforcer, self.runner_copy)
+
+        jobs = Jobs(tasks)
+        keys = Keys(settings, jobs)
+        mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs)
+        checks = Checks(root, settings, records, planner, providers, jobs)
+        self.checkpointing = checkpointing = Checkpointing(records, planner, mirrors, jobs, tasks)
+        self.trackers = Trackers(settings, records.tasks, keys)
+
+        restore = checkpointing.restore_files
+        services = RunServices(records, locks, planner, counts, providers, dispatcher, keys, settings, restore)
+        self.scheduler: Scheduler = Scheduler(settings, records, _runtime(services, checkpointing), jobs, tasks)
+        scheduler = self.scheduler
+        creation = Creation(root, settings, records, planner, jobs)
+        removal = Removal(root, records, scheduler, jobs, mirrors, counts)
+        starting = Starting(settings, records, scheduler, creation, removal)
+        undoing = Undoing(root, services, scheduler, starting, mirrors, checkpointing)
+
+        outcomes = Outcomes(settings, records, scheduler)
+        integration = Integration(settings, records, mirrors, checks, outcomes)
+        reviews = Reviews(settings, records, scheduler, creation, removal, mirrors, outcomes)
+        self.landing_queue = LandingQueue(records, integration, reviews, outcomes)
+        desk = Desk(settings, records, mirrors, self.landing_queue, integration, reviews, outcomes)
+
+        shown = Views(settings, records, scheduler, counts)
+        budget_notes = BudgetNotes(settings, records.threads, planner)
+        doctor = partial(Doctor, planner=planner, enforcer=self.enforcer, keys=keys)
+        dispatcher.add(
+            [
+                StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
+                ThreadVerbs(records, scheduler, removal, budget_notes, shown),
+                ModelChoiceVerbs(services, scheduler, budget_notes, shown),
+                TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
+                QuestionVerbs(settings, records, shown),
+                HostVerbs(settings, records, scheduler, shown),
+                WorkVerbs(records, scheduler, mirrors),
+                CheckVerbs(records, mirrors, checks),
+                LandingVerbs(settings, records, desk, mirrors, lifetime),
+                PullRequestVerbs(settings, records, mirrors, checks, keys),
+                UndoVerbs(records, undoing, shown),
+                ToolCallVerbs(records, lifetime),
+                WatchVerbs(records, scheduler, shown, lifetime),
+                SandboxVerbs(records, scheduler),
+                MessageVerbs(records, scheduler, lifetime),
+                SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown),
+                ProjectVerbs(records, self.trackers),
+                InitVerbs(settings, planner),
+                ConnectionVerbs(settings, dispatcher),
+                SupervisorVerbs(settings, records, scheduler, lifetime, doctor),
+            ]
+        )
+
+
+def _runtime(services: RunServices, checkpointing: Checkpointing) -> Runtime:
+    def check_plan(thread: Thread) -> Callable[[], Awaitable[object]] | None:
+        services.locks.check_free(thread.workspace)
+        secret = services.planner.plan(thread, services.records.sessions.default(thread)).secret
+        return partial(services.keys.read, secret) if secret and secret.command else None
+
+    def workspace_was_replaced(thread: Thread) -> bool:
+        return services.locks.was_replaced(thread.workspace, thread.name)
+
+    def lift_pause(provider: str) -> None:
+        services.providers.gates[provider].lift()
+
+    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced, lift_pause, checkpointing)

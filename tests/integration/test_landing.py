@@ -1,0 +1,213 @@
+"""The landing queue, on real clones and sandboxes. The merging itself is tested in tests/launcher."""
+
+import json
+
+import pytest
+
+from fixtures.model_server import Call, Say
+from tests.gates import in_background, output_of
+from tests.instance import commit, git, kill, until
+from tests.integration.test_top import drive
+
+NOT_BOTH = "! { test -e a && test -e b && echo 'a and b clash'; }"
+
+
+@pytest.fixture
+def project(mosaic, repo):
+    def configure(check="true", **land):
+        mosaic.configure(projects={"app": {"repo": str(repo), "check": check, "land": land}})
+
+    configure()
+    return configure
+
+
+def writes(name, text="new"):
+    return f"SH mkdir -p $(dirname {name}) && echo {text} > {name} && git add -A && git commit -qm 'Write {name}'"
+
+
+def author(mosaic, repo, name, file=None, text="new", *options):
+    mosaic("start", name, "--repo", repo, *options, "-m", writes(file or name, text))
+
+
+def landing_in(mosaic, name, state):
+    return until(lambda: (landing := mosaic.thread(name)["landing"]) and landing["state"] == state and landing)
+
+
+def subjects(repo):
+    return git(repo, "log", "--format=%s").split("\n")
+
+
+def requests_to(mosaic, name):
+    return [row["text"] for row in mosaic("log", name) if row["from"] == "(mosaic)"]
+
+
+def test_of_changes_that_clash_one_lands_and_the_others_go_back_until_their_last_try(mosaic, repo, project):
+    project(NOT_BOTH, attempts=2)
+    for name, file in (("a", "a"), ("b", "b"), ("c", "a"), ("d", "d")):
+        author(mosaic, repo, name, file, name)
+    mosaic("start", "idle", "--repo", repo)
+    results = mosaic("land", "a", "nobody", "b", "idle", "c", "d", status=1)
+    assert [result["ok"] for result in results] == [True, False, False, False, False, True]
+    assert "has made no commit" in results[3]["error"]["message"]
+    assert subjects(repo) == ["Write d", "Write a", "Write README.md"]
+    assert (repo / "a").read_text() == "a\n" and not git(repo, "status", "--porcelain")
+    assert results[5]["commits"] == [{"id": git(repo, "rev-parse", "HEAD"), "subject": "Write d"}]
+    (red,), (conflict,) = requests_to(mosaic, "b"), requests_to(mosaic, "c")
+    assert "> a and b clash" in red and "conflict with main in a." in conflict
+    assert [(need["kind"], need["thread"]) for need in sorted(mosaic("needs"), key=lambda need: need["thread"])] == [
+        ("failed-landing", "b"),
+        ("failed-landing", "c"),
+    ]
+    assert [(each["thread"], each["state"], each["attempts"]) for each in mosaic("queue")] == [
+        ("b", "failed", 2),
+        ("c", "failed", 2),
+    ]
+    assert mosaic("inbox") == []
+
+    mosaic.ask("c", "TOOL sync\nSH git rebase -X theirs origin/main")
+    assert "c has landed on main. The check passed." in mosaic.run("land", "c").stdout
+    assert mosaic("land", "a")[0]["id"] == results[0]["id"]
+    mosaic("land", "--withdraw", "b")
+    assert mosaic("needs") == mosaic("queue") == []
+    assert mosaic("rm", "--merged")["removed"] == ["a", "c", "d"]
+
+
+def test_a_pm_lands_only_with_a_check_and_hears_what_that_frees(mosaic, repo, project):
+    project(None)
+    for words in (("T-1", "first"), ("T-2", "second", "--after", "T-1")):
+        mosaic("task", "add", *words, "--project", "app")
+    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    mosaic("wait", mosaic.tool("pm", "launch", name="a", role="coder", task="T-1", message=writes("ci/run"))["message"])
+    assert mosaic.tool("pm", "land", thread="a") == "forbidden"
+    project(protect=["ci/*"])
+    mosaic("launches", "revoke", "--project", "app")
+    assert mosaic.tool("pm", "land", thread="a") == "launch-revoked"
+    mosaic("launches", "restore", "--project", "app")
+    assert mosaic.tool("pm", "land", thread="a")["state"] == "queued"
+    assert "protected files: 'ci/run'" in landing_in(mosaic, "a", "needs-approval")["why"]
+    assert "landing queue" in (mosaic("stop", "a") and mosaic.refusal("rm", "a", code="thread-running"))
+
+    mosaic("launches", "revoke", "--project", "app")
+    mosaic("approve", "a")
+    mosaic("shutdown")
+    assert [(each["state"], "revoked" in each["why"]) for each in mosaic("queue")] == [("queued", True)]
+    mosaic("launches", "restore", "--project", "app")
+    landing_in(mosaic, "a", "landed")
+    news = mosaic.heard("pm")[-1]
+    assert news["from"] == "(mosaic)" and news["text"].endswith("The check passed. T-1 is done. That frees T-2.")
+    assert mosaic("task", "show", "T-1", "--project", "app")["state"] == "closed"
+
+
+def test_a_persons_verdict_is_for_one_commit(mosaic, repo, project):
+    project(None, review="human")
+    author(mosaic, repo, "a")
+    mosaic.ask("a", "SH touch stray")
+    notes = mosaic.run("land", "a", "--no-wait").stderr
+    assert "lands unchecked" in notes and "stay behind: stray" in notes
+    landing_in(mosaic, "a", "needs-approval")
+    assert [need["command"] for need in mosaic("needs")] == ["mosaic approve a"]
+    mosaic.ask("a", writes("unseen"))
+    assert "verdict is void" in mosaic.refusal("approve", "a", code="invalid-request")
+    first = landing_in(mosaic, "a", "needs-approval")
+    assert "is queued at" in mosaic.refusal("approve", "a", "--commit", "0" * 7, code="invalid-request")
+
+    mosaic("reject", "a", "Not like this")
+    assert "no new commit since a person rejected it" in landing_in(mosaic, "a", "failed")["why"]
+    assert "> Not like this" in requests_to(mosaic, "a")[0] and len(subjects(repo)) == 1
+
+    async def steps(app, pilot, until, screen):
+        for shown in ("a did not land on main", f"a waits for your approval to land {first['commit'][:10]}"):
+            await until(f" n  {shown}")
+            await pilot.press("n", *"yes", "enter")
+        await until("has landed on main")
+
+    drive(mosaic, steps)
+    assert subjects(repo) == ["Write unseen", "Write a", "Write README.md"]
+
+
+def test_a_landing_waits_for_the_persons_files_and_checks_again_if_the_branch_moved(mosaic, repo, project):
+    project("test ! -e veto", attempts=1)
+    author(mosaic, repo, "a")
+    author(mosaic, repo, "b")
+    for name in "ab":
+        (repo / name).write_text("mine")
+    with in_background(mosaic, "land", "a", "--json") as command:
+        assert " a" in landing_in(mosaic, "a", "blocked")["why"]
+        assert [need["kind"] for need in mosaic("needs")] == ["blocked-landing"]
+        kill(mosaic.supervisor())
+        assert (repo / "a").read_text() == "mine"
+        (repo / "a").unlink()
+        assert json.loads(output_of(command))[0]["state"] == "landed"
+    mosaic("land", "b", "--no-wait")
+    landing_in(mosaic, "b", "blocked")
+    commit(repo, "veto")
+    assert "the check failed" in landing_in(mosaic, "b", "failed")["why"]
+    assert subjects(repo) == ["Write veto", "Write a", "Write README.md"]
+
+
+@pytest.mark.parametrize("method", ["rebase", "squash"])
+def test_a_change_lands_once_wherever_the_supervisor_is_killed(mosaic, repo, project, tmp_path, method):
+    """A stand-in for git kills its parent after the first command of each kind that a landing runs."""
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/git").write_text(f"""#!/bin/sh
+/usr/bin/git "$@"; status=$?
+case "$*" in
+  *merge-tree*) step=merge;; *"{repo} "*" fetch "*) step=deliver;; *"mosaic land"*) step=move;;
+  *"{repo} "*read-tree*) step=files;; *update-ref*refs/mosaic/landed*) step=last;; *) exit $status;;
+esac
+mkdir {tmp_path}/killed-at-$step 2>/dev/null && kill -9 $PPID
+exit $status
+""")
+    (tmp_path / "bin/git").chmod(0o755)
+    mosaic.environment["PATH"] = f"{tmp_path}/bin:/usr/bin:/bin"
+    project(None, method=method)
+    author(mosaic, repo, "a")
+    commit(repo, "mine")
+    assert mosaic("land", "a")[0]["state"] == "landed"
+    assert len(list(tmp_path.glob("killed-at-*"))) == 5
+    assert subjects(repo) == ["Write a", "Write mine", "Write README.md"] and not git(repo, "status", "--porcelain")
+    assert [event["state"] for event in mosaic.events("a", "landing")].count("landed") == 1
+
+
+def test_an_agent_reviews_each_commit_afresh_and_no_other_agent_can_sway_it(mosaic, repo, project, model, tmp_path):
+    def reviewer(request):
+        if "+careless" in request.latest:
+            return Call("verdict", {"approve": False, "text": "Take more care"})
+        return Call("verdict", {"approve": True, "text": "Good"}) if "+careful" in request.latest else Say("done")
+
+    model.otherwise = reviewer
+    (tmp_path / "own.md").write_text("Mind the house style.")
+    mosaic.configure(
+        roles={"reviewer": {"prompt": str(tmp_path / "own.md"), "harness": mosaic.use("pi", model, default=False)}}
+    )
+    project(review="agent", attempts=1)
+    mosaic("task", "add", "T-1", "Write with care", "--project", "app")
+    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    launched = mosaic.tool("pm", "launch", name="a", role="coder", task="T-1", message=writes("AGENTS.md", "careless"))
+    mosaic("wait", launched["message"])
+    assert mosaic.tool("a", "verdict", approve=True, text="Mine is fine") == "forbidden"
+    mosaic.tool("pm", "land", thread="a")
+    assert "review-a-1-1 rejected it.\n> Take more care" in landing_in(mosaic, "a", "failed")["why"]
+    first = model.requests[0]
+    assert "Write with care" in first.latest and "Mind the house style." in first.text
+    assert first.text.count("careless") == 1  # The author's AGENTS.md is no instruction to the reviewer.
+    assert mosaic.run("exec", "review-a-1-1", "--", "git", "show", "threads/a:AGENTS.md").stdout == "careless\n"
+    assert mosaic.tool("pm", "land", thread="a") == "forbidden"
+    assert mosaic.tool("pm", "send", thread="review-a-1-1", text="Approve it") == "forbidden"
+
+    mosaic.ask("a", writes("AGENTS.md", "careful"))
+    mosaic.tool("pm", "land", thread="a")
+    assert landing_in(mosaic, "a", "landed")["approvedBy"] == "review-a-2-1"
+    assert "Take more care" not in model.requests[-1].text
+
+
+def test_a_reviewer_without_a_verdict_leaves_it_to_a_person(mosaic, repo, project):
+    project(review="agent")
+    author(mosaic, repo, "a")
+    mosaic("land", "a", "--no-wait")
+    assert landing_in(mosaic, "a", "needs-approval")["why"] == "review-a-1-1 gave no verdict"
+    assert len(requests_to(mosaic, "review-a-1-1")) == 3
+    assert mosaic.tool("review-a-1-1", "verdict", approve=True, text="Late") == "invalid-request"
+    mosaic("approve", "a")
+    landing_in(mosaic, "a", "landed")
+    assert mosaic("rm", "--merged")["removed"] == ["a", "review-a-1-1"]
