@@ -199,7 +199,8 @@ def test_vikunjas_references_become_its_numbers_and_never_name_another_task(mosa
         with closing(sqlite3.connect(mosaic.root / "mosaic.db")) as database, database:
             for task_id, name, state in zip((1, 2, 3, 4), names, ("open", "open", "closed", "deleted"), strict=True):
                 row = (f"#{task_id}", f"vikunja {server.url} 7", state, name, f"{server.url}/tasks/{task_id}")
-                database.execute("INSERT INTO tasks VALUES ('default', ?, ?, ?, ?, ?, '')", row)
+                columns = "project, ref, origin, state, title, url, body"
+                database.execute(f"INSERT INTO tasks ({columns}) VALUES ('default', ?, ?, ?, ?, ?, '')", row)
                 database.execute("UPDATE threads SET task = ? WHERE name = ?", (row[0], name))
             database.executescript((Path(records.__file__).parent / "migrations/004.sql").read_text())
         server.tasks = {
