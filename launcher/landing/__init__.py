@@ -1,1 +1,1 @@
-"""The landing queue: merges a thread's commits onto a branch, checks the result, has it reviewed, and moves the branch."""
+"""The landing queue: it merges a thread's commits, has the result checked and reviewed, and moves the branch."""

@@ -95,11 +95,11 @@ class Integration:
         # A person may have approved it meanwhile. That verdict, too, is void if the thread has moved on since.
         tip = await self.present_tip(thread) if landings.get(landing.id).approved_by else None
         landing = landings.get(landing.id)
-        found = {"checked": checked and checked.ok, "base": combined.base, "commits": combined.commits}
+        found = {"checked": checked.ok if checked else None, "base": combined.base, "commits": combined.commits}
         if tip and tip != landing.tip:
             queue_at(self._records, landing, tip)
         elif wanted := verdict_wanted(project.land, protected, landing.approved_by):
-            landings.move(landing, *wanted, **found)
+            landings.move(landing, wanted[0], wanted[1], **found)
         elif is_held(self._records, landing):
             landings.move(landing, Stage.QUEUED, **found)
         else:

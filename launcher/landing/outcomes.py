@@ -37,7 +37,7 @@ class Outcomes:
             ]
             records.landings.move(landing, Stage.LANDED, message=self._tell_owner(landing, " ".join(news)))
 
-    def give_up(self, landing: Landing, why: str, state: Stage = Stage.FAILED, **columns: object) -> Landing:
+    def give_up(self, landing: Landing, why: str, state: Stage = Stage.FAILED, /, **columns: object) -> Landing:
         with self._records.transaction():
             told = self._tell_owner(
                 landing, f"{landing.thread} did not land on {landing.branch}: {why}", Outcome.FAILED

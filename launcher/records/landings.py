@@ -78,7 +78,7 @@ class Landings:
             )
             return self._logged(number)
 
-    def move(self, landing: Landing, state: Stage, why: str | None = None, **columns: object) -> Landing:
+    def move(self, landing: Landing, state: Stage, why: str | None = None, /, **columns: object) -> Landing:
         """Put it into a state, and set these columns too. Each new state is an event of its thread."""
         columns |= {"state": state, "why": why}
         if "commits" in columns:

@@ -31,7 +31,7 @@ class QuestionVerbs:
 
     @verb("need.list", Access.READ)
     async def needs(self, call: Call, params: Listing) -> list[views.Need]:
-        """All that waits for a person, oldest first: questions, denied hosts, spent budgets, failed threads, landings."""
+        """All that waits for a person, oldest first, each with the command that settles it."""
         return all_needs(self._records, self._settings.current.config, params.project)
 
     @verb(None, Access.AGENT, tool=tools.ASK)

@@ -44,11 +44,11 @@ class Combined:
     files: list[str]
 
 
-class Conflict(Exception):
+class Conflict(Refusal):
     """The work cannot land as it is. The message is for its author."""
 
     def __init__(self, message: str, files: Sequence[str] = ()) -> None:
-        super().__init__(readable(message))
+        super().__init__(Code.BRANCH_DIVERGED, readable(message))
         self.files = [readable(file) for file in files]
 
 

@@ -153,7 +153,7 @@ def test_a_change_lands_once_wherever_the_supervisor_is_killed(mosaic, repo, pro
 /usr/bin/git "$@"; status=$?
 case "$*" in
   *merge-tree*) step=merge;; *"{repo} "*" fetch "*) step=deliver;; *"mosaic land"*) step=move;;
-  *"{repo} "*read-tree*) step=files;; *update-ref*refs/mosaic/landed*) step=last;; *) exit $status;;
+  *"update-index -q"*) step=files;; *update-ref*refs/mosaic/landed*) step=last;; *) exit $status;;
 esac
 mkdir {tmp_path}/killed-at-$step 2>/dev/null && kill -9 $PPID
 exit $status
