@@ -178,7 +178,9 @@ def test_an_agent_reviews_each_commit_afresh_and_no_other_agent_can_sway_it(mosa
     model.otherwise = reviewer
     (tmp_path / "own.md").write_text("Mind the house style.")
     mosaic.configure(
-        roles={"reviewer": {"prompt": str(tmp_path / "own.md"), "harness": mosaic.use("pi", model, default=False)}}
+        roles={
+            "reviewer": {"prompt": str(tmp_path / "own.md"), "harness": mosaic.use("pi-1.10.0", model, default=False)}
+        }
     )
     project(review="agent", attempts=1)
     mosaic("task", "add", "T-1", "Write with care", "--project", "app")
