@@ -29,6 +29,7 @@ class Code(StrEnum):
     GIT_FAILED = "git-failed"
     CANCELLED = "cancelled"
     STORAGE_FAILED = "storage-failed"
+    DATABASE_DAMAGED = "database-damaged"
     UNAVAILABLE = "unavailable"
     INTERNAL = "internal"
 

@@ -5,16 +5,21 @@ from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from launcher.contract.refusal import Code, Refusal
+from launcher.layout import DataRoot
+from launcher.records.damage import format_of, refusing
+from launcher.records.snapshots import Occasion, copy_database, take_snapshot
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 """The n-th migration brings `user_version` to n. One that was released is never edited."""
 
 
 class Database:
-    def __init__(self, path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
+    def __init__(self, path: Path, migrations: Sequence[Path] = MIGRATIONS, *, snapshot: bool = True) -> None:
+        """With `snapshot`, one is taken before an older format is migrated."""
         self._path = path
         self._committed: list[Callable[[], None]] = []
         self._owed: deque[Callable[[], object]] = deque()
@@ -26,8 +31,8 @@ class Database:
             self._connection = sqlite3.connect(path, isolation_level=None)
             self._connection.row_factory = sqlite3.Row
         try:
-            self._migrate(migrations)
-        except Refusal:
+            self._migrate(migrations, snapshot)
+        except BaseException:
             self.close()
             raise
 
@@ -131,29 +136,52 @@ class Database:
         for callback in callbacks:
             callback()
 
-    def _migrate(self, migrations: Sequence[Path]) -> None:
-        version = self.value("PRAGMA user_version")
-        if version > len(migrations):
-            raise Refusal(
-                Code.STORAGE_FAILED,
-                f"The database {self._path} is in format {version}, from a newer Mosaic. "
-                f"This one reads up to {len(migrations)}: upgrade it.",
-            )
+    def _migrate(self, migrations: Sequence[Path], snapshot: bool) -> None:
+        """All that are pending run in one transaction, so an upgrade that fails leaves the data as it was."""
+        pending = _pending(self._path, self.value("PRAGMA user_version"), migrations)
+        if snapshot and 0 < len(pending) < len(migrations):
+            take_snapshot(self._path, Occasion.UPGRADE)
         self.rows("PRAGMA journal_mode = WAL")
         self.rows("PRAGMA synchronous = FULL")
         self.rows("PRAGMA temp_store = MEMORY")
-        for number, migration in enumerate(migrations[version:], version + 1):
-            with self._refusing():
-                script = f"BEGIN;\n{migration.read_text()}\nPRAGMA user_version = {number};\nCOMMIT;"
-                self._connection.executescript(script)
+        if pending:
+            script = "\n".join(migration.read_text() for migration in pending)
+            try:
+                with self._refusing():
+                    self._connection.executescript(
+                        f"BEGIN;\n{script}\nPRAGMA user_version = {len(migrations)};\nCOMMIT;"
+                    )
+            except (Refusal, sqlite3.IntegrityError) as error:
+                if isinstance(error, Refusal) and error.code == Code.DATABASE_DAMAGED:
+                    raise
+                raise Refusal(
+                    Code.STORAGE_FAILED,
+                    f"Cannot bring the database to format {len(migrations)}: {error.__cause__ or error}. "
+                    "It is as it was, and the earlier Mosaic can still use it. Check that its disk has room.",
+                ) from error
         self.rows("PRAGMA foreign_keys = ON")
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
-        try:
+        with refusing(self._path):
             yield
-        except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
-            raise  # These are bugs in Mosaic, and say nothing about the disk.
-        except sqlite3.DatabaseError as error:
-            message = f"Cannot use the database {self._path}: {error}. Check that its disk has room."
-            raise Refusal(Code.STORAGE_FAILED, message) from error
+
+
+def rehearse_migration(path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
+    """Try the pending migrations on a copy, and refuse if they fail. Another process may be using the database."""
+    if (version := format_of(path)) and _pending(path, version, migrations):
+        scratch = DataRoot(path.parent).scratch
+        scratch.mkdir(0o700, exist_ok=True)
+        with TemporaryDirectory(prefix="rehearsal-", dir=scratch) as folder:
+            copy_database(path, copy := Path(folder, path.name))
+            Database(copy, migrations, snapshot=False).close()
+
+
+def _pending(path: Path, version: int, migrations: Sequence[Path]) -> Sequence[Path]:
+    if version > len(migrations):
+        raise Refusal(
+            Code.STORAGE_FAILED,
+            f"The database {path} is in format {version}, from a newer Mosaic. "
+            f"This one reads up to {len(migrations)}: upgrade it.",
+        )
+    return migrations[version:]

@@ -20,6 +20,7 @@ from launcher.scheduler.scheduler import Scheduler
 from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.parts import Parts
+from launcher.supervisor.safekeeping import snapshot_daily
 from launcher.supervisor.sweep import sweep
 from launcher.verbs.supervisor import status_view
 from launcher.workspaces.removal import remove_tree
@@ -55,6 +56,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             await parts.checkpointing.finish_interrupted(parts.locks)
             tasks.start_soon(remove_other_copies, parts.runner_copy)
             scheduler.open()
+            tasks.start_soon(snapshot_daily, root)
             tasks.start_soon(parts.trackers.poll_forever)
             tasks.start_soon(parts.landing_queue.work_forever)
             tasks.start_soon(Reminding(settings, records, scheduler).run)
