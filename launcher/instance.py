@@ -10,9 +10,12 @@ from launcher.contract.refusal import Code, Refusal
 
 SOCKET = "host.sock"
 LOG = "supervisor.log"
+DAMAGE = "damage.txt"
+"""Says what a supervisor found wrong with the database, until a later one finds it sound."""
 
 # -P: a folder named `launcher` in the working directory must not be imported.
 SUPERVISOR = [sys.executable, "-P", "-m", "launcher.supervisor"]
+REPAIR = [sys.executable, "-P", "-m", "launcher.repair"]
 
 
 def config_path() -> str:

@@ -41,6 +41,16 @@ class DataRoot:
         return self.path / "mosaic.db"
 
     @property
+    def repair_report(self) -> Path:
+        """Exists only while a repair is putting its new database in place."""
+        return self.path / "repairing" / "report.json"
+
+    @property
+    def set_aside(self) -> Path:
+        """Holds a folder for each repair, with the database that it replaced and its report."""
+        return self.path / "set-aside"
+
+    @property
     def locks(self) -> Path:
         return self.path / "locks"
 

@@ -18,7 +18,7 @@ def doctor(args: Args) -> int:
     try:
         checks = Client().doctor()
     except Refusal as refusal:
-        name = "config" if refusal.code == "invalid-config" else "supervisor"
+        name = {"invalid-config": "config", "database-damaged": "database"}.get(refusal.code, "supervisor")
         checks = [{"name": name, "status": "fail", "detail": refusal.message, "fix": None}]
     healthy = all(check["status"] != "fail" for check in checks)
     if args.json:

@@ -5,6 +5,7 @@ import subprocess
 import time
 from contextlib import suppress
 
+from launcher import instance
 from launcher.client.connection import Connection, running_data_root
 from launcher.contract.refusal import Code, Refusal
 
@@ -45,6 +46,8 @@ def start_unit(name: str, config: str, root: str) -> Connection:
         systemctl("start", name)
         return _await_supervisor(name, config, root)
     except Refusal as refusal:
+        with suppress(OSError), open(os.path.join(root, instance.DAMAGE)) as damage:
+            raise Refusal(Code.DATABASE_DAMAGED, damage.read() or "Run `mosaic repair`.") from None
         advice = (
             f"`journalctl --user -u {name}` has the unit's log. `mosaic service install` writes the unit again, "
             "and `mosaic service uninstall` lets commands start the supervisor without it."

@@ -342,3 +342,16 @@ class PullRequest(TypedDict):
 class Synced(TypedDict):
     refs: dict[str, str]
     skipped: list[str]
+
+
+class Repaired(TypedDict):
+    damage: str | None
+    snapshot: str | None
+    setAside: str | None
+    adopted: list[str]
+    dropped: list[str]
+    stopped: list[str]
+    notRunAgain: list[int]
+    revoked: list[str]
+    lost: list[str]
+    next: list[str]

@@ -15,6 +15,7 @@ from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
 from launcher.records.steers import Steers
 from launcher.records.tasks import Tasks
+from launcher.records.thread_files import ThreadFiles
 from launcher.records.threads import Threads
 from launcher.records.tool_calls import ToolCalls
 from launcher.records.turns import Turns
@@ -26,12 +27,14 @@ class Records:
     """The tables of one database."""
 
     def __init__(self, root: DataRoot) -> None:
+        self.root = root
         self.database = Database(root.database)
         self.transaction = self.database.transaction
         self.eventually = self.database.eventually
         self.feed = Feed()
         self.events = Events(self.database, self.feed)
         self.threads = Threads(self.database, root)
+        self.thread_files = ThreadFiles(self.database, root)
         self.sessions = Sessions(self.database)
         self.messages = Messages(self.database, self.events)
         self.turns = Turns(self.database, self.messages)

@@ -1,7 +1,7 @@
 """Tells a damaged database from a sound one, and from a disk that is only full."""
 
 import sqlite3
-import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -23,8 +23,10 @@ def refusing(path: Path) -> Iterator[None]:
         yield
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise  # These are bugs in Mosaic, and say nothing about the disk.
+    except UnicodeDecodeError as error:  # SQLite's message quotes the bytes that it found in place of a table's name.
+        raise damaged(path, "its list of tables cannot be read") from error
     except sqlite3.DatabaseError as error:
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT:
+        if getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT or str(error) == "unsupported file format":
             raise damaged(path, str(error)) from error
         if str(error).startswith("Could not decode to UTF-8"):  # Python raises this one itself, with no code.
             raise damaged(path, "it holds text that Mosaic did not write") from error
@@ -45,20 +47,14 @@ def format_of(path: Path) -> int:
         return int(connection.execute("PRAGMA user_version").fetchone()[0])
 
 
-def verify(path: Path, seconds: float | None = None) -> bool:
-    """Read every page, and refuse a damaged file. Returns False if `seconds` were not enough to tell."""
+def verify(path: Path) -> None:
+    """Read every page, and refuse a damaged file."""
     if not format_of(path):
         raise damaged(path, "it is empty" if path.exists() else "it is missing")
     with refusing(path), reading(path) as connection:
-        if seconds is not None:
-            deadline = time.monotonic() + seconds
-            connection.set_progress_handler(lambda: time.monotonic() > deadline, 1000)
-        try:
-            (finding,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
-        except sqlite3.OperationalError as error:
-            if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_INTERRUPT:
-                return False
-            raise
-    if finding != "ok":
-        raise damaged(path, f"SQLite's check says {finding.splitlines()[-1][:200]!r}")
-    return True
+        (finding,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
+        if finding != "ok":
+            raise damaged(path, f"SQLite's check says {finding.splitlines()[-1][:200]!r}")
+        # SQLite does not look inside a long text. Decoding each finds bytes that were written over its end.
+        for (table,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+            deque(connection.execute(f'SELECT * FROM "{table}"'), maxlen=0)

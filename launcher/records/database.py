@@ -25,6 +25,7 @@ class Database:
         self._owed: deque[Callable[[], object]] = deque()
         self._before_commit: Callable[[], None] = lambda: None
         self._after_transaction: Callable[[bool], None] = lambda committed: None
+        self.on_damage: Callable[[Refusal], None] = lambda refusal: None
         with suppress(FileExistsError):
             path.touch(0o600, exist_ok=False)
         with self._refusing():
@@ -109,15 +110,29 @@ class Database:
         """`before` may add writes to each transaction. `after` is told whether the transaction was committed."""
         self._before_commit, self._after_transaction = before, after
 
-    def on_write(self, columns: Mapping[str, Sequence[str]], listener: Callable[[Any], None]) -> None:
-        """Give the listener the values in these columns of each row that is written to or deleted from their table."""
-        self._connection.create_function("written", 1, listener)
+    def on_write(
+        self, columns: Mapping[str, Sequence[str]], listener: Callable[[Any], None], label: str = "written"
+    ) -> None:
+        """Give the listener the values in these columns of each row that is written to or deleted from their table.
+
+        Each listener needs a label of its own.
+        """
+        self._connection.create_function(label, 1, listener)
         for table, names in columns.items():
             for change, row in (("INSERT", "NEW"), ("UPDATE", "NEW"), ("DELETE", "OLD")):
-                calls = ", ".join(f"written({row}.{name})" for name in names)
-                self.rows(
-                    f"CREATE TEMP TRIGGER {table}_{change} AFTER {change} ON main.{table} BEGIN SELECT {calls}; END"
-                )
+                calls = ", ".join(f"{label}({row}.{name})" for name in names)
+                when = f"AFTER {change} ON main.{table}"
+                self.rows(f"CREATE TEMP TRIGGER {label}_{table}_{change} {when} BEGIN SELECT {calls}; END")
+
+    @contextmanager
+    def noticing_damage(self) -> Iterator[None]:
+        """Tell `on_damage` if the block finds the database damaged."""
+        try:
+            yield
+        except Refusal as refusal:
+            if refusal.code == Code.DATABASE_DAMAGED:
+                self.on_damage(refusal)
+            raise
 
     @contextmanager
     def _atomically(self) -> Iterator[None]:
@@ -138,7 +153,7 @@ class Database:
 
     def _migrate(self, migrations: Sequence[Path], snapshot: bool) -> None:
         """All that are pending run in one transaction, so an upgrade that fails leaves the data as it was."""
-        pending = _pending(self._path, self.value("PRAGMA user_version"), migrations)
+        pending = pending_migrations(self._path, self.value("PRAGMA user_version"), migrations)
         if snapshot and 0 < len(pending) < len(migrations):
             take_snapshot(self._path, Occasion.UPGRADE)
         self.rows("PRAGMA journal_mode = WAL")
@@ -163,13 +178,16 @@ class Database:
 
     @contextmanager
     def _refusing(self) -> Iterator[None]:
-        with refusing(self._path):
+        try:
             yield
+        except (sqlite3.Error, UnicodeDecodeError):
+            with self.noticing_damage(), refusing(self._path):
+                raise
 
 
 def rehearse_migration(path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
     """Try the pending migrations on a copy, and refuse if they fail. Another process may be using the database."""
-    if (version := format_of(path)) and _pending(path, version, migrations):
+    if (version := format_of(path)) and pending_migrations(path, version, migrations):
         scratch = DataRoot(path.parent).scratch
         scratch.mkdir(0o700, exist_ok=True)
         with TemporaryDirectory(prefix="rehearsal-", dir=scratch) as folder:
@@ -177,7 +195,7 @@ def rehearse_migration(path: Path, migrations: Sequence[Path] = MIGRATIONS) -> N
             Database(copy, migrations, snapshot=False).close()
 
 
-def _pending(path: Path, version: int, migrations: Sequence[Path]) -> Sequence[Path]:
+def pending_migrations(path: Path, version: int, migrations: Sequence[Path] = MIGRATIONS) -> Sequence[Path]:
     if version > len(migrations):
         raise Refusal(
             Code.STORAGE_FAILED,

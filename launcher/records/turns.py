@@ -22,6 +22,8 @@ class TurnKind(StrEnum):
     """A person has the harness's own terminal UI open."""
     UNASKED = "unasked"
     """The agent began the turn by itself, because a background task of its own ended."""
+    LOST = "lost"
+    """It stands for the turns whose records were lost before a repair."""
 
 
 @dataclass(frozen=True)
@@ -92,8 +94,9 @@ class Turns:
         return bool(self._database.row(latest_first, thread.id, session.id, *whole, TurnKind.MESSAGE))
 
     def last_with_message(self, thread: Thread) -> Turn | None:
-        query = "SELECT * FROM turns WHERE thread_id = ? AND message IS NOT NULL ORDER BY number DESC LIMIT 1"
-        row = self._database.row(query, thread.id)
+        """Lost turns count, since they may have had messages and may have gone on with any earlier turn."""
+        query = "SELECT * FROM turns WHERE thread_id = ? AND (message IS NOT NULL OR kind = ?)"
+        row = self._database.row(f"{query} ORDER BY number DESC LIMIT 1", thread.id, TurnKind.LOST)
         return _turn(row) if row else None
 
     def get(self, thread: Thread, number: int) -> Turn:

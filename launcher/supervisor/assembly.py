@@ -14,13 +14,14 @@ from launcher.contract.refusal import Refusal
 from launcher.gateway.models import Providers
 from launcher.layout import DataRoot
 from launcher.records import Records
+from launcher.records.soundness import check_before_serving
 from launcher.runs.runner_copy import remove_other_copies
 from launcher.scheduler.reminding import Reminding
 from launcher.scheduler.scheduler import Scheduler
 from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.parts import Parts
-from launcher.supervisor.safekeeping import snapshot_daily
+from launcher.supervisor.safekeeping import shut_down_at_damage, snapshot_daily
 from launcher.supervisor.sweep import sweep
 from launcher.verbs.supervisor import status_view
 from launcher.workspaces.removal import remove_tree
@@ -28,12 +29,14 @@ from launcher.workspaces.removal import remove_tree
 
 async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
     """The caller holds the instance's lock. Returns after a shutdown."""
+    verified = check_before_serving(root)
     settings, records = LiveSettings(first_settings), Records(root)
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
     for thread in records.threads.all():  # An earlier release kept no record of the folders that it shared.
         if not thread.private:
             remember_shared(root.path, thread.workspace)
+    records.thread_files.write_all()
     providers = Providers(lambda: settings.current.environment)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -45,6 +48,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
         async with aclosing(providers), trio.open_nursery() as tasks:
             parts = Parts(root, settings, records, providers, tasks)
             lifetime, scheduler = parts.lifetime, parts.scheduler
+            shut_down_at_damage(root, records.database, lifetime.ending.set)
             tasks.start_soon(shut_down_on_signal)
             tasks.start_soon(_catch_up, records)
             tasks.start_soon(notify_forever, records, settings)
@@ -56,7 +60,7 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             await parts.checkpointing.finish_interrupted(parts.locks)
             tasks.start_soon(remove_other_copies, parts.runner_copy)
             scheduler.open()
-            tasks.start_soon(snapshot_daily, root)
+            tasks.start_soon(partial(snapshot_daily, root, records.database, verified=verified))
             tasks.start_soon(parts.trackers.poll_forever)
             tasks.start_soon(parts.landing_queue.work_forever)
             tasks.start_soon(Reminding(settings, records, scheduler).run)
@@ -85,3 +89,4 @@ async def _catch_up(records: Records) -> None:
         await trio.sleep(1)
         with suppress(Refusal):
             records.database.catch_up()
+        records.thread_files.catch_up()

@@ -1,33 +1,51 @@
-"""Takes the daily snapshot of the database."""
+"""Looks after the database while the supervisor serves: takes the daily snapshot, and stops at damage."""
 
 import logging
 import shutil
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 
 import trio
 
 from launcher.contract.refusal import Refusal
 from launcher.layout import DataRoot
+from launcher.records.database import Database
 from launcher.records.snapshots import Occasion, snapshots_of, take_snapshot
+from launcher.records.soundness import check_sound, remember_damage
 
 log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 600
 
 
-async def snapshot_daily(root: DataRoot) -> None:
+def shut_down_at_damage(root: DataRoot, database: Database, shut_down: Callable[[], None]) -> None:
+    """More writes would spread the damage, and no answer could be relied on."""
+
+    def found(refusal: Refusal) -> None:
+        log.error("%s", refusal)
+        remember_damage(root, refusal)
+        shut_down()
+
+    database.on_damage = found
+
+
+async def snapshot_daily(root: DataRoot, database: Database, *, verified: bool) -> None:
     """The age is read from the newest snapshot's name, so restarts and a machine's sleep do not put the next off."""
     while True:
         try:
-            await trio.to_thread.run_sync(_snapshot_if_due, root, abandon_on_cancel=True)
+            with database.noticing_damage():
+                await trio.to_thread.run_sync(_look, root, verified, abandon_on_cancel=True)
         except (Refusal, OSError) as error:
             log.warning("Could not take a snapshot of the database: %s", error)
+        verified = True
         await trio.sleep(LOOK_SECONDS)
 
 
-def _snapshot_if_due(root: DataRoot) -> None:
+def _look(root: DataRoot, verified: bool) -> None:
+    check_sound(root, every_page=not verified)
     now = datetime.now(UTC)
-    if any(now - timedelta(days=1) < each.at <= now for each in snapshots_of(root.database)):
+    daily = (each for each in snapshots_of(root.database) if each.occasion is Occasion.DAILY)
+    if any(now - timedelta(days=1) < each.at <= now for each in daily):
         return
     if shutil.disk_usage(root.path).free < 3 * root.database.stat().st_size:
         raise OSError("it would take too much of the disk's free space")

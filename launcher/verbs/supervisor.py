@@ -11,6 +11,7 @@ from launcher.contract import views
 from launcher.contract.params import Params, Word
 from launcher.contract.refusal import Code, Refusal
 from launcher.doctor.checks import Doctor
+from launcher.doctor.database import examine_database
 from launcher.records import Records
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
@@ -97,7 +98,8 @@ class SupervisorVerbs:
         """Starts a sandbox, and checks the config, the harnesses and the keys."""
         if self._settings.problem:
             raise self._settings.problem
-        return [check async for check in self._doctor(self._settings.current).examine()]
+        database = await examine_database(self._records.root, self._records)
+        return [*[check async for check in self._doctor(self._settings.current).examine()], database]
 
     @verb("supervisor.shutdown", Access.WRITE)
     async def shutdown(self, call: Call, params: Params) -> views.Supervisor:

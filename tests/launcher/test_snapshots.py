@@ -1,9 +1,13 @@
 import pytest
+import trio
 
 from launcher.contract.refusal import Refusal
+from launcher.layout import DataRoot
 from launcher.records.damage import format_of
 from launcher.records.database import MIGRATIONS, Database, rehearse_migration
 from launcher.records.snapshots import KEPT, Occasion, snapshots_of, take_snapshot
+from launcher.records.soundness import QUICK_BYTES, check_before_serving
+from launcher.supervisor.safekeeping import shut_down_at_damage, snapshot_daily
 
 
 def test_an_upgrade_is_rehearsed_fails_as_a_whole_and_leaves_one_snapshot(tmp_path):
@@ -40,3 +44,35 @@ def test_a_few_are_kept_and_a_damaged_database_pushes_none_out(tmp_path):
     with pytest.raises(Refusal, match=f"{path} is damaged"):
         take_snapshot(path, Occasion.DAILY)
     assert sorted((tmp_path / "snapshots").iterdir()) == kept
+
+
+def test_any_overwritten_page_is_found_and_a_large_database_is_read_at_the_start_only_after_damage(tmp_path):
+    root = DataRoot(tmp_path)
+    database = Database(root.database)
+    database.insert("check_results", fingerprint="long", ok=1, log="x" * 10_000)
+    database.rows("VACUUM")  # A free page holds nothing that could be damaged.
+    database.close()
+    sound = root.database.read_bytes()
+    for start in range(0, len(sound), 4096):
+        root.database.write_bytes(sound[:start] + b"\xa5" * 4096 + sound[start + 4096 :])
+        with pytest.raises(Refusal, match="mosaic repair"):
+            check_before_serving(root)
+
+    root.database.write_bytes(sound)
+    assert check_before_serving(root)
+    database = Database(root.database)
+    database.insert("check_results", fingerprint="large", ok=1, log="x" * QUICK_BYTES)
+    database.close()
+    root.database.write_bytes(root.database.read_bytes()[:-4000] + b"\xa5" * 4000)
+    assert not check_before_serving(root)
+    database = Database(root.database)
+    shut_down_at_damage(root, database, lambda: scope.cancel())
+
+    async def serve():
+        with scope:
+            await snapshot_daily(root, database, verified=False)
+
+    scope = trio.CancelScope()
+    trio.run(serve)
+    with pytest.raises(Refusal, match="mosaic repair"):
+        check_before_serving(root)
