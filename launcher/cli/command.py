@@ -80,7 +80,7 @@ def connect() -> Client:
 
 GROUPS = {
     "Get work done": ("init", "start", "send", "ls", "top", "attach", "inbox", "stop"),
-    "Settle what waits for you": ("needs", "answer", "allow", "deny"),
+    "Settle what waits for you": ("report", "needs", "answer", "allow", "deny"),
     "Review and take the work": ("diff", "undo", "fork", "pull", "sync", "rm"),
     "Run a team": ("task", "state", "launches", "budget", "mcp"),
     "Look after a thread": ("interrupt", "cancel", "resume", "set", "wait", "log", "turns", "events"),

@@ -27,6 +27,11 @@ class ProjectCalls(Calling):
         )
         return proposal
 
+    def report(self, *, since: str | None = None) -> views.Report:
+        """`since` is an RFC 3339 time. Without it the report covers the last 24 hours."""
+        report: views.Report = self.call("project.report", since=since)
+        return report
+
     def state(self) -> views.State:
         state: views.State = self.call("state")
         return state

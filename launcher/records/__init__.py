@@ -5,6 +5,7 @@ from launcher.records.checkpoints import Checkpoints
 from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
+from launcher.records.history import History
 from launcher.records.landings import Landings
 from launcher.records.messages import Messages
 from launcher.records.questions import Questions
@@ -40,6 +41,7 @@ class Records:
         self.wishes = Wishes(self.database)
         self.checkpoints = Checkpoints(self.database)
         self.runs = Runs(self.database)
+        self.history = History(self.database)
         self.spend = Spend(self.database)
         self.tasks = Tasks(self.database)
         self.landings = Landings(self.database, self.events)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from adapters.reports import Usage
+from adapters.request import now
 from launcher.contract import views
 from launcher.records.database import Database
 from launcher.records.sessions import Session
@@ -23,6 +24,8 @@ class Spend:
         """Count the input, output, cache-read and cache-write tokens for the session, and for the turn if any."""
         self._ensure_row(thread, session)
         self._add_to("session_spend", tokens, cost, "id = ?6", session.id)
+        if cost or any(tokens):
+            self._database.insert("charges", thread_id=thread.id, at=now(), cost=cost)
         if turn:
             self._add_to("turns", tokens, cost, "thread_id = ?6 AND number = ?7", turn.thread_id, turn.number)
 

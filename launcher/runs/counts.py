@@ -13,6 +13,8 @@ from launcher.config.settings import LiveSettings
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
+from launcher.contract.report import Count
+from launcher.contract.sums import total_count
 from launcher.records import Records
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
@@ -73,6 +75,11 @@ class Counts:
         if session.default and registry.load(self.next_adapter(thread)).transcripts is None:
             return count_of(count["count"] or 0, Reason.HARNESS_UNSUPPORTED, count["at"])
         return count
+
+    async def of_thread(self, thread: Thread) -> Count:
+        """The sum over all its sessions."""
+        counts = [await self.shown(thread, session) for session in self._records.sessions.of(thread)]
+        return total_count(counts) if counts else {"count": None, "known": False}  # It was removed meanwhile.
 
     def next_adapter(self, thread: Thread) -> str:
         """The adapter that the config now names for the thread's harness, and that its next run will use."""

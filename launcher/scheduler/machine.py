@@ -8,10 +8,12 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 import trio
 
+from adapters.request import now
 from launcher.config.settings import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
@@ -172,6 +174,9 @@ class ThreadMachine:
                     self._parts.slots.report(self._id, slot_use(self.state))
         finally:
             self._stepping = False
+        if (waits := self.state.phase is Phase.QUEUED) != (before is Phase.QUEUED):
+            records = self._parts.records
+            records.eventually(partial(records.history.note_slot_wait, self._id, waits, now()))
         self.changed.fire()
         if self.state.phase is not before or ending:
             self._parts.records.feed.publish(Moved(self._id))

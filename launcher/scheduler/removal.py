@@ -68,7 +68,9 @@ class Removal:
             if activity_when_checked not in (None, machine.activity):
                 raise Refusal(Code.THREAD_RUNNING, f"{thread.name} was used while its work was checked. Try again.")
             async with machine.halted(Ending(Cause.STOP)):
+                count = await self._counts.of_thread(thread)
                 with records.transaction():
+                    records.history.keep_count(thread.id, count)
                     current = records.threads.get(thread.id)
                     records.messages.fail_queued_requests(current, "the thread was removed")
                     records.messages.drop_unread(current)

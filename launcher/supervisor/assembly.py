@@ -21,6 +21,7 @@ from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
+from launcher.report.gathering import Reports
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
@@ -45,6 +46,7 @@ from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.questions import QuestionVerbs
+from launcher.verbs.report import ReportVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -172,6 +174,7 @@ def _thread_verbs(
         HostVerbs(settings, records, scheduler, shown),
         WorkVerbs(records, scheduler, mirrors),
         UndoVerbs(records, Undoing(root, services, scheduler, starting, mirrors, checkpointing), shown),
+        ReportVerbs(Reports(settings, records, scheduler, counts)),
         ToolCallVerbs(records, lifetime),
         WatchVerbs(records, scheduler, shown, lifetime),
         SandboxVerbs(records, scheduler),

@@ -20,6 +20,7 @@ log = logging.getLogger(__name__)
 
 async def sweep(records: Records, locks: WorkspaceLocks, counts: Counts) -> None:
     """Each runner saw its lifeline end and is stopping its harness, so it is given time before the kill."""
+    records.eventually(records.history.end_slot_waits)
     runs = records.runs.still_open()
     async with trio.open_nursery() as nursery:
         for process in (process for run in runs for process in run.processes):

@@ -1,0 +1,184 @@
+"""Lays a report out for a terminal, and as Markdown. Whatever an agent or a tracker wrote stays text in both."""
+
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from unicodedata import east_asian_width
+
+from launcher.cli.figures import age_text
+from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert
+from launcher.contract.report import Cost, Count, Report, SpanKind, Work
+from launcher.contract.views import Need
+
+Line = tuple[str, str | None]
+"""A line's text and its style."""
+
+MOST_UNTOUCHED = 20
+"""A tracker may have hundreds of open tasks that nobody has begun. A terminal shows only the first of them."""
+FEWEST_NEEDS = 3
+
+_HEADER = ("TASK", "STATUS", "COMMITS", "CHECK", "TRIES", "COST", "COMP")
+_WAITS: dict[SpanKind, str] = {
+    "provider": "providers",
+    "answer": "your answer",
+    "approval": "your approval",
+    "blocked": "a blocked branch",
+    "slot": "a slot",
+}
+_STYLES = {
+    **dict.fromkeys(("waiting", "ready"), DIM),
+    **dict.fromkeys(("asking", "to-approve", "blocked", "paused"), YELLOW),
+    **dict.fromkeys(("failed", "not-landed", "cut-off"), RED),
+}
+
+
+def as_text(report: Report, columns: int, rows: int) -> list[Line]:
+    """The needs get the rows that the rest leaves over, apart from one for the shell's prompt."""
+    heading: list[Line] = [(_clip(_heading(report), columns), BOLD), (_clip(_tally(report), columns), None), ("", None)]
+    totals = [(line, None) for text in _totals(report) for line in textwrap.wrap(text, columns)]
+    rest = [("", None), *_table(report, columns), ("", None), *totals]
+    room = rows - len(heading) - len(rest) - 3
+    return [*heading, *_needs(report["needs"], columns, max(FEWEST_NEEDS, room // 2)), *rest]
+
+
+def as_markdown(report: Report) -> str:
+    work = [*report["tasks"], *report["other"]]
+    needs = [
+        f"- {_escaped(need['thread'])} {_escaped(need['text'])}  \n  {_code(need['command'])}"
+        for need in report["needs"]
+    ]
+    header = ("Task", "Status", "Commits", "Check", "Tries", "Cost", "Compactions")
+    cells = [(_escaped(_name(row)), _status(row), _commit_list(row), *map(_escaped, _figures(row))) for row in work]
+    table = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells)]
+    sections = [
+        f"# {_escaped(_heading(report))}",
+        _tally(report),
+        "## Needs you",
+        "\n".join(needs) or "Nothing.",
+        "## Work",
+        "\n".join(table) if work else "None.",
+        "## Time and money",
+        *map(_escaped, _totals(report)),
+    ]
+    return "\n\n".join(sections)
+
+
+def _heading(report: Report) -> str:
+    since, until = (
+        f"{datetime.fromisoformat(at).astimezone():%a %d %b %H:%M}" for at in (report["since"], report["until"])
+    )
+    return f"{report['project']}, from {since} to {until}"
+
+
+def _tally(report: Report) -> str:
+    tasks = report["tasks"]
+    statuses = ", ".join(f"{count} {status}" for status, count in Counter(map(_status, tasks)).most_common())
+    return f"{len(tasks)} task{'s' * (len(tasks) != 1)}: {statuses}." if tasks else "No tasks."
+
+
+def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
+    """Each text is on one line after its thread's name, so that none can pass for a command. No command is cut."""
+    yield (f"Needs you ({len(needs)})" if needs else "Nothing needs you."), BOLD
+    for need in needs[:most]:
+        yield _clip(f"- {need['thread']} {need['text']}", columns), None
+        yield f"    {need['command']}", BOLD
+    if len(needs) > most:
+        yield f"And {len(needs) - most} more. `mosaic needs` has them all.", None
+
+
+def _table(report: Report, columns: int) -> Iterator[Line]:
+    hidden = [row["task"] for row in report["tasks"] if not row["threads"]][MOST_UNTOUCHED:]
+    work = [*(row for row in report["tasks"] if row["task"] not in hidden), *report["other"]]
+    if not work:
+        yield "No thread has worked in this time. `--since` looks further back.", None
+        return
+    cells = [_HEADER, *((_name(row), _status(row), _last_commit(row), *_figures(row)) for row in work)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][1:]
+    room = min(columns - sum(widths) - 2 * len(widths), max(_width(_clip(row[0], columns)) for row in cells))
+    for (name, *figures), style in zip(cells, [BOLD, *(_STYLES.get(row["status"]) for row in work)], strict=True):
+        first = _clip(name, room)
+        yield "  ".join([first + " " * (room - _width(first)), *map(str.ljust, figures, widths)]).rstrip(), style
+    if hidden:
+        yield f"And {len(hidden)} more that nobody has begun. `mosaic task list` has them all.", DIM
+
+
+def _totals(report: Report) -> list[str]:
+    seconds = {what: report["waited"][kind]["seconds"] for kind, what in _WAITS.items()}
+    waits = ", ".join(f"{age_text(length)} for {what}" for what, length in seconds.items() if length >= 1)
+    budgets = "".join(
+        f" {each['thread']} has used {_cost_against_budget(each['spent'], report['spent'])} "
+        f"of its budget of ${each['budget']:.2f}."
+        for each in report["budgets"]
+    )
+    spent = report["spent"]
+    total = "The spend is unknown." if spent["usd"] is None else f"Spent {_cost(spent)}."
+    return [f"Waited {waits}." if waits else "No time was lost to waiting.", total + budgets]
+
+
+def _cost_against_budget(usd: float, spent: Cost) -> str:
+    """What has no price does not count against a budget, so that figure is only as exact as the total."""
+    return _cost({"usd": usd if usd or spent["known"] else None, "known": spent["known"]})
+
+
+def _name(row: Work) -> str:
+    after = f" (after {', '.join(row['after'])})" if row["after"] else ""
+    return f"{row['task']}{after} {row['title']}" if row["task"] else row["title"]
+
+
+def _status(row: Work) -> str:
+    return row["status"].replace("-", " ")
+
+
+def _last_commit(row: Work) -> str:
+    commits = row["commits"]
+    return commits[-1]["id"][:7] + (f" +{len(commits) - 1}" if commits[1:] else "") if commits else "-"
+
+
+def _commit_list(row: Work) -> str:
+    return "; ".join(f"`{commit['id'][:7]}` {_escaped(commit['subject'])}" for commit in row["commits"]) or "-"
+
+
+def _figures(row: Work) -> tuple[str, ...]:
+    check = row["check"] or ("none" if row["commits"] else "-")
+    used = (_cost(row["cost"]), _count(row["compactions"])) if row["threads"] else ("-", "-")
+    return (check, str(row["attempts"] or "-"), *used)
+
+
+def _cost(cost: Cost) -> str:
+    usd = cost["usd"]
+    if usd is None or (usd < 0.005 and not cost["known"]):
+        return "?"
+    return "<$0.01" if 0 < usd < 0.005 else f"{'' if cost['known'] else '≥'}${usd:.2f}"
+
+
+def _count(count: Count) -> str:
+    return "?" if count["count"] is None else f"{'' if count['known'] else '≥'}{count['count']}"
+
+
+def _one_line(text: str) -> str:
+    return inert(" ".join(text.split()))
+
+
+def _width(text: str) -> int:
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def _clip(text: str, columns: int) -> str:
+    text = _one_line(text)[: columns + 1]
+    if _width(text) <= columns:
+        return text
+    while text and _width(text) >= columns:
+        text = text[:-1]
+    return f"{text}…"
+
+
+def _escaped(text: str) -> str:
+    """Escapes all that could begin markup, and the marks by which a bare address or an @name becomes a link."""
+    return re.sub(r"[\\`*_\[\]<>|&~#!$@]|:(?=\S)|(?<=www)\.", r"\\\g<0>", _one_line(text), flags=re.IGNORECASE)
+
+
+def _code(text: str) -> str:
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    return f"{fence} {_one_line(text)} {fence}" if "`" in text else f"`{_one_line(text)}`"

@@ -1,0 +1,119 @@
+"""The JSON of a project's report. Keys are only ever added."""
+
+from typing import Literal, TypedDict
+
+from launcher.contract.views import Need
+
+WorkStatus = Literal[
+    "waiting",
+    "ready",
+    "working",
+    "paused",
+    "asking",
+    "idle",
+    "cut-off",
+    "stopped",
+    "failed",
+    "landing",
+    "in-review",
+    "to-approve",
+    "blocked",
+    "sent-back",
+    "not-landed",
+    "done",
+    "closed",
+    "deleted",
+    "removed",
+]
+SpanKind = Literal["work", "provider", "answer", "owner", "slot", "queue", "check", "review", "approval", "blocked"]
+
+
+class Cost(TypedDict):
+    usd: float | None
+    """Unless it is known, this is a lower bound above zero or None. So 0 is always exact."""
+    known: bool
+
+
+class Count(TypedDict):
+    count: int | None
+    """As the `usd` of a cost."""
+    known: bool
+
+
+class LandedCommit(TypedDict):
+    id: str
+    subject: str
+    branch: str
+
+
+class Work(TypedDict):
+    """A task with all its threads and their reviewers, or one thread that has no task."""
+
+    task: str | None
+    title: str
+    status: WorkStatus
+    after: list[str]
+    """The tasks that it still waits for."""
+    threads: list[str]
+    commits: list[LandedCommit]
+    check: Literal["passed", "failed"] | None
+    attempts: int
+    cost: Cost
+    compactions: Count
+
+
+class Waited(TypedDict):
+    seconds: float
+    """The time in which at least one thread waited."""
+    threadSeconds: float
+    """The sum over the threads."""
+
+
+class Budget(TypedDict):
+    thread: str
+    budget: float
+    spent: float
+    """All that counts against it, whenever it was spent."""
+
+
+class Stretch(TypedDict):
+    thread: str
+    task: str | None
+    kind: SpanKind
+    began: str
+    ended: str | None
+
+
+class Landed(TypedDict):
+    thread: str
+    task: str | None
+    at: str
+    branch: str
+    commit: str | None
+
+
+class SpendPoint(TypedDict):
+    at: str
+    usd: float
+    """The known spend from the report's beginning up to that time."""
+
+
+class Timeline(TypedDict):
+    spans: list[Stretch]
+    landed: list[Landed]
+    spend: list[SpendPoint]
+    cut: bool
+    """Whether the oldest spans or landings were left out."""
+
+
+class Report(TypedDict):
+    project: str
+    since: str
+    until: str
+    needs: list[Need]
+    tasks: list[Work]
+    other: list[Work]
+    waited: dict[SpanKind, Waited]
+    spent: Cost
+    budgets: list[Budget]
+    timeline: Timeline

@@ -1,0 +1,115 @@
+"""Reads the records from which a project's report is made, and puts the report together."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from adapters.request import now
+from launcher.config.settings import LiveSettings
+from launcher.contract.outcomes import Outcome
+from launcher.contract.report import Cost, Landed, Report, WorkStatus
+from launcher.contract.sums import total_cost
+from launcher.records import Records
+from launcher.records.history import Member
+from launcher.records.landings import Landing, Stage
+from launcher.records.tasks import Task, TaskState
+from launcher.records.threads import Standing, Thread
+from launcher.report.timeline import clipped, time_waited, timeline
+from launcher.report.work import Effort
+from launcher.runs.counts import Counts
+from launcher.scheduler.budgets import exhausted
+from launcher.scheduler.continuing import failed_turn
+from launcher.scheduler.needs import all_needs
+from launcher.scheduler.scheduler import Scheduler
+
+
+class Reports:
+    def __init__(self, settings: LiveSettings, records: Records, scheduler: Scheduler, counts: Counts) -> None:
+        self._settings = settings
+        self._records = records
+        self._scheduler = scheduler
+        self._counts = counts
+
+    async def of(self, project: str, since: str) -> Report:
+        records = self._records
+        # The ledgers come first. Nothing after them waits, so the rest of the report shows one moment.
+        counts = {thread.id: await self._counts.of_thread(thread) for thread in records.threads.all(project)}
+        threads, until = records.threads.all(project), now()
+        doing = {thread.id: self._doing(thread) for thread in threads}
+        members, landings = self._members(project), records.landings.of_project(project)
+        efforts = self._efforts(project, members, landings)
+        rows = [effort.row(doing, counts) for effort in efforts if effort.is_news(since, doing)]
+        spans = clipped(records.history.spans(project, since), since)
+        charges = records.history.charges(project, since)
+        costs: list[Cost] = [{"usd": cost, "known": cost is not None} for _, cost in charges]
+        unmetered = [
+            member.cost
+            for member in members.values()
+            if (member.worked or "") >= since and not (member.cost["known"] or member.cost["usd"])
+        ]
+        return {
+            "project": project,
+            "since": since,
+            "until": until,
+            "needs": all_needs(records, self._settings.current.config, project),
+            "tasks": [row for row in rows if row["task"]],
+            "other": [row for row in rows if not row["task"]],
+            "waited": time_waited(spans, until),
+            "spent": total_cost([*costs, *unmetered]),
+            "budgets": [
+                {"thread": thread.name, "budget": thread.budget, "spent": round(records.spend.of_team(thread), 8)}
+                for thread in threads
+                if thread.budget is not None and any(thread.name in row["threads"] for row in rows)
+            ],
+            "timeline": timeline(spans, members, _landed(landings, since), charges, until),
+        }
+
+    def _members(self, project: str) -> dict[int, Member]:
+        """A reviewer has the task of the author whose change it reviews."""
+        members = {member.id: member for member in self._records.history.members(project)}
+        return {
+            number: replace(member, task=members[member.reviews].task) if member.reviews in members else member
+            for number, member in members.items()
+        }
+
+    def _efforts(self, project: str, members: Mapping[int, Member], landings: list[Landing]) -> list[Effort]:
+        """The tasks in their order, and then the threads that have none."""
+        by_task = {task.ref: Effort(task, self._waits_for(project, task)) for task in self._records.tasks.all(project)}
+        by_author: dict[int, Effort] = {}
+        for author in (member for member in members.values() if member.reviews not in members):
+            if author.task and author.task not in by_task:  # It was the task of an earlier tracker.
+                by_task[author.task] = Effort(Task(author.task, TaskState.DELETED, ""))
+            by_author[author.id] = by_task[author.task] if author.task else Effort()
+            by_author[author.id].authors.append(author)
+        for reviewer in members.values():
+            if reviewer.reviews in by_author:
+                by_author[reviewer.reviews].reviewers.append(reviewer)
+        for landing in landings:
+            if landing.thread_id in by_author:
+                by_author[landing.thread_id].landings.append(landing)
+        return [*by_task.values(), *(effort for effort in by_author.values() if not effort.task)]
+
+    def _waits_for(self, project: str, task: Task) -> list[str]:
+        return []
+
+    def _doing(self, thread: Thread) -> WorkStatus:
+        records = self._records
+        wait, failed = records.waits.of(thread.id), failed_turn(records, thread)
+        if not thread.active:
+            return "failed" if thread.standing is Standing.FAILED else "stopped"
+        if wait and wait.until:
+            return "paused"
+        if self._scheduler.status(thread).state == "busy":
+            return "working"
+        if records.questions.open(thread.id):
+            return "asking"
+        if records.messages.unread_count(thread.id):
+            return "paused" if exhausted(records, thread) else "working"
+        return "idle" if not failed else "cut-off" if failed.outcome is Outcome.CUT_OFF else "failed"
+
+
+def _landed(landings: list[Landing], since: str) -> list[Landed]:
+    return [
+        {"thread": each.thread, "task": each.task, "at": each.since, "branch": each.branch, "commit": each.merged}
+        for each in sorted(landings, key=lambda each: each.since)
+        if each.state is Stage.LANDED and each.since >= since
+    ]

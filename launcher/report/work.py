@@ -1,0 +1,88 @@
+"""Works out one row of the report: a task or a thread, with its status and its figures. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from launcher.contract.report import Count, LandedCommit, Work, WorkStatus
+from launcher.contract.sums import total_cost, total_count
+from launcher.records.history import Member
+from launcher.records.landings import Landing, Stage
+from launcher.records.tasks import Task, TaskState
+
+_OPEN_STAGES: dict[Stage, WorkStatus] = {
+    Stage.QUEUED: "landing",
+    Stage.CHECKING: "landing",
+    Stage.MOVING: "landing",
+    Stage.BLOCKED: "blocked",
+    Stage.RETURNED: "sent-back",
+    Stage.IN_REVIEW: "in-review",
+    Stage.NEEDS_APPROVAL: "to-approve",
+}
+_UNDER_WAY: tuple[WorkStatus, ...] = ("asking", "paused", "working")
+
+
+@dataclass
+class Effort:
+    """All that went into one task, or into one thread that has no task. Its lists are oldest first."""
+
+    task: Task | None = None
+    after: list[str] = field(default_factory=list)
+    authors: list[Member] = field(default_factory=list)
+    reviewers: list[Member] = field(default_factory=list)
+    landings: list[Landing] = field(default_factory=list)
+
+    @property
+    def members(self) -> list[Member]:
+        return [*self.authors, *self.reviewers]
+
+    def is_news(self, since: str, doing: Mapping[int, WorkStatus]) -> bool:
+        """Whether it is open or under way, or anything has happened to it since that time."""
+        return (
+            bool(self.task and self.task.state is TaskState.OPEN and not self._has_landed)
+            or any(landing.is_open or landing.since >= since for landing in self.landings)
+            or any((member.worked or "") >= since or doing.get(member.id) in _UNDER_WAY for member in self.members)
+        )
+
+    def row(self, doing: Mapping[int, WorkStatus], counts: Mapping[int, Count]) -> Work:
+        """`doing` and `counts` hold what is true now of each thread that still exists."""
+        checked = self.landings[-1].checked if self.landings else None
+        return {
+            "task": self.task.ref if self.task else None,
+            "title": self.task.title if self.task else f"{self.authors[0].name} ({self.authors[0].role})",
+            "status": self._status([doing[author.id] for author in self.authors if author.id in doing]),
+            "after": self.after,
+            "threads": [member.name for member in self.members],
+            "commits": [commit for landing in self.landings for commit in _landed_commits(landing)],
+            "check": None if checked is None else "passed" if checked else "failed",
+            "attempts": sum(landing.attempts for landing in self.landings),
+            "cost": total_cost([member.cost for member in self.members]),
+            "compactions": total_count([counts.get(member.id, member.last_count) for member in self.members]),
+        }
+
+    @property
+    def _has_landed(self) -> bool:
+        return any(landing.state is Stage.LANDED for landing in self.landings)
+
+    def _status(self, authors: Sequence[WorkStatus]) -> WorkStatus:
+        """Only a landing makes work done. A task that somebody has closed without one is merely closed."""
+        open_stages = [_OPEN_STAGES[landing.state] for landing in self.landings if landing.is_open]
+        under_way = [status for status in _UNDER_WAY if status in authors]
+        last = self.landings[-1].state if self.landings else None
+        if open_stages[-1:] == ["sent-back"] and under_way[:1] in (["asking"], ["paused"]):
+            return under_way[0]
+        if open_stages or under_way:
+            return open_stages[-1] if open_stages else under_way[0]
+        if last is Stage.FAILED and not (self.task and self.task.state is not TaskState.OPEN):
+            return "not-landed"
+        if self._has_landed and last is not Stage.FAILED:
+            return "done"
+        if self.task and self.task.state is not TaskState.OPEN:
+            return "closed" if self.task.state is TaskState.CLOSED else "deleted"
+        if authors:
+            return authors[-1]
+        return "removed" if not self.task else "waiting" if self.after else "ready"
+
+
+def _landed_commits(landing: Landing) -> list[LandedCommit]:
+    lines = (line.partition(" ") for line in landing.commits if landing.state is Stage.LANDED)
+    return [{"id": commit, "subject": subject, "branch": landing.branch} for commit, _, subject in lines]
