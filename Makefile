@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo install test test-vm lint bench chaos mutants reference environment harnesses system
+.PHONY: demo install test test-vm lint bench chaos night mutants reference environment harnesses system
 
 demo: environment
 	@$(BIN)/mosaic demo
@@ -28,6 +28,9 @@ bench: environment harnesses
 
 chaos: environment
 	$(BIN)/python -m tests.chaos
+
+night: environment harnesses
+	@$(BIN)/python -m tests.night
 
 mutants: environment
 	rm -rf mutants

@@ -24,12 +24,12 @@ MOSAIC = str(Path(sys.executable).with_name("mosaic"))
 KEY = "made-up-key-5f3a9c"
 
 
-def until(condition, seconds=30):
+def until(condition, seconds=30, pause=0.02):
     """The condition's first true value. For what no event announces."""
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)
+        time.sleep(pause)
     return value
 
 

@@ -73,7 +73,8 @@ class Reports:
 
     def _efforts(self, project: str, members: Mapping[int, Member], landings: list[Landing]) -> list[Effort]:
         """The tasks in their order, and then the threads that have none."""
-        by_task = {task.ref: Effort(task, self._waits_for(project, task)) for task in self._records.tasks.all(project)}
+        tasks = self._records.tasks
+        by_task = {task.ref: Effort(task, tasks.waits_for(project, task)) for task in tasks.all(project)}
         by_author: dict[int, Effort] = {}
         for author in (member for member in members.values() if member.reviews not in members):
             if author.task and author.task not in by_task:  # It was the task of an earlier tracker.
@@ -87,9 +88,6 @@ class Reports:
             if landing.thread_id in by_author:
                 by_author[landing.thread_id].landings.append(landing)
         return [*by_task.values(), *(effort for effort in by_author.values() if not effort.task)]
-
-    def _waits_for(self, project: str, task: Task) -> list[str]:
-        return []
 
     def _doing(self, thread: Thread) -> WorkStatus:
         records = self._records

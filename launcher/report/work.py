@@ -38,7 +38,7 @@ class Effort:
     def is_news(self, since: str, doing: Mapping[int, WorkStatus]) -> bool:
         """Whether it is open or under way, or anything has happened to it since that time."""
         return (
-            bool(self.task and self.task.state is TaskState.OPEN and not self._has_landed)
+            bool(self.task and (not self.task.is_done or (self.task.done or "") >= since))
             or any(landing.is_open or landing.since >= since for landing in self.landings)
             or any((member.worked or "") >= since or doing.get(member.id) in _UNDER_WAY for member in self.members)
         )
@@ -72,12 +72,12 @@ class Effort:
             return under_way[0]
         if open_stages or under_way:
             return open_stages[-1] if open_stages else under_way[0]
-        if last is Stage.FAILED and not (self.task and self.task.state is not TaskState.OPEN):
+        if self.task and self.task.is_done:
+            return "done" if self._has_landed else "deleted" if self.task.state is TaskState.DELETED else "closed"
+        if last is Stage.FAILED:
             return "not-landed"
-        if self._has_landed and last is not Stage.FAILED:
+        if last is Stage.LANDED and not self.task:
             return "done"
-        if self.task and self.task.state is not TaskState.OPEN:
-            return "closed" if self.task.state is TaskState.CLOSED else "deleted"
         if authors:
             return authors[-1]
         return "removed" if not self.task else "waiting" if self.after else "ready"
