@@ -43,5 +43,5 @@ class Records:
         self.runs = Runs(self.database)
         self.history = History(self.database)
         self.spend = Spend(self.database)
-        self.tasks = Tasks(self.database)
+        self.tasks = Tasks(self.database, self.events)
         self.landings = Landings(self.database, self.events)
