@@ -8,10 +8,14 @@ import sys
 import tempfile
 from pathlib import Path
 
+from launcher.cli.landing import landing_text
 from launcher.cli.output import BOLD, DIM, print_json, say
 from launcher.client import Client
 from launcher.client.autostart import start_supervisor
 from launcher.contract.refusal import Code, Refusal
+
+_CHECK = "! grep broken ./*.txt\n"
+_BACKLOG = "- T-1: Add login\n- T-2: Add search (after T-1)\n- T-3: Add export\n"
 
 
 class Stage:
@@ -50,8 +54,11 @@ def run_demo(as_json: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="mosaic-demo-") as temporary:
         folder = Path(temporary)
         config = folder / "config.json"
-        config.write_text(json.dumps({"dataRoot": "data", "defaults": {"harness": "stub"}}))
+        settings = {"dataRoot": "data", "defaults": {"harness": "stub"}, "projects": {"app": {"check": "sh check.sh"}}}
+        config.write_text(json.dumps(settings))
         (folder / "app").mkdir()
+        (folder / "app/check.sh").write_text(_CHECK)
+        (folder / "backlog.md").write_text(_BACKLOG)
         start_supervisor(str(config), str(folder / "data"), tied=True)[0].close()
         with Client(config) as client:
             try:
@@ -62,44 +69,42 @@ def run_demo(as_json: bool) -> None:
                 client.shutdown()
 
 
-def _launch(name: str, task: str, work: str) -> str:
-    commit = f"SH echo '{name} works' > {name}.txt && git add -A && git commit -qm 'Add {name}' && echo Committed."
-    return "TOOL launch " + json.dumps({"name": name, "role": "coder", "task": task, "message": work + commit})
+def _launch(name: str, task: str, text: str, first: str = "") -> str:
+    """The directive by which the stub PM launches a stub coder, with the directives for that coder."""
+    commit = f"SH echo '{text}' > {name}.txt && git add -A && git commit -qm 'Add {name}' && echo All tests pass."
+    return "TOOL launch " + json.dumps({"name": name, "role": "coder", "task": task, "message": first + commit})
+
+
+def _land(stage: Stage, client: Client, name: str) -> None:
+    """Does what a PM with a model does by itself: it waits for the coder's answer, and queues the work."""
+    answer = client.wait(next(client.log(name))["id"])["text"].splitlines()[-1]
+    client.ask("pm", "TOOL land " + json.dumps({"thread": name}))
+    landing = client.thread(name)["landing"]
+    assert landing
+    outcome = landing_text(client.wait_for_landing(landing["id"])).partition("\n")[0]
+    stage.tell(f'{name} answers "{answer}" The PM queues its work.\n# {outcome}')
 
 
 def _play(stage: Stage, client: Client) -> None:
-    stage.tell("A repository and two tasks. The agents are stubs, which obey directives. Their sandboxes are real.")
+    stage.tell("No model is called here. The agents are the stub, which obeys directives that this demo writes.")
+    stage.tell("The sandboxes, the checks and the commits are real. First a repository, whose check is check.sh.")
     stage.run("git", "init", "--quiet", "--initial-branch", "main")
-    stage.run("git", "commit", "--quiet", "--allow-empty", "--message", "Begin")
-    stage.run("mosaic", "task", "add", "T-1", "Add login")
-    stage.run("mosaic", "task", "add", "T-2", "Add search")
+    stage.run("git", "add", "check.sh")
+    stage.run("git", "commit", "--quiet", "--message", "Begin")
+    stage.run("mosaic", "init", "--yes", "--project", "app")
 
-    stage.tell("A PM launches a coder for each, on a clone of its own.")
-    orders = "\n".join([_launch("login", "T-1", ""), _launch("search", "T-2", "COMPACT\n")])
-    stage.run(
-        "mosaic",
-        "start",
-        "pm",
-        "--role",
-        "pm",
-        "--no-wait",
-        "-m",
-        orders,
-        shown="start pm --role pm --no-wait -m 'TOOL launch ...'",
-    )
+    stage.tell("The evening: a backlog, and one `start`. The PM launches a coder for each task that is ready.")
+    stage.run("mosaic", "task", "add", "--from", "../backlog.md")
+    orders = "\n".join([_launch("login", "T-1", "works"), _launch("export", "T-3", "is broken")])
+    start = ("start", "pm", "--role", "pm", "--no-wait", "-m")
+    stage.run("mosaic", *start, orders, shown=shlex.join([*start, "TOOL launch ..."]))
     client.wait(next(client.log("pm"))["id"])
-    for request in [row for row in client.log("pm") if row["from"] == "pm" and row["class"] == "REQUEST"]:
-        stage.tell(f"The PM hears from {request['to']}: {' '.join(client.wait(request['id'])['text'].split())}")
+    _land(stage, client, "login")
+    stage.tell("That frees T-2, so the PM launches a coder for it.")
+    client.ask("pm", _launch("search", "T-2", "works", first="COMPACT\n"))
+    _land(stage, client, "search")
+    _land(stage, client, "export")
 
-    stage.tell("A coder that is stopped wakes with its next message, with its work and its memory.")
-    stage.run("mosaic", "stop", "search")
-    stage.run("mosaic", "send", "search", "SH git log --oneline")
-
-    stage.tell("You review the work, and take it.")
-    stage.run("mosaic", "diff", "login")
-    for name in ("login", "search"):
-        stage.run("mosaic", "pull", name)
-    stage.run("git", "--no-pager", "log", "--oneline", "--graph", "--decorate", "--all")
-
-    stage.tell("One of them compacted its memory. That was counted, in a ledger that no agent can reach.")
-    stage.run("mosaic", "ls")
+    stage.tell("The morning. Only checked commits are on main. The stub reports no cost, so that is unknown.")
+    stage.run("git", "--no-pager", "log", "--oneline", "--decorate")
+    stage.run("mosaic", "report")

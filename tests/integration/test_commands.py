@@ -167,7 +167,8 @@ def test_rm_deletes_what_is_private_and_nothing_else(mosaic, repo):
 
 def test_the_demo_leaves_nothing_behind(mosaic):
     threads = mosaic("demo", env=mosaic.environment | {"TMPDIR": str(mosaic.cwd)})
-    assert [thread["compactions"]["count"] for thread in threads] == [0, 0, 1]
+    assert [thread["compactions"]["count"] for thread in threads] == [0, 0, 0, 1]
+    assert [thread["landing"]["state"] for thread in threads[1:]] == ["landed", "failed", "landed"]
     assert os.listdir(mosaic.cwd) == []
     assert subprocess.run(["pgrep", "-f", str(mosaic.cwd)]).returncode == 1
 

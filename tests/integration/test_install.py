@@ -47,7 +47,7 @@ def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path, form):
     program = install(tmp_path, form)
     demo = subprocess.run([program, "demo"], env=mosaic.environment, cwd="/", capture_output=True, text=True)
     assert demo.returncode == 0, demo.stderr
-    assert "(mosaic/search) Add search" in demo.stdout
+    assert "(HEAD -> main) Add search" in demo.stdout and "3 tasks: 2 done, 1 not landed." in demo.stdout
 
 
 def test_a_short_day_on_the_python_of_conda_forge(mosaic, tmp_path, repo):
