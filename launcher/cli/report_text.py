@@ -89,7 +89,7 @@ def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
 
 
 def _table(report: Report, columns: int) -> Iterator[Line]:
-    hidden = [row["task"] for row in report["tasks"] if not row["threads"]][MOST_UNTOUCHED:]
+    hidden = set([row["task"] for row in report["tasks"] if not row["threads"]][MOST_UNTOUCHED:])
     work = [*(row for row in report["tasks"] if row["task"] not in hidden), *report["other"]]
     if not work:
         yield "No thread has worked in this time. `--since` looks further back.", None

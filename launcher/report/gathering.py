@@ -37,7 +37,10 @@ class Reports:
         doing = {thread.id: self._doing(thread) for thread in threads}
         members, landings = self._members(project), records.landings.of_project(project)
         efforts = self._efforts(project, members, landings)
-        rows = [effort.row(doing, counts) for effort in efforts if effort.is_news(since, doing)]
+        news = [effort for effort in efforts if effort.is_news(since, doing)]
+        rows = [effort.row(doing, counts) for effort in news]
+        shown = {member.id for effort in news for member in effort.members}
+        payers = shown | {thread.owner_id for thread in threads if thread.id in shown}
         spans = clipped(records.history.spans(project, since), since)
         charges = records.history.charges(project, since)
         costs: list[Cost] = [{"usd": cost, "known": cost is not None} for _, cost in charges]
@@ -58,7 +61,7 @@ class Reports:
             "budgets": [
                 {"thread": thread.name, "budget": thread.budget, "spent": round(records.spend.of_team(thread), 8)}
                 for thread in threads
-                if thread.budget is not None and any(thread.name in row["threads"] for row in rows)
+                if thread.budget is not None and thread.id in payers
             ],
             "timeline": timeline(spans, members, _landed(landings, since), charges, until),
         }
