@@ -32,9 +32,18 @@ class WorkCalls(Calling):
         fork: views.Thread = self.call("thread.fork", listener, thread=thread, name=name, at=at, model=model)
         return fork
 
+    def check(self, thread: str, *, again: bool = False, listener: Listener | None = None) -> views.Checked:
+        check: views.Checked = self.call("thread.check", listener, thread=thread, again=again)
+        return check
+
     def sync(self, thread: str) -> views.Synced:
         synced: views.Synced = self.call("thread.sync", thread=thread)
         return synced
+
+    def pull_request(self, thread: str, *, listener: Listener | None = None) -> views.PullRequest:
+        """Push the thread's commits, and open or update their pull request on the project's tracker."""
+        made: views.PullRequest = self.call("thread.pull_request", listener, thread=thread)
+        return made
 
     def pull(self, thread: str, *, cwd: str | None = None) -> views.Pulled:
         pulled: views.Pulled = self.call("thread.pull", thread=thread, cwd=cwd)

@@ -56,6 +56,11 @@ class Diff(OnThread, frozen=True):
     stat: bool = False
 
 
+class Check(Params, frozen=True):
+    thread: Annotated[str | None, Meta(description="A thread of yours. Leave it out for your own commit")] = None
+    again: Annotated[bool, Meta(description="Run it even if the result for these files is known")] = False
+
+
 class Ask(Params, frozen=True):
     question: Annotated[str, Meta(max_length=10_000, description="With all that is needed to answer it")]
     options: Annotated[
@@ -66,6 +71,14 @@ class Ask(Params, frozen=True):
 class Answer(OnThread, frozen=True):
     text: str
     question: Annotated[Id | None, Meta(description="Leave it out unless the thread has several open")] = None
+
+
+VERDICT_CHARACTERS = 50_000
+
+
+class Verdict(Params, frozen=True):
+    approve: bool
+    text: Annotated[str, Meta(max_length=VERDICT_CHARACTERS, description="Why. If you reject it, what to change")]
 
 
 class OnTask(Params, frozen=True):
@@ -114,6 +127,22 @@ DIFF = Tool(
     "The commits of a thread of yours with their changes, and apart from them its uncommitted work. A long diff is "
     "cut short; `stat` gives only the files and sizes.",
 )
+CHECK = Tool(
+    "check",
+    Check,
+    "Runs the project's check on a fresh checkout of a thread's last commit, and returns `ok` and the end of the log "
+    "when it is over. Uncommitted work is not part of it.",
+    changes=True,
+)
+LAND = Tool(
+    "land",
+    OnThread,
+    "Queues the commits of a thread of yours for the project's branch, and returns at once. They land only if the "
+    "project's check passes on the merged result. A conflict or a red check goes back to that thread by itself. "
+    "The outcome reaches you later, as a message, and `threads` shows it.",
+    changes=True,
+)
+VERDICT = Tool("verdict", Verdict, "Approves or rejects the change that Mosaic asked you to review.", changes=True)
 SESSIONS = Tool(
     "sessions", OnThread, "A thread's sessions, oldest first, with how often the memory of each was compacted."
 )
@@ -163,7 +192,8 @@ CLOSE_TASK = Tool(
 BY_NAME = {
     tool.name: tool
     for tool in (
-        *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, SESSIONS, HANDOFF, SYNC),
+        *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, CHECK, SESSIONS, HANDOFF, SYNC),
         *(ASK, ANSWER, LIST_TASKS, GET_TASK, ADD_TASK, CLOSE_TASK),
+        *(LAND, VERDICT),
     )
 }

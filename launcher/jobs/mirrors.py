@@ -18,6 +18,7 @@ from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
 from launcher.workspaces import review, snapshots
 from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, present_source, repository_around
+from launcher.workspaces.forge_remote import Remote
 from launcher.workspaces.git import Git
 from launcher.workspaces.git_locks import unlock_mirror
 from launcher.workspaces.lfs import InSandbox
@@ -75,7 +76,7 @@ class Mirrors:
 
     async def free_space(self, thread: Thread) -> None:
         """Delete the objects of pruned checkpoints. Other jobs go on beside it."""
-        with self._opened(thread) as (mirror, _):
+        with self.opened(thread) as (mirror, _):
             await snapshots.free_space(mirror.git)
 
     async def pull(self, thread: Thread, cwd: str | None) -> views.Pulled:
@@ -95,30 +96,46 @@ class Mirrors:
 
         return await self.job("pull", thread, work, cwd)
 
-    async def push(self, thread: Thread) -> views.Pulled:
+    async def push(self, thread: Thread, remote: Remote | None = None) -> views.Pulled:
+        """Without `remote`, to the thread's source."""
+
         async def work() -> views.Pulled:
             async with self._up_to_date(thread) as (mirror, found):
-                if is_local(mirror.source):
+                if is_local(mirror.source) and not remote:
                     raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
                 pointers = await mirror.take_in_lfs(found, self._inspection(thread))
-            with self._opened(thread):  # The remote may be silent, so other jobs go on beside this part.
-                return await review.push(mirror, found, branch_of(thread.name), pointers)
+            with self.opened(thread):  # The remote may be silent, so other jobs go on beside this part.
+                return await review.push(mirror, found, branch_of(thread.name), pointers, remote)
 
-        return await self.job("push", thread, work)
+        return await self.job("push", thread, work, remote and remote.url)
 
     async def tip(self, thread: Thread, owner: int | None = None) -> str | None:
         """Take the thread's commits into its mirror, and return the last one."""
 
         async def work() -> str | None:
             async with self.exclusive(thread) as mirror:
-                found = await self._take_in(thread, mirror, files=False)
-                if found.remembered:  # Another thread must not take old commits for this one's present work.
-                    problem = f"{thread.name} has deleted its .git. `mosaic pull` gives the commits that were saved."
-                    raise Refusal(Code.GIT_FAILED, problem)
-                await mirror.take_in_lfs(found, self._inspection(thread))
-                return found.tip
+                return (await self._take_in_whole_commits(thread, mirror, files=False)).tip
 
         return await self.job("export", thread, work, owner=owner)
+
+    async def tip_and_uncommitted(self, thread: Thread, owner: int | None = None) -> tuple[str | None, list[str]]:
+        """As `tip`, with the files whose changes are in no commit."""
+
+        async def work() -> tuple[str | None, list[str]]:
+            async with self.exclusive(thread) as mirror:
+                found = await self._take_in_whole_commits(thread, mirror, files=True)
+                return found.tip, await mirror.uncommitted(found)
+
+        return await self.job("export", thread, work, "with files", owner=owner)
+
+    async def _take_in_whole_commits(self, thread: Thread, mirror: Mirror, *, files: bool) -> Work:
+        """With their LFS objects, so that they can be checked out elsewhere."""
+        found = await self._take_in(thread, mirror, files=files)
+        if found.remembered:  # Old commits must not be taken for the thread's present work.
+            problem = f"{thread.name} has deleted its .git. `mosaic pull` gives the commits that were saved."
+            raise Refusal(Code.GIT_FAILED, problem)
+        await mirror.take_in_lfs(found, self._inspection(thread))
+        return found
 
     async def is_merged(self, thread: Thread) -> bool:
         """Whether the source's branch has all that the thread holds."""
@@ -137,7 +154,7 @@ class Mirrors:
         """What would be lost with the thread's clone, in words, or None if nothing would."""
 
         async def work() -> str | None:
-            with self._opened(thread) as (mirror, _):
+            with self.opened(thread) as (mirror, _):
                 if await mirror.git.commit(PUSHED):  # The branch that it was pushed to may be gone.
                     with suppress(Refusal):
                         await self.fetch(thread)
@@ -154,7 +171,7 @@ class Mirrors:
         """Bring the source's branches into the mirror. Other jobs go on beside it, so a silent remote holds none up."""
 
         async def work() -> None:
-            with self._opened(thread) as (mirror, _):
+            with self.opened(thread) as (mirror, _):
                 await mirror.refresh()
 
         await self._jobs.run(
@@ -171,7 +188,7 @@ class Mirrors:
     @asynccontextmanager
     async def exclusive(self, thread: Thread) -> AsyncIterator[Mirror]:
         """The mirror, for one job at a time."""
-        with self._opened(thread) as (mirror, lock):
+        with self.opened(thread) as (mirror, lock):
             async with lock:
                 yield mirror
 
@@ -185,7 +202,8 @@ class Mirrors:
             yield mirror, await self._take_in(thread, mirror)
 
     @contextmanager
-    def _opened(self, thread: Thread) -> Iterator[tuple[Mirror, trio.Lock]]:
+    def opened(self, thread: Thread) -> Iterator[tuple[Mirror, trio.Lock]]:
+        """The mirror, beside other jobs, and the lock that `exclusive` takes."""
         if thread.source is None or not thread.private:
             raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
         use = self._in_use.setdefault(thread.id, _InUse())

@@ -2,6 +2,7 @@
 
 from launcher.layout import DataRoot
 from launcher.records.checkpoints import Checkpoints
+from launcher.records.checks import CheckResults
 from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
@@ -9,6 +10,7 @@ from launcher.records.history import History
 from launcher.records.landings import Landings
 from launcher.records.messages import Messages
 from launcher.records.questions import Questions
+from launcher.records.reminders import Reminders
 from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
@@ -40,8 +42,10 @@ class Records:
         self.questions = Questions(self.database, self.messages)
         self.wishes = Wishes(self.database)
         self.checkpoints = Checkpoints(self.database)
+        self.checks = CheckResults(self.database, self.events)
         self.runs = Runs(self.database)
         self.history = History(self.database)
         self.spend = Spend(self.database)
+        self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)
         self.landings = Landings(self.database, self.events)

@@ -27,6 +27,9 @@ TIP = "refs/mosaic/tip"
 _REPOSITORY = "main-repository"
 """In the mirror of a linked worktree: a file with the path of the repository that the worktree belongs to."""
 
+_BEGAN_ON = "mosaic.beganOn"
+"""In the mirror's config, where its HEAD does not tell: the branch that the clone began on, or empty for none."""
+
 _URL = re.compile(r"[a-z][a-z0-9+.-]*://|[^/:]+:")
 
 
@@ -92,6 +95,16 @@ class Beginning:
     """Another thread's, whose tip to take."""
     snapshot: str | None = None
     """The ref of a checkpoint in that mirror, whose HEAD to take instead."""
+    beside: tuple[Path, str, str] | None = None
+    """Another thread's mirror, a commit there and that thread's name. The clone gets it as `threads/NAME`."""
+
+
+async def began_on(mirror: Git) -> str | None:
+    """The branch that the clone began on, directly or by way of another thread."""
+    if (recorded := await mirror.maybe("config", _BEGAN_ON)) is not None:
+        return recorded or None
+    head = await mirror.maybe("symbolic-ref", "--quiet", "HEAD")
+    return head and head.removeprefix("refs/heads/")
 
 
 async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial: bool) -> str | None:
@@ -104,6 +117,8 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
         ]
         if found and found[0] == named[0]:
             await mirror("symbolic-ref", "HEAD", found[0])
+        else:
+            await mirror("config", _BEGAN_ON, "")
         if not found and beginning.any_revision:
             asked = mirror.personal().at(Path(source)) if is_local(source) else mirror
             found = [*filter(None, [await asked.commit(ref)])]
@@ -114,6 +129,10 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
                 f"{ref[:80]!r} is no thread of this project, and no branch or tag of {without_credentials(source)}."
             )
             raise Refusal(Code.NOT_FOUND, problem)
+    elif beginning.mirror:
+        await mirror("config", _BEGAN_ON, await began_on(mirror.at(beginning.mirror)) or "")
+    elif is_local(source) and not await mirror.personal().at(Path(source)).maybe("symbolic-ref", "--quiet", "HEAD"):
+        await mirror("config", _BEGAN_ON, "")  # `git clone` takes a detached HEAD for any branch at the same commit.
     if base:
         await mirror("update-ref", BASE, base)
     if beginning.mirror and (snapshot := beginning.snapshot):
@@ -155,6 +174,11 @@ async def make_clone(
         if await list_refs(mirror, "refs/heads"):
             yield "The source's HEAD names no commit, so the clone has no files. Choose a branch with --from."
 
+    if beginning.beside:
+        other, commit, name = beginning.beside
+        held = [f"^{start}"] if start else []
+        await copy_objects(git.at(other), clone, [commit, *held], partial=original.is_partial)
+        await set_refs(clone, {f"refs/remotes/threads/{name}": commit})
     if not is_local(source) and given.has_git_lfs and await uses_lfs(clone):
         try:
             await lfs.transfer(mirror, source, "fetch", "origin", START)

@@ -19,6 +19,12 @@ from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs
 
 PULLED = "refs/mosaic/pulled"
 PUSHED = "refs/mosaic/pushed"
+MERGED = "refs/mosaic/merged"
+"""The commit that was last made to put the thread's work on a branch."""
+LANDED = "refs/mosaic/landed"
+"""The thread's tip when it last landed."""
+QUEUED = "refs/queued"
+"""Under this, each commit that was queued to land."""
 FORMER = "refs/mosaic/former"
 """The last tip before the agent began a history that has nothing in common with the clone's."""
 PULLED_INTO = "mosaic.pulledInto"
@@ -145,7 +151,7 @@ class Mirror:
             return int(await self.git("rev-list", "--count", *heads, "--not", "--branches", "--tags", *kept, *more))
 
         if lost := await count():  # A squash or a rebase keeps the changes, though not the commits.
-            for commit in dict.fromkeys([work.tip, await self.git.commit(PULLED)]):
+            for commit in dict.fromkeys([work.tip, await self.git.commit(LANDED), await self.git.commit(PULLED)]):
                 if commit and await self._has_landed(commit):
                     return await count(commit)
         return lost
@@ -172,6 +178,14 @@ class Mirror:
             return False
         return await self._has_landed(work.tip)
 
+    async def held_by(self, branch: str, commits: list[str]) -> set[str]:
+        """Those of the commits that the source's branch had when it was last fetched."""
+        if not (commits and (tip := await self.git.commit(f"refs/heads/{branch}"))):
+            return set()
+        found = await self.git("cat-file", "--batch-check", stdin="\n".join(commits).encode())
+        known = {line.split()[0] for line in found.split("\n") if not line.endswith("missing")}
+        return known - {*(await self.git("rev-list", "--stdin", stdin="\n".join([f"^{tip}", *known]).encode())).split()}
+
     async def destinations(self) -> list[str]:
         """The branches that the work may be merged into: the one that it began on, and the trunk.
 
@@ -189,6 +203,9 @@ class Mirror:
         ]
 
     async def _has_landed(self, tip: str) -> bool:
+        merged = await self.git.commit(MERGED) if await list_refs(self.git, "--contains", tip, LANDED) else None
+        if merged and await list_refs(self.git, "--contains", merged, "refs/heads"):
+            return True
         if not (branches := await self.destinations()):
             return False
         if await list_refs(self.git, "--contains", tip, *branches):

@@ -15,6 +15,7 @@ from textual.message import Message
 from textual.widgets import DataTable, Footer, RichLog, Static
 
 from launcher.cli.conversation import Conversation, plain
+from launcher.cli.landing import landing_text
 from launcher.cli.output import inert
 from launcher.cli.top import dialogs, needs, rows
 from launcher.cli.undo import undone_text
@@ -50,7 +51,9 @@ class Top(App[Refusal]):
         ("c", "clear", "Clear"),
         ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
+        Binding("k", "check", "Check", show=False),
         Binding("l", "launches", "Launches", show=False),  # The summary shows this key. The footer is full.
+        Binding("g", "land", "Land", show=False),  # The summary shows this key too.
         ("q", "quit", "Quit"),
     ]
 
@@ -66,6 +69,8 @@ class Top(App[Refusal]):
         self._conversation = Conversation("")
         self._overview: Client | None = None
         self._following: Client | None = None
+        self._checking: set[Client] = set()
+        """These are hung up at the end, because the app cannot quit while one waits."""
         self.table: DataTable[Text] = DataTable(cursor_type="row", cursor_foreground_priority="renderable")
         self.pane = RichLog(wrap=True, max_lines=2000, min_width=20)
         self.summary, self.details, self.writing = (Static(id=name) for name in ("summary", "details", "writing"))
@@ -81,7 +86,7 @@ class Top(App[Refusal]):
         self.set_interval(2, self._measure)
 
     def on_unmount(self) -> None:
-        for client in filter(None, (self._overview, self._following)):
+        for client in filter(None, (self._overview, self._following, *self._checking)):
             client.abandon()
 
     def on_resize(self) -> None:
@@ -141,6 +146,13 @@ class Top(App[Refusal]):
 
         self._ask("Undo the last turn of {}? Type yes", undo)
 
+    def action_land(self) -> None:
+        def land(client: Client, name: str, text: str) -> None:
+            if text == "yes":
+                client.land(name, lambda _, note: self.notify(inert(note["text"]), markup=False))
+
+        self._ask("Land the commits of {}? Type yes", land)
+
     def action_interrupt(self) -> None:
         self._act(self.selected, Client.interrupt)
 
@@ -156,6 +168,20 @@ class Top(App[Refusal]):
             self.call_later(self.push_screen, dialogs.Diff(diff))
 
         self._act(self.selected, show)
+
+    def action_check(self) -> None:
+        def check(client: Client, name: str) -> None:
+            self.notify(f"Checking the last commit of {name}.")
+            self._checking.add(client)
+            try:
+                found = client.check(name)
+            finally:
+                self._checking.remove(client)
+            end = "" if found["ok"] else "\n" + "\n".join(found["log"].split("\n")[-5:])[-500:]
+            text = f"The check of {name} {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.{end}"
+            self.notify(inert(text), severity="information" if found["ok"] else "error", timeout=20, markup=False)
+
+        self._act(self.selected, check)
 
     def action_launches(self) -> None:
         def switch(client: Client, name: str) -> None:
@@ -231,8 +257,9 @@ class Top(App[Refusal]):
             else (" Launches allowed (l) ", "green")
         )
         busy, unread = sum(t["state"] == "busy" for t in threads), sum(t["unread"] for t in threads)
+        landing = sum(map(rows.is_landing, threads))
         cost = sum(t["usage"]["cost"] or 0 for t in threads if t["usage"])
-        totals = f" {len(threads)} threads, {busy} busy, {unread} unread, ${cost:.2f}"
+        totals = f" {len(threads)} threads, {busy} busy, {unread} unread, {landing} landing (g), ${cost:.2f}"
         self.summary.update(Text.assemble(switch, totals, plain(rows.waits_text(threads), "bold yellow")))
         if not (thread := self.threads.get(self.selected or "")):
             return self.details.update(" No threads. Start one with `mosaic start NAME`.")
@@ -248,5 +275,6 @@ class Top(App[Refusal]):
             budget,
             thread["compactions"]["reason"],
             thread["why"],
+            thread["landing"] and landing_text(thread["landing"]).partition("\n")[0].partition(" ")[2],
         ]
         return self.details.update(plain(f" {thread['name']}: {', '.join(filter(None, facts))}"))

@@ -12,8 +12,12 @@ SHOWN = 3
 HINTS = {
     "question": "Type your answer",
     "host": "Type yes to allow it and go on, team for its whole team, or no",
+    "stalled": "Type a message for it, yes to tell it to go on, or no to stop it",
     "budget": "Type the new budget, in dollars",
     "failed": "Type yes to resume it",
+    "approval": "Type yes to let it land, or what the author has to change",
+    "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
+    "failed-landing": "Type yes to try again, or no to leave it",
 }
 
 
@@ -43,9 +47,21 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
         case "host", "no":
             client.deny(thread, str(need["host"]))
+        case "stalled", "no":
+            client.stop(thread)
+        case "stalled", _ if word:
+            client.send(thread, "Go on with the tasks that are ready." if word == "yes" else typed)
         case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
             client.set_budget(thread, float(word.removeprefix("$")))
         case "failed", "yes":
             client.resume(thread)
+        case "approval", "yes":
+            client.approve(thread)
+        case "approval", _ if word not in ("no", "y", "n"):
+            client.reject(thread, typed)
+        case "failed-landing", "yes":
+            client.land(thread)
+        case "failed-landing" | "blocked-landing", "no":
+            client.withdraw(thread)
         case _:
             raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {HINTS[need['kind']]}.")
