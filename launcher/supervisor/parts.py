@@ -23,7 +23,6 @@ from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.report.gathering import Reports
-from launcher.verbs.report import ReportVerbs
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
@@ -48,6 +47,7 @@ from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
+from launcher.verbs.report import ReportVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -116,7 +116,7 @@ class Parts:
                 PullRequestVerbs(settings, records, mirrors, checks, keys),
                 UndoVerbs(records, undoing, shown),
                 ReportVerbs(Reports(settings, records, scheduler, self.counts)),
-            ToolCallVerbs(records, lifetime),
+                ToolCallVerbs(records, lifetime),
                 WatchVerbs(records, scheduler, shown, lifetime),
                 SandboxVerbs(records, scheduler),
                 MessageVerbs(records, scheduler, lifetime),
