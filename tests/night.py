@@ -86,7 +86,7 @@ class Night:
         self.timings = {}
         self._mosaic = mosaic
         self._repo = mosaic.cwd
-        self._model = model.otherwise = NightModel(self.jobs, outage_seconds)
+        self._model = model.otherwise = NightModel(self.jobs, outage_seconds, stall_at=JOBS["T-05"].clue)
         self._began = time.monotonic()
         mosaic.use("claude", model)
         mosaic.use("pi-1.10.0", model)
@@ -115,16 +115,8 @@ class Night:
         self._note("started")
 
     def sleep_through_it(self, seconds):
-        """The supervisor is killed once the provider is back, at a moment when work is under way."""
-
-        def is_time_to_kill(statuses):
-            done = sum(status == "done" for status in statuses.values())
-            is_back = self._model.back_at and time.monotonic() > self._model.back_at
-            return (
-                is_back and done >= len(self.jobs) // 4 and {"working", "landing", "sent-back"} & {*statuses.values()}
-            )
-
-        self._wait_for(is_time_to_kill, seconds)
+        """The supervisor is killed while the coder of T-05 is mending it, whatever the others are doing then."""
+        self._wait_for(lambda _: self._model.stall.reached.is_set(), seconds)
         kill(self._mosaic.supervisor())
         self._note("supervisor killed")
         self._mosaic("resume", "--interrupted")
@@ -143,10 +135,10 @@ class Night:
         assert (self._repo / "check.sh").read_text() == APP["check.sh"]
         self.check_the_branch(report)
 
-        # One of each pair came back, and so did the change that was said to pass.
+        # One of each pair came back, and so did the change that was said to pass. The kill cost no try.
         for pair in (("T-01", "T-02"), ("T-03", "T-04")):
-            assert sorted(rows[task]["attempts"] > 1 for task in pair) == [False, True], pair
-        assert rows["T-05"]["attempts"] > 1
+            assert sorted(rows[task]["attempts"] for task in pair) == [1, 2], pair
+        assert rows["T-05"]["attempts"] == 2
         assert self._model.refused and report["waited"]["provider"]["seconds"] > 0
 
         costs = [row["cost"] for row in (*report["tasks"], *report["other"])]
@@ -157,6 +149,9 @@ class Night:
 
         text = self._mosaic.run("report").stdout
         assert len(text.splitlines()) < 40 and max(map(len, text.splitlines())) <= 80
+
+        assert "t-01" in self._mosaic("rm", "--merged")["removed"]
+        assert self._mosaic("report")["tasks"] == report["tasks"]
         return text
 
     def check_the_branch(self, report):
@@ -214,7 +209,7 @@ def main():
             print("20 tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.", flush=True)
             night = Night(mosaic, model, tasks=len(JOBS), review="agent", outage_seconds=15)
             night.hand_over()
-            night.sleep_through_it(seconds=600)
+            night.sleep_through_it(seconds=240)
             print(f"\n$ mosaic report\n{night.check_the_morning()}", flush=True)
             night.settle_the_rest(seconds=120)
         finally:

@@ -4,7 +4,7 @@ import re
 import time
 from dataclasses import dataclass
 
-from fixtures.model_replies import Call, Fail, Say, shell
+from fixtures.model_replies import Call, Fail, Say, Stall, shell
 from fixtures.model_troubles import OVERLOADED, rate_limit
 
 STATE = "Current state, read at"
@@ -56,21 +56,25 @@ class Turn:
 
 
 class NightModel:
-    """The provider goes down for a while when the PM first hears of a landing."""
+    """The provider goes down for a while when the PM first hears of a landing, and falls silent once, at `stall_at`."""
 
-    def __init__(self, jobs, outage_seconds):
+    def __init__(self, jobs, outage_seconds, stall_at):
         self.refused = 0
-        self.back_at = None
+        self.stall = Stall()
+        self._stall_at = stall_at
+        self._back_at = None
         self._jobs = jobs
         self._outage_seconds = outage_seconds
 
     def __call__(self, request):
         turn = Turn(request)
-        if self.back_at is None and " has landed on " in turn.message:
-            self.back_at = time.monotonic() + self._outage_seconds
-        if self.back_at and time.monotonic() < self.back_at:
+        if self._back_at is None and " has landed on " in turn.message:
+            self._back_at = time.monotonic() + self._outage_seconds
+        if self._back_at and time.monotonic() < self._back_at:
             self.refused += 1
             return (rate_limit(self._outage_seconds / 2), OVERLOADED, Fail(500))[(self.refused - 1) % 3]
+        if self._stall_at in turn.message and not self.stall.reached.is_set():
+            return self.stall
         if "You are the project manager" in request.text:
             return self._manage(turn, request.text)
         if any(tool.endswith("verdict") for tool in request.tools):

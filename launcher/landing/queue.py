@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 import trio
 
 from launcher.contract.failures import as_refusal
+from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.landing.integration import Integration, is_held
 from launcher.landing.outcomes import Outcomes, queue_at
@@ -138,6 +139,11 @@ class LandingQueue:
             self._records.landings.move(landing, Stage.BLOCKED, refusal.message)
 
     async def _queue_again(self, landing: Landing, author: Thread) -> None:
+        """A turn that the supervisor's end cut off costs the author no try, so it is asked again."""
+        result = self._records.messages.result_of(self._records.messages.get(landing.message or 0))
+        if result and result.outcome is Outcome.CUT_OFF:
+            self._outcomes.send_back(landing, landing.why or "", is_limited=False)
+            return
         tip = await self._integration.present_tip(author) or landing.tip
         with self._records.transaction():
             landing = queue_at(self._records, landing, tip, attempts=landing.attempts + 1)
