@@ -52,6 +52,7 @@ class Top(App[Refusal]):
         ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
         Binding("k", "check", "Check", show=False),
+        Binding("o", "report", "Report", show=False),
         Binding("l", "launches", "Launches", show=False),  # The summary shows this key. The footer is full.
         Binding("g", "land", "Land", show=False),  # The summary shows this key too.
         ("q", "quit", "Quit"),
@@ -166,6 +167,13 @@ class Top(App[Refusal]):
         def show(client: Client, name: str) -> None:
             diff = client.diff(name)
             self.call_later(self.push_screen, dialogs.Diff(diff))
+
+        self._act(self.selected, show)
+
+    def action_report(self) -> None:
+        def show(client: Client, name: str) -> None:
+            client.configure(project=self.threads[name]["project"])
+            self.call_later(self.push_screen, dialogs.Report(client.report()))
 
         self._act(self.selected, show)
 

@@ -10,6 +10,8 @@ from textual.screen import ModalScreen
 from textual.widgets import Footer, Input, Static
 
 from launcher.cli.conversation import plain
+from launcher.cli.output import inert
+from launcher.cli.report_text import as_text
 from launcher.client import views
 
 _DIFF_LINES = 5000
@@ -50,6 +52,22 @@ class Settle(Ask):
     def compose(self) -> ComposeResult:
         yield VerticalScroll(Static(plain(f"{self._need['thread']} {self._need['text']}")))
         yield from super().compose()
+
+
+class Report(ModalScreen[None]):
+    BINDINGS: ClassVar[list[BindingType]] = [("escape,q", "dismiss", "Back")]
+    DEFAULT_CSS = "Report { background: $surface; }"
+
+    def __init__(self, report: views.Report) -> None:
+        super().__init__()
+        self._report = report
+
+    def compose(self) -> ComposeResult:
+        columns, rows = self.app.size
+        lines = as_text(self._report, max(columns, 80) - 2, rows)  # The scroll bar takes two columns.
+        with VerticalScroll():
+            yield Static(Text("\n").join(Text.from_ansi(f"\x1b[{style or 0}m{inert(line)}") for line, style in lines))
+        yield Footer()
 
 
 class Diff(ModalScreen[None]):
