@@ -122,6 +122,10 @@ class Night:
         self._mosaic("resume", "--interrupted")
         expected = dict.fromkeys(self.jobs, "done") | LEFT_FOR_A_PERSON | {"pm (pm)": "asking"}
         self._wait_for(expected.__eq__, seconds)
+        # A reviewer may still be saying its last words, which cost something too.
+        until(
+            lambda: not {thread["state"] for thread in self._mosaic("ls")} & {"busy", "starting", "queued"}, pause=0.2
+        )
         self._note("night over")
 
     def check_the_morning(self):
