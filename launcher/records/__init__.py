@@ -6,6 +6,7 @@ from launcher.records.checks import CheckResults
 from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
+from launcher.records.history import History
 from launcher.records.landings import Landings
 from launcher.records.messages import Messages
 from launcher.records.questions import Questions
@@ -46,6 +47,7 @@ class Records:
         self.checkpoints = Checkpoints(self.database)
         self.checks = CheckResults(self.database, self.events)
         self.runs = Runs(self.database)
+        self.history = History(self.database)
         self.spend = Spend(self.database)
         self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)

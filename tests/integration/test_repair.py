@@ -87,7 +87,7 @@ def test_an_overwritten_page_is_named_and_nothing_since_the_snapshot_is_undone_o
         assert client.call("message.send", thread="kept", text="SH echo keyed >> ran", key="held")["message"] == keyed
     assert {mosaic("wait", message, status=1)["outcome"] for message in (queued, keyed)} == {"cut-off"}
     answer = mosaic("send", "kept", "SH cat ran")
-    assert (answer["text"], answer["replyTo"] > 1000) == ("queued\nkeyed\n", True)
+    assert (answer["text"], answer["message"] > 1000) == ("queued\nkeyed\n", True)
     assert mosaic("turns", "kept")[-1]["turn"] > last_turn
 
 
