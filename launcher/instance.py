@@ -4,7 +4,7 @@ import json
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from launcher.contract.refusal import Code, Refusal
 
@@ -49,6 +49,12 @@ def data_root(config: str, document: dict[str, object]) -> str:
     if not isinstance(root, str) or not root or "\0" in root:
         raise Refusal(Code.INVALID_CONFIG, f"In the config {config}, dataRoot must be a path.")
     return configured_path(config, root)
+
+
+def refuse_if_damaged(root: str) -> None:
+    """For a client that waits for a supervisor, which will not come until the database is repaired."""
+    with suppress(OSError), open(os.path.join(root, DAMAGE)) as damage:
+        raise Refusal(Code.DATABASE_DAMAGED, damage.read() or "The database is damaged. Run `mosaic repair`.") from None
 
 
 def signpost_address(config: str) -> str:

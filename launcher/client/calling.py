@@ -108,6 +108,7 @@ class Calling:
         if refusal.code != Code.UNAVAILABLE or self._abandoned:
             raise refusal
         self.close()
+        instance.refuse_if_damaged(self.data_root)
         died = isinstance(refusal, Disconnected)
         if listener and not died:
             listener("note", {"text": "The supervisor was shut down. Waiting until it is started again."})

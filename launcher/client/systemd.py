@@ -46,8 +46,7 @@ def start_unit(name: str, config: str, root: str) -> Connection:
         systemctl("start", name)
         return _await_supervisor(name, config, root)
     except Refusal as refusal:
-        with suppress(OSError), open(os.path.join(root, instance.DAMAGE)) as damage:
-            raise Refusal(Code.DATABASE_DAMAGED, damage.read() or "Run `mosaic repair`.") from None
+        instance.refuse_if_damaged(root)
         advice = (
             f"`journalctl --user -u {name}` has the unit's log. `mosaic service install` writes the unit again, "
             "and `mosaic service uninstall` lets commands start the supervisor without it."

@@ -101,23 +101,27 @@ class ThreadFiles:
                 os.fdatasync(file)
 
     def _write(self, thread_id: int) -> None:
-        def rows(query: str, without: tuple[str, ...] = ()) -> list[Row]:
-            found = map(dict, self._database.rows(query, thread_id))
-            return [{name: value for name, value in row.items() if name not in without} for row in found]
+        row = self._database.row("SELECT * FROM threads WHERE id = ?", thread_id)
+        if row and (folder := self._root.thread(row["folder"])).path.is_dir():
+            try:
+                _replace(folder, msgspec.json.format(msgspec.json.encode(self._content(dict(row)))) + b"\n")
+            except (OSError, Refusal):
+                mark_outdated(folder)
+                raise
 
-        if not (row := self._database.row("SELECT * FROM threads WHERE id = ?", thread_id)):
-            return
-        content = ThreadFile(
-            thread={name: value for name, value in dict(row).items() if name not in _NOT_KEPT},
+    def _content(self, row: Row) -> ThreadFile:
+        def rows(query: str, without: tuple[str, ...] = ()) -> list[Row]:
+            found = map(dict, self._database.rows(query, row["id"]))
+            return [{name: value for name, value in each.items() if name not in without} for each in found]
+
+        return ThreadFile(
+            thread={name: value for name, value in row.items() if name not in _NOT_KEPT},
             sessions=rows("SELECT * FROM sessions WHERE thread_id = ? ORDER BY number", _NOT_KEPT_OF_SESSIONS),
             owner=self._database.value("SELECT folder FROM threads WHERE id = ?", row["owner_id"]),
             announcements=rows("SELECT a.* FROM announcements a JOIN sessions ON id = session_id WHERE thread_id = ?"),
             spend=rows(f"{_SPEND} WHERE thread_id = ?"),
             team_spend=rows(f"{_SPEND} WHERE launched_by = ?"),
         )
-        folder = self._root.thread(row["folder"])
-        if folder.path.is_dir():
-            _replace(folder, msgspec.json.format(msgspec.json.encode(content)) + b"\n")
 
 
 def _replace(folder: ThreadFolder, text: bytes) -> None:
@@ -125,13 +129,9 @@ def _replace(folder: ThreadFolder, text: bytes) -> None:
     with suppress(FileNotFoundError):
         if path.read_bytes() == text:
             return
-    try:
-        with open(new, "wb", opener=_private) as file:
-            file.write(text)
-        move_durably(new, path)
-    except OSError:
-        mark_outdated(folder)
-        raise
+    with open(new, "wb", opener=_private) as file:
+        file.write(text)
+    move_durably(new, path)
     (folder.path / _OUTDATED).unlink(missing_ok=True)
 
 

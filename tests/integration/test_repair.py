@@ -63,10 +63,13 @@ def test_an_overwritten_page_is_named_and_nothing_since_the_snapshot_is_undone_o
     supervisor = psutil.Process(mosaic.supervisor())
     assert mosaic("repair")["setAside"] is None
     assert "mosaic shutdown" in mosaic.refusal("repair", "--snapshot", snapshot, code="exists")
+    waiting = mosaic.spawn("send", "later", "SH touch waiting\nSLEEP 600", "--json")
+    until(Path(mosaic.thread("later")["workspace"], "waiting").exists)
     overwrite_table(database, "tasks")
     (check,) = mosaic("doctor", status=1)["checks"]
     assert (check["name"], "mosaic repair" in check["detail"]) == ("database", True)
     until(lambda: not alive(supervisor))
+    assert "cut-off" in waiting.communicate()[0]
     assert "mosaic repair" in mosaic.refusal("send", "kept", "Hello", code="database-damaged")
 
     dying = subprocess.run([sys.executable, "-c", DYING_REPAIR, mosaic.config_file], env=mosaic.environment)
@@ -89,6 +92,7 @@ def test_an_overwritten_page_is_named_and_nothing_since_the_snapshot_is_undone_o
     answer = mosaic("send", "kept", "SH cat ran")
     assert (answer["text"], answer["message"] > 1000) == ("queued\nkeyed\n", True)
     assert mosaic("turns", "kept")[-1]["turn"] > last_turn
+    assert "later" in mosaic.run("report").stdout
 
 
 def test_with_no_snapshot_the_folders_are_enough(mosaic, expected, model, repo):  # noqa: F811
@@ -135,7 +139,27 @@ def test_the_way_back_keeps_the_old_format_and_a_sound_database_only_adopts(mosa
     assert format_of(database) == 1
 
     away.rename(folder)
+    (half_removed := folder.with_name("removed-0123abcd")).mkdir()
+    (half_removed / "being-removed").touch()
     report = mosaic("repair")
     assert (report["adopted"], report["setAside"], report["revoked"]) == (["new"], None, [])
     assert mosaic.ask("new", "SH echo here") == "here\n"
     assert mosaic.thread("working")["queue"] == 0
+
+
+def test_a_waiting_command_hears_of_damage_and_a_record_that_could_not_be_written_is_not_trusted(mosaic):
+    database = mosaic.root / "mosaic.db"
+    mosaic("start", "fix")
+    mosaic("allow", "fix", "taken-back.example")
+    until(lambda: snapshots_of(database))
+    take_snapshot(database, Occasion.DAILY)
+    Path(mosaic.thread("fix")["workspace"]).with_name("thread.json.new").mkdir()  # So that no write succeeds.
+    mosaic("deny", "fix", "taken-back.example")
+    mosaic.occupy("fix")
+    waiting = mosaic.spawn("send", "fix", "Hello", "--json")
+    until(lambda: mosaic.thread("fix")["queue"] == 2)
+    database.unlink()
+    assert "is missing" in mosaic("doctor", status=1)["checks"][0]["detail"]
+    assert "database-damaged" in waiting.communicate()[0]
+    assert mosaic("repair")["stopped"] == ["fix"]
+    assert [(thread["state"], thread["allowHosts"]) for thread in mosaic("ls")] == [("stopped", [])]
