@@ -1,4 +1,4 @@
-"""Limits a sandbox's memory and processes with a cgroup, or else with rlimits and a watchdog."""
+"""Limits a sandbox's memory, processes and processor time with a cgroup, or else with rlimits, a watchdog and nice."""
 
 import resource
 from collections import defaultdict
@@ -11,6 +11,7 @@ from itertools import count
 import psutil
 import trio
 
+from sandbox import priority
 from sandbox.cgroups import Cgroup, delegated_cgroup
 
 _SCAN_SECONDS = 0.2
@@ -28,6 +29,8 @@ class Limits:
     pids: int
     """The most processes that the sandbox may have. Each thread counts as one."""
     cgroups: bool = True
+    cpus: float | None = None
+    """How many processors' time it may use. With None, it competes like any other program."""
 
 
 class Enforcer:
@@ -42,6 +45,9 @@ class Enforcer:
 
     def mechanism(self, limits: Limits) -> str:
         return f"cgroup v{self._parent.version}" if self._parent and limits.cgroups else "rlimits and a watchdog"
+
+    def can_cap_cpus(self, limits: Limits) -> bool:
+        return bool(self._parent and self._parent.cpu and limits.cgroups)
 
     def rlimits(self, limits: Limits) -> dict[int, int]:
         """Return the rlimits to set inside the sandbox, where the user's other processes do not count.
@@ -61,7 +67,8 @@ class Enforcer:
     def guard(self, limits: Limits) -> Iterator["Guard"]:
         """Provide one sandbox's guard. Leave the block only once the sandbox is empty, as that removes its cgroup."""
         if self._parent and limits.cgroups:
-            with self._parent.child(f"{self._name}-{next(self._numbers)}", limits.memory_bytes, limits.pids) as cgroup:
+            name = f"{self._name}-{next(self._numbers)}"
+            with self._parent.child(name, limits.memory_bytes, limits.pids, limits.cpus) as cgroup:
                 yield Guard(self, limits, cgroup)
         else:
             yield Guard(self, limits, None)
@@ -85,10 +92,13 @@ class Guard:
         self._enforcer = enforcer
         self._cgroup = cgroup
         self._pid: int | None = None
+        self._yields = bool(limits.cpus) and not enforcer.can_cap_cpus(limits)
 
     async def admit(self, pid: int) -> None:
         """Put the sandbox's pid 1 under the limits. Call this before it starts any child, or the child escapes them."""
         self._pid = pid
+        if self._yields:
+            priority.lower_process(pid)
         if self._cgroup:
             with suppress(ProcessLookupError):  # A thread does this, because the kernel may take milliseconds.
                 await trio.to_thread.run_sync(self._cgroup.add, pid)
@@ -100,6 +110,9 @@ class Guard:
         return Breach.PROCESSES if self._cgroup and self._cgroup.refused_a_fork() else None
 
     async def breach(self) -> Breach | None:
+        if self._yields and self._pid:
+            pids = [process.pid for process in await self._enforcer.descendants(self._pid)]
+            await trio.to_thread.run_sync(priority.lower_sessions, pids)
         if self._cgroup or self._pid is None:
             return self.recorded_breach()
         return await trio.to_thread.run_sync(_measure, await self._enforcer.descendants(self._pid), self.limits)

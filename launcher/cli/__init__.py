@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from launcher import __version__
 from launcher.cli import (
+    disk,
     doctor,
     fleet,
     init,
@@ -30,6 +31,7 @@ from launcher.cli.output import note, print_json
 from launcher.contract.refusal import Code, Refusal
 
 __all__ = [
+    "disk",
     "doctor",
     "fleet",
     "init",

@@ -86,6 +86,7 @@ GROUPS = {
     "Look after a thread": ("interrupt", "cancel", "resume", "set", "wait", "log", "turns", "events"),
     "Reach into its sandbox": ("exec", "port", "open"),
     "Manage its memory": ("sessions", "compact", "clear", "scan"),
+    "Make room on the disk": ("du", "gc"),
     "Set up and run Mosaic": ("doctor", "demo", "completion", "reload", "service", "serve", "shutdown", "fleet"),
 }
 """The commands as `mosaic --help` lists them, the everyday ones first."""

@@ -35,3 +35,9 @@ def context_bar(context: views.Context | None) -> str:
 def age_text(seconds: float) -> str:
     minutes, rest = divmod(max(0, int(seconds)), 60)
     return f"{minutes // 60}h{minutes % 60:02}" if minutes >= 60 else f"{minutes}m{rest:02}" if minutes else f"{rest}s"
+
+
+def size_text(size: int) -> str:
+    if size < 1 << 20:
+        return f"{size >> 10} KiB"
+    return f"{size / 2**20:.1f} MiB" if size < 1 << 30 else f"{size / 2**30:.1f} GiB"

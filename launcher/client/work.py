@@ -36,6 +36,14 @@ class WorkCalls(Calling):
         check: views.Checked = self.call("thread.check", listener, thread=thread, again=again)
         return check
 
+    def disk_usage(self, thread: str | None = None) -> views.DiskUsage:
+        usage: views.DiskUsage = self.call("disk.usage", thread=thread)
+        return usage
+
+    def gc(self, thread: str | None = None) -> views.Freed:
+        freed: views.Freed = self.call("disk.gc", thread=thread)
+        return freed
+
     def sync(self, thread: str) -> views.Synced:
         synced: views.Synced = self.call("thread.sync", thread=thread)
         return synced

@@ -88,6 +88,8 @@ class Limits(Section, frozen=True):
     pids: Positive = 1024
     cgroups: bool = True
     tmp_mib: Positive = field(default=1024, name="tmpMiB")
+    disk_mib: Positive | None = field(default=None, name="diskMiB")
+    cpus: Annotated[float, Meta(ge=0.01, le=4096)] | None = None
 
 
 class Sandbox(Section, frozen=True):

@@ -324,6 +324,56 @@ class Checked(TypedDict):
     uncommitted: list[str]
 
 
+class ThreadDisk(TypedDict):
+    """In bytes."""
+
+    name: str
+    workspace: int | None
+    """None for a shared workspace, which is not in the data root."""
+    home: int
+    mirror: int
+    stores: int
+    files: int
+    total: int
+
+
+class UnownedFolder(TypedDict):
+    path: str
+    bytes: int
+
+
+class RestOfDisk(TypedDict):
+    database: int
+    snapshots: int
+    unowned: list[UnownedFolder]
+    other: int
+
+
+class Freeable(TypedDict):
+    thread: str
+    kind: Literal["merged", "unreferenced"]
+    bytes: int
+    command: str
+
+
+class DiskUsage(TypedDict):
+    dataRoot: str
+    total: int
+    free: int
+    complete: bool
+    """False if some folder could not be read."""
+    threads: list[ThreadDisk]
+    rest: RestOfDisk | None
+    """None if one thread was asked for."""
+    freeable: list[Freeable]
+
+
+class Freed(TypedDict):
+    freed: int
+    failed: dict[str, str]
+    """For each thread whose mirror could not be cleaned, why."""
+
+
 class PullRequest(TypedDict):
     number: int
     url: str

@@ -3,7 +3,7 @@
 import io
 import json
 import shutil
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterator, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -65,6 +65,8 @@ class Doctor:
             yield check("config", "warn", warning)
         yield (sandbox := await self._sandbox())
         yield self._limits()
+        for result in self._cpus():
+            yield result
         yield await self._git()
         free = shutil.disk_usage(settings.root).free
         yield check("disk", "ok" if free > _LOW_DISK_BYTES else "warn", f"{free >> 20} MiB free in {settings.root}")
@@ -105,6 +107,24 @@ class Doctor:
         detail = f"{limits.memory_bytes >> 20} MiB and {limits.pids} processes for each run, by {mechanism}"
         fix = "For limits that the kernel holds, run the supervisor as a systemd unit: `mosaic service install`."
         return check("limits", "ok", detail, None if mechanism.startswith("cgroup") or not limits.cgroups else fix)
+
+    def _cpus(self) -> Iterator[Check]:
+        config = self._settings.config
+        usual = limits_of(config.sandbox)
+        of_projects = {f"cpus of {name}": limits_of(config.project(name).sandbox) for name in config.projects}
+        for name, limits in {"cpus": usual, **of_projects}.items():
+            if name != "cpus" and (limits.cpus, limits.cgroups) == (usual.cpus, usual.cgroups):
+                continue
+            can_cap, mechanism = self._enforcer.can_cap_cpus(limits), self._enforcer.mechanism(limits)
+            if not limits.cpus:
+                effect = f"cap each run, by {mechanism}" if can_cap else "make runs yield to your own work, by nice"
+                yield check(name, "ok", f"no limit. sandbox.limits.cpus would {effect}")
+            elif can_cap:
+                yield check(name, "ok", f"{limits.cpus:g} for each run, by {mechanism}")
+            else:
+                fix = "A cap needs the cpu controller, which `mosaic service install` gets from systemd 252 or newer."
+                detail = "no cgroup caps runs, so they yield to your own work, by nice"
+                yield check(name, "ok", detail, fix if limits.cgroups else None)
 
     async def _git(self) -> Check:
         try:

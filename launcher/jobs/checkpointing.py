@@ -140,7 +140,7 @@ class Checkpointing:
             over.set()
             if moment is Moment.AFTER and turn > KEPT_TURNS and turn % KEPT_TURNS == 1:
                 with suppress(Refusal):
-                    await self._mirrors.job("clean-up", thread, partial(self._mirrors.free_space, thread))
+                    await self._mirrors.free_space(thread)
 
         self._tasks.start_soon(take)
         return over

@@ -27,6 +27,7 @@ from launcher.records.checks import Checked as Checked
 from launcher.records.feed import Watcher
 from launcher.records.threads import Thread
 from launcher.runs.check_sandbox import Verdict, run_check
+from launcher.runs.disk_limit import DiskWatch
 from launcher.runs.egress import MAX_DENIALS, record_denial
 from launcher.runs.environment import check_environment
 from launcher.runs.planner import Planner
@@ -165,7 +166,8 @@ class Checks:
             raise Refusal(Code.GIT_FAILED, f"The checkout for the check took over {CHECKOUT_MINUTES} minutes.")
         denied: dict[Place, Place] = {}
         gateway = Gateway(self._providers, None, self._proxy(subject, denied, log))
-        verdict = await run_check(spec, subject.project, gateway, log)
+        disk = DiskWatch(subject.project.sandbox.limits.disk_mib, [folder.workspace, folder.home], spec.bwrap.path)
+        verdict = await run_check(spec, subject.project, gateway, log, disk)
         if verdict.problem and denied:  # The lines that named them may be far up in the log.
             first = list(dict.fromkeys(map(str, denied.values())))[:5]
             log.say(f"It was denied {', '.join(first)}. `mosaic needs` lists the hosts that wait to be allowed.")

@@ -1,5 +1,6 @@
 """The jobs on a thread's private clone. The host knows the clone only through a sandbox and the thread's mirror."""
 
+import logging
 from collections.abc import AsyncIterator, Awaitable, Callable, Hashable, Iterator
 from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
@@ -16,13 +17,15 @@ from launcher.jobs.jobs import Jobs, git_job
 from launcher.records.threads import Thread
 from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
-from launcher.workspaces import review, snapshots
+from launcher.workspaces import packs, review
 from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, present_source, repository_around
 from launcher.workspaces.forge_remote import Remote
 from launcher.workspaces.git import Git
 from launcher.workspaces.git_locks import unlock_mirror
 from launcher.workspaces.lfs import InSandbox
 from launcher.workspaces.mirror import PUSHED, Mirror, Work
+
+log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -35,15 +38,27 @@ class _InUse:
 
     def __init__(self) -> None:
         self.users = 0
+        self.pushes = 0
+        """A push relies on a snapshot that has no ref, and does not hold `exclusive`."""
         self.exclusive = trio.Lock()
+        self.fetching = trio.Lock()
+        """A fetch stores objects before their refs, so no clean-up may run beside it. Take this before `exclusive`."""
 
 
 class Mirrors:
-    def __init__(self, settings: LiveSettings, planner: Planner, activity: Callable[[Thread], int], jobs: Jobs) -> None:
+    def __init__(
+        self,
+        settings: LiveSettings,
+        planner: Planner,
+        activity: Callable[[Thread], int],
+        jobs: Jobs,
+        tasks: trio.Nursery,
+    ) -> None:
         self._settings = settings
         self._planner = planner
         self._activity = activity
         self._jobs = jobs
+        self._tasks = tasks
         self._in_use: WeakValueDictionary[int, _InUse] = WeakValueDictionary()
 
     async def diff(self, thread: Thread, stat: bool, limit: int, owner: int | None = None) -> views.Diff:
@@ -75,9 +90,24 @@ class Mirrors:
         return await self.job("fork", thread, work, snapshot)
 
     async def free_space(self, thread: Thread) -> None:
-        """Delete the objects of pruned checkpoints. Other jobs go on beside it."""
-        with self.opened(thread) as (mirror, _):
-            await snapshots.free_space(mirror.git)
+        """Delete the objects of pruned checkpoints, and of the snapshots that were only looked at."""
+
+        async def work() -> None:
+            with self.opened(thread) as (mirror, lock):
+                async with self._in_use[thread.id].fetching, lock:
+                    if self._in_use[thread.id].pushes:
+                        raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is being pushed. Try again after that.")
+                    await packs.clean_up(mirror.git)
+
+        key = ("clean-up", thread.id)
+        await self._jobs.run(git_job(f"The clean-up of {thread.name}", key, WORK_MINUTES, thread.id), work)
+
+    async def _free_space_if_due(self, thread: Thread) -> None:
+        try:
+            if packs.is_clean_up_due(thread.folder.mirror):
+                await self.free_space(thread)
+        except (Refusal, OSError) as error:  # The thread was removed, the supervisor shuts down, or the disk is full.
+            log.info("No clean-up of %s: %s", thread.name, error)
 
     async def pull(self, thread: Thread, cwd: str | None) -> views.Pulled:
         async def work() -> views.Pulled:
@@ -105,7 +135,12 @@ class Mirrors:
                     raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
                 pointers = await mirror.take_in_lfs(found, self._inspection(thread))
             with self.opened(thread):  # The remote may be silent, so other jobs go on beside this part.
-                return await review.push(mirror, found, branch_of(thread.name), pointers, remote)
+                use = self._in_use[thread.id]
+                use.pushes += 1
+                try:
+                    return await review.push(mirror, found, branch_of(thread.name), pointers, remote)
+                finally:
+                    use.pushes -= 1
 
         return await self.job("push", thread, work, remote and remote.url)
 
@@ -172,7 +207,8 @@ class Mirrors:
 
         async def work() -> None:
             with self.opened(thread) as (mirror, _):
-                await mirror.refresh()
+                async with self._in_use[thread.id].fetching:
+                    await mirror.refresh()
 
         await self._jobs.run(
             git_job(f"The fetch for {thread.name}", ("fetch", thread.id), FETCH_MINUTES, thread.id), work
@@ -187,10 +223,11 @@ class Mirrors:
 
     @asynccontextmanager
     async def exclusive(self, thread: Thread) -> AsyncIterator[Mirror]:
-        """The mirror, for one job at a time."""
+        """The mirror, for one job at a time. Objects that have no ref may be deleted once the block is left."""
         with self.opened(thread) as (mirror, lock):
             async with lock:
                 yield mirror
+        self._tasks.start_soon(self._free_space_if_due, thread)
 
     @asynccontextmanager
     async def _up_to_date(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:

@@ -12,7 +12,8 @@ from launcher.contract.refusal import Refusal
 from launcher.gateway.ports import carry, on_host
 from launcher.gateway.server import Gateway, accept_forever
 from launcher.processes import Sink
-from launcher.runs.ending import over_limit
+from launcher.runs.disk_limit import DiskWatch
+from launcher.runs.ending import Ending, over_limit
 from launcher.runs.link import Link, SandboxSpec, start_runner
 from launcher.runs.sandbox_command import run_command
 from launcher.waiting import next_multiple
@@ -30,10 +31,11 @@ class Verdict:
     """Whether the check itself gave it. A failed set-up, a limit or a deadline may go otherwise the next time."""
 
 
-async def run_check(spec: SandboxSpec, project: Project, gateway: Gateway, output: Sink) -> Verdict:
+async def run_check(spec: SandboxSpec, project: Project, gateway: Gateway, output: Sink, disk: DiskWatch) -> Verdict:
     """The sandbox is empty when this returns."""
     verdict = Verdict(f"The check took over {project.check_seconds:g} s (checkSeconds).")
     breach: Breach | None = None
+    outgrown: Ending | None = None
 
     async def ignore(_: object) -> None:
         pass
@@ -44,12 +46,19 @@ async def run_check(spec: SandboxSpec, project: Project, gateway: Gateway, outpu
             await trio.sleep_until(next_multiple(0.25))
         services.cancel_scope.cancel()
 
+    async def watch_disk() -> None:
+        nonlocal outgrown
+        outgrown = await disk.wait_for_breach()
+        services.cancel_scope.cancel()
+
+    await disk.begin()
     try:
         async with start_runner(spec) as link:
             async with trio.open_nursery() as services:
                 services.cancel_scope.relative_deadline = project.check_seconds
                 services.start_soon(link.listen, ignore)
                 services.start_soon(watch_limits)
+                services.start_soon(watch_disk)
                 for port, listener in link.listeners.items():
                     handle = gateway.handle if port == inside.GATEWAY_PORT else partial(carry, on_host, port)
                     services.start_soon(accept_forever, listener, handle)
@@ -63,6 +72,8 @@ async def run_check(spec: SandboxSpec, project: Project, gateway: Gateway, outpu
                 return Verdict(f"The check was ended, because {over_limit(breach, link.guard.limits)}.")
     except ExceptionGroup as group:
         raise as_refusal(group) from None
+    if outgrown := outgrown or await disk.breach():
+        return Verdict(f"The check was ended, because {outgrown}.")
     return verdict
 
 

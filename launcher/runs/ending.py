@@ -25,6 +25,7 @@ class Cause(StrEnum):
     INTERRUPT = "interrupt"
     MEMORY_LIMIT = "memory-limit"
     PROCESS_LIMIT = "process-limit"
+    DISK_LIMIT = "disk-limit"
     CRASH = "crash"
     START_FAILED = "start-failed"
     SUPERVISOR_DIED = "supervisor-died"
@@ -64,7 +65,8 @@ class Ending:
     @property
     def is_death(self) -> bool:
         """Whether it counts toward the thread's becoming `failed`."""
-        return self.cause in (Cause.CRASH, Cause.MEMORY_LIMIT, Cause.PROCESS_LIMIT, Cause.START_FAILED, Cause.ERROR)
+        limits = (Cause.MEMORY_LIMIT, Cause.PROCESS_LIMIT, Cause.DISK_LIMIT)
+        return self.cause in (Cause.CRASH, *limits, Cause.START_FAILED, Cause.ERROR)
 
     @property
     def outcome(self) -> Outcome:

@@ -99,6 +99,9 @@ class Harness:
             return turn.verdict
         if run.end_if_over_limit():  # The turn may have ended only because the kernel killed its command.
             return None
+        if not run.ending and (outgrown := await run.disk.breach()):  # The turn that wrote too much is to fail.
+            run.end(outgrown)
+            return None
         await self.count.caught_up(2)  # Whoever gets the answer should find the count up to date.
         if not isinstance(turn.report, reports.Finished):
             return turn.verdict or turn.report

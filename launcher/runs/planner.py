@@ -55,6 +55,7 @@ class RunPlan:
     allow_hosts: list[str]
     setup: str | None
     cautions: list[str]
+    disk_mib: int | None = None
 
     def with_token(self, token: str | None) -> "RunPlan":
         """A subscription's token is the only secret that enters a sandbox."""
@@ -127,6 +128,7 @@ class Planner:
             handoff_after=(role.handoff or settings.config.handoff).after_compactions,
             allow_hosts=hosts,
             setup=project.setup,
+            disk_mib=sandbox.limits.disk_mib,
             cautions=cautions(settings, thread.harness, installation),
         )
 
@@ -204,4 +206,4 @@ def _without_secrets(url: str) -> str:
 
 
 def limits_of(sandbox: Sandbox) -> Limits:
-    return Limits(sandbox.limits.memory_mib << 20, sandbox.limits.pids, sandbox.limits.cgroups)
+    return Limits(sandbox.limits.memory_mib << 20, sandbox.limits.pids, sandbox.limits.cgroups, sandbox.limits.cpus)

@@ -11,6 +11,7 @@ from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.runs.disk_limit import DiskWatch
 from launcher.runs.ending import SANDBOX_VANISHED, Cause, Ending, over_limit
 from launcher.runs.harness import Harness
 from launcher.runs.link import GRACE_SECONDS, Link
@@ -40,6 +41,7 @@ class Run:
     id: int
     session: Session
     plan: RunPlan
+    disk: DiskWatch
     harness: Harness
 
     def __init__(self, thread: Thread, listener: RunListener) -> None:

@@ -18,6 +18,7 @@ from launcher.records.threads import Thread
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.clearing import current_session
 from launcher.runs.counts import Counts
+from launcher.runs.disk_limit import DiskWatch
 from launcher.runs.egress import proxy_for
 from launcher.runs.ending import SANDBOX_VANISHED, Cause, Ending, record_exit
 from launcher.runs.harness import Harness
@@ -68,6 +69,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
             try:
                 remove_stale_git_locks(thread)
                 await collect()
+                run.disk = DiskWatch(plan.disk_mib, [thread.workspace, thread.folder.home], plan.sandbox.bwrap.path)
+                await run.disk.begin()
                 async with start_runner(plan.sandbox, hold=[lock]) as link:
                     _record_spawn(records, run, link)
                     count = LiveCount(partial(collect, live=True), partial(services.counts.read, session))

@@ -43,6 +43,7 @@ async def serve(run: Run, link: Link, records: Records, dispatcher: Dispatcher, 
         services.start_soon(harness.count.keep_up)
         services.start_soon(_watch_bwrap, run, link)
         services.start_soon(_watch_limits, run, link)
+        services.start_soon(_watch_disk, run)
         await link.listen(hear)
         run.runner_is_gone()
         services.cancel_scope.cancel()
@@ -69,6 +70,10 @@ async def _watch_limits(run: Run, link: Link) -> None:
         run.harness.calls.settle()
         if breach := await link.guard.breach():
             return run.end(over_limit(breach, link.guard.limits))
+
+
+async def _watch_disk(run: Run) -> None:
+    run.end(await run.disk.wait_for_breach())
 
 
 async def _watch_bwrap(run: Run, link: Link) -> None:

@@ -38,6 +38,7 @@ from launcher.tasks.polling import Trackers
 from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.checking import CheckVerbs
 from launcher.verbs.connection import ConnectionVerbs
+from launcher.verbs.disk import DiskVerbs
 from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.landing import LandingVerbs
@@ -77,7 +78,7 @@ class Parts:
 
         jobs = Jobs(tasks)
         keys = Keys(settings, jobs)
-        mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs)
+        mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
         checks = Checks(root, settings, records, planner, providers, jobs)
         self.checkpointing = checkpointing = Checkpointing(records, planner, mirrors, jobs, tasks)
         self.trackers = Trackers(settings, records.tasks, keys)
@@ -112,6 +113,7 @@ class Parts:
                 CheckVerbs(records, mirrors, checks),
                 LandingVerbs(settings, records, desk, mirrors, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, keys),
+                DiskVerbs(root, settings, records, mirrors),
                 UndoVerbs(records, undoing, shown),
                 ToolCallVerbs(records, lifetime),
                 WatchVerbs(records, scheduler, shown, lifetime),

@@ -10,8 +10,9 @@ _PACKED_REFS_LOCKS = ("packed-refs.lock", "packed-refs.new")
 
 def unlock_mirror(mirror: Path) -> None:
     """Only Mosaic works in a mirror, so while none of its jobs does, every lock there is stale."""
-    for path in (*mirror.glob("*.lock"), *mirror.glob("refs/**/*.lock"), *mirror.glob("packed-refs.new")):
-        path.unlink()
+    for pattern in ("*.lock", "refs/**/*.lock", "logs/**/*.lock", "packed-refs.new"):
+        for path in [*mirror.glob(pattern)]:
+            path.unlink()
 
 
 def unlock_clone(workspace: Path) -> None:

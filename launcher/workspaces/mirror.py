@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import IO
 
 from launcher.contract.refusal import Code, Refusal
-from launcher.workspaces import lfs
+from launcher.workspaces import lfs, packs
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import BASE, START, TIP
 from launcher.workspaces.git import Git, GitFailed, is_local
@@ -96,7 +96,7 @@ class Mirror:
                 if (last := await self.git.commit(TIP)) and not await self.is_unrelated(last):
                     await self.git("update-ref", FORMER, last)
                 others += filter(None, [await self.git.commit(FORMER)])
-            await self.git("update-ref", TIP, tip)
+            await self.git("update-ref", "--create-reflog", TIP, tip)  # The log keeps former tips for a while.
         else:
             others += filter(None, [await self.git.commit(TIP)])
         places = await self.git("show", "--no-patch", "--format=%b", everything)
@@ -104,11 +104,12 @@ class Mirror:
 
     async def _check_and_keep(self, pack: IO[bytes], commit: str) -> None:
         """A bare pack stands in for a bundle, whose objects git checks only from 2.46 on."""
-        if is_partial(self.git.folder):  # --strict would also ask for the objects that the source never had.
-            await self.git("index-pack", "--fsck-objects", "--stdin", stdin=pack)
-            await self.git("rev-list", "--quiet", "--objects", "--missing=allow-promisor", commit, "--not", "--all")
-        else:
-            await self.git("index-pack", "--strict", "--stdin", stdin=pack)
+        async with packs.quarantine(self.git) as git:
+            if is_partial(git.folder):  # --strict would also ask for the objects that the source never had.
+                await git("index-pack", "--fsck-objects", "--stdin", stdin=pack)
+                await git("rev-list", "--quiet", "--objects", "--missing=allow-promisor", commit, "--not", "--all")
+            else:
+                await git("index-pack", "--strict", "--stdin", stdin=pack)
 
     async def _remembered(self) -> Work:
         tip = await self.git.commit(TIP) or await self.git.commit(START)
@@ -177,6 +178,22 @@ class Mirror:
         ):
             return False
         return await self._has_landed(work.tip)
+
+    async def looks_merged(self) -> bool:
+        """A guess at `is_merged` that writes nothing. It goes by the last tip taken in, and misses another's squash."""
+        tip, start = await self.git.commit(TIP), await self.git.commit(START)
+        if not tip or tip == start:
+            return False
+        if tip == await self.git.commit(LANDED):
+            return True
+        given = [*filter(None, [start]), f"--glob={_GIVEN}"]
+        if tip != await self.git.commit(PULLED) and not await self.git("rev-list", "-1", tip, "--not", *given):
+            return False
+        holder = self.git.personal().at(Path(self.source)) if is_local(self.source) else self.git
+        with suppress(GitFailed):  # The source lacks the commit, or is gone.
+            branches = await self.destinations()
+            return bool(branches and await list_refs(holder, "--contains", tip, *branches))
+        return False
 
     async def held_by(self, branch: str, commits: list[str]) -> set[str]:
         """Those of the commits that the source's branch had when it was last fetched."""

@@ -27,12 +27,6 @@ async def drop(mirror: Git, snapshots: Iterable[str]) -> None:
         await mirror("update-ref", "--stdin", stdin=orders.encode())
 
 
-async def free_space(mirror: Git) -> None:
-    """Objects of the last hour stay, because another job may be about to use them."""
-    await mirror("repack", "-A", "-d", "-q", "-n", "--no-write-bitmap-index", "--unpack-unreachable=1.hour.ago")
-    await mirror("prune", "--expire=1.hour.ago")
-
-
 def fingerprint(workspace: Path) -> bytes | None:
     """Stays the same while no file changes, since no agent can set a ctime. None if that cannot be told.
 

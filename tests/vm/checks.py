@@ -15,7 +15,7 @@ ENVIRONMENT = CONFIG.with_name("environment")
 AWKWARD = " a \"b\" 'c' $HOME `d` \\n %h # é\nsecond line\\"
 SETTINGS = {
     "defaults": {"harness": "stub"},
-    "sandbox": {"passEnv": ["AWKWARD", "OWN"], "limits": {"memoryMiB": 128, "pids": 40}},
+    "sandbox": {"passEnv": ["AWKWARD", "OWN"], "limits": {"memoryMiB": 128, "pids": 40, "cpus": 1.5}},
 }
 
 
@@ -94,6 +94,10 @@ def the_kernel_holds_each_limit_and_the_neighbour_lives():
         assert shell("hog", "echo ready") == "ready\n"
         cgroup = cgroup_of(Client().thread("hog")["pid"])
         assert [int((cgroup / name).read_text()) for name in ("memory.max", "pids.max")] == [128 << 20, 40]
+        if "cpu" in (cgroup.parent / "cgroup.controllers").read_text().split():  # systemd delegates it from 252 on.
+            assert (cgroup / "cpu.max").read_text() == "150000 100000\n"
+        else:
+            assert shell("hog", "nice") == "10\n"
         assert limit in (text := shell("hog", command, status=1)), text
         until(lambda cgroup=cgroup: not cgroup.exists())
     assert shell("neighbour", "echo here") == "here\n"

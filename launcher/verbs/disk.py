@@ -1,0 +1,134 @@
+"""Verbs on what the data root holds."""
+
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+from launcher.config.settings import LiveSettings
+from launcher.contract import views
+from launcher.contract.params import Params
+from launcher.contract.refusal import Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.layout import DataRoot
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.workspaces import packs
+from launcher.workspaces.clone import present_source
+from launcher.workspaces.git import Git
+from launcher.workspaces.mirror import Mirror
+from launcher.workspaces.sizes import Sizes, measure
+
+_WORTH_FREEING = 1 << 20
+
+
+class OneOrAll(Params, frozen=True):
+    thread: str | None = None
+
+
+class DiskVerbs:
+    def __init__(self, root: DataRoot, settings: LiveSettings, records: Records, mirrors: Mirrors) -> None:
+        self._root = root
+        self._settings = settings
+        self._records = records
+        self._mirrors = mirrors
+
+    @verb("disk.usage", Access.READ, waits=True)
+    async def usage(self, call: Call, params: OneOrAll) -> views.DiskUsage:
+        """The bytes that each thread and the rest of the data root hold, and what can be freed. Writes nothing."""
+        threads, root = self._chosen(params), self._root
+        paths = [path for thread in threads for path in _parts_of(thread)]
+        database = [root.database.with_name(root.database.name + suffix) for suffix in ("", "-wal", "-shm")]
+        snapshots, unowned = root.path / "snapshots", []
+        if params.thread is None:
+            unowned = sorted({*root.threads.iterdir()} - {thread.folder.path for thread in threads})
+            paths += [*unowned, *database, snapshots, root.path]
+        sizes = await self._measure(paths)
+        shown = [_thread_view(thread, sizes.of) for thread in threads]
+        freeable = [await self._freeable(thread, view) for thread, view in zip(threads, shown, strict=True)]
+        rest: views.RestOfDisk | None = None
+        if params.thread is None:
+            rest = {
+                "database": sum(sizes.of[path] for path in database),
+                "snapshots": sizes.of[snapshots],
+                "unowned": [{"path": _as_text(path), "bytes": sizes.of[path]} for path in unowned],
+                "other": sizes.of[root.path],
+            }
+        return {
+            "dataRoot": str(root.path),
+            "total": sum(sizes.of.values()),
+            "free": shutil.disk_usage(root.path).free,
+            "complete": sizes.is_complete,
+            "threads": shown,
+            "rest": rest,
+            "freeable": [each for each in freeable if each],
+        }
+
+    @verb("disk.gc", Access.WRITE, waits=True)
+    async def gc(self, call: Call, params: OneOrAll) -> views.Freed:
+        """Deletes the objects that nothing refers to from one thread's mirror, or from all. No work is lost."""
+        freed, failed = 0, {}
+        for thread in filter(_has_mirror, self._chosen(params)):
+            before = await self._measure([mirror := thread.folder.mirror])
+            try:
+                await self._mirrors.free_space(thread)
+            except Refusal as refusal:  # On a full disk, a smaller mirror may still have room to be rewritten.
+                failed[thread.name] = refusal.message
+            else:
+                freed += max(0, before.of[mirror] - (await self._measure([mirror])).of[mirror])
+        return {"freed": freed, "failed": failed}
+
+    def _chosen(self, params: OneOrAll) -> list[Thread]:
+        threads = self._records.threads
+        return threads.all() if params.thread is None else [threads.named(params.thread)]
+
+    async def _measure(self, paths: list[Path]) -> Sizes:
+        return await measure(paths, shutil.which("bwrap", path=self._settings.current.environment.get("PATH")))
+
+    async def _freeable(self, thread: Thread, view: views.ThreadDisk) -> views.Freeable | None:
+        if not (thread.source and thread.private):
+            return None
+        with suppress(Refusal, OSError):  # The thread was removed meanwhile, or its mirror is damaged.
+            git = Git(thread.folder.mirror, self._settings.current.environment)
+            mirror = Mirror(git, present_source(thread.source, git.folder))
+            if await mirror.looks_merged():
+                return {
+                    "thread": thread.name,
+                    "kind": "merged",
+                    "bytes": view["total"],
+                    "command": "mosaic rm --merged",
+                }
+            if (size := await packs.unreferenced_bytes(mirror.git)) >= _WORTH_FREEING:
+                command = f"mosaic gc {thread.name}"
+                return {"thread": thread.name, "kind": "unreferenced", "bytes": size, "command": command}
+        return None
+
+
+def _has_mirror(thread: Thread) -> bool:
+    return thread.private and thread.source is not None
+
+
+def _parts_of(thread: Thread) -> list[Path]:
+    """The folder itself comes last, and so counts only what the others leave."""
+    folder = thread.folder
+    return [folder.workspace, folder.home, folder.mirror, folder.path / "stores", folder.files, folder.path]
+
+
+def _thread_view(thread: Thread, sizes: dict[Path, int]) -> views.ThreadDisk:
+    workspace, home, mirror, stores, files, _ = parts = [sizes[path] for path in _parts_of(thread)]
+    return {
+        "name": thread.name,
+        "workspace": workspace if thread.private else None,
+        "home": home,
+        "mirror": mirror,
+        "stores": stores,
+        "files": files,
+        "total": sum(parts),
+    }
+
+
+def _as_text(path: Path) -> str:
+    return os.fsencode(path).decode(errors="replace")
