@@ -29,6 +29,7 @@ def test_a_mirror_stores_a_file_once_and_frees_its_old_versions(mosaic, repo):
         for number in range(2):
             client.wait(client.send("t", f"SH echo {number} > small"))
             client.diff("t", stat=True)
+        client.diff("t", turn=2)  # This waits for the turn's checkpoint.
         client.pull("t")
         client.sync("t")
         assert size() == 3
@@ -55,8 +56,9 @@ def test_a_partial_mirror_survives_a_clean_up(mosaic, repo, tmp_path):
     git(tmp_path, "clone", "--quiet", "--filter=blob:none", f"file://{repo}", "partial")
     mosaic("start", "t", "--repo", tmp_path / "partial")
     mosaic.ask("t", f"SH echo kept > new && {COMMIT}")
-    (Path(mosaic.thread("t")["workspace"]) / "big").write_bytes(os.urandom(2 * MIB))
     with mosaic.client() as client:
+        client.diff("t", turn=1)  # This waits for the turn's checkpoint, which would keep the file.
+        (Path(mosaic.thread("t")["workspace"]) / "big").write_bytes(os.urandom(2 * MIB))
         client.diff("t", stat=True)
         assert [each["kind"] for each in client.disk_usage()["freeable"]] == ["unreferenced"]
         assert client.gc()["freed"] > MIB
