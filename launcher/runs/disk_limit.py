@@ -22,7 +22,7 @@ _ROUTINE_SECONDS, _ROUTINE_FACTOR = 10, 100
 class DiskWatch:
     """Walking the folders is costly and asking for the free space is not, so the second tells when to do the first."""
 
-    def __init__(self, limit_mib: int | None, folders: Sequence[Path], bwrap: str) -> None:
+    def __init__(self, limit_mib: int | None = None, folders: Sequence[Path] = (), bwrap: str | None = None) -> None:
         self._limit_mib = limit_mib
         self._folders = folders
         self._bwrap = bwrap

@@ -41,7 +41,6 @@ class Run:
     id: int
     session: Session
     plan: RunPlan
-    disk: DiskWatch
     harness: Harness
 
     def __init__(self, thread: Thread, listener: RunListener) -> None:
@@ -53,6 +52,8 @@ class Run:
         self.ending: Ending | None = None
         self.status: int | None = None
         """How the harness ended."""
+        self.disk = DiskWatch()
+        """Has no limit until the run is planned."""
         self.users = 0
         """How many commands, beside the harness, are using the sandbox."""
         self.denied: dict[Place, Place] = {}
