@@ -11,6 +11,7 @@ from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.runs.disk_limit import DiskWatch
 from launcher.runs.ending import SANDBOX_VANISHED, Cause, Ending, over_limit
 from launcher.runs.harness import Harness
 from launcher.runs.link import GRACE_SECONDS, Link
@@ -51,6 +52,8 @@ class Run:
         self.ending: Ending | None = None
         self.status: int | None = None
         """How the harness ended."""
+        self.disk = DiskWatch()
+        """Has no limit until the run is planned."""
         self.users = 0
         """How many commands, beside the harness, are using the sandbox."""
         self.denied: dict[Place, Place] = {}
