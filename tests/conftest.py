@@ -8,6 +8,7 @@ from hypothesis import HealthCheck, settings
 from fixtures import pinned
 from fixtures.model_server import ModelServer
 from tests.instance import Instance, commit, git
+from tests.small_disk import small_disk
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -54,6 +55,13 @@ def mosaic(tmp_path):
     instance = Instance(tmp_path)
     yield instance
     instance.close()
+
+
+@pytest.fixture
+def disk(mosaic):
+    """Puts the instance's data root on a disk of 24 MiB."""
+    with small_disk(mosaic) as small:
+        yield small
 
 
 @pytest.fixture
