@@ -54,6 +54,21 @@ class Driver(Protocol):
     def receive(self, event: Json) -> Iterable[Step]: ...
 
 
+class Mending(NamedTuple):
+    """What Mosaic has to know to mend a transcript that a full disk has torn."""
+
+    line_start: bytes
+    """How an entry of the conversation begins. By this, one that is glued to a torn line is found."""
+    parent: str = "parent"
+    """The field in which an entry names the one before it, if entries do."""
+    aside: str | None = None
+    """The field that is true in entries outside the main conversation."""
+    needs_parent: Callable[[Json], bool] = lambda entry: False
+    """Whether an entry has to be dropped if the one before it is lost."""
+    header: Callable[[str], Json] | None = None
+    """Given the working directory, makes a first line in place of a lost one."""
+
+
 class TranscriptFormat(NamedTuple):
     """Describes a harness's transcripts to the compaction scanner."""
 
@@ -73,6 +88,7 @@ class TranscriptFormat(NamedTuple):
     """Tells whether a line's `version` is known to follow this format. Only undocumented formats need it."""
     prunes: bool = False
     """Whether the harness, run without Mosaic's settings, deletes history."""
+    mending: Mending | None = None
 
 
 class SettingPlaces(NamedTuple):

@@ -15,6 +15,7 @@ from adapters.adapter import (
     Adapter,
     Image,
     Invocation,
+    Mending,
     RunningCalls,
     Step,
     TranscriptFormat,
@@ -55,6 +56,7 @@ TRANSCRIPTS = TranscriptFormat(
     recognises=lambda line: "type" in line and not line.keys().isdisjoint(("sessionId", "messageId", "leafUuid")),
     trusts=_follows_format,
     prunes=True,
+    mending=Mending(b'{"parentUuid":', parent="parentUuid", aside="isSidechain"),
 )
 
 _CONFIG_DIR = f"{inside.HOME}/.claude"

@@ -13,6 +13,7 @@ from adapters.adapter import (
     Adapter,
     Image,
     Invocation,
+    Mending,
     RunningCalls,
     SettingPlaces,
     Step,
@@ -22,7 +23,18 @@ from adapters.adapter import (
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
 from adapters.reports import Compacted, Finished, HarnessReady, Steered, Text, ToolCall, Usage
+from adapters.request import now
 from adapters.steering import after
+
+
+def _is_tool_result(entry: Json) -> bool:
+    """A provider refuses a conversation that has a tool's result without the call."""
+    return isinstance(message := entry.get("message"), dict) and message.get("role") == "toolResult"
+
+
+def _header(cwd: str) -> Json:
+    return {"type": "session", "version": 3, "id": os.urandom(16).hex(), "timestamp": now(), "cwd": cwd}
+
 
 TRANSCRIPTS = TranscriptFormat(
     folder="session",
@@ -31,6 +43,7 @@ TRANSCRIPTS = TranscriptFormat(
     compaction={"type": "compaction"},
     entry="id",
     recognises=lambda line: line.get("type") == "session" and "id" in line,
+    mending=Mending(b'{"type":"', parent="parentId", needs_parent=_is_tool_result, header=_header),
 )
 
 _AGENT_DIR = f"{inside.HOME}/.pi/agent"

@@ -27,6 +27,21 @@ class ThreadFolder:
         """The files that were attached to its messages. Only the host writes here."""
         return self.path / "files"
 
+    @property
+    def being_made(self) -> Path:
+        """An empty file that is there until the thread is on record. No agent has worked in the folder yet."""
+        return self.path / "being-made"
+
+    @property
+    def being_removed(self) -> Path:
+        """An empty file that says that the thread's removal was asked for, and has begun."""
+        return self.path / "being-removed"
+
+    @property
+    def is_leftover(self) -> bool:
+        """Whether the folder is half made or half removed, and so holds no thread that could be adopted."""
+        return self.being_made.exists() or self.being_removed.exists()
+
     def store(self, session: str) -> Path:
         return self.path / "stores" / session
 

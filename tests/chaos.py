@@ -1,5 +1,6 @@
 """Kills the supervisor, bwrap, runners and harnesses while ten threads work and undo, then checks the promises.
 
+Now and then it also fills the disk, and the next kill happens while the disk is full.
 `make chaos` runs the long form. The seed fixes who is killed and after what pause; the scheduler does the rest.
 """
 
@@ -13,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +22,7 @@ import psutil
 
 from launcher.client import Refusal
 from tests.instance import Instance, commit, git, until
+from tests.small_disk import small_disk
 
 THREADS = [f"t{number}" for number in range(10)]
 CLONES = THREADS[:3]
@@ -38,6 +40,7 @@ QUESTION = '\nTOOL ask {{"question": "{token}"}}\nSLEEP 0.05'
 @dataclass
 class Report:
     kills: Counter = field(default_factory=Counter)
+    fills: int = 0
     answered: int = 0
     failed: int = 0
     steered: int = 0
@@ -49,7 +52,8 @@ class Report:
 
 
 class Chaos:
-    def __init__(self, mosaic, seed):
+    def __init__(self, mosaic, seed, disk):
+        self.disk = disk
         self.mosaic = mosaic
         self.random = random.Random(seed)
         self.report = Report()
@@ -74,7 +78,8 @@ class Chaos:
                 choices = {
                     who: weight for who, weight in VICTIMS.items() if "supervisor" not in who or done < 0.8 * kills
                 }
-                self.strike(*self.random.choices(list(choices), list(choices.values())), self.random.random())
+                with self.full_disk() if done >= 25 * self.report.fills + 10 else nullcontext():
+                    self.strike(*self.random.choices(list(choices), list(choices.values())), self.random.random())
         finally:
             self.over.set()
             for sender in senders:
@@ -91,6 +96,16 @@ class Chaos:
         self.mosaic("shutdown")
         self.expect(not (left := self.leftovers()), f"orphans: {left}")
         return self.report
+
+    @contextmanager
+    def full_disk(self):
+        self.disk.fill()
+        self.report.fills += 1
+        try:
+            yield
+            self.expect(len(self.mosaic("ls")) == len(THREADS), "threads were not listed on a full disk")
+        finally:
+            self.disk.make_room()
 
     def keep_busy(self, name):
         while not self.over.wait(0.05):
@@ -192,9 +207,7 @@ class Chaos:
         for process in psutil.process_iter():
             with suppress(OSError, psutil.Error):
                 held = [os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
-                if f"{self.mosaic.folder.name}/home/data/" in str(
-                    [*held, Path(f"/proc/{process.pid}/mountinfo").read_text()]
-                ):
+                if f"/{self.mosaic.root.name}/" in str([*held, Path(f"/proc/{process.pid}/mountinfo").read_text()]):
                     found.append(process)
         return found
 
@@ -210,9 +223,7 @@ if __name__ == "__main__":
     options, began = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         instance = Instance(Path(folder))
-        try:
-            outcome = Chaos(instance, options.seed).run(options.kills)
-        finally:
-            instance.close()
+        with small_disk(instance, mebibytes=512) as disk:
+            outcome = Chaos(instance, options.seed, disk).run(options.kills)
     print(f"{outcome}\n{time.monotonic() - began:.0f} s")
     sys.exit(bool(outcome.violations))

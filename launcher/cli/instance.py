@@ -40,11 +40,15 @@ def shutdown(args: Args) -> None:
     Threads that were running go to sleep, and wake with their next message.
     """
     try:
-        Client(autostart=False).shutdown()
+        unwritten = Client(autostart=False).shutdown()
     except NotRunning as refusal:
         show(args.json, {"stopped": False}, refusal.message)
     else:
-        show(args.json, {"stopped": True}, "The supervisor is shut down.")
+        if unwritten:
+            note("The disk had no room for these answers, and this is their only copy. Their turns count as cut off.")
+        lost = "".join(f"The answer of {each['thread']}:\n{each['text']}\n\n" for each in unwritten)
+        result = {"stopped": True, "unwritten": unwritten} if unwritten else {"stopped": True}
+        show(args.json, result, f"{lost}The supervisor is shut down.")
 
 
 @command("service", Argument("action", choices=("install", "uninstall", "status")), example="mosaic service install")

@@ -12,7 +12,8 @@ TEAM = flag("--team", "for the thread's PM and all that the PM launches")
 def needs(args: Args) -> None:
     """List all that waits for you, oldest first, each with the command that settles it.
 
-    That is questions, denied hosts, spent budgets, failed threads, stalled PMs, and changes that wait to land.
+    That is questions, denied hosts, spent budgets, failed threads, stalled PMs, changes that wait to land,
+    and work that waits for room on the disk.
     """
     found = connect().needs(args.project)
     if args.json:

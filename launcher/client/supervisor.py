@@ -26,16 +26,17 @@ class SupervisorCalls(Calling):
     def doctor(self) -> list[views.Check]:
         return list(self.call("supervisor.doctor"))
 
-    def shutdown(self) -> None:
-        """Return once every run has ended and the supervisor has exited."""
+    def shutdown(self) -> list[views.UnwrittenAnswer]:
+        """Return once the supervisor has exited, with any answers that a full disk had no room for."""
         import select
 
         from sandbox import syscalls
 
         process = syscalls.pidfd_open(self.status()["pid"])
         try:
-            self.call("supervisor.shutdown")
+            unwritten = self.call("supervisor.shutdown").get("unwritten", [])  # An older supervisor names none.
             select.select([process], [], [])
+            return list(unwritten)
         finally:
             os.close(process)
 

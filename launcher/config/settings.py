@@ -166,6 +166,7 @@ class Config(Section, frozen=True):
     compaction_streams: Annotated[int, Meta(ge=32, le=65536)] = 1024
     max_running: Positive = 32
     max_checks: Positive = 4
+    min_free_mib: Annotated[int, Meta(ge=0)] | None = field(default=None, name="minFreeMiB")
     idle_seconds: Seconds = 900
     turn_seconds: Seconds = 3600
     remind_seconds: Seconds = 60

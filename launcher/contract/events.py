@@ -6,6 +6,7 @@ from enum import StrEnum
 class EventKind(StrEnum):
     COMPACTIONS = "compactions"
     SPAWN = "spawn"
+    MENDED = "mended"
     SETUP = "setup"
     CHECK = "check"
     EXIT = "exit"

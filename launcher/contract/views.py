@@ -41,7 +41,9 @@ class Question(TypedDict):
     options: list[str]
 
 
-NeedKind = Literal["question", "host", "budget", "failed", "stalled", "approval", "blocked-landing", "failed-landing"]
+NeedKind = Literal[
+    "question", "host", "budget", "failed", "stalled", "approval", "blocked-landing", "failed-landing", "disk"
+]
 
 
 class Need(TypedDict):
@@ -221,6 +223,17 @@ class Supervisor(TypedDict):
     maxRunning: int
     tasks: int
     descriptors: int
+
+
+class UnwrittenAnswer(TypedDict):
+    thread: str
+    message: int | None
+    text: str
+
+
+class Shutdown(Supervisor):
+    unwritten: list[UnwrittenAnswer]
+    """The answers that a full disk had no room for. They are nowhere else."""
 
 
 class Check(TypedDict):

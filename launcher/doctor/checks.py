@@ -15,6 +15,7 @@ from launcher.contract.views import Check
 from launcher.doctor.personal_settings import left_out
 from launcher.doctor.toolchains import unmounted
 from launcher.jobs.keys import Keys
+from launcher.room import MAKE_ROOM, shortage
 from launcher.runs import mcp_servers
 from launcher.runs.harness_spec import has_mcp
 from launcher.runs.installation import Installation, default_harness, find_installation
@@ -67,7 +68,10 @@ class Doctor:
         yield self._limits()
         yield await self._git()
         free = shutil.disk_usage(settings.root).free
-        yield check("disk", "ok" if free > _LOW_DISK_BYTES else "warn", f"{free >> 20} MiB free in {settings.root}")
+        if why := shortage(settings.root, settings.config.min_free_mib):
+            yield check("disk", "fail", f"no turn, clone or check starts, because {why}", MAKE_ROOM)
+        else:
+            yield check("disk", "ok" if free > _LOW_DISK_BYTES else "warn", f"{free >> 20} MiB free in {settings.root}")
         async for result in self._harnesses(can_run=sandbox["status"] == "ok"):
             yield result
         async for result in self._keys():

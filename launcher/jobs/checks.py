@@ -26,6 +26,7 @@ from launcher.records import Records
 from launcher.records.checks import Checked as Checked
 from launcher.records.feed import Watcher
 from launcher.records.threads import Thread
+from launcher.room import check_room
 from launcher.runs.check_sandbox import Verdict, run_check
 from launcher.runs.egress import MAX_DENIALS, record_denial
 from launcher.runs.environment import check_environment
@@ -134,6 +135,7 @@ class Checks:
         if self._places.available_tokens <= 0:
             log.say("Waiting for other checks to end (maxChecks).")
         async with self._places:
+            check_room(self._root.path, self._settings.current.config.min_free_mib, "check")
             began = trio.current_time()
             folder = ThreadFolder(self._root.scratch / f"check_{secrets.token_hex(6)}")
             try:

@@ -26,6 +26,7 @@ class Records:
     """The tables of one database."""
 
     def __init__(self, root: DataRoot) -> None:
+        self.root = root
         self.database = Database(root.database)
         self.transaction = self.database.transaction
         self.eventually = self.database.eventually

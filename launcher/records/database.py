@@ -7,17 +7,27 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
+from launcher.records.reserve import Reserve
+from launcher.room import MAKE_ROOM
 
 MIGRATIONS = sorted(Path(__file__).with_name("migrations").glob("*.sql"))
 """The n-th migration brings `user_version` to n. One that was released is never edited."""
+
+
+def is_for_lack_of_room(refusal: Refusal) -> bool:
+    """Whether SQLite refused a write because the disk is full, and not because the database is damaged."""
+    code = getattr(refusal.__cause__, "sqlite_errorcode", None)
+    return code in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
 
 
 class Database:
     def __init__(self, path: Path, migrations: Sequence[Path] = MIGRATIONS) -> None:
         self._path = path
         self._committed: list[Callable[[], None]] = []
-        self._owed: deque[Callable[[], object]] = deque()
+        self._owed: deque[tuple[Callable[[], object], views.UnwrittenAnswer | None]] = deque()
+        self._reserve: Reserve | None = None
         self._before_commit: Callable[[], None] = lambda: None
         self._after_transaction: Callable[[bool], None] = lambda committed: None
         with suppress(FileExistsError):
@@ -73,27 +83,59 @@ class Database:
             yield
             return
         self.catch_up()
+        if self._reserve and self._reserve.disk_is_full():
+            raise Refusal(Code.STORAGE_FAILED, f"The disk of {self._path.parent} is full. {MAKE_ROOM}")
         with self._atomically():
             yield
 
-    def eventually(self, write: Callable[[], object]) -> None:
-        """Record what has already happened. On a full disk it is kept, and goes in before any later transaction."""
+    def keep_reserve(self, reserve: Reserve) -> None:
+        """From now on a full disk refuses each transaction but those of `eventually` and `urgently`."""
+        self._reserve = reserve
+        # The log is reused from its start after a checkpoint, so most of it is always free.
+        self.rows(f"PRAGMA wal_autocheckpoint = {max(1, reserve.size // 4 // self.value('PRAGMA page_size'))}")
+        reserve.refill()
+
+    def urgently(self, write: Callable[[], object]) -> None:
+        """Write what is held back and then this, now, with all of the reserve if need be. Refuses if that fails."""
+
+        def attempt() -> None:
+            self.catch_up()
+            with self._atomically():
+                write()
+
+        try:
+            attempt()
+        except Refusal as refusal:
+            if not self._reserve or refusal.code != Code.STORAGE_FAILED:
+                raise
+            self._reserve.release_spare()
+            attempt()
+
+    def unwritten_answers(self) -> list[views.UnwrittenAnswer]:
+        return [answer for _, answer in self._owed if answer]
+
+    def eventually(self, write: Callable[[], object], answer: views.UnwrittenAnswer | None = None) -> None:
+        """Record what has already happened, in the reserve if the disk is full.
+
+        If that is used up, the write is held back, and goes in before any later transaction. `answer` is what a
+        person is shown in case it never does.
+        """
         if self._connection.in_transaction:
             write()
             return
-        self._owed.append(write)
+        self._owed.append((write, answer))
         with suppress(Refusal):
             self.catch_up()
 
     def catch_up(self) -> None:
         while self._owed:
-            write = self._owed.popleft()
+            write, answer = self._owed.popleft()
             try:
                 with self._atomically():
                     write()
             except Refusal as refusal:
                 if refusal.code == Code.STORAGE_FAILED:
-                    self._owed.appendleft(write)
+                    self._owed.appendleft((write, answer))
                 raise
 
     def once_committed(self, callback: Callable[[], None]) -> None:

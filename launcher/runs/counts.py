@@ -8,6 +8,7 @@ import trio
 from adapters import registry
 from launcher.compactions.collection import Terms, collect
 from launcher.compactions.ledger import Ledger
+from launcher.compactions.mending import mend
 from launcher.compactions.verdict import Reason, count_of, first_of
 from launcher.config.settings import LiveSettings
 from launcher.contract import views
@@ -55,6 +56,16 @@ class Counts:
             shown = {key: value for key, value in count.items() if key != "at"}
             self._records.events.add(thread, run, EventKind.COMPACTIONS, session=session.id, **shown, **details)
         return more
+
+    async def mend(self, thread: Thread, session: Session, run: int) -> bool:
+        """Mend the session's transcript if it is torn, and return whether it was. The caller has no sandbox up."""
+        if not (form := registry.load(thread.adapter).transcripts):
+            return False
+        original = await trio.to_thread.run_sync(mend, self._ledger(session), form, session.transcript, session.cwd)
+        if original:
+            details = {"session": session.id, "detail": f"The transcript was torn. The original is {original}"}
+            self._records.eventually(lambda: self._records.events.add(thread, run, EventKind.MENDED, **details))
+        return original is not None
 
     async def read(self, session: Session) -> views.Compactions:
         ledger = self._ledger(session)

@@ -68,6 +68,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
             try:
                 remove_stale_git_locks(thread)
                 await collect()
+                if await services.counts.mend(thread, session, run.id):
+                    await collect()
                 async with start_runner(plan.sandbox, hold=[lock]) as link:
                     _record_spawn(records, run, link)
                     count = LiveCount(partial(collect, live=True), partial(services.counts.read, session))

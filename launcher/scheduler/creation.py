@@ -19,6 +19,7 @@ from launcher.layout import DataRoot, ThreadFolder
 from launcher.records import Records
 from launcher.records.threads import HUMAN, Thread, check_name
 from launcher.roles import find_role
+from launcher.room import check_room
 from launcher.runs.harness_spec import cautions
 from launcher.runs.installation import default_harness, find_installation
 from launcher.runs.left_out import unread_personal_files, unused_repository_files
@@ -83,6 +84,8 @@ class Creation:
 
     async def _create(self, new: NewThread, note: Note) -> Thread:
         self._check(new)
+        if new.source and not new.workspace:
+            check_room(self._root.path, self._settings.config.min_free_mib, "clone")
         harness, adapter, model = self._choose(new)
         effort = self._choose_effort(new, adapter)
         notes = cautions(self._settings, harness, self._planner.check(harness, model, effort))
@@ -102,6 +105,7 @@ class Creation:
         except BaseException:
             await self._jobs.delete(placed.path.rename(staged.path) if placed.path.exists() else staged.path)
             raise
+        placed.being_made.unlink()
         if lost_memory:
             with trio.move_on_after(1, shield=True):  # The thread exists now, so its caller has to hear of it.
                 await note(lost_memory)
@@ -167,6 +171,7 @@ class Creation:
     async def _make_folders(self, folder: ThreadFolder, new: NewThread) -> AsyncIterator[str]:
         """Make the home and the workspace. Yields what the person should know about them."""
         folder.home.mkdir(parents=True)
+        folder.being_made.touch()
         if new.workspace:
             remember_shared(self._root.path, new.workspace)
             return

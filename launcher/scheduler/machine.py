@@ -37,6 +37,9 @@ T = TypeVar("T")
 HEALTHY_SECONDS = 60
 """A run that lives this long makes earlier deaths count no more."""
 
+ROOM_SECONDS = 1.0
+"""How often a turn that waits for room on the disk looks again."""
+
 SLEEP = Ending(Cause.SLEEP)
 
 
@@ -51,6 +54,8 @@ class Runtime:
     lift_pause: Callable[[str], None]
     """Lets requests to the provider of this name be tried again now."""
     checkpointing: Checkpointing | None = None
+    lack_of_room: Callable[[], str | None] = lambda: None
+    """Says why the disk is too full for a new turn, if it is."""
 
 
 @dataclass(frozen=True)
@@ -215,6 +220,8 @@ class ThreadMachine:
                 self.run, self._ready_at = Run(parts.records.threads.get(self._id), self), None
                 self.turns.unanswered = None
                 parts.tasks.start_soon(self._supervise, self.run)
+            case Effect.END_RUN if run and not ending and self.state.active and (why := parts.runtime.lack_of_room()):
+                run.end(Ending(Cause.PARKED, why))
             case Effect.END_RUN if run:
                 run.end(ending or Ending(Cause.PARKED if self.state.active else Cause.STOP))
             case Effect.CANCEL_JOBS if run:
@@ -261,6 +268,9 @@ class ThreadMachine:
             due = self.turns.due(thread, self.live_run, takes_messages=self.state.active)
         except Refusal:  # The database cannot be read. The next caller is told so.
             return Event.NOTHING_DUE
+        is_new_work = isinstance(due, DueTurn) and not (due.is_awaited or due.kind is TurnKind.UNASKED)
+        if is_new_work and self._parts.runtime.lack_of_room():
+            due = ROOM_SECONDS
         if isinstance(due, float):
             self._paused_for = due
             return Event.PAUSE_DUE

@@ -10,6 +10,7 @@ from launcher.contract.events import EventKind
 from launcher.records import Records
 from launcher.records.landings import Stage
 from launcher.records.threads import Standing, Thread
+from launcher.room import shortage
 from launcher.scheduler.asking import answer_command
 
 
@@ -24,7 +25,18 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
+    found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
+
+
+def _disk(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    """Only a thread with work that cannot start needs room: a message, or a landing."""
+    if not (why := shortage(records.root.path, config.min_free_mib)):
+        return
+    turn, landing = records.turns.last(thread), records.landings.last_of(thread.id)
+    message = records.messages.next_for(thread) if thread.active and (not turn or turn.ended) else None
+    if at := message.at if message else landing.since if landing and landing.is_open else None:
+        yield _need("disk", thread, at, f"waits for room: {why}", "mosaic rm THREAD")
 
 
 def _questions(records: Records, thread: Thread) -> Iterator[views.Need]:

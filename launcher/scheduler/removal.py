@@ -1,13 +1,17 @@
 """Removes threads, and makes sure first that no work goes with them."""
 
+from contextlib import suppress
+from functools import partial
+
 import trio
 
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.mirrors import Mirrors
-from launcher.layout import DataRoot
+from launcher.layout import DataRoot, ThreadFolder
 from launcher.records import Records
+from launcher.records.database import is_for_lack_of_room
 from launcher.records.threads import Thread
 from launcher.runs.counts import Counts
 from launcher.runs.ending import Cause, Ending
@@ -66,25 +70,52 @@ class Removal:
         with trio.CancelScope(shield=True):
             await self._remove_from_records(thread, activity_when_checked)
             await self._jobs.end_those_on(thread.id, Refusal(Code.CANCELLED, f"{thread.name} was removed meanwhile."))
-        if thread.folder.path.exists():
-            await self._jobs.delete(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
+        await self.delete(thread.folder)
+
+    async def delete(self, folder: ThreadFolder) -> None:
+        """Delete a folder that is marked, and that no thread owns."""
+        if folder.path.exists():
+            try:
+                doomed = folder.path.rename(self._root.scratch / folder.path.name)
+            except OSError:  # On a full disk even a new name may find no room.
+                await self._empty(folder)
+                doomed = folder.path
+            await self._jobs.delete(doomed)
+
+    async def _empty(self, folder: ThreadFolder) -> None:
+        """Delete all but the mark, by which the next supervisor would go on."""
+        for path in list(folder.path.iterdir()):
+            if path != folder.being_removed:
+                await self._jobs.delete(path)
 
     async def _remove_from_records(self, thread: Thread, activity_when_checked: int | None) -> None:
-        machine, records = self._scheduler.machine(thread), self._records
+        machine, database = self._scheduler.machine(thread), self._records.database
         async with machine.one_change_at_a_time:
             # The checks held nothing up, so a message or a visit may have put new work into the workspace.
             if activity_when_checked not in (None, machine.activity):
                 raise Refusal(Code.THREAD_RUNNING, f"{thread.name} was used while its work was checked. Try again.")
             async with machine.halted(Ending(Cause.STOP)):
-                with records.transaction():
-                    current = records.threads.get(thread.id)
-                    records.messages.fail_queued_requests(current, "the thread was removed")
-                    records.messages.drop_unread(current)
-                    for session in records.sessions.of(current):
-                        self._counts.forget(session)
-                    records.events.add(current, None, EventKind.REMOVED, name=thread.name)
-                    records.threads.remove(current)
+                with suppress(OSError):  # The folder may be gone, and a disk without inodes must not prevent this.
+                    thread.folder.being_removed.touch()
+                try:
+                    database.urgently(partial(self._write_removal, thread))
+                except Refusal as refusal:
+                    if not is_for_lack_of_room(refusal):
+                        thread.folder.being_removed.unlink(missing_ok=True)
+                        raise
+                    await self._empty(thread.folder)  # The reserve is used up, so the files have to go first.
+                    database.urgently(partial(self._write_removal, thread))
                 self._scheduler.forget(thread)
+
+    def _write_removal(self, thread: Thread) -> None:
+        records = self._records
+        current = records.threads.get(thread.id)
+        records.messages.fail_queued_requests(current, "the thread was removed")
+        records.messages.drop_unread(current)
+        for session in records.sessions.of(current):
+            self._counts.forget(session)
+        records.events.add(current, None, EventKind.REMOVED, name=thread.name)
+        records.threads.remove(current)
 
     def _is_needed(self, thread: Thread) -> bool:
         state = self._scheduler.machine(thread).state

@@ -1,7 +1,7 @@
 """What verbs may ask of threads. Each method changes the records, and tells the thread's state machine."""
 
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractContextManager, asynccontextmanager
+from contextlib import AbstractContextManager, asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import trio
@@ -18,6 +18,7 @@ from launcher.records.messages import Message, check_text
 from launcher.records.threads import Standing, Thread
 from launcher.records.turns import Turn, TurnKind
 from launcher.records.waits import Reason
+from launcher.room import no_room
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
@@ -91,6 +92,8 @@ class Scheduler:
         await self._jobs.close(self._closed)
         for machine in list(self._machines.values()):
             await machine.changed.until(lambda: machine.run is None)  # noqa: B023
+        with suppress(Refusal):  # This is the last chance for what a full disk has held back.
+            self._records.database.urgently(lambda: None)
 
     def machine(self, thread: Thread) -> ThreadMachine:
         """This is for the rest of this package. Verbs use the methods below."""
@@ -282,6 +285,8 @@ class Scheduler:
     async def take_turn(self, run: Run, kind: TurnKind, work: Work) -> TurnEnd | None:
         """During a visit, have a turn after the one under way. Once begun, it goes on even if the caller leaves."""
         machine = self.machine(run.thread)
+        if why := self._parts.runtime.lack_of_room():
+            raise no_room("turn", why)
         return await machine.turns.take(run, kind, work, lambda: machine.handle(Event.NEWS))
 
     def _take_off_queue(self, thread: Thread, message: Message) -> None:

@@ -52,7 +52,7 @@ class Phase(Enum):
     BLOCKED = auto()
     """It has work and its run was refused, for example because the workspace is busy. It waits to try again."""
     PAUSED = auto()
-    """Its next turn has to wait for its provider, so it has given up its run."""
+    """Its next turn has to wait for its provider or for room on the disk, so it has given up its run."""
     HALTED = auto()
     """No run may start, because the thread is being changed or removed, or the supervisor is shutting down."""
 
@@ -91,7 +91,7 @@ class Event(Enum):
     SETUP_DUE = auto()
     TURN_DUE = auto()
     PAUSE_DUE = auto()
-    """The message at the head of the queue waits for a provider."""
+    """The message at the head of the queue waits for a provider, or for room on the disk."""
     NOTHING_DUE = auto()
 
     # What the slots, the timer and the run report.

@@ -137,7 +137,10 @@ class TurnQueue:
             if due.kind is TurnKind.HANDOFF and isinstance(end, TurnEnd):
                 handoff.record_note(self._records, thread, run.session, end, is_awaited=due.is_awaited)
 
-        self._records.eventually(write)
+        if isinstance(end, TurnEnd) and end.text:
+            self._records.eventually(write, {"thread": run.thread.name, "message": turn.message, "text": end.text})
+        else:
+            self._records.eventually(write)
         if due.kind is TurnKind.HANDOFF and isinstance(end, TurnEnd) and end.outcome is Outcome.ANSWERED:
             run.end(Ending(Cause.SESSION_CHANGE))
         if end is not None:

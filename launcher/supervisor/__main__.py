@@ -24,6 +24,7 @@ from launcher.contract import views
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
+from launcher.records.reserve import Reserve
 from launcher.supervisor.assembly import supervise
 
 log = logging.getLogger("launcher")
@@ -63,7 +64,12 @@ def main() -> int:
         root = DataRoot(settings.root.resolve())
         with _only_supervisor(root):
             _log_to(root.path / instance.LOG, also_stderr=not options.background)
-            trio.run(supervise, root, settings, greet)
+            reserve = Reserve(root.database)
+            reserve.release_spare()  # The disk may be full.
+            try:
+                trio.run(supervise, root, settings, greet)
+            finally:
+                reserve.refill()
     except Exception as error:
         refusal = as_refusal(error)
         if as_json:

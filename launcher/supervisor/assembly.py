@@ -1,5 +1,6 @@
 """Starts the supervisor's parts, and takes them down in order."""
 
+import logging
 import signal
 from collections.abc import Callable
 from contextlib import aclosing, closing, suppress
@@ -14,7 +15,9 @@ from launcher.contract.refusal import Refusal
 from launcher.gateway.models import Providers
 from launcher.layout import DataRoot
 from launcher.records import Records
+from launcher.records.reserve import Reserve
 from launcher.runs.runner_copy import remove_other_copies
+from launcher.scheduler.leftovers import finish_leftovers
 from launcher.scheduler.reminding import Reminding
 from launcher.scheduler.scheduler import Scheduler
 from launcher.supervisor.listener import accept_clients, bound, serve_signpost
@@ -23,6 +26,8 @@ from launcher.supervisor.parts import Parts
 from launcher.supervisor.sweep import sweep
 from launcher.verbs.supervisor import status_view
 from launcher.workspaces.removal import remove_tree
+
+log = logging.getLogger(__name__)
 
 
 async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
@@ -45,13 +50,15 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             parts = Parts(root, settings, records, providers, tasks)
             lifetime, scheduler = parts.lifetime, parts.scheduler
             tasks.start_soon(shut_down_on_signal)
-            tasks.start_soon(_catch_up, records)
+            records.database.keep_reserve(reserve := Reserve(root.database))
+            tasks.start_soon(_catch_up, records, reserve)
             tasks.start_soon(notify_forever, records, settings)
             for leftover in root.scratch.iterdir():
                 tasks.start_soon(remove_tree, leftover)
             await tasks.start(serve_signpost, first_settings.path, first_settings.root)
             await sweep(records, parts.locks, parts.counts)
             parts.enforcer.remove_leftovers()
+            await finish_leftovers(root, records, parts.removal)
             await parts.checkpointing.finish_interrupted(parts.locks)
             tasks.start_soon(remove_other_copies, parts.runner_copy)
             scheduler.open()
@@ -65,7 +72,10 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             await lifetime.ending.wait()
             await scheduler.shut_down()
             lifetime.dismiss_waiters()
-            await trio.sleep(0.05)  # This gives the last answers time to be written.
+            unwritten = records.database.unwritten_answers()
+            for answer in unwritten:
+                log.error("The disk had no room for this answer of %s:\n%s", answer["thread"], answer["text"])
+            await trio.sleep(2 if unwritten else 0.05)  # This gives the last responses time to be sent.
             tasks.cancel_scope.cancel()
 
 
@@ -77,9 +87,10 @@ def _look_at_config(settings: LiveSettings, records: Records, scheduler: Schedul
     return [f"{settings.problem} The last good settings stay in use."] if settings.problem else []
 
 
-async def _catch_up(records: Records) -> None:
-    """Write what a full disk held back, as soon as there is room."""
+async def _catch_up(records: Records, reserve: Reserve) -> None:
+    """Write what a full disk held back and take the reserve again, as soon as there is room."""
     while True:
         await trio.sleep(1)
         with suppress(Refusal):
             records.database.catch_up()
+        reserve.refill()

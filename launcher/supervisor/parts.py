@@ -22,6 +22,7 @@ from launcher.landing.review import Reviews
 from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
+from launcher.room import shortage
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
@@ -87,7 +88,7 @@ class Parts:
         self.scheduler: Scheduler = Scheduler(settings, records, _runtime(services, checkpointing), jobs, tasks)
         scheduler = self.scheduler
         creation = Creation(root, settings, records, planner, jobs)
-        removal = Removal(root, records, scheduler, jobs, mirrors, counts)
+        self.removal = removal = Removal(root, records, scheduler, jobs, mirrors, counts)
         starting = Starting(settings, records, scheduler, creation, removal)
         undoing = Undoing(root, services, scheduler, starting, mirrors, checkpointing)
 
@@ -138,4 +139,8 @@ def _runtime(services: RunServices, checkpointing: Checkpointing) -> Runtime:
     def lift_pause(provider: str) -> None:
         services.providers.gates[provider].lift()
 
-    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced, lift_pause, checkpointing)
+    def lack_of_room() -> str | None:
+        return shortage(services.settings.current.root, services.settings.current.config.min_free_mib)
+
+    supervise = partial(supervise_run, services)
+    return Runtime(supervise, check_plan, workspace_was_replaced, lift_pause, checkpointing, lack_of_room=lack_of_room)

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from functools import partial
 
 import trio
 
@@ -34,7 +35,7 @@ async def sweep(records: Records, locks: WorkspaceLocks, counts: Counts) -> None
                 await counts.collect(thread, session, run.id)
         except Refusal as refusal:
             log.warning("Could not collect after run %d: %s", run.id, refusal)
-            records.sessions.set_collection_failed(session, True)
+            records.eventually(partial(records.sessions.set_collection_failed, session, True))
         record_exit(records, thread, run.id, Ending(Cause.SUPERVISOR_DIED), None)
     for thread in records.threads.all():
         if records.sessions.default(thread).clearing:

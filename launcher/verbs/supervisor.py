@@ -100,7 +100,10 @@ class SupervisorVerbs:
         return [check async for check in self._doctor(self._settings.current).examine()]
 
     @verb("supervisor.shutdown", Access.WRITE)
-    async def shutdown(self, call: Call, params: Params) -> views.Supervisor:
-        """Begins a shutdown: every run is ended gracefully, and then the process exits."""
-        self._lifetime.ending.set()
-        return status_view(self._settings.current)
+    async def shutdown(self, call: Call, params: Params) -> views.Shutdown:
+        """Ends every run gracefully, and gives any answers that a full disk had no room for. Then the process exits."""
+        try:
+            await self._scheduler.shut_down()
+        finally:
+            self._lifetime.ending.set()
+        return {**status_view(self._settings.current), "unwritten": self._records.database.unwritten_answers()}

@@ -60,6 +60,8 @@ class Views:
         questions = self._records.questions.open(thread.id)
         landing = self._records.landings.last_of(thread.id)
         asks = f"it asks: {questions[0].text[:200]}" if questions else None
+        needs = needs_of(self._records, self._settings.current.config, thread)
+        no_room = next((f"it {need['text']}" for need in needs if need["kind"] == "disk" and thread.active), None)
         return {
             "name": thread.name,
             "project": thread.project,
@@ -75,10 +77,10 @@ class Views:
             "session": session.id,
             "pid": status.pid,
             "state": status.state,
-            "why": (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks,
+            "why": no_room or (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks,
             "waiting": _waiting(wait) if wait else None,
             "questions": [question_row(question) for question in questions],
-            "needs": needs_of(self._records, self._settings.current.config, thread),
+            "needs": needs,
             "landing": landing_row(landing, self._records) if landing else None,
             "turnStarted": status.turn_started,
             "usage": self._records.spend.of_thread(thread),

@@ -1,4 +1,4 @@
-"""Harnesses, agents and clients that misbehave, and a disk that fills up."""
+"""Harnesses, agents and clients that misbehave."""
 
 import json
 import os
@@ -12,14 +12,14 @@ import psutil
 import pytest
 
 from tests.chaos import Chaos
-from tests.instance import MOSAIC, Instance, alive, kill, until
+from tests.instance import alive, kill, until
 
 
-def test_a_short_night_of_chaos(mosaic):
-    report = Chaos(mosaic, seed=1).run(kills=40)
+def test_a_short_night_of_chaos(mosaic, disk):
+    report = Chaos(mosaic, seed=1, disk=disk).run(kills=40)
     assert report.violations == []
     assert report.answered > 0 < report.failed
-    assert report.steered > 0
+    assert report.steered > 0 < report.fills
     assert report.went_on_with_answer > 0
 
 
@@ -102,34 +102,6 @@ def test_a_flood_and_a_client_that_stops_reading_harm_nobody_else(mosaic, flood)
         mosaic("stop", "t")
         assert len(mosaic("events", "t")) < 1000
         mosaic("shutdown")
-
-
-def test_a_full_disk_is_refused_clearly_and_loses_nothing(mosaic, workspace, tmp_path):
-    """The supervisor runs with a small tmpfs for its data root, which its clients reach through /proc."""
-    mosaic.root.mkdir()
-    small = ["bwrap", "--dev-bind", "/", "/", "--size", str(4 << 20), "--tmpfs", mosaic.root]
-    serve = [*small, "sh", "-c", 'echo $$; "$0" serve --json; "$0" serve --json; true', MOSAIC]
-    with subprocess.Popen(serve, env=mosaic.environment, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        (tmp_path / "outside").mkdir()
-        user = Instance(tmp_path / "outside")
-        user.configure(dataRoot=f"/proc/{int(server.stdout.readline())}/root{mosaic.root}")
-        server.stdout.readline()
-        try:
-            user("start", "t", "--workspace", workspace, "-m", "COMPACT")
-            message = user.post("t", "SH touch up; until [ -e go ]; do sleep 0.05; done; seq 100000")
-            until((workspace / "up").exists)
-            subprocess.run(["cp", "/dev/zero", user.root / "ballast"], capture_output=True)
-            (workspace / "go").touch()
-            user.reaches("t", "idle")
-            for command in (["send", "t", "hello"], ["start", "other"]):
-                assert "room" in user.refusal(*command, code="storage-failed")
-            (user.root / "ballast").unlink()
-            assert user("wait", message)["text"].endswith("\n100000\n")
-            user("shutdown")
-            server.stdout.readline()
-            assert (len(user("log", "t")), user.count("t"), len(user("ls"))) == (4, (1, None), 1)
-        finally:
-            user("shutdown")
 
 
 def test_a_symlinked_data_root_and_a_git_file_both_start(mosaic, workspace, tmp_path):

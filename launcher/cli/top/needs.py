@@ -18,6 +18,7 @@ HINTS = {
     "approval": "Type yes to let it land, or what the author has to change",
     "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
     "failed-landing": "Type yes to try again, or no to leave it",
+    "disk": "It goes on by itself once the disk has room. Type no to stop it",
 }
 
 
@@ -47,7 +48,7 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
         case "host", "no":
             client.deny(thread, str(need["host"]))
-        case "stalled", "no":
+        case "stalled" | "disk", "no":
             client.stop(thread)
         case "stalled", _ if word:
             client.send(thread, "Go on with the tasks that are ready." if word == "yes" else typed)

@@ -1,0 +1,164 @@
+"""The data root is a real tmpfs of 24 MiB, and it really fills up."""
+
+import json
+import shutil
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import pytest
+
+from fixtures.model_replies import Say
+from launcher.client import Refusal
+from tests.instance import kill, until
+
+WAIT = "SH touch up; until [ -e go ]; do sleep 0.05; done"
+
+
+def folders(mosaic):
+    found = [*(mosaic.root / "threads").iterdir(), *(mosaic.root / "scratch").iterdir()]
+    return sorted(path.name.partition("-")[0] for path in found)
+
+
+def test_a_torn_transcript_loses_no_conversation(mosaic, disk, harness, model):
+    model.script(Say("Answer from before"))
+    mosaic("start", "t", "-m", "Question from before")
+    transcript = until(lambda: next((path for path in mosaic.store("t").glob("*/**/*.jsonl")), None))
+    until(lambda: b"Answer from before" in transcript.read_bytes())
+    model.script(Say("long " * 4000, pause=(full := threading.Event())))
+    asked, message = len(model.requests), mosaic.post("t", "Go on")
+    until(lambda: len(model.requests) > asked and b"Go on" in transcript.read_bytes())
+    disk.fill()
+    full.set()
+    until(lambda: not transcript.read_bytes().endswith(b"\n"))
+    until(lambda: mosaic.thread("t")["state"] != "busy")
+    disk.make_room()
+    mosaic.spawn("wait", message).communicate()
+    model.script(Say("Answer from after"))
+    assert mosaic.ask("t", "Question from after") == "Answer from after"
+    mosaic("shutdown")
+
+    assert mosaic.ask("t", "What do you remember?") == "ok"
+    said = [f"{what} from {when}" for what in ("Question", "Answer") for when in ("before", "after")]
+    assert [text for text in said if text not in model.requests[-1].text] == []
+    assert mosaic.count("t") == (None, "store-incomplete")
+    (original,) = (mosaic.store("t") / "damaged").iterdir()
+    assert b"long long" in original.read_bytes()
+
+
+def test_an_agent_that_keeps_writing_leaves_mosaic_its_reserve(mosaic, disk, workspace):
+    mosaic("start", "t", "--workspace", workspace)
+    mosaic("start", "idle")
+    spare = (mosaic.root / "reserve").stat().st_size
+    message = mosaic.post("t", f"{WAIT}; seq 20000")
+    until((workspace / "up").exists)
+    mosaic("start", "hog")
+    mosaic.post("hog", "SH while :; do cat /dev/zero >> big; sleep 0.01; done 2> /dev/null")
+    until(lambda: not shutil.disk_usage(mosaic.root).free)
+    (workspace / "go").touch()
+    assert mosaic("wait", message)["text"].endswith("\n20000\n")
+    for command in (["send", "t", "hello"], ["start", "other"]):
+        assert "Make room" in mosaic.refusal(*command, code="storage-failed")
+    assert mosaic("stop", "t")["state"] == "stopped"
+    assert mosaic("shutdown") == {"stopped": True}
+
+    disk.fill()
+    assert [thread["state"] for thread in mosaic("ls")] == ["stopped", "asleep", "asleep"]
+    kill(mosaic.supervisor())
+    disk.fill()
+    assert mosaic("stop", "idle")["state"] == "stopped"
+    mosaic("rm", "hog", "--force")
+    assert folders(mosaic) == ["idle", "t"]
+    until(lambda: (mosaic.root / "reserve").stat().st_size == spare)
+
+    # The stub's answer was torn, and it remembers what came before and after.
+    assert mosaic.ask("t", "COMPACT") == "compacted"
+    (transcript,) = mosaic.store("t").glob("session/*")
+    assert [json.loads(line)["type"] for line in transcript.read_text().splitlines()][:3] == [
+        "session",
+        *["message"] * 2,
+    ]
+    assert (mosaic.count("t"), len(mosaic.events("t", "mended"))) == ((1, "store-incomplete"), 1)
+
+
+def test_an_answer_too_large_for_the_reserve_is_written_or_shown(mosaic, disk, workspace):
+    def hold_an_answer(count):
+        for name in ("up", "go"):
+            (workspace / name).unlink(missing_ok=True)
+        message = mosaic.post("t", f"{WAIT}; seq {count}")
+        until((workspace / "up").exists)
+        disk.fill()
+        (workspace / "go").touch()
+        mosaic.reaches("t", "idle")
+        assert mosaic("turns", "t")[-1]["outcome"] is None
+        return message
+
+    mosaic("start", "t", "--workspace", workspace)
+    message = hold_an_answer(260_000)
+    assert mosaic("shutdown") == {"stopped": True}
+    disk.make_room()
+    assert mosaic("wait", message)["text"].endswith("\n260000\n")
+
+    hold_an_answer(550_000)
+    done = mosaic.run("shutdown")
+    assert ("only copy" in done.stderr, "\n550000\n" in done.stdout) == (True, True)
+    disk.make_room()
+
+    big = Path(mosaic("start", "hog")["workspace"]) / "big"
+    big.write_bytes(bytes(8 << 20))
+    message = hold_an_answer(550_000)
+    mosaic("rm", "hog", "--force")
+    assert mosaic("wait", message)["text"].endswith("\n550000\n")
+
+
+def test_below_the_minimum_work_waits_and_then_goes_on(mosaic, disk, repo):
+    mosaic.configure(projects={"app": {"repo": str(repo), "check": "true"}})
+    mosaic("start", "t", "--project", "app", "--repo", repo)
+    disk.fill(leaving=1 << 20)
+    message = mosaic.post("t", "SH echo done")
+    assert "less than 2.4 MiB free (minFreeMiB)" in mosaic.reaches("t", "queued")["why"]
+    assert [(need["thread"], need["kind"]) for need in mosaic("needs")] == [("t", "disk")]
+    assert "No clone" in mosaic.refusal("start", "u", "--repo", repo, code="storage-failed")
+    assert "No check" in mosaic.refusal("check", "t", code="storage-failed")
+    assert "No turn" in mosaic.refusal("compact", "t", code="storage-failed")
+    with mosaic.client() as client:
+        assert [check["status"] for check in client.doctor() if check["name"] == "disk"] == ["fail"]
+    assert mosaic("turns", "t") == []
+    disk.make_room()
+    assert mosaic("wait", message)["text"] == "done\n"
+    assert mosaic("needs") == []
+    mosaic.configure(minFreeMiB=100)
+    assert "100 MiB" in mosaic.refusal("start", "u", "--repo", repo, code="storage-failed")
+
+
+DYING = """
+import os, pkgutil, sys
+from launcher.supervisor.__main__ import main
+owner, method = sys.argv.pop(1).rsplit(".", 1)
+setattr(pkgutil.resolve_name(owner), method, lambda *_, **__: os.kill(os.getpid(), 9))
+main()
+"""
+
+
+def test_the_next_supervisor_finishes_a_creation_or_a_removal_and_deletes_nothing_else(mosaic):
+    def killed_at(step, *command):
+        mosaic("shutdown")
+        serve = [sys.executable, "-c", DYING, f"launcher.{step}", mosaic.config_file, "--background"]
+        with subprocess.Popen(serve, env=mosaic.environment, stdout=subprocess.PIPE) as server:
+            assert server.stdout.readline()
+            with pytest.raises(Refusal) as lost, mosaic.client() as client:
+                client.call(command[0], **command[1])
+            if lost.value.code != "unavailable":
+                server.terminate()
+        assert server.returncode == -9
+
+    for name in ("early", "late", "kept"):
+        mosaic("start", name)
+    (mosaic.root / "threads/unknown-0/workspace").mkdir(parents=True)
+    killed_at("scheduler.scheduler.Scheduler.forget", "thread.remove", {"thread": "late", "force": True})
+    killed_at("records.threads.Threads.remove", "thread.remove", {"thread": "early", "force": True})
+    killed_at("records.sessions.Sessions.add", "thread.start", {"thread": "new"})
+    assert folders(mosaic) == ["kept", "new", "unknown"]
+    assert [thread["name"] for thread in mosaic("ls")] == ["kept"]
+    assert folders(mosaic) == ["kept", "unknown"]
