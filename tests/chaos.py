@@ -34,6 +34,7 @@ TURN = """SH [ -e /tmp/held ] || {{ touch /tmp/held; exec 9>lock; flock -n 9 || 
 SH echo {token} >> ran; echo token-{token} >> kept
 COMPACT
 SLEEP 0.05"""
+WRITE_ERROR = re.compile("I/O error|No space left")
 QUESTION = '\nTOOL ask {{"question": "{token}"}}\nSLEEP 0.05'
 
 
@@ -59,6 +60,8 @@ class Chaos:
         self.report = Report()
         self.acknowledged = {name: {} for name in THREADS}
         self.questioned = set()
+        self.cramped = set()
+        """The tokens whose turns may have met a full disk, on which an agent's own writes can fail."""
         self.tokens = itertools.count()
         self.over = threading.Event()
 
@@ -105,6 +108,8 @@ class Chaos:
             yield
             self.expect(len(self.mosaic("ls")) == len(THREADS), "threads were not listed on a full disk")
         finally:
+            # A thread has at most three messages under way, and a full disk takes no more.
+            self.cramped |= {f"token-{token}" for sent in self.acknowledged.values() for token in [*sent.values()][-3:]}
             self.disk.make_room()
 
     def keep_busy(self, name):
@@ -172,7 +177,8 @@ class Chaos:
             results = [row["text"] for row in log if row["replyTo"] == message]
             self.expect(len(results) == 1, f"{name}: message {message} has {len(results)} results")
             failed = not results or results[0].startswith("The turn failed")
-            self.expect(failed or token in ran, f"{name}: message {message} was answered and never ran")
+            unwritten = not failed and f"token-{token}" in self.cramped and WRITE_ERROR.search(results[0])
+            self.expect(failed or unwritten or token in ran, f"{name}: message {message} was answered and never ran")
             if message in self.questioned:
                 self.expect(message in asked, f"{name}: the question about message {message} was lost")
                 told = not failed and f"The answer from human: yes to {token}." in results[0]
@@ -197,8 +203,10 @@ class Chaos:
         remembered = set(re.findall(r"token-\d+", transcript))
         answered = {row["replyTo"] for row in log if row["replyTo"] and not row["text"].startswith("The turn failed")}
         finished = {f"token-{token}" for message, token in self.acknowledged[name].items() if message in answered}
-        self.expect(kept <= remembered, f"{name}: the files hold a turn that the memory lacks")
-        self.expect(remembered & finished <= kept, f"{name}: the memory holds a turn that the files lack")
+        self.expect(kept - self.cramped <= remembered, f"{name}: the files hold a turn that the memory lacks")
+        self.expect(
+            (remembered & finished) - self.cramped <= kept, f"{name}: the memory holds a turn that the files lack"
+        )
         self.report.undone += len(self.mosaic.events(name, "undo"))
 
     def leftovers(self):

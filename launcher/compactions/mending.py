@@ -101,7 +101,8 @@ class _Reader:
         """The lines of the mended transcript. Those before the damage stay as they are, byte for byte."""
         previous = None
         for number, entry in enumerate(self._entries()):
-            if number == 0 and self._mending.header and entry.type != self._form.header:
+            is_header = self._form.header is not None and entry.type == self._form.header
+            if number == 0 and self._mending.header and not is_header:
                 yield _encode(self._mending.header(cwd))
             line = entry.line
             if entry.id and entry.parent and entry.parent not in self._ids:
@@ -110,7 +111,7 @@ class _Reader:
                     self._ids.discard(entry.id)
                     continue
                 line = _encode(whole | {self._mending.parent: previous})
-            if entry.id and entry.type != self._form.header:
+            if entry.id and not is_header:
                 previous = entry.id
             yield line
 

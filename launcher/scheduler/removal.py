@@ -12,6 +12,7 @@ from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.records import Records
 from launcher.records.database import is_for_lack_of_room
+from launcher.records.history import Count
 from launcher.records.threads import Thread
 from launcher.runs.counts import Counts
 from launcher.runs.ending import Cause, Ending
@@ -95,20 +96,22 @@ class Removal:
             if activity_when_checked not in (None, machine.activity):
                 raise Refusal(Code.THREAD_RUNNING, f"{thread.name} was used while its work was checked. Try again.")
             async with machine.halted(Ending(Cause.STOP)):
+                write = partial(self._write_removal, thread, await self._counts.of_thread(thread))
                 with suppress(OSError):  # The folder may be gone, and a disk without inodes must not prevent this.
                     thread.folder.being_removed.touch()
                 try:
-                    database.urgently(partial(self._write_removal, thread))
+                    database.urgently(write)
                 except Refusal as refusal:
                     if not is_for_lack_of_room(refusal):
                         thread.folder.being_removed.unlink(missing_ok=True)
                         raise
                     await self._empty(thread.folder)  # The reserve is used up, so the files have to go first.
-                    database.urgently(partial(self._write_removal, thread))
+                    database.urgently(write)
                 self._scheduler.forget(thread)
 
-    def _write_removal(self, thread: Thread) -> None:
+    def _write_removal(self, thread: Thread, count: Count) -> None:
         records = self._records
+        records.history.keep_count(thread.id, count)
         current = records.threads.get(thread.id)
         records.messages.fail_queued_requests(current, "the thread was removed")
         records.messages.drop_unread(current)

@@ -22,6 +22,7 @@ from launcher.landing.review import Reviews
 from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
+from launcher.report.gathering import Reports
 from launcher.room import shortage
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
@@ -47,6 +48,7 @@ from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
+from launcher.verbs.report import ReportVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -114,6 +116,7 @@ class Parts:
                 LandingVerbs(settings, records, desk, mirrors, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, keys),
                 UndoVerbs(records, undoing, shown),
+                ReportVerbs(Reports(settings, records, scheduler, self.counts)),
                 ToolCallVerbs(records, lifetime),
                 WatchVerbs(records, scheduler, shown, lifetime),
                 SandboxVerbs(records, scheduler),
