@@ -7,12 +7,12 @@ import trio
 
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Code, Refusal
+from launcher.contract.report import Count
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.records import Records
 from launcher.records.database import is_for_lack_of_room
-from launcher.records.history import Count
 from launcher.records.threads import Thread
 from launcher.runs.counts import Counts
 from launcher.runs.ending import Cause, Ending
