@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import trio
@@ -11,6 +12,7 @@ from adapters.request import now
 from launcher.compactions.collection import TAIL_BYTES
 from launcher.compactions.files import CHUNK_BYTES, SUFFIX, list_streams, open_regular
 from launcher.compactions.ledger import Ledger
+from launcher.compactions.mending import DAMAGED
 from launcher.compactions.verdict import Collected, Reason, first_of
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.checkpoints import Place
@@ -40,7 +42,7 @@ def copy_memory(old: Path, place: Place | None, new: Path) -> None:
     """Fill the new store. Runs in a worker thread, and only reads the old one."""
     new.mkdir(parents=True)
     if place is None:
-        return
+        return None
     # The ledger begins before the transcript is there, or the copy would pass for history that nobody watched.
     # What made the old count inexact for good holds for the copy too.
     reason = first_of([*Ledger(old).history().lasting, Reason.NOT_COLLECTED])
@@ -52,17 +54,22 @@ def copy_memory(old: Path, place: Place | None, new: Path) -> None:
         f"The transcript {old / place.folder / place.stream} was changed or removed after that point, so the memory "
         "cannot be put back. `mosaic diff THREAD --turn N` still shows each turn's changes.",
     )
-    try:
-        with open_regular(old / place.folder, place.stream) as descriptor, copy.open("xb") as file:
-            if _tail(descriptor, place.bytes) != place.tail:
-                raise lost
-            for start in range(0, place.bytes, CHUNK_BYTES):
-                trio.from_thread.check_cancelled()
-                file.write(os.pread(descriptor, min(CHUNK_BYTES, place.bytes - start), start))
-            file.flush()
-            os.fsync(file.fileno())
-    except FileNotFoundError:
-        raise lost from None
+    # If the transcript was mended since, the place may lie in an original. The next run mends the copy.
+    originals = [(old / DAMAGED, name) for name in list_streams(old / DAMAGED, 0) if name]
+    for folder, name in [(old / place.folder, place.stream), *originals]:
+        with suppress(FileNotFoundError), open_regular(folder, name) as descriptor:
+            if _tail(descriptor, place.bytes) == place.tail:
+                return _copy_start(descriptor, place.bytes, copy)
+    raise lost
+
+
+def _copy_start(descriptor: int, size: int, copy: Path) -> None:
+    with copy.open("xb") as file:
+        for start in range(0, size, CHUNK_BYTES):
+            trio.from_thread.check_cancelled()
+            file.write(os.pread(descriptor, min(CHUNK_BYTES, size - start), start))
+        file.flush()
+        os.fsync(file.fileno())
 
 
 def _end_of_last_line(descriptor: int) -> int:
