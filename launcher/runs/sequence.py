@@ -69,6 +69,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
             try:
                 remove_stale_git_locks(thread)
                 await collect()
+                if await services.counts.mend(thread, session, run.id):
+                    await collect()
                 run.disk = DiskWatch(plan.disk_mib, [thread.workspace, thread.folder.home], plan.sandbox.bwrap.path)
                 await run.disk.begin()
                 async with start_runner(plan.sandbox, hold=[lock]) as link:
