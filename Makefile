@@ -2,7 +2,7 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo install test test-vm lint bench chaos mutants reference environment harnesses system
+.PHONY: demo install test test-vm lint bench chaos mutants reference environment harnesses history system
 
 demo: environment
 	@$(BIN)/mosaic demo
@@ -10,7 +10,7 @@ demo: environment
 install: system
 	uv tool install --force --reinstall --compile-bytecode .
 
-test: environment harnesses
+test: environment harnesses history
 	$(BIN)/pytest --numprocesses 3
 
 test-vm: system
@@ -44,6 +44,10 @@ environment: system
 
 harnesses: system
 	@.ci/install-harnesses
+
+# A test installs the first release, which a shallow clone lacks.
+history:
+	@git cat-file -e f7e1f2c 2>/dev/null || git fetch --quiet --unshallow || true
 
 system:
 	@.ci/install-system

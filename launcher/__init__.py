@@ -1,3 +1,3 @@
 """The host: the supervisor and its clients. The public Python surface is `launcher.client`."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

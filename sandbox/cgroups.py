@@ -74,6 +74,8 @@ def _enable_controllers(folder: Path) -> Cgroup | None:
     alone = (folder / "cgroup.procs").read_text().split() == [str(os.getpid())]
     if not alone or not {"memory", "pids"} <= set((folder / "cgroup.controllers").read_text().split()):
         return None
+    if folder.name == "supervisor":  # This process moved here before a restart.
+        return Cgroup(folder.parent, folder.parent)
     (folder / "supervisor").mkdir(exist_ok=True)
     (folder / "supervisor/cgroup.procs").write_text(str(os.getpid()))
     (folder / "cgroup.subtree_control").write_text("+memory +pids")

@@ -1,5 +1,7 @@
 """Kills the supervisor, bwrap, runners and harnesses while ten threads work and undo, then checks the promises.
 
+Before that it restarts the supervisor, which may fail no turn.
+
 `make chaos` runs the long form. The seed fixes who is killed and after what pause; the scheduler does the rest.
 """
 
@@ -44,6 +46,7 @@ class Report:
     """How many were answered within the turn of another message."""
     went_on_with_answer: int = 0
     undone: int = 0
+    restarts: int = 0
     known_counts: int = 0
     violations: list = field(default_factory=list)
 
@@ -69,6 +72,7 @@ class Chaos:
         for sender in senders:
             sender.start()
         try:
+            self.restart_without_failures(1 + kills // 100)
             while (done := self.report.kills.total()) < kills:
                 # The last supervisor outlives a fifth of the kills, so that a leak would show in it.
                 choices = {
@@ -125,6 +129,15 @@ class Chaos:
             (supervisor if "supervisor" in who else victim).kill()
             self.report.kills[who] += 1
         self.mosaic.spawn("ls").communicate()
+
+    def restart_without_failures(self, times):
+        """This comes before the kills, so that any turn which is cut off or has failed is a restart's doing."""
+        with self.mosaic.client() as client:
+            for _ in range(times):
+                self.report.restarts += self.mosaic("restart")["restarted"]
+            for name in THREADS:  # An undo interrupts a turn on purpose.
+                outcomes = {turn["outcome"] for turn in client.turns(name)} - {None, "answered", "asked", "interrupted"}
+                self.expect(not outcomes, f"{name}: a restart ended turns as {outcomes}")
 
     def next_bwrap(self, supervisor):
         children = Path(f"/proc/{supervisor.pid}/task/{supervisor.pid}/children")

@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 
 from launcher.cli.output import note
-from launcher.client import Client
+from launcher.client import Client, versions
 from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
@@ -75,7 +75,13 @@ def connect() -> Client:
     for warning in client.warnings:
         note(warning)
     client.on_warning = note
+    client.connection.ask_for_status(_note_other_version)
     return client
+
+
+def _note_other_version(status: Any) -> None:
+    if mismatch := versions.mismatch(status):
+        note(f"{mismatch} {versions.ADVICE}")
 
 
 GROUPS = {
@@ -86,7 +92,17 @@ GROUPS = {
     "Look after a thread": ("interrupt", "cancel", "resume", "set", "wait", "log", "turns", "events"),
     "Reach into its sandbox": ("exec", "port", "open"),
     "Manage its memory": ("sessions", "compact", "clear", "scan"),
-    "Set up and run Mosaic": ("doctor", "demo", "completion", "reload", "service", "serve", "shutdown", "fleet"),
+    "Set up and run Mosaic": (
+        "doctor",
+        "demo",
+        "completion",
+        "reload",
+        "restart",
+        "service",
+        "serve",
+        "shutdown",
+        "fleet",
+    ),
 }
 """The commands as `mosaic --help` lists them, the everyday ones first."""
 

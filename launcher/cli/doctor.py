@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from launcher.cli.command import Args, command
 from launcher.cli.output import GREEN, RED, YELLOW, print_json, say, write
-from launcher.client import Client, Refusal
+from launcher.client import Client, Refusal, versions
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -14,12 +14,15 @@ if TYPE_CHECKING:
 @command("doctor", example="mosaic doctor")
 def doctor(args: Args) -> int:
     """Check the config, a real sandbox, the harnesses and the keys, and say how to fix each."""
-    checks: list[views.Check]
+    checks: list[views.Check] = []
     try:
-        checks = Client().doctor()
+        client = Client()
+        if mismatch := versions.mismatch(client.status()):
+            checks.append({"name": "version", "status": "warn", "detail": mismatch, "fix": versions.ADVICE})
+        checks += client.doctor()
     except Refusal as refusal:
         name = "config" if refusal.code == "invalid-config" else "supervisor"
-        checks = [{"name": name, "status": "fail", "detail": refusal.message, "fix": None}]
+        checks += [{"name": name, "status": "fail", "detail": refusal.message, "fix": None}]
     healthy = all(check["status"] != "fail" for check in checks)
     if args.json:
         print_json({"ok": healthy, "checks": checks})

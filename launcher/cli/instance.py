@@ -2,10 +2,11 @@
 
 import json
 import os
+import sys
 
 from launcher import instance
-from launcher.cli.command import Args, Argument, command, connect
-from launcher.cli.output import note, show
+from launcher.cli.command import Args, Argument, command, connect, flag
+from launcher.cli.output import note, notes, show
 from launcher.client import Client, NotRunning
 
 
@@ -31,6 +32,33 @@ def reload(args: Args) -> None:
         if warning not in client.warnings:
             note(warning)
     show(args.json, status, f"Reloaded {status['config']}.")
+
+
+@command("restart", flag("--now", "do not wait; turns that are under way are cut off"), example="mosaic restart")
+def restart(args: Args) -> None:
+    """Let the installed version take over from the running supervisor, without failing a turn.
+
+    No new turn starts. Each turn is parked at its next model request, or else waited for. Ctrl-C calls it off.
+    """
+    try:
+        client = Client(autostart=False)
+    except NotRunning:
+        status = connect().status()
+        started: dict[str, object] = {
+            "previous": None,
+            "cutOff": [],
+            "restarted": False,
+            "version": status["version"],
+            "pid": status["pid"],
+        }
+        return show(args.json, started, f"No supervisor was running. Version {status['version']} is now.")
+    done = client.restart(now=args.now, python=sys.executable, listener=notes)
+    text = f"Version {done['version']} has taken over from {done['previous']}."
+    if done["cutOff"]:
+        text += (
+            f" It cut off the turns of {', '.join(done['cutOff'])}. `mosaic resume --interrupted` goes on with them."
+        )
+    return show(args.json, done, text)
 
 
 @command("shutdown", example="mosaic shutdown")

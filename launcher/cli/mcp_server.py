@@ -26,7 +26,7 @@ def serve_instance(project: str | None, cwd: str, reader: bool) -> None:
         # Each call has its own connection, because calls may overlap and the supervisor may restart between them.
         with Client() as client:
             client.configure(project=project, cwd=cwd, read_only=reader)
-            return client.connection.call(method, params)
+            return client.request(method, params)
 
     async def call(name: str, arguments: Json) -> object:
         return await anyio.to_thread.run_sync(request, f"tool.{name}", arguments, abandon_on_cancel=True)

@@ -6,6 +6,7 @@
 
 Every method raises `Refusal` when the supervisor says no. A client makes one call at a time. `wait` outlasts the
 supervisor, and so do `start`, `send` and `ask` unless the client was made with `autostart=False`.
+Calls go on across `mosaic restart`.
 
 Quick commands import this, so it imports neither trio nor filelock, nor even `typing`.
 """
@@ -15,7 +16,7 @@ from launcher.client.connection import Disconnected, Listener
 from launcher.client.landing import LandingCalls
 from launcher.client.messages import Files, MessageCalls
 from launcher.client.projects import ProjectCalls
-from launcher.client.supervisor import SupervisorCalls
+from launcher.client.restart import RestartCalls
 from launcher.client.threads import ThreadCalls
 from launcher.client.work import WorkCalls
 from launcher.contract.refusal import Code, Refusal
@@ -23,5 +24,5 @@ from launcher.contract.refusal import Code, Refusal
 __all__ = ["Client", "Code", "Disconnected", "Files", "Listener", "NotRunning", "Refusal"]
 
 
-class Client(ThreadCalls, MessageCalls, WorkCalls, LandingCalls, ProjectCalls, SupervisorCalls):
+class Client(ThreadCalls, MessageCalls, WorkCalls, LandingCalls, ProjectCalls, RestartCalls):
     """One connection to a supervisor. Its methods are grouped by subject in the modules of this package."""

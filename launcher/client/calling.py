@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterator, Mapping
 from launcher import instance
 from launcher.client.connection import Connection, Disconnected, Listener, running_data_root
 from launcher.contract.refusal import Code, Refusal
+from launcher.contract.restart import may_repeat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -53,8 +54,30 @@ class Calling:
     def call(self, method: str, listener: Listener | None = None, /, **params: object) -> Any:
         """Call any verb. Parameters that are None are left out."""
         given = {name: value for name, value in params.items() if value is not None}
-        self.connection.on_warning = self._warn
-        return self.connection.call(method, given, listener)
+        return self.request(method, given, listener)
+
+    def request(self, method: str, params: dict[str, Any], listener: Listener | None = None) -> Any:
+        """Call a verb with exactly these parameters. After a restart the call goes to the next supervisor."""
+        while True:
+            connection = self.connection
+            connection.on_warning = self._warn
+            try:
+                return connection.call(method, params, listener)
+            except Refusal as refusal:
+                if refusal.code != Code.UNAVAILABLE or not connection.is_restarting or self._abandoned:
+                    raise
+                if connection.last_call_had_begun and not may_repeat(method, "key" in params):
+                    raise
+            self._reconnect(self._autostart)
+
+    def _reconnect(self, autostart: bool) -> None:
+        fresh = self._connect(autostart)
+        self.close()
+        self.connection = fresh
+        if self._abandoned:  # The other thread may have hung up on the old connection.
+            fresh.hang_up()
+        for params in self._configured:
+            self.call("connection.configure", None, **params)
 
     def _on_thread(self, method: str, thread: str) -> views.Thread:
         view: views.Thread = self.call(method, thread=thread)
@@ -114,9 +137,7 @@ class Calling:
         while not self._abandoned:
             time.sleep(0.2)
             try:
-                self.connection = self._connect(autostart=died)
-                for params in self._configured:
-                    self.call("connection.configure", None, **params)
+                self._reconnect(autostart=died)
                 return
             except NotRunning:
                 continue

@@ -41,6 +41,8 @@ class Connection:
         self._received = bytearray()
         self._calls = 0
         self.on_warning: Callable[[str], object] = lambda _: None
+        self._on_status: Callable[[Any], object] = lambda _: None
+        self._begun_at_restart: list[object] | None = None
         self.descriptors: list[int] = []
         """Those that the supervisor has passed. Whoever takes one closes it."""
         try:
@@ -58,6 +60,21 @@ class Connection:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)
 
+    def ask_for_status(self, on_status: Callable[[Any], object]) -> None:
+        """Its answer is read during the next call, so it costs no round trip of its own."""
+        self._on_status = on_status
+        with suppress(ConnectionError):
+            self._socket.sendall(b'{"jsonrpc": "2.0", "id": "status", "method": "supervisor.status"}\n')
+
+    @property
+    def is_restarting(self) -> bool:
+        return self._begun_at_restart is not None
+
+    @property
+    def last_call_had_begun(self) -> bool:
+        """Whether the supervisor was at work on it when it let go for a restart."""
+        return self._calls in (self._begun_at_restart or ())
+
     def call(self, method: str, params: dict[str, Any], listener: Listener | None = None) -> Any:
         self._calls += 1
         request = {"jsonrpc": "2.0", "id": self._calls, "method": method, "params": params}
@@ -67,6 +84,10 @@ class Connection:
             message = self._receive()
             if message.get("method") == "warning":
                 self.on_warning(message["params"]["text"])
+            elif message.get("method") == "restarting":
+                self._begun_at_restart = [*(self._begun_at_restart or ()), *message["params"]["begun"]]
+            elif message.get("id") == "status" and "result" in message:
+                self._on_status(message["result"])
             elif "method" in message:
                 if listener:
                     listener(message["method"], message["params"])

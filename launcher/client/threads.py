@@ -9,6 +9,8 @@ from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from launcher.client import views
 
 
@@ -92,7 +94,18 @@ class ThreadCalls(Calling):
 
     def watch(self, listener: Listener, thread: str | None = None, *, history: int = 0, present: bool = False) -> None:
         """Hear of all threads, or of all that one says. Ends only by a refusal or with the connection."""
-        self.call("watch", listener, thread=thread, history=history, present=present)
+        last_row = 0
+
+        def hear_rows_once(method: str, params: dict[str, Any]) -> None:
+            """After a restart, the next supervisor begins with the history again."""
+            nonlocal last_row
+            if method == "row":
+                if params["id"] <= last_row:
+                    return
+                last_row = params["id"]
+            listener(method, params)
+
+        self.call("watch", hear_rows_once, thread=thread, history=history, present=present)
 
     def events(self, thread: str) -> Iterator[views.Event]:
         return self._pages("event.list", thread=thread)

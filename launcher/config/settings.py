@@ -170,6 +170,7 @@ class Config(Section, frozen=True):
     turn_seconds: Seconds = 3600
     remind_seconds: Seconds = 60
     reminders: Annotated[int, Meta(ge=0)] = 3
+    resume_interrupted: bool = False
     repeat_limit: Annotated[int, Meta(ge=0)] = 10
     handoff: Handoff = Handoff()
     defaults: Defaults = Defaults()

@@ -41,7 +41,9 @@ class Question(TypedDict):
     options: list[str]
 
 
-NeedKind = Literal["question", "host", "budget", "failed", "stalled", "approval", "blocked-landing", "failed-landing"]
+NeedKind = Literal[
+    "question", "cut-off", "host", "budget", "failed", "stalled", "approval", "blocked-landing", "failed-landing"
+]
 
 
 class Need(TypedDict):
@@ -221,6 +223,21 @@ class Supervisor(TypedDict):
     maxRunning: int
     tasks: int
     descriptors: int
+    replaced: bool
+    """Whether its package was installed again, or removed, since it started."""
+
+
+class Leaving(TypedDict):
+    previous: str | None
+    """The version of the supervisor that was replaced, or None if none was running."""
+    cutOff: list[str]
+    """The threads whose turns were under way when it let go."""
+
+
+class Restarted(Leaving):
+    restarted: bool
+    version: str
+    pid: int
 
 
 class Check(TypedDict):

@@ -41,6 +41,8 @@ class Providers:
 
     async def forward(self, request: ModelRequest, sender: Sender, exchange: Exchange) -> None:
         await load_price_list()
+        if not request.is_free:
+            await sender.park_if_wanted()
         with sender.in_flight():
             await _Delivery(self._client, self.gates[request.model.provider_name], request, sender, exchange).run()
 

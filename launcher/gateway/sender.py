@@ -20,6 +20,9 @@ class Sender(Protocol):
     def in_flight(self) -> AbstractContextManager[None]:
         """This lies around a request, from its arrival to the record of its cost."""
 
+    async def park_if_wanted(self) -> None:
+        """A request has arrived. This never returns if the turn is parked here, for a restart."""
+
     def held(self) -> AbstractContextManager[None]:
         """This lies around each time in which a request waits to be sent."""
 

@@ -85,6 +85,15 @@ class Turns:
         number = self._database.value("SELECT continues FROM unread WHERE message_id = ?", message.id)
         return self.get(thread, number) if number else None
 
+    def times_cut_off(self, turn: Turn) -> int:
+        """How many were cut off, of this turn and all that it goes on with."""
+        query = """
+            WITH RECURSIVE chain (number) AS (
+                SELECT ?2 UNION SELECT continues FROM turns JOIN chain USING (number) WHERE thread_id = ?1
+            )
+            SELECT count(*) FROM turns JOIN chain USING (number) WHERE thread_id = ?1 AND outcome = ?3"""
+        return int(self._database.value(query, turn.thread_id, turn.number, Outcome.CUT_OFF))
+
     def has_answered(self, thread: Thread, session: Session) -> bool:
         query = "SELECT 1 FROM turns WHERE thread_id = ? AND session = ? AND outcome IN (?, ?) AND kind = ?"
         latest_first = f"{query} ORDER BY number DESC LIMIT 1"

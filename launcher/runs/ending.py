@@ -18,6 +18,8 @@ class Cause(StrEnum):
     SLEEP = "sleep"
     PARKED = "parked"
     SHUTDOWN = "shutdown"
+    RESTART = "restart"
+    """Its turn was parked, so that the supervisor can restart."""
     SESSION_CHANGE = "session-change"
     MODEL_CHANGE = "model-change"
     WORKSPACE_REPLACED = "workspace-replaced"
@@ -35,6 +37,7 @@ _EXPLANATIONS = {
     Cause.STOP: "the thread was stopped",
     Cause.SLEEP: "the thread went to sleep",
     Cause.PARKED: "the turn waits for its provider",
+    Cause.RESTART: "the turn was parked for a restart of the supervisor",
     Cause.SHUTDOWN: "the supervisor was shut down",
     Cause.SESSION_CHANGE: "the thread's session was cleared or changed",
     Cause.MODEL_CHANGE: "the thread's model or effort was changed",
@@ -115,7 +118,8 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
             records.steers.fail_unheard(current, turn.message or 0)
             return
         wait = records.waits.of(thread.id)
-        if wait and wait.can_park and (ending.cause is Cause.PARKED or ending.outcome is Outcome.CUT_OFF):
+        is_waiting = wait and wait.can_park and (ending.cause is Cause.PARKED or ending.outcome is Outcome.CUT_OFF)
+        if is_waiting or ending.cause is Cause.RESTART:
             records.steers.fail_unheard(current, turn.message or 0)
             records.turns.set_aside(turn, Outcome.PARKED)
             return

@@ -94,6 +94,22 @@ class ProviderUse:
                 self._end_wait()
             self._run.changed.fire()
 
+    async def park_if_wanted(self) -> None:
+        run, turn = self._run, self._run.harness.turn
+        if not (turn and self._can_park() and run.listener.awaits_restart()):
+            return
+
+        def is_between_steps() -> bool:
+            return not (turn.running_tools or turn.unheard or turn.interrupts or turn.report)
+
+        # The request can overtake the harness's report that its last tool has ended, or that it has heard a steer.
+        with self.held(), trio.move_on_after(1):
+            while not is_between_steps():  # noqa: ASYNC110
+                await trio.sleep(0.02)
+        if run.harness.turn is turn and is_between_steps() and run.listener.awaits_restart():
+            run.end(Ending(Cause.RESTART))
+            await trio.sleep_forever()  # The end of the run takes the request with it.
+
     def held(self) -> AbstractContextManager[None]:
         return self._run.harness.turn.clock_stopped() if self._run.harness.turn else nullcontext()
 
@@ -112,7 +128,8 @@ class ProviderUse:
             self.gives_up(trouble)
             raise Rejection(403, f"Mosaic gave up on this request. {self._limited(trouble).text}")
         turn = run.harness.turn
-        if self._can_park() and turn and not turn.running_tools and not turn.interrupts and patience.is_long(until):
+        is_worth_it = patience.is_long(until) or run.listener.awaits_restart()
+        if self._can_park() and turn and not turn.running_tools and not turn.interrupts and is_worth_it:
             self._record_wait(trouble, patience.parked_until(trouble.resets_at, waiting.wall_time()))
             run.end(Ending(Cause.PARKED))
         else:

@@ -31,6 +31,9 @@ class RunListener(Protocol):
     def run_has_news(self) -> None:
         """The harness has begun a turn by itself."""
 
+    def awaits_restart(self) -> bool:
+        """Whether the supervisor is about to restart, and wants the turn parked."""
+
     def over_budget(self) -> str | None:
         """Why the thread may spend no more, if it may not."""
 

@@ -25,6 +25,8 @@ _HELD_UP = (
     "Mosaic had to pause your work on this message, which you have above. You can go on with it now, from where you "
     "were. Do not repeat tool calls that have finished. Background processes of yours may be gone."
 )
+MOST_RESUMES = 3
+"""`resumeInterrupted` goes on with one piece of work this often, since that work may be bringing the machine down."""
 _NOT_FAILURES = (None, Outcome.ANSWERED, Outcome.INTERRUPTED, Outcome.PARKED, Outcome.ASKED)
 
 
@@ -52,6 +54,12 @@ def _remembers(records: Records, run: Run, message: Message) -> bool:
 def cut_off_turn(records: Records, thread: Thread) -> Turn | None:
     """The turn that `resume --interrupted` goes on with."""
     return records.turns.get(thread, thread.cut_off) if thread.cut_off and thread.active else None
+
+
+def turn_to_resume_unasked(records: Records, thread: Thread) -> Turn | None:
+    """The turn that `resumeInterrupted` goes on with."""
+    turn = cut_off_turn(records, thread)
+    return turn if turn and records.turns.times_cut_off(turn) <= MOST_RESUMES else None
 
 
 def failed_turn(records: Records, thread: Thread) -> Turn | None:

@@ -7,7 +7,7 @@ thread that is asleep has no task.
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TypeVar
 
 import trio
@@ -53,6 +53,12 @@ class Runtime:
     checkpointing: Checkpointing | None = None
 
 
+@dataclass
+class Holds:
+    count: int = 0
+    """How many restarts are waiting. Meanwhile no message gets a turn, and turns under way are parked."""
+
+
 @dataclass(frozen=True)
 class SchedulerParts:
     """What all threads' machines share."""
@@ -63,6 +69,7 @@ class SchedulerParts:
     jobs: Jobs
     slots: Slots
     tasks: trio.Nursery
+    holds: Holds = field(default_factory=Holds)
 
 
 class ThreadMachine:
@@ -149,6 +156,9 @@ class ThreadMachine:
 
     def run_has_news(self) -> None:
         self.handle(Event.NEWS)
+
+    def awaits_restart(self) -> bool:
+        return self._parts.holds.count > 0
 
     def over_budget(self) -> str | None:
         return exhausted(self._parts.records, self._parts.records.threads.get(self._id))
@@ -258,7 +268,7 @@ class ThreadMachine:
             thread = self._parts.records.threads.get(self._id)
             if self.state.active and thread.needs_setup:
                 return Event.SETUP_DUE
-            due = self.turns.due(thread, self.live_run, takes_messages=self.state.active)
+            due = self.turns.due(thread, self.live_run, takes_messages=self.state.active and not self.awaits_restart())
         except Refusal:  # The database cannot be read. The next caller is told so.
             return Event.NOTHING_DUE
         if isinstance(due, float):

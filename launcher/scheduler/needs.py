@@ -11,6 +11,7 @@ from launcher.records import Records
 from launcher.records.landings import Stage
 from launcher.records.threads import Standing, Thread
 from launcher.scheduler.asking import answer_command
+from launcher.scheduler.continuing import MOST_RESUMES, cut_off_turn
 
 
 def all_needs(records: Records, config: Config, project: str | None = None) -> list[views.Need]:
@@ -24,6 +25,7 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
+        found += _cut_off(records, thread) if config.resume_interrupted else ()
     return sorted(found, key=lambda need: need["at"])
 
 
@@ -60,6 +62,12 @@ def _stall(records: Records, thread: Thread) -> Iterator[views.Need]:
     if (reminded := records.reminders.of(thread)) and reminded.gave_up:
         text = f"is quiet while tasks are ready, even after {reminded.count} reminder(s)"
         yield _need("stalled", thread, reminded.gave_up, text, f"mosaic send {thread.name} TEXT")
+
+
+def _cut_off(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if (turn := cut_off_turn(records, thread)) and (times := records.turns.times_cut_off(turn)) > MOST_RESUMES:
+        text = f"was cut off {times} times in a row, so it is no longer resumed by itself"
+        yield _need("cut-off", thread, turn.ended or turn.began, text, "mosaic resume --interrupted")
 
 
 def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:

@@ -1,7 +1,7 @@
 """What verbs may ask of threads. Each method changes the records, and tells the thread's state machine."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractContextManager, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
 import trio
@@ -92,6 +92,30 @@ class Scheduler:
         for machine in list(self._machines.values()):
             await machine.changed.until(lambda: machine.run is None)  # noqa: B023
 
+    @contextmanager
+    def holding_turns(self) -> Iterator[None]:
+        """During the block messages are accepted but get no turn, and turns are parked at their next model request."""
+        self._parts.holds.count += 1
+        try:
+            yield
+        finally:
+            self._parts.holds.count -= 1
+            with suppress(Refusal):  # The database cannot be read.
+                self.reconsider(*self._records.threads.all())
+
+    def hold_for_good(self) -> None:
+        self._parts.holds.count += 1
+
+    def in_turns(self) -> list[str]:
+        """The names of the threads that have a turn under way."""
+        return [each.run.thread.name for each in self._machines.values() if each.run and each.state.phase is Phase.BUSY]
+
+    def at_work(self) -> list[str]:
+        """What a shutdown would now cut off, in words."""
+        kinds = {Phase.BUSY: "turn", Phase.PREPARING: "set-up"}
+        working = ((each.run, kinds.get(each.state.phase)) for each in self._machines.values())
+        return [f"the {kind} of {run.thread.name}" for run, kind in working if run and kind]
+
     def machine(self, thread: Thread) -> ThreadMachine:
         """This is for the rest of this package. Verbs use the methods below."""
         return self._machine(thread.id)
@@ -104,6 +128,8 @@ class Scheduler:
         phase, run = (machine.state.phase, machine.run) if machine else (Phase.ASLEEP, None)
         link, turn = (run.link, run.harness.turn) if run and run.link else (None, None)
         state, why = SHOWN_AS[phase], machine.why if machine else None
+        if self._parts.holds.count and phase in (Phase.ASLEEP, Phase.IDLE):
+            why = "it waits for the supervisor's restart" if self._records.messages.next_for(thread) else None
         if phase is Phase.ENDING:
             state = "busy" if turn else "idle" if link else "starting"
         if not (machine.state.active if machine else thread.active):

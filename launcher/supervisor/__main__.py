@@ -24,7 +24,9 @@ from launcher.contract import views
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
+from launcher.records.database import rehearse_migration
 from launcher.supervisor.assembly import supervise
+from launcher.verbs.supervisor import Successor
 
 log = logging.getLogger("launcher")
 
@@ -38,7 +40,12 @@ def main() -> int:
     parser.add_argument("--json", action="store_true", help="greet, or refuse, with a line of JSON")
     parser.add_argument("--background", action="store_true", help="as --json, and log only to the file")
     parser.add_argument("--tied", action="store_true", help="shut down when the parent dies")
+    # An earlier version passes these two to a later one, so they never change.
+    parser.add_argument("--rehearse", metavar="ROOT", help="only check that this version could serve that data root")
+    parser.add_argument("--listener", type=int, metavar="FD", help="the socket that a restart has handed on")
     options = parser.parse_args()
+    if options.listener is not None:
+        os.set_inheritable(options.listener, False)
     as_json = options.json or options.background
 
     def greet(status: views.Supervisor) -> None:
@@ -59,19 +66,41 @@ def main() -> int:
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     try:
         settings = load_settings(options.config, dict(os.environ))
+        if options.rehearse:
+            _rehearse(settings.root, Path(options.rehearse))
+            return 0
         settings.root.mkdir(0o700, parents=True, exist_ok=True)
         root = DataRoot(settings.root.resolve())
         with _only_supervisor(root):
             _log_to(root.path / instance.LOG, also_stderr=not options.background)
-            trio.run(supervise, root, settings, greet)
+            if handover := trio.run(supervise, root, settings, greet, options.listener):
+                _become(*handover, options)
     except Exception as error:
         refusal = as_refusal(error)
         if as_json:
             _say({"error": {"code": refusal.code, "message": refusal.message}})
-        else:
+        if not as_json or options.listener is not None:  # After a restart, nobody may be reading the JSON.
             print(f"mosaic: {refusal}", file=sys.stderr)
         return 1
     return 0
+
+
+def _rehearse(configured: Path, served: Path) -> None:
+    if configured.resolve() != served.resolve():
+        message = (
+            f"The config's dataRoot is now {configured}, not {served}. A restart cannot move it, so change it back."
+        )
+        raise Refusal(Code.INVALID_CONFIG, message)
+    rehearse_migration(DataRoot(served.resolve()).database)
+
+
+def _become(successor: Successor, listener: int, options: argparse.Namespace) -> None:
+    """The process stays the same, so systemd, or the terminal of `mosaic serve`, keeps its supervisor."""
+    flags = [f"--{name}" for name in ("json", "background", "tied") if getattr(options, name)]
+    log.info("Restarting")
+    os.set_inheritable(listener, True)
+    arguments = [*successor.command, options.config, *flags, "--listener", str(listener)]
+    os.execve(arguments[0], arguments, successor.environment)
 
 
 def _say(value: object) -> None:

@@ -1,5 +1,6 @@
 """Starts the supervisor's parts, and takes them down in order."""
 
+import os
 import signal
 from collections.abc import Callable
 from contextlib import aclosing, closing, suppress
@@ -16,18 +17,26 @@ from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.runs.runner_copy import remove_other_copies
 from launcher.scheduler.reminding import Reminding
+from launcher.scheduler.resuming import resume_interrupted
 from launcher.scheduler.scheduler import Scheduler
 from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.parts import Parts
+from launcher.supervisor.preloading import preload_soon
 from launcher.supervisor.safekeeping import snapshot_daily
 from launcher.supervisor.sweep import sweep
-from launcher.verbs.supervisor import status_view
+from launcher.verbs.supervisor import Successor, status_view
 from launcher.workspaces.removal import remove_tree
 
 
-async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
-    """The caller holds the instance's lock. Returns after a shutdown."""
+async def supervise(
+    root: DataRoot, first_settings: Settings, greet: Callable[[views.Supervisor], None], inherited: int | None = None
+) -> tuple[Successor, int] | None:
+    """The caller holds the instance's lock. Returns after a shutdown.
+
+    After a restart it returns the successor and the listening socket's descriptor, which that one gets as `inherited`.
+    """
+    handover: tuple[Successor, int] | None = None
     settings, records = LiveSettings(first_settings), Records(root)
     for folder in (root.locks, root.scratch, root.threads):
         folder.mkdir(0o700, exist_ok=True)
@@ -39,9 +48,14 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
 
     async def shut_down_on_signal() -> None:
         await anext(received)
+        lifetime.successor = None
         lifetime.ending.set()
 
-    with closing(records.database), bound(root.path) as listener, signals as received:
+    with (
+        closing(records.database),
+        bound(root.path, inherited, lambda: bool(handover)) as listener,
+        signals as received,
+    ):
         async with aclosing(providers), trio.open_nursery() as tasks:
             parts = Parts(root, settings, records, providers, tasks)
             lifetime, scheduler = parts.lifetime, parts.scheduler
@@ -61,14 +75,22 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             tasks.start_soon(parts.landing_queue.work_forever)
             tasks.start_soon(Reminding(settings, records, scheduler).run)
             look_at_config = partial(_look_at_config, settings, records, scheduler)
-            tasks.start_soon(accept_clients, listener, parts.dispatcher, look_at_config)
+            tasks.start_soon(accept_clients, listener, parts.dispatcher, look_at_config, parts.clients)
+            tasks.start_soon(preload_soon)
+            if settings.current.config.resume_interrupted:
+                tasks.start_soon(resume_interrupted, records, scheduler)
             greet(status_view(settings.current))
 
             await lifetime.ending.wait()
+            if lifetime.successor:
+                await parts.clients.tell_all_of_restart()
             await scheduler.shut_down()
             lifetime.dismiss_waiters()
             await trio.sleep(0.05)  # This gives the last answers time to be written.
             tasks.cancel_scope.cancel()
+        if lifetime.successor:
+            handover = lifetime.successor, os.dup(listener.fileno())
+    return handover
 
 
 def _look_at_config(settings: LiveSettings, records: Records, scheduler: Scheduler) -> list[str]:

@@ -13,6 +13,7 @@ from launcher.rpc import wire
 from launcher.rpc.access import Caller, Who
 from launcher.rpc.calls import Call
 from launcher.rpc.channel import Channel
+from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import Dispatcher
 
 MAX_CALLS = 64
@@ -23,35 +24,45 @@ LookAtConfig = Callable[[], list[str]]
 
 
 @contextmanager
-def bound(root: Path) -> Iterator[trio.socket.SocketType]:
-    """The caller holds the instance's lock, so any socket that is found there is a dead supervisor's."""
+def bound(root: Path, inherited: int | None, is_handed_on: Callable[[], bool]) -> Iterator[trio.socket.SocketType]:
+    """The caller holds the instance's lock, so any socket that is found there is a dead supervisor's.
+
+    A restart hands the listening socket on, so that no command finds it gone and starts a supervisor of its own.
+    """
     path = root / instance.SOCKET
-    path.unlink(missing_ok=True)
-    with socket.socket(socket.AF_UNIX) as listener:
-        with instance.socket_address(str(root)) as address:
-            listener.bind(address)
+    with socket.socket(socket.AF_UNIX, fileno=inherited) as listener:
+        if inherited is None:
+            path.unlink(missing_ok=True)
+            with instance.socket_address(str(root)) as address:
+                listener.bind(address)
         try:
             path.chmod(0o600)
             listener.listen(socket.SOMAXCONN)
             yield trio.socket.from_stdlib_socket(listener)
         finally:
-            path.unlink(missing_ok=True)
+            if not is_handed_on():
+                path.unlink(missing_ok=True)
 
 
 async def accept_clients(
-    listener: trio.socket.SocketType, dispatcher: Dispatcher, look_at_config: LookAtConfig
+    listener: trio.socket.SocketType, dispatcher: Dispatcher, look_at_config: LookAtConfig, clients: Clients
 ) -> None:
     async with trio.open_nursery() as nursery:
-        while True:
-            try:
-                nursery.start_soon(serve_client, (await listener.accept())[0], dispatcher, look_at_config)
-            except OSError:  # Out of descriptors, for now.
-                await trio.sleep(0.1)
+        with clients.accepting:
+            while True:
+                try:
+                    nursery.start_soon(serve_client, (await listener.accept())[0], dispatcher, look_at_config, clients)
+                except OSError:  # Out of descriptors, for now.
+                    await trio.sleep(0.1)
 
 
 async def serve_client(
-    connected: trio.socket.SocketType, dispatcher: Dispatcher, look_at_config: LookAtConfig = list
+    connected: trio.socket.SocketType,
+    dispatcher: Dispatcher,
+    look_at_config: LookAtConfig = list,
+    clients: Clients | None = None,
 ) -> None:
+    clients = clients or Clients()
     caller, channel = Caller(Who.HUMAN if _is_our_user(connected) else None), Channel(connected)
     room, told = trio.Semaphore(MAX_CALLS), set()
 
@@ -60,9 +71,12 @@ async def serve_client(
         try:
             await dispatcher.answer(Call(caller, channel, request))
         finally:
+            under_way.remove(request)
             room.release()
 
-    with closing(channel):
+    with closing(channel), clients.connected(channel) as under_way:
+        if clients.accepting.cancel_called:
+            await clients.tell_of_restart(channel)
         async with trio.open_nursery() as calls:
             with suppress(EOFError):
                 while True:
@@ -76,6 +90,10 @@ async def serve_client(
                                 told.add(text)
                                 await channel.send({"jsonrpc": "2.0", "method": "warning", "params": {"text": text}})
                         await room.acquire()
+                        if clients.accepting.cancel_called:  # The client asks the next supervisor.
+                            room.release()
+                            continue
+                        under_way.append(request)
                         await calls.start(answer, request)
             # A script may close its writing side and still wait for its answers.
             while room.value < MAX_CALLS and not channel.peer_left():  # noqa: ASYNC110

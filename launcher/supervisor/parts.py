@@ -22,6 +22,7 @@ from launcher.landing.review import Reviews
 from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
+from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
@@ -46,6 +47,7 @@ from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
+from launcher.verbs.restart import RestartVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -73,6 +75,7 @@ class Parts:
         self.locks = locks = WorkspaceLocks(root.locks)
         self.counts = counts = Counts(records, settings)
         self.dispatcher = dispatcher = Dispatcher()
+        self.clients = Clients()
         planner = Planner(settings, records.sessions, self.enforcer, self.runner_copy)
 
         jobs = Jobs(tasks)
@@ -119,6 +122,7 @@ class Parts:
                 MessageVerbs(records, scheduler, lifetime),
                 SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown),
                 ProjectVerbs(records, self.trackers),
+                RestartVerbs(settings, scheduler, lifetime, self.clients),
                 InitVerbs(settings, planner),
                 ConnectionVerbs(settings, dispatcher),
                 SupervisorVerbs(settings, records, scheduler, lifetime, doctor),

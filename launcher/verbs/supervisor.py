@@ -1,10 +1,13 @@
 """Verbs on the supervisor itself."""
 
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 
 import trio
 
+import launcher
 from launcher import __version__
 from launcher.config.settings import LiveSettings, Settings
 from launcher.contract import views
@@ -18,9 +21,29 @@ from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
 
 
+def _installation() -> tuple[int, int] | None:
+    """An installer writes every file anew, so one file tells one installation from the next."""
+    with suppress(OSError):
+        found = os.stat(launcher.__file__)
+        return found.st_ino, found.st_mtime_ns
+    return None
+
+
+_STARTED_FROM = _installation()
+
+
+@dataclass(frozen=True)
+class Successor:
+    """The supervisor that takes this process over after a restart."""
+
+    command: list[str]
+    environment: Mapping[str, str]
+
+
 class Lifetime:
     def __init__(self) -> None:
         self.ending = trio.Event()
+        self.successor: Successor | None = None
         self._waits: set[trio.CancelScope] = set()
         self._over = False
 
@@ -56,6 +79,7 @@ def status_view(settings: Settings) -> views.Supervisor:
         "maxRunning": settings.config.max_running,
         "tasks": _tasks_under(trio.lowlevel.current_root_task()),
         "descriptors": len(os.listdir("/proc/self/fd")),
+        "replaced": _installation() != _STARTED_FROM,
     }
 
 

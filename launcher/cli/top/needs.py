@@ -15,6 +15,7 @@ HINTS = {
     "stalled": "Type a message for it, yes to tell it to go on, or no to stop it",
     "budget": "Type the new budget, in dollars",
     "failed": "Type yes to resume it",
+    "cut-off": "Type yes to have it go on once more, or no to stop it",
     "approval": "Type yes to let it land, or what the author has to change",
     "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
     "failed-landing": "Type yes to try again, or no to leave it",
@@ -47,7 +48,9 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
         case "host", "no":
             client.deny(thread, str(need["host"]))
-        case "stalled", "no":
+        case "cut-off", "yes":
+            client.resume_interrupted(client.thread(thread)["project"])
+        case "stalled" | "cut-off", "no":
             client.stop(thread)
         case "stalled", _ if word:
             client.send(thread, "Go on with the tasks that are ready." if word == "yes" else typed)

@@ -1,0 +1,41 @@
+"""The connections to the host socket and their calls, as far as a restart has to know them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import trio
+
+from launcher.contract.restart import WAITING_VERBS
+from launcher.rpc.channel import Channel
+from launcher.rpc.wire import Request
+
+
+class Clients:
+    def __init__(self) -> None:
+        self.accepting = trio.CancelScope()
+        """Once this is cancelled no call begins, and new connections wait in the socket's backlog."""
+        self._calls: dict[Channel, list[Request]] = {}
+
+    @contextmanager
+    def connected(self, channel: Channel) -> Iterator[list[Request]]:
+        """The caller keeps the connection's calls that are under way in the list."""
+        try:
+            yield self._calls.setdefault(channel, [])
+        finally:
+            del self._calls[channel]
+
+    def at_work(self, apart_from: Request) -> list[str]:
+        """The verbs of the calls that a restart should let finish."""
+        calls = (call for calls in self._calls.values() for call in calls if call is not apart_from)
+        return sorted({call.method for call in calls} - WAITING_VERBS)
+
+    async def tell_of_restart(self, channel: Channel) -> None:
+        """A call that is not among those `begun` has done nothing, so the client can make it again."""
+        begun = [call.id for call in self._calls.get(channel, ()) if isinstance(call.id, int | float | str)]
+        await channel.send({"jsonrpc": "2.0", "method": "restarting", "params": {"begun": begun}})
+
+    async def tell_all_of_restart(self) -> None:
+        with trio.move_on_after(2):  # A client may have stopped reading.
+            async with trio.open_nursery() as nursery:
+                for channel in self._calls:
+                    nursery.start_soon(self.tell_of_restart, channel)
