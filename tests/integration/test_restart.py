@@ -71,8 +71,8 @@ def test_a_restart_waits_for_the_stub_can_be_called_off_and_keeps_all_that_waits
             Terminal(mosaic, "top") as top,
         ):
             until(lambda: len(mosaic("needs")) == 2)
-            chat.shows("touch held")
-            top.shows("May I?")
+            chat.sees("touch held")
+            top.sees("May I?")
             with in_background(mosaic, "restart") as restart:
                 line_with(restart.stderr, "waits for the turn of t")
                 held_back = mosaic.post("author", "hello")
@@ -92,10 +92,10 @@ def test_a_restart_waits_for_the_stub_can_be_called_off_and_keeps_all_that_waits
             assert [event["reason"] for event in mosaic.events("t", "exit")] == ["shutdown"]
             assert len(mosaic.events("t", "spawn")) == 2
             line_with(log.stdout, "after-42")
-            chat.shows("after-42")
+            chat.sees("after-42")
             assert chat.text.count("touch held") == 1
             mosaic("start", "newcomer")
-            top.shows("newcomer")
+            top.sees("newcomer")
             mosaic("answer", "asker", "You may")
             assert "You may" in output_of(waiter)
             mosaic("approve", "author")
@@ -156,7 +156,17 @@ class Tool:
 
     def install(self, source):
         """It asks the index only if uv's cache lacks something."""
-        command = [UV, "tool", "install", "-q", "--force", "--python", sys.executable, source]
+        command = [
+            UV,
+            "tool",
+            "install",
+            "-q",
+            "--force",
+            "--reinstall-package=mosaic-launcher",
+            "--python",
+            sys.executable,
+            source,
+        ]
         if subprocess.run([*command, "--offline"], env=self.environment, capture_output=True).returncode:
             subprocess.run(command, env=self.environment, check=True)
 
