@@ -92,6 +92,7 @@ class Night:
         mosaic.use("pi-1.10.0", model)
         mosaic.configure(
             maxRunning=6,
+            resumeInterrupted=True,
             defaults={"model": "anthropic/claude-sonnet-5"},
             providers={"anthropic": {"models": {"claude-sonnet-5": {"price": {"input": 30, "output": 150}}}}},
             projects={
@@ -119,7 +120,7 @@ class Night:
         self._wait_for(lambda _: self._model.stall.reached.is_set(), seconds)
         kill(self._mosaic.supervisor())
         self._note("supervisor killed")
-        self._mosaic("resume", "--interrupted")
+        self._mosaic("ls")  # This starts the next supervisor, as a unit would.
         expected = dict.fromkeys(self.jobs, "done") | LEFT_FOR_A_PERSON | {"pm (pm)": "asking"}
         self._wait_for(expected.__eq__, seconds)
         # A reviewer may still be saying its last words, which cost something too.
