@@ -5,6 +5,10 @@ WAITING_VERBS = frozenset(
 )
 """These may wait without end, so a restart does not wait for them. The client asks the next supervisor again."""
 
+_SLOW_ON_A_THREAD = "start fork undo exec open check compact diff sync pull push pull_request remove remove_merged"
+SLOW_VERBS = frozenset({*map("thread.{}".format, _SLOW_ON_A_THREAD.split()), "tool.launch", "tool.check", "tool.diff"})
+"""Once the last turn is over, new calls of these are put off. A busy script would otherwise leave no quiet moment."""
+
 _HARMLESS_TO_REPEAT = WAITING_VERBS | {"thread.check", "thread.start"}
 _NEED_A_KEY = ("message.send", "thread.start")
 

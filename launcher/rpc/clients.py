@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 import trio
 
-from launcher.contract.restart import WAITING_VERBS
+from launcher.contract.restart import SLOW_VERBS, WAITING_VERBS
 from launcher.rpc.channel import Channel
 from launcher.rpc.wire import Request
 
@@ -14,6 +14,7 @@ class Clients:
     def __init__(self) -> None:
         self.accepting = trio.CancelScope()
         """Once this is cancelled no call begins, and new connections wait in the socket's backlog."""
+        self.puts_off_slow_calls = False
         self._calls: dict[Channel, list[Request]] = {}
 
     @contextmanager
@@ -23,6 +24,17 @@ class Clients:
             yield self._calls.setdefault(channel, [])
         finally:
             del self._calls[channel]
+
+    async def may_begin(self, channel: Channel, request: Request) -> bool:
+        """Waits while the call is put off. It never begins if its caller leaves, or is to ask the next supervisor."""
+        if self.puts_off_slow_calls and request.method in SLOW_VERBS:
+            text = "The supervisor is about to restart. This goes on afterwards."
+            await channel.send({"jsonrpc": "2.0", "method": "warning", "params": {"text": text}})
+            while self.puts_off_slow_calls:  # noqa: ASYNC110
+                await trio.sleep(0.05)
+            if channel.peer_left():
+                return False
+        return not self.accepting.cancel_called
 
     def at_work(self, apart_from: Request) -> list[str]:
         """The verbs of the calls that a restart should let finish."""

@@ -90,7 +90,7 @@ async def serve_client(
                                 told.add(text)
                                 await channel.send({"jsonrpc": "2.0", "method": "warning", "params": {"text": text}})
                         await room.acquire()
-                        if clients.accepting.cancel_called:  # The client asks the next supervisor.
+                        if not await clients.may_begin(channel, request):
                             room.release()
                             continue
                         under_way.append(request)

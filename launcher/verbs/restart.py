@@ -43,8 +43,11 @@ class RestartVerbs:
         command = supervisor_command(params.python and str(params.python))
         await self._rehearse(command)
         with self._scheduler.holding_turns():
-            while not params.now and await self._wait_for_quiet(call) > REHEARSAL_LASTS_SECONDS:
-                await self._rehearse(command)
+            try:
+                while not params.now and await self._wait_for_quiet(call) > REHEARSAL_LASTS_SECONDS:
+                    await self._rehearse(command)
+            finally:
+                self._clients.puts_off_slow_calls = False
             # Nothing is awaited from the last look to here, so no turn or call can have begun since.
             self._check_not_ending()
             self._lifetime.successor = Successor(command, self._settings.current.environment)
@@ -63,6 +66,7 @@ class RestartVerbs:
         began, told, before = trio.current_time(), list[str](), list[str]()
         while work := [*self._scheduler.at_work(), *map("a call of {}".format, self._clients.at_work(call.request))]:
             self._check_not_ending()
+            self._clients.puts_off_slow_calls = not self._scheduler.in_turns()
             if work == before != told:
                 told = work
                 await call.note(f"The restart waits for {', '.join(work)}. Ctrl-C calls it off.")

@@ -5,12 +5,15 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
 
 from fixtures.model_replies import Say, shell
 from launcher import __version__
+from launcher.client import Refusal
 from launcher.scheduler.continuing import MOST_RESUMES
 from tests.gates import in_background, output_of
 from tests.instance import KEY, kill, until
@@ -34,6 +37,24 @@ def held(mosaic, thread):
 
 def line_with(stream, text):
     return next(line for line in stream if text in line)
+
+
+@contextmanager
+def watching(mosaic, thread):
+    """The texts of the messages that a watcher is shown during the block."""
+    rows = []
+
+    def watch():
+        with suppress(Refusal):
+            client.watch(lambda method, row: method == "row" and rows.append(row["text"]), thread, history=20)
+
+    with mosaic.client() as client:
+        (watcher := threading.Thread(target=watch)).start()
+        try:
+            yield rows
+        finally:
+            client.abandon()
+            watcher.join()
 
 
 def test_a_turn_is_parked_at_its_next_model_request_and_goes_on_with_the_old_supervisors_key(mosaic, harness, model):
@@ -64,6 +85,7 @@ def test_a_restart_waits_for_the_stub_can_be_called_off_and_keeps_all_that_waits
         first = mosaic.post("t", f"SH {UNTIL_RELEASED}")
         workspace = held(mosaic, "t")
         with (
+            watching(mosaic, "t") as rows,
             in_background(mosaic, "land", "author") as land,
             in_background(mosaic, "wait", asked) as waiter,
             in_background(mosaic, "log", "t", "-f") as log,
@@ -93,7 +115,8 @@ def test_a_restart_waits_for_the_stub_can_be_called_off_and_keeps_all_that_waits
             assert len(mosaic.events("t", "spawn")) == 2
             line_with(log.stdout, "after-42")
             chat.sees("after-42")
-            assert chat.text.count("touch held") == 1
+            until(lambda: "after-42\n" in rows)
+            assert rows == [row["text"] for row in mosaic("log", "t")]
             mosaic("start", "newcomer")
             top.sees("newcomer")
             mosaic("answer", "asker", "You may")
