@@ -80,7 +80,7 @@ async def supervise(
             tasks.start_soon(Reminding(settings, records, scheduler).run)
             look_at_config = partial(_look_at_config, settings, records, scheduler)
             tasks.start_soon(accept_clients, listener, parts.dispatcher, look_at_config, parts.clients)
-            tasks.start_soon(preload_soon)
+            preload_soon()
             if settings.current.config.resume_interrupted:
                 tasks.start_soon(resume_interrupted, records, scheduler)
             greet(status_view(settings.current))

@@ -2,8 +2,7 @@
 
 import importlib
 import logging
-
-import trio
+import threading
 
 LATE_IMPORTS = (
     "httpcore",
@@ -16,9 +15,10 @@ DELAY_SECONDS = 10
 log = logging.getLogger(__name__)
 
 
-async def preload_soon() -> None:
-    await trio.sleep(DELAY_SECONDS)
-    await trio.to_thread.run_sync(preload)
+def preload_soon() -> None:
+    timer = threading.Timer(DELAY_SECONDS, preload)
+    timer.daemon = True  # A shutdown does not wait for it.
+    timer.start()
 
 
 def preload() -> None:
