@@ -92,6 +92,7 @@ GROUPS = {
     "Look after a thread": ("interrupt", "cancel", "resume", "set", "wait", "log", "turns", "events"),
     "Reach into its sandbox": ("exec", "port", "open"),
     "Manage its memory": ("sessions", "compact", "clear", "scan"),
+    "Make room on the disk": ("du", "gc"),
     "Recover from damage": ("repair",),
     "Set up and run Mosaic": (
         "doctor",

@@ -88,6 +88,8 @@ class Limits(Section, frozen=True):
     pids: Positive = 1024
     cgroups: bool = True
     tmp_mib: Positive = field(default=1024, name="tmpMiB")
+    disk_mib: Positive | None = field(default=None, name="diskMiB")
+    cpus: Annotated[float, Meta(ge=0.01, le=4096)] | None = None
 
 
 class Sandbox(Section, frozen=True):
@@ -166,6 +168,7 @@ class Config(Section, frozen=True):
     compaction_streams: Annotated[int, Meta(ge=32, le=65536)] = 1024
     max_running: Positive = 32
     max_checks: Positive = 4
+    min_free_mib: Annotated[int, Meta(ge=0)] | None = field(default=None, name="minFreeMiB")
     idle_seconds: Seconds = 900
     turn_seconds: Seconds = 3600
     remind_seconds: Seconds = 60

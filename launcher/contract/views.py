@@ -42,7 +42,16 @@ class Question(TypedDict):
 
 
 NeedKind = Literal[
-    "question", "cut-off", "host", "budget", "failed", "stalled", "approval", "blocked-landing", "failed-landing"
+    "question",
+    "host",
+    "budget",
+    "failed",
+    "stalled",
+    "approval",
+    "blocked-landing",
+    "failed-landing",
+    "disk",
+    "cut-off",
 ]
 
 
@@ -240,6 +249,17 @@ class Restarted(Leaving):
     pid: int
 
 
+class UnwrittenAnswer(TypedDict):
+    thread: str
+    message: int | None
+    text: str
+
+
+class Shutdown(Supervisor):
+    unwritten: list[UnwrittenAnswer]
+    """The answers that a full disk had no room for. They are nowhere else."""
+
+
 class Check(TypedDict):
     name: str
     status: Literal["ok", "warn", "fail"]
@@ -339,6 +359,56 @@ class Checked(TypedDict):
     log: str
     remembered: bool
     uncommitted: list[str]
+
+
+class ThreadDisk(TypedDict):
+    """In bytes."""
+
+    name: str
+    workspace: int | None
+    """None for a shared workspace, which is not in the data root."""
+    home: int
+    mirror: int
+    stores: int
+    files: int
+    total: int
+
+
+class UnownedFolder(TypedDict):
+    path: str
+    bytes: int
+
+
+class RestOfDisk(TypedDict):
+    database: int
+    snapshots: int
+    unowned: list[UnownedFolder]
+    other: int
+
+
+class Freeable(TypedDict):
+    thread: str
+    kind: Literal["merged", "unreferenced"]
+    bytes: int
+    command: str
+
+
+class DiskUsage(TypedDict):
+    dataRoot: str
+    total: int
+    free: int
+    complete: bool
+    """False if some folder could not be read."""
+    threads: list[ThreadDisk]
+    rest: RestOfDisk | None
+    """None if one thread was asked for."""
+    freeable: list[Freeable]
+
+
+class Freed(TypedDict):
+    freed: int
+    failed: dict[str, str]
+    """For each thread whose mirror could not be cleaned, why."""
 
 
 class PullRequest(TypedDict):

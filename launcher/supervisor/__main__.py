@@ -25,6 +25,7 @@ from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
 from launcher.records.database import rehearse_migration
+from launcher.records.reserve import Reserve
 from launcher.supervisor.assembly import supervise
 from launcher.verbs.supervisor import Successor
 
@@ -73,7 +74,13 @@ def main() -> int:
         root = DataRoot(settings.root.resolve())
         with _only_supervisor(root):
             _log_to(root.path / instance.LOG, also_stderr=not options.background)
-            if handover := trio.run(supervise, root, settings, greet, options.listener):
+            reserve = Reserve(root.database)
+            reserve.release_spare()  # The disk may be full.
+            try:
+                handover = trio.run(supervise, root, settings, greet, options.listener)
+            finally:
+                reserve.refill()
+            if handover:
                 _become(*handover, options)
     except Exception as error:
         refusal = as_refusal(error)

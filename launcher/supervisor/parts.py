@@ -23,6 +23,7 @@ from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.report.gathering import Reports
+from launcher.room import shortage
 from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
@@ -40,6 +41,7 @@ from launcher.tasks.polling import Trackers
 from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.checking import CheckVerbs
 from launcher.verbs.connection import ConnectionVerbs
+from launcher.verbs.disk import DiskVerbs
 from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.landing import LandingVerbs
@@ -82,7 +84,7 @@ class Parts:
 
         jobs = Jobs(tasks)
         keys = Keys(settings, jobs)
-        mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs)
+        mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
         checks = Checks(root, settings, records, planner, providers, jobs)
         self.checkpointing = checkpointing = Checkpointing(records, planner, mirrors, jobs, tasks)
         self.trackers = Trackers(settings, records.tasks, keys)
@@ -92,7 +94,7 @@ class Parts:
         self.scheduler: Scheduler = Scheduler(settings, records, _runtime(services, checkpointing), jobs, tasks)
         scheduler = self.scheduler
         creation = Creation(root, settings, records, planner, jobs)
-        removal = Removal(root, records, scheduler, jobs, mirrors, counts)
+        self.removal = removal = Removal(root, records, scheduler, jobs, mirrors, counts)
         starting = Starting(settings, records, scheduler, creation, removal)
         undoing = Undoing(root, services, scheduler, starting, mirrors, checkpointing)
 
@@ -117,6 +119,7 @@ class Parts:
                 CheckVerbs(records, mirrors, checks),
                 LandingVerbs(settings, records, desk, mirrors, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, keys),
+                DiskVerbs(root, settings, records, mirrors),
                 UndoVerbs(records, undoing, shown),
                 ReportVerbs(Reports(settings, records, scheduler, self.counts)),
                 ToolCallVerbs(records, lifetime),
@@ -145,4 +148,8 @@ def _runtime(services: RunServices, checkpointing: Checkpointing) -> Runtime:
     def lift_pause(provider: str) -> None:
         services.providers.gates[provider].lift()
 
-    return Runtime(partial(supervise_run, services), check_plan, workspace_was_replaced, lift_pause, checkpointing)
+    def lack_of_room() -> str | None:
+        return shortage(services.settings.current.root, services.settings.current.config.min_free_mib)
+
+    supervise = partial(supervise_run, services)
+    return Runtime(supervise, check_plan, workspace_was_replaced, lift_pause, checkpointing, lack_of_room=lack_of_room)

@@ -19,6 +19,7 @@ HINTS = {
     "approval": "Type yes to let it land, or what the author has to change",
     "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
     "failed-landing": "Type yes to try again, or no to leave it",
+    "disk": "It goes on by itself once the disk has room. Type no to stop it",
 }
 
 
@@ -50,7 +51,7 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.deny(thread, str(need["host"]))
         case "cut-off", "yes":
             client.resume_interrupted(client.thread(thread)["project"])
-        case "stalled" | "cut-off", "no":
+        case "stalled" | "cut-off" | "disk", "no":
             client.stop(thread)
         case "stalled", _ if word:
             client.send(thread, "Go on with the tasks that are ready." if word == "yes" else typed)
