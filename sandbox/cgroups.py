@@ -105,6 +105,9 @@ def _enable_controllers(folder: Path) -> Cgroup | None:
     controllers = set((folder / "cgroup.controllers").read_text().split())
     if not alone or not {"memory", "pids"} <= controllers:
         return None
+    if folder.name == "supervisor":  # This process moved here before a restart.
+        unit = folder.parent
+        return Cgroup(unit, unit, unit if "cpu" in (unit / "cgroup.controllers").read_text().split() else None)
     (folder / "supervisor").mkdir(exist_ok=True)
     (folder / "supervisor/cgroup.procs").write_text(str(os.getpid()))
     (folder / "cgroup.subtree_control").write_text("+memory +pids")

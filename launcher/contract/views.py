@@ -42,7 +42,16 @@ class Question(TypedDict):
 
 
 NeedKind = Literal[
-    "question", "host", "budget", "failed", "stalled", "approval", "blocked-landing", "failed-landing", "disk"
+    "question",
+    "host",
+    "budget",
+    "failed",
+    "stalled",
+    "approval",
+    "blocked-landing",
+    "failed-landing",
+    "disk",
+    "cut-off",
 ]
 
 
@@ -223,6 +232,21 @@ class Supervisor(TypedDict):
     maxRunning: int
     tasks: int
     descriptors: int
+    replaced: bool
+    """Whether its package was installed again, or removed, since it started."""
+
+
+class Leaving(TypedDict):
+    previous: str | None
+    """The version of the supervisor that was replaced, or None if none was running."""
+    cutOff: list[str]
+    """The threads whose turns were under way when it let go."""
+
+
+class Restarted(Leaving):
+    restarted: bool
+    version: str
+    pid: int
 
 
 class UnwrittenAnswer(TypedDict):

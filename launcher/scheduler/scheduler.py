@@ -1,7 +1,7 @@
 """What verbs may ask of threads. Each method changes the records, and tells the thread's state machine."""
 
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import AbstractContextManager, asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
 import trio
@@ -95,6 +95,34 @@ class Scheduler:
         with suppress(Refusal):  # This is the last chance for what a full disk has held back.
             self._records.database.urgently(lambda: None)
 
+    @contextmanager
+    def holding_turns(self) -> Iterator[None]:
+        """During the block messages are accepted but get no turn, and turns are parked at their next model request."""
+        self._parts.holds.count += 1
+        try:
+            yield
+        finally:
+            self._parts.holds.count -= 1
+            with suppress(Refusal):  # The database cannot be read.
+                self.reconsider(*self._records.threads.all())
+
+    def hold_for_good(self) -> None:
+        self._parts.holds.count += 1
+
+    def in_turns(self) -> list[str]:
+        """The names of the threads that have a turn under way."""
+        return [each.run.thread.name for each in self._machines.values() if each.run and each.state.phase is Phase.BUSY]
+
+    def at_work(self) -> list[str]:
+        """What a shutdown would now cut off, in words."""
+        kinds = {Phase.BUSY: "turn", Phase.PREPARING: "set-up"}
+        working = ((each.run, kinds.get(each.state.phase)) for each in self._machines.values())
+        unwritten = self._records.database.unwritten_answers()
+        return [
+            *(f"the {kind} of {run.thread.name}" for run, kind in working if run and kind),
+            *(f"room on the disk for an answer of {answer['thread']}" for answer in unwritten),
+        ]
+
     def machine(self, thread: Thread) -> ThreadMachine:
         """This is for the rest of this package. Verbs use the methods below."""
         return self._machine(thread.id)
@@ -107,6 +135,8 @@ class Scheduler:
         phase, run = (machine.state.phase, machine.run) if machine else (Phase.ASLEEP, None)
         link, turn = (run.link, run.harness.turn) if run and run.link else (None, None)
         state, why = SHOWN_AS[phase], machine.why if machine else None
+        if self._parts.holds.count and phase in (Phase.ASLEEP, Phase.IDLE):
+            why = "it waits for the supervisor's restart" if self._records.messages.next_for(thread) else None
         if phase is Phase.ENDING:
             state = "busy" if turn else "idle" if link else "starting"
         if not (machine.state.active if machine else thread.active):

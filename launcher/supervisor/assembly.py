@@ -1,6 +1,7 @@
 """Starts the supervisor's parts, and takes them down in order."""
 
 import logging
+import os
 import signal
 from collections.abc import Callable
 from contextlib import aclosing, closing, suppress
@@ -20,20 +21,28 @@ from launcher.records.soundness import check_before_serving
 from launcher.runs.runner_copy import remove_other_copies
 from launcher.scheduler.leftovers import finish_leftovers
 from launcher.scheduler.reminding import Reminding
+from launcher.scheduler.resuming import resume_interrupted
 from launcher.scheduler.scheduler import Scheduler
 from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.notifier import notify_forever
 from launcher.supervisor.parts import Parts
+from launcher.supervisor.preloading import preload_soon
 from launcher.supervisor.safekeeping import shut_down_at_damage, snapshot_daily
 from launcher.supervisor.sweep import sweep
-from launcher.verbs.supervisor import status_view
+from launcher.verbs.supervisor import Successor, status_view
 from launcher.workspaces.removal import remove_tree
 
 log = logging.getLogger(__name__)
 
 
-async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[views.Supervisor], None]) -> None:
-    """The caller holds the instance's lock. Returns after a shutdown."""
+async def supervise(
+    root: DataRoot, first_settings: Settings, greet: Callable[[views.Supervisor], None], inherited: int | None = None
+) -> tuple[Successor, int] | None:
+    """The caller holds the instance's lock. Returns after a shutdown.
+
+    After a restart it returns the successor and the listening socket's descriptor, which that one gets as `inherited`.
+    """
+    handover: tuple[Successor, int] | None = None
     verified = check_before_serving(root)
     settings, records = LiveSettings(first_settings), Records(root)
     for folder in (root.locks, root.scratch, root.threads):
@@ -47,9 +56,14 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
 
     async def shut_down_on_signal() -> None:
         await anext(received)
+        lifetime.successor = None
         lifetime.ending.set()
 
-    with closing(records.database), bound(root.path) as listener, signals as received:
+    with (
+        closing(records.database),
+        bound(root.path, inherited, lambda: bool(handover)) as listener,
+        signals as received,
+    ):
         async with aclosing(providers), trio.open_nursery() as tasks:
             parts = Parts(root, settings, records, providers, tasks)
             lifetime, scheduler = parts.lifetime, parts.scheduler
@@ -72,10 +86,15 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
             tasks.start_soon(parts.landing_queue.work_forever)
             tasks.start_soon(Reminding(settings, records, scheduler).run)
             look_at_config = partial(_look_at_config, settings, records, scheduler)
-            tasks.start_soon(accept_clients, listener, parts.dispatcher, look_at_config)
+            tasks.start_soon(accept_clients, listener, parts.dispatcher, look_at_config, parts.clients)
+            preload_soon()
+            if settings.current.config.resume_interrupted:
+                tasks.start_soon(resume_interrupted, records, scheduler)
             greet(status_view(settings.current))
 
             await lifetime.ending.wait()
+            if lifetime.successor:
+                await parts.clients.tell_all_of_restart()
             await scheduler.shut_down()
             lifetime.dismiss_waiters()
             unwritten = records.database.unwritten_answers()
@@ -83,6 +102,9 @@ async def supervise(root: DataRoot, first_settings: Settings, greet: Callable[[v
                 log.error("The disk had no room for this answer of %s:\n%s", answer["thread"], answer["text"])
             await trio.sleep(2 if unwritten else 0.05)  # This gives the last responses time to be sent.
             tasks.cancel_scope.cancel()
+        if lifetime.successor:
+            handover = lifetime.successor, os.dup(listener.fileno())
+    return handover
 
 
 def _look_at_config(settings: LiveSettings, records: Records, scheduler: Scheduler) -> list[str]:
@@ -99,5 +121,5 @@ async def _catch_up(records: Records, reserve: Reserve) -> None:
         await trio.sleep(1)
         with suppress(Refusal):
             records.database.catch_up()
-        reserve.refill()
         records.thread_files.catch_up()
+        reserve.refill()

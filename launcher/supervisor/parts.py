@@ -24,6 +24,7 @@ from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.report.gathering import Reports
 from launcher.room import shortage
+from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import Dispatcher
 from launcher.runs.counts import Counts
 from launcher.runs.planner import Planner
@@ -50,6 +51,7 @@ from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
 from launcher.verbs.report import ReportVerbs
+from launcher.verbs.restart import RestartVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -77,6 +79,7 @@ class Parts:
         self.locks = locks = WorkspaceLocks(root.locks)
         self.counts = counts = Counts(records, settings)
         self.dispatcher = dispatcher = Dispatcher()
+        self.clients = Clients()
         planner = Planner(settings, records.sessions, self.enforcer, self.runner_copy)
 
         jobs = Jobs(tasks)
@@ -125,6 +128,7 @@ class Parts:
                 MessageVerbs(records, scheduler, lifetime),
                 SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown),
                 ProjectVerbs(records, self.trackers),
+                RestartVerbs(settings, scheduler, lifetime, self.clients),
                 InitVerbs(settings, planner),
                 ConnectionVerbs(settings, dispatcher),
                 SupervisorVerbs(settings, records, scheduler, lifetime, doctor),

@@ -19,6 +19,7 @@ def test_a_short_night_of_chaos(mosaic, disk):
     report = Chaos(mosaic, seed=1, disk=disk).run(kills=40)
     assert report.violations == []
     assert report.answered > 0 < report.failed
+    assert report.restarts > 0
     assert report.steered > 0 < report.fills
     assert report.went_on_with_answer > 0
 
