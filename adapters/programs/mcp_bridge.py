@@ -2,6 +2,7 @@
 
 import json
 import sys
+import threading
 
 from adapters.lines import Json, decode, encode
 from adapters.programs.tool_client import call_tool
@@ -27,7 +28,18 @@ def respond(request: Json, tools: list[Json]) -> Json:
 def main() -> None:
     with open(sys.argv[1], "rb") as file:
         tools = json.load(file)
+    writing = threading.Lock()
+
+    def answer(request: Json) -> None:
+        try:
+            response = respond(request, tools)
+        except OSError as error:
+            response = {"error": {"code": -32603, "message": str(error)}}
+        with writing:
+            sys.stdout.buffer.write(encode({"jsonrpc": "2.0", "id": request["id"], **response}))
+            sys.stdout.buffer.flush()
+
+    # A check can take minutes, and goes on when its turn is interrupted. The next turn's calls must not wait for it.
     for line in sys.stdin.buffer:
         if (request := decode(line)) and "id" in request:
-            sys.stdout.buffer.write(encode({"jsonrpc": "2.0", "id": request["id"], **respond(request, tools)}))
-            sys.stdout.buffer.flush()
+            threading.Thread(target=answer, args=(request,), daemon=True).start()

@@ -7,6 +7,7 @@ from contextlib import closing
 import psutil
 
 from fixtures.file_server import FileServer
+from fixtures.model_server import Call, Say
 from launcher.layout import DataRoot
 from launcher.records import Records, checks
 from launcher.records.checks import Checked
@@ -146,3 +147,17 @@ def test_a_pm_checks_its_threads_and_a_coder_only_itself(mosaic, repo):
     assert not found["ok"] and len(found["log"]) == 4000 and "5000\n" in found["log"]
     assert mosaic.tool("c", "check") == found | {"remembered": True}
     assert "forbidden" in mosaic.tool("c", "check", thread="pm")
+
+
+def test_an_interrupted_check_does_not_hold_up_claudes_next_tool_call(mosaic, repo, model):
+    mosaic.use("claude", model)
+    mosaic.configure(projects={"app": {"repo": str(repo), "check": "sleep 600"}})
+    steps = iter([Call("check", {}), Call("list_tasks", {})])
+    model.otherwise = lambda request: next(steps, Say("done"))
+    mosaic("start", "t", "--repo", repo, "--no-wait", "-m", "Check it")
+    until(lambda: list(mosaic.root.glob("scratch/check_*")))
+    mosaic("interrupt", "t")
+    pid = mosaic.reaches("t", "idle")["pid"]
+    mosaic.post("t", "List the tasks")
+    until(lambda: "done" in [row["text"] for row in mosaic("log", "t")], pause=0.2)
+    assert mosaic.thread("t")["pid"] == pid
