@@ -66,7 +66,7 @@ class Top(App[Refusal]):
         self._launches: dict[str, str] = {}
         self._loads: dict[int, rows.Load] = {}
         self._drawn: dict[str, dict[str, Text]] = {}
-        self._columns: list[str] = []
+        self._widths: dict[str, int] = {}
         self._conversation = Conversation("")
         self._overview: Client | None = None
         self._following: Client | None = None
@@ -240,8 +240,17 @@ class Top(App[Refusal]):
         columns = [name for name in rows.COLUMNS if self.size.width >= rows.WIDE or name not in rows.ONLY_WHEN_WIDE]
         tree = rows.as_tree(self.threads.values())
         fresh = {t["name"]: rows.cells(branch, t, self._loads.get(t["pid"] or 0)) for branch, t in tree}
-        if (list(fresh), columns) != (list(self._drawn), self._columns):
-            self.table.clear(columns=True).add_columns(*((name, name) for name in columns))
+        # The table would measure a column only after it has drawn the new cell, and then keep showing that cut off.
+        # While the rows stay the same no column shrinks, so that the table is seldom rebuilt.
+        least = self._widths if list(fresh) == list(self._drawn) else {}
+        widths = {
+            column: max(len(column), least.get(column, 0), *(cells[column].cell_len for cells in fresh.values()))
+            for column in columns
+        }
+        if (list(fresh), widths) != (list(self._drawn), self._widths):
+            self.table.clear(columns=True)
+            for column, width in widths.items():
+                self.table.add_column(column, key=column, width=width)
             for name, cells in fresh.items():
                 self.table.add_row(*(cells[column] for column in columns), key=name)
             if self.selected in fresh:
@@ -249,8 +258,8 @@ class Top(App[Refusal]):
         else:
             for name, column in ((name, column) for name in fresh for column in columns):
                 if fresh[name][column].plain != self._drawn[name][column].plain:
-                    self.table.update_cell(name, column, fresh[name][column], update_width=True)
-        self._drawn, self._columns = fresh, columns
+                    self.table.update_cell(name, column, fresh[name][column])
+        self._drawn, self._widths = fresh, widths
         self.on_data_table_row_highlighted()
         self._describe()
 
@@ -272,7 +281,7 @@ class Top(App[Refusal]):
         if not (thread := self.threads.get(self.selected or "")):
             return self.details.update(" No threads. Start one with `mosaic start NAME`.")
         cells = self._drawn[thread["name"]]
-        hidden = [f"{name.lower()} {cells[name]}" for name in rows.COLUMNS if name not in self._columns and cells[name]]
+        hidden = [f"{name.lower()} {cells[name]}" for name in rows.COLUMNS if name not in self._widths and cells[name]]
         budget = f"${thread['spent']:.2f} of ${thread['budget']:g}" if thread["budget"] is not None else None
         facts = [
             thread["role"],
