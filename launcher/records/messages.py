@@ -132,6 +132,8 @@ class Messages:
             if message.kind is Kind.REQUEST:
                 result = self._post(message.recipient, message.sender, text, outcome, reply_to=message.id)
                 self._queue(result, message.recipient, message.sender)
+            elif text and outcome is Outcome.ANSWERED and message.sender == MOSAIC and self._awaits_more(thread):
+                self.log_only(Party.of(thread), Party(thread.owner_id, thread.owner), text)
             elif text:
                 self.remark(thread, text, outcome)
             for steer in self.steers_of(message):
@@ -254,6 +256,18 @@ class Messages:
         query = f"{sent} UNION ALL {received} ORDER BY id"
         rows = self._database.page(query, thread.id, after, thread.id, after, size=lambda row: len(row["text"]))
         return [_message(row) for row in rows]
+
+    def _awaits_more(self, thread: Thread) -> bool:
+        """Whether a result or a landing's outcome is still to come, so that it will have later words for its owner."""
+        messages = (
+            "SELECT 1 FROM unread u JOIN messages m ON m.id = u.message_id WHERE u.recipient_id IS NOT NULL"
+            " AND iif(m.kind = 'RESULT', u.recipient_id, u.sender_id) = ?1"
+        )
+        landings = (
+            "SELECT 1 FROM threads t JOIN landings l ON l.thread_id = t.id WHERE t.owner_id = ?1"
+            " AND l.state IN ('queued', 'checking', 'moving', 'returned', 'in-review')"
+        )
+        return bool(self._database.row(f"{messages} UNION ALL {landings} LIMIT 1", thread.id))
 
     def _post(
         self,
