@@ -92,7 +92,7 @@ def _table(report: Report, columns: int) -> Iterator[Line]:
     hidden = set([row["task"] for row in report["tasks"] if not row["threads"]][MOST_UNTOUCHED:])
     work = [*(row for row in report["tasks"] if row["task"] not in hidden), *report["other"]]
     if not work:
-        yield "No thread has worked in this time. `--since` looks further back.", None
+        yield "No thread has worked in this time. Try `--since`, or another `--project`.", None
         return
     cells = [_HEADER, *((_name(row), _status(row), _last_commit(row), *_figures(row)) for row in work)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)][1:]

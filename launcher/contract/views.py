@@ -54,6 +54,8 @@ class Need(TypedDict):
     """The command that settles it. The person fills in a word in capitals."""
     question: int | None
     host: str | None
+    commit: str | None
+    """The one that waits for approval."""
 
 
 class Commit(TypedDict):

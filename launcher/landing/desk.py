@@ -105,12 +105,15 @@ class Desk:
         return tip, branch
 
     def _renew(self, landing: Landing, tip: str, by: Actor) -> Landing:
-        """One that is with its author takes the newest commit by itself. A person's call lifts it from a revocation."""
+        """One that is with its author takes the newest commit by itself.
+
+        A person's call lifts it from a revocation, but not the later commits that an agent queues in its place.
+        """
         if landing.asker_id and not by.thread:
             landing = self._records.landings.move(landing, landing.state, landing.why, asker_id=None)
         if tip == landing.tip or landing.state is Stage.RETURNED:
             return landing
-        return queue_at(self._records, _unless_moving(landing), tip)
+        return queue_at(self._records, _unless_moving(landing), tip, asker_id=by.thread.id if by.thread else None)
 
     async def _as_it_was_offered(self, landing: Landing, author: Thread) -> Landing:
         """Refuses a verdict if there are new commits, which its giver may not have seen. Those are then queued."""

@@ -1,10 +1,11 @@
 """One try at landing: merge onto the branch as it stands, check the result, get a verdict, and move the branch."""
 
+import hashlib
 from contextlib import suppress
 
 import trio
 
-from launcher.config.settings import Land, LiveSettings
+from launcher.config.settings import Land, LiveSettings, Project
 from launcher.contract.refusal import Refusal
 from launcher.jobs.checks import Checks
 from launcher.jobs.mirrors import Mirrors
@@ -16,6 +17,7 @@ from launcher.workspaces import advancing, combining
 from launcher.workspaces.clone import is_local
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.mirror import LANDED, QUEUED
+from launcher.workspaces.objects import list_refs
 
 LOG_CHARACTERS = 4000
 """This much of a red check's log goes to the author."""
@@ -37,6 +39,12 @@ def verdict_wanted(land: Land, protected: list[str], approved_by: str | None) ->
     if land.review == "human":
         return Stage.NEEDS_APPROVAL, "a person reviews each change in this project"
     return None
+
+
+def _rules_of(project: Project) -> str:
+    """A hash of the settings that decide whether a change may land, and in what form."""
+    rules = (project.check, project.setup, project.copy, project.land.method, project.land.review, project.land.protect)
+    return hashlib.sha256(ascii(rules).encode()).hexdigest()
 
 
 class Integration:
@@ -78,6 +86,11 @@ class Integration:
             return
         if landing.state is not Stage.BLOCKED:  # A person is not told anew at each try of one that stays blocked.
             landing = landings.move(landing, Stage.CHECKING)
+        await self._mirrors.fetch(thread)
+        if await self._lacks_branch(landing, thread):
+            advice = f"Create it, or set projects.{landing.project}.land.branch to another. Then land it again."
+            self._outcomes.give_up(landing, f"the source has no such branch. {advice}")
+            return
         try:
             combined, protected = await self._combine(landing, thread, project.land)
         except combining.Conflict as conflict:
@@ -103,22 +116,28 @@ class Integration:
         elif is_held(self._records, landing):
             landings.move(landing, Stage.QUEUED, **found)
         else:
-            landings.move(landing, Stage.MOVING, merged=combined.commit, **found)
+            cleared = {"merged": combined.commit, "originals": combined.originals, "rules": _rules_of(project)}
+            landings.move(landing, Stage.MOVING, **cleared, **found)
+
+    async def _lacks_branch(self, landing: Landing, thread: Thread) -> bool:
+        """Only a source without any commit gets a new branch. Elsewhere that would hide a misspelt name."""
+        with self._mirrors.opened(thread) as (mirror, _):
+            branches = await list_refs(mirror.git, "refs/heads")
+        return bool(branches) and f"refs/heads/{landing.branch}" not in branches
 
     async def _combine(self, landing: Landing, thread: Thread, land: Land) -> tuple[combining.Combined, list[str]]:
         """Also returns the protected files that it changes."""
         task = self._records.tasks.find(landing.project, landing.task) if landing.task else None
         wording = combining.Wording(thread.name, task.title if task else None, task.closing_line if task else None)
-        earlier = self._records.landings.landed_tips(landing)
+        earlier = self._records.landings.landed_commits(landing)
 
         async def work() -> tuple[combining.Combined, list[str]]:
             async with self._mirrors.exclusive(thread) as mirror:
                 kept = await mirror.held_by(landing.branch, list(earlier))
-                landed = [tip for merged, tip in earlier.items() if merged in kept]
+                landed = [commit for merged, commits in earlier.items() if merged in kept for commit in commits]
                 combined = await combining.combine(mirror, landing.branch, landing.tip, land.method, wording, landed)
                 return combined, await combining.matching(mirror, combined, land.protect)
 
-        await self._mirrors.fetch(thread)
         return await self._mirrors.job("merge", thread, work, landing.id)
 
     async def _move(self, landing: Landing, thread: Thread) -> None:
@@ -129,6 +148,9 @@ class Integration:
         with self._mirrors.opened(thread) as (mirror, _), trio.CancelScope(shield=is_local(mirror.source)):
             try:
                 if not await advancing.has_arrived(mirror, *step):
+                    if landing.rules != _rules_of(self._settings.current.config.project(landing.project)):
+                        queue_at(self._records, landing, landing.tip)  # The config changed during its check or wait.
+                        return
                     await advancing.advance(mirror, *step)
             except advancing.BranchMoved:
                 queue_at(self._records, landing, landing.tip)

@@ -137,6 +137,8 @@ class LandingQueue:
             self._outcomes.give_up(landing, refusal.message)
         elif landing.state in _USE_THE_BRANCH and not passes:
             self._records.landings.move(landing, Stage.BLOCKED, refusal.message)
+        elif landing.state is Stage.CHECKING:
+            self._records.landings.move(landing, Stage.QUEUED)
 
     async def _queue_again(self, landing: Landing, author: Thread) -> None:
         """A turn that the supervisor's end cut off costs the author no try, so it is asked again."""

@@ -70,7 +70,7 @@ class Reviews:
         with records.transaction():
             message = self._scheduler.instruct(reviewer, request)
             why = f"{reviewer.name} reviews it"
-            records.landings.move(landing, Stage.IN_REVIEW, why, message=message, reviewer_id=reviewer.id)
+            records.landings.move(landing, Stage.IN_REVIEW, why, message=message)
 
     async def follow_up(self, landing: Landing, author: Thread) -> None:
         """The reviewer's turn has ended without a verdict."""
@@ -108,6 +108,12 @@ class Reviews:
     def _reviewer_for(self, landing: Landing, author: Thread, fork: str | None) -> NewThread:
         """It spends from the author's team's budget. Its clone is at the branch, so that the author's
         instructions and set-up scripts do not apply to it."""
+
+        def assign(reviewer: Thread) -> None:
+            """In the transaction that creates it, so that there is no moment in which an agent can write to it."""
+            present = self._records.landings.get(landing.id)
+            self._records.landings.move(present, present.state, present.why, reviewer_id=reviewer.id)
+
         role = find_role(self._settings.current.config.roles, REVIEWER)
         return NewThread(
             f"review-{landing.thread[:40].rstrip('.')}-{landing.id}-{landing.attempts}",
@@ -118,7 +124,7 @@ class Reviews:
             source=present_source(landing.source, author.folder.mirror),
             owner=self._records.threads.by_id(author.owner_id),
             task=landing.task,
-            key=f"{landing.id} {landing.tip}",
+            on_record=assign,
             allow_hosts=author.allow_hosts,
             beginning=Beginning(
                 ref=landing.branch if fork else None, beside=(author.folder.mirror, landing.tip, author.name)

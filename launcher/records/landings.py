@@ -12,6 +12,7 @@ from launcher.records.events import Events
 from launcher.records.threads import Thread
 
 _OPEN = "state NOT IN ('landed', 'failed', 'withdrawn')"
+_LISTS = ("originals", "commits")
 
 
 class Stage(StrEnum):
@@ -56,6 +57,8 @@ class Landing:
     checked: bool | None
     base: str | None
     merged: str | None
+    rules: str | None
+    originals: list[str]
     commits: list[str]
 
     @property
@@ -81,8 +84,7 @@ class Landings:
     def move(self, landing: Landing, state: Stage, why: str | None = None, /, **columns: object) -> Landing:
         """Put it into a state, and set these columns too. Each new state is an event of its thread."""
         columns |= {"state": state, "why": why}
-        if "commits" in columns:
-            columns["commits"] = json.dumps(columns["commits"])
+        columns |= {name: json.dumps(columns[name]) for name in _LISTS if name in columns}
         with self._database.transaction():
             before = self.get(landing.id)
             if all(getattr(before, name) == value for name, value in columns.items()):
@@ -113,13 +115,17 @@ class Landings:
         """Those that are open, or have ended since that time. Oldest first."""
         return self._where(f"project = ? AND ({_OPEN} OR since >= ?)", project, since)
 
-    def landed_tips(self, landing: Landing) -> dict[str, str]:
-        """The threads' commits that have landed on its branch, by where each moved the branch to. The latest first."""
-        query = "SELECT merged, tip FROM landings WHERE project = ? AND source = ? AND branch = ? AND state = 'landed'"
-        place = (landing.project, landing.source, landing.branch)
-        return {
-            row["merged"]: row["tip"] for row in self._database.rows(f"{query} ORDER BY id DESC LIMIT 1000", *place)
-        }
+    def landed_commits(self, landing: Landing) -> dict[str, list[str]]:
+        """The threads' commits that have landed on its branch, by where each landing moved the branch to.
+
+        A tip alone would not do: a thread that began from another may have only the earlier of that one's commits.
+        """
+        query = (
+            "SELECT merged, originals FROM landings WHERE project = ? AND source = ? AND branch = ?"
+            " AND state = 'landed' ORDER BY id DESC LIMIT 1000"
+        )
+        rows = self._database.rows(query, landing.project, landing.source, landing.branch)
+        return {row["merged"]: json.loads(row["originals"]) for row in rows}
 
     def _logged(self, landing_id: int) -> Landing:
         found = self.get(landing_id)
@@ -134,5 +140,5 @@ class Landings:
 
 def _landing(row: sqlite3.Row) -> Landing:
     checked = None if row["checked"] is None else bool(row["checked"])
-    converted = {"state": Stage(row["state"]), "checked": checked, "commits": json.loads(row["commits"])}
+    converted = {"state": Stage(row["state"]), "checked": checked, **{name: json.loads(row[name]) for name in _LISTS}}
     return Landing(**(dict(row) | converted))

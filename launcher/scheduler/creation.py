@@ -55,8 +55,8 @@ class NewThread:
     key: str | None = None
     allow_hosts: tuple[str, ...] = ()
     beginning: Beginning = field(default_factory=Beginning)
-    inherit: Callable[[Thread], None] = lambda thread: None
-    """Gives a fork its memory and its files, in the transaction that records it."""
+    on_record: Callable[[Thread], None] = lambda thread: None
+    """This is called in the transaction that records the thread. A fork gets its memory and its files there."""
     effort: str | None = None
     notes: tuple[str, ...] = ()
     """What the person is told if the thread can be made."""
@@ -97,7 +97,7 @@ class Creation:
             self._check(new)  # A clone takes time, in which the name may have been taken.
             with self._records.transaction():
                 thread = self._record(staged, new, harness=harness, adapter=adapter, model=model, effort=effort)
-                new.inherit(thread)
+                new.on_record(thread)
                 lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
             await self._jobs.delete(placed.path.rename(staged.path) if placed.path.exists() else staged.path)

@@ -73,16 +73,19 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
     """One that has failed needs nobody once its task was settled in another way."""
     if not (landing := records.landings.last_of(thread.id)):
         return
-    why, land = (landing.why or "").partition("\n")[0], f"mosaic land {thread.name}"
+    why = (landing.why or "").partition("\n")[0]
     if landing.state is Stage.NEEDS_APPROVAL:
         text = f"waits for your approval to land {landing.tip[:10]} on {landing.branch}: {why}"
-        yield _need("approval", thread, landing.since, text, f"mosaic approve {thread.name}")
+        command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"  # An agent may queue another meanwhile.
+        yield _need("approval", thread, landing.since, text, command) | {"commit": landing.tip}
     elif landing.state is Stage.BLOCKED:
-        yield _need("blocked-landing", thread, landing.since, f"cannot land on {landing.branch} yet: {why}", land)
+        text = f"cannot land on {landing.branch} yet, and goes on by itself once the way is clear: {why}"
+        yield _need("blocked-landing", thread, landing.since, text, "mosaic queue")
     elif landing.state is Stage.FAILED:
         task = records.tasks.find(thread.project, landing.task) if landing.task else None
         if not task or not task.is_done:
-            yield _need("failed-landing", thread, landing.since, f"did not land on {landing.branch}: {why}", land)
+            text = f"did not land on {landing.branch}: {why}"
+            yield _need("failed-landing", thread, landing.since, text, f"mosaic land {thread.name}")
 
 
 def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str) -> views.Need:
@@ -94,4 +97,5 @@ def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str
         "command": command,
         "question": None,
         "host": None,
+        "commit": None,
     }

@@ -24,6 +24,7 @@ from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
 from launcher.records.checkpoints import Checkpoint, Moment, Restoration
 from launcher.records.feed import Output
+from launcher.records.landings import Stage
 from launcher.records.messages import Kind
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
@@ -69,6 +70,10 @@ class Undoing:
         machine, records = self._scheduler.machine(thread), self._records
         async with machine.one_change_at_a_time:
             thread = records.threads.get(thread.id)
+            landing = records.landings.last_of(thread.id)
+            if landing and landing.is_open and landing.state is not Stage.RETURNED:
+                problem = f"{thread.name} is in the landing queue, and its commits would land although they are undone."
+                raise Refusal(Code.THREAD_RUNNING, f"{problem} Run `mosaic land --withdraw {thread.name}` first.")
             target = await self._choose(thread, turn, saved)
             async with self._memory_at(thread, target) as store:
                 was_up = is_up(machine)
@@ -115,7 +120,7 @@ class Undoing:
                 self._records.checkpoints.set_restoration(fork, wanted)
 
             beginning = Beginning(mirror=thread.folder.mirror, snapshot=snapshots.ref_of(snapshot))
-            new = replace(new, beginning=beginning, inherit=inherit, notes=tuple(_warnings(thread, point)))
+            new = replace(new, beginning=beginning, on_record=inherit, notes=tuple(_warnings(thread, point)))
             return await self._starting.start(new, note, show)
 
     async def diff(self, thread: Thread, turn: int, stat: bool, limit: int) -> views.Diff:

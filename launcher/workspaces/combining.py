@@ -42,6 +42,8 @@ class Combined:
     commits: list[str]
     """The hash and the subject of each new commit, the oldest first."""
     files: list[str]
+    originals: list[str]
+    """The thread's commits whose changes it brings."""
 
 
 class Conflict(Refusal):
@@ -101,7 +103,8 @@ async def combine(
     await git("update-ref", MERGED, commit)
     shown = ("--reverse", "--topo-order", "--no-commit-header", "--format=%H %s")
     log = await git("rev-list", *shown, commit, "--not", *filter(None, [base]))
-    return Combined(base, commit, [line for line in log.split("\n") if line], [readable(path) for path in changes])
+    commits, files = [line for line in log.split("\n") if line], [readable(path) for path in changes]
+    return Combined(base, commit, commits, files, [each.name for each in own])
 
 
 async def matching(mirror: Mirror, combined: Combined, globs: Sequence[str]) -> list[str]:

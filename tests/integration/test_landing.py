@@ -4,10 +4,13 @@ import json
 
 import pytest
 
+from fixtures.git_remote import GitRemote
 from fixtures.model_server import Call, Say
+from fixtures.tracker_server import TrackerServer
 from tests.gates import in_background, output_of
 from tests.instance import commit, git, kill, until
 from tests.integration.test_top import drive
+from tests.integration.test_trackers import TOKEN, track
 
 NOT_BOTH = "! { test -e a && test -e b && echo 'a and b clash'; }"
 
@@ -104,8 +107,11 @@ def test_a_persons_verdict_is_for_one_commit(mosaic, repo, project):
     mosaic.ask("a", "SH touch stray")
     notes = mosaic.run("land", "a", "--no-wait").stderr
     assert "lands unchecked" in notes and "stay behind: stray" in notes
-    landing_in(mosaic, "a", "needs-approval")
-    assert [need["command"] for need in mosaic("needs")] == ["mosaic approve a"]
+    offered = landing_in(mosaic, "a", "needs-approval")["commit"]
+    assert [(need["command"], need["commit"]) for need in mosaic("needs")] == [
+        (f"mosaic approve a --commit {offered[:10]}", offered)
+    ]
+    assert "land --withdraw a" in mosaic.refusal("undo", "a", code="thread-running")
     mosaic.ask("a", writes("unseen"))
     assert "verdict is void" in mosaic.refusal("approve", "a", code="invalid-request")
     first = landing_in(mosaic, "a", "needs-approval")
@@ -133,7 +139,7 @@ def test_a_landing_waits_for_the_persons_files_and_checks_again_if_the_branch_mo
         (repo / name).write_text("mine")
     with in_background(mosaic, "land", "a", "--json") as command:
         assert " a" in landing_in(mosaic, "a", "blocked")["why"]
-        assert [need["kind"] for need in mosaic("needs")] == ["blocked-landing"]
+        assert [(need["kind"], need["command"]) for need in mosaic("needs")] == [("blocked-landing", "mosaic queue")]
         kill(mosaic.supervisor())
         assert (repo / "a").read_text() == "mine"
         (repo / "a").unlink()
@@ -143,6 +149,70 @@ def test_a_landing_waits_for_the_persons_files_and_checks_again_if_the_branch_mo
     commit(repo, "veto")
     assert "the check failed" in landing_in(mosaic, "b", "failed")["why"]
     assert subjects(repo) == ["Write veto", "Write a", "Write README.md"]
+
+
+def test_a_landing_follows_the_config_as_it_is_when_the_branch_moves(mosaic, repo, project):
+    project(None, branch="mian", method="squash")
+    author(mosaic, repo, "a")
+    assert "no such branch" in mosaic("land", "a", status=1)[0]["why"]
+    assert git(repo, "branch", "--format=%(refname:short)") == "main"
+
+    project("sleep 600", branch=None)
+    author(mosaic, repo, "b")
+    mosaic("land", "a", "b", "--no-wait")
+    until(lambda: list(mosaic.root.glob("scratch/check_*")))
+    mosaic("shutdown")
+    assert len(mosaic("queue")) == 2
+    landing_in(mosaic, "a", "checking")
+    assert mosaic.thread("b")["landing"]["state"] == "queued"
+    mosaic("rm", "b", "--force")
+    mosaic("land", "a", "--withdraw")
+
+    project(None)
+    (repo / "a").write_text("mine")
+    mosaic("land", "a", "--no-wait")
+    landing_in(mosaic, "a", "blocked")
+    project(None, protect=["a"])
+    (repo / "a").unlink()
+    landing_in(mosaic, "a", "needs-approval")
+    assert len(subjects(repo)) == 1
+
+
+def test_a_parent_and_its_child_land_on_a_url_and_close_the_trackers_task(mosaic, repo, tmp_path):
+    git(tmp_path, "clone", "--bare", repo, bare := tmp_path / "remote.git")
+    git(bare, "config", "http.receivepack", "true")
+    with GitRemote(bare) as remote, TrackerServer(TOKEN) as server:
+        server.tasks = {12: {"title": "Write it"}}
+        track(mosaic, TOKEN, kind="github", url=server.url, repo="o/r")
+        mosaic.configure(projects={"default": {"check": "true", "land": {"method": "squash"}}})
+        mosaic("task", "sync")
+        mosaic("task", "add", "T-2", "Later", "--after", "#12")
+        author(mosaic, remote.url, "a", "a", "first", "--task", "12")
+        mosaic("start", "child", "--from", "a", "-m", writes("child"))
+        mosaic.ask("a", writes("a", "second"))
+        mosaic("land", "a", "child")
+        mosaic("task", "sync")
+    assert subjects(bare) == ["Write child", "Write it", "Write README.md"]
+    assert git(bare, "log", "-1", "--format=%B", "main~").endswith("\nCloses #12")
+    assert git(bare, "show", "main:a") == "second"
+    assert [(row["task"], row["status"]) for row in mosaic("report")["tasks"]] == [("#12", "done"), ("T-2", "ready")]
+
+
+def test_a_pms_words_on_a_landing_reach_the_inbox_only_once_its_team_is_done(mosaic, repo, project):
+    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    for name in "ab":
+        mosaic("wait", mosaic.tool("pm", "launch", name=name, role="coder", message=writes(name))["message"])
+    mosaic.tool("pm", "launch", name="slow", role="coder", message="SLEEP 600")
+    mosaic("inbox")
+    mosaic.tool("pm", "land", thread="a")
+    landing_in(mosaic, "a", "landed")
+    mosaic.ask("pm", "This comes after the news")
+    assert mosaic("inbox") == []
+    mosaic("stop", "slow")
+    mosaic.ask("pm", "This comes after its result")
+    assert mosaic("inbox")
+    mosaic.tool("pm", "land", thread="b")
+    assert [row["from"] for row in until(lambda: mosaic("inbox"))] == ["pm"]
 
 
 @pytest.mark.parametrize("method", ["rebase", "squash"])
@@ -179,7 +249,11 @@ def test_an_agent_reviews_each_commit_afresh_and_no_other_agent_can_sway_it(mosa
     (tmp_path / "own.md").write_text("Mind the house style.")
     mosaic.configure(
         roles={
-            "reviewer": {"prompt": str(tmp_path / "own.md"), "harness": mosaic.use("pi-1.10.0", model, default=False)}
+            "reviewer": {
+                "prompt": str(tmp_path / "own.md"),
+                "tools": ["diff"],
+                "harness": mosaic.use("pi-1.10.0", model, default=False),
+            }
         }
     )
     project(review="agent", attempts=1)

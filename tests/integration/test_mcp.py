@@ -4,7 +4,7 @@ import json
 
 import mcp
 
-from tests.instance import MOSAIC
+from tests.instance import MOSAIC, until
 
 
 def client(mosaic, repo, *flags):
@@ -37,3 +37,12 @@ async def test_a_reader_is_offered_and_allowed_only_what_changes_nothing(mosaic,
         assert {"threads", "stop"} & {tool.name for tool in (await session.list_tools()).tools} == {"threads"}
         refused = await session.call_tool("stop", {"thread": "t"})
     assert (refused.is_error, refused.content[0].text[:9]) == (True, "forbidden")
+
+
+async def test_a_persons_own_agent_can_check_and_land(mosaic, repo):
+    mosaic.configure(projects={"app": {"repo": str(repo), "check": "test -e new"}})
+    mosaic("start", "fix", "--repo", repo, "-m", "SH touch new && git add new && git commit -qm New")
+    async with client(mosaic, repo) as session:
+        checked, queued = [await session.call_tool(tool, {"thread": "fix"}) for tool in ("check", "land")]
+    assert json.loads(checked.content[0].text)["ok"] and not queued.is_error
+    assert "fix has landed on main" in until(lambda: mosaic("inbox"))[0]["text"]

@@ -56,7 +56,7 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
         case "failed", "yes":
             client.resume(thread)
         case "approval", "yes":
-            client.approve(thread)
+            client.approve(thread, need["commit"])
         case "approval", _ if word not in ("no", "y", "n"):
             client.reject(thread, typed)
         case "failed-landing", "yes":

@@ -21,6 +21,8 @@ CREATE TABLE landings (
     checked     INTEGER,                                      -- whether the last check passed. NULL: none was run
     base        TEXT,                                         -- where the branch was when the tip was last merged
     merged      TEXT,                                         -- what that gave, once only the move of the branch is left
+    rules       TEXT,                                         -- a hash of the settings that let `merged` through
+    originals   TEXT NOT NULL DEFAULT '[]',                   -- JSON: the thread's commits that went into it
     commits     TEXT NOT NULL DEFAULT '[]'                    -- JSON: id and subject of each commit from base to merged
 );
 CREATE INDEX landings_by_thread ON landings (thread_id);
