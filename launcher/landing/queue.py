@@ -86,7 +86,9 @@ class LandingQueue:
             if landing.id in self._under_way or self._not_before.get(landing.id, 0) > trio.current_time():
                 continue
             if not (author := self._records.threads.by_id(landing.thread_id)):
-                self._outcomes.give_up(landing, "the thread was removed.", Stage.WITHDRAWN)
+                doubt = " The branch was being moved, so see whether it has the commits."
+                why = "the thread was removed." + doubt * (landing.state is Stage.MOVING)
+                self._outcomes.give_up(landing, why, Stage.WITHDRAWN)
             elif not is_taken and (step := self._step_for(landing)):
                 self._under_way[landing.id] = _UnderWay(branch)
                 nursery.start_soon(self._take, step, landing, author)

@@ -130,7 +130,10 @@ class Landings:
     def _logged(self, landing_id: int) -> Landing:
         found = self.get(landing_id)
         details = {"landing": found.id, "state": found.state, "commit": found.tip, "detail": found.why}
-        self._events.add_by_id(found.thread_id, EventKind.LANDING, **details)
+        if self._database.value("SELECT 1 FROM threads WHERE id = ?", found.thread_id):
+            self._events.add_by_id(found.thread_id, EventKind.LANDING, **details)
+        else:  # The thread was removed, and whoever waits for its landing still has to be woken.
+            self._events.add_to_project(found.project, EventKind.CHANGED)
         return found
 
     def _where(self, condition: str, *values: object, order: str = "id") -> list[Landing]:

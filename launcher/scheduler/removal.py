@@ -8,11 +8,15 @@ from launcher.jobs.jobs import Jobs
 from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
 from launcher.records import Records
+from launcher.records.landings import Stage
 from launcher.records.threads import Thread
 from launcher.runs.counts import Counts
 from launcher.runs.ending import Cause, Ending
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.states import Phase
+
+MOVE_SECONDS = 20
+"""A removal waits this long for a branch that is being moved. A silent remote must not hold it up for ever."""
 
 
 class Removal:
@@ -63,11 +67,19 @@ class Removal:
 
     async def remove(self, thread: Thread, activity_when_checked: int | None = None) -> None:
         """A shared workspace and an adopted store lie outside the thread's folder, and stay."""
+        await self._let_its_landing_arrive(thread)
         with trio.CancelScope(shield=True):
             await self._remove_from_records(thread, activity_when_checked)
             await self._jobs.end_those_on(thread.id, Refusal(Code.CANCELLED, f"{thread.name} was removed meanwhile."))
         if thread.folder.path.exists():
             await self._jobs.delete(thread.folder.path.rename(self._root.scratch / thread.folder.path.name))
+
+    async def _let_its_landing_arrive(self, thread: Thread) -> None:
+        """Without the thread's mirror, nobody could find out whether a push that was cut off has moved the branch."""
+        with trio.move_on_after(MOVE_SECONDS), self._records.feed.watch(thread.id) as watcher:
+            while (landing := self._records.landings.last_of(thread.id)) and landing.state is Stage.MOVING:
+                await watcher.wait()
+                watcher.take()
 
     async def _remove_from_records(self, thread: Thread, activity_when_checked: int | None) -> None:
         machine, records = self._scheduler.machine(thread), self._records

@@ -1,6 +1,7 @@
 """The landing queue, on real clones and sandboxes. The merging itself is tested in tests/launcher."""
 
 import json
+from functools import cache
 
 import pytest
 
@@ -165,8 +166,12 @@ def test_a_landing_follows_the_config_as_it_is_when_the_branch_moves(mosaic, rep
     assert len(mosaic("queue")) == 2
     landing_in(mosaic, "a", "checking")
     assert mosaic.thread("b")["landing"]["state"] == "queued"
-    mosaic("rm", "b", "--force")
     mosaic("land", "a", "--withdraw")
+    landing_in(mosaic, "b", "checking")
+    with mosaic.client() as client:
+        number = mosaic.thread("b")["landing"]["id"]
+        remove_once = cache(lambda: mosaic("rm", "b", "--force"))
+        assert client.wait_for_landing(number, lambda *_: remove_once())["state"] == "withdrawn"
 
     project(None)
     (repo / "a").write_text("mine")
@@ -190,7 +195,12 @@ def test_a_parent_and_its_child_land_on_a_url_and_close_the_trackers_task(mosaic
         author(mosaic, remote.url, "a", "a", "first", "--task", "12")
         mosaic("start", "child", "--from", "a", "-m", writes("child"))
         mosaic.ask("a", writes("a", "second"))
-        mosaic("land", "a", "child")
+        (bare / "hooks/post-receive").write_text("#!/bin/sh\nmkdir pushed && sleep 2\n")  # The first answer is slow.
+        (bare / "hooks/post-receive").chmod(0o755)
+        mosaic("land", "a", "--no-wait")
+        until((bare / "pushed").exists)
+        mosaic("rm", "a", "--force")
+        mosaic("land", "child")
         mosaic("task", "sync")
     assert subjects(bare) == ["Write child", "Write it", "Write README.md"]
     assert git(bare, "log", "-1", "--format=%B", "main~").endswith("\nCloses #12")
