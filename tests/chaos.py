@@ -1,5 +1,6 @@
 """Kills the supervisor, bwrap, runners and harnesses while ten threads work and undo, then checks the promises.
 
+Now and then it also fills the disk, and the next kill happens while the disk is full.
 `make chaos` runs the long form. The seed fixes who is killed and after what pause; the scheduler does the rest.
 """
 
@@ -13,7 +14,7 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -21,6 +22,7 @@ import psutil
 
 from launcher.client import Refusal
 from tests.instance import Instance, commit, git, until
+from tests.small_disk import small_disk
 
 THREADS = [f"t{number}" for number in range(10)]
 CLONES = THREADS[:3]
@@ -32,12 +34,14 @@ TURN = """SH [ -e /tmp/held ] || {{ touch /tmp/held; exec 9>lock; flock -n 9 || 
 SH echo {token} >> ran; echo token-{token} >> kept
 COMPACT
 SLEEP 0.05"""
+WRITE_ERROR = re.compile("I/O error|No space left")
 QUESTION = '\nTOOL ask {{"question": "{token}"}}\nSLEEP 0.05'
 
 
 @dataclass
 class Report:
     kills: Counter = field(default_factory=Counter)
+    fills: int = 0
     answered: int = 0
     failed: int = 0
     steered: int = 0
@@ -49,12 +53,15 @@ class Report:
 
 
 class Chaos:
-    def __init__(self, mosaic, seed):
+    def __init__(self, mosaic, seed, disk):
+        self.disk = disk
         self.mosaic = mosaic
         self.random = random.Random(seed)
         self.report = Report()
         self.acknowledged = {name: {} for name in THREADS}
         self.questioned = set()
+        self.cramped = set()
+        """The tokens whose turns may have met a full disk, on which an agent's own writes can fail."""
         self.tokens = itertools.count()
         self.over = threading.Event()
 
@@ -74,7 +81,8 @@ class Chaos:
                 choices = {
                     who: weight for who, weight in VICTIMS.items() if "supervisor" not in who or done < 0.8 * kills
                 }
-                self.strike(*self.random.choices(list(choices), list(choices.values())), self.random.random())
+                with self.full_disk() if done >= 25 * self.report.fills + 10 else nullcontext():
+                    self.strike(*self.random.choices(list(choices), list(choices.values())), self.random.random())
         finally:
             self.over.set()
             for sender in senders:
@@ -91,6 +99,18 @@ class Chaos:
         self.mosaic("shutdown")
         self.expect(not (left := self.leftovers()), f"orphans: {left}")
         return self.report
+
+    @contextmanager
+    def full_disk(self):
+        self.disk.fill()
+        self.report.fills += 1
+        try:
+            yield
+            self.expect(len(self.mosaic("ls")) == len(THREADS), "threads were not listed on a full disk")
+        finally:
+            # A thread has at most three messages under way, and a full disk takes no more.
+            self.cramped |= {f"token-{token}" for sent in self.acknowledged.values() for token in [*sent.values()][-3:]}
+            self.disk.make_room()
 
     def keep_busy(self, name):
         while not self.over.wait(0.05):
@@ -157,7 +177,8 @@ class Chaos:
             results = [row["text"] for row in log if row["replyTo"] == message]
             self.expect(len(results) == 1, f"{name}: message {message} has {len(results)} results")
             failed = not results or results[0].startswith("The turn failed")
-            self.expect(failed or token in ran, f"{name}: message {message} was answered and never ran")
+            unwritten = not failed and f"token-{token}" in self.cramped and WRITE_ERROR.search(results[0])
+            self.expect(failed or unwritten or token in ran, f"{name}: message {message} was answered and never ran")
             if message in self.questioned:
                 self.expect(message in asked, f"{name}: the question about message {message} was lost")
                 told = not failed and f"The answer from human: yes to {token}." in results[0]
@@ -182,8 +203,10 @@ class Chaos:
         remembered = set(re.findall(r"token-\d+", transcript))
         answered = {row["replyTo"] for row in log if row["replyTo"] and not row["text"].startswith("The turn failed")}
         finished = {f"token-{token}" for message, token in self.acknowledged[name].items() if message in answered}
-        self.expect(kept <= remembered, f"{name}: the files hold a turn that the memory lacks")
-        self.expect(remembered & finished <= kept, f"{name}: the memory holds a turn that the files lack")
+        self.expect(kept - self.cramped <= remembered, f"{name}: the files hold a turn that the memory lacks")
+        self.expect(
+            (remembered & finished) - self.cramped <= kept, f"{name}: the memory holds a turn that the files lack"
+        )
         self.report.undone += len(self.mosaic.events(name, "undo"))
 
     def leftovers(self):
@@ -192,9 +215,7 @@ class Chaos:
         for process in psutil.process_iter():
             with suppress(OSError, psutil.Error):
                 held = [os.readlink(link) for link in Path(f"/proc/{process.pid}/fd").iterdir()]
-                if f"{self.mosaic.folder.name}/home/data/" in str(
-                    [*held, Path(f"/proc/{process.pid}/mountinfo").read_text()]
-                ):
+                if f"/{self.mosaic.root.name}/" in str([*held, Path(f"/proc/{process.pid}/mountinfo").read_text()]):
                     found.append(process)
         return found
 
@@ -210,9 +231,7 @@ if __name__ == "__main__":
     options, began = parser.parse_args(), time.monotonic()
     with tempfile.TemporaryDirectory() as folder:
         instance = Instance(Path(folder))
-        try:
-            outcome = Chaos(instance, options.seed).run(options.kills)
-        finally:
-            instance.close()
+        with small_disk(instance, mebibytes=512) as disk:
+            outcome = Chaos(instance, options.seed, disk).run(options.kills)
     print(f"{outcome}\n{time.monotonic() - began:.0f} s")
     sys.exit(bool(outcome.violations))
