@@ -86,7 +86,9 @@ class LandingQueue:
             if landing.id in self._under_way or self._not_before.get(landing.id, 0) > trio.current_time():
                 continue
             if not (author := self._records.threads.by_id(landing.thread_id)):
-                self._outcomes.give_up(landing, "the thread was removed.", Stage.WITHDRAWN)
+                doubt = " The branch was being moved, so see whether it has the commits."
+                why = "the thread was removed." + doubt * (landing.state is Stage.MOVING)
+                self._outcomes.give_up(landing, why, Stage.WITHDRAWN)
             elif not is_taken and (step := self._step_for(landing)):
                 self._under_way[landing.id] = _UnderWay(branch)
                 nursery.start_soon(self._take, step, landing, author)
@@ -137,6 +139,8 @@ class LandingQueue:
             self._outcomes.give_up(landing, refusal.message)
         elif landing.state in _USE_THE_BRANCH and not passes:
             self._records.landings.move(landing, Stage.BLOCKED, refusal.message)
+        elif landing.state is Stage.CHECKING:
+            self._records.landings.move(landing, Stage.QUEUED)
 
     async def _queue_again(self, landing: Landing, author: Thread) -> None:
         """A turn that the supervisor's end cut off costs the author no try, so it is asked again."""
