@@ -26,6 +26,7 @@ from launcher.cli import (
     sessions,
     threads,
     undo,
+    web,
     work,
 )
 from launcher.cli.command import COMMANDS, UsageError, overview, parse
@@ -51,6 +52,7 @@ __all__ = [
     "sessions",
     "threads",
     "undo",
+    "web",
     "work",
 ]  # Importing a module declares its commands.
 

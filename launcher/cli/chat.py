@@ -17,9 +17,9 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from rich.console import Console, Group, RenderableType
 
 from launcher.cli.conversation import Conversation, plain
-from launcher.cli.figures import context_bar, cost_text, count_text
 from launcher.cli.output import inert
 from launcher.client import Client, Refusal, views
+from launcher.client.figures import context_bar, cost_text, count_text
 
 HISTORY = 20
 

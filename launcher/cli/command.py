@@ -85,7 +85,7 @@ def _note_other_version(status: Any) -> None:
 
 
 GROUPS = {
-    "Get work done": ("init", "start", "send", "ls", "top", "attach", "inbox", "stop"),
+    "Get work done": ("init", "start", "send", "ls", "top", "web", "attach", "inbox", "stop"),
     "Settle what waits for you": ("report", "needs", "answer", "approve", "reject", "allow", "deny"),
     "Review and take the work": ("diff", "check", "undo", "fork", "land", "queue", "pull", "pr", "sync", "rm"),
     "Run a team": ("task", "state", "launches", "budget", "mcp"),

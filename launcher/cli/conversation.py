@@ -7,8 +7,8 @@ from rich.console import RenderableType
 from rich.markdown import Markdown
 from rich.text import Text
 
-from launcher.cli.figures import cost_text, tokens_text
 from launcher.cli.output import inert
+from launcher.client.figures import cost_text, tokens_text
 
 MAX_SHOWN = 20_000
 """The most characters of one message that are shown. `mosaic log` has the rest."""

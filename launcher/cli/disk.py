@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 from launcher.cli.command import Args, Argument, command, connect
-from launcher.cli.figures import size_text
 from launcher.cli.output import note, print_json, say, show, table
+from launcher.client.figures import size_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -127,7 +127,7 @@ def wait(args: Args) -> int:
 @command("fleet ls", Argument("--project", metavar="P"), ADDRESS, example="mosaic fleet ls")
 def ls(args: Args) -> None:
     """List the fleet's threads with their hosts."""
-    from launcher.cli.figures import count_text
+    from launcher.client.figures import count_text
 
     threads = _with_fleet(args, lambda fleet: fleet.threads())
     threads = [each for each in threads if args.project in (None, each.get("project", args.project))]

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from datetime import datetime
 from unicodedata import east_asian_width
 
-from launcher.cli.figures import age_text
 from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert
+from launcher.client.figures import age_text
 from launcher.contract.report import Cost, Count, Report, SpanKind, Work
 from launcher.contract.views import Need
 

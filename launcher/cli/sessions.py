@@ -6,8 +6,8 @@ import sys
 import time
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
-from launcher.cli.figures import cost_text, count_text, tokens_text
 from launcher.cli.output import print_json, show, table
+from launcher.client.figures import cost_text, count_text, tokens_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -7,10 +7,10 @@ import sys
 from contextlib import suppress
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
-from launcher.cli.figures import cost_text, count_text, tokens_text
 from launcher.cli.messages import FILE, NO_WAIT, deliver, read_files, read_text
 from launcher.cli.output import inert, notes, print_json, show, table
 from launcher.cli.spinner import Spinner
+from launcher.client.figures import cost_text, count_text, tokens_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

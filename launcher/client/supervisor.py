@@ -6,6 +6,7 @@ import os
 from collections.abc import Mapping
 
 from launcher.client.calling import Calling
+from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -16,6 +17,14 @@ class SupervisorCalls(Calling):
     def status(self) -> views.Supervisor:
         status: views.Supervisor = self.call("supervisor.status")
         return status
+
+    def overview(self) -> views.Overview:
+        overview: views.Overview = self.call("overview")
+        return overview
+
+    def follow(self, listener: Listener, after: int) -> None:
+        """Hear `changed` for all that happens after that cursor. Ends only by a refusal or with the connection."""
+        self.call("event.follow", listener, after=after)
 
     def reload(self, environment: Mapping[str, str] = os.environ) -> views.Supervisor:
         """Have the supervisor read its config again, and take its keys and PATH from `environment`."""

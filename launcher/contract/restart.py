@@ -1,7 +1,17 @@
 """What a supervisor and its clients agree on about calls that meet a restart."""
 
 WAITING_VERBS = frozenset(
-    {"message.send", "message.wait", "message.list", "log.wait", "landing.wait", "tool.wait", "watch", "thread.port"}
+    {
+        "message.send",
+        "message.wait",
+        "message.list",
+        "log.wait",
+        "landing.wait",
+        "tool.wait",
+        "watch",
+        "event.follow",
+        "thread.port",
+    }
 )
 """These may wait without end, so a restart does not wait for them. The client asks the next supervisor again."""
 

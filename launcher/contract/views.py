@@ -125,6 +125,8 @@ class Thread(TypedDict):
     landing: Landing | None
     """Its latest."""
     turnStarted: str | None
+    doing: str | None
+    """The tool call that its agent is in."""
     usage: Usage | None
     context: Context | None
     key: str | None
@@ -283,6 +285,22 @@ class LaunchSwitch(TypedDict):
     state: Literal["allowed", "revoked"]
     at: str | None
     event: int | None
+
+
+class Project(TypedDict):
+    name: str
+    repo: str | None
+    check: str | None
+    launch: LaunchSwitch
+
+
+class Overview(TypedDict):
+    cursor: int
+    """For `event.follow`."""
+    projects: list[Project]
+    harnesses: list[str]
+    roles: list[str]
+    needs: int
 
 
 class OpenTask(TypedDict):

@@ -100,6 +100,11 @@ class Events:
         rows = self._database.rows(f"{query} AND (?3 IS NULL OR thread_id = ?3) ORDER BY id", cursor, last, thread_id)
         return [Entry(number, thread, kind, json.loads(details)) for number, thread, kind, details in rows]
 
+    def threads_between(self, cursor: int, last: int) -> set[int | None]:
+        """The ids of the threads that have such events. None stands for a project as a whole."""
+        query = "SELECT DISTINCT thread_id FROM events WHERE id > ? AND id <= ?"
+        return {thread_id for (thread_id,) in self._database.rows(query, cursor, last)}
+
     def has_expired(self, cursor: int) -> bool:
         """Whether some of the news after the cursor is gone, so that its reader has to look at everything afresh."""
         return cursor < self._news_pruned_to

@@ -96,6 +96,9 @@ class Tasks:
             _task(row) for row in self._database.rows("SELECT * FROM tasks WHERE project = ? ORDER BY ref", project)
         ]
 
+    def projects(self) -> list[str]:
+        return [project for (project,) in self._database.rows("SELECT DISTINCT project FROM tasks")]
+
     def find(self, project: str, ref: str) -> Task | None:
         row = self._database.row("SELECT * FROM tasks WHERE project = ? AND ref = ?", project, ref)
         return _task(row) if row else None

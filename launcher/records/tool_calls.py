@@ -73,6 +73,12 @@ class ToolCalls:
             for row in rows
         ]
 
+    def under_way(self, thread: Thread) -> str | None:
+        """The name and the summary of its latest call, if that is still running."""
+        last = self._database.value("SELECT max(id) FROM tool_calls WHERE thread_id = ?", thread.id)
+        row = self._database.row(_AFTER, thread.id, last - 1) if last else None
+        return f"{row['name']}: {row['summary']}" if row and row["state"] == "running" else None
+
     def next_is_over(self, thread: Thread, after: int) -> bool:
         """Whether a call follows the one with this id, and is no longer running."""
         row = self._database.row(f"{_AFTER} LIMIT 1", thread.id, after)

@@ -43,11 +43,15 @@ class Role:
     effort: str | None
 
 
+def role_names(configured: dict[str, config.Role]) -> list[str]:
+    return list(_BUILT_IN | configured)
+
+
 def find_role(configured: dict[str, config.Role], name: str) -> Role:
     """The config adds roles, and adds to the prompts and tools of those that are built in."""
     if name not in _BUILT_IN and name not in configured:
         raise Refusal(
-            Code.NOT_FOUND, f"There is no role {name[:80]!r}. Use one of {', '.join(_BUILT_IN | configured)}."
+            Code.NOT_FOUND, f"There is no role {name[:80]!r}. Use one of {', '.join(role_names(configured))}."
         )
     added = configured.get(name, config.Role())
     shipped = [_PROMPTS[page] for page in ("common", *{name} & _BUILT_IN.keys())]

@@ -47,6 +47,7 @@ from launcher.verbs.init import InitVerbs
 from launcher.verbs.landing import LandingVerbs
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.model_choice import ModelChoiceVerbs
+from launcher.verbs.overview import OverviewVerbs
 from launcher.verbs.projects import ProjectVerbs
 from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
@@ -123,6 +124,7 @@ class Parts:
                 UndoVerbs(records, undoing, shown),
                 ReportVerbs(Reports(settings, records, scheduler, self.counts)),
                 ToolCallVerbs(records, lifetime),
+                OverviewVerbs(settings, records, lifetime),
                 WatchVerbs(records, scheduler, shown, lifetime),
                 SandboxVerbs(records, scheduler),
                 MessageVerbs(records, scheduler, lifetime),

@@ -83,6 +83,7 @@ class Views:
             "needs": needs,
             "landing": landing_row(landing, self._records) if landing else None,
             "turnStarted": status.turn_started,
+            "doing": self._records.tool_calls.under_way(thread) if status.turn_started else None,
             "usage": self._records.spend.of_thread(thread),
             "context": self._records.spend.context(session),
             "key": thread.key,

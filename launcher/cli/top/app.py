@@ -20,6 +20,7 @@ from launcher.cli.output import inert
 from launcher.cli.top import dialogs, needs, rows
 from launcher.cli.undo import undone_text
 from launcher.client import Client, Refusal, views
+from launcher.client.teams import as_tree
 
 
 class Heard(Message):
@@ -238,7 +239,7 @@ class Top(App[Refusal]):
 
     def _draw(self) -> None:
         columns = [name for name in rows.COLUMNS if self.size.width >= rows.WIDE or name not in rows.ONLY_WHEN_WIDE]
-        tree = rows.as_tree(self.threads.values())
+        tree = as_tree(self.threads.values())
         fresh = {t["name"]: rows.cells(branch, t, self._loads.get(t["pid"] or 0)) for branch, t in tree}
         # The table would measure a column only after it has drawn the new cell, and then keep showing that cut off.
         # While the rows stay the same no column shrinks, so that the table is seldom rebuilt.

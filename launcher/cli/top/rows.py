@@ -1,7 +1,7 @@
 """The table's rows: their order, and what each cell says."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -10,8 +10,8 @@ import psutil
 from rich.text import Text
 
 from launcher.cli.conversation import plain
-from launcher.cli.figures import age_text, context_bar, cost_text, count_text, tokens_text
 from launcher.client import views
+from launcher.client.figures import age_text, context_bar, cost_text, count_text, tokens_text
 
 COLUMNS = (
     "Thread",
@@ -37,18 +37,6 @@ _STATE_STYLES = {"busy": "bold green", "idle": "green", "queued": "yellow", "sta
 class Load:
     cpu_percent: float
     memory_bytes: int
-
-
-def as_tree(threads: Iterable[views.Thread]) -> Iterator[tuple[str, views.Thread]]:
-    """Yields each thread with the tree lines to draw before its name. A PM is followed by the threads it owns."""
-    listed = {thread["name"]: thread for thread in threads}
-    owned = defaultdict(list)
-    for thread in listed.values():
-        owned[thread["owner"] if thread["owner"] in listed else None].append(thread)
-    for root in owned[None]:
-        yield "", root
-        for thread in (team := owned[root["name"]]):
-            yield "└ " if thread is team[-1] else "├ ", thread
 
 
 def waits_text(threads: Iterable[views.Thread]) -> str:

@@ -1,0 +1,64 @@
+"""What the console's forms do. Each calls one verb, so the supervisor decides, and refuses in its own words."""
+
+from typing import Any
+
+import msgspec
+import trio
+from starlette.requests import Request
+from starlette.responses import JSONResponse
+
+from launcher.client import Code, Refusal
+from launcher.web.instance import Instance
+
+VERBS = frozenset(
+    {
+        *("thread.start", "thread.stop", "thread.resume", "thread.resume_interrupted", "thread.interrupt"),
+        *("thread.allow", "thread.deny", "thread.budget", "thread.set", "thread.undo", "thread.fork", "thread.check"),
+        *("message.send", "message.cancel", "question.answer", "session.handoff"),
+        *("landing.add", "landing.approve", "landing.reject", "landing.withdraw"),
+        *("task.add", "task.close", "launch.revoke", "launch.restore"),
+    }
+)
+"""Only what a page offers can be called."""
+MAX_BYTES = 24 << 20
+"""Room for the largest message with its files."""
+
+
+class _Action(msgspec.Struct):
+    params: dict[str, Any]
+    project: str | None = None
+
+
+async def perform(request: Request) -> JSONResponse:
+    """An action goes on if its tab is closed. Any of them may take minutes, so none waits for another's thread."""
+    verb, notes = request.path_params["verb"], []
+
+    def listen(method: str, params: dict[str, Any]) -> None:
+        if method == "note":
+            notes.append(params["text"])
+
+    def call(action: _Action) -> object:
+        with Instance.of(request).connect(action.project) as client:
+            return client.request(verb, action.params, listen)
+
+    try:
+        if verb not in VERBS:
+            raise Refusal(Code.NOT_FOUND, "The console has no such action. Reload the page.")
+        action = await _read(request)
+        result = await trio.to_thread.run_sync(call, action, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1))
+    except Refusal as refusal:
+        status = 403 if refusal.code == Code.FORBIDDEN else 400
+        return JSONResponse({"error": {"code": refusal.code, "message": refusal.message}}, status)
+    return JSONResponse({"result": result, "notes": notes})
+
+
+async def _read(request: Request) -> _Action:
+    body = bytearray()
+    async for piece in request.stream():
+        body += piece
+        if len(body) > MAX_BYTES:
+            raise Refusal(Code.TOO_LARGE, "That is too large. A message may have 4 MiB, and its files 10 MiB.")
+    try:
+        return msgspec.json.decode(body, type=_Action)
+    except (ValueError, RecursionError) as error:
+        raise Refusal(Code.INVALID_REQUEST, f"The form could not be read: {error}.") from None

@@ -1,0 +1,5 @@
+"""The review page."""
+
+from launcher.web.pages.page import Page
+
+PAGES: list[Page] = []

@@ -1,0 +1,3 @@
+// What every page loads.
+import "./forms.js";
+import "./live.js";

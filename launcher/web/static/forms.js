@@ -1,0 +1,103 @@
+// Sends each form that has a `data-verb`. Its parameters are its `data-params`, those of the button that was
+// pressed, and its named fields. A refusal is shown in the form, and what was typed stays.
+//
+// | attribute | meaning |
+// |---|---|
+// | `data-confirm` on the form | the question to ask first |
+// | `data-keyed` on the form | the verb takes a key, so that sending again after a lost answer does nothing twice |
+// | `data-done`, `data-then` on the form | what to say afterwards, and where to go. `{name}` is from the result |
+// | `data-list` on a field | its words are a list |
+//
+// A form gets the event `mosaic:sending`, whose `detail` is the parameters and may be changed, and then `mosaic:sent`.
+import { refresh, toast } from "./live.js";
+
+const SETTLE_MS = 500; // The second half of a double click may come after a quick answer.
+const keys = new WeakMap();
+
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.dataset.verb) return;
+  event.preventDefault();
+  if (form.ariaBusy) return;
+  form.ariaBusy = "true";
+  const refusal = form.querySelector(".refusal");
+  try {
+    if (await isConfirmed(form, event.submitter)) {
+      refusal.textContent = "";
+      finish(form, await send(form, event.submitter));
+    }
+  } catch (error) {
+    refusal.textContent = error.message;
+  }
+  setTimeout(() => (form.ariaBusy = null), SETTLE_MS);
+});
+
+document.addEventListener("keydown", (event) => {
+  if (event.key === "Enter" && (event.ctrlKey || event.metaKey) && event.target.matches("textarea")) {
+    event.target.form?.requestSubmit();
+  }
+});
+
+// Other words are another message, and need another key.
+document.addEventListener("input", (event) => keys.delete(event.target.form));
+
+function isConfirmed(form, button) {
+  if (!form.dataset.confirm) return true;
+  const dialog = document.getElementById("confirmation");
+  dialog.querySelector("p").textContent = form.dataset.confirm;
+  dialog.querySelector(".danger").textContent = button?.textContent ?? "Go on";
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+}
+
+async function send(form, button) {
+  const params = { ...JSON.parse(form.dataset.params), ...JSON.parse(button?.dataset.params ?? "{}") };
+  for (const field of form.querySelectorAll("[name]")) {
+    if (field.value !== "") params[field.name] = await valueOf(field);
+  }
+  if ("keyed" in form.dataset) {
+    if (!keys.has(form)) keys.set(form, crypto.getRandomValues(new Uint32Array(4)).join("-"));
+    params.key = keys.get(form);
+  }
+  form.dispatchEvent(new CustomEvent("mosaic:sending", { detail: params, bubbles: true }));
+  const body = JSON.stringify({ params, project: form.dataset.project });
+  const answer = await fetch(`/do/${form.dataset.verb}`, { method: "POST", body })
+    .then((response) => response.json())
+    .catch(() => ({ error: { message: "The console did not answer. Check that mosaic web is running." } }));
+  if (answer.error) throw new Error(answer.error.message);
+  return answer;
+}
+
+async function valueOf(field) {
+  if (field.type === "checkbox") return field.checked;
+  if (field.type === "number") return field.valueAsNumber;
+  if (field.type === "file") return Promise.all([...field.files].map(attachment));
+  return "list" in field.dataset ? field.value.split(/[\s,]+/).filter(Boolean) : field.value;
+}
+
+function attachment(file) {
+  return new Promise((resolve, reject) => {
+    const reader = new FileReader();
+    reader.onload = () => resolve({ name: file.name, data: reader.result.split(",").at(-1) });
+    reader.onerror = () => reject(new Error(`${file.name} could not be read.`));
+    reader.readAsDataURL(file);
+  });
+}
+
+function finish(form, { result, notes }) {
+  const said = [form.dataset.done, ...notes, result?.note, ...(result?.warnings ?? [])].filter(Boolean);
+  keys.delete(form);
+  form.reset();
+  form.dispatchEvent(new CustomEvent("mosaic:sent", { detail: result, bubbles: true }));
+  if (form.dataset.then) {
+    sessionStorage.setItem("toasts", JSON.stringify(said));
+    location.assign(form.dataset.then.replace("{name}", encodeURIComponent(result.name)));
+  } else {
+    said.forEach(toast);
+    refresh();
+  }
+}
+
+JSON.parse(sessionStorage.getItem("toasts") ?? "[]").forEach(toast);
+sessionStorage.removeItem("toasts");
