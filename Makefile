@@ -30,7 +30,7 @@ chaos: environment
 	$(BIN)/python -m tests.chaos
 
 night: environment harnesses
-	@$(BIN)/python -m tests.night
+	@$(BIN)/python -m tests.night $(NIGHT)
 
 mutants: environment
 	rm -rf mutants

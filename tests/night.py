@@ -3,6 +3,7 @@
 `make night` runs it with 20 tasks and a reviewer for each change. The suite runs the first seven, without reviewers.
 """
 
+import argparse
 import re
 import subprocess
 import tempfile
@@ -208,15 +209,27 @@ class Night:
 
 
 def main():
+    parser = argparse.ArgumentParser(prog="make night", description="Give the options as NIGHT='...'.")
+    parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="save the console's pages in the morning")
+    parser.add_argument("--keep", action="store_true", help="keep the instance in the morning, until you press Enter")
+    parser.add_argument("--seconds", type=int, default=240, help="how long each half of the night may take")
+    options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
         mosaic = Instance(Path(folder))
         try:
             print("20 tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.", flush=True)
             night = Night(mosaic, model, tasks=len(JOBS), review="agent", outage_seconds=15)
             night.hand_over()
-            night.sleep_through_it(seconds=240)
+            night.sleep_through_it(options.seconds)
+            if options.screenshots:
+                from tests.web.screenshots import take_screenshots
+
+                take_screenshots(mosaic, options.screenshots)
+            if options.keep:
+                print(f"Look around with: MOSAIC_CONFIG={mosaic.config_file} {mosaic.program} web", flush=True)
+                input("Press Enter to go on. The checks that follow expect that you have settled nothing. ")
             print(f"\n$ mosaic report\n{night.check_the_morning()}", flush=True)
-            night.settle_the_rest(seconds=120)
+            night.settle_the_rest(options.seconds)
         finally:
             mosaic.close()
     print("The check passes on every commit that main has pointed to, and the report agrees with git.")

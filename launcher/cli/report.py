@@ -1,14 +1,11 @@
 """`mosaic report`."""
 
-import re
 import sys
 import time
 
 from launcher.cli.command import Args, Argument, UsageError, command, flag
 from launcher.cli.output import print_json, say
 from launcher.cli.projects import PROJECT, in_project
-
-_SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
 @command(
@@ -27,11 +24,15 @@ def report(args: Args) -> None:
     from shutil import get_terminal_size
 
     from launcher.cli import report_text
+    from launcher.client.moments import moment
 
     forms = {args.format, args.markdown and "markdown", args.json and "json"} - {None, False}
     if len(forms) > 1:
         raise UsageError("Choose one of text, Markdown and JSON.")
-    since = None if args.since is None else moment(args.since, time.time())
+    try:
+        since = None if args.since is None else moment(args.since, time.time())
+    except ValueError as error:
+        raise UsageError(str(error)) from None
     found = in_project(args).report(since=since)
     if "json" in forms:
         print_json(found)
@@ -41,22 +42,3 @@ def report(args: Args) -> None:
         columns, rows = get_terminal_size() if sys.stdout.isatty() else (80, 40)
         for line, style in report_text.as_text(found, max(columns, 80), max(rows, 40)):
             say(line, style)
-
-
-def moment(text: str, now: float) -> str:
-    """The time that the text names, in RFC 3339. A time of day is the last one that has passed."""
-    from datetime import UTC, datetime, timedelta
-
-    try:
-        if ago := re.fullmatch(r"(\d+(?:\.\d+)?)([mhdw])", text):
-            found = datetime.fromtimestamp(max(0, now - float(ago[1]) * _SECONDS[ago[2]]), UTC)
-        elif clock := re.fullmatch(r"(\d\d?):(\d\d)", text):
-            found = datetime.fromtimestamp(now).replace(
-                hour=int(clock[1]), minute=int(clock[2]), second=0, microsecond=0
-            )
-            found -= timedelta(days=found.timestamp() > now)
-        else:
-            found = datetime.fromisoformat(text)
-        return found.astimezone(UTC).isoformat()
-    except (ValueError, OverflowError):
-        raise UsageError(f"{text[:80]!r} is no time. Use one like 8h, 2d, 22:00 or 2026-03-01T22:00.") from None

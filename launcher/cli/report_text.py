@@ -2,14 +2,12 @@
 
 import re
 import textwrap
-from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import datetime
 from unicodedata import east_asian_width
 
 from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert
-from launcher.client.figures import age_text
-from launcher.contract.report import Cost, Count, Report, SpanKind, Work
+from launcher.client import report_words as words
+from launcher.contract.report import Report, Work
 from launcher.contract.views import Need
 
 Line = tuple[str, str | None]
@@ -20,13 +18,6 @@ MOST_UNTOUCHED = 20
 FEWEST_NEEDS = 3
 
 _HEADER = ("TASK", "STATUS", "COMMITS", "CHECK", "TRIES", "COST", "COMP")
-_WAITS: dict[SpanKind, str] = {
-    "provider": "providers",
-    "answer": "your answer",
-    "approval": "your approval",
-    "blocked": "a blocked branch",
-    "slot": "a slot",
-}
 _STYLES = {
     **dict.fromkeys(("waiting", "ready"), DIM),
     **dict.fromkeys(("asking", "to-approve", "blocked", "paused"), YELLOW),
@@ -36,8 +27,12 @@ _STYLES = {
 
 def as_text(report: Report, columns: int, rows: int) -> list[Line]:
     """The needs get the rows that the rest leaves over, apart from one for the shell's prompt."""
-    heading: list[Line] = [(_clip(_heading(report), columns), BOLD), (_clip(_tally(report), columns), None), ("", None)]
-    totals = [(line, None) for text in _totals(report) for line in textwrap.wrap(text, columns)]
+    heading: list[Line] = [
+        (_clip(words.heading(report), columns), BOLD),
+        (_clip(words.tally(report), columns), None),
+        ("", None),
+    ]
+    totals = [(line, None) for text in words.totals(report) for line in textwrap.wrap(text, columns)]
     rest = [("", None), *_table(report, columns), ("", None), *totals]
     room = rows - len(heading) - len(rest) - 3
     return [*heading, *_needs(report["needs"], columns, max(FEWEST_NEEDS, room // 2)), *rest]
@@ -50,32 +45,21 @@ def as_markdown(report: Report) -> str:
         for need in report["needs"]
     ]
     header = ("Task", "Status", "Commits", "Check", "Tries", "Cost", "Compactions")
-    cells = [(_escaped(_name(row)), _status(row), _commit_list(row), *map(_escaped, _figures(row))) for row in work]
+    cells = [
+        (_escaped(_name(row)), words.status(row), _commit_list(row), *map(_escaped, words.figures(row))) for row in work
+    ]
     table = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells)]
     sections = [
-        f"# {_escaped(_heading(report))}",
-        _tally(report),
+        f"# {_escaped(words.heading(report))}",
+        words.tally(report),
         "## Needs you",
         "\n".join(needs) or "Nothing.",
         "## Work",
         "\n".join(table) if work else "None.",
         "## Time and money",
-        *map(_escaped, _totals(report)),
+        *map(_escaped, words.totals(report)),
     ]
     return "\n\n".join(sections)
-
-
-def _heading(report: Report) -> str:
-    since, until = (
-        f"{datetime.fromisoformat(at).astimezone():%a %d %b %H:%M}" for at in (report["since"], report["until"])
-    )
-    return f"{report['project']}, from {since} to {until}"
-
-
-def _tally(report: Report) -> str:
-    tasks = report["tasks"]
-    statuses = ", ".join(f"{count} {status}" for status, count in Counter(map(_status, tasks)).most_common())
-    return f"{len(tasks)} task{'s' * (len(tasks) != 1)}: {statuses}." if tasks else "No tasks."
 
 
 def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
@@ -94,7 +78,7 @@ def _table(report: Report, columns: int) -> Iterator[Line]:
     if not work:
         yield "No thread has worked in this time. Try `--since`, or another `--project`.", None
         return
-    cells = [_HEADER, *((_name(row), _status(row), _last_commit(row), *_figures(row)) for row in work)]
+    cells = [_HEADER, *((_name(row), words.status(row), _last_commit(row), *words.figures(row)) for row in work)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)][1:]
     room = min(columns - sum(widths) - 2 * len(widths), max(_width(_clip(row[0], columns)) for row in cells))
     for (name, *figures), style in zip(cells, [BOLD, *(_STYLES.get(row["status"]) for row in work)], strict=True):
@@ -104,31 +88,9 @@ def _table(report: Report, columns: int) -> Iterator[Line]:
         yield f"And {len(hidden)} more that nobody has begun. `mosaic task list` has them all.", DIM
 
 
-def _totals(report: Report) -> list[str]:
-    seconds = {what: report["waited"][kind]["seconds"] for kind, what in _WAITS.items()}
-    waits = ", ".join(f"{age_text(length)} for {what}" for what, length in seconds.items() if length >= 1)
-    budgets = "".join(
-        f" {each['thread']} has used {_cost_against_budget(each['spent'], report['spent'])} "
-        f"of its budget of ${each['budget']:.2f}."
-        for each in report["budgets"]
-    )
-    spent = report["spent"]
-    total = "The spend is unknown." if spent["usd"] is None else f"Spent {_cost(spent)}."
-    return [f"Waited {waits}." if waits else "No time was lost to waiting.", total + budgets]
-
-
-def _cost_against_budget(usd: float, spent: Cost) -> str:
-    """What has no price does not count against a budget, so that figure is only as exact as the total."""
-    return _cost({"usd": usd if usd or spent["known"] else None, "known": spent["known"]})
-
-
 def _name(row: Work) -> str:
     after = f" (after {', '.join(row['after'])})" if row["after"] else ""
     return f"{row['task']}{after} {row['title']}" if row["task"] else row["title"]
-
-
-def _status(row: Work) -> str:
-    return row["status"].replace("-", " ")
 
 
 def _last_commit(row: Work) -> str:
@@ -138,23 +100,6 @@ def _last_commit(row: Work) -> str:
 
 def _commit_list(row: Work) -> str:
     return "; ".join(f"`{commit['id'][:7]}` {_escaped(commit['subject'])}" for commit in row["commits"]) or "-"
-
-
-def _figures(row: Work) -> tuple[str, ...]:
-    check = row["check"] or ("none" if row["commits"] else "-")
-    used = (_cost(row["cost"]), _count(row["compactions"])) if row["threads"] else ("-", "-")
-    return (check, str(row["attempts"] or "-"), *used)
-
-
-def _cost(cost: Cost) -> str:
-    usd = cost["usd"]
-    if usd is None or (usd < 0.005 and not cost["known"]):
-        return "?"
-    return "<$0.01" if 0 < usd < 0.005 else f"{'' if cost['known'] else '≥'}${usd:.2f}"
-
-
-def _count(count: Count) -> str:
-    return "?" if count["count"] is None else f"{'' if count['known'] else '≥'}{count['count']}"
 
 
 def _one_line(text: str) -> str:

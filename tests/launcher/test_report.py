@@ -3,9 +3,8 @@ from datetime import datetime
 
 import pytest
 
-from launcher.cli.command import UsageError
-from launcher.cli.report import moment
 from launcher.cli.report_text import as_text
+from launcher.client.moments import moment
 from launcher.contract.sums import total_cost
 from launcher.records.history import Member, Span
 from launcher.report.timeline import MOST_POINTS, MOST_SPANS, clipped, time_waited, timeline
@@ -33,7 +32,7 @@ def test_a_time_is_local_and_a_time_of_day_has_passed(two_hours_east):
     }
     assert {text: moment(text, now)[5:16] for text in expected} == expected
     for text in ("", "8", "25:00", "yesterday", "0001-01-01"):
-        with pytest.raises(UsageError):
+        with pytest.raises(ValueError, match="is no time"):
             moment(text, now)
 
 

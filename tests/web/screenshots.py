@@ -1,0 +1,39 @@
+"""Saves a picture of each of the console's pages. `make night NIGHT='--screenshots FOLDER'` calls it in the morning."""
+
+import itertools
+import shutil
+from contextlib import ExitStack
+
+from playwright.sync_api import sync_playwright
+
+from launcher.web import pages
+from tests.web.conftest import OFFLINE, SIZES, Console
+
+THREADS = ("pm", "t-06")
+"""The one that has talked the most, and the one whose change waits for approval."""
+TASK = "T-05"
+
+
+def addresses():
+    """Those of all pages that need to know no more than a thread or a task."""
+    for page in pages.ALL:
+        if page.path.count("{") == 0:
+            yield page.path + (f"?ref={TASK}" if page.path == "/board/task" else "")
+        elif page.path.count("{") == 1 and page.path.startswith("/threads/{"):
+            yield from (f"/threads/{thread}{page.path.partition('}')[2]}" for thread in THREADS)
+
+
+def take_screenshots(mosaic, folder):
+    with ExitStack() as cleanup, sync_playwright() as playwright:
+        console = Console(mosaic, cleanup)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+        for size, viewport in SIZES.items():
+            page = browser.new_page(viewport=viewport, base_url=console.origin)
+            page.goto(console.url)
+            for address, scheme in itertools.product(addresses(), ("light", "dark")):
+                page.emulate_media(color_scheme=scheme)
+                status = page.goto(address).status
+                name = address.partition("?")[0].strip("/").replace("/", "-") or "home"
+                page.screenshot(path=(path := folder / f"{name}-{size}-{scheme}.png"), full_page=True)
+                print(path if status == 200 else f"{path} (HTTP {status})", flush=True)
+        console.stop()
