@@ -13,6 +13,7 @@ from launcher.landing.outcomes import Outcomes, queue_at, quoted
 from launcher.records import Records
 from launcher.records.landings import Landing, Stage
 from launcher.records.threads import HUMAN, Thread
+from launcher.room import check_room
 from launcher.workspaces import advancing, combining
 from launcher.workspaces.clone import is_local
 from launcher.workspaces.furnishing import some_of
@@ -84,6 +85,8 @@ class Integration:
         if landing.asker_id and not project.check:
             self._outcomes.give_up(landing, "the project no longer has a check, so only a person may land it.")
             return
+        # The queue asks again each second, so this comes before the fetch and the merge, which also take room.
+        check_room(self._records.root.path, self._settings.current.config.min_free_mib, "landing")
         if landing.state is not Stage.BLOCKED:  # A person is not told anew at each try of one that stays blocked.
             landing = landings.move(landing, Stage.CHECKING)
         await self._mirrors.fetch(thread)

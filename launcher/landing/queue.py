@@ -52,9 +52,12 @@ class LandingQueue:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._follow_the_log)
             while True:
-                with suppress(Refusal):  # The database cannot be read.
+                pauses, looked = [], trio.current_time()
+                try:
                     self._start_what_is_due(nursery)
-                pauses = [due for due in self._not_before.values() if due > trio.current_time()]
+                except Refusal:  # The disk may be full, and no event tells when there is room again.
+                    pauses.append(looked + RETRY_SECONDS)
+                pauses += [due for due in self._not_before.values() if due > looked]
                 with trio.move_on_at(min(pauses, default=float("inf"))):
                     await self._news.wait()
 
