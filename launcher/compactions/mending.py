@@ -6,7 +6,7 @@ that is not in the file. When it resumes, it follows the parents back from the l
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,22 +26,31 @@ DAMAGED = "damaged"
 # An agent can write its transcript, so the work that one can cause is bounded.
 _MOST_BYTES = 2 << 30
 _MOST_LINE_BYTES = 64 << 20
+_MOST_LINES = 2_000_000
+_MOST_BAD_LINES = 10_000
 _MOST_TRIES = 1000
 
 _WHOLE = LineDecoder(dict[str, Any])
 
 
-def mend(ledger: Ledger, form: TranscriptFormat, transcript: str, cwd: str) -> Path | None:
+def mend(
+    ledger: Ledger,
+    form: TranscriptFormat,
+    transcript: str,
+    cwd: str,
+    check_cancelled: Callable[[], None] = lambda: None,
+) -> Path | None:
     """Returns where the original is kept, or None if nothing was mended. No harness may be using the store.
 
-    Raises `OSError` if the mended copy cannot be written, and the transcript is then as it was.
+    Raises `OSError` if the mended copy cannot be written, and the transcript is then as it was. The same holds if
+    `check_cancelled` raises, which is called all through the reading.
     """
     folder = ledger.store / form.folder
     names = (name for name in list_streams(folder, form.depth) if name)
     name = next((name for name in names if os.path.basename(name) == transcript + SUFFIX), None)
     if not (form.mending and name):
         return None
-    reader = _Reader(folder, name, form, form.mending)
+    reader = _Reader(folder, name, form, form.mending, check_cancelled)
     try:
         if not reader.finds_damage():
             return None
@@ -77,7 +86,10 @@ class _Entry:
 
 
 class _Reader:
-    def __init__(self, folder: Path, name: str, form: TranscriptFormat, mending: Mending) -> None:
+    def __init__(
+        self, folder: Path, name: str, form: TranscriptFormat, mending: Mending, check_cancelled: Callable[[], None]
+    ) -> None:
+        self._check_cancelled = check_cancelled
         self._folder = folder
         self._name = name
         self._form = form
@@ -120,12 +132,17 @@ class _Reader:
             if os.fstat(descriptor).st_size > _MOST_BYTES:
                 raise OSError("The transcript is too large.")
             with open(descriptor, "rb", buffering=CHUNK_BYTES, closefd=False) as file:
+                lines = bad_lines = 0
                 while line := file.readline(_MOST_LINE_BYTES):
-                    if len(line) == _MOST_LINE_BYTES:
-                        raise OSError("A line of the transcript is too long.")
+                    self._check_cancelled()
+                    lines += 1
+                    if len(line) == _MOST_LINE_BYTES or lines > _MOST_LINES or bad_lines > _MOST_BAD_LINES:
+                        raise OSError("The transcript has too many lines, or one that is too long.")
                     if line.endswith(b"\n") and (fields := self._decoder.decode(memoryview(line))):
                         yield _entry(line, fields)
-                    elif not is_blank(memoryview(line)):
+                        continue
+                    bad_lines += 1
+                    if not is_blank(memoryview(line)):
                         self._is_torn = True
                         yield from self._salvage(line.rstrip(b"\n"))
 
@@ -133,6 +150,7 @@ class _Reader:
         """The whole entries at the end of a line that begins with a torn one."""
         found, start, end = [], len(line), len(line)
         for _ in range(_MOST_TRIES):
+            self._check_cancelled()
             if (start := line.rfind(self._mending.line_start, 0, start)) < 0:
                 break
             fields = self._decoder.decode(memoryview(line)[start:end])

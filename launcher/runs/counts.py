@@ -63,7 +63,9 @@ class Counts:
         """Mend the session's transcript if it is torn, and return whether it was. The caller has no sandbox up."""
         if not (form := registry.load(thread.adapter).transcripts):
             return False
-        original = await trio.to_thread.run_sync(mend, self._ledger(session), form, session.transcript, session.cwd)
+        original = await trio.to_thread.run_sync(
+            mend, self._ledger(session), form, session.transcript, session.cwd, trio.from_thread.check_cancelled
+        )
         if original:
             details = {"session": session.id, "detail": f"The transcript was torn. The original is {original}"}
             self._records.eventually(lambda: self._records.events.add(thread, run, EventKind.MENDED, **details))

@@ -74,3 +74,21 @@ def test_an_undo_finds_a_place_that_lies_after_the_damage(tmp_path):
     place = Place("session", "main.jsonl", len(content), hashlib.sha256(content).hexdigest())
     trio.run(trio.to_thread.run_sync, memory_copy.copy_memory, tmp_path / "old", place, tmp_path / "new")
     assert (tmp_path / "new/session/main.jsonl").read_bytes() == original.read_bytes()
+
+
+def test_a_flood_of_bad_lines_is_left_alone_and_a_stop_does_not_wait_for_the_reading(tmp_path):
+    flood = HEADER + A + b"torn\n" * 20_000
+    transcript, original = mended(tmp_path, flood)
+    assert (transcript.read_bytes(), original) == (flood, None)
+
+    def stopped():
+        raise InterruptedByStop
+
+    transcript.write_bytes(HEADER + A + B[:30])
+    with pytest.raises(InterruptedByStop):
+        mend(Ledger(tmp_path), pi.TRANSCRIPTS, "main", "/workspace", stopped)
+    assert transcript.read_bytes() == HEADER + A + B[:30]
+
+
+class InterruptedByStop(BaseException):
+    pass
