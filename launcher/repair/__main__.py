@@ -1,5 +1,6 @@
 """The process of `mosaic repair`. It prints one JSON value: the report, or a refusal."""
 
+import errno
 import json
 import os
 import sys
@@ -16,8 +17,9 @@ from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
 from launcher.records.damage import format_of
-from launcher.records.database import pending_migrations
+from launcher.records.database import is_for_lack_of_room, pending_migrations
 from launcher.records.mending import mending
+from launcher.records.reserve import Reserve
 from launcher.repair.adopting import adopt, new_report, unowned_folders
 from launcher.repair.restoring import find_damage, finish, prepare
 
@@ -36,6 +38,31 @@ def main(config: str, snapshot: str | None = None) -> int:
 
 def repair(settings: Settings, chosen: Path | None) -> views.Repaired:
     root = DataRoot(settings.root.resolve())
+    with _making_room(root):
+        return _repair(root, settings, chosen)
+
+
+@contextmanager
+def _making_room(root: DataRoot) -> Iterator[None]:
+    """`rm` and `du` need a sound database, so the usual advice on a full disk would lead in a circle."""
+    try:
+        yield
+    except Refusal as refusal:
+        if not is_for_lack_of_room(refusal):
+            raise
+        raise _no_room(root) from None
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        raise _no_room(root) from None
+
+
+def _no_room(root: DataRoot) -> Refusal:
+    advice = f"Delete something there by hand (`du -sh {root.threads}/*/*` shows what is large), and run this again."
+    return Refusal(Code.STORAGE_FAILED, f"The disk of {root.path} has no room for the repair. {advice}")
+
+
+def _repair(root: DataRoot, settings: Settings, chosen: Path | None) -> views.Repaired:
     damage = find_damage(root)
     if not (damage or chosen or unowned_folders(root)):
         return new_report()
@@ -76,9 +103,12 @@ def _alone(root: DataRoot, config: Path, *, may_shut_down: bool) -> Iterator[Non
         except filelock.Timeout:
             message = f"A supervisor still holds {serving.lock_file}. End the process mosaic-super, and try again."
             raise Refusal(Code.UNAVAILABLE, message) from None
+        reserve = Reserve(root.database)
+        reserve.release_spare()  # The disk may be full.
         try:
             yield
         finally:
+            reserve.refill()
             serving.release()
 
 
