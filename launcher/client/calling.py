@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterator, Mapping
 from launcher import instance
 from launcher.client.connection import Connection, Disconnected, Listener, running_data_root
 from launcher.contract.refusal import Code, Refusal
-from launcher.contract.restart import may_repeat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -66,7 +65,7 @@ class Calling:
             except Refusal as refusal:
                 if refusal.code != Code.UNAVAILABLE or not connection.is_restarting or self._abandoned:
                     raise
-                if connection.last_call_had_begun and not may_repeat(method, "key" in params):
+                if connection.last_call_had_begun:
                     raise
             self._reconnect(self._autostart)
 

@@ -72,7 +72,7 @@ class Connection:
 
     @property
     def last_call_had_begun(self) -> bool:
-        """Whether the supervisor was at work on it when it let go for a restart."""
+        """Whether the supervisor was at work on it when it let go for a restart, and it is not safe to repeat."""
         return self._calls in (self._begun_at_restart or ())
 
     def call(self, method: str, params: dict[str, Any], listener: Listener | None = None) -> Any:

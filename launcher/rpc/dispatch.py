@@ -8,6 +8,7 @@ that lists the tool.
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass
+from enum import Enum, auto
 from typing import Any, TypeVar, get_type_hints
 
 import msgspec
@@ -19,13 +20,27 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.contract.tools import Tool
 from launcher.rpc.access import Access, Caller, Who
 from launcher.rpc.calls import Call
-from launcher.rpc.wire import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, error_response
+from launcher.rpc.wire import INVALID_PARAMS, METHOD_NOT_FOUND, ProtocolError, Request, error_response
 
 Handler = Callable[[Call, Any], Awaitable[object]]
 H = TypeVar("H", bound=Callable[..., Awaitable[object]])
 
 _RUNNERS_OWN = "state"
 """The runner calls this verb before each turn. It is no action of the agent's, so it is not audited."""
+
+
+class AtRestart(Enum):
+    """What a restart does about a person's call of a verb."""
+
+    FINISH = auto()
+    """It waits for the call."""
+    PUT_OFF = auto()
+    """It waits for the call, and once no turn is left, new calls wait for it. A busy script would otherwise leave no
+    quiet moment. No verb that makes room on the disk is put off, since the restart may be waiting for room."""
+    PUT_OFF_OR_REPEAT = auto()
+    """The same, and a call that `--now` cuts off is made again."""
+    REPEAT = auto()
+    """The call may wait without end, so it is cut off, and the client asks the next supervisor."""
 
 
 @dataclass(frozen=True)
@@ -37,21 +52,38 @@ class Verb:
     waits: bool
     """Whether it is cancelled when a person who called it leaves. Otherwise it runs to its end."""
     tool: Tool | None
+    at_restart: AtRestart
 
     def allows(self, caller: Caller) -> bool:
         if caller.who is Who.ROLE and caller.agent and self.tool:
             return self.tool.name in caller.agent.tools
         return caller.who is not None and caller.who in self.access.value
 
+    def may_repeat(self, request: Request) -> bool:
+        """Whether the call can be made again without doing anything twice. A verb that takes a key needs one."""
+        if self.at_restart not in (AtRestart.REPEAT, AtRestart.PUT_OFF_OR_REPEAT):
+            return False
+        try:
+            return getattr(msgspec.json.decode(request.params, type=self.params), "key", True) is not None
+        except (msgspec.DecodeError, UnicodeError, RecursionError):
+            return False
 
-def verb(name: str | None, access: Access, *, tool: Tool | None = None, waits: bool = False) -> Callable[[H], H]:
+
+def verb(
+    name: str | None,
+    access: Access,
+    *,
+    tool: Tool | None = None,
+    waits: bool = False,
+    at_restart: AtRestart = AtRestart.FINISH,
+) -> Callable[[H], H]:
     """The summary is the handler's docstring, or for a tool the text that a model is shown."""
 
     def declare(handler: H) -> H:
         summary = tool.summary if tool else " ".join((inspect.getdoc(handler) or "").split())
         params = tool.params if tool else get_type_hints(handler)["params"]
-        verbs = [Verb(name, access, params, summary, waits, None)] if name else []
-        verbs += [Verb(f"tool.{tool.name}", access, params, summary, waits, tool)] if tool else []
+        verbs = [Verb(name, access, params, summary, waits, None, at_restart)] if name else []
+        verbs += [Verb(f"tool.{tool.name}", access, params, summary, waits, tool, at_restart)] if tool else []
         vars(handler)["verbs"] = verbs
         return handler
 
@@ -71,6 +103,9 @@ class Dispatcher:
 
     def add(self, groups: Iterable[object]) -> None:
         self._verbs |= {entry[0].name: entry for group in groups for entry in declared(group)}
+
+    def find(self, name: str) -> Verb | None:
+        return self._verbs[name][0] if name in self._verbs else None
 
     def tools_of(self, caller: Caller) -> list[Tool]:
         return [found.tool for found, _ in self._verbs.values() if found.tool and found.allows(caller)]

@@ -62,7 +62,7 @@ async def serve_client(
     look_at_config: LookAtConfig = list,
     clients: Clients | None = None,
 ) -> None:
-    clients = clients or Clients()
+    clients = clients or Clients(dispatcher)
     caller, channel = Caller(Who.HUMAN if _is_our_user(connected) else None), Channel(connected)
     room, told = trio.Semaphore(MAX_CALLS), set()
 

@@ -79,7 +79,7 @@ class Parts:
         self.locks = locks = WorkspaceLocks(root.locks)
         self.counts = counts = Counts(records, settings)
         self.dispatcher = dispatcher = Dispatcher()
-        self.clients = Clients()
+        self.clients = Clients(dispatcher)
         planner = Planner(settings, records.sessions, self.enforcer, self.runner_copy)
 
         jobs = Jobs(tasks)
@@ -128,7 +128,7 @@ class Parts:
                 MessageVerbs(records, scheduler, lifetime),
                 SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown),
                 ProjectVerbs(records, self.trackers),
-                RestartVerbs(settings, scheduler, lifetime, self.clients),
+                RestartVerbs(settings, records, scheduler, lifetime, self.clients),
                 InitVerbs(settings, planner),
                 ConnectionVerbs(settings, dispatcher),
                 SupervisorVerbs(settings, records, scheduler, lifetime, doctor),

@@ -13,7 +13,7 @@ from launcher.records.feed import Output, Watcher
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.verbs.checks import reach
 
 TOOL_LOG_CHARACTERS = 4000
@@ -31,7 +31,7 @@ class CheckVerbs:
         self._mirrors = mirrors
         self._checks = checks
 
-    @verb("thread.check", Access.WRITE, waits=True)
+    @verb("thread.check", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF_OR_REPEAT)
     async def check(self, call: Call, params: Check) -> views.Checked:
         """Runs the project's check on a fresh checkout of the thread's last commit, and notifies `progress` with its
         output. `again` ignores a remembered result."""
@@ -58,7 +58,7 @@ class CheckVerbs:
             raise as_refusal(group) from None
         return found
 
-    @verb(None, Access.WRITE, tool=tools.CHECK, waits=True)
+    @verb(None, Access.WRITE, tool=tools.CHECK, waits=True, at_restart=AtRestart.PUT_OFF)
     async def check_for_agent(self, call: Call, params: tools.Check) -> views.Checked:
         caller = call.caller
         if not (name := params.thread or (caller.agent.name if caller.agent else None)):

@@ -15,7 +15,7 @@ from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.workspaces import packs
 from launcher.workspaces.clone import present_source
 from launcher.workspaces.git import Git
@@ -36,7 +36,7 @@ class DiskVerbs:
         self._records = records
         self._mirrors = mirrors
 
-    @verb("disk.usage", Access.READ, waits=True)
+    @verb("disk.usage", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF_OR_REPEAT)
     async def usage(self, call: Call, params: OneOrAll) -> views.DiskUsage:
         """The bytes that each thread and the rest of the data root hold, and what can be freed. Writes nothing."""
         threads, root = self._chosen(params), self._root

@@ -15,7 +15,7 @@ from launcher.records.landings import Stage
 from launcher.records.messages import check_text
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import PERSON
 from launcher.verbs.checks import actor_of, reach
 from launcher.verbs.supervisor import Lifetime
@@ -46,7 +46,7 @@ class LandingVerbs:
         self._mirrors = mirrors
         self._lifetime = lifetime
 
-    @verb("landing.add", Access.WRITE, waits=True)
+    @verb("landing.add", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def add(self, call: Call, params: OnThread) -> views.Landing:
         """Queues the thread's commits for its project's branch. A repeat gives the landing that is there."""
         thread = self._records.threads.named(params.thread)
@@ -59,7 +59,7 @@ class LandingVerbs:
             await call.note(f"{thread.name} lands unchecked, because its project has no check. {advice}")
         return landing_row(landing, self._records)
 
-    @verb(None, Access.WRITE, tool=tools.LAND, waits=True)
+    @verb(None, Access.WRITE, tool=tools.LAND, waits=True, at_restart=AtRestart.PUT_OFF)
     async def add_for_agent(self, call: Call, params: OnThread) -> views.Landing:
         thread = reach(call.caller, self._records.threads, params.thread)
         if not self._settings.current.config.project(thread.project).check:
@@ -67,7 +67,7 @@ class LandingVerbs:
             raise Refusal(Code.FORBIDDEN, f"{problem} The person can run `mosaic land {thread.name}`.")
         return landing_row(await self._desk.add(thread, actor_of(call, self._records.threads)), self._records)
 
-    @verb("landing.wait", Access.READ, waits=True)
+    @verb("landing.wait", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def wait(self, call: Call, params: OnLanding) -> views.Landing:
         """The landing, once it has landed, failed or been withdrawn. Notifies `landing` with each state before that."""
         records, told = self._records, None

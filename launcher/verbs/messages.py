@@ -12,7 +12,7 @@ from launcher.records.feed import Output, Watcher
 from launcher.records.messages import Message, check_text
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.asking import answer_command
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.attachments import File, attach
@@ -46,7 +46,7 @@ class MessageVerbs:
         self._scheduler = scheduler
         self._lifetime = lifetime
 
-    @verb("message.send", Access.WRITE, waits=True)
+    @verb("message.send", Access.WRITE, waits=True, at_restart=AtRestart.REPEAT)
     async def send(self, call: Call, params: Send) -> views.Accepted | views.Result:
         """Queues a request, starting the run if none is up, and returns its id. With `wait`, notifies `accepted`
         with the id and goes on as `message.wait`. With a `key` that was used before, it is that earlier request.
@@ -73,7 +73,7 @@ class MessageVerbs:
             return {"message": message.id}
         raise Refusal(Code.NOT_FOUND, "No message was sent with that key.")
 
-    @verb("message.wait", Access.READ, waits=True)
+    @verb("message.wait", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def wait(self, call: Call, params: OnMessage) -> views.Result:
         """A request's result, now or when it comes. Meanwhile notifies `text` and `tool` as the agent works."""
         request = self._records.messages.get_request(params.message)
@@ -81,7 +81,7 @@ class MessageVerbs:
         with self._records.feed.watch(request.recipient.id) as watcher:
             return await self._follow(call, request, watcher)
 
-    @verb(None, Access.READ, tool=tools.WAIT, waits=True)
+    @verb(None, Access.READ, tool=tools.WAIT, waits=True, at_restart=AtRestart.REPEAT)
     async def wait_briefly(self, call: Call, params: OnMessage) -> views.Result | dict[str, object]:
         if call.caller.agent:
             raise Refusal(Code.FORBIDDEN, "End your turn: answers reach an agent as messages.")
@@ -97,7 +97,7 @@ class MessageVerbs:
         await self._scheduler.cancel(self._records.messages.get_request(params.message))
         return await self.wait(call, params)
 
-    @verb("message.list", Access.READ, waits=True)
+    @verb("message.list", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def log(self, call: Call, params: Log) -> list[views.LogRow]:
         """The next page of the thread's conversation after the id `after`. With `wait`, never an empty one."""
         thread = self._records.threads.named(params.thread)

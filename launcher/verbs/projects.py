@@ -13,7 +13,7 @@ from launcher.records import Records
 from launcher.records.tasks import LOCAL, Task, TaskState
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.tasks.adding import Draft, add_tasks
 from launcher.tasks.markdown_list import read_list
 from launcher.tasks.polling import Trackers
@@ -95,7 +95,7 @@ class ProjectVerbs:
         listed = [self._records.tasks.in_brief(call.caller.project, task) for task in tasks]
         return {"open": listed, "stale": self._trackers.failure(call.caller.project)}
 
-    @verb("task.sync", Access.WRITE, waits=True)
+    @verb("task.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def sync(self, call: Call, params: Params) -> list[views.Task]:
         """Polls the tracker now, and lists all tasks."""
         await self._trackers.sync(call.caller.project)

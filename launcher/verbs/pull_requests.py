@@ -13,7 +13,7 @@ from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.tasks.api import TrackerFailed
 from launcher.tasks.forge import Forge
 from launcher.tasks.pull_request_text import body_of, title_of, updated
@@ -30,7 +30,7 @@ class PullRequestVerbs:
         self._checks = checks
         self._keys = keys
 
-    @verb("thread.pull_request", Access.WRITE, waits=True)
+    @verb("thread.pull_request", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def pull_request(self, call: Call, params: OnThread) -> views.PullRequest:
         """Pushes the thread's commits from the host, checks them, and opens or updates their pull request on the
         project's GitHub or Gitea."""

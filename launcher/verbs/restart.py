@@ -1,5 +1,6 @@
 """The verb that hands the instance over to the installed version."""
 
+from contextlib import suppress
 from functools import partial
 
 import trio
@@ -9,11 +10,13 @@ from launcher.config.settings import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import AbsolutePath, Params
 from launcher.contract.refusal import Code, Refusal
+from launcher.records import Records
 from launcher.rehearsal import rehearse, supervisor_command
+from launcher.room import MAKE_ROOM
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.clients import Clients
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.supervisor import Lifetime, Successor
 
@@ -28,18 +31,22 @@ class Restart(Params, frozen=True):
 
 
 class RestartVerbs:
-    def __init__(self, settings: LiveSettings, scheduler: Scheduler, lifetime: Lifetime, clients: Clients) -> None:
+    def __init__(
+        self, settings: LiveSettings, records: Records, scheduler: Scheduler, lifetime: Lifetime, clients: Clients
+    ) -> None:
         self._settings = settings
+        self._records = records
         self._scheduler = scheduler
         self._lifetime = lifetime
         self._clients = clients
 
-    @verb("supervisor.restart", Access.WRITE, waits=True)
+    @verb("supervisor.restart", Access.WRITE, waits=True, at_restart=AtRestart.REPEAT)
     async def restart(self, call: Call, params: Restart) -> views.Leaving:
         """Has the Mosaic that is installed for `python`, by default the supervisor's own, check the config and the
         migration. Then parks or waits for every turn, unless `now`, answers, and lets that version take over.
         Leaving before the answer calls it off. Every connection is notified `restarting`, with the ids of its calls
-        that have `begun`, and is then closed. Any other call can be made again on a new connection."""
+        that have `begun` and are not safe to repeat, and is then closed. Any other call can be made again on a new
+        connection."""
         command = supervisor_command(params.python and str(params.python))
         await self._rehearse(command)
         with self._scheduler.holding_turns():
@@ -48,8 +55,9 @@ class RestartVerbs:
                     await self._rehearse(command)
             finally:
                 self._clients.puts_off_slow_calls = False
-            # Nothing is awaited from the last look to here, so no turn or call can have begun since.
-            self._check_not_ending()
+            # No other task runs from the last look to here, so no turn or call can have begun since.
+            await self._give_way()
+            self._check_no_answer_is_lost()
             self._lifetime.successor = Successor(command, self._settings.current.environment)
             self._clients.accepting.cancel()
             self._scheduler.hold_for_good()
@@ -64,9 +72,9 @@ class RestartVerbs:
     async def _wait_for_quiet(self, call: Call) -> float:
         """Returns how many seconds it took. Only what holds it up for two looks in a row is worth a note."""
         began, told, before = trio.current_time(), list[str](), list[str]()
-        while work := [*self._scheduler.at_work(), *map("a call of {}".format, self._clients.at_work(call.request))]:
-            self._check_not_ending()
-            self._clients.puts_off_slow_calls = not self._scheduler.in_turns()
+        while work := [*self._scheduler.at_work(), *map("a call of {}".format, self._clients.at_work())]:
+            await self._give_way()
+            self._clients.puts_off_slow_calls = not self._scheduler.at_work()
             if work == before != told:
                 told = work
                 await call.note(f"The restart waits for {', '.join(work)}. Ctrl-C calls it off.")
@@ -74,6 +82,19 @@ class RestartVerbs:
             await trio.sleep(LOOK_SECONDS)
         return trio.current_time() - began
 
-    def _check_not_ending(self) -> None:
+    def _check_no_answer_is_lost(self) -> None:
+        """Only `now` gets here with an answer that is held in memory."""
+        database = self._records.database
+        with suppress(Refusal):
+            if database.unwritten_answers():
+                database.urgently(lambda: None)
+        if names := ", ".join(answer["thread"] for answer in database.unwritten_answers()):
+            problem = f"The disk has no room for an answer of {names}, which a restart would lose."
+            raise Refusal(Code.STORAGE_FAILED, f"{problem} {MAKE_ROOM} Or run `mosaic shutdown`, which prints it.")
+
+    async def _give_way(self) -> None:
+        """Returns at once, without a checkpoint, unless a shutdown or another restart has got there first."""
+        if self._lifetime.successor:
+            await trio.sleep_forever()  # The client asks the next supervisor.
         if self._lifetime.ending.is_set():
             raise Refusal(Code.UNAVAILABLE, "The supervisor is on its way out already. Try again in a moment.")

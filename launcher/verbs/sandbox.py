@@ -19,7 +19,7 @@ from launcher.records import Records
 from launcher.records.turns import TurnKind
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.runs.ending import code_and_signal
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
@@ -52,7 +52,7 @@ class SandboxVerbs:
         self._records = records
         self._scheduler = scheduler
 
-    @verb("thread.exec", Access.WRITE, waits=True)
+    @verb("thread.exec", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def execute(self, call: Call, params: Execute) -> dict[str, int | None]:
         """Runs a command in the thread's sandbox. The notification `started` carries its stdin, stdout and stderr
         as descriptors, or with `terminal` the master of a new one. The command is killed if the caller leaves."""
@@ -65,7 +65,7 @@ class SandboxVerbs:
                 command.close_pipes()
                 return code_and_signal(await link.status_of(command))
 
-    @verb("thread.open", Access.WRITE, waits=True)
+    @verb("thread.open", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def open(self, call: Call, params: Open) -> dict[str, int | None]:
         """After the turn that is under way, runs the harness's own terminal UI in its place. `started` carries the
         terminal's master. Messages wait meanwhile."""
@@ -112,7 +112,7 @@ class SandboxVerbs:
         harness.count.announce()  # A terminal UI announces none of its compactions.
         await harness.count.caught_up(30)
 
-    @verb("thread.port", Access.WRITE, waits=True)
+    @verb("thread.port", Access.WRITE, waits=True, at_restart=AtRestart.REPEAT)
     async def port(self, call: Call, params: Port) -> None:
         """Serves a port of the sandbox on the host's loopback until the caller leaves. Notifies `listening` with
         the host's port, which is `local`, or any free one if that is 0."""

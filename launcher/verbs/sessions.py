@@ -10,7 +10,7 @@ from launcher.records.threads import check_name
 from launcher.records.turns import TurnKind
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.runs.mounts import working_directory
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.sessions import SessionChanges
@@ -67,7 +67,7 @@ class SessionVerbs:
         thread = self._records.threads.named(params.thread)
         return await self._views.session(thread, await self._changes.clear(thread))
 
-    @verb("session.handoff", Access.WRITE, waits=True)
+    @verb("session.handoff", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def hand_off(self, call: Call, params: OnThread) -> views.Session:
         """Has the agent write a note, after the turn that is under way, and then clears. The successor gets the
         note with its first turn. If there is no note, nothing is cleared."""
@@ -80,7 +80,7 @@ class SessionVerbs:
         self._changes.ask_to_hand_off(thread, actor_of(call, self._records.threads))
         return {"thread": thread.name, "handingOff": True}
 
-    @verb("thread.compact", Access.WRITE, waits=True)
+    @verb("thread.compact", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def compact(self, call: Call, params: OnThread) -> views.Thread:
         """Has the harness compact, after the turn that is under way. Returns once that is counted."""
         thread = self._records.threads.named(params.thread)

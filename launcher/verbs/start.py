@@ -15,7 +15,7 @@ from launcher.records.tasks import TaskState
 from launcher.roles import DEFAULT_ROLE
 from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.creation import NewThread
 from launcher.scheduler.starting import Starting
 from launcher.verbs.beginning import starting_from
@@ -61,7 +61,7 @@ class StartVerbs:
         self._budget_notes = budget_notes
         self._views = shown
 
-    @verb("thread.start", Access.WRITE, waits=True)
+    @verb("thread.start", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF_OR_REPEAT)
     async def start(self, call: Call, params: Start) -> views.Thread:
         """Creates a thread and starts its run. With neither `repo` nor `workspace` it clones the repository
         around `cwd`, if there is one. A repeat with the same `key` gives the thread that the first one made."""

@@ -10,7 +10,7 @@ from launcher.records.tasks import TaskState
 from launcher.roles import find_role
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.creation import NewThread
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.starting import Starting
@@ -38,7 +38,7 @@ class TeamVerbs:
         self._starting = starting
         self._views = shown
 
-    @verb(None, Access.WRITE, tool=tools.LAUNCH)
+    @verb(None, Access.WRITE, tool=tools.LAUNCH, at_restart=AtRestart.PUT_OFF)
     async def launch(self, call: Call, params: tools.Launch) -> dict[str, object]:
         caller, actor = call.caller, actor_of(call, self._records.threads)
         owner = actor.thread

@@ -5,7 +5,7 @@ from launcher.contract.params import Id, Page
 from launcher.records import Records
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.verbs.supervisor import Lifetime
 
 
@@ -23,7 +23,7 @@ class ToolCallVerbs:
         """The next page of the agent's tool calls after the id `after`. An empty page is the end."""
         return self._records.tool_calls.of(self._records.threads.named(params.thread), params.after)
 
-    @verb("log.wait", Access.READ, waits=True)
+    @verb("log.wait", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def wait(self, call: Call, params: Places) -> None:
         """Returns once the thread has a message after the id `after`, or the call after `afterCall` is over."""
         records = self._records

@@ -7,7 +7,7 @@ from launcher.records import Records
 from launcher.records.feed import Output
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.creation import NewThread
 from launcher.scheduler.undoing import Undoing
 from launcher.verbs.views import Views
@@ -36,7 +36,7 @@ class UndoVerbs:
         self._undoing = undoing
         self._views = shown
 
-    @verb("thread.undo", Access.WRITE)
+    @verb("thread.undo", Access.WRITE, at_restart=AtRestart.PUT_OFF)
     async def undo(self, call: Call, params: Undo) -> views.Undone:
         """Puts files, commits and memory back to before the last turn, to the end of the turn `to`, or to a state
         that an earlier undo has `saved`."""
@@ -51,7 +51,7 @@ class UndoVerbs:
             "warnings": undone.warnings,
         }
 
-    @verb("thread.fork", Access.WRITE, waits=True)
+    @verb("thread.fork", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def fork(self, call: Call, params: Fork) -> views.Thread:
         """Starts the thread `name` with this thread's files and memory, as they are or as the turn `at` left them."""
 
@@ -72,7 +72,7 @@ class UndoVerbs:
         )
         return await self._views.thread(await self._undoing.fork(thread, new, params.at, call.note, show))
 
-    @verb("turn.diff", Access.READ, waits=True)
+    @verb("turn.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
     async def diff(self, call: Call, params: TurnDiff) -> views.Diff:
         """What one turn changed in the files, committed or not, and the commits that it made."""
         return await self._undoing.diff(self._threads.named(params.thread), params.turn, params.stat, DIFF_BYTES)

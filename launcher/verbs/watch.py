@@ -13,7 +13,7 @@ from launcher.records.feed import Logged, Output, Watcher
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.views import Views, log_row
@@ -32,7 +32,7 @@ class WatchVerbs:
         self._views = shown
         self._lifetime = lifetime
 
-    @verb("watch", Access.READ, waits=True)
+    @verb("watch", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def watch(self, call: Call, params: Watch) -> None:
         """Notifies `threads` at once and at every change, until the caller leaves. For one `thread` it also notifies
         its last `history` messages and each new one as `row`, and `text`, `tool` and `tool_end` from the start of the

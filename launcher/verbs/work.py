@@ -8,7 +8,7 @@ from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.checks import reach
 
@@ -27,28 +27,28 @@ class WorkVerbs:
         self._scheduler = scheduler
         self._mirrors = mirrors
 
-    @verb("thread.diff", Access.READ, waits=True)
+    @verb("thread.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
     async def diff(self, call: Call, params: tools.Diff) -> views.Diff:
         """What `thread.pull` would bring, against the merge base, and apart from that the uncommitted work."""
         return await self._mirrors.diff(self._threads.named(params.thread), params.stat, DIFF_BYTES)
 
-    @verb(None, Access.READ, tool=tools.DIFF, waits=True)
+    @verb(None, Access.READ, tool=tools.DIFF, waits=True, at_restart=AtRestart.PUT_OFF)
     async def diff_for_agent(self, call: Call, params: tools.Diff) -> views.Diff:
         thread = reach(call.caller, self._threads, params.thread)
         return await self._mirrors.diff(thread, params.stat, TOOL_DIFF_BYTES, call.caller.thread_id)
 
-    @verb("thread.pull", Access.WRITE)
+    @verb("thread.pull", Access.WRITE, at_restart=AtRestart.PUT_OFF)
     async def pull(self, call: Call, params: Pull) -> views.Pulled:
         """Brings the thread's commits to the branch `mosaic/THREAD` of its source, or, if that is a URL, of the
         repository around `cwd`."""
         return await self._mirrors.pull(self._threads.named(params.thread), params.cwd)
 
-    @verb("thread.push", Access.WRITE, waits=True)
+    @verb("thread.push", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def push(self, call: Call, params: OnThread) -> views.Pulled:
         """Pushes the thread's commits, from the host, to the branch `mosaic/THREAD` of its source's URL."""
         return await self._mirrors.push(self._threads.named(params.thread))
 
-    @verb("thread.sync", Access.WRITE, waits=True)
+    @verb("thread.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def sync(self, call: Call, params: OnThread) -> views.Synced:
         """Brings the source's branches into the clone as `origin/*`, and the project's other threads as `threads/*`."""
         return await self._sync(self._threads.named(params.thread), None)

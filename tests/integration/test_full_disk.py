@@ -1,6 +1,7 @@
 """The data root is a real tmpfs of 24 MiB, and it really fills up."""
 
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -11,7 +12,8 @@ import pytest
 
 from fixtures.model_replies import Say
 from launcher.client import Refusal
-from tests.instance import kill, until
+from tests.gates import in_background, output_of
+from tests.instance import commit, kill, until
 
 WAIT = "SH touch up; until [ -e go ]; do sleep 0.05; done"
 
@@ -101,6 +103,7 @@ def test_an_answer_too_large_for_the_reserve_is_written_or_shown(mosaic, disk, w
     assert mosaic("wait", message)["text"].endswith("\n260000\n")
 
     hold_an_answer(550_000)
+    assert "an answer of t" in mosaic.refusal("restart", "--now", code="storage-failed")
     done = mosaic.run("shutdown")
     assert ("only copy" in done.stderr, "\n550000\n" in done.stdout) == (True, True)
     disk.make_room()
@@ -108,7 +111,10 @@ def test_an_answer_too_large_for_the_reserve_is_written_or_shown(mosaic, disk, w
     big = Path(mosaic("start", "hog")["workspace"]) / "big"
     big.write_bytes(bytes(8 << 20))
     message = hold_an_answer(550_000)
-    mosaic("rm", "hog", "--force")
+    with in_background(mosaic, "restart") as restart:
+        assert "waits for room on the disk" in restart.stderr.readline()
+        mosaic("rm", "hog", "--force")
+        output_of(restart)
     assert mosaic("wait", message)["text"].endswith("\n550000\n")
 
 
@@ -130,6 +136,38 @@ def test_below_the_minimum_work_waits_and_then_goes_on(mosaic, disk, repo):
     assert mosaic("needs") == []
     mosaic.configure(minFreeMiB=100)
     assert "100 MiB" in mosaic.refusal("start", "u", "--repo", repo, code="storage-failed")
+
+
+def test_a_landing_waits_for_room_untouched_and_the_queue_goes_on_by_itself(mosaic, disk, repo):
+    workspace = Path(mosaic("start", "t", "--repo", repo)["workspace"])
+    commit(workspace, "work")
+    disk.fill(leaving=1 << 20)
+    mosaic("land", "t", "--no-wait")
+    assert [need["kind"] for need in mosaic("needs")] == ["disk"]
+    mosaic("stop", "t")
+    (landing,) = mosaic("queue")
+    assert landing["state"] == "queued"
+
+    shutil.copytree(workspace.parent, mosaic.root / "links", copy_function=os.link)  # So that `rm` frees nothing.
+    disk.fill()
+    mosaic("rm", "t", "--force")
+    mosaic("shutdown")
+    disk.fill()
+    assert mosaic("ls") == []
+    with mosaic.client() as client:  # The listener hears that it is still open.
+        assert client.call("landing.wait", lambda *_: disk.make_room(), landing=landing["id"])["state"] == "withdrawn"
+
+
+def test_a_repair_uses_the_reserve_or_says_how_to_make_room(mosaic, disk):
+    mosaic("start", "t")
+    mosaic("shutdown")
+    (mosaic.root / "mosaic.db").write_bytes(b"")
+    hidden = (mosaic.root / "reserve").rename(mosaic.root / "hidden")
+    disk.fill()
+    assert "by hand" in mosaic.refusal("repair", code="storage-failed")
+    hidden.replace(mosaic.root / "reserve")
+    assert mosaic("repair")["setAside"]
+    mosaic("rm", "t", "--force")
 
 
 DYING = """

@@ -127,6 +127,16 @@ def test_a_restart_waits_for_the_stub_can_be_called_off_and_keeps_all_that_waits
         assert server.wait() == 0
 
 
+def test_two_restarts_do_not_wait_for_each_other(mosaic):
+    mosaic("start", "t", "-m", f"SH {UNTIL_RELEASED}", "--no-wait")
+    workspace = held(mosaic, "t")
+    with in_background(mosaic, "restart") as one, in_background(mosaic, "restart") as other:
+        assert all("waits for the turn of t. " in each.stderr.readline() for each in (one, other))
+        (workspace / "released").touch()
+        assert all("has taken over" in output_of(each) for each in (one, other))
+    assert outcomes(mosaic, "t") == ["answered"]
+
+
 def test_now_cuts_turns_off_and_they_are_resumed_only_so_often(mosaic):
     mosaic.configure(resumeInterrupted=True, harnesses={"command": {"command": ["sleep", "600"]}})
     assert mosaic("restart")["restarted"] is False
