@@ -96,7 +96,7 @@ class Chaos:
                 until(lambda: not self.answer(client, name)["queue"], seconds=120)  # noqa: B023
             for name in CLONES:  # A run finishes an undo whose sandbox was killed.
                 self.mosaic.run("exec", name, "--", "true")
-        self.expect(self.holdings() == at_rest, "descriptors or tasks leaked")
+        self.expect_no_leak(at_rest)
         for name in THREADS:
             self.check(name)
         self.mosaic("shutdown")
@@ -164,6 +164,13 @@ class Chaos:
         while not (new := set(children.read_text().split()) - known) and time.monotonic() < deadline:
             pass
         return psutil.Process(int(sorted(new)[0]))
+
+    def expect_no_leak(self, at_rest):
+        """A leak stays. What a snapshot, an import or a closing connection holds for a moment does not."""
+        try:
+            until(lambda: all(now <= then for now, then in zip(self.holdings(), at_rest, strict=True)))
+        except AssertionError:
+            self.report.violations.append(f"descriptors or tasks leaked: {self.holdings()}, and {at_rest} at rest")
 
     def holdings(self):
         """What the supervisor holds once every thread is stopped and the connections have closed."""
