@@ -93,7 +93,7 @@ class _Walk:
         size = os.fstat(descriptor).st_size
         cursor = self._history.cursors.get(name)
         start = cursor.bytes if cursor else 0
-        rewritten = cursor is not None and (size < start or _tail(descriptor, start) != cursor.tail)
+        rewritten = cursor is not None and (size < start or tail_hash(descriptor, start) != cursor.tail)
         if rewritten:  # Read it all again. A compaction whose key is already known is not counted twice.
             self.problems.add(Reason.STORE_INCOMPLETE)
             start = 0
@@ -105,11 +105,11 @@ class _Walk:
             if key not in self._history.keys:
                 self.found.setdefault(key, Compaction(1, *key, name, self.at))
         if rewritten or findings.end > start:
-            self.cursors.append(Cursor(1, name, findings.end, _tail(descriptor, findings.end), self.at))
+            self.cursors.append(Cursor(1, name, findings.end, tail_hash(descriptor, findings.end), self.at))
         return stop == size
 
 
-def _tail(descriptor: int, end: int) -> str:
+def tail_hash(descriptor: int, end: int) -> str:
     """Returns a hash of the bytes just before `end`. A later collection uses it to detect a rewritten file."""
     length = min(end, TAIL_BYTES)
     return hashlib.sha256(os.pread(descriptor, length, end - length)).hexdigest()

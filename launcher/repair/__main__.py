@@ -18,7 +18,7 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
 from launcher.records.damage import format_of
 from launcher.records.database import is_for_lack_of_room, pending_migrations
-from launcher.records.mending import mending
+from launcher.records.repairing import repairing
 from launcher.records.reserve import Reserve
 from launcher.repair.adopting import adopt, new_report, unowned_folders
 from launcher.repair.restoring import find_damage, finish, prepare
@@ -79,7 +79,7 @@ def _repair(root: DataRoot, settings: Settings, chosen: Path | None) -> views.Re
             return finish(root)
         pending_migrations(root.database, format_of(root.database))  # This refuses a newer format.
         report = new_report()
-        with mending(root.database) as database:
+        with repairing(root.database) as database:
             adopt(database, settings, unowned_folders(root), report, restoring=False)
         return report
 

@@ -8,7 +8,7 @@ from launcher.config.settings import Settings
 from launcher.contract import views
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.records.damage import format_of
-from launcher.records.mending import Mending, owned_folders
+from launcher.records.repairing import Repairing, owned_folders
 from launcher.records.soundness import thread_folders
 from launcher.records.thread_files import ThreadFile, read_keys, read_thread_file
 from launcher.repair.inferring import infer_thread, with_stores_on_disk
@@ -42,7 +42,7 @@ def unowned_folders(root: DataRoot) -> list[ThreadFolder]:
 
 
 def adopt(
-    database: Mending, settings: Settings, folders: list[ThreadFolder], report: views.Repaired, *, restoring: bool
+    database: Repairing, settings: Settings, folders: list[ThreadFolder], report: views.Repaired, *, restoring: bool
 ) -> None:
     """A thread that the database has already is brought up to what its folder says."""
     before = database.threads()

@@ -16,7 +16,7 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.layout import DataRoot
 from launcher.records.damage import format_of
 from launcher.records.database import MIGRATIONS, Database
-from launcher.records.mending import Mending, mending, owned_folders
+from launcher.records.repairing import Repairing, owned_folders, repairing
 from launcher.records.snapshots import copy_database, move_durably, snapshots_of, sync, with_side_files
 from launcher.records.soundness import check_sound, thread_folders
 from launcher.records.thread_files import mark_outdated
@@ -52,7 +52,7 @@ def prepare(root: DataRoot, settings: Settings, damage: str | None, chosen: Path
         f"All {what} since {at or 'the snapshot'}." if snapshot else f"All {what}, as there is no good snapshot."
     )
     report["lost"].append("Every checkpoint, so `undo` reaches back only to now. Files and agents' memories are kept.")
-    with mending(new) as database:
+    with repairing(new) as database:
         _bring_up_to_date(database, root, settings, report)
     if (version := format_of(new)) < len(MIGRATIONS):
         report["next"].append(
@@ -81,7 +81,7 @@ def finish(root: DataRoot) -> views.Repaired:
     return report
 
 
-def _bring_up_to_date(database: Mending, root: DataRoot, settings: Settings, report: views.Repaired) -> None:
+def _bring_up_to_date(database: Repairing, root: DataRoot, settings: Settings, report: views.Repaired) -> None:
     floor = _next_floor(root, database.highest_id())
     database.skip_ids(floor)
     report["notRunAgain"], landings = database.end_open_work()

@@ -1,6 +1,5 @@
 """Notes how far a transcript has been written, and copies it up to there into a new store."""
 
-import hashlib
 import os
 from contextlib import suppress
 from pathlib import Path
@@ -9,7 +8,7 @@ import trio
 
 from adapters.adapter import TranscriptFormat
 from adapters.request import now
-from launcher.compactions.collection import TAIL_BYTES
+from launcher.compactions.collection import tail_hash
 from launcher.compactions.files import CHUNK_BYTES, SUFFIX, list_streams, open_regular
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.mending import DAMAGED
@@ -30,7 +29,7 @@ def place_in(session: Session, form: TranscriptFormat | None) -> Place | None:
         if name and name.isprintable() and os.path.basename(name) == session.transcript + SUFFIX:
             with open_regular(folder, name) as descriptor:
                 end = _end_of_last_line(descriptor)
-                return Place(form.folder, name, end, _tail(descriptor, end)) if end else None
+                return Place(form.folder, name, end, tail_hash(descriptor, end)) if end else None
     return None
 
 
@@ -58,7 +57,7 @@ def copy_memory(old: Path, place: Place | None, new: Path) -> None:
     originals = [(old / DAMAGED, name) for name in list_streams(old / DAMAGED, 0) if name]
     for folder, name in [(old / place.folder, place.stream), *originals]:
         with suppress(FileNotFoundError), open_regular(folder, name) as descriptor:
-            if _tail(descriptor, place.bytes) == place.tail:
+            if tail_hash(descriptor, place.bytes) == place.tail:
                 return _copy_start(descriptor, place.bytes, copy)
     raise lost
 
@@ -82,8 +81,3 @@ def _end_of_last_line(descriptor: int) -> int:
             return start + found + 1
         end = start
     return 0
-
-
-def _tail(descriptor: int, end: int) -> str:
-    length = min(end, TAIL_BYTES)
-    return hashlib.sha256(os.pread(descriptor, length, end - length)).hexdigest()

@@ -85,10 +85,10 @@ def test_an_agent_that_keeps_writing_leaves_mosaic_its_reserve(mosaic, disk, wor
 
 
 def test_an_answer_too_large_for_the_reserve_is_written_or_shown(mosaic, disk, workspace):
-    def hold_an_answer(count):
+    def hold_an_answer(size):
         for name in ("up", "go"):
             (workspace / name).unlink(missing_ok=True)
-        message = mosaic.post("t", f"{WAIT}; seq {count}")
+        message = mosaic.post("t", f"{WAIT}; printf '%{size}s' {size}")
         until((workspace / "up").exists)
         disk.fill()
         (workspace / "go").touch()
@@ -97,25 +97,25 @@ def test_an_answer_too_large_for_the_reserve_is_written_or_shown(mosaic, disk, w
         return message
 
     mosaic("start", "t", "--workspace", workspace)
-    message = hold_an_answer(260_000)
+    message = hold_an_answer(1_700_000)
     assert mosaic("shutdown") == {"stopped": True}
     disk.make_room()
-    assert mosaic("wait", message)["text"].endswith("\n260000\n")
+    assert mosaic("wait", message)["text"].endswith(" 1700000")
 
-    hold_an_answer(550_000)
+    hold_an_answer(3_740_000)
     assert "an answer of t" in mosaic.refusal("restart", "--now", code="storage-failed")
     done = mosaic.run("shutdown")
-    assert ("only copy" in done.stderr, "\n550000\n" in done.stdout) == (True, True)
+    assert ("only copy" in done.stderr, " 3740000" in done.stdout) == (True, True)
     disk.make_room()
 
     big = Path(mosaic("start", "hog")["workspace"]) / "big"
     big.write_bytes(bytes(8 << 20))
-    message = hold_an_answer(550_000)
+    message = hold_an_answer(3_740_000)
     with in_background(mosaic, "restart") as restart:
         assert "waits for room on the disk" in restart.stderr.readline()
         mosaic("rm", "hog", "--force")
         output_of(restart)
-    assert mosaic("wait", message)["text"].endswith("\n550000\n")
+    assert mosaic("wait", message)["text"].endswith(" 3740000")
 
 
 def test_below_the_minimum_work_waits_and_then_goes_on(mosaic, disk, repo):

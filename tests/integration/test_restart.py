@@ -92,9 +92,9 @@ def test_a_restart_waits_for_the_stub_can_be_called_off_and_keeps_all_that_waits
             Terminal(mosaic, "attach", "t") as chat,
             Terminal(mosaic, "top") as top,
         ):
-            until(lambda: len(mosaic("needs")) == 2)
             chat.sees("touch held")
             top.sees("May I?")
+            until(lambda: len(mosaic("needs")) == 2)
             with in_background(mosaic, "restart") as restart:
                 line_with(restart.stderr, "waits for the turn of t")
                 held_back = mosaic.post("author", "hello")

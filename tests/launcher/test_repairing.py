@@ -2,7 +2,7 @@ from launcher.contract.outcomes import Outcome
 from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.checkpoints import Restoration
-from launcher.records.mending import mending
+from launcher.records.repairing import repairing
 from launcher.records.turns import TurnKind
 from launcher.scheduler.continuing import failed_turn
 
@@ -19,7 +19,7 @@ def test_nothing_that_was_open_in_a_snapshot_goes_on_or_wakes_an_agent(tmp_path)
     records.landings.add(coder, "main", "abc", pm)
     records.checkpoints.set_restoration(coder, Restoration(None, "abc"))
 
-    with mending(root.database) as database:
+    with repairing(root.database) as database:
         assert database.end_open_work() == ([request.id, request.id + 1], ["coder"])
         database.skip_turn_numbers(10**8)
     assert records.messages.result_of(request).outcome is Outcome.CUT_OFF

@@ -34,16 +34,16 @@ def owned_folders(path: Path) -> set[str]:
 
 
 @contextmanager
-def mending(path: Path) -> Iterator["Mending"]:
+def repairing(path: Path) -> Iterator["Repairing"]:
     """The block is one transaction."""
     with refusing(path), closing(sqlite3.connect(path, isolation_level=None)) as connection:
         connection.row_factory = sqlite3.Row
         connection.executescript("PRAGMA foreign_keys = ON; PRAGMA synchronous = FULL; BEGIN IMMEDIATE")
-        yield Mending(connection)
+        yield Repairing(connection)
         connection.execute("COMMIT")
 
 
-class Mending:
+class Repairing:
     def __init__(self, connection: sqlite3.Connection) -> None:
         self._connection = connection
         tables = self._run("SELECT name FROM sqlite_master WHERE type = 'table'")
