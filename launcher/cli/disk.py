@@ -54,7 +54,6 @@ def gc(args: Args) -> int:
     done = connect().gc(args.thread)
     show(args.json, done, f"Freed {size_text(done['freed'])}.")
     for thread, problem in done["failed"].items():
-        note(
-            f"{thread}: {problem.rstrip('.')}. If the disk is full, make some room first: `mosaic du` shows what holds it."
-        )
+        advice = "If the disk is full, make some room first: `mosaic du` shows what holds it."
+        note(f"{thread}: {problem.rstrip('.')}. {advice}")
     return 1 if done["failed"] else 0
