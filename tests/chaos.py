@@ -197,7 +197,10 @@ class Chaos:
             self.expect(len(results) == 1, f"{name}: message {message} has {len(results)} results")
             failed = not results or results[0].startswith("The turn failed")
             unwritten = not failed and f"token-{token}" in self.cramped and WRITE_ERROR.search(results[0])
-            self.expect(failed or unwritten or token in ran, f"{name}: message {message} was answered and never ran")
+            self.expect(
+                failed or unwritten or token in ran or self.was_heard_and_cut_off(name, message, log),
+                f"{name}: message {message} was answered and never ran: {results}",
+            )
             if message in self.questioned:
                 self.expect(message in asked, f"{name}: the question about message {message} was lost")
                 told = not failed and f"The answer from human: yes to {token}." in results[0]
@@ -214,6 +217,19 @@ class Chaos:
         self.report.known_counts += count["known"]
         if name in CLONES:
             self.check_undone(name, log, b"".join(lines).decode())
+
+    def was_heard_and_cut_off(self, name, steer, log):
+        """Whether it was a steer in a turn that had asked a question, and whose run ended before the turn went on.
+
+        Such a steer shares the later answer. An agent would still act on it, but the stub obeys nothing twice.
+        """
+        results, turns = {row["replyTo"]: row["text"] for row in log}, self.mosaic("turns", name)
+        shared = [turn for turn in turns if turn["message"] and results.get(turn["message"]) == results[steer]]
+        if not shared or shared[0]["outcome"] != "asked" or any(turn["message"] == steer for turn in turns):
+            return False
+        return any(
+            shared[0]["began"] <= event["at"] <= shared[-1]["began"] for event in self.mosaic.events(name, "exit")
+        )
 
     def check_undone(self, name, log, transcript):
         """The files and the memory agree on which turns there were."""
