@@ -15,6 +15,7 @@ import pytest
 from fixtures.model_server import ModelServer
 from tests.instance import Instance, git, kill, until
 from tests.night_model import Job, NightModel
+from tests.screenshots import take_screenshots
 
 BUDGET = 5
 CHECK = "sh check.sh"
@@ -222,8 +223,6 @@ def main():
             night.hand_over()
             night.sleep_through_it(options.seconds)
             if options.screenshots:
-                from tests.web.screenshots import take_screenshots
-
                 take_screenshots(mosaic, options.screenshots)
             if options.keep:
                 print(f"Look around with: MOSAIC_CONFIG={mosaic.config_file} {mosaic.program} web", flush=True)

@@ -18,8 +18,12 @@ LOOKS = {
     "held": "waited for a provider, a slot or its PM",
     "you": "waited for you",
 }
-"""The kinds of bar, with their legends. Each is drawn over those before it."""
+"""The kinds of bar, with their legends."""
+LAYERS = ("landing", "you", "work", "held")
+"""Each is drawn over those before it. A PM works while its question is open, and a provider holds up a turn."""
 MOST_TICKS = 7
+OPEN_END = 0.25
+"""The axis is longer by at most this share, to show the waits that go on."""
 
 _WAITS: dict[SpanKind, str] = {
     **WAITS,
@@ -103,16 +107,23 @@ class _Axis:
 
 
 def chart_of(report: Report) -> Chart | None:
-    """Both charts have one time axis, which covers only the time in which something happened."""
+    """Both charts have one time axis, which covers only the time in which something happened.
+
+    A wait that goes on runs off its end. A question that has been open for hours would otherwise squeeze all the work.
+    """
     timeline, until = report["timeline"], report["until"]
     times = [
-        *(_seconds(at) for span in timeline["spans"] for at in (span["began"], span["ended"] or until)),
+        *(_seconds(at) for span in timeline["spans"] for at in (span["began"], span["ended"]) if at),
+        *(_seconds(until) for span in timeline["spans"] if span["kind"] == "work" and not span["ended"]),
         *(_seconds(landing["at"]) for landing in timeline["landed"]),
         *(_seconds(point["at"]) for point in timeline["spend"]),
     ]
     if not times:
         return None
-    axis = _Axis(min(times), max(max(times) - min(times), 2))
+    first, length = min(times), max(times) - min(times)
+    if any(not span["ended"] for span in timeline["spans"]):
+        length = min(length * (1 + OPEN_END), _seconds(until) - first)
+    axis = _Axis(first, max(length, 2))
     return Chart(axis.ticks(), _lanes(report, axis), _plot(timeline["spend"], axis))
 
 
@@ -128,12 +139,12 @@ def _lanes(report: Report, axis: _Axis) -> list[Lane]:
         length = max(0, _seconds(span["ended"] or report["until"]) - began)
         lane.began = lane.began or span["began"]
         lane.seconds[thread, kind] += length
-        width = max(0.3, axis.x(axis.first + length))  # The shortest span is still to be seen.
+        width = max(0.3, min(axis.x(axis.first + length), 100 - axis.x(began)))  # Even the shortest is to be seen.
         lane.bars.append(Bar(_LOOK_OF[kind], axis.x(began), width, _did(thread, kind, length)))
     for landing in report["timeline"]["landed"]:
         lane_of(landing["task"], landing["thread"]).landings.append((axis.x(_seconds(landing["at"])), landing))
     for lane in lanes.values():
-        lane.bars.sort(key=lambda bar: list(LOOKS).index(bar.look))
+        lane.bars.sort(key=lambda bar: LAYERS.index(bar.look))
     return list(lanes.values())
 
 

@@ -2,6 +2,7 @@
 
 from playwright.sync_api import expect
 
+from launcher.web.pages.home import thread_rows
 from tests.instance import git, kill, until
 from tests.integration.test_landing import author, landing_in
 from tests.integration.test_questions import ASK, asked
@@ -60,3 +61,22 @@ def test_starting_a_thread_the_launch_switch_and_a_supervisor_that_goes_away(mos
     expect(page.locator("#thread-first")).to_contain_text("sleep 600")
     page.get_by_role("button", name="Restore launches").click()
     expect(page.get_by_role("button", name="Revoke launches")).to_be_visible()
+
+
+def test_only_a_teams_resting_threads_are_folded_once_their_work_has_landed():
+    coder = {"project": "app", "task": "T-1", "owner": "pm", "role": "coder", "state": "stopped", "needs": []}
+    landed = coder | {"landing": {"state": "landed"}}
+    reviewer = coder | {"role": "reviewer", "landing": None}
+    threads = {
+        "pm": coder | {"owner": "human", "role": "pm", "task": None, "landing": None},
+        "author": landed,
+        "reviewer": reviewer,
+        "mine": landed | {"owner": "human"},
+        "busy": landed | {"state": "busy"},
+        "needy": landed | {"needs": [{"kind": "host"}]},
+        "queued": coder | {"landing": {"state": "queued"}},
+        "elsewhere": reviewer | {"project": "other"},
+    }
+    shown, folded = thread_rows([thread | {"name": name} for name, thread in threads.items()])
+    assert [thread["name"] for _, thread in folded] == ["author", "reviewer"]
+    assert {thread["name"] for _, thread in shown} == threads.keys() - {"author", "reviewer"}

@@ -1,15 +1,39 @@
 """Home: what waits for the person, and then the threads."""
 
+from launcher.client import views
 from launcher.client.teams import as_tree
 from launcher.web.pages.page import Page, Visit
+
+Row = tuple[bool, views.Thread]
+"""Whether the thread stands under its PM, and the thread."""
 
 
 def _home(visit: Visit) -> dict[str, object]:
     threads = visit.client.threads(visit.request.query_params.get("project"))
     needs = [(need, thread) for thread in threads for need in thread["needs"]]
+    shown, finished = thread_rows(threads)
+    return {"needs": sorted(needs, key=lambda pair: pair[0]["at"]), "threads": shown, "finished": finished}
+
+
+def thread_rows(threads: list[views.Thread]) -> tuple[list[Row], list[Row]]:
+    """Those that are shown at once, and those that are folded."""
+    finished = _finished(threads)
+    return (
+        [(bool(branch), thread) for branch, thread in as_tree(threads) if thread["name"] not in finished],
+        [(False, thread) for thread in threads if thread["name"] in finished],
+    )
+
+
+def _finished(threads: list[views.Thread]) -> set[str]:
+    """A PM's coders whose work has landed, and their reviewers. After a night they would bury the few that matter."""
+    landed = [thread for thread in threads if thread["landing"] and thread["landing"]["state"] == "landed"]
+    authors = {thread["name"] for thread in landed}
+    tasks = {(thread["project"], thread["task"]) for thread in landed if thread["task"]}
     return {
-        "needs": sorted(needs, key=lambda pair: pair[0]["at"]),
-        "threads": [(bool(branch), thread) for branch, thread in as_tree(threads)],
+        thread["name"]
+        for thread in threads
+        if thread["owner"] != "human" and thread["state"] in ("idle", "asleep", "stopped") and not thread["needs"]
+        if thread["name"] in authors or (thread["role"] == "reviewer" and (thread["project"], thread["task"]) in tasks)
     }
 
 

@@ -1,13 +1,9 @@
 """Saves a picture of each of the console's pages. `make night NIGHT='--screenshots FOLDER'` calls it in the morning."""
 
 import itertools
-import shutil
-from contextlib import ExitStack
-
-from playwright.sync_api import sync_playwright
 
 from launcher.web import pages
-from tests.web.conftest import OFFLINE, SIZES, Console
+from tests.browser import SIZES, chromium, serving
 
 THREADS = ("pm", "t-06")
 """The one that has talked the most, and the one whose change waits for approval."""
@@ -24,9 +20,7 @@ def addresses():
 
 
 def take_screenshots(mosaic, folder):
-    with ExitStack() as cleanup, sync_playwright() as playwright:
-        console = Console(mosaic, cleanup)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+    with serving(mosaic) as console, chromium() as browser:
         for size, viewport in SIZES.items():
             page = browser.new_page(viewport=viewport, base_url=console.origin)
             page.goto(console.url)
@@ -36,4 +30,3 @@ def take_screenshots(mosaic, folder):
                 name = address.partition("?")[0].strip("/").replace("/", "-") or "home"
                 page.screenshot(path=(path := folder / f"{name}-{size}-{scheme}.png"), full_page=True)
                 print(path if status == 200 else f"{path} (HTTP {status})", flush=True)
-        console.stop()
