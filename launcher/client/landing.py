@@ -11,9 +11,10 @@ if TYPE_CHECKING:
 
 
 class LandingCalls(Calling):
-    def land(self, thread: str, listener: Listener | None = None) -> views.Landing:
-        """Queue the thread's commits, and return at once."""
-        landing: views.Landing = self._call_until_answered("landing.add", listener, {"thread": thread})
+    def land(self, thread: str, listener: Listener | None = None, *, commit: str | None = None) -> views.Landing:
+        """Queue the thread's commits, and return at once. With `commit`, it is refused unless that is the last."""
+        params = {"thread": thread, **({"commit": commit} if commit else {})}
+        landing: views.Landing = self._call_until_answered("landing.add", listener, params)
         return landing
 
     def wait_for_landing(self, landing: int, listener: Listener | None = None) -> views.Landing:
@@ -24,6 +25,11 @@ class LandingCalls(Calling):
     def queue(self, project: str | None = None) -> list[views.Landing]:
         """The landings that are open or have failed, oldest first."""
         return list(self.call("landing.list", project=project))
+
+    def landed_diff(self, thread: str) -> views.Diff:
+        """What the thread put on the branch when it last landed."""
+        diff: views.Diff = self.call("landing.diff", thread=thread)
+        return diff
 
     def withdraw(self, thread: str) -> views.Landing:
         landing: views.Landing = self.call("landing.withdraw", thread=thread)

@@ -11,10 +11,18 @@ if TYPE_CHECKING:
 
 
 class WorkCalls(Calling):
-    def diff(self, thread: str, *, stat: bool = False, turn: int | None = None) -> views.Diff:
-        method, which = ("thread.diff", {}) if turn is None else ("turn.diff", {"turn": turn})
+    def diff(
+        self, thread: str, *, stat: bool = False, turn: int | None = None, commit: str | None = None
+    ) -> views.Diff:
+        up_to: dict[str, object] = {"commit": commit} if commit else {}
+        method, which = ("thread.diff", up_to) if turn is None else ("turn.diff", {"turn": turn})
         diff: views.Diff = self.call(method, None, thread=thread, stat=stat, **which)
         return diff
+
+    def review(self, thread: str) -> views.Review:
+        """The thread's last known commit and its latest check. No check is run."""
+        review: views.Review = self.call("thread.review", thread=thread)
+        return review
 
     def undo(self, thread: str, *, to: int | None = None, saved: int | None = None) -> views.Undone:
         undone: views.Undone = self.call("thread.undo", thread=thread, to=to, saved=saved)

@@ -10,6 +10,7 @@ Command = Annotated[list[Word], Meta(min_length=1)]
 Id = Annotated[int, Meta(ge=0, le=(1 << 63) - 1)]
 Key = Annotated[str, Meta(min_length=1, max_length=200)]
 Dollars = Annotated[float, Meta(ge=0, le=1e9)]
+CommitId = Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}\Z")]
 AbsolutePath = Annotated[str, Meta(pattern=r"^/[^\x00]*$", max_length=4096)]
 
 

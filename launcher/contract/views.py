@@ -381,6 +381,22 @@ class Checked(TypedDict):
     uncommitted: list[str]
 
 
+class RecordedCheck(TypedDict):
+    ok: bool
+    commit: str
+    log: str
+    remembered: bool
+    mergeOf: str | None
+    """The thread's queued commit, if `commit` is known to be its merge with the branch."""
+
+
+class Review(TypedDict):
+    hasClone: bool
+    tip: str | None
+    check: RecordedCheck | None
+    hasLanded: bool
+
+
 class ThreadDisk(TypedDict):
     """In bytes."""
 

@@ -61,12 +61,14 @@ class Mirrors:
         self._tasks = tasks
         self._in_use: WeakValueDictionary[int, _InUse] = WeakValueDictionary()
 
-    async def diff(self, thread: Thread, stat: bool, limit: int, owner: int | None = None) -> views.Diff:
+    async def diff(
+        self, thread: Thread, stat: bool, limit: int, owner: int | None = None, commit: str | None = None
+    ) -> views.Diff:
         async def work() -> views.Diff:
             async with self._up_to_date(thread) as (mirror, found):
-                return await review.diff(mirror, found, stat, limit)
+                return await review.diff(mirror, found, stat, limit, commit)
 
-        return await self.job("diff", thread, work, stat, limit, owner=owner)
+        return await self.job("diff", thread, work, stat, limit, commit, owner=owner)
 
     async def diff_snapshots(self, thread: Thread, old: str, new: str | None, stat: bool, limit: int) -> views.Diff:
         """Without `new`, the files as they stand are compared."""

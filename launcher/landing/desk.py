@@ -35,12 +35,15 @@ class Desk:
         self._reviews = reviews
         self._outcomes = outcomes
 
-    async def add(self, thread: Thread, by: Actor) -> Landing:
+    async def add(self, thread: Thread, by: Actor, commit: str | None = None) -> Landing:
         """Queue the thread's commits as they are now. A repeat gives the landing that the first call made."""
         landings = self._records.landings
         self._check_may_add(by)
         tip = await self._integration.present_tip(thread, by.thread.id if by.thread else None)
         tip, branch = await self._tip_and_branch(thread, tip)
+        if commit and not tip.startswith(commit):
+            problem = f"{thread.name} is now at {tip[:10]}, and not at {commit[:10]}."
+            raise Refusal(Code.INVALID_REQUEST, f"{problem} Read its diff again.")
         last = landings.last_of(thread.id)
         has_landed = last and last.state is Stage.LANDED and (last.tip, last.branch) == (tip, branch)
         if last and has_landed and await self._integration.is_on_branch(last, thread):

@@ -108,6 +108,9 @@ class Landings:
     def last_of(self, thread_id: int) -> Landing | None:
         return next(iter(self._where("thread_id = ?", thread_id, order="id DESC LIMIT 1")), None)
 
+    def last_landed(self, thread_id: int) -> Landing | None:
+        return next(iter(self._where("thread_id = ? AND state = 'landed'", thread_id, order="id DESC LIMIT 1")), None)
+
     def reviewed_by(self, thread_id: int) -> Landing | None:
         return next(iter(self._where("reviewer_id = ?", thread_id)), None)
 

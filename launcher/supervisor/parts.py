@@ -53,6 +53,7 @@ from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
 from launcher.verbs.report import ReportVerbs
 from launcher.verbs.restart import RestartVerbs
+from launcher.verbs.review import ReviewVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -117,6 +118,7 @@ class Parts:
                 QuestionVerbs(settings, records, shown),
                 HostVerbs(settings, records, scheduler, shown),
                 WorkVerbs(records, scheduler, mirrors),
+                ReviewVerbs(records, scheduler, mirrors),
                 CheckVerbs(records, mirrors, checks),
                 LandingVerbs(settings, records, desk, mirrors, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, keys),

@@ -6,7 +6,7 @@ from msgspec import Meta
 
 from launcher.config.settings import LiveSettings
 from launcher.contract import tools, views
-from launcher.contract.params import Id, OnThread, Params
+from launcher.contract.params import CommitId, Id, OnThread, Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.desk import Desk
@@ -28,8 +28,8 @@ class OnLanding(Params, frozen=True):
     landing: Id
 
 
-class Approve(OnThread, frozen=True):
-    commit: Annotated[str, Meta(pattern=r"^[0-9a-f]{7,64}\Z")] | None = None
+class OnCommit(OnThread, frozen=True):
+    commit: CommitId | None = None
 
 
 class Reject(OnThread, frozen=True):
@@ -47,11 +47,12 @@ class LandingVerbs:
         self._lifetime = lifetime
 
     @verb("landing.add", Access.WRITE, waits=True)
-    async def add(self, call: Call, params: OnThread) -> views.Landing:
-        """Queues the thread's commits for its project's branch. A repeat gives the landing that is there."""
+    async def add(self, call: Call, params: OnCommit) -> views.Landing:
+        """Queues the thread's commits for its project's branch. A repeat gives the landing that is there.
+        Refuses if `commit` is not the thread's last."""
         thread = self._records.threads.named(params.thread)
         _, left = await self._mirrors.tip_and_uncommitted(thread)
-        landing = await self._desk.add(thread, PERSON)
+        landing = await self._desk.add(thread, PERSON, params.commit)
         if left:
             await call.note(f"Uncommitted files of {thread.name} stay behind: {some_of(left)}")
         if landing.is_open and not self._settings.current.config.project(thread.project).check:
@@ -98,7 +99,7 @@ class LandingVerbs:
         return landing_row(await self._desk.withdraw(self._records.threads.named(params.thread)), self._records)
 
     @verb("landing.approve", Access.WRITE, waits=True)
-    async def approve(self, call: Call, params: Approve) -> views.Landing:
+    async def approve(self, call: Call, params: OnCommit) -> views.Landing:
         """Approves the commit that is queued. Refuses if the thread has made another since, or `commit` is another."""
         thread = self._records.threads.named(params.thread)
         return landing_row(await self._desk.approve(thread, params.commit), self._records)

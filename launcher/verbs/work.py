@@ -1,7 +1,7 @@
 """Verbs on the work in a thread's clone."""
 
 from launcher.contract import tools, views
-from launcher.contract.params import AbsolutePath, OnThread, Params
+from launcher.contract.params import AbsolutePath, CommitId, OnThread, Params
 from launcher.jobs.mirrors import Mirrors
 from launcher.jobs.syncing import sync
 from launcher.records import Records
@@ -17,6 +17,10 @@ TOOL_DIFF_BYTES = 50_000
 """A tool's diff is much shorter, because all of it goes into an agent's context."""
 
 
+class DiffUpTo(tools.Diff, frozen=True):
+    commit: CommitId | None = None
+
+
 class Pull(OnThread, frozen=True):
     cwd: AbsolutePath | None = None
 
@@ -28,9 +32,12 @@ class WorkVerbs:
         self._mirrors = mirrors
 
     @verb("thread.diff", Access.READ, waits=True)
-    async def diff(self, call: Call, params: tools.Diff) -> views.Diff:
-        """What `thread.pull` would bring, against the merge base, and apart from that the uncommitted work."""
-        return await self._mirrors.diff(self._threads.named(params.thread), params.stat, DIFF_BYTES)
+    async def diff(self, call: Call, params: DiffUpTo) -> views.Diff:
+        """What `thread.pull` would bring, against the merge base, and apart from that the uncommitted work. With
+        `commit`, the commits end at that one."""
+        return await self._mirrors.diff(
+            self._threads.named(params.thread), params.stat, DIFF_BYTES, commit=params.commit
+        )
 
     @verb(None, Access.READ, tool=tools.DIFF, waits=True)
     async def diff_for_agent(self, call: Call, params: tools.Diff) -> views.Diff:

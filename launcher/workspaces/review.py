@@ -18,23 +18,27 @@ _PERSONS = "refs/mosaic/persons"
 """In the mirror: the last commit that the person made on the branch themselves."""
 
 
-async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff:
+async def diff(mirror: Mirror, work: Work, stat: bool, limit: int, commit: str | None = None) -> views.Diff:
+    """With `commit`, the committed part ends there. The uncommitted part is always as it stands."""
     git = mirror.git
+    tip = await git.commit(commit) if commit else work.tip
+    if commit and not tip:
+        raise Refusal(Code.NOT_FOUND, f"The thread no longer has the commit {commit[:10]}. Read its newest diff.")
     nothing = await git("hash-object", "-t", "tree", "/dev/null")
     # With the source's branch among them, what the agent took in by rebasing is not shown as its own.
     bases = [name for name in (BASE, "HEAD") if await git.commit(name)]
     if "HEAD" not in bases:  # That branch is gone.
         bases += (await mirror.destinations())[:1]
-    base = await git.maybe("merge-base", work.tip, *bases) if work.tip and bases else None
-    log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", work.tip, "--not", *bases) if work.tip else ""
+    base = await git.maybe("merge-base", tip, *bases) if tip and bases else None
+    log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *bases) if tip else ""
 
     async def between(old: str | None, new: str | None) -> tuple[str, bool]:
         return await patch(git, old or nothing, new or nothing, stat, limit)
 
-    committed, uncommitted = await between(base, work.tip), await between(work.tip, work.snapshot)
+    committed, uncommitted = await between(base, tip), await between(work.tip, work.snapshot)
     return {
         "base": base,
-        "tip": work.tip,
+        "tip": tip,
         "commits": [line.rstrip() for line in reversed(log.split("\n")) if line],
         "diff": committed[0],
         "uncommitted": await mirror.uncommitted(work),
@@ -47,8 +51,17 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff
 async def diff_snapshots(git: Git, old: str, new: str, stat: bool, limit: int) -> views.Diff:
     """All that changed between two snapshots is in `diff`, whether it was committed or not."""
     base, tip = await git.commit(f"{old}^"), await git.commit(f"{new}^")
+    return await _between(git, base, tip, await patch(git, old, new, stat, limit))
+
+
+async def diff_commits(git: Git, base: str | None, tip: str, limit: int) -> views.Diff:
+    old = base or await git("hash-object", "-t", "tree", "/dev/null")
+    return await _between(git, base, tip, await patch(git, old, tip, False, limit))
+
+
+async def _between(git: Git, base: str | None, tip: str | None, patched: tuple[str, bool]) -> views.Diff:
     log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *filter(None, [base])) if tip else ""
-    text, cut = await patch(git, old, new, stat, limit)
+    text, cut = patched
     return {
         "base": base,
         "tip": tip,

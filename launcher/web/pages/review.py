@@ -1,5 +1,104 @@
-"""The review page."""
+"""Review: a thread's diff, its check and its landing.
 
-from launcher.web.pages.page import Page
+The diff is made once, when the page is loaded. The page's script then puts the diff's commit into the address. A live
+update leaves the diff alone and reads that commit from the address, so every action is for the commit that is shown.
+"""
 
-PAGES: list[Page] = []
+import re
+from functools import partial
+
+from launcher.client import Code, Refusal, views
+from launcher.web.diffs import rows
+from launcher.web.diffs.paging import pages_of
+from launcher.web.diffs.patch import files_of
+from launcher.web.pages.page import Page, Visit
+from launcher.web.templating import link
+
+LISTED_FILES = 2000
+"""Of more files than this, the list has those around the page."""
+
+
+def _review(visit: Visit) -> dict[str, object]:
+    client, query = visit.client, visit.request.query_params
+    thread = client.thread(visit.request.path_params["name"])
+    review, turn, commit = client.review(thread["name"]), visit.number("turn"), query.get("commit") or None
+    if commit and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
+        raise Refusal(Code.INVALID_REQUEST, "In this address, commit has to be a commit's whole id.")
+    show = "turn" if turn is not None else "landed" if query.get("show") == "landed" else "work"
+    view = "split" if query.get("view") == "split" else None
+    change, problem = None, None
+    if review["hasClone"] and "x-refresh" not in visit.request.headers:
+        try:
+            diff = client.landed_diff(thread["name"]) if show == "landed" else None
+            diff = diff or client.diff(thread["name"], turn=turn, commit=commit)
+        except Refusal as refusal:
+            if refusal.code == Code.UNAVAILABLE:
+                raise
+            problem, commit = refusal.message, None
+        else:
+            if show == "work":
+                if not commit:  # A turn that is under way may have made one since the clone was last read.
+                    review["tip"] = diff["tip"]
+                commit = diff["tip"]
+            is_landed = show == "work" and review["hasLanded"] and _has_no_news(diff, thread["landing"])
+            if is_landed:
+                landed = client.landed_diff(thread["name"])
+                diff = diff | {
+                    "commits": landed["commits"],
+                    "diff": landed["diff"],
+                    "cut": diff["cut"] or landed["cut"],
+                }
+            change = _change(diff, visit.number("page") or 1) | {"is_landed": is_landed or show == "landed"}
+    here = partial(link, "threads", thread["name"], "review", view=view)
+    commit = commit if show == "work" else None
+    return {
+        "thread": thread,
+        "review": review,
+        "show": show,
+        "turn": turn,
+        "view": view,
+        "commit": commit,
+        "change": change,
+        "problem": problem,
+        "newest": here,
+        "here": partial(here, turn=turn, show=show if show == "landed" else None, commit=commit),
+        "check_line": next(each["check"] for each in visit.overview["projects"] if each["name"] == thread["project"]),
+        "waiting": _waiting_after(thread["name"], client.needs()),
+    }
+
+
+def _has_no_news(diff: views.Diff, landing: views.Landing | None) -> bool:
+    """After a rebase or a squash, the branch has other commits than the thread, and its diff still shows them."""
+    return not diff["commits"] or bool(landing and landing["state"] == "landed" and landing["commit"] == diff["tip"])
+
+
+def _change(diff: views.Diff, wanted: int) -> dict[str, object]:
+    committed = files_of(diff["diff"])
+    files = committed + files_of(diff["uncommittedDiff"])
+    pages = pages_of(files)
+    number = min(wanted, len(pages))
+    pieces = pages[number - 1]
+    starts = [(page, piece) for page, each in enumerate(pages, 1) for piece in each if piece.start == 0]
+    first = max(0, min(pieces[0].number - LISTED_FILES // 2, len(files) - LISTED_FILES)) if pieces else 0
+    return {
+        "diff": diff,
+        "committed": committed,
+        "file_count": len(files),
+        "listed": starts[first : first + LISTED_FILES],
+        "page": number,
+        "pages": len(pages),
+        "pieces": pieces,
+        "unified": rows.unified,
+        "side_by_side": rows.side_by_side,
+    }
+
+
+def _waiting_after(name: str, needs: list[views.Need]) -> list[str]:
+    """The other threads that wait for approval. The order goes round, so that a person can skip one."""
+    names = [need["thread"] for need in needs if need["kind"] == "approval"]
+    if name not in names:
+        return names
+    return names[names.index(name) + 1 :] + names[: names.index(name)]
+
+
+PAGES = [Page("/threads/{name}/review", "review.html", _review)]

@@ -1,0 +1,76 @@
+"""Verbs for a client on which a person reviews a thread's work."""
+
+from contextlib import suppress
+
+from launcher.contract import views
+from launcher.contract.params import OnThread
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+from launcher.scheduler.scheduler import Scheduler
+from launcher.verbs.work import DIFF_BYTES
+from launcher.workspaces import review
+from launcher.workspaces.clone import TIP
+
+
+class ReviewVerbs:
+    def __init__(self, records: Records, scheduler: Scheduler, mirrors: Mirrors) -> None:
+        self._records = records
+        self._scheduler = scheduler
+        self._mirrors = mirrors
+        self._read_at: dict[int, int] = {}
+        """Each thread's count of activity when its clone was last read here."""
+
+    @verb("thread.review", Access.READ, waits=True)
+    async def review(self, call: Call, params: OnThread) -> views.Review:
+        """The thread's last known commit, and its latest check as it is on record. It is cheap to repeat: the clone is
+        read only between turns, and only if something has run in it."""
+        thread = self._records.threads.named(params.thread)
+        has_clone = thread.source is not None and thread.private
+        return {
+            "hasClone": has_clone,
+            "tip": await self._known_tip(thread) if has_clone else None,
+            "check": self._last_check(thread),
+            "hasLanded": self._records.landings.last_landed(thread.id) is not None,
+        }
+
+    @verb("landing.diff", Access.READ, waits=True)
+    async def landed(self, call: Call, params: OnThread) -> views.Diff:
+        """What the thread put on the branch when it last landed."""
+        thread = self._records.threads.named(params.thread)
+        if not (landing := self._records.landings.last_landed(thread.id)):
+            advice = f"`mosaic diff {thread.name}` shows its work."
+            raise Refusal(Code.NOT_FOUND, f"{thread.name} has not landed. {advice}")
+
+        async def work() -> views.Diff:
+            assert landing.merged
+            async with self._mirrors.exclusive(thread) as mirror:
+                return await review.diff_commits(mirror.git, landing.base, landing.merged, DIFF_BYTES)
+
+        return await self._mirrors.job("diff", thread, work, "landed", landing.id)
+
+    async def _known_tip(self, thread: Thread) -> str | None:
+        activity = self._scheduler.activity(thread)
+        if self._read_at.get(thread.id) != activity and not self._scheduler.status(thread).turn_started:
+            with suppress(Refusal):  # A clone that cannot be read still has a check and a landing to show.
+                await self._mirrors.tip(thread)
+            self._read_at[thread.id] = activity
+        with self._mirrors.opened(thread) as (mirror, _):
+            return await mirror.git.commit(TIP)
+
+    def _last_check(self, thread: Thread) -> views.RecordedCheck | None:
+        if not (check := self._records.checks.last_of(thread.id)):
+            return None
+        landing = self._records.landings.last_of(thread.id)
+        is_merge = landing and landing.checked and any(line.startswith(check.commit) for line in landing.commits[-1:])
+        return {
+            "ok": check.ok,
+            "commit": check.commit,
+            "log": check.log,
+            "remembered": check.remembered,
+            "mergeOf": landing.tip if landing and is_merge else None,
+        }

@@ -1,0 +1,1 @@
+"""Turns git's patches into pages of highlighted lines."""
