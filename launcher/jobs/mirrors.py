@@ -60,6 +60,8 @@ class Mirrors:
         self._jobs = jobs
         self._tasks = tasks
         self._in_use: WeakValueDictionary[int, _InUse] = WeakValueDictionary()
+        self._read_at: dict[int, int] = {}
+        """Each thread's count of activity when its clone was last taken in."""
 
     async def diff(
         self, thread: Thread, stat: bool, limit: int, owner: int | None = None, commit: str | None = None
@@ -145,6 +147,10 @@ class Mirrors:
                     use.pushes -= 1
 
         return await self.job("push", thread, work, remote and remote.url)
+
+    def is_current(self, thread: Thread) -> bool:
+        """Whether no turn or command has begun or ended since the mirror last took in the clone."""
+        return self._read_at.get(thread.id) == self._activity(thread)
 
     async def tip(self, thread: Thread, owner: int | None = None) -> str | None:
         """Take the thread's commits into its mirror, and return the last one."""
@@ -256,7 +262,10 @@ class Mirrors:
             use.users -= 1
 
     async def _take_in(self, thread: Thread, mirror: Mirror, *, files: bool = True) -> Work:
-        return await mirror.take_in(self._inspection(thread), files=files)
+        activity = self._activity(thread)
+        work = await mirror.take_in(self._inspection(thread), files=files)
+        self._read_at[thread.id] = activity
+        return work
 
     def _inspection(self, thread: Thread) -> InSandbox:
         return partial(run_in_new_sandbox, self._planner.inspection(thread))

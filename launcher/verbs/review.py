@@ -22,8 +22,6 @@ class ReviewVerbs:
         self._records = records
         self._scheduler = scheduler
         self._mirrors = mirrors
-        self._read_at: dict[int, int] = {}
-        """Each thread's count of activity when its clone was last read here."""
 
     @verb("thread.review", Access.READ, waits=True)
     async def review(self, call: Call, params: OnThread) -> views.Review:
@@ -54,11 +52,9 @@ class ReviewVerbs:
         return await self._mirrors.job("diff", thread, work, "landed", landing.id)
 
     async def _known_tip(self, thread: Thread) -> str | None:
-        activity = self._scheduler.activity(thread)
-        if self._read_at.get(thread.id) != activity and not self._scheduler.status(thread).turn_started:
+        if not (self._mirrors.is_current(thread) or self._scheduler.status(thread).turn_started):
             with suppress(Refusal):  # A clone that cannot be read still has a check and a landing to show.
                 await self._mirrors.tip(thread)
-            self._read_at[thread.id] = activity
         with self._mirrors.opened(thread) as (mirror, _):
             return await mirror.git.commit(TIP)
 

@@ -21,34 +21,30 @@ LISTED_FILES = 2000
 def _review(visit: Visit) -> dict[str, object]:
     client, query = visit.client, visit.request.query_params
     thread = client.thread(visit.request.path_params["name"])
-    review, turn, commit = client.review(thread["name"]), visit.number("turn"), query.get("commit") or None
+    turn, page, commit = visit.number("turn"), visit.number("page") or 1, query.get("commit") or None
     if commit and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
         raise Refusal(Code.INVALID_REQUEST, "In this address, commit has to be a commit's whole id.")
     show = "turn" if turn is not None else "landed" if query.get("show") == "landed" else "work"
     view = "split" if query.get("view") == "split" else None
-    change, problem = None, None
-    if review["hasClone"] and "x-refresh" not in visit.request.headers:
+    diff, change, problem = None, None, None
+    if "x-refresh" not in visit.request.headers:
         try:
-            diff = client.landed_diff(thread["name"]) if show == "landed" else None
-            diff = diff or client.diff(thread["name"], turn=turn, commit=commit)
+            if show == "landed":
+                diff = client.landed_diff(thread["name"])
+            else:
+                diff = client.diff(thread["name"], turn=turn, commit=commit)
         except Refusal as refusal:
             if refusal.code == Code.UNAVAILABLE:
                 raise
-            problem, commit = refusal.message, None
-        else:
-            if show == "work":
-                if not commit:  # A turn that is under way may have made one since the clone was last read.
-                    review["tip"] = diff["tip"]
-                commit = diff["tip"]
-            is_landed = show == "work" and review["hasLanded"] and _has_no_news(diff, thread["landing"])
-            if is_landed:
-                landed = client.landed_diff(thread["name"])
-                diff = diff | {
-                    "commits": landed["commits"],
-                    "diff": landed["diff"],
-                    "cut": diff["cut"] or landed["cut"],
-                }
-            change = _change(diff, visit.number("page") or 1) | {"is_landed": is_landed or show == "landed"}
+            problem = refusal.message
+        commit = diff["tip"] if diff else None
+    review = client.review(thread["name"])  # After a diff, this need not read the clone again.
+    if diff:
+        is_landed = show == "work" and review["hasLanded"] and _has_no_news(diff, thread["landing"])
+        if is_landed:
+            landed = client.landed_diff(thread["name"])
+            diff |= {"commits": landed["commits"], "diff": landed["diff"], "cut": diff["cut"] or landed["cut"]}
+        change = _change(diff, page) | {"is_landed": is_landed or show == "landed"}
     here = partial(link, "threads", thread["name"], "review", view=view)
     commit = commit if show == "work" else None
     return {
