@@ -10,7 +10,7 @@ from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.work import DIFF_BYTES
 from launcher.workspaces import review
@@ -23,7 +23,7 @@ class ReviewVerbs:
         self._scheduler = scheduler
         self._mirrors = mirrors
 
-    @verb("thread.review", Access.READ, waits=True)
+    @verb("thread.review", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
     async def review(self, call: Call, params: OnThread) -> views.Review:
         """The thread's last known commit, and its latest check as it is on record. It is cheap to repeat: the clone is
         read only between turns, and only if something has run in it."""
@@ -36,7 +36,7 @@ class ReviewVerbs:
             "hasLanded": self._records.landings.last_landed(thread.id) is not None,
         }
 
-    @verb("landing.diff", Access.READ, waits=True)
+    @verb("landing.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
     async def landed(self, call: Call, params: OnThread) -> views.Diff:
         """What the thread put on the branch when it last landed."""
         thread = self._records.threads.named(params.thread)

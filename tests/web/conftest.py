@@ -1,17 +1,12 @@
 """A real supervisor with stub agents, `mosaic web` on it, and the system's Chromium."""
 
-import json
-import shutil
 from contextlib import ExitStack
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.gates import in_background
-
-SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 375, "height": 667}}
-OFFLINE = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE localhost"]
+from tests.browser import SIZES, chromium, serving
 
 expect.set_options(timeout=30_000)
 
@@ -19,35 +14,16 @@ expect.set_options(timeout=30_000)
 @pytest.fixture(scope="module")
 def browser():
     """For one module at a time, because Playwright keeps an asyncio loop running that other tests cannot share."""
-    if not (program := shutil.which("chromium")):
-        pytest.skip("Chromium is not installed: run `make harnesses`")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
-
-
-class Console:
-    def __init__(self, mosaic, cleanup, *options):
-        self.process = cleanup.enter_context(in_background(mosaic, "web", "--port", "0", "--json", *options))
-        self.url = json.loads(self.process.stdout.readline())["url"]
-        self.origin = self.url.partition("/?")[0]
-
-    def stop(self):
-        self.process.terminate()
-        complaints = self.process.communicate(timeout=30)[1]
-        assert self.process.returncode == 0 and "Traceback" not in complaints, complaints
+    with chromium() as started:
+        yield started
 
 
 @pytest.fixture
 def serve(mosaic):
     """Starts a console with these options."""
 
-    def start(*options):
-        console = Console(mosaic, cleanup, *options)
-        cleanup.callback(console.stop)
-        return console
-
     with ExitStack() as cleanup:
-        yield start
+        yield lambda *options: cleanup.enter_context(serving(mosaic, *options))
 
 
 @pytest.fixture
