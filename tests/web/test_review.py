@@ -55,6 +55,7 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
 
     landing_in(mosaic, "b", "needs-approval")
     page.locator("#next").click()
+    page.wait_for_url("**/b/review?*commit=*")
     shown = page.locator("#change").get_attribute("data-commit")
     page.get_by_label("On the change as a whole").fill(writes("more"))
     page.get_by_role("button", name="Send to b").dblclick()

@@ -1,5 +1,6 @@
 // The review page: pins the commit that is shown, and lets the person comment on lines.
 import { compose, drafts, keyOf, placeOf } from "./drafts.js";
+import { refresh } from "./live.js";
 
 const change = document.getElementById("change");
 const note = document.getElementById("note");
@@ -9,7 +10,10 @@ if (change) {
   const address = new URL(location);
   if (change.dataset.commit) address.searchParams.set("commit", change.dataset.commit);
   else address.searchParams.delete("commit");
-  history.replaceState(null, "", address);
+  if (address.href !== location.href) {
+    history.replaceState(null, "", address);
+    refresh(); // An update may already have been fetched from the former address.
+  }
   if (matchMedia("(max-width: 60rem)").matches) {
     for (const list of change.querySelectorAll("#contents details:has(li:nth-child(9))")) list.open = false;
   }
@@ -115,7 +119,7 @@ function restoreDrafts() {
       }
     }
   }
-  note.value = drafts.note;
+  drafts.note = note.value ||= drafts.note; // The person may have begun to type before this script had loaded.
   listDrafts();
 }
 
