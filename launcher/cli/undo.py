@@ -19,6 +19,7 @@ def undone_text(thread: str, undone: views.Undone) -> str:
     "undo",
     THREAD,
     Argument("--to", metavar="N", type=int, help="go to the end of turn N; 0 is before the first"),
+    Argument("--before", metavar="N", type=int, help="go to the start of turn N"),
     Argument("--saved", metavar="NUMBER", type=int, help="return to the state that an earlier undo saved"),
     example="mosaic undo fix --to 3",
 )
@@ -27,7 +28,7 @@ def undo(args: Args) -> None:
 
     The present is saved first. Ignored files stay as they are. A turn under way is ended, and is the one undone.
     """
-    undone = connect().undo(args.thread, to=args.to, saved=args.saved)
+    undone = connect().undo(args.thread, to=args.to, saved=args.saved, before=args.before)
     show(args.json, undone, undone_text(args.thread, undone))
     for warning in undone["warnings"]:
         note(warning)

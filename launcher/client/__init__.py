@@ -13,6 +13,7 @@ Quick commands import this, so it imports neither trio nor filelock, nor even `t
 
 from launcher.client.calling import NotRunning
 from launcher.client.connection import Disconnected, Listener
+from launcher.client.conversation import ConversationCalls
 from launcher.client.landing import LandingCalls
 from launcher.client.messages import Files, MessageCalls
 from launcher.client.projects import ProjectCalls
@@ -24,5 +25,5 @@ from launcher.contract.refusal import Code, Refusal
 __all__ = ["Client", "Code", "Disconnected", "Files", "Listener", "NotRunning", "Refusal"]
 
 
-class Client(ThreadCalls, MessageCalls, WorkCalls, LandingCalls, ProjectCalls, RestartCalls):
+class Client(ThreadCalls, MessageCalls, ConversationCalls, WorkCalls, LandingCalls, ProjectCalls, RestartCalls):
     """One connection to a supervisor. Its methods are grouped by subject in the modules of this package."""

@@ -16,8 +16,10 @@ class WorkCalls(Calling):
         diff: views.Diff = self.call(method, None, thread=thread, stat=stat, **which)
         return diff
 
-    def undo(self, thread: str, *, to: int | None = None, saved: int | None = None) -> views.Undone:
-        undone: views.Undone = self.call("thread.undo", thread=thread, to=to, saved=saved)
+    def undo(
+        self, thread: str, *, to: int | None = None, saved: int | None = None, before: int | None = None
+    ) -> views.Undone:
+        undone: views.Undone = self.call("thread.undo", thread=thread, to=to, saved=saved, before=before)
         return undone
 
     def fork(

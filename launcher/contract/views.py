@@ -213,6 +213,41 @@ ToolCall = TypedDict(
 )
 
 
+class Excerpt(LogRow):
+    """A message whose `text` may be only its start."""
+
+    characters: int
+    """The length of the whole text."""
+    unseen: bool
+    """Whether it is in the inbox."""
+    waits: bool
+    """Whether it waits in the thread's queue."""
+
+
+class TurnWithCalls(Turn):
+    calls: int
+    failedCalls: int
+    lastCalls: list[ToolCall]
+    checkpoint: bool
+    """Whether the state at its start is kept, which its diff and its undo need."""
+    undone: bool
+
+
+class TurnCalls(TypedDict):
+    calls: list[ToolCall]
+    total: int
+
+
+class Conversation(TypedDict):
+    messages: list[Excerpt]
+    turns: list[TurnWithCalls]
+    """Those that began in the time of these messages."""
+    queued: list[Excerpt]
+    """The first of the messages that have had no turn yet. They are not among `messages`."""
+    earlier: int | None
+    """The `before` of the page before this one, if there is one."""
+
+
 class Event(TypedDict):
     """Each kind adds keys of its own."""
 

@@ -69,6 +69,17 @@ class Checkpoints:
         query = "SELECT iif(moment = ?, turn, last_turn) FROM checkpoints WHERE thread_id = ? ORDER BY id DESC LIMIT 1"
         return self._database.value(query, Moment.BEFORE, thread.id) or 0
 
+    def undone_turns(self, thread: Thread) -> dict[int, bool]:
+        """For each turn whose start is kept, whether it is undone."""
+        starts = [each for each in self.of(thread) if each.moment is Moment.BEFORE]
+        undone, standing = {}, self.last_turn(thread)
+        for start in reversed(starts):
+            if start.snapshot:
+                undone[start.turn] = start.turn > standing
+            if start.turn == standing:
+                standing = start.last_turn
+        return undone
+
     def prune(self, thread: Thread, up_to_turn: int) -> set[str]:
         """Returns the snapshots that no checkpoint needs any more."""
         query = "DELETE FROM checkpoints WHERE thread_id = ? AND turn <= ?"

@@ -81,7 +81,15 @@ class Events:
     def of(self, thread: Thread, after: int) -> list[views.Event]:
         """The next page of the thread's launch log and audit trail."""
         query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id > ? ORDER BY id"
-        rows = self._database.page(query, thread.id, after, size=lambda row: len(row["details"]))
+        return self._page(query, thread.id, after)
+
+    def before(self, thread: Thread, before: int, count: int) -> list[views.Event]:
+        """The last of those events before that id, newest first."""
+        query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id < ? ORDER BY id DESC LIMIT ?"
+        return self._page(query, thread.id, before, count)
+
+    def _page(self, query: str, *values: object) -> list[views.Event]:
+        rows = self._database.page(query, *values, size=lambda row: len(row["details"]))
         shown = ({key: row[key] for key in ("id", "at", "kind", "run")} | json.loads(row["details"]) for row in rows)
         return [cast(views.Event, event) for event in shown]
 

@@ -28,6 +28,10 @@ _NOT_HELD = (
     " AND (held.id = m.id OR (held.kind = 'REQUEST' AND m.kind = 'REQUEST')))"
 )
 """An open question holds its message. Requests stay in order, but results pass, so that a PM can go on working."""
+_UNTOUCHED = (
+    "SELECT message_id FROM unread u WHERE recipient_id = ?1 AND joins IS NULL"
+    " AND NOT EXISTS (SELECT 1 FROM turns WHERE message = u.message_id)"
+)
 _OK = (None, Outcome.ANSWERED, Outcome.ASKED)
 
 
@@ -229,6 +233,24 @@ class Messages:
     def recent(self, thread: Thread, count: int) -> list[int]:
         query = "SELECT id FROM messages WHERE sender_id = ?1 OR recipient_id = ?1 ORDER BY id DESC LIMIT ?2"
         return [number for (number,) in reversed(self._database.rows(query, thread.id, count))]
+
+    def untouched(self, thread: Thread, count: int) -> list[int]:
+        """The first messages in its queue that have been in no turn."""
+        query = f"{_UNTOUCHED} ORDER BY urgent DESC, message_id LIMIT ?2"
+        return [number for (number,) in self._database.rows(query, thread.id, count)]
+
+    def before(self, thread: Thread, before: int, count: int) -> list[int]:
+        """Its last messages before that id, newest first, without the untouched ones."""
+        sent, received = (f"SELECT id FROM messages WHERE {who}_id = ?1 AND id < ?2" for who in ("sender", "recipient"))
+        query = f"{sent} UNION {received} AND id NOT IN ({_UNTOUCHED}) ORDER BY id DESC LIMIT ?3"
+        return [number for (number,) in self._database.rows(query, thread.id, before, count)]
+
+    def get_of(self, thread: Thread, message_id: int) -> Message:
+        query = "SELECT * FROM messages WHERE id = ? AND ? IN (sender_id, recipient_id)"
+        if row := self._database.row(query, message_id, thread.id):
+            return _message(row)
+        advice = f"`mosaic log {thread.name}` lists them."
+        raise Refusal(Code.NOT_FOUND, f"{thread.name} has no message {message_id}. {advice}")
 
     def has_requests(self, thread: Thread) -> bool:
         return bool(self._database.row(f"{_UNREAD} AND m.kind = ? LIMIT 1", thread.id, Kind.REQUEST))

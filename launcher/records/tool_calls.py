@@ -20,13 +20,13 @@ _PRUNE = """
 DELETE FROM tool_calls WHERE thread_id = ?1
 AND id <= (SELECT id FROM tool_calls WHERE thread_id = ?1 ORDER BY id DESC LIMIT 1 OFFSET ?2)
 """
-_AFTER = """
+_CALLS = """
 SELECT c.*, t.message, CASE
     WHEN c.failed THEN 'failed' WHEN c.ended IS NOT NULL THEN 'ok' WHEN t.ended IS NULL THEN 'running' ELSE 'unfinished'
 END AS state
 FROM tool_calls c JOIN turns t ON (t.thread_id, t.number) = (c.thread_id, c.turn)
-WHERE c.thread_id = ? AND c.id > ? ORDER BY c.id
 """
+_AFTER = f"{_CALLS} WHERE c.thread_id = ? AND c.id > ? ORDER BY c.id"
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,20 @@ class ToolCalls:
 
     def of(self, thread: Thread, after: int) -> list[views.ToolCall]:
         """The next page of the thread's calls, in the order in which they began."""
-        rows = self._database.page(_AFTER, thread.id, after, size=lambda row: len(row["input"] + (row["output"] or "")))
+        return self._page(_AFTER, thread.id, after)
+
+    def of_turn(self, thread: Thread, turn: int, skip: int, count: int) -> list[views.ToolCall]:
+        query = f"{_CALLS} WHERE c.thread_id = ? AND c.turn = ? ORDER BY c.position LIMIT ? OFFSET ?"
+        return self._page(query, thread.id, turn, count, skip)
+
+    def count(self, thread: Thread, turn: int) -> tuple[int, int]:
+        """How many calls of the turn are kept, and how many of those failed."""
+        query = "SELECT count(*), coalesce(sum(failed), 0) FROM tool_calls WHERE thread_id = ? AND turn = ?"
+        calls, failed = self._database.rows(query, thread.id, turn)[0]
+        return calls, failed
+
+    def _page(self, query: str, *values: object) -> list[views.ToolCall]:
+        rows = self._database.page(query, *values, size=lambda row: len(row["input"] + (row["output"] or "")))
         return [
             {
                 "id": row["id"],

@@ -122,6 +122,14 @@ class Turns:
         query = "SELECT * FROM turns WHERE thread_id = ? AND number > ? ORDER BY number"
         return [_turn(row) for row in self._database.page(query, thread.id, after, size=lambda _: 0)]
 
+    def between(self, thread: Thread, start: str | None, end: str | None) -> list[Turn]:
+        """The turns that began from `start` and before `end`. With no end, also the one that is under way."""
+        query = (
+            "SELECT * FROM turns WHERE thread_id = ?1 AND (?3 IS NULL OR began < ?3)"
+            " AND (?2 IS NULL OR began >= ?2 OR (?3 IS NULL AND ended IS NULL)) ORDER BY number DESC"
+        )
+        return [_turn(row) for row in reversed(self._database.page(query, thread.id, start, end, size=lambda _: 0))]
+
 
 def _turn(row: sqlite3.Row) -> Turn:
     outcome = Outcome(row["outcome"]) if row["outcome"] else None

@@ -65,8 +65,8 @@ class Undoing:
         self._mirrors = mirrors
         self._checkpointing = checkpointing
 
-    async def undo(self, thread: Thread, turn: int | None, saved: int | None) -> Undone:
-        """Go to the end of `turn`, to the checkpoint `saved`, or else to before the last turn."""
+    async def undo(self, thread: Thread, turn: int | None, saved: int | None, before: int | None = None) -> Undone:
+        """Go to the end of `turn`, to the checkpoint `saved`, to the start of `before`, or else to before the last turn."""
         machine, records = self._scheduler.machine(thread), self._records
         async with machine.one_change_at_a_time:
             thread = records.threads.get(thread.id)
@@ -74,7 +74,7 @@ class Undoing:
             if landing and landing.is_open and landing.state is not Stage.RETURNED:
                 problem = f"{thread.name} is in the landing queue, and its commits would land although they are undone."
                 raise Refusal(Code.THREAD_RUNNING, f"{problem} Run `mosaic land --withdraw {thread.name}` first.")
-            target = await self._choose(thread, turn, saved)
+            target = await self._choose(thread, turn, saved, before)
             async with self._memory_at(thread, target) as store:
                 was_up = is_up(machine)
                 try:
@@ -143,8 +143,12 @@ class Undoing:
             raise Refusal(Code.INVALID_REQUEST, f"{problem} Start a thread with --repo; an empty repository will do.")
         return await self._checkpointing.all_of(thread)
 
-    async def _choose(self, thread: Thread, turn: int | None, saved: int | None) -> Checkpoint:
+    async def _choose(
+        self, thread: Thread, turn: int | None, saved: int | None, before: int | None = None
+    ) -> Checkpoint:
         found = await self._all_of(thread)
+        if before is not None:
+            return _usable(thread, _find(found, Moment.BEFORE, before), f"the start of turn {before}")
         if saved is not None:
             chosen = next((each for each in found if each.id == saved and each.moment is Moment.SAVED), None)
             return _usable(thread, chosen, f"the saved state {saved}")

@@ -41,6 +41,7 @@ from launcher.tasks.polling import Trackers
 from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.checking import CheckVerbs
 from launcher.verbs.connection import ConnectionVerbs
+from launcher.verbs.conversation import ConversationVerbs
 from launcher.verbs.disk import DiskVerbs
 from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
@@ -123,6 +124,7 @@ class Parts:
                 DiskVerbs(root, settings, records, mirrors),
                 UndoVerbs(records, undoing, shown),
                 ReportVerbs(Reports(settings, records, scheduler, self.counts)),
+                ConversationVerbs(records),
                 ToolCallVerbs(records, lifetime),
                 OverviewVerbs(settings, records, lifetime),
                 WatchVerbs(records, scheduler, shown, lifetime),

@@ -17,6 +17,7 @@ from launcher.verbs.work import DIFF_BYTES
 class Undo(OnThread, frozen=True):
     to: Id | None = None
     saved: Id | None = None
+    before: Id | None = None
 
 
 class Fork(OnThread, frozen=True):
@@ -38,12 +39,12 @@ class UndoVerbs:
 
     @verb("thread.undo", Access.WRITE)
     async def undo(self, call: Call, params: Undo) -> views.Undone:
-        """Puts files, commits and memory back to before the last turn, to the end of the turn `to`, or to a state
-        that an earlier undo has `saved`."""
-        if params.to is not None and params.saved is not None:
-            raise Refusal(Code.INVALID_REQUEST, "Give a turn or a saved state to go to, not both.")
+        """Puts files, commits and memory back to before the last turn, to the end of the turn `to`, to the start of
+        the turn `before`, or to a state that an earlier undo has `saved`."""
+        if [params.to, params.saved, params.before].count(None) < 2:
+            raise Refusal(Code.INVALID_REQUEST, "Give only one turn or saved state to go to.")
         thread = self._threads.named(params.thread)
-        undone = await self._undoing.undo(thread, params.to, params.saved)
+        undone = await self._undoing.undo(thread, params.to, params.saved, params.before)
         return {
             "turn": undone.target.last_turn,
             "saved": undone.saved.id,

@@ -14,7 +14,7 @@ VERBS = frozenset(
     {
         *("thread.start", "thread.stop", "thread.resume", "thread.resume_interrupted", "thread.interrupt"),
         *("thread.allow", "thread.deny", "thread.budget", "thread.set", "thread.undo", "thread.fork", "thread.check"),
-        *("message.send", "message.cancel", "question.answer", "session.handoff"),
+        *("message.send", "message.cancel", "message.seen", "question.answer", "session.handoff"),
         *("landing.add", "landing.approve", "landing.reject", "landing.withdraw"),
         *("task.add", "task.close", "launch.revoke", "launch.restore"),
     }

@@ -1,5 +1,100 @@
-"""The thread page."""
+"""The pages on one thread: its conversation, a long message, a turn's tool calls, its sessions and its events."""
 
-from launcher.web.pages.page import Page
+import json
+from datetime import datetime
 
-PAGES: list[Page] = []
+from launcher.client import views
+from launcher.client.tool_input import readable_input
+from launcher.web.pages.page import Page, Visit
+from launcher.web.templating import TEMPLATES
+
+PART_CHARACTERS = 100_000
+"""A browser takes seconds to lay out megabytes of text, so a longer message is shown in parts."""
+PAGE_ROWS = 100
+
+
+def _thread(visit: Visit) -> views.Thread:
+    return visit.client.thread(visit.request.path_params["name"])
+
+
+def _conversation(visit: Visit) -> dict[str, object]:
+    thread, before = _thread(visit), visit.number("before")
+    page = visit.client.conversation(thread["name"], before=before, since=visit.number("since"))
+    return {
+        "thread": thread,
+        "conversation": page,
+        "entries": _in_order(page),
+        "is_latest": not before,
+        "under_way": next((turn for turn in page["turns"] if not turn["ended"]), None),
+    }
+
+
+def _in_order(page: views.Conversation) -> list[views.Excerpt | views.TurnWithCalls]:
+    """By time, except that a message which had to wait stands just before its first turn."""
+    first_turns = {turn["message"]: turn for turn in reversed(page["turns"])}
+    places: list[tuple[tuple[str, int, int], views.Excerpt | views.TurnWithCalls]] = [
+        ((turn["began"], turn["turn"], 1), turn) for turn in page["turns"]
+    ]
+    for message in page["messages"]:
+        turn = first_turns.get(message["id"])
+        places.append(((turn["began"], turn["turn"], 0) if turn else (message["at"], 0, message["id"]), message))
+    return [entry for _, entry in sorted(places, key=lambda place: place[0])]
+
+
+def _message(visit: Visit) -> dict[str, object]:
+    thread = _thread(visit)
+    message = visit.client.message(thread["name"], visit.request.path_params["message"])
+    number, last = _page_number(visit), max(1, -(-len(message["text"]) // PART_CHARACTERS))
+    text = message["text"][(number - 1) * PART_CHARACTERS : number * PART_CHARACTERS]
+    return {"thread": thread, "message": message, "text": text, "number": number, "last": last}
+
+
+def _calls(visit: Visit) -> dict[str, object]:
+    thread, turn, number = _thread(visit), visit.request.path_params["turn"], _page_number(visit)
+    found = visit.client.turn_calls(thread["name"], turn, skip=(number - 1) * PAGE_ROWS, count=PAGE_ROWS)
+    return {"thread": thread, "turn": turn, "number": number, "last": -(-found["total"] // PAGE_ROWS), **found}
+
+
+def _page_number(visit: Visit) -> int:
+    return visit.number("page") or 1
+
+
+def _sessions(visit: Visit) -> dict[str, object]:
+    thread = _thread(visit)
+    return {"thread": thread, "sessions": visit.client.sessions(thread["name"])[::-1]}
+
+
+def _events(visit: Visit) -> dict[str, object]:
+    thread = _thread(visit)
+    events = visit.client.latest_events(thread["name"], before=visit.number("before"), count=PAGE_ROWS + 1)
+    earlier = events[PAGE_ROWS - 1]["id"] if events[PAGE_ROWS:] else None
+    return {"thread": thread, "events": events[:PAGE_ROWS], "earlier": earlier}
+
+
+def _event_details(event: views.Event) -> dict[str, str]:
+    return {
+        key: value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        for key, value in event.items()
+        if key not in views.Event.__annotations__ and value not in (None, "")
+    }
+
+
+def _seconds_taken(turn: views.Turn) -> float:
+    return (
+        datetime.fromisoformat(turn["ended"] or turn["began"]) - datetime.fromisoformat(turn["began"])
+    ).total_seconds()
+
+
+TEMPLATES.filters |= {
+    "readable_input": readable_input,
+    "event_details": _event_details,
+    "seconds_taken": _seconds_taken,
+}
+
+PAGES = [
+    Page("/threads/{name}", "thread/conversation.html", _conversation),
+    Page("/threads/{name}/messages/{message:int}", "thread/message.html", _message),
+    Page("/threads/{name}/turns/{turn:int}", "thread/calls.html", _calls),
+    Page("/threads/{name}/sessions", "thread/sessions.html", _sessions),
+    Page("/threads/{name}/events", "thread/events.html", _events),
+]

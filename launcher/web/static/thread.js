@@ -1,0 +1,100 @@
+// The conversation: it follows its end, shows what the agent is writing, and reports what the person has seen.
+import "./composer.js";
+
+const NEAR_END_PIXELS = 40;
+const STREAMED_CHARACTERS = 50_000; // Only the end of a longer text is shown, until the answer comes.
+const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
+const toEndButton = document.getElementById("to-end");
+
+// The scroll position
+
+let isFollowing = performance.getEntriesByType("navigation")[0]?.type !== "back_forward" && !location.hash;
+let lastScroll = 0;
+let reading = null;
+
+function follow() {
+  if (isFollowing) scrollTo(0, document.documentElement.scrollHeight);
+  lastScroll = scrollY;
+}
+
+// New messages push old ones off the page. While the person reads further up, `since` keeps them on it.
+function setFollowing(value) {
+  if (isFollowing === value) return;
+  isFollowing = value;
+  toEndButton.hidden = value;
+  const address = new URL(location);
+  const { first } = document.getElementById("conversation")?.dataset ?? {};
+  if (value || !first) address.searchParams.delete("since");
+  else address.searchParams.set("since", first);
+  history.replaceState(null, "", address);
+}
+
+function noteScroll() {
+  if (document.documentElement.scrollHeight - scrollY - innerHeight < NEAR_END_PIXELS) setFollowing(true);
+  else if (scrollY < lastScroll) setFollowing(false);
+  lastScroll = scrollY;
+}
+
+addEventListener("scroll", noteScroll);
+toEndButton.hidden = isFollowing;
+toEndButton.onclick = () => (setFollowing(true), follow());
+document.addEventListener("mosaic:sent", (event) => event.target.id === "composer" && toEndButton.onclick());
+new ResizeObserver(follow).observe(document.getElementById("dock"));
+
+document.addEventListener("mosaic:refreshing", () => {
+  noteScroll();
+  const entries = [...document.querySelectorAll("#conversation > li")];
+  const entry = entries.find((each) => each.getBoundingClientRect().bottom > innerHeight / 3);
+  reading = entry && { entry, top: entry.getBoundingClientRect().top };
+});
+
+document.addEventListener("mosaic:refreshed", () => {
+  if (reading?.entry.isConnected) scrollBy(0, reading.entry.getBoundingClientRect().top - reading.top);
+  showStream();
+  watchUnseen();
+});
+
+// What the agent is writing. A piece may come before the page has the turn that it belongs to.
+
+const written = new Map();
+let stream = null;
+let frame = null;
+
+function showStream() {
+  if (stream && !stream.isConnected) written.delete(stream.dataset.message);
+  stream = document.querySelector(".stream");
+  const text = written.get(stream?.dataset.message) ?? "";
+  const shown = stream?.firstChild;
+  if (shown && text.startsWith(shown.data)) shown.appendData(text.slice(shown.length)); // This keeps a selection.
+  else if (stream) stream.textContent = text;
+  follow();
+}
+
+document.addEventListener("mosaic:connected", () => written.clear());
+document.addEventListener("mosaic:text", ({ detail }) => {
+  const message = String(detail.message ?? "");
+  const piece = detail.text.replace(REORDERING, (character) => `\\u${character.charCodeAt(0).toString(16)}`);
+  const text = ((written.get(message) ?? "") + piece).slice(-STREAMED_CHARACTERS);
+  for (const old of written.keys()) if (old !== message && old !== stream?.dataset.message) written.delete(old);
+  written.set(message, text);
+  cancelAnimationFrame(frame);
+  frame = requestAnimationFrame(() => (noteScroll(), showStream()));
+});
+
+// An answer counts as read once it has been on the screen. If the report is lost, the next refresh repeats it.
+
+const onScreen = new IntersectionObserver((changes) => {
+  const messages = changes.filter((each) => each.isIntersecting).map((each) => Number(each.target.dataset.unseen));
+  if (document.hidden || !messages.some(Boolean)) return;
+  const body = JSON.stringify({ params: { messages: messages.filter(Boolean) } });
+  fetch("/do/message.seen", { method: "POST", body }).catch(() => {});
+});
+
+function watchUnseen() {
+  onScreen.disconnect();
+  document.querySelectorAll("[data-unseen]").forEach((message) => onScreen.observe(message));
+}
+
+document.addEventListener("mosaic:sent", (event) => event.target.closest("[popover]")?.hidePopover());
+showStream();
+watchUnseen();
