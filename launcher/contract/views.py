@@ -244,6 +244,7 @@ class Conversation(TypedDict):
     """Those that began in the time of these messages."""
     queued: list[Excerpt]
     """The first of the messages that have had no turn yet. They are not among `messages`."""
+    moreQueued: bool
     earlier: int | None
     """The `before` of the page before this one, if there is one."""
 

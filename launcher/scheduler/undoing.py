@@ -66,7 +66,7 @@ class Undoing:
         self._checkpointing = checkpointing
 
     async def undo(self, thread: Thread, turn: int | None, saved: int | None, before: int | None = None) -> Undone:
-        """Go to the end of `turn`, to the checkpoint `saved`, to the start of `before`, or else to before the last turn."""
+        """Go to the end of `turn`, the checkpoint `saved`, or the start of the turn `before` or of the last one."""
         machine, records = self._scheduler.machine(thread), self._records
         async with machine.one_change_at_a_time:
             thread = records.threads.get(thread.id)

@@ -69,10 +69,13 @@ class ConversationVerbs:
         first = messages[0] if len(messages) < len(found) else None
         turns = records.turns.between(thread, first["at"] if first else None, end)
         undone = records.checkpoints.undone_turns(thread)
+        untouched = [] if end else records.messages.untouched(thread, PAGE_MESSAGES + 1)
+        queued = self._excerpts(thread, untouched[:PAGE_MESSAGES])
         return {
             "messages": messages,
             "turns": [self._turn(thread, turn, undone) for turn in turns],
-            "queued": [] if end else self._excerpts(thread, records.messages.untouched(thread, PAGE_MESSAGES)),
+            "queued": queued,
+            "moreQueued": len(queued) < len(untouched),
             "earlier": first["id"] if first else None,
         }
 

@@ -2,12 +2,14 @@
 
 from pathlib import Path
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.instance import until
 from tests.integration.test_questions import ASK
 
 HOSTILE = "**bold** <script>alert(1)</script> [link](javascript:alert(1)) ![image](http://example.invalid/a.png)"
+PROVIDER = {"api": "anthropic-messages", "baseUrl": "http://provider.invalid"}
 PASTE = """draft => {
     const clipboardData = new DataTransfer();
     clipboardData.items.add(new File(["GIF89a"], "pasted.gif"));
@@ -28,6 +30,7 @@ def confirm(page, button, within="main"):
 
 
 def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, check_looks):
+    mosaic.configure(providers={"scripted": PROVIDER})
     workspace = Path(mosaic("start", "t", "--repo", repo)["workspace"])
     page.goto("/threads/t")
     expect(page.get_by_text("No messages yet.")).to_be_visible()
@@ -45,6 +48,8 @@ def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, ch
 
     send(page, "SH touch two; echo '<b>so far</b>'\nSH until [ -e go ]; do sleep 0.05; done")
     expect(page.locator(".stream")).to_have_text("<b>so far</b>")
+    page.reload()
+    expect(page.locator(".stream")).to_have_text("<b>so far</b>")
     send(page, "Never mind")
     check_looks()
     page.locator(".waits").get_by_role("button", name="Cancel").click()
@@ -54,6 +59,7 @@ def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, ch
     expect(page.locator(".stream")).to_contain_text("steered")
     page.get_by_role("button", name="Interrupt").click()
     expect(page.locator("#turn-2")).to_contain_text("interrupted")
+    expect(page.get_by_text("The same result as above.")).to_have_count(1)
 
     confirm(page, "Undo", "#turn-2")
     expect(page.locator("#turn-2")).to_contain_text("undone")
@@ -64,7 +70,11 @@ def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, ch
     page.keyboard.press("Enter")
     expect(page.locator("#set .refusal")).to_contain_text("effort level")
     expect(page.get_by_label("New effort")).to_have_value("utmost")
-    page.keyboard.press("Escape")
+    page.get_by_label("New effort").clear()
+    page.get_by_label("New model").fill("scripted/other")
+    expect(page.locator("#set")).not_to_have_attribute("aria-busy", "true")
+    page.get_by_role("button", name="Change").click()
+    expect(page.locator("#thread-title")).to_contain_text("scripted/other")
     confirm(page, "Hand off")
     expect(page.get_by_text("Handed off.")).to_be_visible()
     confirm(page, "Stop")
@@ -91,6 +101,7 @@ def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, ch
     until(lambda: (forked / "one").exists() and not (forked / "two").exists())
 
 
+@pytest.mark.parametrize("page", ["phone"], indirect=True)
 def test_a_long_conversation_is_paged_keeps_the_readers_place_and_is_marked_as_seen(mosaic, page, serve):
     mosaic("start", "t")
     with mosaic.client() as client:

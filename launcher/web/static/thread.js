@@ -29,13 +29,19 @@ function setFollowing(value) {
   history.replaceState(null, "", address);
 }
 
+function isAtEnd() {
+  return document.documentElement.scrollHeight - scrollY - innerHeight < NEAR_END_PIXELS;
+}
+
 function noteScroll() {
-  if (document.documentElement.scrollHeight - scrollY - innerHeight < NEAR_END_PIXELS) setFollowing(true);
+  if (isAtEnd()) setFollowing(true);
   else if (scrollY < lastScroll) setFollowing(false);
   lastScroll = scrollY;
 }
 
 addEventListener("scroll", noteScroll);
+// Whoever unfolds something wants to read it, and is not to be taken to the end by the next update.
+document.addEventListener("toggle", (event) => event.target.open && setFollowing(isAtEnd()), true);
 toEndButton.hidden = isFollowing;
 toEndButton.onclick = () => (setFollowing(true), follow());
 document.addEventListener("mosaic:sent", (event) => event.target.id === "composer" && toEndButton.onclick());
