@@ -9,7 +9,7 @@ from launcher.records import Records
 from launcher.roles import role_names
 from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.needs import all_needs
 from launcher.verbs.supervisor import Lifetime
 
@@ -39,7 +39,7 @@ class OverviewVerbs:
             "needs": len(all_needs(records, config)),
         }
 
-    @verb("event.follow", Access.READ, waits=True)
+    @verb("event.follow", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def follow(self, call: Call, params: Follow) -> None:
         """Notifies `changed` with the log's `cursor` and the `threads` that have changed since the cursor `after`, at
         once and then until the caller leaves. `threads` is null if anything may have changed, such as a task."""

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import against_peers, at_scale
+from tests.benchmarks import against_peers, at_scale, console
 from tests.instance import Instance
 
 BENCHMARKS = (
@@ -18,6 +18,7 @@ BENCHMARKS = (
     at_scale.checkpoints,
     at_scale.busy_neighbour,
     at_scale.idle_threads,
+    console.pages,
 )
 
 print("| work | Mosaic | against | ratio |\n|---|---|---|---|")
