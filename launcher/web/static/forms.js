@@ -24,7 +24,10 @@ document.addEventListener("submit", async (event) => {
   try {
     if (await isConfirmed(form, event.submitter)) {
       refusal.textContent = "";
-      finish(form, await send(form, event.submitter));
+      const sent = new Map([...form.querySelectorAll("textarea")].map((field) => [field, field.value]));
+      const answer = await send(form, event.submitter);
+      resetExceptLaterWords(form, sent);
+      finish(form, answer);
     }
   } catch (error) {
     refusal.textContent = error.message;
@@ -85,10 +88,16 @@ function attachment(file) {
   });
 }
 
+// The person may have typed on while a slow call was under way.
+function resetExceptLaterWords(form, sent) {
+  const later = [...sent].map(([field, text]) => [field, field.value.replace(text, "")]);
+  form.reset();
+  for (const [field, words] of later) if (words) field.value = words;
+}
+
 function finish(form, { result, notes }) {
   const said = [form.dataset.done, ...notes, result?.note, ...(result?.warnings ?? [])].filter(Boolean);
   keys.delete(form);
-  form.reset();
   form.dispatchEvent(new CustomEvent("mosaic:sent", { detail: result, bubbles: true }));
   if (form.dataset.then) {
     sessionStorage.setItem("toasts", JSON.stringify(said));
