@@ -24,8 +24,10 @@ class WorkCalls(Calling):
         review: views.Review = self.call("thread.review", thread=thread)
         return review
 
-    def undo(self, thread: str, *, to: int | None = None, saved: int | None = None) -> views.Undone:
-        undone: views.Undone = self.call("thread.undo", thread=thread, to=to, saved=saved)
+    def undo(
+        self, thread: str, *, to: int | None = None, saved: int | None = None, before: int | None = None
+    ) -> views.Undone:
+        undone: views.Undone = self.call("thread.undo", thread=thread, to=to, saved=saved, before=before)
         return undone
 
     def fork(

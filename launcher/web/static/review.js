@@ -140,15 +140,17 @@ function moveTabStop(event) {
 
 function sendDraftsWithForms() {
   let sent = [];
+  let sentNote = "";
   const carriesDrafts = (form) => ["send-comments", "reject"].includes(form.id);
   document.addEventListener("mosaic:sending", (event) => {
     if (!carriesDrafts(event.target)) return;
     sent = drafts.all();
+    sentNote = note.value;
     event.detail.text = compose(note.value, sent);
   });
   document.addEventListener("mosaic:sent", (event) => {
     if (!carriesDrafts(event.target)) return;
-    drafts.note = note.value = "";
+    drafts.note = note.value = drafts.note.replace(sentNote, ""); // What was typed meanwhile stays.
     sent.filter((draft) => drafts.find(keyOf(draft))?.text === draft.text).forEach(remove);
   });
 }
