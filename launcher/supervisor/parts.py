@@ -41,6 +41,7 @@ from launcher.tasks.polling import Trackers
 from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.checking import CheckVerbs
 from launcher.verbs.connection import ConnectionVerbs
+from launcher.verbs.conversation import ConversationVerbs
 from launcher.verbs.disk import DiskVerbs
 from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
@@ -53,6 +54,7 @@ from launcher.verbs.pull_requests import PullRequestVerbs
 from launcher.verbs.questions import QuestionVerbs
 from launcher.verbs.report import ReportVerbs
 from launcher.verbs.restart import RestartVerbs
+from launcher.verbs.review import ReviewVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
@@ -117,12 +119,14 @@ class Parts:
                 QuestionVerbs(settings, records, shown),
                 HostVerbs(settings, records, scheduler, shown),
                 WorkVerbs(records, scheduler, mirrors),
+                ReviewVerbs(records, scheduler, mirrors),
                 CheckVerbs(records, mirrors, checks),
                 LandingVerbs(settings, records, desk, mirrors, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, keys),
                 DiskVerbs(root, settings, records, mirrors),
                 UndoVerbs(records, undoing, shown),
                 ReportVerbs(Reports(settings, records, scheduler, self.counts)),
+                ConversationVerbs(records),
                 ToolCallVerbs(records, lifetime),
                 OverviewVerbs(settings, records, lifetime),
                 WatchVerbs(records, scheduler, shown, lifetime),
