@@ -114,6 +114,8 @@ class Adapter(NamedTuple):
     transcripts: TranscriptFormat | None = None
     apis: tuple[str, ...] = ()
     """The model APIs that the harness speaks. If there are none, it needs no model but may be given any."""
+    usual_model: str | None = None
+    """Its model, as PROVIDER/ID, when no default model speaks one of its APIs."""
     efforts: tuple[str, ...] = ()
     """The levels of reasoning effort that the harness knows, lowest first."""
     package: str | None = None

@@ -5,6 +5,7 @@ from adapters.adapter import Adapter, TranscriptFormat
 MODULES = {
     "pi": "adapters.pi",
     "claude": "adapters.claude",
+    "codex": "adapters.codex",
     "stub": "adapters.stub",
     "command": "adapters.command",
 }

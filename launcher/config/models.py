@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from adapters import registry
 from launcher.config.secrets import Secret
 from launcher.config.settings import USUAL_MODEL, Provider, Settings
 from launcher.contract.refusal import Code, Refusal
@@ -27,6 +28,20 @@ def find_model(settings: Settings, model: str) -> Model:
         known = ", ".join(settings.config.providers)
         raise Refusal(Code.NOT_FOUND, f"There is no provider {name!r}. Use {known}, or add it to {settings.path}.")
     return Model(name, settings.config.providers[name], model_id)
+
+
+def default_model(settings: Settings, adapter: str, *preferred: str | None) -> str:
+    """Return the first preferred model, or else the usual one.
+
+    An adapter with a usual model of its own passes over those whose API it does not speak. So a default that is meant
+    for another harness does not stand in its way.
+    """
+    declared, providers = registry.load(adapter), settings.config.providers
+    for model in filter(None, preferred):
+        provider = providers.get(model.partition("/")[0])
+        if not (declared.usual_model and provider and provider.api not in declared.apis):
+            return model
+    return declared.usual_model or USUAL_MODEL
 
 
 def subscription_token(settings: Settings, harness: str) -> Secret:

@@ -11,8 +11,9 @@ from typing import Any
 from launcher.compactions.files import open_regular
 from launcher.config.editing import added_to
 from launcher.config.hosts import WEB_PORTS, Place, is_allowed, parse_place, parse_rules
+from launcher.config.models import default_model
 from launcher.config.repositories import place_of, project_at
-from launcher.config.settings import USUAL_MODEL, Settings
+from launcher.config.settings import Settings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 from launcher.doctor.check_line import CI_PLACES, CheckLine, check_line
@@ -193,7 +194,7 @@ def _about_harness(settings: Settings, planner: Planner) -> str:
         harness = settings.config.defaults.harness or default_harness(settings)
         installation = find_installation(settings, harness)
         if installation.version:
-            planner.check(harness, settings.config.defaults.model or USUAL_MODEL)
+            planner.check(harness, default_model(settings, installation.adapter, settings.config.defaults.model))
     except Refusal as refusal:
         return refusal.message
     return f"Agents will run on {' '.join(filter(None, [harness, installation.version]))}."

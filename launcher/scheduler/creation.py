@@ -11,7 +11,8 @@ from pathlib import Path
 import trio
 
 from adapters import registry
-from launcher.config.settings import USUAL_MODEL, LiveSettings, Settings
+from launcher.config.models import default_model
+from launcher.config.settings import LiveSettings, Settings
 from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs, git_job
@@ -159,7 +160,7 @@ class Creation:
         harness = harness or (owner.harness if owner else default_harness(self._settings))
         adapter = find_installation(self._settings, harness).adapter
         owners = owner.model if owner and owner.harness == harness else None
-        usual = role.model or config.defaults.model or owners or USUAL_MODEL
+        usual = default_model(self._settings, adapter, role.model, config.defaults.model, owners)
         return harness, adapter, new.model or (usual if registry.load(adapter).apis else None)
 
     def _choose_effort(self, new: NewThread, adapter: str) -> str | None:

@@ -1,0 +1,24 @@
+"""Codex, as `codex app-server`."""
+
+from adapters import codex_settings
+from adapters.adapter import OPENAI_RESPONSES, Adapter
+from adapters.codex_driver import CodexDriver
+from adapters.codex_rollouts import TRANSCRIPTS
+
+ADAPTER = Adapter(
+    codex_settings.invoke,
+    CodexDriver,
+    TRANSCRIPTS,
+    apis=(OPENAI_RESPONSES,),
+    usual_model="openai/gpt-6.2-sol",
+    efforts=("low", "medium", "high", "xhigh", "max"),
+    package="@openai/codex",
+    has_mcp=lambda version: True,
+    has_handshake=True,
+    can_continue=True,
+    can_steer=True,
+    has_terminal_ui=True,
+    places=codex_settings.PLACES,
+    oldest_node=(16, 0),
+    tested=("0.177.3",),
+)
