@@ -42,6 +42,8 @@ def invoke(spec: HarnessSpec) -> Invocation:
         environment={"CODEX_HOME": _HOME},
         files={
             f"{_HOME}/config.toml": "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in config.items()),
+            # Codex tells the model when this file has changed. It would not do so for `developer_instructions`.
+            f"{_HOME}/AGENTS.md": spec.prompt,
             f"{_HOME}/mosaic-tools.json": json.dumps(spec.tools),
         },
         links={f"{_HOME}/sessions": _SESSIONS, f"{_HOME}/skills/personal": inside.SKILLS},
@@ -60,7 +62,6 @@ def _config(spec: HarnessSpec) -> Json:
         **_DEFAULTS,
         **({"model_context_window": window} if window else {}),
         **({"projects": {os.getcwd(): {"trust_level": "trusted"}}} if spec.trusts_repository else {}),
-        "developer_instructions": spec.prompt,
         "mcp_servers": {name: _mcp_server(server) for name, server in spec.mcp_servers.items()},
     }
 
