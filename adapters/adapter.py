@@ -1,6 +1,7 @@
 """What an adapter supplies: how to start its harness, how to talk to it, and how it writes transcripts."""
 
 import json
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple, Protocol
@@ -65,13 +66,30 @@ class Mending(NamedTuple):
     """The field that is true in entries outside the main conversation."""
     needs_parent: Callable[[Json], bool] = lambda entry: False
     """Whether an entry has to be dropped if the one before it is lost."""
-    header: Callable[[str], Json] | None = None
-    """Given the working directory, makes a first line in place of a lost one."""
+    header: Callable[[str, str], Json] | None = None
+    """Given the working directory and the transcript's name, makes a first line in place of a lost one."""
+    needs_header: bool = False
+    """Whether the harness refuses to resume a file that lacks that line, an empty file too."""
+
+
+class Heading(NamedTuple):
+    """What the first line of a transcript says about the rest."""
+
+    is_known: bool
+    """Whether the format is one that Mosaic counts exactly."""
+    cwd: object = None
+    is_subagents: bool = False
+    base: tuple[str, int] | None = None
+    """The id of the file that holds the earlier part of the conversation, and how many of its bytes do."""
+    key: Callable[[Json], tuple[object, object] | None] | None = None
+    """Gives a compaction's id and time, where they are not top-level fields. None means that it may be a copy."""
 
 
 class TranscriptFormat(NamedTuple):
     """Describes a harness's transcripts to the compaction scanner."""
 
+    harness: str
+    """The harness's name as people know it."""
     folder: str
     """The folder in the session's store that holds the transcripts."""
     depth: int
@@ -81,11 +99,24 @@ class TranscriptFormat(NamedTuple):
     compaction: Mapping[str, str | bool]
     """The top-level fields that make a line a completed compaction."""
     entry: str
-    """The field that identifies a compaction, together with `timestamp`."""
+    """The field that identifies an entry, together with `timestamp`."""
     recognises: Callable[[Json], bool]
     """Given a line of a file outside any store, tells whether the file is a transcript in this format."""
     trusts: Callable[[object], bool] | None = None
     """Tells whether a line's `version` is known to follow this format. Only undocumented formats need it."""
+    versioned: tuple[str, ...] = ()
+    """The `type`s of line that always have a `version`, if `trusts` is set. A compaction always has one."""
+    heading: Callable[[Json], Heading | None] | None = None
+    """Reads a transcript's first line. It gives None if that line is no header, of this or of another version."""
+    written_by: Callable[[str], bool] = lambda version: True
+    """Whether a release of the harness writes this format. It is needed if appended lines name no version."""
+    file_name: re.Pattern[str] | None = None
+    """Matches the transcripts of every release, which may lie less deep than `depth` or not be plain JSON lines."""
+    names: Callable[[str], tuple[str, str]] = lambda stem: (stem, stem)
+    """Given a file's name without `.jsonl`, gives the name to resume it by, and the file's own id.
+
+    Where several files have one name, the harness goes on in the one whose id sorts last.
+    """
     prunes: bool = False
     """Whether the harness, run without Mosaic's settings, deletes history."""
     mending: Mending | None = None
@@ -136,6 +167,11 @@ class Adapter(NamedTuple):
     places: SettingPlaces = SettingPlaces()
     limitation: Callable[[str], str | None] = lambda version: None
     """Says what a person should know that this version cannot do under Mosaic."""
+
+
+def period(began: str, ended: str) -> str:
+    """Name a compaction in `Compacted` by two timestamps that its own lies between."""
+    return f"{began}/{ended}"
 
 
 def tool_call(name: str, arguments: Json, call: str) -> ToolCall:

@@ -48,6 +48,7 @@ def _follows_format(version: object) -> bool:
 
 
 TRANSCRIPTS = TranscriptFormat(
+    harness="Claude Code",
     folder="claude-projects",
     depth=1,
     header=None,
@@ -55,6 +56,7 @@ TRANSCRIPTS = TranscriptFormat(
     entry="uuid",
     recognises=lambda line: "type" in line and not line.keys().isdisjoint(("sessionId", "messageId", "leafUuid")),
     trusts=_follows_format,
+    versioned=("user", "assistant"),
     prunes=True,
     mending=Mending(b'{"parentUuid":', parent="parentUuid", aside="isSidechain"),
 )

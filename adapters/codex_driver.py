@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adapters import json_rpc
 from adapters.adapter import Image, RunningCalls, Step
+from adapters.codex_rollouts import announcement
 from adapters.codex_settings import PROVIDER
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
@@ -200,7 +201,7 @@ class CodexDriver:
             case "item/completed", {"item": {"type": "agentMessage", "text": str(text)}}:
                 self._answer = text
             case "item/completed", {"item": {"type": "contextCompaction"}}:
-                yield Compacted(None)
+                yield Compacted(announcement(params))
             case "item/completed", {"item": dict(item)}:
                 output = _output_of(item)
                 failed = item.get("status") in ("failed", "declined")

@@ -83,6 +83,10 @@ def _fixed(spec: HarnessSpec) -> Json:
             "stream_max_retries": 3,
             "stream_idle_timeout_ms": _WEEK_SECONDS * 1000,
         },
+        # Codex indexes its rollouts in SQLite. Kept in the home, that index would outlast an undo or a clear, and
+        # describe files that the store no longer has. Codex builds it again from the rollouts.
+        "sqlite_home": "/tmp/codex-index",
+        "features.local_thread_store_compression": False,  # A compressed rollout cannot be counted.
         "approval_policy": "never",
         "sandbox_mode": "danger-full-access",  # Codex's own sandbox cannot start inside Mosaic's.
         "mcp_servers.mosaic": _mcp_server({**tools, "tool_timeout_sec": _WEEK_SECONDS}),

@@ -11,6 +11,7 @@ from adapters.adapter import (
     OPENAI_COMPLETIONS,
     OPENAI_RESPONSES,
     Adapter,
+    Heading,
     Image,
     Invocation,
     Mending,
@@ -26,23 +27,39 @@ from adapters.reports import Compacted, Finished, HarnessReady, Steered, Text, T
 from adapters.request import now
 from adapters.steering import after
 
+_FORMAT = 3
+"""The version of the transcript format that Mosaic counts exactly."""
+
 
 def _is_tool_result(entry: Json) -> bool:
     """A provider refuses a conversation that has a tool's result without the call."""
     return isinstance(message := entry.get("message"), dict) and message.get("role") == "toolResult"
 
 
-def _header(cwd: str) -> Json:
-    return {"type": "session", "version": 3, "id": os.urandom(16).hex(), "timestamp": now(), "cwd": cwd}
+def _is_header(line: Json) -> bool:
+    """From version 4 on, the header has a `kind` in place of a `type`."""
+    return "id" in line and (line.get("type") == "session" or (line.get("kind") == "header" and "cwd" in line))
+
+
+def _heading(first: Json) -> Heading | None:
+    if first.get("type") == "session":  # Version 1 names no version.
+        return Heading(first.get("version") == _FORMAT, first.get("cwd"))
+    return Heading(is_known=False) if _is_header(first) else None
+
+
+def _header(cwd: str, transcript: str) -> Json:
+    return {"type": "session", "version": _FORMAT, "id": os.urandom(16).hex(), "timestamp": now(), "cwd": cwd}
 
 
 TRANSCRIPTS = TranscriptFormat(
+    harness="Pi",
     folder="session",
     depth=0,
     header="session",
     compaction={"type": "compaction"},
     entry="id",
-    recognises=lambda line: line.get("type") == "session" and "id" in line,
+    recognises=_is_header,
+    heading=_heading,
     mending=Mending(b'{"type":"', parent="parentId", needs_parent=_is_tool_result, header=_header),
 )
 

@@ -95,7 +95,7 @@ class Compacted(NamedTuple):
     """The harness compacted its conversation."""
 
     entry: str | None
-    """The compaction's id in the transcript. It is set if the harness announces a compaction before saving it."""
+    """The compaction's id in the transcript, or its `period`. It is set if the harness may announce before it saves."""
 
 
 class Transcript(NamedTuple):

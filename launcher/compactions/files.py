@@ -3,6 +3,7 @@
 import errno
 import json
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -42,15 +43,20 @@ def open_regular(folder: Path, name: str, flags: int = os.O_RDONLY) -> Iterator[
         yield descriptor
 
 
-def list_streams(folder: str | Path, depth: int, inside: int | None = None) -> Iterator[str | None]:
-    """Yields the names of the transcripts below `folder` in no order, and None for each unreadable folder."""
+def list_streams(
+    folder: str | Path, depth: int, also: re.Pattern[str] | None = None, inside: int | None = None
+) -> Iterator[str | None]:
+    """Yields the names of the transcripts below `folder` in no order, and None for each unreadable folder.
+
+    A file whose name matches `also` is one, whatever its suffix, and even if it lies less deep.
+    """
     try:
         with _opened(folder, _FOLDER, inside) as descriptor, os.scandir(descriptor) as entries:
             for entry in entries:
                 if depth and not entry.is_file(follow_symlinks=False):
-                    below = list_streams(entry.name, depth - 1, descriptor)
+                    below = list_streams(entry.name, depth - 1, also, descriptor)
                     yield from (name and f"{entry.name}/{name}" for name in below)
-                elif not depth and entry.name.endswith(SUFFIX):
+                elif (not depth and entry.name.endswith(SUFFIX)) or (also and also.fullmatch(entry.name)):
                     yield entry.name
     except FileNotFoundError:
         pass

@@ -16,8 +16,10 @@ import msgspec
 from adapters.adapter import Mending, TranscriptFormat
 from adapters.lines import Json
 from adapters.request import now
-from launcher.compactions.files import CHUNK_BYTES, SUFFIX, LineDecoder, is_blank, list_streams, open_regular
+from launcher.compactions.files import CHUNK_BYTES, SUFFIX, LineDecoder, is_blank, open_regular
 from launcher.compactions.ledger import Ledger
+from launcher.compactions.locating import active_stream
+from launcher.compactions.scanner import read_heading
 from launcher.compactions.verdict import Collected, Reason
 
 DAMAGED = "damaged"
@@ -37,8 +39,7 @@ def mend(ledger: Ledger, form: TranscriptFormat, transcript: str, cwd: str) -> P
     Raises `OSError` if the mended copy cannot be written, and the transcript is then as it was.
     """
     folder = ledger.store / form.folder
-    names = (name for name in list_streams(folder, form.depth) if name)
-    name = next((name for name in names if os.path.basename(name) == transcript + SUFFIX), None)
+    name = active_stream(folder, form, transcript)
     if not (form.mending and name):
         return None
     reader = _Reader(folder, name, form, form.mending)
@@ -52,7 +53,7 @@ def mend(ledger: Ledger, form: TranscriptFormat, transcript: str, cwd: str) -> P
     unfinished = original.with_name("unfinished")
     try:
         with unfinished.open("wb") as file:
-            file.writelines(reader.mended(cwd))
+            file.writelines(reader.mended(cwd, transcript))
             file.flush()
             os.fsync(file.fileno())
         # What was lost may have been a compaction.
@@ -89,6 +90,11 @@ class _Reader:
         self._decoder: LineDecoder[Any] = LineDecoder(msgspec.defstruct("Entry", fields, rename=names))
 
     def finds_damage(self) -> bool:
+        with open_regular(self._folder, self._name) as descriptor:
+            heading = read_heading(descriptor, self._form)
+        if heading and not heading.is_known:  # What looks like damage may be a part of that format.
+            return False
+        self._is_torn = self._mending.needs_header and not heading
         parents = set()
         for entry in self._entries():
             if entry.id:
@@ -97,13 +103,13 @@ class _Reader:
                 self._ids.add(entry.id)
         return self._is_torn or not parents <= self._ids
 
-    def mended(self, cwd: str) -> Iterator[bytes]:
+    def mended(self, cwd: str, transcript: str) -> Iterator[bytes]:
         """The lines of the mended transcript. Those before the damage stay as they are, byte for byte."""
         previous = None
         for number, entry in enumerate(self._entries()):
             is_header = self._form.header is not None and entry.type == self._form.header
             if number == 0 and self._mending.header and not is_header:
-                yield _encode(self._mending.header(cwd))
+                yield _encode(self._mending.header(cwd, transcript))
             line = entry.line
             if entry.id and entry.parent and entry.parent not in self._ids:
                 whole = _WHOLE.decode(memoryview(line))

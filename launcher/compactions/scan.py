@@ -6,10 +6,10 @@ from pathlib import Path
 
 from adapters import registry
 from adapters.adapter import TranscriptFormat
-from launcher.compactions.files import list_streams, open_regular
+from launcher.compactions.files import SUFFIX, list_streams, open_regular
 from launcher.compactions.ledger import NAME as LEDGER
-from launcher.compactions.scanner import first_entries, scan_stream
-from launcher.compactions.verdict import Key, Reason, count_of, first_of
+from launcher.compactions.scanner import first_entries, read_heading, scan_stream
+from launcher.compactions.verdict import DistinctKeys, Reason, count_of, first_of
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 
@@ -24,7 +24,7 @@ def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
     """Counts the compactions in `path`, which is a store, a transcript, or a folder of transcripts."""
     streams = _streams(path)
     total = sum(_size(folder, name) for folder, name, _ in streams)
-    keys: set[Key] = set()
+    keys = DistinctKeys()
     problems: set[Reason] = set()
     done = unrecognised = 0
 
@@ -35,10 +35,15 @@ def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
         try:
             with open_regular(folder, name or ".") as descriptor:
                 size = os.fstat(descriptor).st_size
-                if form := given or _recognise(descriptor, size):
-                    found = scan_stream(descriptor, form, 0, size, advance)
-                    keys.update(found.keys)
-                    problems |= found.problems
+                if name and not name.endswith(SUFFIX) and _format_by_name(name):
+                    problems.add(Reason.HARNESS_UNSUPPORTED)
+                elif form := given or _recognise(descriptor, size) or _format_by_name(name):
+                    heading = read_heading(descriptor, form)
+                    if not (heading and heading.is_subagents):
+                        found = scan_stream(descriptor, form, heading, 0, size, advance)
+                        for key in found.keys:
+                            keys.add(key)
+                        problems |= found.problems
                 elif os.pread(descriptor, 4096, 0).removeprefix(b"\xef\xbb\xbf").strip():
                     unrecognised += 1
                     problems.add(Reason.STORE_UNREADABLE)
@@ -59,11 +64,31 @@ def _streams(given: Path) -> list[_Stream]:
     formats = registry.transcript_formats()
     if any(os.path.lexists(path / form.folder) for form in formats):
         places = ((path / form.folder, form) for form in formats)
-        return [(folder, name, form) for folder, form in places for name in list_streams(folder, form.depth)]
-    for depth in (0, 1) if path.is_dir() else ():
-        if streams := [(path, name, None) for name in list_streams(path, depth) if name != LEDGER]:
-            return list(streams)
+        return [(at, name, form) for at, form in places for name in list_streams(at, form.depth, form.file_name)]
+    if path.is_dir() and (names := _names_in(path)):
+        return [(path, name, None) for name in names]
     raise _no_transcript(given)
+
+
+def _names_in(folder: Path) -> list[str | None]:
+    """The `.jsonl` files in the folder or else one level down, and any deeper file that is named as a transcript."""
+    levels = ([name for name in list_streams(folder, depth) if name != LEDGER] for depth in (0, 1))
+    names = next(filter(None, levels), [])
+    if any(names) and not any(map(_format_by_name, names)):  # These are of a format that has no deeper folders.
+        return names
+    for form in registry.transcript_formats():
+        if form.file_name:
+            deeper = list(list_streams(folder, form.depth, form.file_name))
+            if any(map(_format_by_name, deeper)):
+                names += deeper
+    return list(dict.fromkeys(names))
+
+
+def _format_by_name(name: str | None) -> TranscriptFormat | None:
+    base = os.path.basename(name or "")
+    return next(
+        (form for form in registry.transcript_formats() if form.file_name and form.file_name.fullmatch(base)), None
+    )
 
 
 def _recognise(descriptor: int, size: int) -> TranscriptFormat | None:
@@ -82,4 +107,5 @@ def _size(folder: Path, name: str | None) -> int:
 def _no_transcript(path: Path) -> Refusal:
     what = "holds no transcript" if path.is_dir() else "is not a transcript"
     advice = "Give a session's .jsonl file, the folder that holds it, or a store."
-    return Refusal(Code.INVALID_REQUEST, f"{path} {what} of Pi or Claude Code. {advice}")
+    *others, last = (form.harness for form in registry.transcript_formats())
+    return Refusal(Code.INVALID_REQUEST, f"{path} {what} of {', '.join(others)} or {last}. {advice}")

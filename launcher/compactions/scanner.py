@@ -8,9 +8,11 @@ from typing import Any
 
 import msgspec
 
-from adapters.adapter import TranscriptFormat
+from adapters.adapter import Heading, TranscriptFormat
 from launcher.compactions.files import LineDecoder, is_blank, whole_lines
-from launcher.compactions.verdict import Key, Reason
+from launcher.compactions.verdict import NO_ID, Key, Reason
+
+_WHOLE = LineDecoder(dict[str, Any])
 
 
 @dataclass
@@ -24,15 +26,17 @@ class Findings:
 def scan_stream(
     descriptor: int,
     form: TranscriptFormat,
+    heading: Heading | None,
     start: int,
     stop: int,
     progress: Callable[[int], None] = lambda _: None,
 ) -> Findings:
     """Read the whole lines between `start`, which begins a line, and `stop`."""
-    decode = _decoder((*form.compaction, form.entry)).decode
+    decode = _decoder((*form.compaction, *(() if heading and heading.key else (form.entry,)))).decode
     findings = Findings(start)
     wanted = form.compaction["type"]
-    header = form.header if start == 0 else None
+    is_foreign = heading is not None and not heading.is_known
+    header = form.header if start == 0 and not is_foreign else None
     trusted: object = msgspec.UNSET
     for lines, end in whole_lines(descriptor, start, stop):
         for line in lines:
@@ -44,10 +48,15 @@ def scan_stream(
             if header and entry.type != header:
                 findings.problems.add(Reason.STORE_UNREADABLE)
                 return findings
+            if header and form.heading and not heading:  # No known release writes a header of that length.
+                findings.problems.add(Reason.HARNESS_UNSUPPORTED)
             header = None
             if entry.type == wanted and _is_compaction(entry, form):
-                _note_compaction(entry, form, findings)
-            if form.trusts and entry.version is not msgspec.UNSET and entry.version != trusted:
+                _note_compaction(line, entry, form, heading, findings)
+            if form.trusts and entry.version is msgspec.UNSET:
+                if entry.type in form.versioned:
+                    findings.problems.add(Reason.HARNESS_UNSUPPORTED)
+            elif form.trusts and entry.version != trusted:
                 if form.trusts(entry.version):
                     trusted = entry.version
                 else:
@@ -55,13 +64,30 @@ def scan_stream(
         if not header:  # Until the header is found, the next scan must start over to look for it.
             findings.end = end
         progress(end)
+    if is_foreign or (form.trusts and trusted is msgspec.UNSET and not start and _is_alien(descriptor, form, stop)):
+        findings.problems.add(Reason.HARNESS_UNSUPPORTED)
     return findings
+
+
+def read_heading(descriptor: int, form: TranscriptFormat) -> Heading | None:
+    """Returns what a transcript's header says, or None if the format or the file has none."""
+    if form.heading:
+        for size in (1 << 10, 1 << 16, 1 << 20):  # A header is short, so most files need only a small read.
+            if first := next(first_entries(descriptor, size), None):
+                return form.heading(first)
+    return None
 
 
 def first_entries(descriptor: int, size: int) -> Iterator[dict[str, Any]]:
     """Returns the JSON objects among a file's first lines, from which its format can be recognised."""
     lines = (line for chunk, _ in whole_lines(descriptor, 0, min(size, 64 << 20)) for line in chunk)
-    return filter(None, map(LineDecoder(dict[str, Any]).decode, islice(lines, 200)))
+    return filter(None, map(_WHOLE.decode, islice(lines, 200)))
+
+
+def _is_alien(descriptor: int, form: TranscriptFormat, size: int) -> bool:
+    """Whether the file has entries, of which none looks like one of this format."""
+    recognised = [form.recognises(entry) for entry in first_entries(descriptor, size)]
+    return bool(recognised) and not any(recognised)
 
 
 def _is_compaction(entry: Any, form: TranscriptFormat) -> bool:
@@ -70,12 +96,20 @@ def _is_compaction(entry: Any, form: TranscriptFormat) -> bool:
     return all(type(actual) is type(value) and actual == value for actual, value in found)
 
 
-def _note_compaction(entry: Any, form: TranscriptFormat, findings: Findings) -> None:
-    key = (getattr(entry, form.entry), entry.timestamp)
-    if all(isinstance(part, str) and part for part in key):
-        findings.keys.append(key)
+def _note_compaction(
+    line: memoryview, entry: Any, form: TranscriptFormat, heading: Heading | None, findings: Findings
+) -> None:
+    if heading and heading.key:
+        key = heading.key(_WHOLE.decode(line) or {})
     else:
-        findings.problems.add(Reason.STORE_INCOMPLETE)
+        key = (getattr(entry, form.entry), entry.timestamp)
+    match key:
+        case str(name), str(time) if name and time:
+            findings.keys.append((name, time))
+        case name, str(time) | int(time) if heading and not heading.is_known:  # Take what another format offers.
+            findings.keys.append((name if isinstance(name, str) and name else NO_ID, str(time)))
+        case _, _:
+            findings.problems.add(Reason.STORE_INCOMPLETE)
     if form.trusts and entry.version is msgspec.UNSET:
         findings.problems.add(Reason.HARNESS_UNSUPPORTED)
 

@@ -12,9 +12,11 @@ from launcher.contract import views
 Key = tuple[str, str]
 """Identifies a compaction by its entry's id and timestamp.
 
-The file is no part of the key, because a fork copies entries unchanged. The timestamp is, because Pi's ids are
-unique only within one file.
+The file is no part of the key, because a fork copies entries unchanged. The timestamp is, because some harnesses'
+ids are unique only within one file.
 """
+NO_ID = "-"
+"""Stands for the id of an entry whose format has none."""
 
 
 class Reason(StrEnum):
@@ -84,6 +86,26 @@ class History:
                     self.lasting.add(record.reason)
             case _:
                 self.damaged = True
+
+
+class DistinctKeys:
+    """A set of keys. One without an id equals any other of its time, since upgrading a file adds ids."""
+
+    def __init__(self, keys: Iterable[Key] = ()) -> None:
+        self._keys = set(keys)
+        self._times = {time for _, time in self._keys}
+
+    def __len__(self) -> int:
+        return len(self._keys)
+
+    def add(self, key: Key) -> bool:
+        """Returns whether the key is new."""
+        entry, time = key
+        if key in self._keys or (NO_ID, time) in self._keys or (entry == NO_ID and time in self._times):
+            return False
+        self._keys.add(key)
+        self._times.add(time)
+        return True
 
 
 def first_of(reasons: Iterable[Reason]) -> Reason | None:

@@ -7,12 +7,15 @@ from pathlib import Path
 
 import trio
 
+from adapters import registry
 from adapters.adapter import TranscriptFormat
 from adapters.request import now
 from launcher.compactions.collection import TAIL_BYTES
-from launcher.compactions.files import CHUNK_BYTES, SUFFIX, list_streams, open_regular
+from launcher.compactions.files import CHUNK_BYTES, list_streams, open_regular
 from launcher.compactions.ledger import Ledger
+from launcher.compactions.locating import active_stream, streams_by_id, transcript_of
 from launcher.compactions.mending import DAMAGED
+from launcher.compactions.scanner import read_heading
 from launcher.compactions.verdict import Collected, Reason, first_of
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.checkpoints import Place
@@ -26,16 +29,15 @@ def place_in(session: Session, form: TranscriptFormat | None) -> Place | None:
     if form is None:
         return None
     folder = session.store / form.folder
-    for name in list_streams(folder, form.depth):
-        if name and name.isprintable() and os.path.basename(name) == session.transcript + SUFFIX:
-            with open_regular(folder, name) as descriptor:
-                end = _end_of_last_line(descriptor)
-                return Place(form.folder, name, end, _tail(descriptor, end)) if end else None
+    if name := active_stream(folder, form, session.transcript):
+        with open_regular(folder, name) as descriptor:
+            end = _end_of_last_line(descriptor)
+            return Place(form.folder, name, end, _tail(descriptor, end)) if end else None
     return None
 
 
-def transcript_of(place: Place) -> str:
-    return os.path.basename(place.stream).removesuffix(SUFFIX)
+def transcript_at(place: Place) -> str:
+    return transcript_of(_format_of(place), place.stream)
 
 
 def copy_memory(old: Path, place: Place | None, new: Path) -> None:
@@ -49,18 +51,48 @@ def copy_memory(old: Path, place: Place | None, new: Path) -> None:
     Ledger(new).append([Collected(1, now(), False, reason)])
     copy = new / place.folder / place.stream
     copy.parent.mkdir(parents=True)
-    lost = Refusal(
-        Code.NOT_FOUND,
-        f"The transcript {old / place.folder / place.stream} was changed or removed after that point, so the memory "
-        "cannot be put back. `mosaic diff THREAD --turn N` still shows each turn's changes.",
-    )
     # If the transcript was mended since, the place may lie in an original. The next run mends the copy.
     originals = [(old / DAMAGED, name) for name in list_streams(old / DAMAGED, 0) if name]
     for folder, name in [(old / place.folder, place.stream), *originals]:
         with suppress(FileNotFoundError), open_regular(folder, name) as descriptor:
             if _tail(descriptor, place.bytes) == place.tail:
-                return _copy_start(descriptor, place.bytes, copy)
-    raise lost
+                _copy_start(descriptor, place.bytes, copy)
+                return _copy_bases(old / place.folder, place, new / place.folder)
+    raise _lost(f"The transcript {old / place.folder / place.stream}")
+
+
+def _copy_bases(old: Path, place: Place, new: Path) -> None:
+    """A transcript may only point to the earlier part of its conversation, in a file that may do so too."""
+    form, name, room = _format_of(place), place.stream, MOST_BYTES
+    uncopied = streams_by_id(old, form)
+    while True:
+        with open_regular(new, name) as descriptor:
+            heading = read_heading(descriptor, form)
+        if not (heading and heading.base):
+            return
+        base, size = heading.base
+        lost = _lost(f"The earlier part of the transcript {old / place.stream}")
+        if (name := uncopied.pop(base, place.stream)) == place.stream:  # It is gone, or the files point in a circle.
+            raise lost
+        if (room := room - size) < 0:
+            raise Refusal(Code.TOO_LARGE, "The transcript is over 2 GiB.")
+        with open_regular(old, name) as descriptor:
+            if size < 1 or os.pread(descriptor, 1, size - 1) != b"\n":
+                raise lost
+            (new / name).parent.mkdir(parents=True, exist_ok=True)
+            _copy_start(descriptor, size, new / name)
+            # An adopted store resumes the file that was written last, which must not be this one.
+            os.utime(new / name, ns=(written := os.fstat(descriptor).st_mtime_ns, written))
+
+
+def _format_of(place: Place) -> TranscriptFormat:
+    return next(form for form in registry.transcript_formats() if form.folder == place.folder)
+
+
+def _lost(what: str) -> Refusal:
+    advice = "`mosaic diff THREAD --turn N` still shows each turn's changes."
+    problem = f"{what} was changed or removed after that point, so the memory cannot be put back."
+    return Refusal(Code.NOT_FOUND, f"{problem} {advice}")
 
 
 def _copy_start(descriptor: int, size: int, copy: Path) -> None:

@@ -7,9 +7,10 @@ from pathlib import Path
 
 from adapters import registry
 from adapters.adapter import TranscriptFormat
-from launcher.compactions.files import SUFFIX, list_streams, open_regular
+from launcher.compactions.files import list_streams, open_regular
 from launcher.compactions.ledger import NAME as LEDGER
-from launcher.compactions.scanner import first_entries
+from launcher.compactions.locating import transcript_of
+from launcher.compactions.scanner import first_entries, read_heading
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
 from sandbox.plan import overlap
@@ -34,7 +35,8 @@ def check_adoptable(store: Path, data_root: Path, records: Records) -> None:
             raise Refusal(Code.UNSAFE_MOUNT, f"The store {store} overlaps {taken}. {advice}")
     parts = {LEDGER, *(form.folder for form in registry.transcript_formats())}
     if (names := os.listdir(store)) and parts.isdisjoint(names):
-        advice = "A store keeps Pi's transcripts in session/ and Claude Code's project folders in claude-projects/."
+        places = ", ".join(f"{form.harness}'s in {form.folder}/" for form in registry.transcript_formats())
+        advice = f"A store keeps each harness's transcripts in a folder of their own: {places}."
         raise Refusal(Code.INVALID_REQUEST, f"{store} is not a store. {advice}")
 
 
@@ -50,7 +52,14 @@ def newest_memory(store: Path, form: TranscriptFormat | None, since_ns: int = 0)
             written[name] = (folder / name).lstat().st_mtime_ns
     for _, name in sorted(((at, name) for name, at in written.items() if at >= since_ns), reverse=True):
         with suppress(OSError), open_regular(folder, name) as descriptor:
-            for entry in first_entries(descriptor, os.fstat(descriptor).st_size):
-                if form.recognises(entry) and isinstance(cwd := entry.get("cwd"), str):
-                    return Memory(os.path.basename(name).removesuffix(SUFFIX), cwd)
+            if (cwd := _cwd_of(descriptor, form)) is not None:
+                return Memory(transcript_of(form, name), cwd)
     return None
+
+
+def _cwd_of(descriptor: int, form: TranscriptFormat) -> str | None:
+    """None if the transcript does not say, or is a subagent's."""
+    if heading := read_heading(descriptor, form):
+        return heading.cwd if isinstance(heading.cwd, str) and not heading.is_subagents else None
+    entries = first_entries(descriptor, os.fstat(descriptor).st_size)
+    return next((each["cwd"] for each in entries if form.recognises(each) and isinstance(each.get("cwd"), str)), None)

@@ -28,7 +28,7 @@ from launcher.records.messages import Kind
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.runs.ending import Cause, Ending
-from launcher.runs.memory_copy import copy_memory, transcript_of
+from launcher.runs.memory_copy import copy_memory, transcript_at
 from launcher.runs.sequence import RunServices
 from launcher.scheduler.creation import NewThread, Note
 from launcher.scheduler.scheduler import Scheduler
@@ -210,7 +210,7 @@ class Undoing:
         if point.place:
             store.rename(empty.store)
             cwd = self._records.sessions.get(origin, point.session).cwd
-            self._records.sessions.set_memory(empty, transcript_of(point.place), cwd)
+            self._records.sessions.set_memory(empty, transcript_at(point.place), cwd)
 
 
 def _find(checkpoints: list[Checkpoint], moment: Moment, turn: int) -> Checkpoint | None:

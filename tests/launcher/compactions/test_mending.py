@@ -21,7 +21,7 @@ def said(name, parent, role="user"):
     return line(type="message", id=name, parentId=parent, message={"role": role, "content": [{"type": "text"}]})
 
 
-HEADER, A, B, C = line(type="session", id="s"), said("a", None), said("b", "a"), said("c", "b")
+HEADER, A, B, C = line(type="session", version=3, id="s"), said("a", None), said("b", "a"), said("c", "b")
 
 
 def mended(store, content, form=pi.TRANSCRIPTS):
