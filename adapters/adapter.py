@@ -97,14 +97,14 @@ class SettingPlaces(NamedTuple):
     instructions: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
     mcp_servers: str = ""
-    """A JSON file with the key `mcpServers`."""
+    """A file that `read_mcp_servers` can read."""
     never_passed_on: tuple[str, ...] = ()
     need_trust: tuple[str, ...] = ()
     """What can run programs or change the model, and so applies only in a trusted repository."""
     uncommitted: tuple[str, ...] = ()
     """What people keep out of git, so that a clone lacks it."""
     repository_mcp_servers: str = ""
-    """A JSON file with the key `mcpServers`."""
+    """A file that `read_mcp_servers` can read."""
 
 
 class Adapter(NamedTuple):
@@ -120,6 +120,8 @@ class Adapter(NamedTuple):
     """The levels of reasoning effort that the harness knows, lowest first."""
     package: str | None = None
     """The harness's package name on npm."""
+    manifest: str | None = None
+    """A JSON file with the `version`. It marks the folder above `bin` as one that the native program needs whole."""
     tested: tuple[str, ...] = ()
     """The versions of the harness that Mosaic's tests run."""
     has_mcp: Callable[[str], bool] = lambda version: False

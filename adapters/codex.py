@@ -13,6 +13,7 @@ ADAPTER = Adapter(
     usual_model="openai/gpt-6.2-sol",
     efforts=("low", "medium", "high", "xhigh", "max"),
     package="@openai/codex",
+    manifest="codex-package.json",
     has_mcp=lambda version: True,
     has_handshake=True,
     can_continue=True,

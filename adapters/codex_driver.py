@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adapters import json_rpc
 from adapters.adapter import Image, RunningCalls, Step
-from adapters.codex_settings import PROVIDER
+from adapters.codex_settings import PROVIDER, runs_hooks
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
 from adapters.reports import (
@@ -24,6 +24,7 @@ from adapters.reports import (
 from adapters.steering import after
 
 _NO_ROLLOUT = re.compile(r"no rollout found|invalid (thread|session) id")
+_INPUT_CHARACTERS = 1 << 20
 _ANSWERS: dict[str, Json] = {
     "item/commandExecution/requestApproval": {"decision": "accept"},
     "item/fileChange/requestApproval": {"decision": "accept"},
@@ -54,6 +55,7 @@ class CodexDriver:
         self._requests = json_rpc.Requests()
         self._calls = RunningCalls()
         self._thread: str | None = None
+        self._effort: str | None = None
         self._problem: str | None = None
         """Why the conversation could not be opened."""
         self._early: Callable[[], Json] | None = None
@@ -66,7 +68,8 @@ class CodexDriver:
 
     def start(self, spec: HarnessSpec) -> Iterator[Step]:
         # With `cwd` among these, Codex would mark the repository as trusted.
-        choices = {"model": spec.model, "modelProvider": PROVIDER}
+        choices = {"model": spec.model, "modelProvider": PROVIDER, "config": {"bypass_hook_trust": runs_hooks(spec)}}
+        self._effort = spec.effort or None
 
         def resume(_: Json) -> Iterator[Step]:
             yield json_rpc.notification("initialized", {})
@@ -94,20 +97,33 @@ class CodexDriver:
         yield from self._fail(self._problem)
 
     def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
-        return self._ask(_Turn(), "turn/start", {"input": _input(request, images)})
+        turn, content = _Turn(), _input(request, images)
+
+        def start(content: list[Json]) -> Json:
+            return self._request_for(turn, "turn/start", {"input": content, "effort": self._effort})
+
+        def add_and_start() -> Json:
+            """Codex takes a longer message only as an item of the conversation. A turn can start without input."""
+            parts = [{"type": "input_image", "image_url": image["url"]} for image in content[:-1]]
+            item = {"type": "message", "role": "user", "content": [*parts, {"type": "input_text", "text": request}]}
+            params = {"threadId": self._thread, "items": [item]}
+            return self._requests.send("thread/inject_items", params, lambda _: [start([])], self._fail)
+
+        return self._ask(turn, add_and_start if len(request) > _INPUT_CHARACTERS else lambda: start(content))
 
     def compact(self) -> Iterator[Step]:
-        return self._ask(_Turn(is_compaction=True), "thread/compact/start", {})
+        turn = _Turn(is_compaction=True)
+        return self._ask(turn, lambda: self._request_for(turn, "thread/compact/start", {}))
 
-    def _ask(self, turn: _Turn, method: str, params: Json) -> Iterator[Step]:
+    def _request_for(self, turn: _Turn, method: str, params: Json) -> Json:
         def accepted(result: Json) -> Iterator[Step]:
             if "turn" in result:
                 turn.id = result["turn"]["id"]
             return self._send_what_waits()
 
-        def request() -> Json:
-            return self._requests.send(method, {"threadId": self._thread, **params}, accepted, self._fail)
+        return self._requests.send(method, {"threadId": self._thread, **params}, accepted, self._fail)
 
+    def _ask(self, turn: _Turn, request: Callable[[], Json]) -> Iterator[Step]:
         self._asked = turn
         if self._problem:
             yield from self._fail(self._problem)

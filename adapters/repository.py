@@ -16,3 +16,18 @@ def read_object(path: str, key: str | None = None) -> Json:
             if isinstance(found := document[key] if key else document, dict):
                 return found
     return {}
+
+
+def read_mcp_servers(path: str) -> Json:
+    """Return the `mcpServers` of a JSON file, or the `mcp_servers` of a TOML file."""
+    if not path.endswith(".toml"):
+        return read_object(path, "mcpServers")
+    import tomllib  # Only this needs it, and every runner would pay for the import.
+
+    with suppress(OSError, ValueError, RecursionError):
+        if os.path.isfile(path):
+            with open(path, "rb") as file:
+                found = tomllib.load(file).get("mcp_servers")
+            if isinstance(found, dict):
+                return dict(json.loads(json.dumps(found, default=str)))  # TOML has dates, and JSON has none.
+    return {}

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from adapters.lines import Json, LineSplitter, decode, encode
-from adapters.repository import read_object
+from adapters.repository import read_mcp_servers
 
 SECONDS = 10
 _GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "mosaic", "version": "1"}}
@@ -76,7 +76,7 @@ def _greet(stdin: int, stdout: int) -> str | None:
 
 def main() -> None:
     asked = json.load(sys.stdin)
-    servers = read_object(asked["file"], "mcpServers") | asked["servers"]
+    servers = read_mcp_servers(asked["file"]) | asked["servers"]
     with ThreadPoolExecutor(32) as pool:
         problems = dict(zip(servers, pool.map(_problem, servers.values()), strict=True))
     json.dump({name: problem for name, problem in problems.items() if problem}, sys.stdout)

@@ -2,13 +2,15 @@
 
 import io
 import json
+import re
 import shutil
 from collections.abc import AsyncIterator, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from adapters import registry
-from launcher.config.models import find_model, subscription_token
+from launcher.config.models import default_model, find_model, subscription_token
 from launcher.config.settings import USUAL_MODEL, Settings
 from launcher.contract.refusal import Refusal
 from launcher.contract.views import Check
@@ -163,10 +165,11 @@ class Doctor:
         if not (adapter.package and can_run):
             return check(title, "ok", installation.program)
         try:
-            version = (await self._in_sandbox([*installation.command, "--version"], installation)).partition(" ")[0]
+            said = await self._in_sandbox([*installation.command, "--version"], installation)
         except Refusal as refusal:
             fix = "Pi needs Node 22.19 or newer. A wrapper script needs what it runs in sandbox.readOnly."
             return check(title, "fail", f"{installation.program} does not run in a sandbox. {refusal}", fix)
+        version = next((word for word in said.split() if re.match(r"\d+\.\d+", word)), said)
         if version in adapter.tested:
             return check(title, "ok", f"{version} at {installation.program}")
         fix = f"It will run. Should it misbehave: npm install -g {adapter.package}@{adapter.tested[-1]}"
@@ -187,9 +190,18 @@ class Doctor:
             for failure in await mcp_servers.failing_in_trial(trial, harness.mcp_servers, sandbox):
                 yield check(f"{name} MCP", "warn", failure, fix)
 
+    def _usual_model(self) -> str:
+        """The model of a thread that is started without options."""
+        config = self._settings.config
+        with suppress(Refusal):
+            name = config.defaults.harness or default_harness(self._settings)
+            if harness := config.harnesses.get(name):
+                return default_model(self._settings, harness.adapter or name, config.defaults.model)
+        return config.defaults.model or USUAL_MODEL
+
     async def _keys(self) -> AsyncIterator[Check]:
         config = self._settings.config
-        models = [config.defaults.model or USUAL_MODEL, *(role.model for role in config.roles.values() if role.model)]
+        models = [self._usual_model(), *(role.model for role in config.roles.values() if role.model)]
         subscribed = {name: token for name in config.harnesses if (token := subscription_token(self._settings, name))}
         for name, token in subscribed.items():
             try:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from adapters import registry
-from adapters.repository import read_object
+from adapters.repository import read_mcp_servers
 from launcher.config.settings import Harness
 
 
@@ -19,7 +19,7 @@ def left_out(home: Path, harnesses: Mapping[str, Harness]) -> Iterator[tuple[str
         ):
             if not given and (found := _present(home, usual)):
                 yield f"{name} {key}", ", ".join(found), f'Add to harnesses.{name}: "{key}": "{found[0]}"'
-        own = read_object(str(home / places.mcp_servers), "mcpServers")
+        own = read_mcp_servers(str(home / places.mcp_servers))
         if servers := sorted(own.keys() - harness.mcp_servers.keys()):
             fix = f"Copy their entries to harnesses.{name}.mcpServers. The agent can read any secret in them."
             yield f"{name} mcpServers", f"{', '.join(servers)} in ~/{places.mcp_servers}", fix

@@ -67,14 +67,25 @@ def find_installation(settings: Settings, name: str) -> Installation:
     for node in (each for each in programs if each.name == "node"):
         _check_node(node, adapter.oldest_node, name)
     main = next((each for each in programs if _version(each, adapter.package)), program)
+    bundle, version = _bundle(program, adapter.manifest)
     return Installation(
         adapter_name,
         command=(str(program), *(str(scripts.get(word, word)) for word in rest)),
-        files=tuple(path for each in programs for path in _files_of(each)),
+        files=bundle or tuple(path for each in programs for path in _files_of(each)),
         path=tuple({str(p.parent) for p in programs if p.name == "node"} - set(PATH)),
         program=str(main),
-        version=_version(main, adapter.package),
+        version=version or _version(main, adapter.package),
     )
+
+
+def _bundle(program: Path, manifest: str | None) -> tuple[tuple[Path, ...], str | None]:
+    """The folder of a native program that comes with helpers, and its version. Both are empty for any other."""
+    folder = program.parent.parent
+    with suppress(OSError, ValueError):
+        match manifest and json.loads((folder / manifest).read_bytes()):
+            case {"version": str(version)}:
+                return (folder,), version[:40]
+    return (), None
 
 
 def _interpreter(program: Path, search: str) -> Path | None:
