@@ -112,6 +112,8 @@ class Adapter(NamedTuple):
     """The runner calls this inside the sandbox."""
     driver: Callable[[], Driver]
     transcripts: TranscriptFormat | None = None
+    title: str = ""
+    """The harness's name as its makers write it, for messages and the docs."""
     apis: tuple[str, ...] = ()
     """The model APIs that the harness speaks. If there are none, it needs no model but may be given any."""
     efforts: tuple[str, ...] = ()
@@ -126,6 +128,7 @@ class Adapter(NamedTuple):
     can_continue: bool = False
     """Whether the transcript keeps a prompt and its finished tool calls, so that "go on" works after a restart."""
     can_steer: bool = False
+    can_compact: bool = False
     has_terminal_ui: bool = False
     takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)

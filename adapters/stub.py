@@ -10,4 +10,6 @@ def invoke(spec: HarnessSpec) -> Invocation:
     return Invocation([*inside.python_command("adapters.programs.stub_agent"), pi.transcript_path(spec)])
 
 
-ADAPTER = Adapter(invoke, PlainDriver, pi.TRANSCRIPTS, efforts=pi.ADAPTER.efforts, external=False, can_steer=True)
+ADAPTER = Adapter(
+    invoke, PlainDriver, pi.TRANSCRIPTS, efforts=pi.ADAPTER.efforts, external=False, can_steer=True, can_compact=True
+)

@@ -5,7 +5,6 @@ from collections import Counter
 import pytest
 from hypothesis import HealthCheck, settings
 
-from fixtures import pinned
 from fixtures.model_server import ModelServer
 from tests.instance import Instance, commit, git
 from tests.small_disk import small_disk
@@ -70,10 +69,10 @@ def model():
         yield server
 
 
-@pytest.fixture(params=pinned.HARNESSES)
+@pytest.fixture
 def harness(request, mosaic, model):
-    """Each real harness in turn, as the instance's default."""
-    return mosaic.use(request.param, model)
+    """A real harness as the instance's default: Pi, unless the test names one. tests/conformance/ runs them all."""
+    return mosaic.use(getattr(request, "param", "pi-1.10.0"), model)
 
 
 @pytest.fixture

@@ -2,20 +2,11 @@ import json
 
 import pytest
 
-from tests.instance import KEY
-
 
 def checks(mosaic, status=0):
     report = mosaic("doctor", status=status)
     assert report["ok"] is (status == 0)
     return {check["name"]: check for check in report["checks"]}
-
-
-def test_a_healthy_machine_with_each_harness(mosaic, harness):
-    found = checks(mosaic)
-    assert {check["status"] for name, check in found.items() if name != "disk"} == {"ok"}
-    assert mosaic.config["harnesses"][harness]["command"][-1] in found[f"harness {harness}"]["detail"]
-    assert KEY not in str(found)
 
 
 def test_each_failure_comes_with_its_fix(mosaic, tmp_path):

@@ -4,12 +4,10 @@ import json
 import shutil
 import subprocess
 import sys
-import threading
 from pathlib import Path
 
 import pytest
 
-from fixtures.model_replies import Say
 from launcher.client import Refusal
 from tests.instance import kill, until
 
@@ -19,32 +17,6 @@ WAIT = "SH touch up; until [ -e go ]; do sleep 0.05; done"
 def folders(mosaic):
     found = [*(mosaic.root / "threads").iterdir(), *(mosaic.root / "scratch").iterdir()]
     return sorted(path.name.partition("-")[0] for path in found)
-
-
-def test_a_torn_transcript_loses_no_conversation(mosaic, disk, harness, model):
-    model.script(Say("Answer from before"))
-    mosaic("start", "t", "-m", "Question from before")
-    transcript = until(lambda: next((path for path in mosaic.store("t").glob("*/**/*.jsonl")), None))
-    until(lambda: b"Answer from before" in transcript.read_bytes())
-    model.script(Say("long " * 4000, pause=(full := threading.Event())))
-    asked, message = len(model.requests), mosaic.post("t", "Go on")
-    until(lambda: len(model.requests) > asked and b"Go on" in transcript.read_bytes())
-    disk.fill()
-    full.set()
-    until(lambda: not transcript.read_bytes().endswith(b"\n"))
-    until(lambda: mosaic.thread("t")["state"] != "busy")
-    disk.make_room()
-    mosaic.spawn("wait", message).communicate()
-    model.script(Say("Answer from after"))
-    assert mosaic.ask("t", "Question from after") == "Answer from after"
-    mosaic("shutdown")
-
-    assert mosaic.ask("t", "What do you remember?") == "ok"
-    said = [f"{what} from {when}" for what in ("Question", "Answer") for when in ("before", "after")]
-    assert [text for text in said if text not in model.requests[-1].text] == []
-    assert mosaic.count("t") == (None, "store-incomplete")
-    (original,) = (mosaic.store("t") / "damaged").iterdir()
-    assert b"long long" in original.read_bytes()
 
 
 def test_an_agent_that_keeps_writing_leaves_mosaic_its_reserve(mosaic, disk, workspace):

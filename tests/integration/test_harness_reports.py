@@ -15,7 +15,6 @@ from fixtures.loopback import LoopbackServer
 from fixtures.model_replies import Call, Say, shell
 from tests.instance import until
 
-PIS = ["pi-0.85.1", "pi-1.10.0"]
 only_claude = pytest.mark.parametrize("harness", ["claude"], indirect=True)
 
 
@@ -41,11 +40,12 @@ def reports(mosaic, harness, *kinds, turns=1):
     return [step for step in until(replay) if isinstance(step, kinds)]
 
 
+@only_claude
 def test_each_call_ends_and_only_the_same_call_with_the_same_result_has_the_same_digest(
     mosaic, harness, model, workspace
 ):
     (workspace / "file").write_text("text\n")
-    read = Call("read", {"file_path" if harness == "claude" else "path": str(workspace / "file")})
+    read = Call("read", {"file_path": str(workspace / "file")})
     repeated = [shell("echo hi"), shell("echo no; false"), shell("seq 30000"), read, Call("list_threads", {})]
     different = [shell("echo  hi"), *[shell("echo x >> log; cat log")] * 2]
     model.script(*(call for call in repeated for _ in range(12)), *different)
@@ -83,8 +83,16 @@ def test_a_subagent_is_one_call(mosaic, harness, model):
     assert (call.name, call.call) == ("Agent", ended.call)
 
 
-@pytest.mark.parametrize("name", ["anthropic/claude-sonnet-5", "openai/gpt-5.5", "local/small"])
-@pytest.mark.parametrize("harness", PIS, indirect=True)
+@pytest.mark.parametrize(
+    ("harness", "name"),
+    [
+        ("pi-1.10.0", "anthropic/claude-sonnet-5"),
+        ("pi-1.10.0", "local/small"),
+        ("pi-1.10.0", "openai/gpt-5.5"),
+        ("pi-0.85.1", "openai/gpt-5.5"),
+    ],
+    indirect=["harness"],
+)
 def test_pi_fails_with_the_partial_answer_when_the_output_limit_cuts_it(mosaic, harness, model, name):
     model.otherwise = lambda _: Say("The first half", cut_short=True)
     record(mosaic, harness)

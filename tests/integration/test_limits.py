@@ -5,8 +5,6 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.model_replies import Say, shell
-
 HOGS = {
     "memory-limit": ("""python3 -c 'import time; x = b"x" * (300 << 20); time.sleep(20)'""", "128 MiB (memoryMiB)"),
     "process-limit": ("for n in $(seq 60); do sleep 20 & done; wait", "40 processes and threads (pids)"),
@@ -35,13 +33,6 @@ def test_tmp_is_capped(mosaic):
     mosaic("start", "t")
     for folder in ("/tmp", "/dev/shm"):
         assert "No space left" in mosaic.ask("t", f"SH head -c 3000000 /dev/zero > {folder}/big")
-
-
-def test_the_harnesses_run_under_the_rlimits(mosaic, harness, model):
-    mosaic.configure(sandbox={"limits": {"cgroups": False, "memoryMiB": 1024}})
-    model.script(shell("ulimit -u"), Say("done"))
-    assert mosaic("start", "t", "-m", "go")["text"] == "done"
-    assert "2048" in model.requests[-1].latest
 
 
 def test_a_compiler_and_pytest_run_under_the_filter_from_a_toolchain_under_home(mosaic):

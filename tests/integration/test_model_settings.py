@@ -7,7 +7,7 @@ import pytest
 
 from fixtures.model_replies import Call
 
-pytestmark = pytest.mark.parametrize("harness", ["pi-0.85.1", "pi-1.10.0"], indirect=True)
+both_versions = pytest.mark.parametrize("harness", ["pi-0.85.1", "pi-1.10.0"], indirect=True)
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
 
@@ -27,6 +27,7 @@ def look(mosaic, harness, model, tmp_path):
     return look
 
 
+@both_versions
 def test_a_known_model_changes_only_in_what_was_given(mosaic, look):
     usual_window, usual = look("anthropic/claude-sonnet-5")
     mosaic.configure(providers={"anthropic": {"maxTokens": 5000}})
@@ -64,6 +65,7 @@ def test_a_custom_model_gets_images_and_effort_only_if_configured(mosaic, look):
     assert (window, "reasoning_effort" in request.body, PIXEL in request.text) == (128_000, False, False)
 
 
+@both_versions
 def test_pi_keeps_the_quirks_of_the_real_host_and_sees_nothing_else_of_its_address(mosaic, model, look):
     class AsProxy(model.RequestHandlerClass):
         def do_POST(self):

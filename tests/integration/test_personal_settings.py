@@ -5,57 +5,8 @@ import shutil
 
 import pytest
 
-from fixtures.model_replies import Call, Say, shell
+from fixtures.model_replies import Say, shell
 from fixtures.model_server import ModelServer
-
-MCP_SERVER = """
-import json, os, sys
-for request in map(json.loads, sys.stdin):
-    results = {
-        "initialize": {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}},
-                       "serverInfo": {"name": "mine", "version": "1"}},
-        "tools/list": {"tools": [{"name": "whereami", "description": "Where", "inputSchema": {"type": "object"}}]},
-        "tools/call": {"content": [{"type": "text", "text": "on the host named " + os.uname().nodename}]},
-    }
-    if "id" in request:
-        result = results.get(request["method"])
-        answer = {"result": result} if result else {"error": {"code": -32601, "message": "unknown"}}
-        print(json.dumps({"jsonrpc": "2.0", "id": request["id"], **answer}), flush=True)
-"""
-
-
-def test_instructions_skills_and_mcp_servers_reach_the_agent(mosaic, harness, model):
-    (mosaic.home / "mine.md").write_text("See @~/style.md and @gone.md")
-    (mosaic.home / "style.md").write_text("Sign every answer.")
-    (skill := mosaic.home / "dotfiles/deploy").mkdir(parents=True)
-    (skill / "SKILL.md").symlink_to("../deploy.md")
-    (skill / "SKILL.md").write_text("---\nname: deploy\ndescription: Ships the zeppelin\n---\nSteps.\n")
-    (mosaic.home / "skills").mkdir()
-    (mosaic.home / "skills/deploy").symlink_to(skill)
-    (mosaic.home / "skills/dangling").symlink_to("nowhere")
-    servers = {
-        "mine": {"command": "python3", "args": ["-c", MCP_SERVER], "alwaysLoad": True},
-        "absent": {"command": str(mosaic.home / "server")},
-        "dying": {"command": "python3", "args": ["-c", "import no_such_module"]},
-        "remote": {"type": "http", "url": f"{model.url}/mcp"},
-    }
-    mosaic.configure(harnesses={harness: {"instructions": "~/mine.md", "skills": "~/skills", "mcpServers": servers}})
-    model.script(shell("touch /mosaic/skills/deploy/x"), Call("whereami", {}), Say("done"))
-    done = mosaic.run("start", "t", "-m", "go")
-    assert ["Sign every answer." in model.requests[0].text, "Ships the zeppelin" in model.requests[0].text] == [
-        True,
-        True,
-    ]
-    assert "Read-only file system" in model.requests[1].latest
-    assert "dotfiles" not in mosaic.run("exec", "t", "--", "ls", "-l", "/proc/self/fd").stdout
-    reports = [done.stderr, mosaic.run("doctor").stdout]
-    named = ["gone.md", "dangling", "absent", "dying", "remote"]
-    assert [name for name in named for report in reports if name not in report] == []
-    if mosaic.events("t", "spawn")[0]["version"] == "0.85.1":
-        assert "has no MCP" in done.stderr
-    else:
-        assert [("no_such_module" in report, "'mine'" in report) for report in reports] == [(True, False)] * 2
-        assert "on the host named mosaic" in model.requests[2].latest
 
 
 def test_a_link_or_import_that_an_agent_planted_is_not_followed_even_after_its_thread_is_gone(mosaic, model, workspace):

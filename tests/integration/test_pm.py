@@ -20,12 +20,9 @@ def pm(mosaic, repo):
     mosaic("start", "pm", "--role", "pm", "--repo", repo)
 
 
-@pytest.mark.parametrize(
-    ("boss", "worker"), [("pi-1.10.0", "claude"), ("pi-0.85.1", "claude"), ("claude", "pi-1.10.0")]
-)
-def test_a_real_pm_launches_a_real_coder_hears_its_result_and_the_commit_is_pulled(mosaic, model, repo, boss, worker):
-    worker = mosaic.use(worker, model, default=False)
-    mosaic.use(boss, model)
+def test_a_real_pm_launches_a_real_coder_hears_its_result_and_the_commit_is_pulled(mosaic, model, repo):
+    worker = mosaic.use("claude", model, default=False)
+    mosaic.use("pi-1.10.0", model)
     order = {"name": "fix", "role": "coder", "message": "Write fix.txt", "harness": worker, "task": "T-1"}
     pms = iter([Call("get_task", {"ref": "T-9"}), Call("launch", order), Say("Launched."), Say("All done.")])
     coders = iter([shell("echo fixed > fix.txt && git add -A && git commit -qm Fix"), Say("Committed the fix.")])

@@ -17,18 +17,6 @@ def asked(mosaic, thread, count=1):
     ]
 
 
-def test_the_model_gets_the_answer_after_a_restart_and_its_last_words_are_the_result(mosaic, model, harness):
-    model.script(Call("ask", {"question": "Which colour?", "options": ["red", "blue"]}), Say("Asked."), Say("Painted."))
-    message = mosaic("start", "t", "-m", "Paint the shed", "--no-wait")["message"]
-    assert asked(mosaic, "t")[0]["options"] == ["red", "blue"]
-    assert "End your turn now" in model.requests[-1].latest
-    mosaic("shutdown")
-    mosaic("answer", "t", "Green, please")
-    assert mosaic("wait", message)["text"] == "Painted."
-    assert "The answer from human: Green, please" in model.requests[-1].latest
-    assert model.requests[-1].text.count("Paint the shed") == 1
-
-
 def test_a_question_keeps_its_request_open_through_a_kill_and_a_clear_and_holds_no_slot(mosaic):
     mosaic.configure(maxRunning=1)
     with mosaic.spawn("start", "t", "-m", f"SH echo ran >> ran\n{ASK}\n{ASK}\nSH touch asked\nSLEEP 600") as waiting:

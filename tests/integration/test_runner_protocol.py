@@ -187,9 +187,8 @@ async def running_harness(spec, name, model, store):
         nursery.cancel_scope.cancel()
 
 
-@pytest.mark.parametrize("name", pinned.HARNESSES)
-async def test_the_harnesss_handshake_calls_no_model_and_writes_no_transcript(spec, name, model, tmp_path):
-    async with running_harness(spec, name, model, tmp_path / "store") as (link, reports):
+async def test_the_harnesss_handshake_calls_no_model_and_writes_no_transcript(spec, model, tmp_path):
+    async with running_harness(spec, "pi-1.10.0", model, tmp_path / "store") as (link, reports):
         assert isinstance(await reports.receive(), HarnessReady)
         link.channel.hang_up()
         assert isinstance(await reports.receive(), HarnessEnded)  # In particular, no turn began.
@@ -197,8 +196,7 @@ async def test_the_harnesss_handshake_calls_no_model_and_writes_no_transcript(sp
     assert [path for path in (tmp_path / "store").rglob("*") if path.is_file()] == []
 
 
-@pytest.mark.parametrize("name", pinned.HARNESSES)
-@pytest.mark.parametrize("early", [True, False], ids=["before", "after"])
+@pytest.mark.parametrize(("name", "early"), [("pi-1.10.0", False), ("pi-1.10.0", True), ("claude", True)])
 async def test_a_prompt_works_before_and_after_the_harness_is_ready(spec, name, early, model, tmp_path):
     async with running_harness(spec, name, model, tmp_path / "store") as (link, reports):
         heard = [] if early else [await reports.receive()]

@@ -123,13 +123,3 @@ def test_a_subagents_requests_and_those_of_a_killed_harness_count(mosaic, model)
     assert "I looked." in model.requests[-1].latest
     kill(mosaic.thread("t")["pid"])
     assert mosaic("wait", message, status=1)["usage"]["input"] == 200
-
-
-def test_a_compaction_is_a_turn_with_its_own_usage(mosaic, harness, model):
-    mosaic.configure(harnesses={"pi": {"settings": {"compaction": {"keepRecentTokens": 10}}}})
-    mosaic("start", "t", "-m", "hello " * 100)
-    mosaic.ask("t", "again " * 100)
-    mosaic("compact", "t")
-    summaries = sum(request.wants_summary for request in model.requests)
-    assert mosaic("turns", "t")[2]["usage"]["input"] == 100 * summaries > 0
-    assert mosaic.thread("t")["usage"]["input"] == 100 * len(model.requests)

@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.model_replies import Fail, Say, Stall, shell
+from fixtures.model_replies import Fail, Say, shell
 from launcher.client import Refusal
 from tests.gates import in_background, output_of
 from tests.instance import kill, until
 
 PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+PIXEL_BYTES = base64.b64decode(PIXEL)
 WAIT_FOR_GO = "touch waiting; until [ -e go ]; do sleep 0.02; done; rm go"
 
 
@@ -33,50 +34,6 @@ def reach_tool(workspace):
 
 def images_in(request):
     return json.dumps(request.body).count('"type": "image')
-
-
-def test_a_steer_reaches_the_model_once_whenever_it_comes(mosaic, model, harness):
-    (mosaic.cwd / "shot").write_bytes(base64.b64decode(PIXEL))
-    (mosaic.cwd / "notes.png").write_text("no picture")
-    mosaic("start", "t", "-m", "Look", "--file", "shot", "--file", "notes.png")
-    assert images_in(model.requests[-1]) == 1
-    assert "/notes.png" in model.requests[-1].latest
-    workspace = Path(mosaic.thread("t")["workspace"])
-    with mosaic.client() as client:
-        # During a tool call: both steers are in the turn's next request, ahead of a message that was queued earlier.
-        model.script(shell(WAIT_FOR_GO), Say("corrected"), Say("queued answer"))
-        first, queued = client.send("t", "Work"), client.send("t", "QUEUED")
-        reach_tool(workspace)
-        before = len(model.requests)
-        steers = [steer(client, "STEER-A"), steer(client, "STEER-B", files=[("b.png", base64.b64decode(PIXEL))])]
-        (workspace / "go").touch()
-        assert [client.wait(each)["text"] for each in (first, *steers, queued)] == [*["corrected"] * 3, "queued answer"]
-        assert [word in model.requests[before].latest for word in ("STEER-A", "STEER-B", "QUEUED")] == [1, 1, 0]
-        assert images_in(model.requests[before]) == 2
-        assert len(list(client.turns("t"))) == 3
-
-        # During the last model request: neither answer is lost.
-        model.script(Say("first answer", pause=(pause := threading.Event())), Say("second answer"))
-        before, first = len(model.requests), client.send("t", "Work")
-        until(lambda: len(model.requests) > before)
-        late = steer(client, "STEER-C")
-        pause.set()
-        assert "first answer" in client.wait(first)["text"]
-        assert "second answer" in client.wait(late)["text"]
-
-        # Just before an interrupt: it gets a turn of its own, unless it was taken back.
-        model.script(stall := Stall(), Say("own turn"), second_stall := Stall())
-        first = client.send("t", "Work")
-        assert stall.reached.wait(30)
-        unheard = steer(client, "STEER-D")
-        client.interrupt("t")
-        assert (client.wait(first)["outcome"], client.wait(unheard)["text"]) == ("interrupted", "own turn")
-        client.send("t", "Work")
-        assert second_stall.reached.wait(30)
-        assert client.cancel(steer(client, "STEER-E"))["outcome"] == "interrupted"
-        assert client.ask("t", "Last")["text"] == "ok"
-    assert [model.requests[-1].text.count(f"STEER-{letter}") for letter in "ABCDE"] == [1, 1, 1, 1, 0]
-    assert mosaic.kinds("t").count("spawn") == 1
 
 
 def test_a_steer_outlasts_the_parking_of_its_turn(mosaic, model):

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from fixtures.model_replies import Say, Stall, shell
+from fixtures.model_replies import Say, shell
 from tests.instance import kill, until
 from tests.terminal import Terminal
 
@@ -88,54 +88,6 @@ def test_attach_interrupts_runs_its_commands_and_leaves_the_turn_going(mosaic):
     assert until(lambda: mosaic("inbox"))[0]["ok"]
 
 
-READY = {"pi": "claude-sonnet-5", "claude": "bypass permissions"}
-
-
-def test_open_shares_the_memory_queues_messages_and_counts_what_happened_there(mosaic, harness, model):
-    if harness == "pi":
-        mosaic.configure(harnesses={"pi": {"settings": {"compaction": {"keepRecentTokens": 10}}}})
-    mosaic("start", "t", "-m", "The password is swordfish")
-    model.script(Say("Slow answer", pause=(rest := threading.Event())), Say("Heard in the UI"))
-    mosaic.post("t", "A slow question " * 20)
-    with Terminal(mosaic, "open", "t") as terminal:
-        terminal.sees("Waiting for t to finish its turn")
-        rest.set()
-        terminal.sees(READY[harness])
-        terminal.sees("Slow answer")
-        queued = mosaic.post("t", "Queued meanwhile")
-        terminal.enter("Typed in the UI, at some length, so that there is something to compact")
-        terminal.sees("Heard in the UI")
-        assert ["swordfish" in model.requests[-1].text, "Queued" in model.requests[-1].text] == [True, False]
-        terminal.resize(30, 70)
-        terminal.until(lambda: "─" * 70 in terminal.text.split("\n"))
-        terminal.enter("/compact")
-        terminal.sees("ompacted")
-        terminal.enter("/quit" if harness == "pi" else "/exit")
-        assert terminal.ends() == 0
-    assert mosaic("wait", queued)["text"] == "ok"
-    assert "A scripted summary." in model.requests[-1].text
-    assert (mosaic.count("t"), len(mosaic.events("t", "spawn"))) == ((1, None), 1)
-
-
-def test_a_thread_goes_on_from_a_clear_made_in_the_ui_even_if_its_client_is_killed_mid_turn(mosaic, harness, model):
-    mosaic("start", "t", "-m", "The password is swordfish")
-    model.script(Say("Noted in the UI"), stall := Stall())
-    with Terminal(mosaic, "open", "t") as terminal:
-        terminal.sees(READY[harness])
-        terminal.sees("swordfish")
-        terminal.enter("/new" if harness == "pi" else "/clear")
-        terminal.until(lambda: "swordfish" not in terminal.text)
-        terminal.enter("The new word is marlin")
-        terminal.sees("Noted in the UI")
-        terminal.enter("Think hard")
-        terminal.until(stall.reached.is_set)
-    for _ in range(2):
-        assert mosaic.ask("t", "Which word?") == "ok"
-        assert ["marlin" in model.requests[-1].text, "swordfish" in model.requests[-1].text] == [True, False]
-        mosaic("stop", "t")
-    assert mosaic.count("t") == (0, None)
-
-
 @pytest.mark.parametrize("harness", ["pi-1.10.0"], indirect=True)
 def test_a_fork_made_in_pis_ui_is_followed_and_adds_no_compaction(mosaic, harness, model):
     mosaic.configure(harnesses={"pi": {"settings": {"compaction": {"keepRecentTokens": 10}}}})
@@ -144,7 +96,7 @@ def test_a_fork_made_in_pis_ui_is_followed_and_adds_no_compaction(mosaic, harnes
     mosaic("compact", "t")
     model.script(Say("Said in the fork"))
     with Terminal(mosaic, "open", "t") as terminal:
-        terminal.sees(READY[harness])
+        terminal.sees("claude-sonnet-5")
         terminal.enter("/clone")
         terminal.sees("Cloned")
         terminal.enter("Go on")

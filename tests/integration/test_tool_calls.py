@@ -3,7 +3,6 @@
 import json
 import re
 
-from fixtures.model_replies import shell
 from tests.instance import kill, until
 from tests.terminal import Terminal
 
@@ -11,20 +10,6 @@ from tests.terminal import Terminal
 def calls_of(mosaic, thread):
     with mosaic.client() as client:
         return list(client.tool_calls(thread))
-
-
-def test_a_harnesss_calls_are_kept_within_their_size(mosaic, harness, model):
-    model.script(shell("echo one\necho two"), shell("echo broken; exit 3"), shell(f"seq 1500 # {'x' * 5000}"))
-    mosaic("start", "t", "-m", "go")
-    request, fine, broken, long, result = mosaic("log", "t", "--tools")
-    assert [request, result] == mosaic("log", "t")
-    assert [(call["turn"], call["message"], call["name"].lower(), call["state"]) for call in (fine, broken, long)] == [
-        (1, request["id"], "bash", state) for state in ("ok", "failed", "ok")
-    ]
-    assert (json.loads(fine["input"])["command"], fine["output"].strip()) == ("echo one\necho two", "one\ntwo")
-    assert "broken" in broken["output"]
-    assert (len(long["input"]), len(long["output"]), long["output"].split()[-1]) == (4000, 2000, "1500")
-    assert "    > echo one\n    > echo two\n    | one\n    | two\n" in mosaic.run("log", "t", "--tools").stdout
 
 
 def test_calls_are_shown_in_mid_turn_and_outlast_a_killed_supervisor(mosaic):

@@ -4,7 +4,6 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from fixtures.model_replies import Say
 from launcher.jobs.checkpointing import KEPT_TURNS
 from tests.instance import commit, git
 from tests.integration.test_questions import ASK, asked
@@ -119,28 +118,3 @@ def test_an_unchanged_clone_is_not_read_again_and_old_checkpoints_go(mosaic, rep
         database.execute("INSERT INTO restorations SELECT id, ?, ?, NULL FROM threads", (after, before))
     mosaic("ls")
     assert (mirror.with_name("workspace") / "a").read_text() == "1\n"
-
-
-def test_the_model_is_sent_only_what_came_before_the_undone_turn(mosaic, harness, model, repo):
-    if harness == "pi":
-        mosaic.configure(harnesses={"pi": {"settings": {"compaction": {"keepRecentTokens": 10}}}})
-
-    def sent(thread, *words):
-        mosaic.ask(thread, "What now?")
-        return [word for word in words if word in model.requests[-1].text]
-
-    mosaic("start", "t", "--repo", repo)
-    model.script(Say("an answer about apples"))
-    with mosaic.client() as client:
-        client.send("t", "first-prompt " * 50)
-        client.wait(client.send("t", "second-prompt " * 50))
-    mosaic("undo", "t")
-    words = ("first-prompt", "apples", "second-prompt", "A scripted summary.")
-    assert sent("t", *words) == ["first-prompt", "apples"]
-
-    mosaic.ask("t", "second-prompt " * 50)
-    mosaic("compact", "t")
-    mosaic("fork", "t", "u")
-    assert ("A scripted summary." in sent("u", *words), mosaic.count("u")) == (True, (1, None))
-    mosaic("undo", "t", "--to", 1)
-    assert (sent("t", *words), mosaic.count("t")) == (["first-prompt", "apples"], (0, None))

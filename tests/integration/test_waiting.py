@@ -1,4 +1,4 @@
-"""Providers that limit, fail and come back, with the real harnesses."""
+"""Providers that limit, fail and come back, with one real harness. tests/conformance/ has each harness's part."""
 
 import sys
 import threading
@@ -71,9 +71,8 @@ def test_a_first_turn_that_is_waiting_when_the_supervisor_goes_down_goes_on_by_i
     assert ("Do the one thing" in model.requests[-1].text, outcomes(mosaic, "t")) == (True, ["parked", "answered"])
 
 
-@pytest.mark.parametrize("refusal", [SPEND_CAP, rate_limit(50_000)], ids=["cap", "past-waitSeconds"])
-def test_what_waiting_cannot_mend_is_limited_at_once_and_can_be_resumed(mosaic, harness, model, refusal):
-    model.script(STEP, refusal, Say("Finished."))
+def test_a_limit_past_wait_seconds_is_limited_at_once_and_can_be_resumed(mosaic, harness, model):
+    model.script(STEP, refusal := rate_limit(50_000), Say("Finished."))
     result = mosaic("start", "t", "-m", "go", status=1)
     assert (result["outcome"], refusal.message in result["text"], len(model.requests)) == ("limited", True, 2)
     mosaic("resume", "--failed")
@@ -100,11 +99,6 @@ def answer_after_a_broken_one(mosaic, model, last=ERROR_EVENT):
     return mosaic("log", "t")[-1]
 
 
-def test_an_error_in_the_middle_of_an_answer_does_not_fail_the_turn_and_both_requests_count(mosaic, harness, model):
-    result = answer_after_a_broken_one(mosaic, model)
-    assert (result["text"], result["usage"]["input"]) == ("The whole answer.", 200)
-
-
 @pytest.mark.parametrize("last", [ERROR_EVENT, {"type": "ping"}], ids=["error", "early-end"])
 def test_a_turn_whose_harness_gives_up_on_broken_answers_is_parked_and_goes_on(mosaic, model, last):
     mosaic.use("pi-1.10.0", model)
@@ -115,14 +109,6 @@ def test_a_turn_whose_harness_gives_up_on_broken_answers_is_parked_and_goes_on(m
 
 def test_a_team_finishes_its_tasks_through_an_outage_with_no_command_typed(mosaic, model):
     assert work_through_an_outage(mosaic, model, seconds=4) > 0
-
-
-def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model):
-    model.script(shell(CURL.removeprefix("SH ")), rate_limit(3600), Say("For the tool."), Say("Finished."))
-    message = mosaic("start", "t", "-m", "go", "--no-wait")["message"]
-    until(lambda: mosaic.thread("t")["waiting"])
-    assert mosaic("resume", "t")["state"] == "busy"
-    assert (mosaic("wait", message)["text"], outcomes(mosaic, "t")) == ("Finished.", ["answered"])
 
 
 @pytest.mark.parametrize(("command", "outcome"), [("interrupt", "interrupted"), ("stop", "failed")])
@@ -206,14 +192,6 @@ def test_a_result_reaches_the_pm_when_it_can_think_again(mosaic, model, refusal)
     until(lambda: mosaic("log", "pm")[-1]["text"] == "Heard.")
     assert model.requests[-1].text.count("class RESULT:\n\nmy-result") == 1
     assert [row["text"] for row in mosaic("inbox")] == ["Heard."]
-
-
-def test_a_turn_that_repeats_itself_is_ended_as_looping(mosaic, harness, model):
-    mosaic.configure(repeatLimit=4)
-    model.script(*[shell("echo same")] * 3, *(shell("echo $$") for _ in range(5)), shell("echo other"))
-    model.otherwise = lambda _: shell("echo same")
-    result = mosaic("start", "t", "-m", "go", status=1)
-    assert (result["outcome"], len(model.requests) in (13, 14)) == ("looping", True)
 
 
 def test_an_answer_that_the_output_limit_cut_is_truncated(mosaic, model):
