@@ -123,6 +123,12 @@ class Adapter(NamedTuple):
     has_mcp: Callable[[str], bool] = lambda version: False
     has_handshake: bool = False
     """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
+    is_strict: bool = False
+    """Whether a line that is not JSON, or a handshake that outlasts `HarnessSpec.start_seconds`, ends the run."""
+    takes_placeholders: bool = False
+    """Whether the harness's entry may have an `env`, and placeholders such as `{{gateway}}`."""
+    memory_folder: str | None = None
+    """A folder in the session's store, for a memory that Mosaic cannot read."""
     can_continue: bool = False
     """Whether the transcript keeps a prompt and its finished tool calls, so that "go on" works after a restart."""
     can_steer: bool = False

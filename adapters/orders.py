@@ -59,6 +59,10 @@ class HarnessSpec(NamedTuple):
     """The harness's version, if it is known."""
     effort: str = ""
     """One of the adapter's `efforts`. It is empty when the harness should use its own default."""
+    environment: Mapping[str, str] = {}
+    """The `env` of the harness's entry, with its placeholders still in it."""
+    start_seconds: float = 120
+    """How long a strict harness may take over its handshake."""
 
 
 class Turn(NamedTuple):

@@ -5,6 +5,8 @@ from adapters.adapter import Adapter, TranscriptFormat
 MODULES = {
     "pi": "adapters.pi",
     "claude": "adapters.claude",
+    "opencode": "adapters.opencode",
+    "acp": "adapters.acp",
     "stub": "adapters.stub",
     "command": "adapters.command",
 }

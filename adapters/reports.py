@@ -29,6 +29,20 @@ class HarnessReady(NamedTuple):
     """The harness has started and answered its driver. It is sent once, and only if `Adapter.has_handshake`."""
 
 
+class Notice(NamedTuple):
+    """Something that the harness turned out to lack, which the person should know."""
+
+    text: str
+    is_loss: bool = False
+    """Whether the agent goes on without something that it was meant to have, such as its memory."""
+
+
+class ProtocolBroken(NamedTuple):
+    """The conversation with the harness cannot go on, so the run has to end."""
+
+    why: str
+
+
 class Text(NamedTuple):
     """A piece of what the agent is saying."""
 
@@ -149,6 +163,8 @@ class CommandEnded(NamedTuple):
 
 HarnessReport = (
     HarnessReady
+    | Notice
+    | ProtocolBroken
     | Text
     | ToolCall
     | ToolEnded

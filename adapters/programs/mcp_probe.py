@@ -5,7 +5,6 @@ Its stdin has the `servers`, and the `file` in which the repository lists more, 
 
 import json
 import os
-import re
 import select
 import signal
 import subprocess
@@ -16,16 +15,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 from adapters.lines import Json, LineSplitter, decode, encode
+from adapters.mcp_words import expanded
 from adapters.repository import read_object
 
 SECONDS = 10
 _GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "mosaic", "version": "1"}}
-
-
-def _expanded(word: str) -> str:
-    """Fill in `${NAME}`, `${NAME:-default}` and a leading `~`."""
-    filled = re.sub(r"\$\{(\w+)(?::-([^}]*))?\}", lambda found: os.environ.get(found[1], found[2] or ""), word)
-    return os.path.expanduser(filled)
 
 
 def _problem(server: Json) -> str | None:
@@ -40,9 +34,9 @@ def _problem(server: Json) -> str | None:
 def _try(server: Json) -> str | None:
     with tempfile.TemporaryFile() as complaints:
         child = subprocess.Popen(
-            [_expanded(word) for word in (server["command"], *server.get("args", ()))],
-            env=os.environ | {name: _expanded(value) for name, value in server.get("env", {}).items()},
-            cwd=_expanded(server.get("cwd", ".")),
+            [expanded(word) for word in (server["command"], *server.get("args", ()))],
+            env=os.environ | {name: expanded(value) for name, value in server.get("env", {}).items()},
+            cwd=expanded(server.get("cwd", ".")),
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=complaints,

@@ -9,7 +9,16 @@ from adapters import registry
 from adapters.adapter import Image, Invocation, Step
 from adapters.lines import LineSplitter, decode, encode
 from adapters.orders import HarnessSpec
-from adapters.reports import MAX_TEXT_BYTES, Finished, HarnessEnded, Report, Text, TurnEnded
+from adapters.reports import (
+    MAX_TEXT_BYTES,
+    Finished,
+    HarnessEnded,
+    HarnessReady,
+    ProtocolBroken,
+    Report,
+    Text,
+    TurnEnded,
+)
 from adapters.runner.children import Children
 from adapters.runner.loop import Loop, Outbox
 
@@ -29,6 +38,8 @@ class Harness:
         self._report = report
         self._splitter = LineSplitter(MAX_LINE_BYTES)
         self._stderr = b""
+        self._is_strict = adapter.is_strict
+        self._is_ready = False
         self._after_stop: Callable[[], None] | None = None
         self._child = children.spawn(invocation.argv, invocation.environment, self._ended)
         self._stdin = Outbox(loop, self._child.stdin)
@@ -36,6 +47,8 @@ class Harness:
         self._watch(self._child.stderr, self._keep_stderr)
         self.perform(invocation.reports)
         self.perform(self.driver.start(spec))
+        if adapter.is_strict:
+            loop.after(spec.start_seconds, lambda: self._check_is_ready(spec.start_seconds))
 
     def perform(self, steps: Iterable[Step]) -> None:
         for step in steps:
@@ -48,6 +61,7 @@ class Harness:
                 case Finished() | TurnEnded():
                     self._report(step._replace(text=_within_limit(step.text)))
                 case _:
+                    self._is_ready |= isinstance(step, HarnessReady)
                     self._report(step)
 
     def stop(self) -> None:
@@ -70,10 +84,21 @@ class Harness:
         self._loop.readers[pipe] = read
 
     def _read_events(self, data: bytes) -> None:
-        for event in filter(None, map(decode, self._splitter.feed(data))):
+        for line in self._splitter.feed(data):
+            if not (event := decode(line)):
+                if self._is_strict:
+                    shown = "over 64 MiB" if line is None else repr(line[:200].decode(errors="replace"))
+                    self._report(ProtocolBroken(f"it printed a line that is no JSON message: {shown}"))
+                continue
             # The agent can write to its harness's stdout. A malformed event must not end the runner.
             with suppress(AttributeError, LookupError, RecursionError, TypeError, ValueError):
                 self.perform(self.driver.receive(event))
+
+    def _check_is_ready(self, seconds: float) -> None:
+        if self.running and not self._is_ready:
+            why = f"it did not finish its handshake in {seconds:g} s (startSeconds)"
+            said = self._stderr.decode(errors="replace").strip()
+            self._report(ProtocolBroken(f"{why}: {said}" if said else why))
 
     def _keep_stderr(self, data: bytes) -> None:
         self._stderr = (self._stderr + data)[-_STDERR_BYTES:]

@@ -14,7 +14,7 @@ from msgspec import Meta, Struct, field
 from adapters import inside, registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
 from launcher import instance
-from launcher.config import repositories
+from launcher.config import placeholders, repositories
 from launcher.config.hosts import parse_rules
 from launcher.config.shared_folders import SharedFolders, shared_folders
 from launcher.config.text_files import Instructions, TextFile
@@ -45,6 +45,8 @@ class Harness(Section, frozen=True):
     adapter: str | None = None
     command: Command | None = None
     settings: dict[str, Any] = {}
+    env: dict[Variable, Word] = {}
+    start_seconds: Annotated[float, Meta(gt=0, le=86400)] = 120
     instructions: Instructions | None = None
     skills: Path | None = None
     mcp_servers: dict[str, dict[str, Any]] = {}
@@ -270,6 +272,8 @@ def load_settings(path: str, environment: Mapping[str, str]) -> Settings:
     for name, harness in config.harnesses.items():
         if (harness.adapter or name) not in registry.MODULES:
             raise reader.refusal(f"harnesses.{name}.adapter", f"it must be one of {', '.join(registry.MODULES)}")
+        for key, problem in placeholders.mistakes(name, harness):
+            raise reader.refusal(f"harnesses.{name}.{key}", problem)
     return Settings(
         Path(path), Path(instance.data_root(path, document)), document, config, reader.warnings, environment
     )

@@ -7,6 +7,7 @@ class EventKind(StrEnum):
     COMPACTIONS = "compactions"
     SPAWN = "spawn"
     MENDED = "mended"
+    NOTICE = "notice"
     SETUP = "setup"
     CHECK = "check"
     EXIT = "exit"

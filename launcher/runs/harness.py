@@ -6,6 +6,7 @@ import re
 from typing import TYPE_CHECKING
 
 from adapters import orders, reports
+from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
 from launcher.records import Records
 from launcher.records.feed import Output
@@ -31,9 +32,13 @@ class Harness:
         self.turn: OpenTurn | None = None
         self.has_answered = False
         """Whether it has answered the handshake, and so did not die as it started."""
+        self.notices: list[str] = []
+        """What it has turned out to lack."""
         self.in_unasked_turn = False
         self.count = count
-        self.meter = Meter(records, run.thread, run.session, harness_counts=run.plan.is_subscribed)
+        self.meter = Meter(
+            records, run.thread, run.session, harness_counts=run.plan.is_subscribed or not run.plan.model
+        )
         self.calls = CallLog(records, run.thread)
         self.provider: ProviderUse | None = None
         """None for a thread without a model."""
@@ -170,10 +175,28 @@ class Harness:
             case reports.Transcript(name) if _TRANSCRIPT.fullmatch(name):
                 self.transcript = name
                 records.eventually(lambda: records.sessions.set_transcript(run.session, name))
+            case reports.Notice(text, is_loss):
+                self._note(text[:3000], is_loss)
+            case reports.ProtocolBroken(why):
+                run.end(Ending(Cause.CRASH, f"Mosaic cannot talk to the harness, because {why[:3000]}"))
             case reports.HarnessEnded(status, stderr):
                 run.status = status
                 run.end_if_over_limit()
                 run.end(crash("the harness", status, stderr))
+
+    def _note(self, text: str, is_loss: bool) -> None:
+        """Log it once for each run. A loss also goes to the inbox, because nobody may be watching."""
+        run, records = self._run, self._records
+
+        def write() -> None:
+            thread = records.threads.get(run.thread.id)
+            records.events.add(thread, run.id, EventKind.NOTICE, detail=text)
+            if is_loss:
+                records.messages.remark(thread, text, Outcome.FAILED)
+
+        if text not in self.notices:
+            self.notices.append(text)
+            records.eventually(write)
 
     def _stream(self, method: str, **params: str) -> None:
         message = self.turn.record.message if self.turn else None

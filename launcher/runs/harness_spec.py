@@ -48,6 +48,8 @@ def harness_spec(
         trusts_repository=settings.config.project(thread.project).trust_repo_settings,
         version=installation.version or "",
         effort=thread.effort or "",
+        environment=harness.env,
+        start_seconds=harness.start_seconds,
     )
 
 

@@ -1,4 +1,4 @@
-"""Records what a run spends. The gateway's figures count, or with a subscription the harness's, and never both."""
+"""Records what a run spends. The gateway's figures count, or the harness's if it goes around that, and never both."""
 
 import math
 from collections.abc import Callable

@@ -75,7 +75,7 @@ def workspace_mounts(thread: Thread, *, writable: bool = True) -> Iterator[Mount
         yield Bind(git, git)
 
 
-def memory_mounts(thread: Thread, session: Session) -> Iterator[Mount]:
+def memory_mounts(thread: Thread, session: Session, adapter: str) -> Iterator[Mount]:
     """Mount the thread's home and its transcript folders. The store itself stays out, because it holds the ledger."""
     yield Bind(thread.folder.home, Path(inside.HOME), writable=True, managed=True)
     if not session.store.is_dir():
@@ -83,11 +83,12 @@ def memory_mounts(thread: Thread, session: Session) -> Iterator[Mount]:
         raise Refusal(Code.NOT_FOUND, f"The store {session.store} is gone. {advice}")
     thread.folder.files.mkdir(exist_ok=True)
     yield Bind(thread.folder.files, Path(inside.FILES), managed=True)
-    for form in registry.transcript_formats():
-        folder = session.store / form.folder
+    names = [form.folder for form in registry.transcript_formats()]
+    for name in filter(None, [*names, registry.load(adapter).memory_folder]):
+        folder = session.store / name
         if not os.path.lexists(folder):
             folder.mkdir()
-        yield Bind(folder, Path(inside.STORE, form.folder), writable=True, managed=True)
+        yield Bind(folder, Path(inside.STORE, name), writable=True, managed=True)
     if Path(session.cwd) != working_directory(thread):  # An adopted transcript was written elsewhere.
         yield Link(working_directory(thread), Path(session.cwd))
 

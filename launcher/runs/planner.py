@@ -11,6 +11,7 @@ from adapters import inside, registry
 from adapters.lines import Json
 from adapters.orders import Configure, HarnessSpec
 from launcher.config.models import Model, find_model, subscription_token
+from launcher.config.placeholders import needs_model
 from launcher.config.secrets import Secret
 from launcher.config.settings import Harness, LiveSettings, Sandbox, Settings
 from launcher.config.shared_folders import shared_folders
@@ -84,7 +85,7 @@ class Planner:
         if effort is not None:
             check_effort(harness, installation.adapter, find_model(self._settings, model) if model else None, effort)
         if model is None:
-            if spoken:
+            if needs_model(harness, self._settings.config.harnesses[harness]):
                 problem = f"The harness {harness} now needs a model, and the thread was started without one."
                 raise Refusal(Code.INVALID_CONFIG, f"{problem} Change its entry back, or start a new thread.")
             return installation
@@ -108,7 +109,7 @@ class Planner:
             hosts = [*hosts, urlsplit(_without_secrets(model.provider.base_url)).netloc]
         wanted = [
             *mounts.workspace_mounts(thread),
-            *mounts.memory_mounts(thread, session),
+            *mounts.memory_mounts(thread, session, installation.adapter),
             *mounts.as_installed(path for path in installation.files if not path.is_relative_to(thread.workspace)),
             *mounts.read_only_mounts(sandbox.read_only),
             *self.skills(harness).mounts,

@@ -11,6 +11,7 @@ from pathlib import Path
 import trio
 
 from adapters import registry
+from launcher.config.placeholders import needs_model
 from launcher.config.settings import USUAL_MODEL, LiveSettings, Settings
 from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.contract.refusal import Code, Refusal
@@ -160,7 +161,7 @@ class Creation:
         adapter = find_installation(self._settings, harness).adapter
         owners = owner.model if owner and owner.harness == harness else None
         usual = role.model or config.defaults.model or owners or USUAL_MODEL
-        return harness, adapter, new.model or (usual if registry.load(adapter).apis else None)
+        return harness, adapter, new.model or (usual if needs_model(harness, config.harnesses[harness]) else None)
 
     def _choose_effort(self, new: NewThread, adapter: str) -> str | None:
         """As asked for, else the role's. A role may also be used with a harness that has no levels."""

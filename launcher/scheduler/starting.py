@@ -39,7 +39,7 @@ class Starting:
             with self._scheduler.kept_awake(thread):
                 await self._scheduler.resume(thread)
                 await self._await_setup(thread, note, show)
-                await self._await_harness(thread)
+                await self._await_harness(thread, note)
                 await self._try_mcp_servers(thread, note)
         except Refusal as refusal:
             if refusal.code != Code.UNAVAILABLE:  # After a shutdown, a repeat of the start goes on with the thread.
@@ -54,7 +54,7 @@ class Starting:
                 await self._await_setup(thread, note, show)
                 if thread.active and not self._records.turns.last(thread):
                     await self._scheduler.resume(thread)
-                    await self._await_harness(thread)
+                    await self._await_harness(thread, note)
         except Refusal as refusal:
             if refusal.code == Code.SETUP_FAILED:
                 await self._remove_unstarted(thread)
@@ -106,11 +106,14 @@ class Starting:
         if run and (failures := await mcp_servers.failing_in_run(run, sandbox)):
             await note(" ".join([*failures, mcp_servers.ADVICE]))
 
-    async def _await_harness(self, thread: Thread) -> None:
+    async def _await_harness(self, thread: Thread, note: Note) -> None:
         machine = self._scheduler.machine(thread)
-        if (run := machine.live_run) and registry.load(run.thread.adapter).has_handshake:
-            with trio.move_on_after(HANDSHAKE_SECONDS):
+        if (run := machine.live_run) and (adapter := registry.load(run.thread.adapter)).has_handshake:
+            # The runner ends a strict harness that takes too long, so that one is waited for.
+            with trio.move_on_after(HANDSHAKE_SECONDS + (run.plan.harness.start_seconds if adapter.is_strict else 0)):
                 await machine.changed.until(lambda: run.harness.has_answered or run.ending)
             if run.ending and run.ending.is_death:
                 advice = "`mosaic doctor` tries the harness in a sandbox."
                 raise Refusal(Code.HARNESS_FAILED, f"{thread.name} was not started: {run.ending}. {advice}")
+            for notice in list(run.harness.notices):
+                await note(notice)

@@ -1,0 +1,41 @@
+"""Any agent that speaks version 1 of the Agent Client Protocol. Its entry in the config says how to start it."""
+
+import json
+from typing import Any
+
+from adapters import inside, placeholders
+from adapters.acp_driver import AcpDriver
+from adapters.acp_servers import TOOLS_FILE
+from adapters.adapter import Adapter, Invocation
+from adapters.orders import HarnessSpec
+
+MEMORY_FOLDER = "acp"
+MEMORY = f"{inside.STORE}/{MEMORY_FOLDER}"
+_SETTINGS_FILE = f"{inside.HOME}/.mosaic/settings.json"
+
+
+def filled(value: Any, spec: HarnessSpec) -> Any:
+    meanings = {
+        "gateway": inside.GATEWAY_URL,
+        "key": inside.PLACEHOLDER_KEY,
+        "model": spec.model,
+        "memory": MEMORY,
+        "settingsFile": _SETTINGS_FILE,
+    }
+    return placeholders.filled(value, meanings)
+
+
+def invoke(spec: HarnessSpec) -> Invocation:
+    files = {_SETTINGS_FILE: json.dumps(filled(spec.settings, spec)), TOOLS_FILE: json.dumps(spec.tools)}
+    return Invocation(filled(spec.command, spec), filled(dict(spec.environment), spec), files)
+
+
+ADAPTER = Adapter(
+    invoke,
+    AcpDriver,
+    has_mcp=lambda version: True,
+    has_handshake=True,
+    is_strict=True,
+    takes_placeholders=True,
+    memory_folder=MEMORY_FOLDER,
+)
