@@ -3,9 +3,10 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 
-from adapters import inside
+from adapters import inside, json_rpc
 from adapters.acp_servers import mcp_servers
 from adapters.acp_turn import AcpTurn
 from adapters.adapter import Image, Step
@@ -35,9 +36,7 @@ def session_in(transcript: str) -> str | None:
 
 class AcpDriver:
     def __init__(self) -> None:
-        self._requests = 0
-        self._awaited: dict[int, tuple[str, Callable[[Json], Iterator[Step]]]] = {}
-        """The method of each request that has no response yet, and what handles that response."""
+        self._requests = json_rpc.Requests()
         self._capabilities: Json = {}
         self._place: Json = {}
         """The parameters that `session/new` and `session/load` share."""
@@ -54,7 +53,9 @@ class AcpDriver:
         self._preface = list(self.instructions(spec))
         # Mosaic offers no files and no terminal, so the agent uses its own tools, in the sandbox.
         offer = {"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": {"name": "mosaic", "version": "1"}}
-        yield self._request("initialize", offer, lambda response: self._initialized(spec, response))
+        yield self._requests.send(
+            "initialize", offer, partial(self._initialized, spec), partial(_refused, "initialize")
+        )
 
     def instructions(self, spec: HarnessSpec) -> Iterator[str]:
         """The protocol has no system prompt, so these go with the first prompt of each run."""
@@ -76,7 +77,7 @@ class AcpDriver:
         blocks = [{"type": "image", "data": image.base64, "mimeType": image.media_type} for image in images]
         self._turn = AcpTurn()
         params = {"sessionId": self._session, "prompt": [{"type": "text", "text": text}, *blocks]}
-        yield self._request("session/prompt", params, self._answered)
+        yield self._requests.send("session/prompt", params, self._answered, self._failed)
 
     def steer(self, message: int, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         yield from ()
@@ -90,46 +91,37 @@ class AcpDriver:
             yield Finished(False, "interrupted")
         elif self._turn:
             self._turn.is_cancelled = True
-            yield {"jsonrpc": "2.0", "method": "session/cancel", "params": {"sessionId": self._session}}
+            yield json_rpc.notification("session/cancel", {"sessionId": self._session})
 
     def receive(self, event: Json) -> Iterator[Step]:
         match event:
-            case {"method": "session/request_permission", "id": number, "params": {"options": list(options)}}:
-                yield {"jsonrpc": "2.0", "id": number, "result": {"outcome": self._permission(options)}}
-            case {"method": str(), "id": number}:
-                yield {"jsonrpc": "2.0", "id": number, "error": {"code": -32601, "message": "Method not found"}}
+            case {"method": "session/request_permission", "id": _, "params": {"options": list(options)}}:
+                yield json_rpc.result(event, {"outcome": self._permission(options)})
+            case {"method": str(), "id": _}:
+                yield json_rpc.not_supported(event)
             case {"method": "session/update", "params": {"sessionId": str(session), "update": dict(update)}}:
                 if session == self._session:  # It is not set yet while `session/load` replays the history.
                     yield from self._update(update)
             case {"method": str()}:
                 pass
-            case {"id": int(number)} if number in self._awaited:
-                method, handle = self._awaited.pop(number)
+            case {"id": int()} if "result" in event or "error" in event:
                 try:
-                    yield from handle(event)
+                    yield from self._requests.answered(event | {"error": _error_in(event)})
                 except (AttributeError, LookupError, TypeError, ValueError):
-                    yield ProtocolBroken(f"its answer to {method} is not valid: {_quoted(event)}")
+                    yield ProtocolBroken(f"it gave an answer that is not valid in ACP: {_quoted(event)}")
             case {"error": _}:
                 yield ProtocolBroken(f"it could not read a request: {_error_in(event)}")
             case _:
                 yield ProtocolBroken(f"it printed what is no message of ACP: {_quoted(event)}")
 
-    def _request(self, method: str, params: Json, handle: Callable[[Json], Iterator[Step]]) -> Json:
-        self._requests += 1
-        self._awaited[self._requests] = method, handle
-        return {"jsonrpc": "2.0", "id": self._requests, "method": method, "params": params}
-
     def _can(self, subject: str) -> Json:
         return self._capabilities.get(subject) or {}
 
-    def _initialized(self, spec: HarnessSpec, response: Json) -> Iterator[Step]:
-        if error := _error_in(response):
-            yield ProtocolBroken(f"it refused initialize: {error}")
-            return
-        if (version := response["result"]["protocolVersion"]) != VERSION:
+    def _initialized(self, spec: HarnessSpec, result: Json) -> Iterator[Step]:
+        if (version := result["protocolVersion"]) != VERSION:
             yield ProtocolBroken(f"it speaks version {_quoted(version)} of ACP, and Mosaic speaks version {VERSION}")
             return
-        self._capabilities = response["result"].get("agentCapabilities") or {}
+        self._capabilities = result.get("agentCapabilities") or {}
         servers = list(mcp_servers(spec, self._can("mcpCapabilities")))
         yield from (each for each in servers if isinstance(each, Notice))
         self._place = {"cwd": os.getcwd(), "mcpServers": [each for each in servers if isinstance(each, dict)]}
@@ -138,26 +130,23 @@ class AcpDriver:
             yield Notice(_NO_LOAD)
         elif earlier:
             params = {"sessionId": earlier, **self._place}
-            yield self._request("session/load", params, lambda response: self._loaded(earlier, response))
+            yield self._requests.send(
+                "session/load", params, lambda _: self._ready(earlier), partial(self._not_loaded, earlier)
+            )
             return
-        self._preface += [_FORGOT] if earlier else []
-        yield self._request("session/new", self._place, self._created)
+        yield self._new_session(has_forgotten=earlier is not None)
 
-    def _loaded(self, session: str, response: Json) -> Iterator[Step]:
-        if error := _error_in(response):
-            text = f"The agent could not load its session {session}, so it goes on without that memory: {error}"
-            yield Notice(text, is_loss=True)
-            self._preface.append(_FORGOT)
-            yield self._request("session/new", self._place, self._created)
-        else:
-            self._is_recorded = True
-            yield from self._ready(session)
+    def _not_loaded(self, session: str, error: str) -> Iterator[Step]:
+        text = f"The agent could not load its session {session}, so it goes on without that memory: {error}"
+        yield Notice(text, is_loss=True)
+        yield self._new_session(has_forgotten=True)
 
-    def _created(self, response: Json) -> Iterator[Step]:
-        if error := _error_in(response):
-            yield ProtocolBroken(f"it refused session/new: {error}")
-            return
-        session = response["result"]["sessionId"]
+    def _new_session(self, has_forgotten: bool) -> Json:
+        self._preface += [_FORGOT] if has_forgotten else []
+        return self._requests.send("session/new", self._place, self._created, partial(_refused, "session/new"))
+
+    def _created(self, result: Json) -> Iterator[Step]:
+        session = result["sessionId"]
         if len(transcript_name(session)) > 200:
             yield Notice("The agent's session id is too long to keep, so it begins each run with no memory.")
         yield from self._ready(session)
@@ -185,17 +174,21 @@ class AcpDriver:
             return {"outcome": "cancelled"}
         return {"outcome": "selected", "optionId": choice}
 
-    def _answered(self, response: Json) -> Iterator[Step]:
+    def _failed(self, error: str) -> Iterator[Step]:
+        self._turn = None
+        yield Finished(False, error)
+
+    def _answered(self, result: Json) -> Iterator[Step]:
         turn, self._turn = self._turn, None
         assert turn
-        if error := _error_in(response):
-            yield Finished(False, error)
-            return
-        result = response["result"]
         fresh, output, read, written = tokens = [int((result.get("usage") or {}).get(key) or 0) for key in _TOKENS]
         if any(tokens):
             yield Usage(fresh, output, read, written, None, False, None, None)
         yield turn.end(result["stopReason"])
+
+
+def _refused(method: str, error: str) -> Iterator[Step]:
+    yield ProtocolBroken(f"it refused {method}: {error}")
 
 
 def _dollars(cost: object) -> float | None:
@@ -206,6 +199,7 @@ def _dollars(cost: object) -> float | None:
 
 
 def _error_in(response: Json) -> str | None:
+    """Agents often say only "Internal error" in the message, and put the cause into `data`."""
     match response.get("error"):
         case None:
             return None

@@ -5,6 +5,7 @@ from adapters.adapter import Adapter, TranscriptFormat
 MODULES = {
     "pi": "adapters.pi",
     "claude": "adapters.claude",
+    "codex": "adapters.codex",
     "opencode": "adapters.opencode",
     "acp": "adapters.acp",
     "stub": "adapters.stub",
