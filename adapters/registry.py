@@ -6,6 +6,8 @@ MODULES = {
     "pi": "adapters.pi",
     "claude": "adapters.claude",
     "codex": "adapters.codex",
+    "opencode": "adapters.opencode",
+    "acp": "adapters.acp",
     "stub": "adapters.stub",
     "command": "adapters.command",
 }

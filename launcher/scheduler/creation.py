@@ -12,6 +12,7 @@ import trio
 
 from adapters import registry
 from launcher.config.models import default_model
+from launcher.config.placeholders import needs_model
 from launcher.config.settings import LiveSettings, Settings
 from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.contract.refusal import Code, Refusal
@@ -57,8 +58,8 @@ class NewThread:
     key: str | None = None
     allow_hosts: tuple[str, ...] = ()
     beginning: Beginning = field(default_factory=Beginning)
-    inherit: Callable[[Thread], None] = lambda thread: None
-    """Gives a fork its memory and its files, in the transaction that records it."""
+    on_record: Callable[[Thread], None] = lambda thread: None
+    """This is called in the transaction that records the thread. A fork gets its memory and its files there."""
     effort: str | None = None
     notes: tuple[str, ...] = ()
     """What the person is told if the thread can be made."""
@@ -101,7 +102,7 @@ class Creation:
             self._check(new)  # A clone takes time, in which the name may have been taken.
             with self._records.transaction():
                 thread = self._record(staged, new, harness=harness, adapter=adapter, model=model, effort=effort)
-                new.inherit(thread)
+                new.on_record(thread)
                 lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
             await self._jobs.delete(placed.path.rename(staged.path) if placed.path.exists() else staged.path)
@@ -161,7 +162,7 @@ class Creation:
         adapter = find_installation(self._settings, harness).adapter
         owners = owner.model if owner and owner.harness == harness else None
         usual = default_model(self._settings, adapter, role.model, config.defaults.model, owners)
-        return harness, adapter, new.model or (usual if registry.load(adapter).apis else None)
+        return harness, adapter, new.model or (usual if needs_model(harness, config.harnesses[harness]) else None)
 
     def _choose_effort(self, new: NewThread, adapter: str) -> str | None:
         """As asked for, else the role's. A role may also be used with a harness that has no levels."""
