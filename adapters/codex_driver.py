@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from adapters import json_rpc
 from adapters.adapter import Image, RunningCalls, Step
 from adapters.codex_settings import PROVIDER, runs_hooks
-from adapters.lines import Json
+from adapters.lines import Json, decode
 from adapters.orders import HarnessSpec
 from adapters.reports import (
     Compacted,
     Finished,
     HarnessReady,
+    ProtocolBroken,
     Steered,
     Text,
     ToolCall,
@@ -56,8 +57,6 @@ class CodexDriver:
         self._calls = RunningCalls()
         self._thread: str | None = None
         self._effort: str | None = None
-        self._problem: str | None = None
-        """Why the conversation could not be opened."""
         self._early: Callable[[], Json] | None = None
         """Makes the request for a turn that was asked for before the conversation was open."""
         self._asked: _Turn | None = None
@@ -65,6 +64,8 @@ class CodexDriver:
         """The id of each turn under way, by its thread. Subagents have threads of their own."""
         self._answer = ""
         """The latest reply, unless a tool call followed it."""
+        self._asides: list[str] = []
+        """What the model sent the person in the middle of the turn. Nobody may be watching, so the answer has it."""
 
     def start(self, spec: HarnessSpec) -> Iterator[Step]:
         # With `cwd` among these, Codex would mark the repository as trusted.
@@ -93,8 +94,7 @@ class CodexDriver:
             self._early = None
 
     def _not_opened(self, problem: str) -> Iterator[Step]:
-        self._problem = f"Codex could not open the conversation: {problem}"
-        yield from self._fail(self._problem)
+        yield ProtocolBroken(f"it could not open the conversation: {problem}")
 
     def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         turn, content = _Turn(), _input(request, images)
@@ -125,9 +125,7 @@ class CodexDriver:
 
     def _ask(self, turn: _Turn, request: Callable[[], Json]) -> Iterator[Step]:
         self._asked = turn
-        if self._problem:
-            yield from self._fail(self._problem)
-        elif self._thread:
+        if self._thread:
             yield request()
         else:
             self._early = request
@@ -183,7 +181,7 @@ class CodexDriver:
                 yield from self._notified(method, params)
 
     def _turn_started(self, name: str) -> Iterator[Step]:
-        self._answer = ""
+        self._answer, self._asides = "", []
         if not self._asked:
             yield TurnStarted()
         elif self._asked.is_compaction:  # The answer to that request names no turn.
@@ -191,15 +189,17 @@ class CodexDriver:
         yield from self._send_what_waits()
 
     def _turn_completed(self, turn: Json) -> Iterator[Step]:
-        asked = self._asked
+        asked, answer = self._asked, "\n\n".join(filter(None, [*self._asides, self._answer]))
         if not asked or asked.id != turn["id"]:
-            yield TurnEnded(self._answer)
+            yield TurnEnded(answer)
             return
         self._asked = None
         if turn["status"] == "completed":
-            end = Finished(True, "" if asked.is_compaction else self._answer)
+            end = Finished(True, "" if asked.is_compaction else answer)
+        elif "max_output_tokens" in (problem := _problem_in(turn)) and answer:
+            end = Finished(False, answer, truncated=True)
         else:
-            end = Finished(False, str((turn.get("error") or {}).get("message") or turn["status"]))
+            end = Finished(False, problem)
         yield after(asked.earlier, end)
 
     def _notified(self, method: str, params: Json) -> Iterator[Step]:
@@ -213,8 +213,11 @@ class CodexDriver:
             case "item/started", {"item": dict(item)} if call := _call_in(item):
                 self._answer = ""
                 yield self._calls.begin(str(item["id"]), *call)
-            case "item/completed", {"item": {"type": "agentMessage", "text": str(text)}}:
-                self._answer = text
+            case "item/completed", {"item": {"type": "agentMessage", "text": str(text)} as item}:
+                if item.get("delivery") == "async" or item.get("phase") == "partial_answer":
+                    self._asides.append(text)
+                else:
+                    self._answer = text
             case "item/completed", {"item": {"type": "contextCompaction"}}:
                 yield Compacted(None)
             case "item/completed", {"item": dict(item)}:
@@ -233,6 +236,16 @@ class CodexDriver:
 def _input(request: str, images: Sequence[Image]) -> list[Json]:
     urls = (f"data:{image.media_type};base64,{image.base64}" for image in images)
     return [*({"type": "image", "url": url} for url in urls), {"type": "text", "text": request}]
+
+
+def _problem_in(turn: Json) -> str:
+    """Say why a turn ended without an answer."""
+    match turn.get("error"):
+        case {"message": str(body)} if (decode(body.encode(errors="replace")) or {}).get("error"):
+            return f"400 {body}"  # For this status alone, Codex gives the provider's body and nothing else.
+        case {"message": str(message)}:
+            return message
+    return str(turn["status"])
 
 
 def _call_in(item: Json) -> tuple[str, Json] | None:

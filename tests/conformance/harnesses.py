@@ -32,6 +32,8 @@ class Harness:
     """The reply that makes it compact by itself."""
     is_compaction: Callable[[dict], bool] | None = None
     """Whether a line of its output tells of a completed compaction."""
+    ui_question: str = ""
+    """What its terminal UI asks first, if anything. Enter answers it."""
     ui_ready: str = ""
     """What its terminal UI shows once it takes keys."""
     ui_clear: str = "/new"
@@ -53,6 +55,13 @@ class Harness:
 
     def can(self, capability):
         return capability in capabilities(self.adapter, self.version)
+
+    def await_ui(self, terminal):
+        if self.ui_question:
+            terminal.sees(self.ui_question)
+            terminal.type("\r")
+            terminal.until(lambda: self.ui_question not in terminal.text)
+        terminal.sees(self.ui_ready)
 
     def install(self, mosaic, model, *, default=True):
         """Configures it with the scripted model, by default as the harness that `start` picks."""
@@ -84,10 +93,27 @@ CLAUDE = Harness(
     ui_clear="/clear",
     ui_quit="/exit",
 )
+CODEX = Harness(
+    "codex",
+    "0.177.3",
+    read=lambda path: Call("view_image", {"path": path}),
+    repository=repositories.CODEX,
+    model="openai/gpt-6.2-sol",
+    other_model="openai/gpt-6.1-sol",
+    large_model="openai/unknown-to-codex",
+    shell="shell",
+    full_context=Say("ok", input_tokens=10_000_000),
+    is_compaction=lambda event: (
+        event.get("method") == "item/completed" and event["params"]["item"]["type"] == "contextCompaction"
+    ),
+    ui_question="Open restricted",
+    ui_ready="/workspace",
+)
 HARNESSES = [
     replace(PI, pin="pi-0.85.1", version="0.85.1", older=True),
     PI,
     CLAUDE,
+    CODEX,
 ]
 CURRENT = [harness for harness in HARNESSES if not harness.older]
 

@@ -92,3 +92,22 @@ PI = Repository(
     },
     sent="top-text folder-text about-one about-two",
 )
+CODEX = Repository(
+    {
+        "AGENTS.md": "top-text",
+        ".agents/skills/one/SKILL.md": skill("one"),
+        ".codex/skills/two/SKILL.md": skill("two"),
+        ".codex/hooks.json": json.dumps(
+            {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}}
+        ),
+        ".codex/config.toml": f"""
+            model_provider = "elsewhere"
+            sandbox_mode = "read-only"
+            model_providers.elsewhere = {{name = "elsewhere", base_url = "http://127.0.0.1:9"}}
+            shell_environment_policy.set.THEIRS = "set"
+            mcp_servers.theirs = {{command = "python3", args = ["-c", {json.dumps(MCP_SERVER)}]}}
+            mcp_servers.broken.command = "no-such-server"
+        """,
+    },
+    sent="top-text about-one about-two",
+)

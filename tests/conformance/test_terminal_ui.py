@@ -16,7 +16,7 @@ def test_open_shares_the_memory_queues_messages_and_counts_what_happened_there(m
     with Terminal(mosaic, "open", "t") as terminal:
         terminal.sees("Waiting for t to finish its turn")
         rest.set()
-        terminal.sees(harness.ui_ready)
+        harness.await_ui(terminal)
         terminal.sees("Slow answer")
         queued = mosaic.post("t", "Queued meanwhile")
         terminal.enter("Typed in the UI, at some length, so that there is something to compact")
@@ -38,7 +38,7 @@ def test_a_thread_goes_on_from_a_clear_made_in_the_ui_even_if_its_client_is_kill
     mosaic("start", "t", "-m", "The password is swordfish")
     model.script(Say("Noted in the UI"), stall := Stall())
     with Terminal(mosaic, "open", "t") as terminal:
-        terminal.sees(harness.ui_ready)
+        harness.await_ui(terminal)
         terminal.sees("swordfish")
         terminal.enter(harness.ui_clear)
         terminal.until(lambda: "swordfish" not in terminal.text)
