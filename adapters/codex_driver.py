@@ -62,6 +62,9 @@ class CodexDriver:
         self._asked: _Turn | None = None
         self._running: dict[str, str] = {}
         """The id of each turn under way, by its thread. Subagents have threads of their own."""
+        self._open_calls: set[str] = set()
+        self._earlier_commands: set[str] = set()
+        """The calls that were still open when the latest turn began."""
         self._answer = ""
         """The latest reply, unless a tool call followed it."""
         self._asides: list[str] = []
@@ -173,15 +176,26 @@ class CodexDriver:
                     yield from self._turn_started(turn)
             case {"method": "turn/completed", "params": {"threadId": str(thread), "turn": dict(turn)}}:
                 self._running.pop(thread, None)
-                if turn["status"] == "interrupted":  # Codex leaves the turn's command running.
-                    yield self._requests.send("thread/backgroundTerminals/clean", {"threadId": thread})
+                if turn["status"] == "interrupted":
+                    yield self._end_commands(thread)
                 if thread == self._thread:
                     yield from self._turn_completed(turn)
             case {"method": str(method), "params": {"threadId": thread} as params} if thread == self._thread:
                 yield from self._notified(method, params)
 
+    def _end_commands(self, thread: str) -> Json:
+        """Codex leaves an interrupted turn's commands running. A server that an earlier turn started is spared."""
+        spared = set(self._earlier_commands)
+
+        def end(result: Json) -> Iterator[Step]:
+            for command in (each for each in result["data"] if each["itemId"] not in spared):
+                params = {"threadId": thread, "processId": command["processId"]}
+                yield self._requests.send("thread/backgroundTerminals/terminate", params)
+
+        return self._requests.send("thread/backgroundTerminals/list", {"threadId": thread}, end)
+
     def _turn_started(self, name: str) -> Iterator[Step]:
-        self._answer, self._asides = "", []
+        self._answer, self._asides, self._earlier_commands = "", [], set(self._open_calls)
         if not self._asked:
             yield TurnStarted()
         elif self._asked.is_compaction:  # The answer to that request names no turn.
@@ -212,15 +226,19 @@ class CodexDriver:
                     yield Steered(turn.unheard.pop(name))
             case "item/started", {"item": dict(item)} if call := _call_in(item):
                 self._answer = ""
+                self._open_calls.add(item["id"])
                 yield self._calls.begin(str(item["id"]), *call)
             case "item/completed", {"item": {"type": "agentMessage", "text": str(text)} as item}:
-                if item.get("delivery") == "async" or item.get("phase") == "partial_answer":
+                if is_sent_by_tool := item.get("delivery") == "async":  # Such a message has no deltas.
+                    yield Text(f"{text}\n\n")
+                if is_sent_by_tool or item.get("phase") == "partial_answer":
                     self._asides.append(text)
                 else:
                     self._answer = text
             case "item/completed", {"item": {"type": "contextCompaction"}}:
                 yield Compacted(None)
             case "item/completed", {"item": dict(item)}:
+                self._open_calls.discard(item["id"])
                 output = _output_of(item)
                 failed = item.get("status") in ("failed", "declined")
                 yield from self._calls.end(str(item["id"]), output, failed, output)

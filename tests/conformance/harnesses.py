@@ -27,7 +27,7 @@ class Harness:
     shell: str = "bash"
     """What `log --tools` calls the shell tool, in lower case."""
     settings: dict = field(default_factory=dict)
-    """Lets it compact a short conversation."""
+    """Lets it compact a short conversation, and take keys as fast as a test types them."""
     full_context: Reply | None = None
     """The reply that makes it compact by itself."""
     is_compaction: Callable[[dict], bool] | None = None
@@ -102,6 +102,7 @@ CODEX = Harness(
     other_model="openai/gpt-6.1-sol",
     large_model="openai/unknown-to-codex",
     shell="shell",
+    settings={"disable_paste_burst": True},
     full_context=Say("ok", input_tokens=10_000_000),
     is_compaction=lambda event: (
         event.get("method") == "item/completed" and event["params"]["item"]["type"] == "contextCompaction"

@@ -1,0 +1,80 @@
+"""Orders of events that the real Codex gives only by chance."""
+
+import pytest
+
+from adapters.codex_driver import CodexDriver
+from adapters.orders import HarnessSpec
+from adapters.reports import Finished, ProtocolBroken, TurnEnded, TurnStarted
+
+SPEC = HarnessSpec("codex", [], "", "main", "openai", "gpt", "openai-responses", {}, {}, [], False, {}, {})
+
+
+class Conversation:
+    def __init__(self):
+        self.driver, self.lines, self.reports = CodexDriver(), [], []
+        self.do(self.driver.start(SPEC))
+        self.answer("initialize", result={})
+
+    def do(self, steps):
+        for step in steps:
+            (self.lines if isinstance(step, dict) else self.reports).append(step)
+
+    def sent(self, method):
+        return [line for line in self.lines if line.get("method") == method]
+
+    def answer(self, method, **response):
+        self.do(self.driver.receive({"id": self.sent(method)[-1]["id"], **response}))
+
+    def turn(self, what, name, status="completed"):
+        params = {"threadId": "main", "turn": {"id": name, "status": status}}
+        self.do(self.driver.receive({"method": f"turn/{what}", "params": params}))
+
+    def open(self):
+        self.answer("thread/resume", result={"thread": {"id": "main"}})
+        self.reports.clear()
+        return self
+
+
+def test_a_conversation_that_cannot_be_read_is_not_replaced_by_an_empty_one():
+    codex = Conversation()
+    codex.answer("thread/resume", error={"code": -32603, "message": "failed to read thread"})
+    assert codex.reports == [ProtocolBroken("it could not open the conversation: failed to read thread")]
+    assert codex.sent("thread/start") == []
+
+
+def test_a_prompt_that_is_interrupted_before_the_handshake_is_never_sent():
+    codex = Conversation()
+    codex.do([*codex.driver.prompt("go"), *codex.driver.interrupt()])
+    assert codex.reports == [Finished(False, "interrupted")]
+    assert codex.open().sent("turn/start") == []
+
+
+@pytest.mark.parametrize("answer_first", [True, False])
+@pytest.mark.parametrize("method", ["turn/steer", "turn/interrupt"])
+def test_a_steer_or_an_interrupt_waits_until_the_turn_has_begun(method, answer_first):
+    codex = Conversation().open()
+    codex.do(codex.driver.prompt("go"))
+    codex.do(codex.driver.steer(7, "stop") if method == "turn/steer" else codex.driver.interrupt())
+    events = [lambda: codex.turn("started", "one"), lambda: codex.answer("turn/start", result={"turn": {"id": "one"}})]
+    events.pop(answer_first)()
+    assert codex.sent(method) == []
+    events.pop()()
+    assert len(codex.sent(method)) == 1
+
+
+def test_the_end_of_a_turn_that_nobody_asked_for_does_not_answer_a_prompt():
+    codex = Conversation().open()
+    codex.turn("started", "its own")
+    codex.do(codex.driver.prompt("go"))
+    codex.turn("completed", "its own")
+    codex.answer("turn/start", error={"code": -32600, "message": "not now"})
+    assert codex.reports == [TurnStarted(), TurnEnded(""), Finished(False, "not now")]
+
+
+@pytest.mark.parametrize(
+    ("method", "key"),
+    [("item/commandExecution/requestApproval", "result"), ("item/tool/requestUserInput", "result"), ("new", "error")],
+)
+def test_every_request_of_codexs_is_answered_even_a_subagents(method, key):
+    (line,) = Conversation().open().driver.receive({"id": 2, "method": method, "params": {"threadId": "helper"}})
+    assert (line["id"], key in line) == (2, True)
