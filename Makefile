@@ -40,6 +40,7 @@ mutants: environment
 reference: environment
 	$(BIN)/python -m launcher.verbs.reference docs/api.md
 	$(BIN)/python -m launcher.scheduler.reference docs/architecture.md
+	$(BIN)/python -m adapters.reference docs/harnesses.md
 
 environment: system
 	@[ -d .venv ] || echo "Installing the Python environment into .venv"

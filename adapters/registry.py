@@ -1,6 +1,13 @@
-"""The adapters by name. Each is imported when first asked for, so a runner loads only its own."""
+"""The adapters by name. Each is imported when first asked for, so a runner loads only its own.
 
-from adapters.adapter import Adapter, TranscriptFormat
+Every command reads the names for its help, so this module imports nothing.
+"""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from adapters.adapter import Adapter, TranscriptFormat
 
 MODULES = {
     "pi": "adapters.pi",
@@ -13,6 +20,11 @@ MODULES = {
 def load(name: str) -> Adapter:
     adapter: Adapter = __import__(MODULES[name], fromlist=["ADAPTER"]).ADAPTER
     return adapter
+
+
+def packages() -> dict[str, str]:
+    """The npm package of each harness that has one. The first of these that is installed is the default harness."""
+    return {name: package for name in MODULES if (package := load(name).package)}
 
 
 def transcript_formats() -> list[TranscriptFormat]:

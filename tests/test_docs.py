@@ -3,6 +3,7 @@ from pathlib import Path
 import msgspec
 
 import launcher.cli
+from adapters.reference import with_capabilities
 from launcher.cli.command import GROUPS
 from launcher.config import settings as config
 from launcher.contract import tools
@@ -33,6 +34,11 @@ def test_the_table_of_states_is_current():
         for place, phase in enumerate(phases.split(", "))
     }
     assert documented == {phase.name.lower(): f"`{state}`" for phase, state in SHOWN_AS.items()}
+
+
+def test_the_table_of_capabilities_is_current():
+    page = (DOCS / "harnesses.md").read_text()
+    assert page == with_capabilities(page), "run `make reference`"
 
 
 def test_every_tool_that_is_declared_has_its_verb():

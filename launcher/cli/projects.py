@@ -120,11 +120,12 @@ def _waiting(task: views.Task) -> str:
     flag("--fleet", "offer a fleet's tools in place of this instance's"),
     ADDRESS,
     PROJECT,
-    example="claude mcp add mosaic -- mosaic mcp",
+    example="mosaic mcp --reader",
 )
 def mcp(args: Args) -> None:
     """Offer the PM's tools over MCP on stdio, so that your own agent can be the PM.
 
+    Add `mosaic mcp` to your agent as an MCP server.
     You own the threads that it launches. Each clones the repository that holds the current folder.
     """
     from launcher.cli.mcp_server import serve_fleet, serve_instance

@@ -27,7 +27,7 @@ def attach(args: Args) -> None:
 
 @command("open", THREAD, example="mosaic open fix")
 def open_harness(args: Args) -> int:
-    """Use Pi's or Claude Code's own terminal UI, in the sandbox and on the same memory.
+    """Use the harness's own terminal UI, in the sandbox and on the same memory.
 
     It waits for the turn that is under way. Messages queue until you leave.
     """

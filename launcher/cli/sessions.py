@@ -70,7 +70,7 @@ def clear(args: Args) -> None:
     show(args.json, session, f"Retired the session {session['predecessor']}. Its successor is {session['id']}.")
 
 
-@command("scan", Argument("path", metavar="PATH", type=absolute), example="mosaic scan ~/.claude/projects/-code-app")
+@command("scan", Argument("path", metavar="PATH", type=absolute), example="mosaic scan ~/transcripts")
 def scan(args: Args) -> None:
     """Count the compactions in a transcript, a folder of them, or a store.
 

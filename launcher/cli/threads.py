@@ -6,6 +6,7 @@ import os
 import sys
 from contextlib import suppress
 
+from adapters import registry
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
 from launcher.cli.figures import cost_text, count_text, tokens_text
 from launcher.cli.messages import FILE, NO_WAIT, deliver, read_files, read_text
@@ -33,7 +34,7 @@ def show_thread(args: Args, thread: views.Thread) -> None:
 MODEL = Argument("--model", metavar="M", help="PROVIDER/ID")
 EFFORT = Argument("--effort", metavar="E", help="how hard the model thinks: low, medium, high, or another level")
 NEW_THREAD = (
-    Argument("--harness", metavar="H", help="pi, claude, stub, or one from the config"),
+    Argument("--harness", metavar="H", help=f"{', '.join(registry.MODULES)}, or one from the config"),
     MODEL,
     EFFORT,
     Argument("--role", metavar="R", help="coder (the default), pm, tester, or one from the config"),
@@ -56,7 +57,7 @@ FIRST_MESSAGE = Argument("-m", "--message", metavar="TEXT", verbatim=True, help=
     FIRST_MESSAGE,
     FILE,
     NO_WAIT,
-    example='mosaic start fix --harness pi --workspace ~/code/app -m "Fix the failing test"',
+    example='mosaic start fix --workspace ~/code/app -m "Fix the failing test"',
 )
 def start(args: Args) -> int:
     """Create a thread and start its run.

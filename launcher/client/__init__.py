@@ -1,7 +1,7 @@
 """The typed client of the supervisor's socket, and Mosaic's only public Python surface.
 
     with Client() as mosaic:
-        mosaic.start("fix", harness="pi", repo="/code/app")
+        mosaic.start("fix", repo="/code/app")
         print(mosaic.ask("fix", "Fix the failing test")["text"])
 
 Every method raises `Refusal` when the supervisor says no. A client makes one call at a time. `wait` outlasts the

@@ -165,7 +165,9 @@ class Doctor:
         try:
             version = (await self._in_sandbox([*installation.command, "--version"], installation)).partition(" ")[0]
         except Refusal as refusal:
-            fix = "Pi needs Node 22.19 or newer. A wrapper script needs what it runs in sandbox.readOnly."
+            fix = "A wrapper script needs what it runs in sandbox.readOnly."
+            if any(adapter.oldest_node):
+                fix = f"{adapter.title} needs Node {'.'.join(map(str, adapter.oldest_node))} or newer. {fix}"
             return check(title, "fail", f"{installation.program} does not run in a sandbox. {refusal}", fix)
         if version in adapter.tested:
             return check(title, "ok", f"{version} at {installation.program}")

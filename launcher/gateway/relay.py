@@ -46,7 +46,7 @@ class Relay:
         return without_key(body, self._key)
 
     async def pass_on_error(self, body: bytes, *, final: bool) -> None:
-        """With `final`, Claude Code is told not to try again."""
+        """With `final`, a header tells the harness not to try again."""
         headers = self._headers()
         if final:
             headers = [*end_to_end(headers, [b"x-should-retry"]), (b"x-should-retry", b"false")]

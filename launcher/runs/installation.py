@@ -15,8 +15,6 @@ from launcher.config.settings import Settings
 from launcher.contract.refusal import Code, Refusal
 from sandbox.system import PATH
 
-_DEFAULTS = ("pi", "claude")
-
 
 @dataclass(frozen=True)
 class Installation:
@@ -30,14 +28,12 @@ class Installation:
 
 
 def default_harness(settings: Settings) -> str:
-    for name in _DEFAULTS:
+    packages = registry.packages()
+    for name in packages:
         if settings.config.harnesses[name].command or shutil.which(name, path=settings.environment.get("PATH")):
             return name
-    raise Refusal(
-        Code.HARNESS_MISSING,
-        f"Neither pi nor claude is on PATH. Install one with `npm install -g {registry.load('pi').package}` or "
-        f"`npm install -g {registry.load('claude').package}`.",
-    )
+    choices = ", ".join(f"{package} ({name})" for name, package in packages.items())
+    raise Refusal(Code.HARNESS_MISSING, f"No harness is on PATH. Install one with `npm install -g`: {choices}.")
 
 
 def find_installation(settings: Settings, name: str) -> Installation:
@@ -111,7 +107,7 @@ def _files_of(program: Path) -> Iterator[Path]:
 
 
 def _version(program: Path, package: str | None) -> str | None:
-    if package and re.fullmatch(r"\d+\.\d+\.\d+", program.name):  # As Claude Code's own installer names it.
+    if package and re.fullmatch(r"\d+\.\d+\.\d+", program.name):  # Some installers name it by its version.
         return program.name
     for folder in program.parents[:4] if package else ():
         with suppress(OSError, ValueError):

@@ -46,7 +46,7 @@ def _remembers(records: Records, run: Run, message: Message) -> bool:
     adapter = registry.load(run.thread.adapter)
     if not (earlier and earlier.message == message.id and adapter.can_continue and adapter.transcripts):
         return False
-    # Pi 0.85.1 writes no transcript until the model has first answered.
+    # A harness may write no transcript until the model has first answered.
     has_transcript = any(list_streams(run.session.store / adapter.transcripts.folder, adapter.transcripts.depth))
     return has_transcript and earlier.session == run.session.id
 
