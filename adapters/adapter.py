@@ -128,14 +128,14 @@ class SettingPlaces(NamedTuple):
     instructions: tuple[str, ...] = ()
     skills: tuple[str, ...] = ()
     mcp_servers: str = ""
-    """A JSON file with the key `mcpServers`."""
+    """A file that `read_mcp_servers` can read."""
     never_passed_on: tuple[str, ...] = ()
     need_trust: tuple[str, ...] = ()
     """What can run programs or change the model, and so applies only in a trusted repository."""
     uncommitted: tuple[str, ...] = ()
     """What people keep out of git, so that a clone lacks it."""
     repository_mcp_servers: str = ""
-    """A JSON file with the key `mcpServers`."""
+    """A file that `read_mcp_servers` can read."""
 
 
 class Adapter(NamedTuple):
@@ -143,6 +143,8 @@ class Adapter(NamedTuple):
     """The runner calls this inside the sandbox."""
     driver: Callable[[], Driver]
     transcripts: TranscriptFormat | None = None
+    title: str = ""
+    """The harness's name as its makers write it, for messages and the docs."""
     apis: tuple[str, ...] = ()
     """The model APIs that the harness speaks. If there are none, it needs no model but may be given any."""
     usual_model: str | None = None
@@ -151,14 +153,23 @@ class Adapter(NamedTuple):
     """The levels of reasoning effort that the harness knows, lowest first."""
     package: str | None = None
     """The harness's package name on npm."""
+    manifest: str | None = None
+    """A JSON file with the `version`. It marks the folder above `bin` as one that the native program needs whole."""
     tested: tuple[str, ...] = ()
     """The versions of the harness that Mosaic's tests run."""
     has_mcp: Callable[[str], bool] = lambda version: False
     has_handshake: bool = False
     """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
+    is_strict: bool = False
+    """Whether a line that is not JSON, or a handshake that outlasts `HarnessSpec.start_seconds`, ends the run."""
+    takes_placeholders: bool = False
+    """Whether the harness's entry may have an `env`, and placeholders such as `{{gateway}}`."""
+    memory_folder: str | None = None
+    """A folder in the session's store, for a memory that Mosaic cannot read."""
     can_continue: bool = False
     """Whether the transcript keeps a prompt and its finished tool calls, so that "go on" works after a restart."""
     can_steer: bool = False
+    can_compact: bool = False
     has_terminal_ui: bool = False
     takes_subscription: bool = False
     oldest_node: tuple[int, int] = (0, 0)

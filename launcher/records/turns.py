@@ -22,6 +22,8 @@ class TurnKind(StrEnum):
     """A person has the harness's own terminal UI open."""
     UNASKED = "unasked"
     """The agent began the turn by itself, because a background task of its own ended."""
+    LOST = "lost"
+    """It stands for the turns whose records were lost before a repair."""
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,15 @@ class Turns:
         number = self._database.value("SELECT continues FROM unread WHERE message_id = ?", message.id)
         return self.get(thread, number) if number else None
 
+    def times_cut_off(self, turn: Turn) -> int:
+        """How many were cut off, of this turn and all that it goes on with."""
+        query = """
+            WITH RECURSIVE chain (number) AS (
+                SELECT ?2 UNION SELECT continues FROM turns JOIN chain USING (number) WHERE thread_id = ?1
+            )
+            SELECT count(*) FROM turns JOIN chain USING (number) WHERE thread_id = ?1 AND outcome = ?3"""
+        return int(self._database.value(query, turn.thread_id, turn.number, Outcome.CUT_OFF))
+
     def has_answered(self, thread: Thread, session: Session) -> bool:
         query = "SELECT 1 FROM turns WHERE thread_id = ? AND session = ? AND outcome IN (?, ?) AND kind = ?"
         latest_first = f"{query} ORDER BY number DESC LIMIT 1"
@@ -92,8 +103,9 @@ class Turns:
         return bool(self._database.row(latest_first, thread.id, session.id, *whole, TurnKind.MESSAGE))
 
     def last_with_message(self, thread: Thread) -> Turn | None:
-        query = "SELECT * FROM turns WHERE thread_id = ? AND message IS NOT NULL ORDER BY number DESC LIMIT 1"
-        row = self._database.row(query, thread.id)
+        """Lost turns count, since they may have had messages and may have gone on with any earlier turn."""
+        query = "SELECT * FROM turns WHERE thread_id = ? AND (message IS NOT NULL OR kind = ?)"
+        row = self._database.row(f"{query} ORDER BY number DESC LIMIT 1", thread.id, TurnKind.LOST)
         return _turn(row) if row else None
 
     def get(self, thread: Thread, number: int) -> Turn:

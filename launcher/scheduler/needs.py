@@ -12,6 +12,7 @@ from launcher.records.landings import Stage
 from launcher.records.threads import Standing, Thread
 from launcher.room import shortage
 from launcher.scheduler.asking import answer_command
+from launcher.scheduler.continuing import MOST_RESUMES, cut_off_turn
 
 
 def all_needs(records: Records, config: Config, project: str | None = None) -> list[views.Need]:
@@ -25,6 +26,7 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
+        found += _cut_off(records, thread) if config.resume_interrupted else ()
     found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
 
@@ -74,6 +76,12 @@ def _stall(records: Records, thread: Thread) -> Iterator[views.Need]:
         yield _need("stalled", thread, reminded.gave_up, text, f"mosaic send {thread.name} TEXT")
 
 
+def _cut_off(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if (turn := cut_off_turn(records, thread)) and (times := records.turns.times_cut_off(turn)) > MOST_RESUMES:
+        text = f"was cut off {times} times in a row, so it is no longer resumed by itself"
+        yield _need("cut-off", thread, turn.ended or turn.began, text, "mosaic resume --interrupted")
+
+
 def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:
     if thread.standing is Standing.FAILED:
         at = records.events.time_of_last(thread.id, EventKind.FAILED) or records.sessions.default(thread).at
@@ -85,16 +93,19 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
     """One that has failed needs nobody once its task was settled in another way."""
     if not (landing := records.landings.last_of(thread.id)):
         return
-    why, land = (landing.why or "").partition("\n")[0], f"mosaic land {thread.name}"
+    why = (landing.why or "").partition("\n")[0]
     if landing.state is Stage.NEEDS_APPROVAL:
         text = f"waits for your approval to land {landing.tip[:10]} on {landing.branch}: {why}"
-        yield _need("approval", thread, landing.since, text, f"mosaic approve {thread.name}")
+        command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"  # An agent may queue another meanwhile.
+        yield _need("approval", thread, landing.since, text, command) | {"commit": landing.tip}
     elif landing.state is Stage.BLOCKED:
-        yield _need("blocked-landing", thread, landing.since, f"cannot land on {landing.branch} yet: {why}", land)
+        text = f"cannot land on {landing.branch} yet, and goes on by itself once the way is clear: {why}"
+        yield _need("blocked-landing", thread, landing.since, text, "mosaic queue")
     elif landing.state is Stage.FAILED:
         task = records.tasks.find(thread.project, landing.task) if landing.task else None
         if not task or not task.is_done:
-            yield _need("failed-landing", thread, landing.since, f"did not land on {landing.branch}: {why}", land)
+            text = f"did not land on {landing.branch}: {why}"
+            yield _need("failed-landing", thread, landing.since, text, f"mosaic land {thread.name}")
 
 
 def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str) -> views.Need:
@@ -106,4 +117,5 @@ def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str
         "command": command,
         "question": None,
         "host": None,
+        "commit": None,
     }

@@ -40,6 +40,7 @@ def test_once_it_is_installed_commands_start_the_supervisor_through_the_unit(mos
 
     mosaic("shutdown")
     assert "Did you mean maxRunning" in mosaic.run("start", "t").stderr
+    mosaic("restart")
     assert mosaic("service", "status")["inUnit"]
     assert mosaic.ask("t", 'SH printf "%s|%s" "$AWKWARD" "$OWN"') == f"{AWKWARD}|mine"
     mosaic.configure(sandbox={"readOnly": [str(variables)]})

@@ -9,6 +9,7 @@ from collections import Counter, defaultdict
 from contextlib import asynccontextmanager, closing
 from dataclasses import replace
 from types import SimpleNamespace
+from unittest.mock import AsyncMock
 
 import msgspec
 import trio
@@ -82,7 +83,8 @@ class World:
         self.jobs = Jobs(tasks)
         runtime = Runtime(self._supervise, self._check_before_slot, lambda thread: False, lambda provider: None)
         self.scheduler = Scheduler(self.settings, self.records, runtime, self.jobs, tasks)
-        self.removal = Removal(root, self.records, self.scheduler, self.jobs, None, SimpleNamespace(forget=id))
+        counts = SimpleNamespace(forget=id, of_thread=AsyncMock(return_value={"count": 0, "known": True}))
+        self.removal = Removal(root, self.records, self.scheduler, self.jobs, None, counts)
         self.tasks = tasks
         self.start_seconds, self.slow_checks = 0.125, False
         self.refusals, self.broken_sandboxes, self.state_unreadable = {}, {}, set()
