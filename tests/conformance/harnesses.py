@@ -100,7 +100,7 @@ CODEX = Harness(
     repository=repositories.CODEX,
     model="openai/gpt-6.2-sol",
     other_model="openai/gpt-6.1-sol",
-    large_model="openai/unknown-to-codex",
+    large_model="openai/gpt-6.2-sol",
     shell="shell",
     settings={"disable_paste_burst": True},
     full_context=Say("ok", input_tokens=10_000_000),
