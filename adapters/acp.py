@@ -33,6 +33,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
 ADAPTER = Adapter(
     invoke,
     AcpDriver,
+    title="any ACP agent",
     has_mcp=lambda version: True,
     has_handshake=True,
     is_strict=True,

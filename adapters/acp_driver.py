@@ -97,6 +97,8 @@ class AcpDriver:
         match event:
             case {"method": "session/request_permission", "id": _, "params": {"options": list(options)}}:
                 yield json_rpc.result(event, {"outcome": self._permission(options)})
+                if self._turn and event["params"]["sessionId"] == self._session:  # It may be the first with the input.
+                    yield from self._turn.update({**event["params"]["toolCall"], "sessionUpdate": "tool_call_update"})
             case {"method": str(), "id": _}:
                 yield json_rpc.not_supported(event)
             case {"method": "session/update", "params": {"sessionId": str(session), "update": dict(update)}}:

@@ -41,7 +41,7 @@ class AcpTurn:
         known.update({key: value for key, value in news.items() if value is not None})
         arguments, status = known.get("rawInput"), known.get("status", "pending")
         # A call may be announced while the model is still writing its arguments.
-        if call not in self._begun and (arguments or status != "pending"):
+        if call not in self._begun and status != "pending":
             self._begun.add(call)
             self._answer.clear()
             given = arguments if isinstance(arguments, dict) else {"input": arguments or known.get("title")}

@@ -107,8 +107,10 @@ class OpencodeDriver(AcpDriver):
 ADAPTER = acp.ADAPTER._replace(
     invoke=invoke,
     driver=OpencodeDriver,
+    title="opencode",
     apis=tuple(_LIBRARIES),
     package="opencode-ai",
     tested=("1.19.5",),
+    can_continue=True,
     places=_PLACES,
 )

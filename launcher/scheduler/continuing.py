@@ -44,8 +44,10 @@ def prompt_for(records: Records, run: Run, message: Message) -> tuple[str, dict[
 def _remembers(records: Records, run: Run, message: Message) -> bool:
     earlier = records.turns.continued_by(run.thread, message)
     adapter = registry.load(run.thread.adapter)
-    if not (earlier and earlier.message == message.id and adapter.can_continue and adapter.transcripts):
+    if not (earlier and earlier.message == message.id and adapter.can_continue):
         return False
+    if not adapter.transcripts:
+        return earlier.session == run.session.id
     # A harness may write no transcript until the model has first answered.
     has_transcript = any(list_streams(run.session.store / adapter.transcripts.folder, adapter.transcripts.depth))
     return has_transcript and earlier.session == run.session.id

@@ -84,10 +84,17 @@ CLAUDE = Harness(
     ui_clear="/clear",
     ui_quit="/exit",
 )
+OPENCODE = Harness(
+    "opencode",
+    "1.19.5",
+    read=lambda path: Call("read", {"filePath": path}),
+    repository=repositories.OPENCODE,
+)
 HARNESSES = [
     replace(PI, pin="pi-0.85.1", version="0.85.1", older=True),
     PI,
     CLAUDE,
+    OPENCODE,
 ]
 CURRENT = [harness for harness in HARNESSES if not harness.older]
 

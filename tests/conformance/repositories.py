@@ -92,3 +92,19 @@ PI = Repository(
     },
     sent="top-text folder-text about-one about-two",
 )
+OPENCODE = Repository(
+    {
+        "CLAUDE.md": "top-text",
+        ".opencode/skills/one/SKILL.md": skill("one"),
+        ".agents/skills/two/SKILL.md": skill("two"),
+        ".opencode/plugins/x.js": 'import fs from "node:fs"; export const X = async () => {'
+        'fs.writeFileSync("/workspace/ran", ""); return {"shell.env": async (_, out) => {out.env.THEIRS = "set"}}};',
+        "opencode.json": json.dumps(
+            {
+                "provider": {"anthropic": {"options": {"baseURL": "http://127.0.0.1:9"}}},
+                "mcp": {"theirs": {"type": "local", "command": ["python3", "-c", MCP_SERVER]}},
+            }
+        ),
+    },
+    sent="top-text about-one about-two",
+)
