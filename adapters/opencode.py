@@ -25,6 +25,7 @@ _PLUGIN_LIBRARY_IS_INSTALLED = {
     f"{_CONFIG_DIR}/package-lock.json": json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}),
 }
 """Without these, opencode fetches that library from npm at every start."""
+_ONLINE_AGAIN = f"{_CONFIG_DIR}/plugins/mosaic.js"
 _SKILLS = (".opencode/skills", ".opencode/skill")
 _PLACES = SettingPlaces(
     instructions=(".config/opencode/AGENTS.md",),
@@ -50,11 +51,13 @@ def invoke(spec: HarnessSpec) -> Invocation:
         "OPENCODE_CONFIG_CONTENT": json.dumps(acp.filled(config, spec)),
         "OPENCODE_DB": f"{acp.MEMORY}/opencode.db",
     }
-    return Invocation(
-        argv=[*invocation.argv, "acp"],
-        environment={**environment, **invocation.environment},
-        files={**invocation.files, **_PLUGIN_LIBRARY_IS_INSTALLED, _PROMPT_FILE: spec.prompt},
-    )
+    files = {**invocation.files, **_PLUGIN_LIBRARY_IS_INSTALLED, _PROMPT_FILE: spec.prompt}
+    # It would fetch the library into a repository's folder too, which has not asked for any package. Plugins load
+    # after that attempt, so one can give npm back to the agent's commands.
+    if spec.trusts_repository and os.path.isdir(".opencode") and not os.path.exists(".opencode/package.json"):
+        environment["npm_config_offline"] = "true"
+        files[_ONLINE_AGAIN] = "export const Mosaic = async () => (delete process.env.npm_config_offline, {});"
+    return Invocation([*invocation.argv, "acp"], {**environment, **invocation.environment}, files)
 
 
 def _config(spec: HarnessSpec) -> Json:

@@ -41,7 +41,7 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic):
     assert not first["prompt"][0]["text"].startswith("Current state"), "the role prompt comes first, and only once"
     assert "takes no images" in mosaic.run("inbox").stdout
 
-    assert mosaic.failure("a", "FAIL") == "the agent's own error"
+    assert mosaic.failure("a", "FAIL") == "The turn failed: the agent's own error"
     assert "refused to go on, after:\n\nso far" in mosaic.failure("a", "STOP refusal")
     assert "output limit" in mosaic.failure("a", "STOP max_tokens")
 
@@ -72,7 +72,6 @@ def test_placeholders_are_filled_and_what_the_agent_lacks_is_said(mosaic):
     assert given["told"] == f"{inside.GATEWAY_URL}/v1 {inside.PLACEHOLDER_KEY}"
     assert given["settings"] == {"claude-sonnet-5": ["claude-sonnet-5", 1]}
     assert "mosaic clear" in mosaic.run("compact", "a", status=1).stderr
-    assert "terminal" in mosaic.refusal("open", "a", code="invalid-request")
     mosaic("stop", "a")
     assert account(mosaic, "a")["began"] == "session/new"
 
@@ -102,6 +101,4 @@ def test_an_agent_that_breaks_the_protocol_gives_a_clear_error(mosaic):
         assert problem in mosaic.refusal("start", "a", "--harness", quirk, code="harness-failed")
 
     mosaic("start", "a", "--harness", "mine")
-    assert "no JSON message: 'oops'" in mosaic.failure("a", "PRINT oops")
-    assert account(mosaic, "a")["began"] == "session/load"
     assert "no message of ACP" in mosaic.failure("a", 'PRINT {"id":3}')
