@@ -12,6 +12,9 @@ if TYPE_CHECKING:
 MODULES = {
     "pi": "adapters.pi",
     "claude": "adapters.claude",
+    "codex": "adapters.codex",
+    "opencode": "adapters.opencode",
+    "acp": "adapters.acp",
     "stub": "adapters.stub",
     "command": "adapters.command",
 }
