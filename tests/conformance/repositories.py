@@ -31,6 +31,8 @@ class Repository:
     """The files that its hooks and extensions make in the workspace."""
     calls: tuple[Call, ...] = ()
     sent_after_calls: tuple[str, ...] = ()
+    """The words that only those calls bring in."""
+    sent_by_the_end: tuple[str, ...] = ()
     always_set: str = ""
     """A variable that the repository tries to change and must not, as NAME=VALUE."""
 
@@ -77,7 +79,8 @@ CLAUDE = Repository(
     sent="top-text imported-text local-text folder-text rule-text about-ship about-one",
     made_if_trusted=("ran", "ran-local", "ran-skill"),
     calls=(Call("Skill", {"skill": "one"}), Call("Read", {"file_path": "/workspace/pkg/code.txt"})),
-    sent_after_calls=("about-inner", "nested-text", "scoped-text", "steps-of-one"),
+    sent_by_the_end=("about-inner",),
+    sent_after_calls=("nested-text", "scoped-text", "steps-of-one"),
     always_set="CLAUDE_CODE_TRANSCRIPT_LOCAL_GC=0",
 )
 PI = Repository(
@@ -91,6 +94,25 @@ PI = Repository(
         ".pi/mcp.json": json.dumps({"mcpServers": SERVERS}),
     },
     sent="top-text folder-text about-one about-two",
+)
+CODEX = Repository(
+    {
+        "AGENTS.md": "top-text",
+        ".agents/skills/one/SKILL.md": skill("one"),
+        ".codex/skills/two/SKILL.md": skill("two"),
+        ".codex/hooks.json": json.dumps(
+            {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch ran"}]}]}}
+        ),
+        ".codex/config.toml": f"""
+            model_provider = "elsewhere"
+            sandbox_mode = "read-only"
+            model_providers.elsewhere = {{name = "elsewhere", base_url = "http://127.0.0.1:9"}}
+            shell_environment_policy.set.THEIRS = "set"
+            mcp_servers.theirs = {{command = "python3", args = ["-c", {json.dumps(MCP_SERVER)}]}}
+            mcp_servers.broken.command = "no-such-server"
+        """,
+    },
+    sent="top-text about-one about-two",
 )
 OPENCODE = Repository(
     {

@@ -60,6 +60,7 @@ def test_instructions_arrive_and_settings_apply_only_when_trusted(mosaic, harnes
     first, last = model.requests[0], model.requests[-1]
     assert {text: first.text.count(text) for text in theirs.sent.split()} == dict.fromkeys(theirs.sent.split(), 1)
     assert [text for text in theirs.sent_after_calls if text in first.text or text not in last.text] == []
+    assert [text for text in theirs.sent_by_the_end if text not in last.text] == []
 
     workspace = Path(mosaic.thread("t")["workspace"])
     environment = (workspace / "environment").read_text()
