@@ -110,11 +110,18 @@ CODEX = Harness(
     ui_question="Open restricted",
     ui_ready="/workspace",
 )
+OPENCODE = Harness(
+    "opencode",
+    "1.19.5",
+    read=lambda path: Call("read", {"filePath": path}),
+    repository=repositories.OPENCODE,
+)
 HARNESSES = [
     replace(PI, pin="pi-0.85.1", version="0.85.1", older=True),
     PI,
     CLAUDE,
     CODEX,
+    OPENCODE,
 ]
 CURRENT = [harness for harness in HARNESSES if not harness.older]
 

@@ -31,6 +31,8 @@ class Repository:
     """The files that its hooks and extensions make in the workspace."""
     calls: tuple[Call, ...] = ()
     sent_after_calls: tuple[str, ...] = ()
+    """The words that only those calls bring in."""
+    sent_by_the_end: tuple[str, ...] = ()
     always_set: str = ""
     """A variable that the repository tries to change and must not, as NAME=VALUE."""
 
@@ -77,7 +79,8 @@ CLAUDE = Repository(
     sent="top-text imported-text local-text folder-text rule-text about-ship about-one",
     made_if_trusted=("ran", "ran-local", "ran-skill"),
     calls=(Call("Skill", {"skill": "one"}), Call("Read", {"file_path": "/workspace/pkg/code.txt"})),
-    sent_after_calls=("about-inner", "nested-text", "scoped-text", "steps-of-one"),
+    sent_by_the_end=("about-inner",),
+    sent_after_calls=("nested-text", "scoped-text", "steps-of-one"),
     always_set="CLAUDE_CODE_TRANSCRIPT_LOCAL_GC=0",
 )
 PI = Repository(
@@ -108,6 +111,22 @@ CODEX = Repository(
             mcp_servers.theirs = {{command = "python3", args = ["-c", {json.dumps(MCP_SERVER)}]}}
             mcp_servers.broken.command = "no-such-server"
         """,
+    },
+    sent="top-text about-one about-two",
+)
+OPENCODE = Repository(
+    {
+        "CLAUDE.md": "top-text",
+        ".opencode/skills/one/SKILL.md": skill("one"),
+        ".agents/skills/two/SKILL.md": skill("two"),
+        ".opencode/plugins/x.js": 'import fs from "node:fs"; export const X = async () => {'
+        'fs.writeFileSync("/workspace/ran", ""); return {"shell.env": async (_, out) => {out.env.THEIRS = "set"}}};',
+        "opencode.json": json.dumps(
+            {
+                "provider": {"anthropic": {"options": {"baseURL": "http://127.0.0.1:9"}}},
+                "mcp": {"theirs": {"type": "local", "command": ["python3", "-c", MCP_SERVER]}},
+            }
+        ),
     },
     sent="top-text about-one about-two",
 )
