@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adapters import json_rpc
 from adapters.adapter import Image, RunningCalls, Step
+from adapters.codex_rollouts import announcement
 from adapters.codex_settings import PROVIDER, runs_hooks
 from adapters.lines import Json, decode
 from adapters.orders import HarnessSpec
@@ -236,7 +237,7 @@ class CodexDriver:
                 else:
                     self._answer = text
             case "item/completed", {"item": {"type": "contextCompaction"}}:
-                yield Compacted(None)
+                yield Compacted(announcement(params))
             case "item/completed", {"item": dict(item)}:
                 self._open_calls.discard(item["id"])
                 output = _output_of(item)
