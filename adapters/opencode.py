@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 from adapters import acp, inside
 from adapters.acp_driver import AcpDriver
-from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES, Invocation, SettingPlaces, merged
+from adapters.adapter import (
+    ANTHROPIC_MESSAGES,
+    OPENAI_COMPLETIONS,
+    OPENAI_RESPONSES,
+    Invocation,
+    SettingPlaces,
+    Step,
+    merged,
+)
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
 
@@ -105,6 +113,13 @@ class OpencodeDriver(AcpDriver):
     def instructions(self, spec: HarnessSpec) -> Iterator[str]:
         """They are in its system prompt, where a compaction cannot drop them."""
         yield from ()
+
+    def receive(self, event: Json) -> Iterator[Step]:
+        match event:
+            case {"params": {"update": {"status": "completed", "rawOutput": {"metadata": {"exit": status}}} as update}}:
+                if status != 0:  # To opencode, a command that failed is a call that succeeded.
+                    update["status"] = "failed"
+        return super().receive(event)
 
 
 ADAPTER = acp.ADAPTER._replace(
