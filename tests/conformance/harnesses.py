@@ -8,7 +8,7 @@ import pytest
 
 from adapters import registry
 from adapters.capabilities import capabilities
-from fixtures.model_replies import Call, Fail, Reply, Say
+from fixtures.model_replies import Call, Fail, Reply, Say, shell
 from tests.conformance import repositories
 
 
@@ -20,6 +20,8 @@ class Harness:
     read: Callable[[str], Call]
     """The call that reads a file."""
     repository: repositories.Repository
+    failing_call: Call = field(default_factory=lambda: Call("list_threads", {}))
+    """A call that gets an error in place of a result."""
     model: str = "anthropic/claude-sonnet-5"
     other_model: str = "anthropic/claude-opus-4-6"
     large_model: str = "anthropic/claude-opus-5-6"
@@ -96,7 +98,9 @@ CLAUDE = Harness(
 CODEX = Harness(
     "codex",
     "0.177.3",
-    read=lambda path: Call("view_image", {"path": path}),
+    read=lambda path: shell(f"cat {path}"),
+    # Codex does not tell of a call to a tool that does not exist.
+    failing_call=Call("get_task", {"ref": "none"}),
     repository=repositories.CODEX,
     model="openai/gpt-6.2-sol",
     other_model="openai/gpt-6.1-sol",

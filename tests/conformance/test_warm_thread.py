@@ -110,7 +110,7 @@ def test_only_the_same_call_with_the_same_result_is_a_loop(mosaic, harness, mode
     model.script(*[shell("echo x >> log; cat log")] * REPEAT_LIMIT)
     assert mosaic.ask("t", "go") == "ok"
     read = harness.read(str(workspace / "log"))
-    for call in (shell("echo hi"), shell("echo no; false"), shell("seq 30000"), read, Call("list_threads", {})):
+    for call in (shell("echo hi"), shell("echo no; false"), shell("seq 30000"), read, harness.failing_call):
         model.reset()
         model.script(*[call] * REPEAT_LIMIT, Stall())
         assert mosaic("send", "t", "go", status=1)["outcome"] == "looping"
