@@ -6,7 +6,15 @@ from collections.abc import Iterator
 
 from adapters import acp, inside
 from adapters.acp_driver import AcpDriver
-from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES, Invocation, SettingPlaces, merged
+from adapters.adapter import (
+    ANTHROPIC_MESSAGES,
+    OPENAI_COMPLETIONS,
+    OPENAI_RESPONSES,
+    Invocation,
+    SettingPlaces,
+    Step,
+    merged,
+)
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
 
@@ -25,6 +33,7 @@ _PLUGIN_LIBRARY_IS_INSTALLED = {
     f"{_CONFIG_DIR}/package-lock.json": json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}),
 }
 """Without these, opencode fetches that library from npm at every start."""
+_ONLINE_AGAIN = f"{_CONFIG_DIR}/plugins/mosaic.js"
 _SKILLS = (".opencode/skills", ".opencode/skill")
 _PLACES = SettingPlaces(
     instructions=(".config/opencode/AGENTS.md",),
@@ -50,11 +59,13 @@ def invoke(spec: HarnessSpec) -> Invocation:
         "OPENCODE_CONFIG_CONTENT": json.dumps(acp.filled(config, spec)),
         "OPENCODE_DB": f"{acp.MEMORY}/opencode.db",
     }
-    return Invocation(
-        argv=[*invocation.argv, "acp"],
-        environment={**environment, **invocation.environment},
-        files={**invocation.files, **_PLUGIN_LIBRARY_IS_INSTALLED, _PROMPT_FILE: spec.prompt},
-    )
+    files = {**invocation.files, **_PLUGIN_LIBRARY_IS_INSTALLED, _PROMPT_FILE: spec.prompt}
+    # It would fetch the library into a repository's folder too, which has not asked for any package. Plugins load
+    # after that attempt, so one can give npm back to the agent's commands.
+    if spec.trusts_repository and os.path.isdir(".opencode") and not os.path.exists(".opencode/package.json"):
+        environment["npm_config_offline"] = "true"
+        files[_ONLINE_AGAIN] = "export const Mosaic = async () => (delete process.env.npm_config_offline, {});"
+    return Invocation([*invocation.argv, "acp"], {**environment, **invocation.environment}, files)
 
 
 def _config(spec: HarnessSpec) -> Json:
@@ -103,12 +114,21 @@ class OpencodeDriver(AcpDriver):
         """They are in its system prompt, where a compaction cannot drop them."""
         yield from ()
 
+    def receive(self, event: Json) -> Iterator[Step]:
+        match event:
+            case {"params": {"update": {"status": "completed", "rawOutput": {"metadata": {"exit": status}}} as update}}:
+                if status != 0:  # To opencode, a command that failed is a call that succeeded.
+                    update["status"] = "failed"
+        return super().receive(event)
+
 
 ADAPTER = acp.ADAPTER._replace(
     invoke=invoke,
     driver=OpencodeDriver,
+    title="opencode",
     apis=tuple(_LIBRARIES),
     package="opencode-ai",
     tested=("1.19.5",),
+    can_continue=True,
     places=_PLACES,
 )

@@ -8,7 +8,7 @@ import pytest
 
 from adapters import registry
 from adapters.capabilities import capabilities
-from fixtures.model_replies import Call, Fail, Reply, Say
+from fixtures.model_replies import Call, Fail, Reply, Say, shell
 from tests.conformance import repositories
 
 
@@ -20,6 +20,8 @@ class Harness:
     read: Callable[[str], Call]
     """The call that reads a file."""
     repository: repositories.Repository
+    failing_call: Call = field(default_factory=lambda: Call("list_threads", {}))
+    """A call that gets an error in place of a result."""
     model: str = "anthropic/claude-sonnet-5"
     other_model: str = "anthropic/claude-opus-4-6"
     large_model: str = "anthropic/claude-opus-5-6"
@@ -96,11 +98,13 @@ CLAUDE = Harness(
 CODEX = Harness(
     "codex",
     "0.177.3",
-    read=lambda path: Call("view_image", {"path": path}),
+    read=lambda path: shell(f"cat {path}"),
+    # Codex does not tell of a call to a tool that does not exist.
+    failing_call=Call("get_task", {"ref": "none"}),
     repository=repositories.CODEX,
     model="openai/gpt-6.2-sol",
     other_model="openai/gpt-6.1-sol",
-    large_model="openai/unknown-to-codex",
+    large_model="openai/gpt-6.2-sol",
     shell="shell",
     settings={"disable_paste_burst": True},
     full_context=Say("ok", input_tokens=10_000_000),
@@ -110,11 +114,18 @@ CODEX = Harness(
     ui_question="Open restricted",
     ui_ready="/workspace",
 )
+OPENCODE = Harness(
+    "opencode",
+    "1.19.5",
+    read=lambda path: Call("read", {"filePath": path}),
+    repository=repositories.OPENCODE,
+)
 HARNESSES = [
     replace(PI, pin="pi-0.85.1", version="0.85.1", older=True),
     PI,
     CLAUDE,
     CODEX,
+    OPENCODE,
 ]
 CURRENT = [harness for harness in HARNESSES if not harness.older]
 

@@ -60,12 +60,14 @@ def test_instructions_arrive_and_settings_apply_only_when_trusted(mosaic, harnes
     first, last = model.requests[0], model.requests[-1]
     assert {text: first.text.count(text) for text in theirs.sent.split()} == dict.fromkeys(theirs.sent.split(), 1)
     assert [text for text in theirs.sent_after_calls if text in first.text or text not in last.text] == []
+    assert [text for text in theirs.sent_by_the_end if text not in last.text] == []
 
     workspace = Path(mosaic.thread("t")["workspace"])
     environment = (workspace / "environment").read_text()
     assert (theirs.always_set in environment, "THEIRS=set" in environment) == (True, trusted)
     assert [name for name in theirs.made_if_trusted if (workspace / name).exists() != trusted] == []
     assert ("projects.app.trustRepoSettings" in done.stderr) != trusted
+    assert (mosaic.events("t", "egress-denied"), "npm_config" in environment) == ([], False)
     has_mcp = trusted and harness.can(Capability.MCP)
     assert ("whereami" in str(last.tools)) == has_mcp
     assert ("MCP server 'broken'" in done.stderr) == bool(has_mcp and harness.adapter.places.repository_mcp_servers)
