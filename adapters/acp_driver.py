@@ -63,6 +63,10 @@ class AcpDriver:
         if spec.has_skills:
             yield f"The person's skills are in {inside.SKILLS}, each with a SKILL.md. Read those that fit your work."
 
+    def comparable(self, result: str) -> str:
+        """Return a tool's result without what differs even between two calls that did the same."""
+        return result
+
     def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         if self._session is None:
             self._early = request, images
@@ -75,7 +79,7 @@ class AcpDriver:
             images = ()
         text, self._preface = "\n\n".join([*self._preface, request]), []
         blocks = [{"type": "image", "data": image.base64, "mimeType": image.media_type} for image in images]
-        self._turn = AcpTurn()
+        self._turn = AcpTurn(self.comparable)
         params = {"sessionId": self._session, "prompt": [{"type": "text", "text": text}, *blocks]}
         yield self._requests.send("session/prompt", params, self._answered, self._failed)
 

@@ -1,6 +1,7 @@
 """Follows the updates of one ACP prompt turn, and says how the turn ended."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Callable, Iterator
 
 from adapters.adapter import RunningCalls, Step
 from adapters.lines import Json
@@ -15,7 +16,8 @@ _FAILURES = {
 
 
 class AcpTurn:
-    def __init__(self) -> None:
+    def __init__(self, comparable: Callable[[str], str]) -> None:
+        self._comparable = comparable
         self.is_cancelled = False
         self._answer: list[str] = []
         """What the agent has said since it last called a tool."""
@@ -49,7 +51,7 @@ class AcpTurn:
         if status in _ENDED:
             blocks = [block.get("content", block) for block in known.get("content", ())]
             result = blocks or known.get("rawOutput")
-            yield from self._calls.end(call, result, status == "failed", result)
+            yield from self._calls.end(call, self._comparable(json.dumps(result)), status == "failed", result)
             del self._known[call]
 
     def end(self, stop_reason: str) -> Finished:

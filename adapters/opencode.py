@@ -1,7 +1,9 @@
 """opencode, which speaks ACP. This gives it its model and its instructions, and keeps it off the network."""
 
+import glob
 import json
 import os
+import re
 from collections.abc import Iterator
 
 from adapters import acp, inside
@@ -28,12 +30,9 @@ _LIBRARIES = {
 """The library that speaks each API. All three are part of opencode's program."""
 _BUILT_IN = {("anthropic", ANTHROPIC_MESSAGES), ("openai", OPENAI_RESPONSES)}
 _SWITCHED_OFF = ("AUTOUPDATE", "MODELS_FETCH", "LSP_DOWNLOAD", "DEFAULT_PLUGINS")
-_PLUGIN_LIBRARY_IS_INSTALLED = {
-    f"{_CONFIG_DIR}/node_modules/.keep": "",
-    f"{_CONFIG_DIR}/package-lock.json": json.dumps({"packages": {"": {"dependencies": {"@opencode-ai/plugin": "*"}}}}),
-}
-"""Without these, opencode fetches that library from npm at every start."""
-_ONLINE_AGAIN = f"{_CONFIG_DIR}/plugins/mosaic.js"
+_PLUGIN_LIBRARY = "@opencode-ai/plugin"
+_SPILL_FILE = re.compile(r"/tool-output/\w+")
+"""A long result names the file that holds all of it, and that name differs from call to call."""
 _SKILLS = (".opencode/skills", ".opencode/skill")
 _PLACES = SettingPlaces(
     instructions=(".config/opencode/AGENTS.md",),
@@ -59,13 +58,26 @@ def invoke(spec: HarnessSpec) -> Invocation:
         "OPENCODE_CONFIG_CONTENT": json.dumps(acp.filled(config, spec)),
         "OPENCODE_DB": f"{acp.MEMORY}/opencode.db",
     }
-    files = {**invocation.files, **_PLUGIN_LIBRARY_IS_INSTALLED, _PROMPT_FILE: spec.prompt}
-    # It would fetch the library into a repository's folder too, which has not asked for any package. Plugins load
-    # after that attempt, so one can give npm back to the agent's commands.
-    if spec.trusts_repository and os.path.isdir(".opencode") and not os.path.exists(".opencode/package.json"):
-        environment["npm_config_offline"] = "true"
-        files[_ONLINE_AGAIN] = "export const Mosaic = async () => (delete process.env.npm_config_offline, {});"
+    files = {**invocation.files, _PROMPT_FILE: spec.prompt, **_as_if_installed(_CONFIG_DIR)}
+    if spec.trusts_repository and _needs_no_packages(folder := f"{inside.PRIVATE_WORKSPACE}/.opencode"):
+        files |= _as_if_installed(folder)  # Only in a clone. In a person's own folder it would mislead their opencode.
     return Invocation([*invocation.argv, "acp"], {**environment, **invocation.environment}, files)
+
+
+def _as_if_installed(folder: str) -> dict[str, str]:
+    """Without these files, opencode fetches its library for plugins from npm into each folder of settings."""
+    lock = {"packages": {"": {"dependencies": {_PLUGIN_LIBRARY: "*"}}}}
+    return {f"{folder}/node_modules/.keep": "", f"{folder}/package-lock.json": json.dumps(lock)}
+
+
+def _needs_no_packages(folder: str) -> bool:
+    if not os.path.isdir(folder) or glob.glob(f"{folder}/package*.json"):
+        return False
+    for path in filter(os.path.isfile, glob.glob(f"{folder}/*/*.[jt]s")):
+        with open(path, errors="replace") as script:
+            if _PLUGIN_LIBRARY in script.read():
+                return False
+    return True
 
 
 def _config(spec: HarnessSpec) -> Json:
@@ -110,6 +122,9 @@ def _present(*paths: str) -> list[str]:
 
 
 class OpencodeDriver(AcpDriver):
+    def comparable(self, result: str) -> str:
+        return _SPILL_FILE.sub("", result)
+
     def instructions(self, spec: HarnessSpec) -> Iterator[str]:
         """They are in its system prompt, where a compaction cannot drop them."""
         yield from ()

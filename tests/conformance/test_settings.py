@@ -66,7 +66,7 @@ def test_instructions_arrive_and_settings_apply_only_when_trusted(mosaic, harnes
     assert (theirs.always_set in environment, "THEIRS=set" in environment) == (True, trusted)
     assert [name for name in theirs.made_if_trusted if (workspace / name).exists() != trusted] == []
     assert ("projects.app.trustRepoSettings" in done.stderr) != trusted
-    assert (mosaic.events("t", "egress-denied"), "npm_config" in environment) == ([], False)
+    assert mosaic.events("t", "egress-denied") == []
     has_mcp = trusted and harness.can(Capability.MCP)
     assert ("whereami" in str(last.tools)) == has_mcp
     assert ("MCP server 'broken'" in done.stderr) == bool(has_mcp and harness.adapter.places.repository_mcp_servers)
