@@ -6,13 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adapters import json_rpc
 from adapters.adapter import Image, RunningCalls, Step
-from adapters.codex_settings import PROVIDER
-from adapters.lines import Json
+from adapters.codex_rollouts import announcement
+from adapters.codex_settings import PROVIDER, runs_hooks
+from adapters.lines import Json, decode
 from adapters.orders import HarnessSpec
 from adapters.reports import (
     Compacted,
     Finished,
     HarnessReady,
+    ProtocolBroken,
     Steered,
     Text,
     ToolCall,
@@ -24,6 +26,7 @@ from adapters.reports import (
 from adapters.steering import after
 
 _NO_ROLLOUT = re.compile(r"no rollout found|invalid (thread|session) id")
+_INPUT_CHARACTERS = 1 << 20
 _ANSWERS: dict[str, Json] = {
     "item/commandExecution/requestApproval": {"decision": "accept"},
     "item/fileChange/requestApproval": {"decision": "accept"},
@@ -54,19 +57,24 @@ class CodexDriver:
         self._requests = json_rpc.Requests()
         self._calls = RunningCalls()
         self._thread: str | None = None
-        self._problem: str | None = None
-        """Why the conversation could not be opened."""
+        self._effort: str | None = None
         self._early: Callable[[], Json] | None = None
         """Makes the request for a turn that was asked for before the conversation was open."""
         self._asked: _Turn | None = None
         self._running: dict[str, str] = {}
         """The id of each turn under way, by its thread. Subagents have threads of their own."""
+        self._open_calls: set[str] = set()
+        self._earlier_commands: set[str] = set()
+        """The calls that were still open when the latest turn began."""
         self._answer = ""
         """The latest reply, unless a tool call followed it."""
+        self._asides: list[str] = []
+        """What the model sent the person in the middle of the turn. Nobody may be watching, so the answer has it."""
 
     def start(self, spec: HarnessSpec) -> Iterator[Step]:
         # With `cwd` among these, Codex would mark the repository as trusted.
-        choices = {"model": spec.model, "modelProvider": PROVIDER}
+        choices = {"model": spec.model, "modelProvider": PROVIDER, "config": {"bypass_hook_trust": runs_hooks(spec)}}
+        self._effort = spec.effort or None
 
         def resume(_: Json) -> Iterator[Step]:
             yield json_rpc.notification("initialized", {})
@@ -90,28 +98,38 @@ class CodexDriver:
             self._early = None
 
     def _not_opened(self, problem: str) -> Iterator[Step]:
-        self._problem = f"Codex could not open the conversation: {problem}"
-        yield from self._fail(self._problem)
+        yield ProtocolBroken(f"it could not open the conversation: {problem}")
 
     def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
-        return self._ask(_Turn(), "turn/start", {"input": _input(request, images)})
+        turn, content = _Turn(), _input(request, images)
+
+        def start(content: list[Json]) -> Json:
+            return self._request_for(turn, "turn/start", {"input": content, "effort": self._effort})
+
+        def add_and_start() -> Json:
+            """Codex takes a longer message only as an item of the conversation. A turn can start without input."""
+            parts = [{"type": "input_image", "image_url": image["url"]} for image in content[:-1]]
+            item = {"type": "message", "role": "user", "content": [*parts, {"type": "input_text", "text": request}]}
+            params = {"threadId": self._thread, "items": [item]}
+            return self._requests.send("thread/inject_items", params, lambda _: [start([])], self._fail)
+
+        return self._ask(turn, add_and_start if len(request) > _INPUT_CHARACTERS else lambda: start(content))
 
     def compact(self) -> Iterator[Step]:
-        return self._ask(_Turn(is_compaction=True), "thread/compact/start", {})
+        turn = _Turn(is_compaction=True)
+        return self._ask(turn, lambda: self._request_for(turn, "thread/compact/start", {}))
 
-    def _ask(self, turn: _Turn, method: str, params: Json) -> Iterator[Step]:
+    def _request_for(self, turn: _Turn, method: str, params: Json) -> Json:
         def accepted(result: Json) -> Iterator[Step]:
             if "turn" in result:
                 turn.id = result["turn"]["id"]
             return self._send_what_waits()
 
-        def request() -> Json:
-            return self._requests.send(method, {"threadId": self._thread, **params}, accepted, self._fail)
+        return self._requests.send(method, {"threadId": self._thread, **params}, accepted, self._fail)
 
+    def _ask(self, turn: _Turn, request: Callable[[], Json]) -> Iterator[Step]:
         self._asked = turn
-        if self._problem:
-            yield from self._fail(self._problem)
-        elif self._thread:
+        if self._thread:
             yield request()
         else:
             self._early = request
@@ -159,15 +177,26 @@ class CodexDriver:
                     yield from self._turn_started(turn)
             case {"method": "turn/completed", "params": {"threadId": str(thread), "turn": dict(turn)}}:
                 self._running.pop(thread, None)
-                if turn["status"] == "interrupted":  # Codex leaves the turn's command running.
-                    yield self._requests.send("thread/backgroundTerminals/clean", {"threadId": thread})
+                if turn["status"] == "interrupted":
+                    yield self._end_commands(thread)
                 if thread == self._thread:
                     yield from self._turn_completed(turn)
             case {"method": str(method), "params": {"threadId": thread} as params} if thread == self._thread:
                 yield from self._notified(method, params)
 
+    def _end_commands(self, thread: str) -> Json:
+        """Codex leaves an interrupted turn's commands running. A server that an earlier turn started is spared."""
+        spared = set(self._earlier_commands)
+
+        def end(result: Json) -> Iterator[Step]:
+            for command in (each for each in result["data"] if each["itemId"] not in spared):
+                params = {"threadId": thread, "processId": command["processId"]}
+                yield self._requests.send("thread/backgroundTerminals/terminate", params)
+
+        return self._requests.send("thread/backgroundTerminals/list", {"threadId": thread}, end)
+
     def _turn_started(self, name: str) -> Iterator[Step]:
-        self._answer = ""
+        self._answer, self._asides, self._earlier_commands = "", [], set(self._open_calls)
         if not self._asked:
             yield TurnStarted()
         elif self._asked.is_compaction:  # The answer to that request names no turn.
@@ -175,15 +204,17 @@ class CodexDriver:
         yield from self._send_what_waits()
 
     def _turn_completed(self, turn: Json) -> Iterator[Step]:
-        asked = self._asked
+        asked, answer = self._asked, "\n\n".join(filter(None, [*self._asides, self._answer]))
         if not asked or asked.id != turn["id"]:
-            yield TurnEnded(self._answer)
+            yield TurnEnded(answer)
             return
         self._asked = None
         if turn["status"] == "completed":
-            end = Finished(True, "" if asked.is_compaction else self._answer)
+            end = Finished(True, "" if asked.is_compaction else answer)
+        elif "max_output_tokens" in (problem := _problem_in(turn)) and answer:
+            end = Finished(False, answer, truncated=True)
         else:
-            end = Finished(False, str((turn.get("error") or {}).get("message") or turn["status"]))
+            end = Finished(False, problem)
         yield after(asked.earlier, end)
 
     def _notified(self, method: str, params: Json) -> Iterator[Step]:
@@ -196,12 +227,19 @@ class CodexDriver:
                     yield Steered(turn.unheard.pop(name))
             case "item/started", {"item": dict(item)} if call := _call_in(item):
                 self._answer = ""
+                self._open_calls.add(item["id"])
                 yield self._calls.begin(str(item["id"]), *call)
-            case "item/completed", {"item": {"type": "agentMessage", "text": str(text)}}:
-                self._answer = text
+            case "item/completed", {"item": {"type": "agentMessage", "text": str(text)} as item}:
+                if is_sent_by_tool := item.get("delivery") == "async":  # Such a message has no deltas.
+                    yield Text(f"{text}\n\n")
+                if is_sent_by_tool or item.get("phase") == "partial_answer":
+                    self._asides.append(text)
+                else:
+                    self._answer = text
             case "item/completed", {"item": {"type": "contextCompaction"}}:
-                yield Compacted(None)
+                yield Compacted(announcement(params))
             case "item/completed", {"item": dict(item)}:
+                self._open_calls.discard(item["id"])
                 output = _output_of(item)
                 failed = item.get("status") in ("failed", "declined")
                 yield from self._calls.end(str(item["id"]), output, failed, output)
@@ -217,6 +255,16 @@ class CodexDriver:
 def _input(request: str, images: Sequence[Image]) -> list[Json]:
     urls = (f"data:{image.media_type};base64,{image.base64}" for image in images)
     return [*({"type": "image", "url": url} for url in urls), {"type": "text", "text": request}]
+
+
+def _problem_in(turn: Json) -> str:
+    """Say why a turn ended without an answer."""
+    match turn.get("error"):
+        case {"message": str(body)} if (decode(body.encode(errors="replace")) or {}).get("error"):
+            return f"400 {body}"  # For this status alone, Codex gives the provider's body and nothing else.
+        case {"message": str(message)}:
+            return message
+    return str(turn["status"])
 
 
 def _call_in(item: Json) -> tuple[str, Json] | None:
