@@ -37,6 +37,7 @@ ADAPTER = Adapter(
     has_mcp=lambda version: True,
     has_handshake=True,
     is_strict=True,
+    repeats_interrupt=True,
     takes_placeholders=True,
     memory_folder=MEMORY_FOLDER,
 )

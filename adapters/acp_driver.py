@@ -167,10 +167,8 @@ class AcpDriver:
         match update:
             case {"sessionUpdate": "usage_update", "used": int(used), "size": int(size)}:
                 yield Usage(0, 0, 0, 0, _dollars(update.get("cost")), True, used, size or None)
-            case {"sessionUpdate": kind} if self._turn:
+            case _ if self._turn:
                 yield from self._turn.update(update)
-                if self._turn.is_cancelled and kind == "tool_call":  # The cancel came before there was work to stop.
-                    yield from self.interrupt()
 
     def _permission(self, options: list[Json]) -> Json:
         """Grant it, because the sandbox is the boundary. A grant for good could be written into the workspace."""
@@ -210,7 +208,9 @@ def _error_in(response: Json) -> str | None:
         case None:
             return None
         case {"message": str(message)} as error:
-            return message[:2000] + (f" {_quoted(error['data'])}" if error.get("data") else "") or _quoted(error)
+            return message.removeprefix("Internal error: ")[:2000] + (
+                f" {_quoted(error['data'])}" if error.get("data") else ""
+            ) or _quoted(error)
         case error:
             return _quoted(error)
 

@@ -162,6 +162,8 @@ class Adapter(NamedTuple):
     """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
     is_strict: bool = False
     """Whether a line that is not JSON, or a handshake that outlasts `HarnessSpec.start_seconds`, ends the run."""
+    repeats_interrupt: bool = False
+    """Whether the runner repeats an interrupt until the turn ends. One may come too early, and find nothing to stop."""
     takes_placeholders: bool = False
     """Whether the harness's entry may have an `env`, and placeholders such as `{{gateway}}`."""
     memory_folder: str | None = None

@@ -134,6 +134,9 @@ class OpencodeDriver(AcpDriver):
             case {"params": {"update": {"status": "completed", "rawOutput": {"metadata": {"exit": status}}} as update}}:
                 if status != 0:  # To opencode, a command that failed is a call that succeeded.
                     update["status"] = "failed"
+        match event:
+            case {"params": {"update": {"rawInput": {"command": _, "cwd": folder} as given}}} if folder == os.getcwd():
+                del given["cwd"]  # The model did not write that.
         return super().receive(event)
 
 

@@ -24,6 +24,7 @@ from adapters.runner.loop import Loop, Outbox
 
 MAX_LINE_BYTES = 64 << 20
 _STDERR_BYTES = 2000
+_REPEAT_SECONDS = 0.5
 _TEXT_PIECE = 1 << 16
 
 
@@ -40,6 +41,8 @@ class Harness:
         self._stderr = b""
         self._is_strict = adapter.is_strict
         self._is_ready = False
+        self._repeats_interrupt = adapter.repeats_interrupt
+        self._turns_ended = 0
         self._after_stop: Callable[[], None] | None = None
         self._child = children.spawn(invocation.argv, invocation.environment, self._ended)
         self._stdin = Outbox(loop, self._child.stdin)
@@ -59,10 +62,22 @@ class Harness:
                     for start in range(0, len(text), _TEXT_PIECE):
                         self._report(Text(text[start : start + _TEXT_PIECE]))
                 case Finished() | TurnEnded():
+                    self._turns_ended += 1
                     self._report(step._replace(text=_within_limit(step.text)))
                 case _:
                     self._is_ready |= isinstance(step, HarnessReady)
                     self._report(step)
+
+    def interrupt(self) -> None:
+        turn, steps = self._turns_ended, list(self.driver.interrupt())
+
+        def repeat() -> None:
+            if self.running and self._turns_ended == turn:
+                self.interrupt()
+
+        self.perform(steps)
+        if steps and self._repeats_interrupt:
+            self._loop.after(_REPEAT_SECONDS, repeat)
 
     def stop(self) -> None:
         self._children.stop(self._child.pid)

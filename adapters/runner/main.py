@@ -85,7 +85,7 @@ class Runner:
                 self._awaiting_state = None
                 self._lifeline.report(Finished(False, "interrupted"))
             case Interrupt() if self._harness:
-                self._harness.perform(self._harness.driver.interrupt())
+                self._harness.interrupt()
             case Compact() if self._harness:
                 self._harness.perform(self._harness.driver.compact())
             case Execute():

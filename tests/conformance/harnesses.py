@@ -38,6 +38,8 @@ class Harness:
     """What its terminal UI shows once it takes keys."""
     ui_clear: str = "/new"
     ui_quit: str = "/quit"
+    keeps_broken_text: bool = False
+    """Whether its protocol has no way to take back the text of an answer that broke off and was asked for again."""
     older: bool = False
     """An older release runs only the tests that ask for it, since starting harnesses is most of the suite's time."""
 
@@ -115,6 +117,7 @@ OPENCODE = Harness(
     "1.19.5",
     read=lambda path: Call("read", {"filePath": path}),
     repository=repositories.OPENCODE,
+    keeps_broken_text=True,
 )
 HARNESSES = [
     replace(PI, pin="pi-0.85.1", version="0.85.1", older=True),

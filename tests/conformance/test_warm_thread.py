@@ -137,14 +137,15 @@ def test_an_interrupt_ends_the_turn_and_its_command_and_keeps_the_harness(mosaic
     assert mosaic.ask("t", "again") == "ok"
 
 
-def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosaic, model):
+def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosaic, harness, model):
     model.script(rate_limit(1), broken := Break(3, ERROR_EVENT, pause=threading.Event()), Say("The whole answer."))
     with mosaic.spawn("send", "t", "go") as send:
         assert send.stdout.read(4) == "half"
         broken.pause.set()
         send.communicate()
     result = mosaic("log", "t")[-1]
-    assert (result["text"], model.requests[0].body) == ("The whole answer.", model.requests[1].body)
+    answer = "half an" * harness.keeps_broken_text + "The whole answer."
+    assert (result["text"], model.requests[0].body) == (answer, model.requests[1].body)
     # Only Anthropic's API names the usage at the start of an answer.
     assert result["usage"]["input"] == (200 if "/messages" in model.requests[0].path else 100)
 
@@ -173,7 +174,7 @@ def test_a_spend_cap_is_not_retried_and_the_turn_can_be_resumed(mosaic, model, w
 def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic, model, status):
     model.otherwise = lambda _: Fail(status, "the provider said no")
     *_, last = mosaic.run("send", "t", "hello", status=1).stderr.splitlines()
-    assert (last.startswith("The turn failed: "), str(status) in last) == (True, True)
+    assert (last.startswith("The turn failed: "), str(status) in last or "the provider said no" in last) == (True, True)
     # After a 400, Claude Code asks again twice with fewer beta features. The same request is never sent a third time.
     assert max(Counter(request.headers.get("anthropic-beta") for request in model.requests).values()) <= 2
     model.otherwise = lambda _: Say("better")

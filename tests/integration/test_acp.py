@@ -1,10 +1,11 @@
 """The ACP client, against a scripted agent. The conformance suite runs it against a real one."""
 
 import json
+from pathlib import Path
 
 from adapters import inside
 from fixtures import acp_agent
-from tests.instance import KEY
+from tests.instance import KEY, until
 
 PLACES = {"MEMORY": "{{memory}}", "SETTINGS": "{{settingsFile}}"}
 
@@ -45,6 +46,11 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic):
     assert "refused to go on, after:\n\nso far" in mosaic.failure("a", "STOP refusal")
     assert "output limit" in mosaic.failure("a", "STOP max_tokens")
 
+    message = mosaic.post("a", "DEAF")  # It misses the first cancel.
+    until(Path(thread["workspace"], "working").exists)
+    mosaic("interrupt", "a")
+    assert (mosaic("wait", message, status=1)["outcome"], mosaic.events("a", "exit")) == ("interrupted", [])
+
     mosaic("stop", "a")
     shown = mosaic.run("send", "a", "hello")
     assert '"began": "session/load"' in shown.stdout
@@ -56,6 +62,9 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic):
     assert lost["began"] == "session/new"
     assert "could not be loaded" in lost["prompt"][0]["text"]
     assert "without that memory: no such session" in mosaic.run("inbox").stdout
+
+    assert "only the files are as they were" in mosaic.run("fork", "a", "b").stderr
+    assert account(mosaic, "b")["began"] == "session/new"
 
     mosaic("clear", "a")
     fresh = account(mosaic, "a")
