@@ -240,6 +240,8 @@ def _snapshot(checkpoint: Checkpoint) -> str:
 def _warnings(thread: Thread, *checkpoints: Checkpoint) -> list[str]:
     places = dict.fromkeys(place for each in checkpoints for place in each.left_out.split("\n") if place)
     warnings = [f"A checkpoint does not cover this: {'; '.join(places)}."] if places else []
-    if registry.load(thread.adapter).transcripts is None:
+    if (adapter := registry.load(thread.adapter)).transcripts is None:
         warnings.append(f"Mosaic cannot read the memory of {thread.harness}, so only the files are as they were.")
+        if adapter.memory_folder:
+            warnings.append("The agent goes on in a new session, so tell it what it needs to know.")
     return warnings

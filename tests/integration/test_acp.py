@@ -18,10 +18,10 @@ def account(mosaic, thread, *words):
     return json.loads(mosaic("send", thread, "hello", *words)["text"])
 
 
-def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic):
+def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic, repo):
     servers = {"own": {"command": "cat", "env": {"A": "${USER}"}}, "far": {"url": "https://mcp.example/"}}
     mosaic.configure(harnesses={"mine": entry(mcpServers=servers)})
-    notes = mosaic.run("start", "a", "--harness", "mine").stderr
+    notes = mosaic.run("start", "a", "--harness", "mine", "--repo", repo).stderr
     assert "'far' is left out, because the agent has no MCP over HTTP" in notes
     assert "session/load" not in notes
 
@@ -63,7 +63,7 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic):
     assert "could not be loaded" in lost["prompt"][0]["text"]
     assert "without that memory: no such session" in mosaic.run("inbox").stdout
 
-    assert "only the files are as they were" in mosaic.run("fork", "a", "b").stderr
+    assert "goes on in a new session" in mosaic.run("fork", "a", "b").stderr
     assert account(mosaic, "b")["began"] == "session/new"
 
     mosaic("clear", "a")
@@ -96,9 +96,8 @@ def test_placeholders_are_filled_and_what_the_agent_lacks_is_said(mosaic):
 
 
 def test_an_agent_that_breaks_the_protocol_gives_a_clear_error(mosaic):
+    """The conformance suite has the faults that any harness can have: garbage, and a death in the handshake."""
     problems = {
-        "dies": "exited with status 1: no licence",
-        "babbles": "a line that is no JSON message: 'Welcome!'",
         "silent": "did not finish its handshake in 0.3 s (startSeconds)",
         "refuses": 'refused initialize: Internal error "log in first"',
         "empty": "an answer that is not valid in ACP",
