@@ -75,7 +75,7 @@ def test_the_native_program_with_subagents_and_commands_left_running(mosaic, mod
         return mosaic.run("exec", "t", "--", "sh", "-c", "pgrep -af '^sleep 70' | cut -d' ' -f3").stdout.split()
 
     model.otherwise = reply
-    assert mosaic.run("start", "t", "-m", "go").stdout.split() == "Mind the gap. All done.".split()
+    assert mosaic.run("start", "t", "-m", "go").stdout.split() == ["Mind", "the", "gap.", "All", "done."]
     assert "The helper's words" in model.requests[-1].text
     assert mosaic("log", "t")[-1]["text"] == "Mind the gap.\n\nAll done."
     assert mosaic.thread("t")["model"] == "openai/gpt-6.2-sol"
