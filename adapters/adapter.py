@@ -159,9 +159,12 @@ class Adapter(NamedTuple):
     """The versions of the harness that Mosaic's tests run."""
     has_mcp: Callable[[str], bool] = lambda version: False
     has_handshake: bool = False
-    """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`."""
+    """Whether the driver reports `HarnessReady` once the harness has answered the lines of `Driver.start`.
+
+    If that takes longer than `HarnessSpec.start_seconds`, the run ends.
+    """
     is_strict: bool = False
-    """Whether a line that is not JSON, or a handshake that outlasts `HarnessSpec.start_seconds`, ends the run."""
+    """Whether a line that is not JSON ends the run. Otherwise it is passed over, as a wrapper's banner would be."""
     takes_placeholders: bool = False
     """Whether the harness's entry may have an `env`, and placeholders such as `{{gateway}}`."""
     memory_folder: str | None = None

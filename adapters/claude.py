@@ -27,6 +27,7 @@ from adapters.reports import (
     Compacted,
     Finished,
     HarnessReady,
+    ProtocolBroken,
     ProviderTrouble,
     Steered,
     Text,
@@ -251,7 +252,10 @@ class ClaudeDriver:
         match event:
             case {"type": "control_response", "response": {"request_id": str(request)}} if request == self._handshake:
                 self._handshake = None
-                yield HarnessReady()
+                if (answer := event["response"]).get("subtype") == "error":
+                    yield ProtocolBroken(f"it refused the handshake: {answer.get('error')}")
+                else:
+                    yield HarnessReady()
             case {"type": "stream_event", "event": {"delta": {"type": "text_delta", "text": str(text)}}}:
                 yield Text(text)
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:

@@ -23,7 +23,7 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import Compacted, Finished, HarnessReady, Steered, Text, ToolCall, Usage
+from adapters.reports import Compacted, Finished, HarnessReady, ProtocolBroken, Steered, Text, ToolCall, Usage
 from adapters.request import now
 from adapters.steering import after
 
@@ -238,6 +238,8 @@ class PiDriver:
             case {"type": "response", "command": "clear_queue", "id": "settled"} if self._settled:
                 yield self._settled
                 self._settled, self._unheard = None, {}
+            case {"type": "response", "command": "get_state", "success": False} if not self._ready:
+                yield ProtocolBroken(f"it refused the handshake: {event.get('error')}")
             case {"type": "response", "command": "get_state"} if not self._ready:
                 self._ready, self._window = True, _context_window(event)
                 yield HarnessReady()

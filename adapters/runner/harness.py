@@ -40,6 +40,8 @@ class Harness:
         self._stderr = b""
         self._is_strict = adapter.is_strict
         self._is_ready = False
+        self._garbage = ""
+        """Tells of the latest line that was no JSON message."""
         self._after_stop: Callable[[], None] | None = None
         self._child = children.spawn(invocation.argv, invocation.environment, self._ended)
         self._stdin = Outbox(loop, self._child.stdin)
@@ -47,7 +49,7 @@ class Harness:
         self._watch(self._child.stderr, self._keep_stderr)
         self.perform(invocation.reports)
         self.perform(self.driver.start(spec))
-        if adapter.is_strict:
+        if adapter.has_handshake:
             loop.after(spec.start_seconds, lambda: self._check_is_ready(spec.start_seconds))
 
     def perform(self, steps: Iterable[Step]) -> None:
@@ -86,9 +88,10 @@ class Harness:
     def _read_events(self, data: bytes) -> None:
         for line in self._splitter.feed(data):
             if not (event := decode(line)):
+                shown = "over 64 MiB" if line is None else repr(line[:200].decode(errors="replace"))
+                self._garbage = f"it printed a line that is no JSON message: {shown}"
                 if self._is_strict:
-                    shown = "over 64 MiB" if line is None else repr(line[:200].decode(errors="replace"))
-                    self._report(ProtocolBroken(f"it printed a line that is no JSON message: {shown}"))
+                    self._report(ProtocolBroken(self._garbage))
                 continue
             # The agent can write to its harness's stdout. A malformed event must not end the runner.
             with suppress(AttributeError, LookupError, RecursionError, TypeError, ValueError):
@@ -97,6 +100,8 @@ class Harness:
     def _check_is_ready(self, seconds: float) -> None:
         if self.running and not self._is_ready:
             why = f"it did not finish its handshake in {seconds:g} s (startSeconds)"
+            if self._garbage:
+                why += f", and {self._garbage}"
             said = self._stderr.decode(errors="replace").strip()
             self._report(ProtocolBroken(f"{why}: {said}" if said else why))
 
