@@ -63,6 +63,10 @@ class AcpDriver:
         if spec.has_skills:
             yield f"The person's skills are in {inside.SKILLS}, each with a SKILL.md. Read those that fit your work."
 
+    def comparable(self, result: str) -> str:
+        """Return a tool's result without what differs even between two calls that did the same."""
+        return result
+
     def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         if self._session is None:
             self._early = request, images
@@ -75,7 +79,7 @@ class AcpDriver:
             images = ()
         text, self._preface = "\n\n".join([*self._preface, request]), []
         blocks = [{"type": "image", "data": image.base64, "mimeType": image.media_type} for image in images]
-        self._turn = AcpTurn()
+        self._turn = AcpTurn(self.comparable)
         params = {"sessionId": self._session, "prompt": [{"type": "text", "text": text}, *blocks]}
         yield self._requests.send("session/prompt", params, self._answered, self._failed)
 
@@ -163,10 +167,8 @@ class AcpDriver:
         match update:
             case {"sessionUpdate": "usage_update", "used": int(used), "size": int(size)}:
                 yield Usage(0, 0, 0, 0, _dollars(update.get("cost")), True, used, size or None)
-            case {"sessionUpdate": kind} if self._turn:
+            case _ if self._turn:
                 yield from self._turn.update(update)
-                if self._turn.is_cancelled and kind == "tool_call":  # The cancel came before there was work to stop.
-                    yield from self.interrupt()
 
     def _permission(self, options: list[Json]) -> Json:
         """Grant it, because the sandbox is the boundary. A grant for good could be written into the workspace."""
@@ -206,7 +208,9 @@ def _error_in(response: Json) -> str | None:
         case None:
             return None
         case {"message": str(message)} as error:
-            return message[:2000] + (f" {_quoted(error['data'])}" if error.get("data") else "") or _quoted(error)
+            return message.removeprefix("Internal error: ")[:2000] + (
+                f" {_quoted(error['data'])}" if error.get("data") else ""
+            ) or _quoted(error)
         case error:
             return _quoted(error)
 

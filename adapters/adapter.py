@@ -165,6 +165,8 @@ class Adapter(NamedTuple):
     """
     is_strict: bool = False
     """Whether a line that is not JSON ends the run. Otherwise it is passed over, as a wrapper's banner would be."""
+    repeats_interrupt: bool = False
+    """Whether the runner repeats an interrupt until the turn ends. One may come too early, and find nothing to stop."""
     takes_placeholders: bool = False
     """Whether the harness's entry may have an `env`, and placeholders such as `{{gateway}}`."""
     memory_folder: str | None = None

@@ -73,7 +73,8 @@ def cautions(settings: Settings, name: str, installation: Installation) -> list[
         )
     if settings.config.harnesses[name].mcp_servers and not has_mcp(installation):
         servers = ", ".join(settings.config.harnesses[name].mcp_servers)
-        found.append(f"{name} {installation.version or ''} has no MCP, so its mcpServers are left out: {servers}.")
+        release = " ".join(filter(None, [name, installation.version]))
+        found.append(f"{release} has no MCP, so its mcpServers are left out: {servers}.")
     if limitation := adapter.limitation(installation.version or ""):
         found.append(limitation)
     return found
