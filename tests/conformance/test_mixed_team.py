@@ -41,11 +41,12 @@ def test_a_claude_code_pm_lands_the_work_of_a_coder_on_each_other_harness(mosaic
     mosaic("start", "pm", "--role", "pm", "--harness", "claude", "--repo", repo, "-m", "Work through the open tasks")
 
     def landed():
-        return sorted(re.findall(r"(\w+) has landed on main\. The check passed", str(mosaic.heard("pm"))))
+        return sorted(re.findall(r"(\w+) has landed on main", str(mosaic.heard("pm"))))
 
-    until(lambda: landed() == names, seconds=180, pause=0.2)
+    until(lambda: landed() == names, seconds=90, pause=0.2)
     for name in names:
         assert git(repo, "show", f"main:{name}.txt") == f"by {name}"
         assert mosaic("task", "show", f"T-{name}", "--project", "app")["state"] == "closed"
         assert [mosaic.thread(name)[key] for key in ("harness", "owner")] == [name, "pm"]
+    assert str(mosaic.heard("pm")).count("The check passed.") == len(names)
     assert mosaic("needs") == []
