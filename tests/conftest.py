@@ -71,8 +71,8 @@ def model():
 
 @pytest.fixture
 def harness(request, mosaic, model):
-    """A real harness as the instance's default: Pi, unless the test names one. tests/conformance/ runs them all."""
-    return mosaic.use(getattr(request, "param", "pi-1.10.0"), model)
+    """A real harness as the instance's default, for tests of Mosaic's own rules. tests/conformance/ runs them all."""
+    return mosaic.use(getattr(request, "param", "claude"), model)  # Claude Code starts sooner than Pi.
 
 
 @pytest.fixture

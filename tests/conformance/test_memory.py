@@ -68,7 +68,9 @@ def test_it_works_in_a_repository_and_remembers_across_stops_and_kills(mosaic, h
 
 
 @each_harness()
-def test_a_change_of_model_in_mid_turn_holds_from_the_next_turn(mosaic, harness, model, workspace):
+def test_the_memory_outlasts_a_change_of_model_and_gives_way_to_the_note_of_a_handoff(
+    mosaic, harness, model, workspace
+):
     def options(effort):
         return ["--effort", effort] if effort else []
 
@@ -86,6 +88,14 @@ def test_a_change_of_model_in_mid_turn_holds_from_the_next_turn(mosaic, harness,
     assert not low or [*map(effort_in, model.requests)] == [low, low, medium]
     assert "quince" in model.requests[-1].text
     assert [event["reason"] for event in mosaic.events("t", "exit")] == ["model-change"]
+
+    model.script(Say("Next: paint the shed."))
+    mosaic("clear", "t", "--handoff")
+    assert "quince" in model.requests[-1].text
+    mosaic.ask("t", "first")
+    mosaic.ask("t", "second")
+    sent = model.requests[-1].text
+    assert (sent.count("> Next: paint the shed."), "quince" in sent) == (1, False)
 
 
 @each_harness(Capability.COUNT, Capability.COMPACT, older_too=True)
@@ -139,18 +149,6 @@ def test_an_adopted_store_is_remembered_in_another_workspace(mosaic, harness, mo
     mosaic.ask("second", "Once more?")
     assert [text in model.requests[-1].text for text in ("swordfish", "What is it?")] == [True, True]
     assert mosaic.count("second") == (0, None)
-
-
-@each_harness()
-def test_after_a_handoff_the_successor_has_the_note_and_not_the_old_conversation(mosaic, harness, model):
-    mosaic("start", "t", "-m", "the old secret")
-    model.script(Say("Next: paint the shed."))
-    mosaic("clear", "t", "--handoff")
-    assert "the old secret" in model.requests[-1].text
-    mosaic.ask("t", "first")
-    mosaic.ask("t", "second")
-    sent = model.requests[-1].text
-    assert (sent.count("> Next: paint the shed."), "the old secret" in sent) == (1, False)
 
 
 @each_harness(Capability.REWIND, Capability.COMPACT)

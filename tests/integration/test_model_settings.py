@@ -13,6 +13,11 @@ PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQG
 
 
 @pytest.fixture
+def harness(request, mosaic, model):
+    return mosaic.use(getattr(request, "param", "pi-1.10.0"), model)
+
+
+@pytest.fixture
 def look(mosaic, harness, model, tmp_path):
     """Has a new thread read an image. Returns its context window and the request that followed."""
 
