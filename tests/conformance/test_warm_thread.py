@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.model_replies import Break, Call, Fail, Say, Stall, shell
+from fixtures.model_replies import Break, Fail, Say, Stall, shell
 from fixtures.model_server import ModelServer
 from fixtures.model_troubles import ERROR_EVENT, SPEND_CAP, rate_limit
 from tests.conformance.harnesses import CURRENT, images_in, key_in, outcomes
