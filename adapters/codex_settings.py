@@ -33,7 +33,8 @@ _TIPS_HOST = "raw.githubusercontent.com"
 _DEFAULTS = {
     "allow_login_shell": False,  # A login shell would replace the sandbox's PATH.
     "project_doc_max_bytes": _INSTRUCTIONS_BYTES,
-    "features": {"omit_skill_descriptions": False},
+    # With `instant_interrupt`, a steer would not wait for the running tool.
+    "features": {"omit_skill_descriptions": False, "instant_interrupt": False},
 }
 _OFFLINE = {
     "check_for_update_on_startup": False,

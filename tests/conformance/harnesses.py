@@ -30,6 +30,8 @@ class Harness:
     """What `log --tools` calls the shell tool, in lower case."""
     settings: dict = field(default_factory=dict)
     """Lets it compact a short conversation, and take keys as fast as a test types them."""
+    attempts: int = 2
+    """How often at most it sends a request that the provider refuses."""
     full_context: Reply | None = None
     """The reply that makes it compact by itself."""
     is_compaction: Callable[[dict], bool] | None = None
@@ -38,6 +40,8 @@ class Harness:
     """What its terminal UI asks first, if anything. Enter answers it."""
     ui_ready: str = ""
     """What its terminal UI shows once it takes keys."""
+    ui_done: str = ""
+    """What it shows below an answer once the turn is over."""
     ui_clear: str = "/new"
     ui_quit: str = "/quit"
     keeps_broken_text: bool = False
@@ -63,8 +67,8 @@ class Harness:
     def await_ui(self, terminal):
         if self.ui_question:
             terminal.sees(self.ui_question)
-            terminal.type("\r")
-            terminal.until(lambda: self.ui_question not in terminal.text)
+            # It drops the keys that come just after the question.
+            terminal.until(lambda: self.ui_question not in terminal.text or terminal.type("\r"))
         terminal.sees(self.ui_ready)
 
     def install(self, mosaic, model, *, default=True):
@@ -115,6 +119,8 @@ CODEX = Harness(
     ),
     ui_question="Open restricted",
     ui_ready="/workspace",
+    ui_done="Worked for",
+    attempts=4,
 )
 OPENCODE = Harness(
     "opencode",

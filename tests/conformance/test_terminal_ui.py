@@ -21,6 +21,7 @@ def test_open_shares_the_memory_queues_messages_and_counts_what_happened_there(m
         queued = mosaic.post("t", "Queued meanwhile")
         terminal.enter("Typed in the UI, at some length, so that there is something to compact")
         terminal.sees("Heard in the UI")
+        terminal.until(lambda: harness.ui_done in terminal.text.partition("Heard in the UI")[2])
         assert ["swordfish" in model.requests[-1].text, "Queued" in model.requests[-1].text] == [True, False]
         terminal.resize(30, 70)
         terminal.until(lambda: "─" * 70 in terminal.text.split("\n"))

@@ -76,8 +76,9 @@ def test_an_image_is_shown_to_the_model_and_any_other_file_is_named(mosaic, mode
 
 
 def test_the_provider_gets_the_key_and_the_sandbox_cannot_find_it(mosaic, model, workspace):
-    model.script(Fail(401, f"The key {KEY} is not valid"))
+    model.otherwise = lambda _: Fail(401, f"The key {KEY} is not valid")
     assert "[the key] is not valid" in mosaic.failure("t", "hello")
+    model.otherwise = lambda _: Say("ok")
     everything = (
         "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rah '' /mosaic/home /mosaic/store /etc/passwd /tmp"
     )
@@ -150,12 +151,14 @@ def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosa
     assert result["usage"]["input"] == (200 if "/messages" in model.requests[0].path else 100)
 
 
-def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model):
+def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model, workspace):
     mosaic.ask("t", "hello")
     path = model.requests[-1].path.partition("?")[0].replace("/v1/responses", "/responses")
-    curl = shell(f"curl -s -o /dev/null -d '{{}}' http://127.0.0.1:28080{path}")
+    curl = shell(f"until [ -e ask ]; do sleep 0.05; done; curl -s -o /dev/null -d '{{}}' http://127.0.0.1:28080{path}")
     model.script(curl, rate_limit(3600), Say("For the tool."), Say("Finished."))
     message = mosaic.post("t", "go")
+    until(lambda: "curl" in mosaic("log", "t", "--tools")[-1].get("input", ""))
+    (workspace / "ask").touch()
     until(lambda: mosaic.thread("t")["waiting"])
     assert mosaic("resume", "t")["state"] == "busy"
     assert (mosaic("wait", message)["text"], outcomes(mosaic)[-2:]) == ("Finished.", ["answered"] * 2)
@@ -171,12 +174,13 @@ def test_a_spend_cap_is_not_retried_and_the_turn_can_be_resumed(mosaic, model, w
 
 
 @pytest.mark.parametrize("status", [400, 401])
-def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic, model, status):
+def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic, harness, model, status):
     model.otherwise = lambda _: Fail(status, "the provider said no")
     *_, last = mosaic.run("send", "t", "hello", status=1).stderr.splitlines()
     assert (last.startswith("The turn failed: "), str(status) in last or "the provider said no" in last) == (True, True)
-    # After a 400, Claude Code asks again twice with fewer beta features. The same request is never sent a third time.
-    assert max(Counter(request.headers.get("anthropic-beta") for request in model.requests).values()) <= 2
+    # After a 400, Claude Code asks again twice with fewer beta features.
+    sent = Counter(request.headers.get("anthropic-beta") for request in model.requests)
+    assert max(sent.values()) <= harness.attempts
     model.otherwise = lambda _: Say("better")
     assert mosaic.ask("t", "again") == "better"
 
