@@ -78,13 +78,13 @@ CHECKS = {
 }
 
 
-def check_what_is_lacking(mosaic, model, repo, name, declared):
+def check_what_is_lacking(mosaic, model, repo, name, model_name, declared):
     if Capability.MCP not in declared:
         mosaic.configure(harnesses={name: {"mcpServers": {"mine": {"command": "true"}}}})
     if Capability.SUBSCRIPTION not in declared:
         mosaic.environment["MY_TOKEN"] = "made-up-token"
         mosaic.configure(harnesses={name: {"tokenEnv": "MY_TOKEN"}})
-    started = mosaic.run("start", "t", "--harness", name, "--repo", repo, "-m", "hello").stderr
+    started = mosaic.run("start", "t", "--harness", name, "--model", model_name, "--repo", repo, "-m", "hello").stderr
     for capability, check in CHECKS.items():
         if capability not in declared:
             check(mosaic, model, started)
@@ -97,14 +97,15 @@ def check_what_is_lacking(mosaic, model, repo, name, declared):
     ids=lambda harness: harness.pin,
 )
 def test_what_a_harness_lacks_is_said(mosaic, harness, model, repo):
-    check_what_is_lacking(mosaic, model, repo, harness.name, capabilities(harness.adapter, harness.version))
+    declared = capabilities(harness.adapter, harness.version)
+    check_what_is_lacking(mosaic, model, repo, harness.name, harness.model, declared)
 
 
 def test_a_plain_command_lacks_everything_and_says_so(mosaic, model, repo):
     PI.install(mosaic, model)
     mosaic.configure(harnesses={"command": {"command": ["sh", "-c", ASK_ONCE]}})
     assert capabilities(registry.load("command"), "") == set()
-    check_what_is_lacking(mosaic, model, repo, "command", declared=set())
+    check_what_is_lacking(mosaic, model, repo, "command", PI.model, declared=set())
 
 
 def test_the_suite_knows_every_capability_and_every_tested_version():

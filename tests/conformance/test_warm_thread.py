@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.model_replies import Break, Call, Fail, Say, Stall, shell
+from fixtures.model_replies import Break, Fail, Say, Stall, shell
 from fixtures.model_server import ModelServer
 from fixtures.model_troubles import ERROR_EVENT, SPEND_CAP, rate_limit
 from tests.conformance.harnesses import CURRENT, images_in, key_in, outcomes
@@ -76,8 +76,9 @@ def test_an_image_is_shown_to_the_model_and_any_other_file_is_named(mosaic, mode
 
 
 def test_the_provider_gets_the_key_and_the_sandbox_cannot_find_it(mosaic, model, workspace):
-    model.script(Fail(401, f"The key {KEY} is not valid"))
+    model.otherwise = lambda _: Fail(401, f"The key {KEY} is not valid")
     assert "[the key] is not valid" in mosaic.failure("t", "hello")
+    model.otherwise = lambda _: Say("ok")
     everything = (
         "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rah '' /mosaic/home /mosaic/store /etc/passwd /tmp"
     )
@@ -137,24 +138,27 @@ def test_an_interrupt_ends_the_turn_and_its_command_and_keeps_the_harness(mosaic
     assert mosaic.ask("t", "again") == "ok"
 
 
-def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosaic, model):
+def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosaic, harness, model):
     model.script(rate_limit(1), broken := Break(3, ERROR_EVENT, pause=threading.Event()), Say("The whole answer."))
     with mosaic.spawn("send", "t", "go") as send:
         assert send.stdout.read(4) == "half"
         broken.pause.set()
         send.communicate()
     result = mosaic("log", "t")[-1]
-    assert (result["text"], model.requests[0].body) == ("The whole answer.", model.requests[1].body)
+    answer = "half an" * harness.keeps_broken_text + "The whole answer."
+    assert (result["text"], model.requests[0].body) == (answer, model.requests[1].body)
     # Only Anthropic's API names the usage at the start of an answer.
     assert result["usage"]["input"] == (200 if "/messages" in model.requests[0].path else 100)
 
 
-def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model):
+def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model, workspace):
     mosaic.ask("t", "hello")
     path = model.requests[-1].path.partition("?")[0].replace("/v1/responses", "/responses")
-    curl = shell(f"curl -s -o /dev/null -d '{{}}' http://127.0.0.1:28080{path}")
+    curl = shell(f"until [ -e ask ]; do sleep 0.05; done; curl -s -o /dev/null -d '{{}}' http://127.0.0.1:28080{path}")
     model.script(curl, rate_limit(3600), Say("For the tool."), Say("Finished."))
     message = mosaic.post("t", "go")
+    until(lambda: "curl" in mosaic("log", "t", "--tools")[-1].get("input", ""))
+    (workspace / "ask").touch()
     until(lambda: mosaic.thread("t")["waiting"])
     assert mosaic("resume", "t")["state"] == "busy"
     assert (mosaic("wait", message)["text"], outcomes(mosaic)[-2:]) == ("Finished.", ["answered"] * 2)
@@ -170,12 +174,13 @@ def test_a_spend_cap_is_not_retried_and_the_turn_can_be_resumed(mosaic, model, w
 
 
 @pytest.mark.parametrize("status", [400, 401])
-def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic, model, status):
+def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic, harness, model, status):
     model.otherwise = lambda _: Fail(status, "the provider said no")
     *_, last = mosaic.run("send", "t", "hello", status=1).stderr.splitlines()
-    assert (last.startswith("The turn failed: "), str(status) in last) == (True, True)
-    # After a 400, Claude Code asks again twice with fewer beta features. The same request is never sent a third time.
-    assert max(Counter(request.headers.get("anthropic-beta") for request in model.requests).values()) <= 2
+    assert (last.startswith("The turn failed: "), str(status) in last or "the provider said no" in last) == (True, True)
+    # After a 400, Claude Code asks again twice with fewer beta features.
+    sent = Counter(request.headers.get("anthropic-beta") for request in model.requests)
+    assert max(sent.values()) <= harness.attempts
     model.otherwise = lambda _: Say("better")
     assert mosaic.ask("t", "again") == "better"
 

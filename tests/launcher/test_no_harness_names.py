@@ -1,6 +1,7 @@
 """Adding a harness takes one module and one line in the registry, so the launcher may not know any by name."""
 
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -23,6 +24,8 @@ def test_no_file_of_the_launcher_names_a_harness():
 def test_help_and_advice_name_every_harness(mosaic):
     assert ", ".join(registry.MODULES) in " ".join(mosaic.run("start", "--help").stdout.split())
     mosaic.configure(defaults={"harness": None})
+    for program in ("git", "bwrap"):
+        (mosaic.cwd / program).symlink_to(shutil.which(program))
     mosaic.environment["PATH"] = str(mosaic.cwd)
     advice = mosaic.refusal("start", "t", code="harness-missing")
     assert [package for package in registry.packages().values() if package not in advice] == []
