@@ -37,7 +37,7 @@ def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
                 size = os.fstat(descriptor).st_size
                 if name and not name.endswith(SUFFIX) and _format_by_name(name):
                     problems.add(Reason.HARNESS_UNSUPPORTED)
-                elif form := given or _recognise(descriptor, size) or _format_by_name(name):
+                elif form := given or _recognise(descriptor, size, name):
                     heading = read_heading(descriptor, form)
                     if not (heading and heading.is_subagents):
                         found = scan_stream(descriptor, form, heading, 0, size, advance)
@@ -91,10 +91,11 @@ def _format_by_name(name: str | None) -> TranscriptFormat | None:
     )
 
 
-def _recognise(descriptor: int, size: int) -> TranscriptFormat | None:
+def _recognise(descriptor: int, size: int, name: str | None) -> TranscriptFormat | None:
     formats = registry.transcript_formats()
     matches = (form for entry in first_entries(descriptor, size) for form in formats if form.recognises(entry))
-    return next(matches, None)
+    # A name is enough for a file of JSON lines, whose format may be newer than any that is known.
+    return next(matches, None) or (_format_by_name(name) if any(first_entries(descriptor, size)) else None)
 
 
 def _size(folder: Path, name: str | None) -> int:

@@ -6,6 +6,7 @@ from adapters import codex_rollouts, pi
 from launcher.compactions.collection import Terms, collect
 from launcher.compactions.mending import mend
 from launcher.compactions.scan import scan
+from launcher.contract.refusal import Refusal
 from tests.transcripts import AT, HEADER, append, boundary, compaction, line
 
 LATER = "2026-01-02T00:00:00.000Z"
@@ -98,6 +99,12 @@ def test_an_announced_compaction_is_found_by_its_time(store):
     for began in (WINDOW_MADE_MS - 20, WINDOW_MADE_MS):
         assert (store.collect(announced=announced(began)), store.more) == ((1, None), False)
     assert store.collect(announced=announced(WINDOW_MADE_MS + 1)) == (1, "store-incomplete")
+
+
+def test_a_file_that_has_only_a_rollouts_name_is_refused(store):
+    append(store.path / ROLLOUT, (meta() + compacted()).replace(b"\n", b"\r"))
+    with pytest.raises(Refusal, match="is not a transcript"):
+        scan(store.path / ROLLOUT)
 
 
 def test_an_empty_rollout_is_put_aside_because_codex_would_refuse_it(store):
