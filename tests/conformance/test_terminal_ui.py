@@ -44,7 +44,10 @@ def test_a_thread_goes_on_from_a_clear_made_in_the_ui_even_if_its_client_is_kill
         terminal.enter(harness.ui_clear)
         terminal.until(lambda: "swordfish" not in terminal.text)
         terminal.enter("The new word is marlin")
+        # A UI may drop an Enter while it is still opening the new conversation.
+        terminal.until(lambda: "marlin" in model.requests[-1].text or terminal.type("\r"))
         terminal.sees("Noted in the UI")
+        terminal.until(lambda: harness.ui_done in terminal.text.partition("Noted in the UI")[2])
         terminal.enter("Think hard")
         terminal.until(stall.reached.is_set)
     for _ in range(2):
