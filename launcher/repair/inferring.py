@@ -12,7 +12,8 @@ from adapters import inside, registry
 from adapters.request import now
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.verdict import Collected
-from launcher.config.settings import USUAL_MODEL, Settings
+from launcher.config.models import default_model
+from launcher.config.settings import Settings
 from launcher.layout import ThreadFolder
 from launcher.records.thread_files import Row, ThreadFile
 from launcher.records.threads import Standing
@@ -26,7 +27,7 @@ def infer_thread(folder: ThreadFolder, settings: Settings, unknown: list[str]) -
     adapter = next((each.harness for each in reversed(collections) if each.harness in registry.MODULES), None) or "stub"
     fitting = [name for name, entry in config.harnesses.items() if (entry.adapter or name) == adapter]
     harness = adapter if adapter in fitting or not fitting else fitting[0]
-    model = (config.defaults.model or USUAL_MODEL) if registry.load(adapter).apis else None
+    model = default_model(settings, adapter, config.defaults.model) if registry.load(adapter).apis else None
     unknown.append(
         "its project, role, owner, task, model, hosts, budget, spend and the names of its sessions. It is now your "
         f"coder in the project default, on {harness}{f' with {model}' if model else ''}, with no budget."
