@@ -96,7 +96,7 @@ class Chaos:
                 until(lambda: not self.answer(client, name)["queue"], seconds=120)  # noqa: B023
             for name in CLONES:  # A run finishes an undo whose sandbox was killed.
                 self.mosaic.run("exec", name, "--", "true")
-        self.expect(self.holdings() == at_rest, "descriptors or tasks leaked")
+        self.expect_no_leak(at_rest)
         for name in THREADS:
             self.check(name)
         self.mosaic("shutdown")
@@ -165,6 +165,13 @@ class Chaos:
             pass
         return psutil.Process(int(sorted(new)[0]))
 
+    def expect_no_leak(self, at_rest):
+        """A leak stays. What a snapshot, an import or a closing connection holds for a moment does not."""
+        try:
+            until(lambda: all(now <= then for now, then in zip(self.holdings(), at_rest, strict=True)))
+        except AssertionError:
+            self.report.violations.append(f"descriptors or tasks leaked: {self.holdings()}, and {at_rest} at rest")
+
     def holdings(self):
         """What the supervisor holds once every thread is stopped and the connections have closed."""
         with self.mosaic.client() as client:
@@ -190,7 +197,10 @@ class Chaos:
             self.expect(len(results) == 1, f"{name}: message {message} has {len(results)} results")
             failed = not results or results[0].startswith("The turn failed")
             unwritten = not failed and f"token-{token}" in self.cramped and WRITE_ERROR.search(results[0])
-            self.expect(failed or unwritten or token in ran, f"{name}: message {message} was answered and never ran")
+            self.expect(
+                failed or unwritten or token in ran or self.was_heard_and_cut_off(name, message, log),
+                f"{name}: message {message} was answered and never ran: {results}",
+            )
             if message in self.questioned:
                 self.expect(message in asked, f"{name}: the question about message {message} was lost")
                 told = not failed and f"The answer from human: yes to {token}." in results[0]
@@ -207,6 +217,19 @@ class Chaos:
         self.report.known_counts += count["known"]
         if name in CLONES:
             self.check_undone(name, log, b"".join(lines).decode())
+
+    def was_heard_and_cut_off(self, name, steer, log):
+        """Whether it was a steer in a turn that had asked a question, and whose run ended before the turn went on.
+
+        Such a steer shares the later answer. An agent would still act on it, but the stub obeys nothing twice.
+        """
+        results, turns = {row["replyTo"]: row["text"] for row in log}, self.mosaic("turns", name)
+        shared = [turn for turn in turns if turn["message"] and results.get(turn["message"]) == results[steer]]
+        if not shared or shared[0]["outcome"] != "asked" or any(turn["message"] == steer for turn in turns):
+            return False
+        return any(
+            shared[0]["began"] <= event["at"] <= shared[-1]["began"] for event in self.mosaic.events(name, "exit")
+        )
 
     def check_undone(self, name, log, transcript):
         """The files and the memory agree on which turns there were."""
