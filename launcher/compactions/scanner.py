@@ -34,7 +34,7 @@ def scan_stream(
     """Read the whole lines between `start`, which begins a line, and `stop`."""
     decode = _decoder((*form.compaction, *(() if heading and heading.key else (form.entry,)))).decode
     findings = Findings(start)
-    wanted = form.compaction["type"]
+    wanted, trusts = form.compaction["type"], form.trusts
     is_foreign = heading is not None and not heading.is_known
     header = form.header if start == 0 and not is_foreign else None
     trusted: object = msgspec.UNSET
@@ -45,19 +45,22 @@ def scan_stream(
                 if not is_blank(line):
                     findings.problems.add(Reason.STORE_INCOMPLETE)
                 continue
-            if header and entry.type != header:
-                findings.problems.add(Reason.STORE_UNREADABLE)
-                return findings
-            if header and form.heading and not heading:  # No known release writes a header of that length.
-                findings.problems.add(Reason.HARNESS_UNSUPPORTED)
-            header = None
+            if header:
+                if entry.type != header:
+                    findings.problems.add(Reason.STORE_UNREADABLE)
+                    return findings
+                if form.heading and not heading:  # No known release writes a header of that length.
+                    findings.problems.add(Reason.HARNESS_UNSUPPORTED)
+                header = None
             if entry.type == wanted and _is_compaction(entry, form):
                 _note_compaction(line, entry, form, heading, findings)
-            if form.trusts and entry.version is msgspec.UNSET:
+            if not trusts:
+                continue
+            if entry.version is msgspec.UNSET:
                 if entry.type in form.versioned:
                     findings.problems.add(Reason.HARNESS_UNSUPPORTED)
-            elif form.trusts and entry.version != trusted:
-                if form.trusts(entry.version):
+            elif entry.version != trusted:
+                if trusts(entry.version):
                     trusted = entry.version
                 else:
                     findings.problems.add(Reason.HARNESS_UNSUPPORTED)
