@@ -10,6 +10,7 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.records.database import Database
 from launcher.records.messages import Message, Messages
 from launcher.records.sessions import Session
+from launcher.records.steers import Steers
 from launcher.records.threads import Thread
 
 
@@ -39,9 +40,10 @@ class Turn:
 
 
 class Turns:
-    def __init__(self, database: Database, messages: Messages) -> None:
+    def __init__(self, database: Database, messages: Messages, steers: Steers) -> None:
         self._database = database
         self._messages = messages
+        self._steers = steers
 
     def begin(self, thread: Thread, session: Session, run: int, kind: TurnKind, message: Message | None) -> Turn:
         with self._database.transaction():
@@ -67,18 +69,22 @@ class Turns:
         statement = "UPDATE turns SET ended = ?, outcome = ? WHERE thread_id = ? AND number = ?"
         self._database.change(statement, now(), outcome, turn.thread_id, turn.number)
 
-    def set_aside(self, turn: Turn, outcome: Outcome) -> None:
-        """End the turn, and leave its message at the head of the queue for a turn that goes on with this one."""
+    def set_aside(self, thread: Thread, turn: Turn, outcome: Outcome) -> None:
+        """End the turn, and leave its message at the head of the queue for a turn that goes on with this one.
+
+        A steer of which nobody knows whether it was heard fails, because the later turn must not get it a second time.
+        """
         with self._database.transaction():
+            self._steers.fail_unheard(thread, turn.message)
             self.end(turn, outcome)
             self._database.change("UPDATE unread SET continues = ? WHERE message_id = ?", turn.number, turn.message)
 
-    def hold_if_it_asked(self, turn: Turn, outcome: Outcome) -> bool:
+    def hold_if_it_asked(self, thread: Thread, turn: Turn, outcome: Outcome) -> bool:
         """Set aside a turn that has asked a question, however it ended, unless somebody ended it on purpose."""
         asked = "SELECT 1 FROM questions WHERE thread_id = ? AND turn = ?"
         if outcome is Outcome.INTERRUPTED or not self._database.row(asked, turn.thread_id, turn.number):
             return False
-        self.set_aside(turn, Outcome.ASKED)
+        self.set_aside(thread, turn, Outcome.ASKED)
         self._database.change("DELETE FROM waits WHERE message = ?", turn.message)  # It waits for the answer now.
         return True
 

@@ -116,14 +116,12 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
         records.waits.end_if_for_no_message(thread.id)
         if not (turn := records.turns.last(current)) or turn.ended:
             return
-        if records.turns.hold_if_it_asked(turn, ending.outcome):
-            records.steers.fail_unheard(current, turn.message or 0)
+        if records.turns.hold_if_it_asked(current, turn, ending.outcome):
             return
         wait = records.waits.of(thread.id)
         is_waiting = wait and wait.can_park and (ending.cause is Cause.PARKED or ending.outcome is Outcome.CUT_OFF)
         if is_waiting or ending.cause is Cause.RESTART:
-            records.steers.fail_unheard(current, turn.message or 0)
-            records.turns.set_aside(turn, Outcome.PARKED)
+            records.turns.set_aside(current, turn, Outcome.PARKED)
             return
         records.turns.finish(current, turn, ending.outcome, str(ending))
         if turn.message and ending.outcome is Outcome.CUT_OFF:

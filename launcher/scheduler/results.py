@@ -21,7 +21,7 @@ SHORTEST_PAUSE = 30
 
 
 def record_end(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> None:
-    if not records.turns.hold_if_it_asked(turn, end.outcome):
+    if not records.turns.hold_if_it_asked(thread, turn, end.outcome):
         _finish_or_keep(records, thread, turn, message, end)
     if (why := exhausted(records, thread)) and (thread.owner_id or records.threads.owned_by(thread)):
         # The results that now wait would otherwise wait in silence.
@@ -38,7 +38,7 @@ def record_unreadable_state(
     if message.kind is Kind.REQUEST:
         records.turns.finish(thread, turn, Outcome.FAILED, f"could not read the current state: {code}")
     elif records.turns.continued_by(thread, message):
-        records.turns.set_aside(turn, Outcome.FAILED)
+        records.turns.set_aside(thread, turn, Outcome.FAILED)
     else:
         records.turns.end(turn, Outcome.FAILED)
 
@@ -47,7 +47,7 @@ def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Messa
     """Nobody waits for the answer to a RESULT, so nobody would send it again. It is kept until the agent can think."""
     is_result = message is not None and message.kind is Kind.RESULT
     if end.outcome is Outcome.PARKED or (is_result and end.outcome is Outcome.OVER_BUDGET):
-        records.turns.set_aside(turn, end.outcome)
+        records.turns.set_aside(thread, turn, end.outcome)
     elif is_result and end.provider:
         _keep_for_provider(records, thread, turn, end, end.provider)
     else:
@@ -60,7 +60,7 @@ def _keep_for_provider(records: Records, thread: Thread, turn: Turn, end: TurnEn
     since = earlier.since if earlier else now
     until = now + max(SHORTEST_PAUSE, pause_after(now - since))
     words = " ".join(end.text[:600].partition("\n")[0].split())
-    records.turns.set_aside(turn, end.outcome)
+    records.turns.set_aside(thread, turn, end.outcome)
     records.waits.put(Wait(thread.id, turn.message, provider, since, until, words, Reason.GAVE_UP, can_park=False))
     records.messages.fail_queued_requests(thread, end.text, end.outcome)
     if not (earlier and earlier.reason is Reason.GAVE_UP):

@@ -15,7 +15,7 @@ def test_nothing_that_was_open_in_a_snapshot_goes_on_or_wakes_an_agent(tmp_path)
     request = records.messages.get(records.messages.request(pm, coder, "Work"))
     turn = records.turns.begin(coder, records.sessions.add(coder, "main", "/"), 1, TurnKind.MESSAGE, request)
     records.questions.ask(coder, turn, "Which?", [])
-    records.turns.set_aside(turn, Outcome.ASKED)
+    records.turns.set_aside(coder, turn, Outcome.ASKED)
     records.landings.add(coder, "main", "abc", pm)
     records.checkpoints.set_restoration(coder, Restoration(None, "abc"))
 
