@@ -27,6 +27,7 @@ from adapters.reports import (
     Compacted,
     Finished,
     HarnessReady,
+    ProtocolBroken,
     ProviderTrouble,
     Steered,
     Text,
@@ -48,6 +49,7 @@ def _follows_format(version: object) -> bool:
 
 
 TRANSCRIPTS = TranscriptFormat(
+    harness="Claude Code",
     folder="claude-projects",
     depth=1,
     header=None,
@@ -55,6 +57,7 @@ TRANSCRIPTS = TranscriptFormat(
     entry="uuid",
     recognises=lambda line: "type" in line and not line.keys().isdisjoint(("sessionId", "messageId", "leafUuid")),
     trusts=_follows_format,
+    versioned=("user", "assistant"),
     prunes=True,
     mending=Mending(b'{"parentUuid":', parent="parentUuid", aside="isSidechain"),
 )
@@ -249,7 +252,10 @@ class ClaudeDriver:
         match event:
             case {"type": "control_response", "response": {"request_id": str(request)}} if request == self._handshake:
                 self._handshake = None
-                yield HarnessReady()
+                if (answer := event["response"]).get("subtype") == "error":
+                    yield ProtocolBroken(f"it refused the handshake: {answer.get('error')}")
+                else:
+                    yield HarnessReady()
             case {"type": "stream_event", "event": {"delta": {"type": "text_delta", "text": str(text)}}}:
                 yield Text(text)
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
@@ -349,6 +355,7 @@ ADAPTER = Adapter(
     invoke,
     ClaudeDriver,
     TRANSCRIPTS,
+    title="Claude Code",
     apis=(ANTHROPIC_MESSAGES,),
     efforts=("low", "medium", "high", "xhigh", "max"),
     package="@anthropic-ai/claude-code",
@@ -356,6 +363,7 @@ ADAPTER = Adapter(
     has_handshake=True,
     can_continue=True,
     can_steer=True,
+    can_compact=True,
     has_terminal_ui=True,
     takes_subscription=True,
     places=claude_repository.PLACES,

@@ -11,6 +11,7 @@ from adapters.adapter import (
     OPENAI_COMPLETIONS,
     OPENAI_RESPONSES,
     Adapter,
+    Heading,
     Image,
     Invocation,
     Mending,
@@ -22,9 +23,12 @@ from adapters.adapter import (
 )
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
-from adapters.reports import Compacted, Finished, HarnessReady, Steered, Text, ToolCall, Usage
+from adapters.reports import Compacted, Finished, HarnessReady, ProtocolBroken, Steered, Text, ToolCall, Usage
 from adapters.request import now
 from adapters.steering import after
+
+_FORMAT = 3
+"""The version of the transcript format that Mosaic counts exactly."""
 
 
 def _is_tool_result(entry: Json) -> bool:
@@ -32,17 +36,30 @@ def _is_tool_result(entry: Json) -> bool:
     return isinstance(message := entry.get("message"), dict) and message.get("role") == "toolResult"
 
 
-def _header(cwd: str) -> Json:
-    return {"type": "session", "version": 3, "id": os.urandom(16).hex(), "timestamp": now(), "cwd": cwd}
+def _is_header(line: Json) -> bool:
+    """From version 4 on, the header has a `kind` in place of a `type`."""
+    return "id" in line and (line.get("type") == "session" or (line.get("kind") == "header" and "cwd" in line))
+
+
+def _heading(first: Json) -> Heading | None:
+    if first.get("type") == "session":  # Version 1 names no version.
+        return Heading(first.get("version") == _FORMAT, first.get("cwd"))
+    return Heading(is_known=False) if _is_header(first) else None
+
+
+def _header(cwd: str, transcript: str) -> Json:
+    return {"type": "session", "version": _FORMAT, "id": os.urandom(16).hex(), "timestamp": now(), "cwd": cwd}
 
 
 TRANSCRIPTS = TranscriptFormat(
+    harness="Pi",
     folder="session",
     depth=0,
     header="session",
     compaction={"type": "compaction"},
     entry="id",
-    recognises=lambda line: line.get("type") == "session" and "id" in line,
+    recognises=_is_header,
+    heading=_heading,
     mending=Mending(b'{"type":"', parent="parentId", needs_parent=_is_tool_result, header=_header),
 )
 
@@ -221,6 +238,8 @@ class PiDriver:
             case {"type": "response", "command": "clear_queue", "id": "settled"} if self._settled:
                 yield self._settled
                 self._settled, self._unheard = None, {}
+            case {"type": "response", "command": "get_state", "success": False} if not self._ready:
+                yield ProtocolBroken(f"it refused the handshake: {event.get('error')}")
             case {"type": "response", "command": "get_state"} if not self._ready:
                 self._ready, self._window = True, _context_window(event)
                 yield HarnessReady()
@@ -289,6 +308,7 @@ ADAPTER = Adapter(
     invoke,
     PiDriver,
     TRANSCRIPTS,
+    title="Pi",
     apis=(ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES),
     efforts=("off", "minimal", "low", "medium", "high", "xhigh", "max"),
     package="@earendil-works/pi-coding-agent",
@@ -296,6 +316,7 @@ ADAPTER = Adapter(
     has_handshake=True,
     can_continue=True,
     can_steer=True,
+    can_compact=True,
     has_terminal_ui=True,
     places=_PLACES,
     oldest_node=(22, 19),

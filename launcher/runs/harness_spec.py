@@ -48,6 +48,8 @@ def harness_spec(
         trusts_repository=settings.config.project(thread.project).trust_repo_settings,
         version=installation.version or "",
         effort=thread.effort or "",
+        environment=harness.env,
+        start_seconds=harness.start_seconds,
     )
 
 
@@ -71,7 +73,8 @@ def cautions(settings: Settings, name: str, installation: Installation) -> list[
         )
     if settings.config.harnesses[name].mcp_servers and not has_mcp(installation):
         servers = ", ".join(settings.config.harnesses[name].mcp_servers)
-        found.append(f"{name} {installation.version or ''} has no MCP, so its mcpServers are left out: {servers}.")
+        release = " ".join(filter(None, [name, installation.version]))
+        found.append(f"{release} has no MCP, so its mcpServers are left out: {servers}.")
     if limitation := adapter.limitation(installation.version or ""):
         found.append(limitation)
     return found

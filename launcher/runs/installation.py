@@ -15,8 +15,6 @@ from launcher.config.settings import Settings
 from launcher.contract.refusal import Code, Refusal
 from sandbox.system import PATH
 
-_DEFAULTS = ("pi", "claude")
-
 
 @dataclass(frozen=True)
 class Installation:
@@ -30,14 +28,12 @@ class Installation:
 
 
 def default_harness(settings: Settings) -> str:
-    for name in _DEFAULTS:
+    packages = registry.packages()
+    for name in packages:
         if settings.config.harnesses[name].command or shutil.which(name, path=settings.environment.get("PATH")):
             return name
-    raise Refusal(
-        Code.HARNESS_MISSING,
-        f"Neither pi nor claude is on PATH. Install one with `npm install -g {registry.load('pi').package}` or "
-        f"`npm install -g {registry.load('claude').package}`.",
-    )
+    choices = ", ".join(f"{package} ({name})" for name, package in packages.items())
+    raise Refusal(Code.HARNESS_MISSING, f"No harness is on PATH. Install one with `npm install -g`: {choices}.")
 
 
 def find_installation(settings: Settings, name: str) -> Installation:
@@ -67,14 +63,25 @@ def find_installation(settings: Settings, name: str) -> Installation:
     for node in (each for each in programs if each.name == "node"):
         _check_node(node, adapter.oldest_node, name)
     main = next((each for each in programs if _version(each, adapter.package)), program)
+    bundle, version = _bundle(program, adapter.manifest)
     return Installation(
         adapter_name,
         command=(str(program), *(str(scripts.get(word, word)) for word in rest)),
-        files=tuple(path for each in programs for path in _files_of(each)),
+        files=bundle or tuple(path for each in programs for path in _files_of(each)),
         path=tuple({str(p.parent) for p in programs if p.name == "node"} - set(PATH)),
         program=str(main),
-        version=_version(main, adapter.package),
+        version=version or _version(main, adapter.package),
     )
+
+
+def _bundle(program: Path, manifest: str | None) -> tuple[tuple[Path, ...], str | None]:
+    """The folder of a native program that comes with helpers, and its version. Both are empty for any other."""
+    folder = program.parent.parent
+    with suppress(OSError, ValueError):
+        match manifest and json.loads((folder / manifest).read_bytes()):
+            case {"version": str(version)}:
+                return (folder,), version[:40]
+    return (), None
 
 
 def _interpreter(program: Path, search: str) -> Path | None:
@@ -111,7 +118,7 @@ def _files_of(program: Path) -> Iterator[Path]:
 
 
 def _version(program: Path, package: str | None) -> str | None:
-    if package and re.fullmatch(r"\d+\.\d+\.\d+", program.name):  # As Claude Code's own installer names it.
+    if package and re.fullmatch(r"\d+\.\d+\.\d+", program.name):  # Some installers name it by its version.
         return program.name
     for folder in program.parents[:4] if package else ():
         with suppress(OSError, ValueError):

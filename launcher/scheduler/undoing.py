@@ -29,7 +29,7 @@ from launcher.records.messages import Kind
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.runs.ending import Cause, Ending
-from launcher.runs.memory_copy import copy_memory, transcript_of
+from launcher.runs.memory_copy import copy_memory, transcript_at
 from launcher.runs.sequence import RunServices
 from launcher.scheduler.creation import NewThread, Note
 from launcher.scheduler.scheduler import Scheduler
@@ -219,7 +219,7 @@ class Undoing:
         if point.place:
             store.rename(empty.store)
             cwd = self._records.sessions.get(origin, point.session).cwd
-            self._records.sessions.set_memory(empty, transcript_of(point.place), cwd)
+            self._records.sessions.set_memory(empty, transcript_at(point.place), cwd)
 
 
 def _find(checkpoints: list[Checkpoint], moment: Moment, turn: int) -> Checkpoint | None:
@@ -244,6 +244,8 @@ def _snapshot(checkpoint: Checkpoint) -> str:
 def _warnings(thread: Thread, *checkpoints: Checkpoint) -> list[str]:
     places = dict.fromkeys(place for each in checkpoints for place in each.left_out.split("\n") if place)
     warnings = [f"A checkpoint does not cover this: {'; '.join(places)}."] if places else []
-    if registry.load(thread.adapter).transcripts is None:
+    if (adapter := registry.load(thread.adapter)).transcripts is None:
         warnings.append(f"Mosaic cannot read the memory of {thread.harness}, so only the files are as they were.")
+        if adapter.memory_folder:
+            warnings.append("The agent goes on in a new session, so tell it what it needs to know.")
     return warnings
