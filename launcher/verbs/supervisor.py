@@ -2,13 +2,11 @@
 
 import os
 from collections.abc import Awaitable, Callable, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 
 import trio
 
-import launcher
-from launcher import __version__
+from launcher import __version__, own_files
 from launcher.config.settings import LiveSettings, Settings
 from launcher.contract import views
 from launcher.contract.params import Params, Word
@@ -20,17 +18,6 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
-
-
-def _installation() -> tuple[int, int] | None:
-    """An installer writes every file anew, so one file tells one installation from the next."""
-    with suppress(OSError):
-        found = os.stat(launcher.__file__)
-        return found.st_ino, found.st_mtime_ns
-    return None
-
-
-_STARTED_FROM = _installation()
 
 
 @dataclass(frozen=True)
@@ -80,7 +67,7 @@ def status_view(settings: Settings) -> views.Supervisor:
         "maxRunning": settings.config.max_running,
         "tasks": _tasks_under(trio.lowlevel.current_root_task()),
         "descriptors": len(os.listdir("/proc/self/fd")),
-        "replaced": _installation() != _STARTED_FROM,
+        "replaced": own_files.were_replaced(),
     }
 
 

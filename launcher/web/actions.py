@@ -3,8 +3,7 @@
 from typing import Any
 
 import msgspec
-import trio
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
 from launcher.client import Code, Refusal
@@ -30,22 +29,20 @@ class _Action(msgspec.Struct):
 
 
 async def perform(request: Request) -> JSONResponse:
-    """An action goes on if its tab is closed. Any of them may take minutes, so none waits for another's thread."""
+    """An action goes on if its tab is closed."""
     verb, notes = request.path_params["verb"], []
 
     def listen(method: str, params: dict[str, Any]) -> None:
         if method == "note":
             notes.append(params["text"])
 
-    def call(action: _Action) -> object:
-        with Instance.of(request).connect(action.project) as client:
-            return client.request(verb, action.params, listen)
-
     try:
         if verb not in VERBS:
             raise Refusal(Code.NOT_FOUND, "The console has no such action. Reload the page.")
         action = await _read(request)
-        result = await trio.to_thread.run_sync(call, action, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1))
+        result = await Instance.of(request).run(
+            lambda client: client.request(verb, action.params, listen), action.project
+        )
     except Refusal as refusal:
         status = 403 if refusal.code == Code.FORBIDDEN else 400
         return JSONResponse({"error": {"code": refusal.code, "message": refusal.message}}, status)
@@ -54,11 +51,11 @@ async def perform(request: Request) -> JSONResponse:
 
 async def _read(request: Request) -> _Action:
     body = bytearray()
-    async for piece in request.stream():
-        body += piece
-        if len(body) > MAX_BYTES:
-            raise Refusal(Code.TOO_LARGE, "That is too large. A message may have 4 MiB, and its files 10 MiB.")
     try:
+        async for piece in request.stream():
+            body += piece
+            if len(body) > MAX_BYTES:
+                raise Refusal(Code.TOO_LARGE, "That is too large. A message may have 4 MiB, and its files 10 MiB.")
         return msgspec.json.decode(body, type=_Action)
-    except (ValueError, RecursionError) as error:
+    except (ValueError, RecursionError, ClientDisconnect) as error:
         raise Refusal(Code.INVALID_REQUEST, f"The form could not be read: {error}.") from None

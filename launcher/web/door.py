@@ -8,6 +8,8 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, PlainTextResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from launcher import own_files
+
 HEADERS = {
     "Content-Security-Policy": (
         "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
@@ -23,6 +25,7 @@ HEADERS = {
 # A browser holds a strict cookie back on a link from another site, and sends it on this page's own link.
 _LOCKED = """<!doctype html><html lang="en"><meta name="viewport" content="width=device-width"><title>Locked</title>
 <p>Open the whole address that <code>mosaic web</code> printed. If you have, <a href="/">go on</a>.</html>"""
+_REPLACED = "Mosaic was installed again after this console started. End `mosaic web` with Ctrl-C, and run it again."
 
 
 class Door:
@@ -76,6 +79,8 @@ class Door:
             return response
         if not _is_same(request.cookies.get(self._cookie_name, ""), self._cookie):
             return HTMLResponse(_LOCKED, 401)
+        if own_files.were_replaced():  # The templates and scripts on disk are no longer those of this code.
+            return PlainTextResponse(_REPLACED, 503)
         return None
 
     def _redeem(self, given: str) -> bool:

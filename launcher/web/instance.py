@@ -1,10 +1,15 @@
 """How the console reaches its supervisor."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeVar
 
+import trio
 from starlette.requests import Request
 
 from launcher.client import Client
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -17,12 +22,22 @@ class Instance:
         instance: Instance = request.app.state.instance
         return instance
 
-    def connect(self, project: str | None = None) -> Client:
-        """A connection for one request. An open tab must not bring back a supervisor that was shut down."""
-        client = Client(self.config, autostart=False)
+    async def run(self, work: Callable[[Client], Result], project: str | None = None) -> Result:
+        """Gives the work a connection and a thread of its own, since any call may take minutes. Cancelling hangs up."""
+        opened: list[Client] = []
+
+        def connect_and_work() -> Result:
+            # An open tab must not bring back a supervisor that was shut down.
+            with Client(self.config, autostart=False) as client:
+                opened.append(client)
+                trio.from_thread.check_cancelled()
+                client.configure(project=project, read_only=self.read_only)
+                return work(client)
+
         try:
-            client.configure(project=project, read_only=self.read_only)
-        except BaseException:
-            client.close()
-            raise
-        return client
+            return await trio.to_thread.run_sync(
+                connect_and_work, abandon_on_cancel=True, limiter=trio.CapacityLimiter(1)
+            )
+        finally:
+            for client in opened:
+                client.abandon()

@@ -91,16 +91,7 @@ class _Stream(Response):
             if event := as_event(method, details):
                 trio.from_thread.run(self._outgoing.send, event, trio_token=token)
 
-        def call() -> None:
-            with client:
-                client.connection.call(verb, params, hear)
-
-        own_thread = trio.CapacityLimiter(1)  # A stream keeps its thread, and must not use up those of the pages.
-        client = await trio.to_thread.run_sync(self._instance.connect, limiter=own_thread)
-        try:
-            await trio.to_thread.run_sync(call, abandon_on_cancel=True, limiter=own_thread)
-        finally:
-            client.abandon()
+        await self._instance.run(lambda client: client.connection.call(verb, params, hear))
 
 
 def _event(name: str, data: object) -> str:

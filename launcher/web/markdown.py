@@ -10,12 +10,13 @@ from markdown_it.token import Token
 from markupsafe import Markup, escape
 from pygments import highlight
 from pygments.formatters import HtmlFormatter
-from pygments.lexers import get_lexer_by_name
-from pygments.util import ClassNotFound
+from pygments.lexers import get_all_lexers, get_lexer_by_name
 
 RENDERED_CHARACTERS = 50_000
 """A longer text is shown as it was written, which costs nothing."""
 _COLOURED_CHARACTERS = 10_000
+_LANGUAGES = {name for _, names, _, _ in get_all_lexers(plugins=False) for name in names}
+"""For any other name Pygments searches all installed packages, and would do so for each block of a message."""
 
 
 class _Parser(MarkdownIt):
@@ -43,10 +44,8 @@ class _Renderer(RendererHTML):
 
 
 def _coloured(code: str, language: str, _: str) -> str:
-    try:
-        lexer = get_lexer_by_name(language if len(code) <= _COLOURED_CHARACTERS else "text")
-    except ClassNotFound:
-        lexer = get_lexer_by_name("text")
+    is_coloured = language.lower() in _LANGUAGES and len(code) <= _COLOURED_CHARACTERS
+    lexer = get_lexer_by_name(language if is_coloured else "text")
     return f'<pre tabindex="0"><code>{highlight(code, lexer, HtmlFormatter(nowrap=True))}</code></pre>'
 
 

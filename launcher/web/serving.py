@@ -18,7 +18,7 @@ from launcher.client import Code, Refusal
 from launcher.web import actions, live, pages
 from launcher.web.door import Door
 from launcher.web.instance import Instance
-from launcher.web.pages.page import not_found, route_to
+from launcher.web.pages.page import broken, not_found, route_to
 
 HOST = "127.0.0.1"
 
@@ -54,6 +54,6 @@ def _application(instance: Instance) -> Starlette:
         Route("/do/{verb}", actions.perform, methods=["POST"]),
         Mount("/static", StaticFiles(directory=Path(__file__).with_name("static"))),
     ]
-    application = Starlette(routes=routes, exception_handlers={404: not_found})
+    application = Starlette(routes=routes, exception_handlers={404: not_found, 500: broken})
     application.state.instance = instance
     return application

@@ -28,7 +28,6 @@ def test_a_task_goes_from_the_board_to_the_report(mosaic, repo, page, check_look
     expect(page.locator("#add-task").get_by_role("alert")).to_contain_text("there is no such task")
     mosaic("task", "add", "T-1", "First", "--project", "app")
     expect(page.locator("#column-ready")).to_contain_text("T-1 First")
-    expect(page.locator("#add-task")).not_to_have_attribute("aria-busy", "true")
     page.get_by_role("button", name="Add the task").dblclick()
     expect(page.locator("#column-waiting")).to_contain_text(f"T-2 {HOSTILE} Waits for T-1")
 

@@ -43,7 +43,6 @@ def test_starting_a_thread_the_launch_switch_and_a_supervisor_that_goes_away(mos
     expect(page.get_by_label("Name")).to_have_value("no good")
     check_looks()
     page.get_by_label("Name").fill("first")
-    expect(page.locator("#start-thread")).not_to_have_attribute("aria-busy", "true")
     page.get_by_role("button", name="Start").dblclick()
     page.wait_for_url("**/threads/first")
     page.go_back()

@@ -18,7 +18,6 @@ PASTE = """draft => {
 
 
 def send(page, text, button="Send"):
-    expect(page.locator("#composer")).not_to_have_attribute("aria-busy", "true")
     page.get_by_label("Message to t").fill(text)
     page.get_by_role("button", name=button, exact=True).dblclick()
     expect(page.get_by_label("Message to t")).to_have_value("")
@@ -72,7 +71,6 @@ def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, ch
     expect(page.get_by_label("New effort")).to_have_value("utmost")
     page.get_by_label("New effort").clear()
     page.get_by_label("New model").fill("scripted/other")
-    expect(page.locator("#set")).not_to_have_attribute("aria-busy", "true")
     page.get_by_role("button", name="Change").click()
     expect(page.locator("#thread-title")).to_contain_text("scripted/other")
     confirm(page, "Hand off")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from starlette.requests import Request
-from starlette.responses import HTMLResponse
+from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.routing import Route
 
 from launcher.client import Client, Code, Refusal, views
@@ -24,8 +24,8 @@ class Visit:
     """The one that the address names with `?project=`, or else the first."""
 
     def number(self, name: str) -> int | None:
-        """A whole number from the address's query."""
-        if not (text := self.request.query_params.get(name)):
+        """A whole number from the address's path or query."""
+        if not (text := self.request.path_params.get(name) or self.request.query_params.get(name)):
             return None
         if not (text.isdecimal() and len(text) < 19):
             raise Refusal(Code.INVALID_REQUEST, f"In this address, {name} has to be a whole number.")
@@ -41,13 +41,14 @@ class Page:
 
 
 def route_to(page: Page) -> Route:
-    def respond(request: Request) -> HTMLResponse:
+    def show(request: Request, client: Client) -> HTMLResponse:
+        visit = _visit(request, client)
+        variables = {"overview": visit.overview, "project": visit.project, **page.look(visit)}
+        return _render(request, page.template, variables)
+
+    async def respond(request: Request) -> HTMLResponse:
         try:
-            with Instance.of(request).connect() as client:
-                visit = _visit(request, client)
-                return _render(
-                    request, page.template, {"overview": visit.overview, "project": visit.project, **page.look(visit)}
-                )
+            return await Instance.of(request).run(lambda client: show(request, client))
         except Refusal as refusal:
             return _refused(request, refusal)
 
@@ -56,6 +57,10 @@ def route_to(page: Page) -> Route:
 
 def not_found(request: Request, _: Exception) -> HTMLResponse:
     return _refused(request, Refusal(Code.NOT_FOUND, "The console has no page at this address."))
+
+
+def broken(_: Request, __: Exception) -> PlainTextResponse:
+    return PlainTextResponse("The console failed on this. The terminal that runs `mosaic web` has the details.", 500)
 
 
 def _visit(request: Request, client: Client) -> Visit:

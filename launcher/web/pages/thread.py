@@ -43,14 +43,14 @@ def _in_order(page: views.Conversation) -> list[views.Excerpt | views.TurnWithCa
 
 def _message(visit: Visit) -> dict[str, object]:
     thread = _thread(visit)
-    message = visit.client.message(thread["name"], visit.request.path_params["message"])
+    message = visit.client.message(thread["name"], visit.number("message") or 0)
     number, last = _page_number(visit), max(1, -(-len(message["text"]) // PART_CHARACTERS))
     text = message["text"][(number - 1) * PART_CHARACTERS : number * PART_CHARACTERS]
     return {"thread": thread, "message": message, "text": text, "number": number, "last": last}
 
 
 def _calls(visit: Visit) -> dict[str, object]:
-    thread, turn, number = _thread(visit), visit.request.path_params["turn"], _page_number(visit)
+    thread, turn, number = _thread(visit), visit.number("turn") or 0, _page_number(visit)
     found = visit.client.turn_calls(thread["name"], turn, skip=(number - 1) * PAGE_ROWS, count=PAGE_ROWS)
     return {"thread": thread, "turn": turn, "number": number, "last": -(-found["total"] // PAGE_ROWS), **found}
 
@@ -93,8 +93,8 @@ TEMPLATES.filters |= {
 
 PAGES = [
     Page("/threads/{name}", "thread/conversation.html", _conversation),
-    Page("/threads/{name}/messages/{message:int}", "thread/message.html", _message),
-    Page("/threads/{name}/turns/{turn:int}", "thread/calls.html", _calls),
+    Page("/threads/{name}/messages/{message}", "thread/message.html", _message),
+    Page("/threads/{name}/turns/{turn}", "thread/calls.html", _calls),
     Page("/threads/{name}/sessions", "thread/sessions.html", _sessions),
     Page("/threads/{name}/events", "thread/events.html", _events),
 ]

@@ -9,10 +9,15 @@
 // | `data-list` on a field | its words are a list |
 //
 // A form gets the event `mosaic:sending`, whose `detail` is the parameters and may be changed, and then `mosaic:sent`.
-import { refresh, toast } from "./live.js";
+import { isConfirmed } from "./confirm.js";
+import { NO_ANSWER, problemOf, refresh, toast } from "./live.js";
 
-const SETTLE_MS = 500; // The second half of a double click may come after a quick answer.
 const keys = new WeakMap();
+
+// After a quick answer, the second half of a double click may fall on another button that has moved into that place.
+document.addEventListener("click", (event) => {
+  if (event.detail > 1 && event.target.closest("form button")) event.preventDefault();
+});
 
 document.addEventListener("submit", async (event) => {
   const form = event.target;
@@ -22,7 +27,7 @@ document.addEventListener("submit", async (event) => {
   form.ariaBusy = "true";
   const refusal = form.querySelector(".refusal");
   try {
-    if (await isConfirmed(form, event.submitter)) {
+    if (!form.dataset.confirm || (await isConfirmed(form.dataset.confirm, event.submitter?.textContent ?? "Go on"))) {
       refusal.textContent = "";
       const sent = new Map([...form.querySelectorAll("textarea")].map((field) => [field, field.value]));
       const answer = await send(form, event.submitter);
@@ -32,7 +37,7 @@ document.addEventListener("submit", async (event) => {
   } catch (error) {
     refusal.textContent = error.message;
   }
-  setTimeout(() => (form.ariaBusy = null), SETTLE_MS);
+  form.ariaBusy = null;
 });
 
 document.addEventListener("keydown", (event) => {
@@ -43,16 +48,6 @@ document.addEventListener("keydown", (event) => {
 
 // Other words are another message, and need another key.
 document.addEventListener("input", (event) => keys.delete(event.target.form));
-
-function isConfirmed(form, button) {
-  if (!form.dataset.confirm) return true;
-  const dialog = document.getElementById("confirmation");
-  dialog.querySelector("p").textContent = form.dataset.confirm;
-  dialog.querySelector(".danger").textContent = button?.textContent ?? "Go on";
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
-}
 
 async function send(form, button) {
   const params = { ...JSON.parse(form.dataset.params), ...JSON.parse(button?.dataset.params ?? "{}") };
@@ -65,9 +60,10 @@ async function send(form, button) {
   }
   form.dispatchEvent(new CustomEvent("mosaic:sending", { detail: params, bubbles: true }));
   const body = JSON.stringify({ params, project: form.dataset.project });
-  const answer = await fetch(`/do/${form.dataset.verb}`, { method: "POST", body })
-    .then((response) => response.json())
-    .catch(() => ({ error: { message: "The console did not answer. Check that mosaic web is running." } }));
+  const response = await fetch(`/do/${form.dataset.verb}`, { method: "POST", body }).catch(() => null);
+  if (!response) throw new Error(NO_ANSWER);
+  if (response.headers.get("content-type") !== "application/json") throw new Error(await problemOf(response));
+  const answer = await response.json();
   if (answer.error) throw new Error(answer.error.message);
   return answer;
 }

@@ -2,6 +2,7 @@
 // `mosaic:refreshing` and `mosaic:refreshed`.
 import { morphPage } from "./morph.js";
 
+export const NO_ANSWER = "The console does not answer. Check that mosaic web is running.";
 const PAUSE_MS = 300;
 const banner = document.getElementById("connection");
 const { thread } = document.body.dataset;
@@ -9,11 +10,18 @@ let cursor = document.body.dataset.cursor;
 let source = null;
 let refreshing = null;
 let isStale = false;
+let isSupervisorAway = false;
 
 export function toast(text) {
   const line = Object.assign(document.createElement("p"), { textContent: text });
   document.getElementById("toasts").append(line);
   setTimeout(() => line.remove(), 4000 + 40 * text.length);
+}
+
+// Why a response is not what was asked for. The console says that in plain text, and a proxy in its own way.
+export async function problemOf(response) {
+  if (response.status === 401) return "The console was started anew. Open the address that it printed.";
+  return response.headers.get("content-type")?.startsWith("text/plain") ? response.text() : NO_ANSWER;
 }
 
 // One fetch at a time. What changes meanwhile is covered by one more.
@@ -22,7 +30,7 @@ export function refresh() {
   refreshing ??= (async () => {
     while (isStale) {
       isStale = false;
-      await fetchPage().catch(() => showAway("The console does not answer."));
+      await fetchPage().catch(() => showAway(NO_ANSWER));
       await new Promise((resolve) => setTimeout(resolve, PAUSE_MS));
     }
     refreshing = null;
@@ -31,13 +39,18 @@ export function refresh() {
 
 async function fetchPage() {
   const response = await fetch(location.href, { headers: { "X-Refresh": "1" } });
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  if (response.status === 503 || !fresh.getElementById("main")) return;
+  const fresh = new DOMParser().parseFromString(await response.clone().text(), "text/html");
+  if (!fresh.getElementById("main")) return showAway(await problemOf(response));
+  if (response.status === 503) return;
   if (document.getElementById("refused") && response.ok) return location.reload(); // It lacks the page's own files.
   announce("refreshing");
   document.title = fresh.title;
   for (const id of ["top", "main"]) morphPage(document.getElementById(id), fresh.getElementById(id));
   announce("refreshed");
+  if (banner.textContent && !isSupervisorAway && source?.readyState === EventSource.OPEN) {
+    banner.textContent = "";
+    toast("Mosaic answers again, and this page has caught up.");
+  }
 }
 
 function announce(name, detail) {
@@ -53,25 +66,21 @@ function connect() {
   source.onopen = () => announce("connected");
   source.addEventListener("changed", (event) => {
     const change = JSON.parse(event.data);
-    const wasAway = banner.textContent !== "";
     cursor = change.cursor;
-    if (wasAway) {
-      banner.textContent = "";
-      toast("The supervisor is back, and this page has caught up.");
-    }
-    if (wasAway || !change.threads || (thread ? change.threads.includes(thread) : change.threads.length)) refresh();
+    isSupervisorAway = false;
+    const concernsPage = !change.threads || (thread ? change.threads.includes(thread) : change.threads.length);
+    if (concernsPage || banner.textContent) refresh();
   });
   source.addEventListener("text", (event) => announce("text", JSON.parse(event.data)));
   source.addEventListener("away", () => {
+    isSupervisorAway = true;
     showAway("The supervisor is restarting or has stopped. This page catches up once it is back.");
     announce("connected"); // The next supervisor streams a turn from its start.
   });
-  source.onerror = () =>
-    showAway(
-      source.readyState === EventSource.CLOSED
-        ? "The console was started anew. Open the address that it printed."
-        : "The console does not answer. Check that mosaic web is running.",
-    );
+  source.onerror = () => {
+    showAway(NO_ANSWER);
+    if (source.readyState === EventSource.CLOSED) refresh(); // The stream was refused, and only a fetch tells why.
+  };
 }
 
 // A browser allows a site only six connections, so a tab that nobody sees gives its own up.

@@ -1,4 +1,5 @@
 // The review page: pins the commit that is shown, and lets the person comment on lines.
+import { isConfirmed } from "./confirm.js";
 import { compose, drafts, keyOf, placeOf } from "./drafts.js";
 import { refresh } from "./live.js";
 
@@ -68,13 +69,7 @@ function openEditor(button) {
 }
 
 function mayDiscard(text) {
-  if (!text.trim()) return true;
-  const dialog = document.getElementById("confirmation");
-  dialog.querySelector("p").textContent = "Discard this comment?";
-  dialog.querySelector(".danger").textContent = "Discard";
-  dialog.returnValue = "";
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+  return !text.trim() || isConfirmed("Discard this comment?", "Discard");
 }
 
 function save(line, text) {
