@@ -28,5 +28,6 @@ def take_screenshots(mosaic, folder):
                 page.emulate_media(color_scheme=scheme)
                 status = page.goto(address).status
                 name = address.partition("?")[0].strip("/").replace("/", "-") or "home"
-                page.screenshot(path=(path := folder / f"{name}-{size}-{scheme}.png"), full_page=True)
+                is_whole = not page.locator("#dock").count()  # A conversation's heading and box stick to the screen.
+                page.screenshot(path=(path := folder / f"{name}-{size}-{scheme}.png"), full_page=is_whole)
                 print(path if status == 200 else f"{path} (HTTP {status})", flush=True)

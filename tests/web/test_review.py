@@ -13,7 +13,7 @@ from tests.integration.test_landing import author, landing_in, requests_to, writ
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 WORK = (
-    f"SH printf 'def greet():\\n    return \"{HOSTILE}\"\\n' > 'app <b>.py' && seq 1300 > long.txt"
+    f"SH printf 'def greet():\\n    return \"{HOSTILE}\"\\n' > 'app <b>.py' && seq -f %0480g 245 > long.txt"
     " && git add -A && git commit -qm '<i>Greet</i>' && echo loose > notes.txt"
 )
 
@@ -39,7 +39,7 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
     mosaic("land", "a", "--no-wait")
     expect(page.get_by_role("button", name="Approve", exact=True)).to_be_visible()
     expect(page.get_by_label("Your comment on app <b>.py:2")).to_be_focused()
-    page.get_by_role("link", name="Next page").first.click()
+    page.get_by_role("link", name="Next", exact=True).first.click()
     page.locator("#uncommitted").get_by_label("Comment on line 1").click()
     page.keyboard.type("Commit this")
     check_looks()

@@ -137,5 +137,5 @@ def test_a_long_conversation_is_paged_keeps_the_readers_place_and_is_marked_as_s
     expect(page.locator("main form")).to_have_count(0)
     page.get_by_text("101 tool calls").click()
     page.get_by_role("link", name="See all 101").click()
-    page.get_by_role("link", name="Last").click()
+    page.get_by_role("link", name="Next").click()
     expect(page.locator(".call .summary")).to_have_text([": call-100"])
