@@ -1,6 +1,5 @@
 """The client's side of the Agent Client Protocol, version 1."""
 
-import json
 import os
 import re
 from collections.abc import Iterator, Sequence
@@ -10,6 +9,7 @@ from adapters import inside, json_rpc
 from adapters.acp_servers import mcp_servers
 from adapters.acp_turn import AcpTurn
 from adapters.adapter import Image, Step
+from adapters.json_rpc import quoted
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
 from adapters.reports import Finished, HarnessReady, Notice, ProtocolBroken, Transcript, Usage
@@ -44,7 +44,7 @@ class AcpDriver:
         """It is set once the agent is ready for a prompt."""
         self._is_recorded = False
         self._preface: list[str] = []
-        """What goes before the next prompt."""
+        """What goes before each prompt until one is answered. An agent need not keep a prompt that failed."""
         self._early: tuple[str, Sequence[Image]] | None = None
         """A prompt that came before the agent was ready."""
         self._turn: AcpTurn | None = None
@@ -77,7 +77,7 @@ class AcpDriver:
         if images and not self._can("promptCapabilities").get("image"):
             yield Notice("The agent takes no images, so it was given only the paths of those attached.", is_loss=True)
             images = ()
-        text, self._preface = "\n\n".join([*self._preface, request]), []
+        text = "\n\n".join([*self._preface, request])
         blocks = [{"type": "image", "data": image.base64, "mimeType": image.media_type} for image in images]
         self._turn = AcpTurn(self.comparable)
         params = {"sessionId": self._session, "prompt": [{"type": "text", "text": text}, *blocks]}
@@ -110,22 +110,17 @@ class AcpDriver:
                     yield from self._update(update)
             case {"method": str()}:
                 pass
-            case {"id": int()} if "result" in event or "error" in event:
-                try:
-                    yield from self._requests.answered(event | {"error": _error_in(event)})
-                except (AttributeError, LookupError, TypeError, ValueError):
-                    yield ProtocolBroken(f"it gave an answer that is not valid in ACP: {_quoted(event)}")
-            case {"error": _}:
-                yield ProtocolBroken(f"it could not read a request: {_error_in(event)}")
+            case {"id": int(), "result": _} | {"id": int() | None, "error": _}:
+                yield from self._requests.answered(event)
             case _:
-                yield ProtocolBroken(f"it printed what is no message of ACP: {_quoted(event)}")
+                yield ProtocolBroken(f"it printed what is no message of ACP: {quoted(event)}")
 
     def _can(self, subject: str) -> Json:
         return self._capabilities.get(subject) or {}
 
     def _initialized(self, spec: HarnessSpec, result: Json) -> Iterator[Step]:
         if (version := result["protocolVersion"]) != VERSION:
-            yield ProtocolBroken(f"it speaks version {_quoted(version)} of ACP, and Mosaic speaks version {VERSION}")
+            yield ProtocolBroken(f"it speaks version {quoted(version)} of ACP, and Mosaic speaks version {VERSION}")
             return
         self._capabilities = result.get("agentCapabilities") or {}
         servers = list(mcp_servers(spec, self._can("mcpCapabilities")))
@@ -165,7 +160,8 @@ class AcpDriver:
 
     def _update(self, update: Json) -> Iterator[Step]:
         match update:
-            case {"sessionUpdate": "usage_update", "used": int(used), "size": int(size)}:
+            case {"sessionUpdate": "usage_update", "used": _}:
+                used, size = _count(update, "used"), _count(update, "size")
                 yield Usage(0, 0, 0, 0, _dollars(update.get("cost")), True, used, size or None)
             case _ if self._turn:
                 yield from self._turn.update(update)
@@ -185,7 +181,9 @@ class AcpDriver:
     def _answered(self, result: Json) -> Iterator[Step]:
         turn, self._turn = self._turn, None
         assert turn
-        fresh, output, read, written = tokens = [int((result.get("usage") or {}).get(key) or 0) for key in _TOKENS]
+        if not turn.is_cancelled:
+            self._preface = []
+        fresh, output, read, written = tokens = [_count(result.get("usage"), key) for key in _TOKENS]
         if any(tokens):
             yield Usage(fresh, output, read, written, None, False, None, None)
         yield turn.end(result["stopReason"])
@@ -195,25 +193,14 @@ def _refused(method: str, error: str) -> Iterator[Step]:
     yield ProtocolBroken(f"it refused {method}: {error}")
 
 
+def _count(usage: object, key: str) -> int:
+    """Usage is no settled part of version 1, so a form that Mosaic does not know must not cost the answer."""
+    count = usage.get(key) if isinstance(usage, dict) else None
+    return int(count) if isinstance(count, int | float) and 0 <= count < 1 << 40 else 0
+
+
 def _dollars(cost: object) -> float | None:
     match cost:
-        case {"currency": "USD", "amount": float(amount) | int(amount)}:
-            return amount or None  # An agent says 0 for a model whose price it does not know.
+        case {"currency": "USD", "amount": float(amount) | int(amount)} if 0 < amount < 1 << 40:
+            return float(amount)  # An agent says 0 for a model whose price it does not know.
     return None
-
-
-def _error_in(response: Json) -> str | None:
-    """Agents often say only "Internal error" in the message, and put the cause into `data`."""
-    match response.get("error"):
-        case None:
-            return None
-        case {"message": str(message)} as error:
-            return message.removeprefix("Internal error: ")[:2000] + (
-                f" {_quoted(error['data'])}" if error.get("data") else ""
-            ) or _quoted(error)
-        case error:
-            return _quoted(error)
-
-
-def _quoted(value: object) -> str:
-    return json.dumps(value)[:500]

@@ -20,7 +20,7 @@ class AcpTurn:
         self._comparable = comparable
         self.is_cancelled = False
         self._answer: list[str] = []
-        """What the agent has said since it last called a tool."""
+        """What the agent has said since it last announced a tool call."""
         self._calls = RunningCalls()
         self._known: dict[str, Json] = {}
         """All that is known of each call. An update has only the fields that changed."""
@@ -39,17 +39,19 @@ class AcpTurn:
             if news["sessionUpdate"] != "tool_call":
                 return
             self._begun.remove(call)  # Some models give every call the same id.
+        is_leftover = news["sessionUpdate"] != "tool_call" and news.get("status") in _ENDED
+        if call not in self._known and not is_leftover:  # The end of an earlier turn's call may come at any time.
+            self._answer.clear()
         known = self._known.setdefault(call, {"name": _tool_name(news)})
         known.update({key: value for key, value in news.items() if value is not None})
         arguments, status = known.get("rawInput"), known.get("status", "pending")
         # A call may be announced while the model is still writing its arguments.
         if call not in self._begun and status != "pending":
             self._begun.add(call)
-            self._answer.clear()
             given = arguments if isinstance(arguments, dict) else {"input": arguments or known.get("title")}
             yield self._calls.begin(call, str(known["name"]), given)
         if status in _ENDED:
-            blocks = [block.get("content", block) for block in known.get("content", ())]
+            blocks = [block.get("content", block) for block in known.get("content", ()) if isinstance(block, dict)]
             result = blocks or known.get("rawOutput")
             yield from self._calls.end(call, self._comparable(json.dumps(result)), status == "failed", result)
             del self._known[call]

@@ -43,6 +43,8 @@ class _Turn:
         self.is_compaction = is_compaction
         self.id: str | None = None
         """Codex's id for it, once Codex has said so."""
+        self.ends: list[Json] = []
+        """The ends of turns that came before that id did. One of them may be this turn's."""
         self.is_interrupted = False
         self.unsent: list[Json] = []
         """The steers that wait for the turn to begin."""
@@ -63,6 +65,10 @@ class CodexDriver:
         self._asked: _Turn | None = None
         self._running: dict[str, str] = {}
         """The id of each turn under way, by its thread. Subagents have threads of their own."""
+        self._unasked: str | None = None
+        """The id of the latest turn that Codex began while Mosaic had asked for none."""
+        self._unreported: str | None = None
+        """The id of the latest turn, until its end has been reported. No answer is reported twice."""
         self._open_calls: set[str] = set()
         self._earlier_commands: set[str] = set()
         """The calls that were still open when the latest turn began."""
@@ -121,9 +127,11 @@ class CodexDriver:
 
     def _request_for(self, turn: _Turn, method: str, params: Json) -> Json:
         def accepted(result: Json) -> Iterator[Step]:
-            if "turn" in result:
-                turn.id = result["turn"]["id"]
-            return self._send_what_waits()
+            if not turn.is_compaction:
+                turn.id = str(result["turn"]["id"])
+            for end in turn.ends:
+                yield from self._turn_completed(end)
+            yield from self._send_what_waits()
 
         return self._requests.send(method, {"threadId": self._thread, **params}, accepted, self._fail)
 
@@ -175,9 +183,10 @@ class CodexDriver:
                 self._running[thread] = turn
                 if thread == self._thread:
                     yield from self._turn_started(turn)
-            case {"method": "turn/completed", "params": {"threadId": str(thread), "turn": dict(turn)}}:
-                self._running.pop(thread, None)
-                if turn["status"] == "interrupted":
+            case {"method": "turn/completed", "params": {"threadId": str(thread), "turn": {"id": name} as turn}}:
+                if self._running.get(thread) == name:
+                    del self._running[thread]
+                if turn.get("status") == "interrupted":
                     yield self._end_commands(thread)
                 if thread == self._thread:
                     yield from self._turn_completed(turn)
@@ -197,7 +206,9 @@ class CodexDriver:
 
     def _turn_started(self, name: str) -> Iterator[Step]:
         self._answer, self._asides, self._earlier_commands = "", [], set(self._open_calls)
+        self._unreported = name
         if not self._asked:
+            self._unasked = name
             yield TurnStarted()
         elif self._asked.is_compaction:  # The answer to that request names no turn.
             self._asked.id = name
@@ -205,11 +216,16 @@ class CodexDriver:
 
     def _turn_completed(self, turn: Json) -> Iterator[Step]:
         asked, answer = self._asked, "\n\n".join(filter(None, [*self._asides, self._answer]))
-        if not asked or asked.id != turn["id"]:
-            yield TurnEnded(answer)
+        if asked and not (asked.id or asked.is_compaction) and turn["id"] != self._unasked:
+            asked.ends.append(turn)
             return
-        self._asked = None
-        if turn["status"] == "completed":
+        if not asked or asked.id != turn["id"]:
+            if turn["id"] == self._unreported:
+                self._unreported = None
+                yield TurnEnded(answer)
+            return
+        self._asked = self._unreported = None
+        if turn.get("status") == "completed":
             end = Finished(True, "" if asked.is_compaction else answer)
         elif "max_output_tokens" in (problem := _problem_in(turn)) and answer:
             end = Finished(False, answer, truncated=True)
@@ -264,7 +280,7 @@ def _problem_in(turn: Json) -> str:
             return f"400 {body}"  # For this status alone, Codex gives the provider's body and nothing else.
         case {"message": str(message)}:
             return message
-    return str(turn["status"])
+    return str(turn.get("status") or "Codex ended the turn and gave no reason")
 
 
 def _call_in(item: Json) -> tuple[str, Json] | None:

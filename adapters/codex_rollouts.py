@@ -29,7 +29,7 @@ def announcement(completed: Json) -> str | None:
     The entry does not repeat the item's id, so it can be told only by its time.
     """
     began, ended = _time_in(completed["item"].get("id")), completed.get("completedAtMs")
-    return period(began, _timestamp(ended)) if began and isinstance(ended, int) else None
+    return period(began, _timestamp(ended)) if began and isinstance(ended, int) and 0 < ended < 1 << 48 else None
 
 
 def _timestamp(milliseconds: int) -> str:

@@ -1,9 +1,11 @@
 """The client's side of JSON-RPC, for drivers. Like them it does no I/O: it makes lines, and matches the answers."""
 
-from collections.abc import Callable, Iterable
+import json
+from collections.abc import Callable, Iterable, Iterator
 
 from adapters.adapter import Step
-from adapters.lines import Json
+from adapters.lines import MALFORMED, Json
+from adapters.reports import ProtocolBroken
 
 METHOD_NOT_FOUND = -32601
 
@@ -28,15 +30,36 @@ class Requests:
         self._waiting[self._count] = then, otherwise
         return {"jsonrpc": "2.0", "id": self._count, "method": method, "params": params}
 
-    def answered(self, response: Json) -> Iterable[Step]:
-        """Return the steps that follow a response. One that matches no request is ignored."""
-        then, otherwise = self._waiting.pop(response.get("id", 0), (_nothing, _nothing))
-        match response:
-            case {"error": {"message": message}} | {"error": message} if message is not None:
-                return otherwise(str(message))
-            case {"result": dict(value)}:
-                return then(value)
-        return then({})
+    def answered(self, response: Json) -> Iterator[Step]:
+        """Yield the steps that follow a response. One that matches no request is ignored.
+
+        One that cannot be used ends the run, because whatever waits for it would wait for ever.
+        """
+        error, result = _error_in(response), response.get("result")
+        if response.get("id") is None and error:
+            yield ProtocolBroken(f"it could not read a request: {error}")
+            return
+        try:
+            then, otherwise = self._waiting.pop(response["id"], (_nothing, _nothing))
+            yield from otherwise(error) if error else then(result if isinstance(result, dict) else {})
+        except MALFORMED:
+            yield ProtocolBroken(f"it gave an answer that is not valid in its protocol: {quoted(response)}")
+
+
+def _error_in(response: Json) -> str | None:
+    """Agents often say only "Internal error" in the message, and put the cause into `data`."""
+    match response.get("error"):
+        case None:
+            return None
+        case {"message": str(message)} as error:
+            cause = f" {quoted(error['data'])}" if error.get("data") else ""
+            return message.removeprefix("Internal error: ")[:2000] + cause or quoted(error)
+        case error:
+            return quoted(error)
+
+
+def quoted(value: object) -> str:
+    return json.dumps(value)[:500]
 
 
 def notification(method: str, params: Json) -> Json:

@@ -4,6 +4,8 @@ import json
 from typing import Any
 
 Json = dict[str, Any]
+MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
+"""What code raises when it reads JSON of another shape than it expects."""
 
 
 class LineSplitter:

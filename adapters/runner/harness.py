@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from adapters import registry
 from adapters.adapter import Image, Invocation, Step
-from adapters.lines import LineSplitter, decode, encode
+from adapters.lines import MALFORMED, LineSplitter, decode, encode
 from adapters.orders import HarnessSpec
 from adapters.reports import (
     MAX_TEXT_BYTES,
@@ -109,7 +109,7 @@ class Harness:
                     self._report(ProtocolBroken(self._garbage))
                 continue
             # The agent can write to its harness's stdout. A malformed event must not end the runner.
-            with suppress(AttributeError, LookupError, RecursionError, TypeError, ValueError):
+            with suppress(*MALFORMED):
                 self.perform(self.driver.receive(event))
 
     def _check_is_ready(self, seconds: float) -> None:

@@ -71,6 +71,38 @@ def test_the_end_of_a_turn_that_nobody_asked_for_does_not_answer_a_prompt():
     assert codex.reports == [TurnStarted(), TurnEnded(""), Finished(False, "not now")]
 
 
+def test_a_turn_that_ends_before_it_was_accepted_answers_the_prompt_once():
+    codex = Conversation().open()
+    codex.do(codex.driver.prompt("go"))
+    codex.turn("started", "one")
+    codex.turn("completed", "one")
+    codex.answer("turn/start", result={"turn": {"id": "one"}})
+    codex.turn("completed", "one")
+    assert codex.reports == [Finished(True, "")]
+
+
+def test_the_end_of_an_unknown_turn_changes_nothing_and_an_end_without_a_status_is_a_failure():
+    codex = Conversation().open()
+    codex.do(codex.driver.prompt("go"))
+    codex.answer("turn/start", result={"turn": {"id": "one"}})
+    codex.turn("started", "one")
+    codex.turn("completed", "unknown")
+    codex.do(codex.driver.interrupt())
+    assert (codex.reports, len(codex.sent("turn/interrupt"))) == ([], 1)
+    codex.do(codex.driver.receive({"method": "turn/completed", "params": {"threadId": "main", "turn": {"id": "one"}}}))
+    assert codex.reports == [Finished(False, "Codex ended the turn and gave no reason")]
+
+
+@pytest.mark.parametrize("response", [{"result": {}}, {"result": []}, {"id": None, "error": {"message": "unreadable"}}])
+@pytest.mark.parametrize("method", ["thread/resume", "turn/start"])
+def test_an_answer_that_cannot_be_used_ends_the_run(method, response):
+    codex = Conversation()
+    if method == "turn/start":
+        codex.open().do(codex.driver.prompt("go"))
+    codex.answer(method, **response)
+    assert [type(report) for report in codex.reports] == [ProtocolBroken]
+
+
 @pytest.mark.parametrize(
     ("method", "key"),
     [("item/commandExecution/requestApproval", "result"), ("item/tool/requestUserInput", "result"), ("new", "error")],

@@ -100,7 +100,7 @@ def test_an_agent_that_breaks_the_protocol_gives_a_clear_error(mosaic):
     problems = {
         "silent": "did not finish its handshake in 0.3 s (startSeconds)",
         "refuses": 'refused initialize: Internal error "log in first"',
-        "empty": "an answer that is not valid in ACP",
+        "empty": "an answer that is not valid in its protocol",
         "newer": "speaks version 2 of ACP, and Mosaic speaks version 1",
     }
     entries = {quirk: entry(quirk) for quirk in problems}
