@@ -33,3 +33,8 @@ def packages() -> dict[str, str]:
 def transcript_formats() -> list[TranscriptFormat]:
     formats = (load(name).transcripts for name in MODULES)
     return list({form.folder: form for form in formats if form}.values())
+
+
+def memory_folders() -> set[str]:
+    """The folders of a store that hold a memory which Mosaic cannot read."""
+    return {folder for name in MODULES if (folder := load(name).memory_folder)}

@@ -26,6 +26,8 @@ def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
     total = sum(_size(folder, name) for folder, name, _ in streams)
     keys = DistinctKeys()
     problems: set[Reason] = set()
+    if _is_store(path) and any(os.path.lexists(path / folder) for folder in registry.memory_folders()):
+        problems.add(Reason.HARNESS_UNSUPPORTED)
     done = unrecognised = 0
 
     def advance(offset: int) -> None:
@@ -62,12 +64,16 @@ def _streams(given: Path) -> list[_Stream]:
     if path.is_file():
         return [(path.parent, path.name, None)]
     formats = registry.transcript_formats()
-    if any(os.path.lexists(path / form.folder) for form in formats):
+    if _is_store(path):
         places = ((path / form.folder, form) for form in formats)
         return [(at, name, form) for at, form in places for name in list_streams(at, form.depth, form.file_name)]
     if path.is_dir() and (names := _names_in(path)):
         return [(path, name, None) for name in names]
     raise _no_transcript(given)
+
+
+def _is_store(path: Path) -> bool:
+    return any(os.path.lexists(path / form.folder) for form in registry.transcript_formats())
 
 
 def _names_in(folder: Path) -> list[str | None]:
