@@ -173,6 +173,8 @@ class Adapter(NamedTuple):
     """A folder in the session's store, for a memory that Mosaic cannot read."""
     can_continue: bool = False
     """Whether the transcript keeps a prompt and its finished tool calls, so that "go on" works after a restart."""
+    reports_every_call: bool = True
+    """Whether each tool call is reported before it runs. If not, the gateway follows the calls in the Responses API."""
     can_steer: bool = False
     can_compact: bool = False
     has_terminal_ui: bool = False

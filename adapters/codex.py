@@ -19,6 +19,7 @@ ADAPTER = Adapter(
     has_handshake=True,
     is_strict=True,
     can_continue=True,
+    reports_every_call=False,
     can_steer=True,
     can_compact=True,
     has_terminal_ui=True,

@@ -42,6 +42,7 @@ class Providers:
     async def forward(self, request: ModelRequest, sender: Sender, exchange: Exchange) -> None:
         await load_price_list()
         if not request.is_free:
+            sender.sends(request.body)
             await sender.park_if_wanted()
         with sender.in_flight():
             await _Delivery(self._client, self.gates[request.model.provider_name], request, sender, exchange).run()

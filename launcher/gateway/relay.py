@@ -65,6 +65,8 @@ class Relay:
                     if not attempt.was_answered:
                         sender.answering(attempt.answered())
                         await self._exchange.begin(self._response.status_code, self._headers())
+                    while self._reader.calls:  # This is known before the harness can run the tool.
+                        sender.called(self._reader.calls.pop())
                     if is_last:  # The cost is on record before the harness can send its next request.
                         self._record(sender, attempt, trouble)
                     await self._exchange.write(without_key(piece, self._key) if self._reader.error else piece)

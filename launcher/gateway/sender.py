@@ -20,6 +20,12 @@ class Sender(Protocol):
     def in_flight(self) -> AbstractContextManager[None]:
         """This lies around a request, from its arrival to the record of its cost."""
 
+    def called(self, call: str) -> None:
+        """The model has called a tool, and gave the call this id."""
+
+    def sends(self, body: bytes) -> None:
+        """A request has arrived with this body, which may hold the results of such calls."""
+
     async def park_if_wanted(self) -> None:
         """A request has arrived. This never returns if the turn is parked here, for a restart."""
 

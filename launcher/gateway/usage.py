@@ -12,7 +12,7 @@ from typing import Any
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS
 from adapters.lines import Json
 
-_TELLING = (b'"usage"', b'"error"', b'"message_stop"', b'"response.completed"', b'"response.incomplete"')
+_TELLING = (b'"usage"', b'"error"', b'"call_id"', b'"message_stop"', b'"response.completed"', b'"response.incomplete"')
 """Only an event with one of these in it is parsed, so the text of an answer passes at next to no cost."""
 _FINISHED = re.compile(rb'"finish_reason":\s*"')
 _LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
@@ -41,6 +41,8 @@ class AnswerReader:
         """Whether the last event has come, after which a harness may go on without waiting for the stream's end."""
         self.seems_whole = False
         """Some servers of Chat Completions send no last event, and only give a reason for finishing."""
+        self.calls: list[str] = []
+        """The ids of the tool calls that the model has finished writing. Only the Responses API's are read."""
         self._api = api
         self._usage: Json = {}
 
@@ -85,6 +87,9 @@ class AnswerReader:
 
     def _read(self, event: Json) -> None:
         self.is_over |= event.get("type") in _LAST_EVENTS
+        match event:
+            case {"type": "response.output_item.done", "item": {"call_id": str(call)}}:
+                self.calls.append(call)
         for part in (event, event.get("message"), event.get("response")):
             if isinstance(part, dict):
                 if isinstance(model := part.get("model"), str):

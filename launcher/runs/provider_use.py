@@ -25,11 +25,14 @@ from launcher.records import Records
 from launcher.records.turns import Turn
 from launcher.records.waits import Reason, Wait
 from launcher.runs.ending import Cause, Ending
-from launcher.runs.open_turn import TurnEnd
+from launcher.runs.open_turn import OpenTurn, TurnEnd
 from launcher.runs.patience import Patience
 
 if TYPE_CHECKING:
     from launcher.runs.run import Run
+
+_MOST_CALLS = 100
+"""Each request's body is searched once for each call without a result."""
 
 
 class KeySource(Protocol):
@@ -46,7 +49,9 @@ class ProviderUse:
         self._first_key = first_key
         self._records = records
         self._keys = keys
-        self._can_continue = registry.load(run.thread.adapter).can_continue
+        self._adapter = registry.load(run.thread.adapter)
+        self._calls_without_result: set[bytes] = set()
+        """The model's calls in this turn that no request has named since. They may be running unreported."""
         self._trouble: Trouble | None = None
         """The trouble that the harness has seen in this turn, unless a whole answer has come since."""
         self._turn: Turn | None = None
@@ -73,7 +78,7 @@ class ProviderUse:
         return False
 
     def check_may_spend(self) -> None:
-        """Both harnesses try again by an error's status or text, so the refusal has nothing of a rate limit in it."""
+        """Harnesses try again by an error's status or text, so the refusal has nothing of a rate limit in it."""
         harness = self._run.harness
         if why := self._run.listener.over_budget():
             harness.cut_short(TurnEnd(Outcome.OVER_BUDGET, why))
@@ -94,13 +99,20 @@ class ProviderUse:
                 self._end_wait()
             self._run.changed.fire()
 
+    def called(self, call: str) -> None:
+        if not self._adapter.reports_every_call and len(self._calls_without_result) < _MOST_CALLS:
+            self._calls_without_result.add(call.encode(errors="replace"))
+
+    def sends(self, body: bytes) -> None:
+        self._calls_without_result = {call for call in self._calls_without_result if call not in body}
+
     async def park_if_wanted(self) -> None:
         run, turn = self._run, self._run.harness.turn
         if not (turn and self._can_park() and run.listener.awaits_restart()):
             return
 
         def is_between_steps() -> bool:
-            return not (turn.running_tools or turn.unheard or turn.interrupts or turn.report)
+            return not (self._has_running_tool(turn) or turn.unheard or turn.interrupts or turn.report)
 
         # The request can overtake the harness's report that its last tool has ended, or that it has heard a steer.
         with self.held(), trio.move_on_after(1):
@@ -129,7 +141,7 @@ class ProviderUse:
             raise Rejection(403, f"Mosaic gave up on this request. {self._limited(trouble).text}")
         turn = run.harness.turn
         is_worth_it = patience.is_long(until) or run.listener.awaits_restart()
-        if self._can_park() and turn and not turn.running_tools and not turn.interrupts and is_worth_it:
+        if self._can_park() and turn and not self._has_running_tool(turn) and not turn.interrupts and is_worth_it:
             self._record_wait(trouble, patience.parked_until(trouble.resets_at, waiting.wall_time()))
             run.end(Ending(Cause.PARKED))
         else:
@@ -172,6 +184,7 @@ class ProviderUse:
                 self._end_wait()
 
     def begin_turn(self) -> None:
+        self._calls_without_result.clear()
         self._trouble = None
 
     async def judge(self, end: TurnEnd) -> TurnEnd:
@@ -192,8 +205,11 @@ class ProviderUse:
     def _message(self) -> int | None:
         return self._run.harness.turn.record.message if self._run.harness.turn else None
 
+    def _has_running_tool(self, turn: OpenTurn) -> bool:
+        return bool(turn.running_tools or self._calls_without_result)
+
     def _can_park(self) -> bool:
-        return self._can_continue and self._message() is not None
+        return self._adapter.can_continue and self._message() is not None
 
     def _patience(self) -> Patience:
         wait = self._wait

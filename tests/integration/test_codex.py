@@ -5,6 +5,7 @@ from pathlib import Path
 
 from fixtures import pinned
 from fixtures.model_replies import Call, Say, Stall, shell
+from fixtures.model_troubles import rate_limit
 from tests.instance import until
 
 
@@ -90,6 +91,21 @@ def test_the_native_program_with_subagents_and_commands_left_running(mosaic, mod
     assert mosaic.ask("t", "and now?") == "ok"
     assert "interrupted" in model.requests[-1].latest
     assert mosaic.events("t", "egress-denied") == []
+
+
+def test_a_turn_is_not_parked_while_a_call_runs_that_codex_has_not_reported(mosaic, model):
+    mosaic.use("codex", model)
+    ask = "until [ -e ask ]; do sleep 0.05; done; curl -s -d '{}' http://127.0.0.1:28080/responses"
+    model.script(Call("exec_command", {"cmd": ask, "yield_time_ms": 250}))
+    mosaic("start", "t", "-m", "Leave a command running")
+    script = '// @exec: {"yield_time_ms": 600000}\nawait new Promise(done => setTimeout(done, 600000));'
+    model.script(Call("exec", {}, script=script), rate_limit(3600))  # Codex never reports a script.
+    before = mosaic.thread("t")["usage"]["input"]
+    mosaic.post("t", "go")
+    until(lambda: mosaic.thread("t")["usage"]["input"] > before)
+    Path(mosaic.thread("t")["workspace"], "ask").touch()
+    until(lambda: mosaic.thread("t")["waiting"])
+    assert (mosaic("interrupt", "t")["state"], mosaic.events("t", "exit")) == ("idle", [])
 
 
 def _link(source, target):
