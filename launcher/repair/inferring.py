@@ -11,13 +11,13 @@ import msgspec
 from adapters import inside, registry
 from adapters.request import now
 from launcher.compactions.ledger import Ledger
+from launcher.compactions.locating import newest_memory
 from launcher.compactions.verdict import Collected
 from launcher.config.models import default_model
 from launcher.config.settings import Settings
 from launcher.layout import ThreadFolder
 from launcher.records.thread_files import Row, ThreadFile
 from launcher.records.threads import Standing
-from launcher.scheduler.adoption import newest_memory
 
 
 def infer_thread(folder: ThreadFolder, settings: Settings, unknown: list[str]) -> ThreadFile:

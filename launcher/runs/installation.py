@@ -33,7 +33,8 @@ def default_harness(settings: Settings) -> str:
         if settings.config.harnesses[name].command or shutil.which(name, path=settings.environment.get("PATH")):
             return name
     choices = ", ".join(f"{package} ({name})" for name, package in packages.items())
-    raise Refusal(Code.HARNESS_MISSING, f"No harness is on PATH. Install one with `npm install -g`: {choices}.")
+    advice = f"Install one with `npm install -g`: {choices}. Or name an entry of your own in defaults.harness."
+    raise Refusal(Code.HARNESS_MISSING, f"No harness is on PATH. {advice}")
 
 
 def find_installation(settings: Settings, name: str) -> Installation:

@@ -8,6 +8,7 @@ from functools import partial
 
 import trio
 
+from adapters.reports import Notice
 from launcher.config.settings import LiveSettings
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
@@ -16,6 +17,7 @@ from launcher.gateway.server import Gateway, Route
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.dispatch import Dispatcher
+from launcher.runs import adapter_change
 from launcher.runs.clearing import current_session
 from launcher.runs.counts import Counts
 from launcher.runs.disk_limit import DiskWatch
@@ -64,6 +66,11 @@ async def supervise_run(services: RunServices, run: Run) -> None:
             plan = services.planner.plan(thread, session)
             secret = await services.keys.read(plan.secret, thread.id) if plan.secret else None
             run.plan = plan.with_token(secret)
+            lost = adapter_change.loss(thread.adapter, plan.installation.adapter)
+            if thread.adapter != plan.installation.adapter:
+                name = await trio.to_thread.run_sync(adapter_change.transcript_for, session, plan.installation.adapter)
+                records.sessions.set_transcript(session, name)
+                session = run.session = replace(session, transcript=name)
             thread = _record_start(records, run)
             collect = partial(services.counts.collect, thread, session, run.id, plan.installation.version)
             try:
@@ -77,6 +84,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                     _record_spawn(records, run, link)
                     count = LiveCount(partial(collect, live=True), partial(services.counts.read, session))
                     run.harness = Harness(run, records, count)
+                    if lost:
+                        run.harness.hear(Notice(lost, is_loss=True))
                     await serve(run, link, records, services.dispatcher, _gateway_for(services, run, secret))
             except Exception as error:
                 run.fail(error)

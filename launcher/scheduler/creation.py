@@ -11,6 +11,7 @@ from pathlib import Path
 import trio
 
 from adapters import registry
+from launcher.compactions.locating import newest_memory
 from launcher.config.models import default_model
 from launcher.config.placeholders import needs_model
 from launcher.config.settings import LiveSettings, Settings
@@ -27,7 +28,7 @@ from launcher.runs.installation import default_harness, find_installation
 from launcher.runs.left_out import unread_personal_files, unused_repository_files
 from launcher.runs.mounts import can_link, working_directory
 from launcher.runs.planner import Planner
-from launcher.scheduler.adoption import check_adoptable, newest_memory
+from launcher.scheduler.adoption import check_adoptable
 from launcher.scheduler.permissions import check_may_launch
 from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, make_clone
 from launcher.workspaces.extras import copy_extras

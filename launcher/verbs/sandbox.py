@@ -10,6 +10,7 @@ import trio
 from msgspec import Meta, to_builtins
 
 from adapters import inside, registry
+from launcher.compactions.locating import newest_memory
 from launcher.contract.outcomes import Outcome
 from launcher.contract.params import Command, OnThread, Params, Word
 from launcher.contract.refusal import Code, Refusal
@@ -23,7 +24,6 @@ from launcher.rpc.dispatch import AtRestart, verb
 from launcher.runs.ending import code_and_signal
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
-from launcher.scheduler.adoption import newest_memory
 from launcher.scheduler.scheduler import Scheduler
 
 

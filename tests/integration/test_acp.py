@@ -35,6 +35,7 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic, repo):
     assert (thread["model"], thread["usage"]["input"], thread["spent"]) == (None, 40, 0.25)
     assert thread["context"] == {"tokens": 50, "window": 1000}
     assert mosaic.count("a") == (None, "harness-unsupported")
+    assert mosaic("scan", mosaic.store("a"))["reason"] == "harness-unsupported"
 
     (mosaic.cwd / "shot.png").write_bytes(b"\x89PNG\r\n\x1a\n" + bytes(30))
     [block] = account(mosaic, "a", "--file", "shot.png")["prompt"]
@@ -93,6 +94,29 @@ def test_placeholders_are_filled_and_what_the_agent_lacks_is_said(mosaic):
         mosaic.configure()
         assert problem in mosaic.refusal("reload", code="invalid-config")
     mosaic.config["harnesses"] = {}
+
+
+def test_an_entry_that_changes_its_adapter_gives_each_harness_its_own_memory(mosaic, model):
+    mosaic.use("claude", model)
+
+    def ask(harness, text):
+        mosaic.config["harnesses"]["mine"] = harness
+        mosaic.configure()
+        mosaic("reload")
+        if not mosaic("ls"):
+            mosaic("start", "t", "--harness", "mine", "--model", "anthropic/claude-sonnet-5")
+        answer = mosaic.ask("t", text)
+        mosaic("stop", "t")
+        return answer
+
+    claude = mosaic.config["harnesses"]["claude"] | {"adapter": "claude"}
+    ask(entry(), "hello")
+    assert ask(claude, "The word is quince") == "ok"
+    assert json.loads(ask(entry(), "hello"))["began"] == "session/new"
+    ask(claude, "Which word?")
+    assert "quince" in model.requests[-1].text
+    assert mosaic.run("inbox").stdout.count("does not remember what was said under") == 3
+    assert mosaic.count("t") == (None, "harness-unsupported")
 
 
 def test_an_agent_that_breaks_the_protocol_gives_a_clear_error(mosaic):
