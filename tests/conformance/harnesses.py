@@ -30,8 +30,12 @@ class Harness:
     """What `log --tools` calls the shell tool, in lower case."""
     settings: dict = field(default_factory=dict)
     """Lets it compact a short conversation, and take keys as fast as a test types them."""
-    attempts: int = 2
-    """How often at most it sends a request that the provider refuses."""
+    attempts_after_401: int = 2
+    """How often at most it sends a request whose key the provider refuses."""
+    names_status: bool = True
+    """Whether its error has the provider's HTTP status, besides the provider's words."""
+    context: int = 105
+    """The size that it gives its context after a request of 100 tokens and an answer of 5."""
     full_context: Reply | None = None
     """The reply that makes it compact by itself."""
     is_compaction: Callable[[dict], bool] | None = None
@@ -120,13 +124,15 @@ CODEX = Harness(
     ui_question="Open restricted",
     ui_ready="/workspace",
     ui_done="Worked for",
-    attempts=4,
+    attempts_after_401=4,
 )
 OPENCODE = Harness(
     "opencode",
     "1.19.5",
     read=lambda path: Call("read", {"filePath": path}),
     repository=repositories.OPENCODE,
+    names_status=False,
+    context=100,
     keeps_broken_text=True,
 )
 HARNESSES = [

@@ -59,7 +59,7 @@ def test_it_works_in_a_repository_and_remembers_across_stops_and_kills(mosaic, h
         assert (result["text"], result["usage"]["cost"]) == ("ok", pytest.approx(usage["cost"] / 2))
         assert [text for text in said if text not in model.requests[-1].text] == []
     thread = mosaic.thread("t")
-    assert (thread["usage"]["input"], len(model.requests), thread["context"]["tokens"] >= 100) == (700, 7, True)
+    assert (thread["usage"]["input"], len(model.requests), thread["context"]["tokens"]) == (700, 7, harness.context)
     assert {turn["kind"] for turn in mosaic("turns", "t")} == {"message"}
     assert mosaic.events("t", "spawn")[0]["version"] == harness.version
     if harness.can(Capability.COUNT):

@@ -69,7 +69,7 @@ def test_a_parked_turn_goes_on_from_where_it_was_even_before_its_first_answer(mo
     assert [text in model.requests[-1].text for text in ("echo ran >> steps", "go on with it now")] == [True, True]
 
 
-@each_harness(Capability.STEER)
+@each_harness(Capability.STEER, older_too=True)
 def test_a_steer_reaches_the_model_once_whenever_it_comes(mosaic, model, harness):
     mosaic("start", "t", "-m", "Look")
     workspace = Path(mosaic.thread("t")["workspace"])

@@ -1,4 +1,4 @@
-"""What one run of a harness does. The tests share a thread for each harness, and each leaves it warm and idle."""
+"""What one run of a harness does. The tests share a thread for each harness, and may run in any order."""
 
 import json
 import os
@@ -11,21 +11,21 @@ import pytest
 from fixtures.model_replies import Break, Fail, Say, Stall, shell
 from fixtures.model_server import ModelServer
 from fixtures.model_troubles import ERROR_EVENT, SPEND_CAP, rate_limit
-from tests.conformance.harnesses import CURRENT, images_in, key_in, outcomes
+from tests.conformance.harnesses import HARNESSES, images_in, key_in, outcomes
 from tests.instance import KEY, Instance, alive, until
 from tests.integration.test_steering import PIXEL_BYTES
 
 REPEAT_LIMIT = 3
 
 
-@pytest.fixture(scope="module", params=CURRENT, ids=lambda harness: harness.pin)
+@pytest.fixture(scope="module", params=HARNESSES, ids=lambda harness: harness.pin)
 def shared(request, tmp_path_factory):
     mosaic = Instance(tmp_path_factory.mktemp("warm"))
     with ModelServer() as model:
         harness = request.param.install(mosaic, model)
         mosaic.configure(repeatLimit=REPEAT_LIMIT)
         try:
-            mosaic("start", "t", "-m", "hello")
+            mosaic("start", "t")
             yield mosaic, model, harness
         finally:
             mosaic.close()
@@ -33,14 +33,21 @@ def shared(request, tmp_path_factory):
 
 @pytest.fixture
 def mosaic(shared):
-    mosaic = shared[0]
+    """Whatever ran before in this worker, and however it ended, is ended and followed by a turn that is answered."""
+    mosaic, model, _ = shared
+    model.reset()
+    with mosaic.client() as client:
+        if client.thread("t")["state"] != "idle":
+            client.interrupt("t")
+            client.resume("t")
+        assert client.ask("t", "hello")["text"] == "ok"
     processes = mosaic.processes("t")[:3]
     yield mosaic
     assert all(map(alive, processes))
 
 
 @pytest.fixture
-def model(shared):
+def model(shared, mosaic):
     shared[1].reset()
     return shared[1]
 
@@ -56,6 +63,7 @@ def workspace(mosaic):
 
 
 def test_text_is_streamed_and_awkward_messages_arrive_whole(mosaic, model):
+    before = len(mosaic.kinds("t"))
     model.script(Say("first-second", pause=(rest := threading.Event())))
     with mosaic.spawn("send", "t", "go on") as send:
         assert send.stdout.read(6) == "first-"
@@ -64,7 +72,7 @@ def test_text_is_streamed_and_awkward_messages_arrive_whole(mosaic, model):
     for text in ["/compact", "/help me", "--version", "-x", "@README.md", "a\u2028b", "!ls"]:
         assert mosaic("send", "t", text)["text"] == "ok"
         assert f"class REQUEST:\n\n{text}" in model.requests[-1].latest
-    assert [kind for kind in mosaic.kinds("t") if kind in ("compactions", "spawn", "exit")] == ["compactions", "spawn"]
+    assert mosaic.kinds("t")[before:] == []
 
 
 def test_an_image_is_shown_to_the_model_and_any_other_file_is_named(mosaic, model):
@@ -151,14 +159,12 @@ def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosa
     assert result["usage"]["input"] == (200 if "/messages" in model.requests[0].path else 100)
 
 
-def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model, workspace):
+def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model):
     mosaic.ask("t", "hello")
     path = model.requests[-1].path.partition("?")[0].replace("/v1/responses", "/responses")
-    curl = shell(f"until [ -e ask ]; do sleep 0.05; done; curl -s -o /dev/null -d '{{}}' http://127.0.0.1:28080{path}")
+    curl = shell(f"curl -s -o /dev/null -d '{{}}' http://127.0.0.1:28080{path}")
     model.script(curl, rate_limit(3600), Say("For the tool."), Say("Finished."))
     message = mosaic.post("t", "go")
-    until(lambda: "curl" in mosaic("log", "t", "--tools")[-1].get("input", ""))
-    (workspace / "ask").touch()
     until(lambda: mosaic.thread("t")["waiting"])
     assert mosaic("resume", "t")["state"] == "busy"
     assert (mosaic("wait", message)["text"], outcomes(mosaic)[-2:]) == ("Finished.", ["answered"] * 2)
@@ -177,10 +183,11 @@ def test_a_spend_cap_is_not_retried_and_the_turn_can_be_resumed(mosaic, model, w
 def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic, harness, model, status):
     model.otherwise = lambda _: Fail(status, "the provider said no")
     *_, last = mosaic.run("send", "t", "hello", status=1).stderr.splitlines()
-    assert (last.startswith("The turn failed: "), str(status) in last or "the provider said no" in last) == (True, True)
+    assert (last.startswith("The turn failed: "), "the provider said no" in last) == (True, True)
+    assert (str(status) in last) == harness.names_status
     # After a 400, Claude Code asks again twice with fewer beta features.
     sent = Counter(request.headers.get("anthropic-beta") for request in model.requests)
-    assert max(sent.values()) <= harness.attempts
+    assert max(sent.values()) <= (harness.attempts_after_401 if status == 401 else 2)
     model.otherwise = lambda _: Say("better")
     assert mosaic.ask("t", "again") == "better"
 
