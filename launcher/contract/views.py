@@ -125,6 +125,8 @@ class Thread(TypedDict):
     landing: Landing | None
     """Its latest."""
     turnStarted: str | None
+    doing: str | None
+    """The tool call that its agent is in."""
     usage: Usage | None
     context: Context | None
     key: str | None
@@ -211,6 +213,42 @@ ToolCall = TypedDict(
 )
 
 
+class Excerpt(LogRow):
+    """A message whose `text` may be only its start."""
+
+    characters: int
+    """The length of the whole text."""
+    unseen: bool
+    """Whether it is in the inbox."""
+    waits: bool
+    """Whether it waits in the thread's queue."""
+
+
+class TurnWithCalls(Turn):
+    calls: int
+    failedCalls: int
+    lastCalls: list[ToolCall]
+    checkpoint: bool
+    """Whether the state at its start is kept, which its diff and its undo need."""
+    undone: bool
+
+
+class TurnCalls(TypedDict):
+    calls: list[ToolCall]
+    total: int
+
+
+class Conversation(TypedDict):
+    messages: list[Excerpt]
+    turns: list[TurnWithCalls]
+    """Those that began in the time of these messages."""
+    queued: list[Excerpt]
+    """The first of the messages that have had no turn yet. They are not among `messages`."""
+    moreQueued: bool
+    earlier: int | None
+    """The `before` of the page before this one, if there is one."""
+
+
 class Event(TypedDict):
     """Each kind adds keys of its own."""
 
@@ -283,6 +321,22 @@ class LaunchSwitch(TypedDict):
     state: Literal["allowed", "revoked"]
     at: str | None
     event: int | None
+
+
+class Project(TypedDict):
+    name: str
+    repo: str | None
+    check: str | None
+    launch: LaunchSwitch
+
+
+class Overview(TypedDict):
+    cursor: int
+    """For `event.follow`."""
+    projects: list[Project]
+    harnesses: list[str]
+    roles: list[str]
+    needs: int
 
 
 class OpenTask(TypedDict):
@@ -361,6 +415,22 @@ class Checked(TypedDict):
     log: str
     remembered: bool
     uncommitted: list[str]
+
+
+class RecordedCheck(TypedDict):
+    ok: bool
+    commit: str
+    log: str
+    remembered: bool
+    mergeOf: str | None
+    """The thread's queued commit, if `commit` is known to be its merge with the branch."""
+
+
+class Review(TypedDict):
+    hasClone: bool
+    tip: str | None
+    check: RecordedCheck | None
+    hasLanded: bool
 
 
 class ThreadDisk(TypedDict):

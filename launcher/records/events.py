@@ -81,7 +81,15 @@ class Events:
     def of(self, thread: Thread, after: int) -> list[views.Event]:
         """The next page of the thread's launch log and audit trail."""
         query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id > ? ORDER BY id"
-        rows = self._database.page(query, thread.id, after, size=lambda row: len(row["details"]))
+        return self._page(query, thread.id, after)
+
+    def before(self, thread: Thread, before: int, count: int) -> list[views.Event]:
+        """The last of those events before that id, newest first."""
+        query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id < ? ORDER BY id DESC LIMIT ?"
+        return self._page(query, thread.id, before, count)
+
+    def _page(self, query: str, *values: object) -> list[views.Event]:
+        rows = self._database.page(query, *values, size=lambda row: len(row["details"]))
         shown = ({key: row[key] for key in ("id", "at", "kind", "run")} | json.loads(row["details"]) for row in rows)
         return [cast(views.Event, event) for event in shown]
 
@@ -99,6 +107,11 @@ class Events:
         query = "SELECT id, thread_id, kind, details FROM events WHERE id > ?1 AND id <= ?2"
         rows = self._database.rows(f"{query} AND (?3 IS NULL OR thread_id = ?3) ORDER BY id", cursor, last, thread_id)
         return [Entry(number, thread, kind, json.loads(details)) for number, thread, kind, details in rows]
+
+    def threads_between(self, cursor: int, last: int) -> set[int | None]:
+        """The ids of the threads that have such events. None stands for a project as a whole."""
+        query = "SELECT DISTINCT thread_id FROM events WHERE id > ? AND id <= ?"
+        return {thread_id for (thread_id,) in self._database.rows(query, cursor, last)}
 
     def has_expired(self, cursor: int) -> bool:
         """Whether some of the news after the cursor is gone, so that its reader has to look at everything afresh."""

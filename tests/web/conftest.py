@@ -1,0 +1,56 @@
+"""A real supervisor with stub agents, `mosaic web` on it, and the system's Chromium."""
+
+from contextlib import ExitStack
+
+import pytest
+from axe_playwright_python.sync_playwright import Axe
+from playwright.sync_api import expect
+
+from tests.browser import SIZES, chromium, serving
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    """For one module at a time, because Playwright keeps an asyncio loop running that other tests cannot share."""
+    with chromium() as started:
+        yield started
+
+
+@pytest.fixture
+def serve(mosaic):
+    """Starts a console with these options."""
+
+    with ExitStack() as cleanup:
+        yield lambda *options: cleanup.enter_context(serving(mosaic, *options))
+
+
+@pytest.fixture
+def console(serve):
+    return serve()
+
+
+@pytest.fixture(params=SIZES)
+def page(request, browser, console):
+    """The home page: light on a desk, and dark on a phone. A script's error or a breach of the policy fails it."""
+    scheme = "dark" if request.param == "phone" else "light"
+    with browser.new_context(viewport=SIZES[request.param], color_scheme=scheme, base_url=console.origin) as context:
+        page, errors = context.new_page(), []
+        page.on("pageerror", errors.append)
+        page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
+        page.goto(console.url)
+        yield page
+        assert errors == []
+
+
+@pytest.fixture
+def check_looks(page):
+    """Fails unless the page as it stands passes axe's accessibility rules and fits the width of its screen."""
+
+    def check():
+        results = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+        assert results.violations_count == 0, results.generate_report()
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+    return check
