@@ -56,6 +56,11 @@ class DataRoot:
         return self.path / "mosaic.db"
 
     @property
+    def reserve(self) -> Path:
+        """Holds the room that a supervisor needs to start on a full disk."""
+        return self.path / "reserve"
+
+    @property
     def repair_report(self) -> Path:
         """Exists only while a repair is putting its new database in place."""
         return self.path / "repairing" / "report.json"

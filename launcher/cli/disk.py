@@ -29,7 +29,7 @@ def du(args: Args) -> None:
         say("")
     if rest := usage["rest"]:
         database, snapshots, other = map(size_text, (rest["database"], rest["snapshots"], rest["other"]))
-        say(f"The database holds {database}, its snapshots {snapshots}, and other files {other}.")
+        say(f"The database and its reserve hold {database}, its snapshots {snapshots}, and other files {other}.")
         for folder in rest["unowned"]:
             say(f"No thread owns {folder['path']} ({size_text(folder['bytes'])}). Look for work before you delete it.")
     say(f"{size_text(usage['total'])} in all, and {size_text(usage['free'])} free in {usage['dataRoot']}.")

@@ -11,6 +11,8 @@ import shutil
 from contextlib import suppress
 from pathlib import Path
 
+from launcher.layout import DataRoot
+
 _MOST_BYTES = 8 << 20
 _FULL_BYTES = 64 << 10
 """A disk with less than this free counts as full."""
@@ -19,7 +21,7 @@ _FULL_BYTES = 64 << 10
 class Reserve:
     def __init__(self, database: Path) -> None:
         self._log = database.with_name(f"{database.name}-wal")
-        self._spare = database.with_name("reserve")
+        self._spare = DataRoot(database.parent).reserve
         self.size = min(_MOST_BYTES, shutil.disk_usage(database.parent).total // 16)
         """In bytes, of each of the two parts."""
 

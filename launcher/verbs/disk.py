@@ -41,7 +41,7 @@ class DiskVerbs:
         """The bytes that each thread and the rest of the data root hold, and what can be freed. Writes nothing."""
         threads, root = self._chosen(params), self._root
         paths = [path for thread in threads for path in _parts_of(thread)]
-        database = [root.database.with_name(root.database.name + suffix) for suffix in ("", "-wal", "-shm")]
+        database = [root.reserve, *(Path(f"{root.database}{suffix}") for suffix in ("", "-wal", "-shm"))]
         snapshots, unowned = root.path / "snapshots", []
         if params.thread is None:
             unowned = sorted({*root.threads.iterdir()} - {thread.folder.path for thread in threads})
