@@ -100,6 +100,15 @@ def test_the_second_half_of_a_double_click_does_not_press_the_button_that_came_i
     assert mosaic.thread("t")["project"] == "other"
 
 
+@pytest.mark.parametrize("page", ["desktop"], indirect=True)
+def test_a_form_without_its_script_does_not_leave_the_page(page):
+    page.route("**/forms.js", lambda route: route.abort())
+    page.reload()
+    page.get_by_label("Name").fill("A draft")
+    page.get_by_role("button", name="Start").click()
+    assert page.get_by_label("Name").input_value() == "A draft"
+
+
 def test_a_console_whose_package_was_replaced_says_so_and_keeps_the_draft(mosaic, serve, browser, tmp_path):
     mosaic("start", "t")
     package = shutil.copytree(Path(launcher.__file__).parent, tmp_path / "installed/launcher")

@@ -49,7 +49,7 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
     expect(page.get_by_label("Your comment on app <b>.py:2")).to_have_value("Escape this")
     page.locator("#reject button").click()
     expect(page.locator("#drafts li")).to_have_count(0)
-    (rejection,) = requests_to(mosaic, "a")
+    rejection = requests_to(mosaic, "a")[0]  # The stub commits nothing new, so more follow.
     assert f'return "{HOSTILE}"' in rejection
     assert re.search(r"app <b>.py:2 .*Escape this.*notes.txt:1 \(in uncommitted work\).*Commit this", rejection, re.S)
 
