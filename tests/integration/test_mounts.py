@@ -16,7 +16,7 @@ def test_the_ledger_and_the_users_home_are_absent(mosaic):
     assert (
         mosaic.ask("t", f"SH {search} \\( -name compactions.jsonl -o -name secret -o -name mosaic.db \\) -print") == ""
     )
-    assert mosaic.ask("t", "SH ls /mosaic/store/session/..") == "claude-projects\nsession\n"
+    assert mosaic.ask("t", "SH ls /mosaic/store/session/..") == "claude-projects\ncodex-sessions\nsession\n"
     assert mosaic.ask("t", f"SH ls -d {mosaic.home} {store} 2>/dev/null") == ""
 
 
@@ -29,6 +29,7 @@ def test_only_the_workspace_home_store_and_tmp_are_writable(mosaic):
         "/mosaic/home",
         "/mosaic/store/session",
         "/mosaic/store/claude-projects",
+        "/mosaic/store/codex-sessions",
         "/tmp",
     }
 
