@@ -4,7 +4,10 @@ import importlib
 import logging
 import threading
 
+from adapters import registry
+
 LATE_IMPORTS = (
+    *registry.MODULES.values(),
     "httpcore",
     "pyseccomp",
     *(f"genai_prices.{part}" for part in ("data", "data_units", "decompose", "validation")),
