@@ -156,6 +156,7 @@ class World:
             turn_seconds=self.settings.current.config.turn_seconds,
             harness=spec,
             setup=None,
+            model=None,
             is_subscribed=False,
             repeat_limit=10,
             handoff_after=0,
