@@ -146,9 +146,12 @@ class LandingQueue:
             self._records.landings.move(landing, Stage.QUEUED)
 
     async def _queue_again(self, landing: Landing, author: Thread) -> None:
-        """A turn that the supervisor's end cut off costs the author no try, so it is asked again."""
+        """A turn that the supervisor's end cut off costs the author no try, so it is asked again.
+
+        A second in a row does cost one, because that turn may be what brings the machine down.
+        """
         result = self._records.messages.result_of(self._records.messages.get(landing.message or 0))
-        if result and result.outcome is Outcome.CUT_OFF:
+        if result and result.outcome is Outcome.CUT_OFF and not self._records.turns.was_cut_off_twice(author):
             self._outcomes.send_back(landing, landing.why or "", is_limited=False)
             return
         tip = await self._integration.present_tip(author) or landing.tip

@@ -102,6 +102,11 @@ class Turns:
             SELECT count(*) FROM turns JOIN chain USING (number) WHERE thread_id = ?1 AND outcome = ?3"""
         return int(self._database.value(query, turn.thread_id, turn.number, Outcome.CUT_OFF))
 
+    def was_cut_off_twice(self, thread: Thread) -> bool:
+        """Whether both of its last two turns were cut off."""
+        query = "SELECT outcome FROM turns WHERE thread_id = ? AND ended IS NOT NULL ORDER BY number DESC LIMIT 2"
+        return [outcome for (outcome,) in self._database.rows(query, thread.id)] == [Outcome.CUT_OFF] * 2
+
     def has_answered(self, thread: Thread, session: Session) -> bool:
         query = "SELECT 1 FROM turns WHERE thread_id = ? AND session = ? AND outcome IN (?, ?) AND kind = ?"
         latest_first = f"{query} ORDER BY number DESC LIMIT 1"

@@ -287,6 +287,20 @@ def test_an_agent_reviews_each_commit_afresh_and_no_other_agent_can_sway_it(mosa
     assert "Take more care" not in model.requests[-1].text
 
 
+def test_an_author_whose_every_turn_is_cut_off_runs_out_of_tries(mosaic, repo, project):
+    commit_then_hang = "if [ -e a ]; then exec sleep 600; fi; touch a; git add a; git commit -qm a"
+    mosaic.configure(harnesses={"hangs": {"adapter": "command", "command": ["/bin/sh", "-c", commit_then_hang]}})
+    project("false", attempts=2)
+    mosaic("start", "a", "--repo", repo, "--harness", "hangs", "-m", "Work")
+    mosaic("land", "a", "--no-wait")
+    for turn in (2, 3):
+        until(lambda turn=turn: len(mosaic("turns", "a")) == turn)
+        kill(mosaic.supervisor())
+    mosaic("ls")
+    assert landing_in(mosaic, "a", "failed")["attempts"] == 2
+    assert [turn["outcome"] for turn in mosaic("turns", "a")] == ["answered", "cut-off", "cut-off"]
+
+
 def test_a_reviewer_without_a_verdict_leaves_it_to_a_person(mosaic, repo, project):
     project(review="agent")
     author(mosaic, repo, "a")
