@@ -102,6 +102,9 @@ class Git:
     async def commit(self, name: str) -> str | None:
         return await self.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
 
+    async def is_ancestor(self, ancestor: str, descendant: str) -> bool:
+        return await self.maybe("merge-base", "--is-ancestor", ancestor, descendant) is not None
+
     async def settings(self, *before: str) -> list[Setting]:
         """All that the person has set for this folder, the weakest first."""
         words = await self.personal().names(*before, "config", "--list", "--show-scope", "-z")

@@ -5,8 +5,8 @@ import re
 from codecs import BOM_UTF8
 from pathlib import Path
 
+from launcher.workspaces.changes import tree_of
 from launcher.workspaces.checkout import Checkout
-from launcher.workspaces.git import Git
 
 
 async def carry_ignore_rules(source: Checkout, clone: Path) -> None:
@@ -51,7 +51,7 @@ async def ignored_in_the_way(target: Checkout, tip: str) -> list[str]:
         return []
     git = target.git
     head = await git.commit("HEAD")
-    base = (head and await git.maybe("merge-base", head, tip)) or await _empty_tree(git)
+    base = (head and await git.maybe("merge-base", head, tip)) or await tree_of(git, None)
     added = await git.names("diff-tree", "-r", "-z", "--name-only", "--no-renames", "--diff-filter=A", base, tip)
     present = {found for name in added if (found := _in_the_way(target.files, Path(name)))}
     if not present:
@@ -60,10 +60,6 @@ async def ignored_in_the_way(target: Checkout, tip: str) -> list[str]:
     asked = b"".join(os.fsencode(f"./{name}\0") for name in sorted(present))
     ignored = await git.maybe("check-ignore", "-z", "--stdin", stdin=asked) or ""
     return [name.removeprefix("./") for name in ignored.split("\0")[:-1]]
-
-
-async def _empty_tree(git: Git) -> str:
-    return await git("hash-object", "-t", "tree", "/dev/null")
 
 
 def _in_the_way(top: Path, name: Path) -> Path | None:

@@ -181,7 +181,7 @@ async def _check_no_commit_is_lost(mirror: Git, target: Git, branch: str, before
     async def holds(descendant: str, ancestor: str) -> bool:
         if not (await target.commit(descendant) and await target.commit(ancestor)):
             return False
-        return await target.maybe("merge-base", "--is-ancestor", ancestor, descendant) is not None
+        return await target.is_ancestor(ancestor, descendant)
 
     pulled, persons = await mirror.commit(PULLED), await mirror.commit(_PERSONS)
     if not (pulled and await holds(pulled, before)):

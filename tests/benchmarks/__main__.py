@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import against_peers, at_scale, console
+from tests.benchmarks import against_peers, at_scale, console, large_repository
 from tests.instance import Instance
 
 BENCHMARKS = (
@@ -18,6 +18,9 @@ BENCHMARKS = (
     at_scale.checkpoints,
     at_scale.busy_neighbour,
     at_scale.idle_threads,
+    large_repository.one_change,
+    large_repository.second_thread,
+    large_repository.syncing,
     console.pages,
 )
 
