@@ -23,6 +23,11 @@ class ThreadFolder:
         return self.path / "mirror.git"
 
     @property
+    def history(self) -> Path:
+        """Hard links to the packs that the clone shares with its source's other threads. Only the host writes here."""
+        return self.path / "history"
+
+    @property
     def files(self) -> Path:
         """The files that were attached to its messages. Only the host writes here."""
         return self.path / "files"
@@ -69,6 +74,11 @@ class DataRoot:
     def set_aside(self) -> Path:
         """Holds a folder for each repair, with the database that it replaced and its report."""
         return self.path / "set-aside"
+
+    @property
+    def histories(self) -> Path:
+        """Holds a folder for each source, with the packs that its threads share."""
+        return self.path / "histories"
 
     @property
     def locks(self) -> Path:

@@ -1,9 +1,12 @@
-"""Ways for a task to wait: for a condition, for its share of a rate, or after a failure."""
+"""Ways for a task to wait: for a condition, for several pieces of work, for its share of a rate, or after a failure."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Iterable
+from typing import TypeVar
 
 import trio
+
+T = TypeVar("T")
 
 
 class Signal:
@@ -39,6 +42,28 @@ class Throttle:
         self._due = max(self._due, trio.current_time() - self._credit) + self._interval
         if self._due > trio.current_time():
             await trio.sleep_until(self._due)
+
+
+async def side_by_side(works: Iterable[Callable[[], Awaitable[T]]], at_once: int = 4) -> list[T]:
+    """The results, in the order of the works. The first error cancels the others, and is raised as it is."""
+    results: dict[int, T] = {}
+    errors: list[Exception] = []
+    places = trio.Semaphore(at_once)
+
+    async def perform(number: int, work: Callable[[], Awaitable[T]]) -> None:
+        try:
+            async with places:
+                results[number] = await work()
+        except Exception as error:
+            errors.append(error)
+            nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        for number, work in enumerate(works):
+            nursery.start_soon(perform, number, work)
+    if errors:
+        raise errors[0]
+    return [results[number] for number in sorted(results)]
 
 
 def wall_time() -> float:

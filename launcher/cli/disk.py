@@ -29,6 +29,8 @@ def du(args: Args) -> None:
         say("")
     if rest := usage["rest"]:
         database, snapshots, other = map(size_text, (rest["database"], rest["snapshots"], rest["other"]))
+        if rest["sharedHistory"]:
+            say(f"The git history that they share holds {size_text(rest['sharedHistory'])}.")
         say(f"The database and its reserve hold {database}, its snapshots {snapshots}, and other files {other}.")
         for folder in rest["unowned"]:
             say(f"No thread owns {folder['path']} ({size_text(folder['bytes'])}). Look for work before you delete it.")

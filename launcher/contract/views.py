@@ -453,6 +453,7 @@ class UnownedFolder(TypedDict):
 
 class RestOfDisk(TypedDict):
     database: int
+    sharedHistory: int
     snapshots: int
     unowned: list[UnownedFolder]
     other: int

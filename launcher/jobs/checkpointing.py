@@ -170,7 +170,7 @@ class Checkpointing:
 
     async def _files(self, thread: Thread) -> _Files:
         """The fingerprint comes first, so that a change during the snapshot is seen the next time."""
-        fingerprint = await trio.to_thread.run_sync(snapshots.fingerprint, thread.workspace)
+        fingerprint = await snapshots.fingerprint(thread.workspace)
         if fingerprint and (seen := self._seen.get(thread.id)) and seen.fingerprint == fingerprint:
             return seen
         async with self._mirrors.exclusive(thread) as mirror:

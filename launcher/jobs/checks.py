@@ -157,13 +157,13 @@ class Checks:
         return checked
 
     async def _run(self, subject: _Subject, folder: ThreadFolder, log: CheckLog) -> Verdict:
-        for path in (folder.home, folder.workspace):
+        for path in (folder.home, folder.workspace, folder.history):
             path.mkdir(parents=True)
         # A set-up may name a database after its thread, and must not find the agent's or another check's.
         environment = subject.environment | {"MOSAIC_THREAD": folder.path.name}
         spec = self._planner.for_check(subject.project.sandbox, folder, environment)
         with trio.move_on_after(60 * CHECKOUT_MINUTES) as deadline:
-            is_whole = await self._check_out(subject, folder.workspace, log)
+            is_whole = await self._check_out(subject, folder, log)
         if deadline.cancelled_caught:
             raise Refusal(Code.GIT_FAILED, f"The checkout for the check took over {CHECKOUT_MINUTES} minutes.")
         denied: dict[Place, Place] = {}
@@ -176,15 +176,17 @@ class Checks:
         # A check that is red for want of a host, a submodule or an LFS file says nothing lasting about its tree.
         return replace(verdict, is_final=False) if verdict.problem and (denied or not is_whole) else verdict
 
-    async def _check_out(self, subject: _Subject, workspace: Path, log: CheckLog) -> bool:
+    async def _check_out(self, subject: _Subject, folder: ThreadFolder, log: CheckLog) -> bool:
         """Returns whether the checkout has all of the commit."""
         source, patterns = subject.mirror.source, subject.project.copy
         shared = any(overlap(Path(source), each) for each in once_shared(self._root.path))
         has_git_lfs = shutil.which("git-lfs", path=subject.environment["PATH"]) is not None
         given = Circumstances(subject.thread.name, not shared, has_git_lfs, for_agent=False)
-        lacking = [note async for note in check_out_afresh(subject.mirror, subject.commit, workspace, given)]
+        lacking = [note async for note in check_out_afresh(subject.mirror, subject.commit, folder, given)]
         copies = patterns and is_local(source)
-        uncopied = await trio.to_thread.run_sync(copy_extras, Path(source), workspace, patterns) if copies else []
+        uncopied = (
+            await trio.to_thread.run_sync(copy_extras, Path(source), folder.workspace, patterns) if copies else []
+        )
         for note in dict.fromkeys([*lacking, *uncopied]):
             log.say(note)
         return not lacking

@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager
+from functools import partial
 from pathlib import Path
 from typing import IO
 
@@ -15,9 +16,12 @@ from launcher.jobs.mirrors import Mirrors
 from launcher.records.threads import Thread
 from launcher.runs.run import Run
 from launcher.runs.sandbox_command import Tail, run_command
+from launcher.waiting import side_by_side
+from launcher.workspaces import news
 from launcher.workspaces.git_locks import unlock_clone
 
 IMPORT_SECONDS = 300
+_LISTING_BYTES = 16 << 20
 _IMPORT = Path(launcher.workspaces.__file__).with_name("import.sh").read_text()
 
 Visit = Callable[[Thread], AbstractAsyncContextManager[Run]]
@@ -29,26 +33,52 @@ async def sync(
 ) -> views.Synced:
     async def work() -> views.Synced:
         await mirrors.fetch(thread)
-        others, skipped = {}, []
-        for other in project:
-            if other.id != thread.id and other.private and other.source == thread.source:
-                try:
-                    if await mirrors.tip(other):
-                        others[other.name] = other.folder.mirror
-                except Refusal:  # One clone that its agent broke must not cut the others off.
-                    skipped.append(other.name)
+        others = [each for each in project if each.id != thread.id and each.private and each.source == thread.source]
+        with mirrors.opened(thread) as (mirror, _):
+            seen = await news.threads_in(mirror)
+        tips, skipped = await _tips_of(mirrors, others, seen)
+        async with mirrors.exclusive(thread) as mirror:
+            refs = await news.gather(mirror, {other.name: (other.folder.mirror, tip) for other, tip in tips})
         folder = thread.folder.mirror
-        with tempfile.NamedTemporaryFile(dir=folder) as pack, tempfile.NamedTemporaryFile(dir=folder) as archive:
-            async with mirrors.exclusive(thread) as mirror:
-                refs = await mirror.pack_news(others, pack)
-            has_lfs_news = await mirror.pack_lfs_news(refs, others.values(), archive)
+        with tempfile.TemporaryFile(dir=folder) as pack, tempfile.TemporaryFile(dir=folder) as archive:
+            has_lfs_news = await news.pack_lfs(mirror, refs, [other.folder.mirror for other, _ in tips], archive)
             async with visit(thread) as run, run.syncing:
                 if has_lfs_news:
                     await _import_lfs(run, archive)
-                await _import(run, refs, pack)
+                present = await _refs_in_clone(run)
+                if orders := news.orders(present, refs):
+                    await news.pack(mirror, present, refs, pack)
+                    await _import(run, orders, pack)
         return {"refs": refs, "skipped": skipped}
 
     return await mirrors.job("sync", thread, work, owner=owner)
+
+
+async def _tips_of(
+    mirrors: Mirrors, others: list[Thread], seen: dict[str, str]
+) -> tuple[list[tuple[Thread, str]], list[str]]:
+    """Each thread that has a commit, with its last one, and the names of those that could not be read."""
+    skipped = []
+
+    async def tip_of(other: Thread) -> str | None:
+        if (known := seen.get(other.name)) and known == news.claimed_head(other.workspace):
+            return known
+        try:
+            return await mirrors.tip(other)
+        except Refusal:  # One clone that its agent broke must not cut the others off.
+            skipped.append(other.name)
+            return None
+
+    tips = await side_by_side(partial(tip_of, other) for other in others)
+    return [(other, tip) for other, tip in zip(others, tips, strict=True) if tip], sorted(skipped)
+
+
+async def _refs_in_clone(run: Run) -> dict[str, str]:
+    listing, said = Tail(_LISTING_BYTES), Tail()
+    with trio.move_on_after(IMPORT_SECONDS):
+        if not await run_command(run.live_link(), news.LIST_REFS, listing, said):
+            return news.parse_refs(str(listing))
+    raise Refusal(Code.GIT_FAILED, f"Could not list the clone's branches: {str(said) or 'git gave no answer'}")
 
 
 async def _import_lfs(run: Run, archive: IO[bytes]) -> None:
@@ -59,12 +89,12 @@ async def _import_lfs(run: Run, archive: IO[bytes]) -> None:
         raise Refusal(Code.GIT_FAILED, f"Could not bring the Git LFS files into the clone: {said}")
 
 
-async def _import(run: Run, refs: dict[str, str], pack: IO[bytes]) -> None:
+async def _import(run: Run, orders: list[str], pack: IO[bytes]) -> None:
     """A git that is killed leaves its locks, so this goes on when its caller leaves.
 
     It does end with the run, and then `supervise_run` removes the locks once the sandbox is empty.
     """
-    argv = ["/bin/sh", "-c", _IMPORT, "sync", *(f"refs/remotes/{name} {commit}" for name, commit in refs.items())]
+    argv = ["/bin/sh", "-c", _IMPORT, "sync", *orders]
     said, status = Tail(), None
     with trio.move_on_after(IMPORT_SECONDS, shield=True):
         status = await run_command(run.live_link(), argv, said, said, pack)

@@ -12,6 +12,7 @@ import launcher
 import sandbox
 from adapters import inside, registry
 from launcher.contract.refusal import Code, Refusal
+from launcher.layout import ThreadFolder
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.service_files import ServiceFiles
@@ -71,8 +72,15 @@ def workspace_mounts(thread: Thread, *, writable: bool = True) -> Iterator[Mount
     if not thread.private and thread.workspace.is_relative_to(inside.ROOT):
         raise Refusal(Code.UNSAFE_MOUNT, f"A workspace cannot lie in {inside.ROOT}, which the sandbox uses.")
     yield Bind(thread.workspace, working_directory(thread), writable, managed=thread.private)
+    yield from history_mounts(thread.folder)
     if not thread.private and os.path.lexists(git := thread.workspace / ".git"):
         yield Bind(git, git)
+
+
+def history_mounts(folder: ThreadFolder) -> Iterator[Mount]:
+    """It lies beside the workspace, as on the host, because the clone names it by a relative path."""
+    if folder.history.is_dir():
+        yield Bind(folder.history, Path(inside.PRIVATE_WORKSPACE).with_name(folder.history.name), managed=True)
 
 
 def memory_mounts(thread: Thread, session: Session, adapter: str) -> Iterator[Mount]:

@@ -149,6 +149,7 @@ class Planner:
         wanted = [
             Bind(folder.workspace, cwd, writable=True, managed=True),
             Bind(folder.home, Path(inside.HOME), writable=True, managed=True),
+            *mounts.history_mounts(folder),
             *mounts.read_only_mounts(sandbox.read_only),
         ]
         return self._spec(sandbox, wanted, cwd, environment, {inside.GATEWAY_PORT, *sandbox.forward})

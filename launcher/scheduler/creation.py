@@ -34,6 +34,7 @@ from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_loca
 from launcher.workspaces.extras import copy_extras
 from launcher.workspaces.furnishing import Circumstances
 from launcher.workspaces.git import Git
+from launcher.workspaces.history import Histories, forget_unused
 from sandbox import system
 from sandbox.plan import overlap
 
@@ -73,6 +74,7 @@ class Creation:
         self._records = records
         self._planner = planner
         self._jobs = jobs
+        self._histories = Histories(root.histories)
 
     @property
     def _settings(self) -> Settings:
@@ -107,6 +109,7 @@ class Creation:
                 lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
             await self._jobs.delete(placed.path.rename(staged.path) if placed.path.exists() else staged.path)
+            forget_unused(self._root.histories)
             raise
         placed.being_made.unlink()
         if lost_memory:
@@ -187,7 +190,7 @@ class Creation:
                     "that was shared with --workspace, because git could run a filter that an agent wrote."
                 )
             given = Circumstances(new.name, not (shared or new.owner), self._has_git_lfs(new.project))
-            async for text in make_clone(git, new.source, folder, new.beginning, given):
+            async for text in make_clone(git, new.source, folder, new.beginning, given, self._histories):
                 yield text
             if (patterns := self._settings.config.project(new.project).copy) and is_local(new.source):
                 for text in await trio.to_thread.run_sync(copy_extras, Path(new.source), folder.workspace, patterns):

@@ -19,6 +19,7 @@ from launcher.runs.counts import Counts
 from launcher.runs.ending import Cause, Ending
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.states import Phase
+from launcher.workspaces.history import forget_unused
 
 MOVE_SECONDS = 20
 """A removal waits this long for a branch that is being moved. A silent remote must not hold it up for ever."""
@@ -87,6 +88,7 @@ class Removal:
                 await self._empty(folder)
                 doomed = folder.path
             await self._jobs.delete(doomed)
+            forget_unused(self._root.histories)
 
     async def _empty(self, folder: ThreadFolder) -> None:
         """Delete all but the mark, by which the next supervisor would go on."""

@@ -40,7 +40,8 @@ class DiskVerbs:
     async def usage(self, call: Call, params: OneOrAll) -> views.DiskUsage:
         """The bytes that each thread and the rest of the data root hold, and what can be freed. Writes nothing."""
         threads, root = self._chosen(params), self._root
-        paths = [path for thread in threads for path in _parts_of(thread)]
+        # The shared history comes first, so that it is not counted for the first thread that links to it.
+        paths = [root.histories, *(path for thread in threads for path in _parts_of(thread))]
         database = [root.reserve, *(Path(f"{root.database}{suffix}") for suffix in ("", "-wal", "-shm"))]
         snapshots, unowned = root.path / "snapshots", []
         if params.thread is None:
@@ -53,13 +54,14 @@ class DiskVerbs:
         if params.thread is None:
             rest = {
                 "database": sum(sizes.of[path] for path in database),
+                "sharedHistory": sizes.of[root.histories],
                 "snapshots": sizes.of[snapshots],
                 "unowned": [{"path": _as_text(path), "bytes": sizes.of[path]} for path in unowned],
                 "other": sizes.of[root.path],
             }
         return {
             "dataRoot": str(root.path),
-            "total": sum(sizes.of.values()),
+            "total": sum(sizes.of.values()) if rest else shown[0]["total"],
             "free": shutil.disk_usage(root.path).free,
             "complete": sizes.is_complete,
             "threads": shown,

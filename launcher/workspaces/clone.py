@@ -11,9 +11,11 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
 from launcher.workspaces import lfs
 from launcher.workspaces.checkout import Checkout
+from launcher.workspaces.copying import copy_repository
 from launcher.workspaces.furnishing import Circumstances, check_out, furnish, uses_lfs
 from launcher.workspaces.git import Git, GitFailed
 from launcher.workspaces.git import is_local as is_local
+from launcher.workspaces.history import Histories
 from launcher.workspaces.objects import copy_objects, copy_partial_refs, list_refs, make_empty_copy, set_refs
 from launcher.workspaces.submodules import add_submodules
 
@@ -149,20 +151,20 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
 
 
 async def make_clone(
-    git: Git, source: str, folder: ThreadFolder, beginning: Beginning, given: Circumstances
+    git: Git, source: str, folder: ThreadFolder, beginning: Beginning, given: Circumstances, histories: Histories
 ) -> AsyncIterator[str]:
     """Yields what a person may expect in the new clone and will not find there."""
     git, branch = git.unconfigured(), branch_of(given.thread)
-    mirror, clone = git.at(folder.mirror), git.at(folder.workspace)
+    mirror = git.at(folder.mirror)
     original = await _make_mirror(git, source, mirror)
     if (common := original.common_dir) != original.git_dir:
         (folder.mirror / _REPOSITORY).write_bytes(bytes(common.parent if common.name == ".git" else common))
     start = await _find_start(mirror, source, beginning, partial=original.is_partial)
     if original.is_partial:
-        await _copy_partial_mirror(git, original, mirror, clone, start)
         yield f"{source} is a partial clone, so the agent cannot read the file versions that it has not fetched."
     else:
-        await _clone_mirror(git, mirror, clone, start)
+        await histories.share(mirror, source, folder.history)
+    clone = await copy_repository(await Checkout.read(mirror), folder, filter(None, [start]))
     if start:
         try:
             await check_out(original, clone, "--no-track", "-B", branch, start)
@@ -200,7 +202,8 @@ async def _make_mirror(git: Git, source: str, mirror: Git) -> Checkout:
     """Returns the checkout that the clone is to be like. For a URL, that is the mirror with the person's settings."""
     original = await Checkout.read(git.at(Path(source))) if is_local(source) else None
     if not (original and original.is_partial):
-        await git.reach(source, "clone", "--quiet", "--bare", "--template=", "--", source, mirror.folder)
+        borrow = ["--shared"] if original else []  # Only until `Histories.share` has packed what the thread needs.
+        await git.reach(source, "clone", "--quiet", "--bare", *borrow, "--template=", "--", source, mirror.folder)
         return original or await Checkout.read(mirror)
     await make_empty_copy(git, original, mirror.folder, bare=True)
     await copy_partial_refs(original.git, mirror, "refs/heads", "refs/tags")
@@ -211,20 +214,3 @@ async def _make_mirror(git: Git, source: str, mirror: Git) -> Checkout:
         await copy_objects(original.git, mirror, [head], partial=True)
         await mirror("update-ref", "--no-deref", "HEAD", head)
     return original
-
-
-async def _clone_mirror(git: Git, mirror: Git, clone: Git, start: str | None) -> None:
-    # --no-local: hard links would let the agent overwrite the source's objects, and a plain copy
-    # would bring along its stashes and all else that no branch holds.
-    await git("clone", "--quiet", "--no-local", "--no-checkout", "--", mirror.folder, clone.folder)
-    if start and not await clone.commit(start):  # No branch of the source holds it.
-        await clone("fetch", "--quiet", "--no-tags", "--no-write-fetch-head", "--update-shallow", "origin", START)
-    await clone("config", "--unset", "remote.origin.url")
-
-
-async def _copy_partial_mirror(git: Git, original: Checkout, mirror: Git, clone: Git, start: str | None) -> None:
-    await make_empty_copy(git, original, clone.folder)
-    refs = await list_refs(mirror, "refs/heads", "refs/tags")
-    await copy_objects(mirror, clone, [*refs.values(), *filter(None, [start])], partial=True)
-    await set_refs(clone, {re.sub("^refs/heads/", "refs/remotes/origin/", name): to for name, to in refs.items()})
-    await clone("config", "remote.origin.fetch", "+refs/heads/*:refs/remotes/origin/*")

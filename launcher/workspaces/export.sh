@@ -2,10 +2,13 @@
 # the commits that the host has. `whole` is `files` for a checkpoint: the snapshot also has the content of Git LFS files
 # that are not committed, and its message names HEAD's branch.
 #
-# Prints a commit's id on one line, then a pack of all that the host lacks. That commit's first parent is
-# a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches, the tags and the stash.
-# Its message names the work that it could not take along, one place to a line.
+# Prints a commit's id and a size on one line, then an index of that size, then a pack of all that the host lacks. That
+# commit's first parent is a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches,
+# the tags and the stash. Its message names the work that it could not take along, one place to a line.
 # If the repository is gone, it prints only `no repository`.
+#
+# Stdin is the last index that it printed, or empty. That tells which files were found to be as in HEAD, so only the
+# others are read. The agent's own index is never asked: it can be made to say anything.
 set -eu
 wanted=$1
 shift
@@ -74,10 +77,26 @@ work_inside() {
     done
 }
 
+# Gives our index HEAD's entries, with the times and the size of each file that matches. If that taught it anything,
+# /tmp/next-index gets a copy.
+bring_index_up_to_date() {
+    settled=$(($(date +%s) - 1))
+    cat >"$GIT_DIR/index"
+    ln "$GIT_DIR/index" /tmp/last-index
+    git diff-index --cached --quiet --ignore-submodules=none "$base" 2>/dev/null ||
+        git read-tree --reset "$base" 2>/dev/null || { rm "$GIT_DIR/index" && git read-tree "$base"; }
+    git update-index -q --ignore-submodules --refresh >/dev/null 2>&1 || true
+    [ ! "$GIT_DIR/index" -ef /tmp/last-index ] || return 0
+    # No agent can set a ctime, but git may compare only its seconds. So a file that changed just now could change
+    # again unnoticed, and is entered anew, without its times.
+    cp "$GIT_DIR/index" /tmp/next-index
+    git ls-files --stage --debug |
+        awk -v settled="$settled" '/^[0-7]/ { entry = $0 } /^  ctime:/ && $2 + 0 >= settled { print entry }' |
+        GIT_INDEX_FILE=/tmp/next-index git update-index --index-info
+}
 # Our own repository over their objects: none of their hooks, filters or replacements applies.
 export GIT_DIR=/tmp/export.git
-git init --quiet --bare --template= --object-format="$(theirs rev-parse --show-object-format)"
-git config core.bare false
+git --work-tree="$PWD" init --quiet --template= --object-format="$(theirs rev-parse --show-object-format)"
 mkdir "$GIT_DIR/info"
 echo "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
 for file in shallow info/exclude info/attributes; do
@@ -87,6 +106,7 @@ done
 ! theirs config filter.lfs.clean >/dev/null || git config filter.lfs.clean "$lfs_clean"
 
 head=$(theirs rev-parse --quiet --verify HEAD) || [ $? = 1 ]
+base=${head:-$(git hash-object -t tree /dev/null)}
 others=$(theirs rev-list --no-walk --branches --tags --glob='refs/stas[h]')
 others=$(echo "$others" | sed 's/^./-p &/')
 
@@ -94,19 +114,22 @@ others=$(echo "$others" | sed 's/^./-p &/')
 export GIT_AUTHOR_NAME=Mosaic GIT_AUTHOR_EMAIL=mosaic@mosaic.invalid GIT_AUTHOR_DATE='@1 +0000'
 export GIT_COMMITTER_NAME=Mosaic GIT_COMMITTER_EMAIL=mosaic@mosaic.invalid GIT_COMMITTER_DATE='@1 +0000'
 
-git read-tree "${head:---empty}"
-if [ "$wanted" != commits ]; then
+: >/tmp/next-index
+if [ "$wanted" = commits ]; then
+    tree=$(git rev-parse "$base^{tree}")
+else
+    bring_index_up_to_date
     if [ -f .git/info/sparse-checkout ]; then # A file that a sparse checkout leaves out was not deleted.
         theirs ls-files -z -t | sed -zn 's/^S //p' | LC_ALL=C sort -z >/tmp/left-out
-        git --work-tree="$PWD" ls-files -z --deleted | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - /tmp/left-out |
-            git --work-tree="$PWD" update-index -z --skip-worktree --stdin
+        git ls-files -z --deleted | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - /tmp/left-out |
+            git update-index -z --skip-worktree --stdin
     fi
     # A file that was staged with `git add --force` is work, although it is ignored.
-    theirs diff-index --cached -z --name-only --diff-filter=A "${head:-$(git hash-object -t tree /dev/null)}" -- 2>/dev/null |
-        git --work-tree="$PWD" update-index -z --add --remove --stdin 2>/dev/null || true
+    theirs diff-index --cached -z --name-only --diff-filter=A "$base" -- >/tmp/staged 2>/dev/null || true
+    [ ! -s /tmp/staged ] || git update-index -z --add --remove --stdin </tmp/staged 2>/dev/null || true
     # Status 1: it went on past some files. Whatever goes wrong, the commits must still get out.
-    git --work-tree="$PWD" add --all --ignore-errors 2>/dev/null || {
-        [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "${head:---empty}"; }
+    git add --all --ignore-errors 2>/dev/null || {
+        [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "$base"; }
         elsewhere='uncommitted files that could not be read, or that do not fit into /tmp'
     }
     elsewhere=$(
@@ -114,12 +137,13 @@ if [ "$wanted" != commits ]; then
         git -c core.quotePath=false ls-files --stage | work_inside ''
         [ -z "$(ls -A .git/worktrees 2>/dev/null)" ] || echo 'another worktree'
     )
+    tree=$(git write-tree --missing-ok)
 fi
-tree=$(git write-tree --missing-ok)
 snapshot=$(git commit-tree -m 'Uncommitted work' ${branch:+-m "$branch"} ${head:+-p "$head"} "$tree")
 everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" -p "$snapshot" $others "$tree")
 
-echo "$everything"
+echo "$everything" "$(wc -c </tmp/next-index)"
+cat /tmp/next-index
 {
     echo "$everything"
     printf '%s\n' "$@" | git cat-file --batch-check | sed -n 's/^\([0-9a-f]*\) commit .*/^\1/p'

@@ -38,7 +38,7 @@ async def check_out(source: Checkout, clone: Git, *arguments: str) -> None:
         (git_dir / "info/sparse-checkout").write_bytes(source.content(source.git_dir / "info/sparse-checkout"))
         cone = str(source.is_on("core.sparsecheckoutcone")).lower()
         configure(git_dir, [("core.sparseCheckout", "true"), ("core.sparseCheckoutCone", cone)])
-    await clone("checkout", "--quiet", *arguments)
+    await clone("-c", "checkout.workers=0", "checkout", "--quiet", *arguments)  # One worker for each core.
 
 
 async def furnish(source: Checkout, clone: Git, given: Circumstances, stores: Sequence[Path]) -> AsyncIterator[str]:

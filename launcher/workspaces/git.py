@@ -23,6 +23,7 @@ _VARIABLES = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_OPTIONAL_LOCKS": "0",
     "GIT_NO_REPLACE_OBJECTS": "1",
+    "GIT_DEFAULT_REF_FORMAT": "files",  # A new clone's refs are written as a file.
     "LANGUAGE": "en",  # Some of git's messages are read.
 }
 # Any other variable of git's could redirect a command or change its output.
@@ -101,6 +102,12 @@ class Git:
 
     async def commit(self, name: str) -> str | None:
         return await self.maybe("rev-parse", "--quiet", "--verify", "--end-of-options", f"{name}^{{commit}}")
+
+    async def commits(self, *names: str) -> list[str | None]:
+        """`commit` for several of Mosaic's own names, with one process."""
+        asked = "".join(f"{name}^{{commit}}\n" for name in names).encode()
+        found = await self("cat-file", "--batch-check=%(objectname)", stdin=asked)
+        return [None if line.endswith(" missing") else line for line in found.split("\n")]
 
     async def is_ancestor(self, ancestor: str, descendant: str) -> bool:
         return await self.maybe("merge-base", "--is-ancestor", ancestor, descendant) is not None

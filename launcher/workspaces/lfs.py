@@ -9,10 +9,10 @@ import re
 import shutil
 import tarfile
 import tempfile
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
+from typing import IO, Protocol
 
 import trio
 
@@ -20,8 +20,12 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces.git import Git
 from launcher.workspaces.objects import configure
 
-InSandbox = Callable[[Sequence[str], IO[bytes]], Awaitable[None]]
-"""Runs a command on the workspace, with its stdout going to the file."""
+
+class InSandbox(Protocol):
+    """Runs a command on the workspace, with its stdout going to the file."""
+
+    async def __call__(self, argv: Sequence[str], output: IO[bytes], *, stdin: IO[bytes] | None = None) -> None: ...
+
 
 _POINTER = rb"version https://git-lfs\.github\.com/spec/v1\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\nsize (\d{1,15})\n"
 POINTER_BYTES = 1024

@@ -1,21 +1,17 @@
 """A thread's mirror: takes in the agent's work from a sandbox, and answers questions about it."""
 
-import re
-import tempfile
-from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO
 
 from launcher.contract.refusal import Code, Refusal
-from launcher.workspaces import lfs, packs
-from launcher.workspaces.checkout import Checkout
+from launcher.workspaces import lfs
 from launcher.workspaces.clone import BASE, START, TIP
+from launcher.workspaces.export import take_export
 from launcher.workspaces.git import Git, GitFailed, is_local
 from launcher.workspaces.lfs import InSandbox
 from launcher.workspaces.merging import has_changes
-from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs, write_pack
+from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs
 
 PULLED = "refs/mosaic/pulled"
 PUSHED = "refs/mosaic/pushed"
@@ -29,10 +25,9 @@ FORMER = "refs/mosaic/former"
 """The last tip before the agent began a history that has nothing in common with the clone's."""
 PULLED_INTO = "mosaic.pulledInto"
 """In the config of a URL's mirror: the repository that the last pull went to."""
-_GIVEN = "refs/given"
+GIVEN = "refs/given"
 """What `sync` has brought in, which is not the thread's own work however far it rebases."""
 
-_EXPORT = Path(__file__).with_name("export.sh").read_text()
 
 _NO_REPOSITORY = "all files in the workspace, because the agent deleted its .git"
 _TRUNKS = ("refs/heads/main", "refs/heads/master")
@@ -68,48 +63,23 @@ class Mirror:
 
     async def take_in(self, in_sandbox: InSandbox, *, files: bool = True, whole: bool = False) -> Work:
         """Without `files` the snapshot is of the last commit, which is much quicker. A `whole` one can be put back."""
-        known = await self.git("for-each-ref", "--format=%(objectname)", "--count=2000", "refs/mosaic", "refs/heads")
-        with tempfile.TemporaryFile(dir=self.git.folder, buffering=0) as export:
-            try:
-                await in_sandbox(
-                    [
-                        "/bin/sh",
-                        "-c",
-                        _EXPORT,
-                        "export",
-                        "whole" if whole else "files" if files else "commits",
-                        *set(known.split()),
-                    ],
-                    export,
-                )
-            except Refusal as refusal:
-                raise Refusal(Code.GIT_FAILED, f"Could not read the clone: {refusal}") from None
-            export.seek(0)
-            if (line := export.readline(100)) == b"no repository\n":
-                return await self._remembered()
-            if not (named := re.fullmatch(rb"([0-9a-f]{40}|[0-9a-f]{64})\n", line)):
-                raise Refusal(Code.GIT_FAILED, "The workspace's export named no commit.")
-            await self._check_and_keep(export, everything := named[1].decode())
-        snapshot, *others = (await self.git("rev-parse", f"{everything}^@")).split()
-        if tip := await self.git.commit(f"{snapshot}^"):
-            if await self.is_unrelated(tip):
-                if (last := await self.git.commit(TIP)) and not await self.is_unrelated(last):
-                    await self.git("update-ref", FORMER, last)
-                others += filter(None, [await self.git.commit(FORMER)])
+        everything = await take_export(self.git, in_sandbox, "whole" if whole else "files" if files else "commits")
+        if not everything:
+            return await self._remembered()
+        parents, *places = (await self.git("show", "--no-patch", "--format=%P%n%b", everything)).split("\n")
+        if not parents:
+            raise Refusal(Code.GIT_FAILED, "The workspace's export holds no snapshot.")
+        snapshot, *others = parents.split()
+        tip, last, start = await self.git.commits(f"{snapshot}^", TIP, START)
+        if not tip:
+            others += filter(None, [last])
+        elif tip != start and await self.is_unrelated(tip):
+            if last and not await self.is_unrelated(last):
+                await self.git("update-ref", FORMER, last)
+            others += filter(None, [await self.git.commit(FORMER)])
+        if tip and tip != last:
             await self.git("update-ref", "--create-reflog", TIP, tip)  # The log keeps former tips for a while.
-        else:
-            others += filter(None, [await self.git.commit(TIP)])
-        places = await self.git("show", "--no-patch", "--format=%b", everything)
-        return Work(tip, snapshot, others, [place[:200] for place in places.split("\n") if place][:20])
-
-    async def _check_and_keep(self, pack: IO[bytes], commit: str) -> None:
-        """A bare pack stands in for a bundle, whose objects git checks only from 2.46 on."""
-        async with packs.quarantine(self.git) as git:
-            if is_partial(git.folder):  # --strict would also ask for the objects that the source never had.
-                await git("index-pack", "--fsck-objects", "--stdin", stdin=pack)
-                await git("rev-list", "--quiet", "--objects", "--missing=allow-promisor", commit, "--not", "--all")
-            else:
-                await git("index-pack", "--strict", "--stdin", stdin=pack)
+        return Work(tip, snapshot, others, [place[:200] for place in places if place][:20])
 
     async def _remembered(self) -> Work:
         tip = await self.git.commit(TIP) or await self.git.commit(START)
@@ -172,7 +142,7 @@ class Mirror:
     async def is_merged(self, work: Work) -> bool:
         """Whether it made commits, and the source has their changes: by a merge, a rebase or a squash."""
         start, pulled = await self.git.commit(START), await self.git.commit(PULLED)
-        given = [*filter(None, [start]), f"--glob={_GIVEN}"]
+        given = [*filter(None, [start]), f"--glob={GIVEN}"]
         if not work.tip or not (
             pulled not in (None, start) or await self.git("rev-list", "-1", work.tip, "--not", *given)
         ):
@@ -186,7 +156,7 @@ class Mirror:
             return False
         if tip == await self.git.commit(LANDED):
             return True
-        given = [*filter(None, [start]), f"--glob={_GIVEN}"]
+        given = [*filter(None, [start]), f"--glob={GIVEN}"]
         if tip != await self.git.commit(PULLED) and not await self.git("rev-list", "-1", tip, "--not", *given):
             return False
         holder = self.git.personal().at(Path(self.source)) if is_local(self.source) else self.git
@@ -232,34 +202,3 @@ class Mirror:
                 if await has_changes(self.git, branch, tip, await self.git.commit(BASE)):
                     return True
         return False
-
-    async def pack_news(self, others: Mapping[str, Path], pack: IO[bytes]) -> dict[str, str]:
-        """Write a pack of the source's branches and other mirrors' tips. Returns their names in the clone."""
-        heads = await self.git("for-each-ref", "--format=origin/%(refname:lstrip=2) %(objectname)", "refs/heads")
-        refs = dict(line.split(" ") for line in heads.split("\n") if line)
-        for name, other in others.items():
-            await self.git(
-                "fetch", "--quiet", "--no-tags", "--update-shallow", "--", other, f"+{TIP}:refs/threads/{name}"
-            )
-            refs[f"threads/{name}"] = await self.git("rev-parse", f"refs/threads/{name}")
-        await self.git(
-            "update-ref", "--stdin", stdin="".join(f"update {_GIVEN}/{c} {c}\n" for c in {*refs.values()}).encode()
-        )
-        held = [f"^{start}"] if (start := await self.git.commit(START)) else []
-        await write_pack(self.git, [*refs.values(), *held], pack)
-        return refs
-
-    async def pack_lfs_news(self, refs: Mapping[str, str], others: Iterable[Path], archive: IO[bytes]) -> bool:
-        """Write an archive of the LFS objects that the commits of `pack_news` add. Returns whether there are any."""
-        start = await self.git.commit(START)
-        if not (refs and start and (pointers := await lfs.pointers_in(self.git, *{*refs.values()}, f"^{start}"))):
-            return False
-        stores = [folder / "lfs" for folder in (self.git.folder, *others)]
-        if is_local(self.source):
-            stores.append((await Checkout.read(self.git.at(Path(self.source)))).lfs_store)
-        else:
-            branch = await self.git.commit("HEAD") or start
-            with suppress(Refusal):  # The commits are still of use, with pointers for those files.
-                await lfs.transfer(self.git, self.source, "fetch", "origin", branch)
-        await lfs.write_archive(pointers, stores, archive)
-        return True

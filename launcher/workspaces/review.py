@@ -6,6 +6,7 @@ from dataclasses import replace
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces import lfs
+from launcher.workspaces.changes import tree_of
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import BASE, TIP, without_credentials
 from launcher.workspaces.forge_remote import Remote
@@ -24,22 +25,17 @@ async def diff(mirror: Mirror, work: Work, stat: bool, limit: int, commit: str |
     tip = await git.commit(commit) if commit else work.tip
     if commit and not tip:
         raise Refusal(Code.NOT_FOUND, f"The thread no longer has the commit {commit[:10]}. Read its newest diff.")
-    nothing = await git("hash-object", "-t", "tree", "/dev/null")
     # With the source's branch among them, what the agent took in by rebasing is not shown as its own.
-    bases = [name for name in (BASE, "HEAD") if await git.commit(name)]
-    if "HEAD" not in bases:  # That branch is gone.
-        bases += (await mirror.destinations())[:1]
+    began_at, branch = await git.commits(BASE, "HEAD")
+    bases = [*filter(None, [began_at]), *([branch] if branch else (await mirror.destinations())[:1])]
     base = await git.maybe("merge-base", tip, *bases) if tip and bases else None
-    log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *bases) if tip else ""
-
-    async def between(old: str | None, new: str | None) -> tuple[str, bool]:
-        return await patch(git, old or nothing, new or nothing, stat, limit)
-
-    committed, uncommitted = await between(base, tip), await between(work.tip, work.snapshot)
+    commits = await _log(git, tip, bases)
+    committed = await patch(git, base, tip, stat, limit)
+    uncommitted = await patch(git, work.tip, work.snapshot, stat, limit)
     return {
         "base": base,
         "tip": tip,
-        "commits": [line.rstrip() for line in reversed(log.split("\n")) if line],
+        "commits": commits,
         "diff": committed[0],
         "uncommitted": await mirror.uncommitted(work),
         "uncommittedDiff": uncommitted[0],
@@ -55,17 +51,15 @@ async def diff_snapshots(git: Git, old: str, new: str, stat: bool, limit: int) -
 
 
 async def diff_commits(git: Git, base: str | None, tip: str, limit: int) -> views.Diff:
-    old = base or await git("hash-object", "-t", "tree", "/dev/null")
-    return await _between(git, base, tip, await patch(git, old, tip, False, limit))
+    return await _between(git, base, tip, await patch(git, base, tip, False, limit))
 
 
 async def _between(git: Git, base: str | None, tip: str | None, patched: tuple[str, bool]) -> views.Diff:
-    log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *filter(None, [base])) if tip else ""
     text, cut = patched
     return {
         "base": base,
         "tip": tip,
-        "commits": [line.rstrip() for line in reversed(log.split("\n")) if line],
+        "commits": await _log(git, tip, [*filter(None, [base])]),
         "diff": text,
         "uncommitted": [],
         "uncommittedDiff": "",
@@ -74,8 +68,19 @@ async def _between(git: Git, base: str | None, tip: str | None, patched: tuple[s
     }
 
 
-async def patch(git: Git, old: str, new: str, stat: bool, limit: int) -> tuple[str, bool]:
-    """Also returns whether it was cut at the limit."""
+async def _log(git: Git, tip: str | None, bases: list[str]) -> list[str]:
+    """The oldest first."""
+    if not tip or tip in bases:
+        return []
+    log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *bases)
+    return [line.rstrip() for line in reversed(log.split("\n")) if line]
+
+
+async def patch(git: Git, old: str | None, new: str | None, stat: bool, limit: int) -> tuple[str, bool]:
+    """Also returns whether it was cut at the limit. None stands for no files."""
+    if old == new:
+        return "", False
+    old, new = old or await tree_of(git, None), new or await tree_of(git, None)
     form = ("--stat=120",) if stat else ("--patch", "--src-prefix=a/", "--dst-prefix=b/")
     with tempfile.NamedTemporaryFile(dir=git.folder) as output:
         await git("diff-tree", "-r", "-M", *form, f"--output={output.name}", old, new)

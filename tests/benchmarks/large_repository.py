@@ -12,20 +12,22 @@ from tests.benchmarks.measure import Row, in_turn, process
 from tests.instance import MOSAIC, git
 
 
+def fast_import(repo, stream):
+    subprocess.run(["git", "-C", repo, "fast-import", "--quiet"], input="".join(stream), text=True, check=True)
+
+
 def large_repository(folder, files=20_000):
     """Files of about 4 kB in folders of 50, committed on `main` and packed, as after a clone."""
     chance = random.Random(0)
     lines = [f"    value_{chance.getrandbits(24):x} = compute({chance.getrandbits(32)})\n" for _ in range(5000)]
-    stream = [b"commit refs/heads/main\ncommitter Test <test@example.org> 1700000000 +0000\ndata 5\nBegin\n"]
+    stream = ["commit refs/heads/main\ncommitter Test <test@example.org> 1700000000 +0000\ndata 5\nBegin\n"]
     for number in range(files):
-        text = "".join(chance.choices(lines, k=100)).encode()
-        stream.append(
-            b"M 644 inline %d/%d/%d.py\ndata %d\n%s" % (number // 1000, number // 50, number, len(text), text)
-        )
-    stream.append(b"M 644 inline .gitignore\ndata 9\npackages\n")
+        name, text = f"{number // 1000}/{number // 50}/{number}.py", "".join(chance.choices(lines, k=100))
+        stream.append(f"M 644 inline {name}\ndata {len(text)}\n{text}")
+    stream.append("M 644 inline .gitignore\ndata 9\npackages\n")
     folder.mkdir()
     git(folder, "init", "--quiet", "--initial-branch=main")
-    subprocess.run(["git", "-C", folder, "fast-import", "--quiet"], input=b"".join(stream), check=True)
+    fast_import(folder, stream)
     git(folder, "reset", "--quiet", "--hard")
     return folder
 
@@ -59,7 +61,7 @@ def one_change(mosaic):
             client.ask("t", "hi")
 
         def settle_and_change():
-            client.checkpoints("t")
+            client.diff("t", turn=len([*client.turns("t")]))  # This waits for that checkpoint.
             change()
 
         checkpoint, baseline = in_turn(turn, status, between=settle_and_change)
@@ -71,8 +73,8 @@ def second_thread(mosaic):
     mosaic("start", "first", "--repo", repo)
     worktree = mosaic.home / "worktree"
 
-    def size(*paths):
-        return int(subprocess.check_output(["du", "--summarize", "--total", "--block-size=1", *paths]).split()[-2])
+    def size(path):
+        return int(subprocess.check_output(["du", "--summarize", "--block-size=1", path]).split()[0]) / 2**20
 
     def tidy():
         with mosaic.client() as client, suppress(Refusal):
@@ -90,18 +92,14 @@ def second_thread(mosaic):
     mosaic("diff", "second")
     workspace = Path(mosaic.thread("second")["workspace"])
     added = size(mosaic.root) - before - (size(workspace) - size(workspace / ".git"))
-    yield Row(
-        "its disk beyond its files, once it was read", added / 2**20, "`.git`", size(repo / ".git") / 2**20, "MiB"
-    )
+    yield Row("its disk beyond its files, once it was read", added, "`.git`", size(repo / ".git"), "MiB")
 
 
 def syncing(mosaic):
     repo = large_repository(mosaic.home / "repo")
     branch = "commit refs/heads/topic/{0}\ncommitter Test <test@example.org> 1700000000 +0000\ndata 0\n"
     branch += "from refs/heads/main^0\nM 644 inline topic-{0}\ndata 0\n\n"
-    subprocess.run(
-        ["git", "-C", repo, "fast-import", "--quiet"], input="".join(map(branch.format, range(999))), text=True
-    )
+    fast_import(repo, map(branch.format, range(999)))
     git(repo, "pack-refs", "--all")
     git(mosaic.home, "clone", "--quiet", "--no-checkout", repo, "clone")
     for name in map(str, range(20)):

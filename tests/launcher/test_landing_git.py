@@ -16,6 +16,7 @@ from launcher.workspaces.clone import TIP, Beginning, make_clone
 from launcher.workspaces.combining import Conflict, Wording, combine, matching, too_old_to_land
 from launcher.workspaces.furnishing import Circumstances
 from launcher.workspaces.git import Git
+from launcher.workspaces.history import Histories
 from launcher.workspaces.mirror import LANDED, Mirror, Work
 from tests.instance import commit, git
 
@@ -32,8 +33,8 @@ class Thread:
     async def begin(self, **beginning):
         self.folder.path.mkdir()
         given = Circumstances("coder", untouched=True, has_git_lfs=False)
-        host = self.mirror.git.at(self.folder.path)
-        async for _ in make_clone(host, self.mirror.source, self.folder, Beginning(**beginning), given):
+        host, histories = self.mirror.git.at(self.folder.path), Histories(self.folder.path / "histories")
+        async for _ in make_clone(host, self.mirror.source, self.folder, Beginning(**beginning), given, histories):
             pass
         return self
 

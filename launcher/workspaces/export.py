@@ -1,0 +1,69 @@
+"""The host's side of `export.sh`, which reads a clone in a sandbox. All that it prints is untrusted."""
+
+import io
+import re
+import tempfile
+import zlib
+from functools import partial
+from pathlib import Path
+from typing import IO, Literal
+
+import trio
+
+from launcher.contract.refusal import Code, Refusal
+from launcher.waiting import side_by_side
+from launcher.workspaces import packs
+from launcher.workspaces.git import Git
+from launcher.workspaces.lfs import InSandbox
+from launcher.workspaces.objects import is_partial
+
+_SCRIPT = Path(__file__).with_name("export.sh").read_text()
+_INDEX = "export-index.zlib"
+"""In the mirror: what one export leaves for the next. The host only stores it, and can do without it."""
+_INDEX_BYTES = 256 << 20
+"""Enough for two million files."""
+
+
+async def take_export(mirror: Git, in_sandbox: InSandbox, wanted: Literal["commits", "files", "whole"]) -> str | None:
+    """Returns the commit that leads to all the work, or None if the clone has no repository any more."""
+    ours_first = ("--sort=-refname", "--count=2000", "refs/mosaic", "refs/heads")
+    known = {*(await mirror("for-each-ref", "--format=%(objectname)", *ours_first)).split()}
+    last_index = b"" if wanted == "commits" else await trio.to_thread.run_sync(_read_index, mirror.folder)
+    with tempfile.TemporaryFile(dir=mirror.folder, buffering=0) as export:
+        try:
+            await in_sandbox(["/bin/sh", "-c", _SCRIPT, "export", wanted, *known], export, stdin=io.BytesIO(last_index))
+        except Refusal as refusal:
+            raise Refusal(Code.GIT_FAILED, f"Could not read the clone: {refusal}") from None
+        export.seek(0)
+        if (line := export.readline(100)) == b"no repository\n":
+            return None
+        if not (named := re.fullmatch(rb"([0-9a-f]{40}|[0-9a-f]{64}) (\d{1,12})\n", line)):
+            raise Refusal(Code.GIT_FAILED, "The workspace's export named no commit.")
+        commit, size = named[1].decode(), int(named[2])
+        index = export.read(size) if size <= _INDEX_BYTES else b""
+        export.seek(len(line) + size)
+        await side_by_side([partial(_check_and_keep, mirror, export, commit), partial(_keep_index, mirror, index)])
+    return commit
+
+
+async def _check_and_keep(mirror: Git, pack: IO[bytes], commit: str) -> None:
+    """A bare pack stands in for a bundle, whose objects git checks only from 2.46 on."""
+    async with packs.quarantine(mirror) as git:
+        if is_partial(git.folder):  # --strict would also ask for the objects that the source never had.
+            await git("index-pack", "--fsck-objects", "--stdin", stdin=pack)
+            await git("rev-list", "--quiet", "--objects", "--missing=allow-promisor", commit, "--not", "--all")
+        else:
+            await git("index-pack", "--strict", "--stdin", stdin=pack)
+
+
+async def _keep_index(mirror: Git, index: bytes) -> None:
+    if index:
+        packed = await trio.to_thread.run_sync(zlib.compress, index, zlib.Z_BEST_SPEED)
+        (mirror.folder / _INDEX).write_bytes(packed)
+
+
+def _read_index(mirror: Path) -> bytes:
+    try:
+        return zlib.decompress((mirror / _INDEX).read_bytes())
+    except (FileNotFoundError, zlib.error):  # A kill or a full disk may have cut it short.
+        return b""
