@@ -77,15 +77,15 @@ work_inside() {
     done
 }
 
-# Gives our index HEAD's entries, with the times and the size of each file that matches. If that taught it anything,
-# /tmp/next-index gets a copy.
-bring_index_up_to_date() {
+# Lists in /tmp/changed what differs from HEAD. Our index gets HEAD's entries, with the times and the size of each file
+# that matches. If that taught it anything, /tmp/next-index gets a copy.
+find_changes() {
     settled=$(($(date +%s) - 1))
     cat >"$GIT_DIR/index"
     ln "$GIT_DIR/index" /tmp/last-index
     git diff-index --cached --quiet --ignore-submodules=none "$base" 2>/dev/null ||
         git read-tree --reset "$base" 2>/dev/null || { rm "$GIT_DIR/index" && git read-tree "$base"; }
-    git update-index -q --ignore-submodules --refresh >/dev/null 2>&1 || true
+    git status --porcelain -z --no-renames --ignore-submodules=dirty >/tmp/changed 2>/dev/null || touch /tmp/unlisted
     [ ! "$GIT_DIR/index" -ef /tmp/last-index ] || return 0
     # No agent can set a ctime, but git may compare only its seconds. So a file that changed just now could change
     # again unnoticed, and is entered anew, without its times.
@@ -93,6 +93,14 @@ bring_index_up_to_date() {
     git ls-files --stage --debug |
         awk -v settled="$settled" '/^[0-7]/ { entry = $0 } /^  ctime:/ && $2 + 0 >= settled { print entry }' |
         GIT_INDEX_FILE=/tmp/next-index git update-index --index-info
+}
+# Naming the files saves a second look at all the others, as long as they are few.
+add_changes() {
+    if [ ! -e /tmp/unlisted ] && [ "$(wc -c </tmp/changed)" -lt 4000 ]; then
+        [ -s /tmp/changed ] || return 0
+        cut -z -c 4- /tmp/changed | git --literal-pathspecs add --all --pathspec-from-file=- --pathspec-file-nul && return
+    fi
+    git add --all --ignore-errors
 }
 # Our own repository over their objects: none of their hooks, filters or replacements applies.
 export GIT_DIR=/tmp/export.git
@@ -106,9 +114,9 @@ done
 ! theirs config filter.lfs.clean >/dev/null || git config filter.lfs.clean "$lfs_clean"
 
 head=$(theirs rev-parse --quiet --verify HEAD) || [ $? = 1 ]
+[ -z "$head" ] || echo "$head" >"$GIT_DIR/HEAD"
 base=${head:-$(git hash-object -t tree /dev/null)}
 others=$(theirs rev-list --no-walk --branches --tags --glob='refs/stas[h]')
-others=$(echo "$others" | sed 's/^./-p &/')
 
 # Fixed dates, so that an unchanged workspace gives the same commits again.
 export GIT_AUTHOR_NAME=Mosaic GIT_AUTHOR_EMAIL=mosaic@mosaic.invalid GIT_AUTHOR_DATE='@1 +0000'
@@ -118,29 +126,32 @@ export GIT_COMMITTER_NAME=Mosaic GIT_COMMITTER_EMAIL=mosaic@mosaic.invalid GIT_C
 if [ "$wanted" = commits ]; then
     tree=$(git rev-parse "$base^{tree}")
 else
-    bring_index_up_to_date
+    # A file that was staged with `git add --force` is work, although it is ignored.
+    theirs diff-index --cached -z --name-only --diff-filter=A "$base" -- >/tmp/staged 2>/dev/null &
+    find_changes
+    wait
     if [ -f .git/info/sparse-checkout ]; then # A file that a sparse checkout leaves out was not deleted.
         theirs ls-files -z -t | sed -zn 's/^S //p' | LC_ALL=C sort -z >/tmp/left-out
         git ls-files -z --deleted | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - /tmp/left-out |
             git update-index -z --skip-worktree --stdin
     fi
-    # A file that was staged with `git add --force` is work, although it is ignored.
-    theirs diff-index --cached -z --name-only --diff-filter=A "$base" -- >/tmp/staged 2>/dev/null || true
     [ ! -s /tmp/staged ] || git update-index -z --add --remove --stdin </tmp/staged 2>/dev/null || true
     # Status 1: it went on past some files. Whatever goes wrong, the commits must still get out.
-    git add --all --ignore-errors 2>/dev/null || {
+    add_changes 2>/dev/null || {
         [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "$base"; }
         elsewhere='uncommitted files that could not be read, or that do not fit into /tmp'
     }
+    git write-tree --missing-ok >/tmp/tree &
     elsewhere=$(
         echo "${elsewhere:-}"
         git -c core.quotePath=false ls-files --stage | work_inside ''
         [ -z "$(ls -A .git/worktrees 2>/dev/null)" ] || echo 'another worktree'
     )
-    tree=$(git write-tree --missing-ok)
+    wait $!
+    read -r tree </tmp/tree
 fi
 snapshot=$(git commit-tree -m 'Uncommitted work' ${branch:+-m "$branch"} ${head:+-p "$head"} "$tree")
-everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" -p "$snapshot" $others "$tree")
+everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" $(printf -- '-p %s ' "$snapshot" $others) "$tree")
 
 echo "$everything" "$(wc -c </tmp/next-index)"
 cat /tmp/next-index
