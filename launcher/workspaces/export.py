@@ -17,7 +17,8 @@ from launcher.workspaces.git import Git
 from launcher.workspaces.lfs import InSandbox
 from launcher.workspaces.objects import is_partial
 
-_SCRIPT = Path(__file__).with_name("export.sh").read_text()
+_PARTS = ("export_changes.sh", "export_submodules.sh", "export.sh")
+_SCRIPT = "".join(Path(__file__).with_name(name).read_text() for name in _PARTS)
 _INDEX = "export-index.zlib"
 """In the mirror: what one export leaves for the next. The host only stores it, and can do without it."""
 _INDEX_BYTES = 256 << 20

@@ -2,13 +2,12 @@
 # the commits that the host has. `whole` is `files` for a checkpoint: the snapshot also has the content of Git LFS files
 # that are not committed, and its message names HEAD's branch.
 #
-# Prints a commit's id and a size on one line, then an index of that size, then a pack of all that the host lacks. That
-# commit's first parent is a snapshot of the files as they stand, on top of HEAD. Its other parents are the branches,
-# the tags and the stash. Its message names the work that it could not take along, one place to a line.
+# Prints a commit's id and a size on one line, then an index of that size for the next export, then a pack of all that
+# the host lacks. That commit's first parent is a snapshot of the files as they stand, on top of HEAD. Its other parents
+# are the branches, the tags and the stash. Its message names the work that it could not take along, one place to a line.
 # If the repository is gone, it prints only `no repository`.
 #
-# Stdin is the last index that it printed, or empty. That tells which files were found to be as in HEAD, so only the
-# others are read. The agent's own index is never asked: it can be made to say anything.
+# The functions of export_changes.sh and export_submodules.sh are put in front of this file.
 set -eu
 wanted=$1
 shift
@@ -32,76 +31,6 @@ if [ "$wanted" = whole ]; then
 fi
 lfs_clean='sh /tmp/lfs-clean %f'
 
-# The status of the repository in the current folder, asked of a copy that has none of its settings.
-changes_here() {
-    copy=$(mktemp -d)
-    git --git-dir="$copy" init --quiet --template= --object-format="$(theirs rev-parse --show-object-format)"
-    original=$(theirs rev-parse --absolute-git-dir)
-    mkdir "$copy/info"
-    echo "$original/objects" >"$copy/objects/info/alternates"
-    for file in index info/exclude info/attributes; do
-        [ ! -f "$original/$file" ] || cp -p "$original/$file" "$copy/$file"
-    done
-    theirs rev-parse HEAD >"$copy/HEAD"
-    git --git-dir="$copy" --work-tree="$PWD" -c filter.lfs.clean="$lfs_clean" status --porcelain --no-renames \
-        --ignore-submodules=dirty
-}
-
-# Names the commits in submodules whose files are gone: `git rm` and `git submodule deinit` leave their history.
-work_put_away() {
-    store=$(theirs rev-parse --absolute-git-dir)/modules
-    [ -d "$store" ] || return 0
-    find "$store" -type d -name objects -prune -printf '%h\n' | while IFS= read -r kept; do
-        [ -f "$kept/HEAD" ] || continue
-        files=$(git config --file "$kept/config" core.worktree) && [ -e "$kept/$files/.git" ] && continue
-        commits=$(git --git-dir="$kept" --work-tree=/tmp --no-replace-objects rev-list --count HEAD --branches --tags \
-            --glob='refs/stas[h]' --not --glob=refs/mosaic --remotes 2>/dev/null) || commits=some
-        [ "$commits" = 0 ] || echo "$commits commit(s) in the removed submodule $1${kept#"$store"/}"
-    done
-}
-
-# Names the work in each submodule of the index listing on stdin, and in those within it. $1 goes before the names.
-work_inside() {
-    work_put_away "$1" </dev/null
-    sed -n 's/^160000[^\t]*\t//p' | while IFS= read -r folder; do
-        [ -d "$folder" ] && [ -z "$(ls -A -- "$folder")" ] && continue
-        [ -e "$folder" ] || [ "${folder#\"}" != "$folder" ] || continue # git quotes an odd name.
-        (
-            cd "./$folder" && theirs rev-parse --quiet --verify refs/mosaic/given >/dev/null &&
-                commits=$(theirs rev-list --count HEAD --branches --tags --glob='refs/stas[h]' --not --glob=refs/mosaic) &&
-                changes=$(changes_here) || exit
-            [ "$commits" = 0 ] || echo "$commits commit(s) in the submodule $1$folder"
-            [ -z "$changes" ] || echo "uncommitted changes in the submodule $1$folder"
-            theirs -c core.quotePath=false ls-files --stage | work_inside "$1$folder/"
-        ) 2>/dev/null || echo "the submodule or repository in $1$folder"
-    done
-}
-
-# Lists in /tmp/changed what differs from HEAD. Our index gets HEAD's entries, with the times and the size of each file
-# that matches. If that taught it anything, /tmp/next-index gets a copy.
-find_changes() {
-    settled=$(($(date +%s) - 1))
-    cat >"$GIT_DIR/index"
-    ln "$GIT_DIR/index" /tmp/last-index
-    git diff-index --cached --quiet --ignore-submodules=none "$base" 2>/dev/null ||
-        git read-tree --reset "$base" 2>/dev/null || { rm "$GIT_DIR/index" && git read-tree "$base"; }
-    git status --porcelain -z --no-renames --ignore-submodules=dirty >/tmp/changed 2>/dev/null || touch /tmp/unlisted
-    [ ! "$GIT_DIR/index" -ef /tmp/last-index ] || return 0
-    # No agent can set a ctime, but git may compare only its seconds. So a file that changed just now could change
-    # again unnoticed, and is entered anew, without its times.
-    cp "$GIT_DIR/index" /tmp/next-index
-    git ls-files --stage --debug |
-        awk -v settled="$settled" '/^[0-7]/ { entry = $0 } /^  ctime:/ && $2 + 0 >= settled { print entry }' |
-        GIT_INDEX_FILE=/tmp/next-index git update-index --index-info
-}
-# Naming the files saves a second look at all the others, as long as they are few.
-add_changes() {
-    if [ ! -e /tmp/unlisted ] && [ "$(wc -c </tmp/changed)" -lt 4000 ]; then
-        [ -s /tmp/changed ] || return 0
-        cut -z -c 4- /tmp/changed | git --literal-pathspecs add --all --pathspec-from-file=- --pathspec-file-nul && return
-    fi
-    git add --all --ignore-errors
-}
 # Our own repository over their objects: none of their hooks, filters or replacements applies.
 export GIT_DIR=/tmp/export.git
 git --work-tree="$PWD" init --quiet --template= --object-format="$(theirs rev-parse --show-object-format)"
@@ -128,8 +57,9 @@ if [ "$wanted" = commits ]; then
 else
     # A file that was staged with `git add --force` is work, although it is ignored.
     theirs diff-index --cached -z --name-only --diff-filter=A "$base" -- >/tmp/staged 2>/dev/null &
+    listing_staged=$!
     find_changes
-    wait
+    wait "$listing_staged" || true
     if [ -f .git/info/sparse-checkout ]; then # A file that a sparse checkout leaves out was not deleted.
         theirs ls-files -z -t | sed -zn 's/^S //p' | LC_ALL=C sort -z >/tmp/left-out
         git ls-files -z --deleted | LC_ALL=C sort -z | LC_ALL=C comm -z -12 - /tmp/left-out |
@@ -153,6 +83,7 @@ fi
 snapshot=$(git commit-tree -m 'Uncommitted work' ${branch:+-m "$branch"} ${head:+-p "$head"} "$tree")
 everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" $(printf -- '-p %s ' "$snapshot" $others) "$tree")
 
+wait
 echo "$everything" "$(wc -c </tmp/next-index)"
 cat /tmp/next-index
 {

@@ -184,11 +184,11 @@ async def _check_no_commit_is_lost(mirror: Git, target: Git, branch: str, before
     """The agent may rewrite what it delivered. It may not drop what the person put on the branch."""
 
     async def holds(descendant: str, ancestor: str) -> bool:
-        if not (await target.commit(descendant) and await target.commit(ancestor)):
-            return False
-        return await target.is_ancestor(ancestor, descendant)
+        if descendant == ancestor:
+            return True
+        return all(await target.commits(descendant, ancestor)) and await target.is_ancestor(ancestor, descendant)
 
-    pulled, persons = await mirror.commit(PULLED), await mirror.commit(_PERSONS)
+    pulled, persons = await mirror.commits(PULLED, _PERSONS)
     if not (pulled and await holds(pulled, before)):
         persons = before
     if persons and await holds(before, persons) and not await holds(tip, persons):

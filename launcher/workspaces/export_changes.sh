@@ -1,0 +1,34 @@
+# Functions of export.sh. They find the changed files without reading the others.
+#
+# Stdin is an index that an earlier export left, or empty. It tells how each file looked when it was last found to be
+# as in HEAD. The agent's own index is never asked for that, because it can be made to say anything.
+
+# Lists in /tmp/changed what differs from HEAD. Our index gets HEAD's entries, with the times and the size of each file
+# that matches. If that taught it anything, /tmp/next-index gets a copy.
+find_changes() {
+    settled=$(($(date +%s) - 1))
+    cat >"$GIT_DIR/index"
+    ln "$GIT_DIR/index" /tmp/last-index
+    git diff-index --cached --quiet --ignore-submodules=none "$base" 2>/dev/null ||
+        git read-tree --reset "$base" 2>/dev/null || { rm "$GIT_DIR/index" && git read-tree "$base"; }
+    git status --porcelain -z --no-renames --ignore-submodules=dirty >/tmp/changed 2>/dev/null || touch /tmp/unlisted
+    [ ! "$GIT_DIR/index" -ef /tmp/last-index ] || return 0
+    # No agent can set a ctime, but git may compare only its seconds. So a file that changed just now could change
+    # again unnoticed, and is entered anew, without its times.
+    cp "$GIT_DIR/index" /tmp/next-index
+    (
+        export GIT_INDEX_FILE=/tmp/next-index
+        git ls-files --stage --debug >/tmp/entries &&
+            awk -v settled="$settled" '/^[0-7]/ { entry = $0 } /^  ctime:/ && $2 + 0 >= settled { print entry }' \
+                /tmp/entries >/tmp/recent && git update-index --index-info </tmp/recent || : >/tmp/next-index
+    ) &
+}
+
+# Naming the files saves a second look at all the others, as long as they are few.
+add_changes() {
+    if [ ! -e /tmp/unlisted ] && [ "$(wc -c </tmp/changed)" -lt 4000 ]; then
+        [ -s /tmp/changed ] || return 0
+        cut -z -c 4- /tmp/changed | git --literal-pathspecs add --all --pathspec-from-file=- --pathspec-file-nul && return
+    fi
+    git add --all --ignore-errors
+}
