@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from fixtures.model_server import ModelServer
-from tests.instance import Instance, git, kill, until
+from tests.instance import MOSAIC, Instance, git, kill, until
 from tests.night_model import Job, NightModel
 from tests.screenshots import take_screenshots
 
@@ -214,9 +214,11 @@ def main():
     parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="save the console's pages in the morning")
     parser.add_argument("--keep", action="store_true", help="keep the instance in the morning, until you press Enter")
     parser.add_argument("--seconds", type=int, default=240, help="how long each half of the night may take")
+    parser.add_argument("--mosaic", default=MOSAIC, metavar="PROGRAM", help="an installed copy, in place of this one")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
         mosaic = Instance(Path(folder))
+        mosaic.program = options.mosaic
         try:
             print("20 tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.", flush=True)
             night = Night(mosaic, model, tasks=len(JOBS), review="agent", outage_seconds=15)
