@@ -1,0 +1,107 @@
+"""Views of what was said and done in a thread: its messages, turns and tool calls."""
+
+from typing import Literal, NotRequired, TypedDict
+
+
+class Usage(TypedDict):
+    input: int
+    output: int
+    cacheRead: int
+    cacheWrite: int
+    cost: float | None
+
+
+class Accepted(TypedDict):
+    message: int
+    note: NotRequired[str]
+    """Why a request that was sent with `now` only went to the front of the queue."""
+
+
+class Result(TypedDict):
+    message: int
+    ok: bool
+    outcome: str
+    """One of `launcher.contract.outcomes.Outcome`. Later releases may add more."""
+    text: str
+    usage: Usage | None
+
+
+class Turn(TypedDict):
+    turn: int
+    kind: str
+    message: int | None
+    began: str
+    ended: str | None
+    outcome: str | None
+    usage: Usage | None
+
+
+LogRow = TypedDict(
+    "LogRow",
+    {
+        "id": int,
+        "at": str,
+        "from": str,
+        "to": str,
+        "class": Literal["REQUEST", "RESULT"],
+        "replyTo": int | None,
+        "ok": bool,
+        "outcome": str | None,
+        "usage": Usage | None,
+        "text": str,
+    },
+)
+
+
+ToolCall = TypedDict(
+    "ToolCall",
+    {
+        "id": int,
+        "at": str,
+        "class": Literal["TOOL"],
+        "turn": int,
+        "message": int | None,
+        "name": str,
+        "summary": str,
+        "input": str,
+        "state": Literal["running", "ok", "failed", "unfinished"],
+        "ended": str | None,
+        "output": str | None,
+    },
+)
+
+
+class Excerpt(LogRow):
+    """A message whose `text` may be only its start."""
+
+    characters: int
+    """The length of the whole text."""
+    unseen: bool
+    """Whether it is in the inbox."""
+    waits: bool
+    """Whether it waits in the thread's queue."""
+
+
+class TurnWithCalls(Turn):
+    calls: int
+    failedCalls: int
+    lastCalls: list[ToolCall]
+    checkpoint: bool
+    """Whether the state at its start is kept, which its diff and its undo need."""
+    undone: bool
+
+
+class TurnCalls(TypedDict):
+    calls: list[ToolCall]
+    total: int
+
+
+class Conversation(TypedDict):
+    messages: list[Excerpt]
+    turns: list[TurnWithCalls]
+    """Those that began in the time of these messages."""
+    queued: list[Excerpt]
+    """The first of the messages that have had no turn yet. They are not among `messages`."""
+    moreQueued: bool
+    earlier: int | None
+    """The `before` of the page before this one, if there is one."""

@@ -1,0 +1,144 @@
+"""Views of a thread and of its sessions."""
+
+from typing import Literal, TypedDict
+
+from launcher.contract.views.instance import Landing
+from launcher.contract.views.messages import Usage
+
+ThreadState = Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
+
+
+class Compactions(TypedDict):
+    count: int | None
+    known: bool
+    reason: str | None
+    at: str | None
+
+
+class Context(TypedDict):
+    tokens: int
+    window: int | None
+
+
+class Waiting(TypedDict):
+    provider: str
+    since: str
+    until: str
+    """When the provider's limit resets, or else the time of the next try."""
+
+
+class Question(TypedDict):
+    id: int
+    at: str
+    message: int
+    """The message that stays open until the question is answered."""
+    text: str
+    options: list[str]
+
+
+NeedKind = Literal[
+    "question",
+    "host",
+    "budget",
+    "failed",
+    "stalled",
+    "approval",
+    "blocked-landing",
+    "failed-landing",
+    "disk",
+    "cut-off",
+]
+
+
+class Need(TypedDict):
+    kind: NeedKind
+    thread: str
+    at: str
+    text: str
+    """What follows the thread's name in a sentence."""
+    command: str
+    """The command that settles it. The person fills in a word in capitals."""
+    question: int | None
+    host: str | None
+    commit: str | None
+    """The one that waits for approval."""
+
+
+class Terminal(TypedDict):
+    rows: int
+    columns: int
+    term: str
+
+
+class Thread(TypedDict):
+    name: str
+    project: str
+    role: str
+    owner: str
+    harness: str
+    model: str | None
+    effort: str | None
+    workspace: str
+    source: str | None
+    task: str | None
+    allowHosts: list[str]
+    session: str
+    pid: int | None
+    state: ThreadState
+    why: str | None
+    """What it waits for, or why it failed."""
+    waiting: Waiting | None
+    questions: list[Question]
+    needs: list[Need]
+    landing: Landing | None
+    """Its latest."""
+    turnStarted: str | None
+    doing: str | None
+    """The tool call that its agent is in."""
+    usage: Usage | None
+    context: Context | None
+    key: str | None
+    budget: float | None
+    spent: float
+    """The dollars spent by this thread and by the threads that it launched."""
+    unread: int
+    """How many of its answers and failures no person has seen."""
+    queue: int
+    compactions: Compactions
+
+
+class Session(TypedDict):
+    id: str
+    at: str
+    name: str
+    predecessor: str | None
+    default: bool
+    retired: bool
+    usage: Usage | None
+    store: str
+    compactions: Compactions
+    note: str | None
+    """What it wrote for its successor, if it handed off."""
+
+
+class Event(TypedDict):
+    """Each kind adds keys of its own."""
+
+    id: int
+    at: str
+    kind: str
+    run: int | None
+
+
+class ExitStatus(TypedDict):
+    code: int | None
+    signal: int | None
+
+
+class Undone(TypedDict):
+    turn: int
+    """The last turn that the thread now has behind it, or 0."""
+    saved: int
+    """The number under which the state before the undo was saved."""
+    session: Session
+    warnings: list[str]
