@@ -12,7 +12,7 @@ from adapters.request import now
 from launcher.contract import views
 from launcher.contract.events import EventKind, Shelf, shelf_of
 from launcher.records.database import Database
-from launcher.records.feed import Feed, Logged
+from launcher.records.feed import Feed, Logged, Watcher
 from launcher.records.threads import Thread
 
 KEPT = 10_000
@@ -40,6 +40,16 @@ class Entry:
     thread_id: int | None
     kind: str
     details: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Changes:
+    cursor: int
+    """The cursor for the next look."""
+    threads: set[int | None]
+    """The ids of the threads that have changed. None stands for a project as a whole."""
+    is_complete: bool
+    """False if some news was lost, so that anything may have changed."""
 
 
 class Events:
@@ -108,10 +118,15 @@ class Events:
         rows = self._database.rows(f"{query} AND (?3 IS NULL OR thread_id = ?3) ORDER BY id", cursor, last, thread_id)
         return [Entry(number, thread, kind, json.loads(details)) for number, thread, kind, details in rows]
 
-    def threads_between(self, cursor: int, last: int) -> set[int | None]:
-        """The ids of the threads that have such events. None stands for a project as a whole."""
-        query = "SELECT DISTINCT thread_id FROM events WHERE id > ? AND id <= ?"
-        return {thread_id for (thread_id,) in self._database.rows(query, cursor, last)}
+    def changes_since(self, cursor: int, watcher: Watcher) -> Changes:
+        """Which threads have changed, by the log after the cursor and by the watcher's notices, which this takes."""
+        threads, last = {notice.thread_id for notice in watcher.take()}, self.newest()
+        is_complete = not (watcher.fell_behind or self.has_expired(cursor) or cursor > last)
+        watcher.fell_behind = False
+        if is_complete:
+            query = "SELECT DISTINCT thread_id FROM events WHERE id > ? AND id <= ?"
+            threads |= {thread_id for (thread_id,) in self._database.rows(query, cursor, last)}
+        return Changes(last, threads, is_complete)
 
     def has_expired(self, cursor: int) -> bool:
         """Whether some of the news after the cursor is gone, so that its reader has to look at everything afresh."""

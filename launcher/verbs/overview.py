@@ -1,30 +1,21 @@
-"""Verbs for a client that shows the whole instance: what there is, and when some of it has changed."""
-
-import trio
+"""Verbs for a client that shows the whole instance: what there is, and what waits for a person."""
 
 from launcher.config.settings import LiveSettings
 from launcher.contract import views
-from launcher.contract.params import Id, Params
+from launcher.contract.params import Params
 from launcher.records import Records
 from launcher.roles import role_names
 from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import AtRestart, verb
+from launcher.rpc.dispatch import verb
 from launcher.scheduler.needs import all_needs
-from launcher.verbs.supervisor import Lifetime
-
-_BURST_SECONDS = 0.1
-
-
-class Follow(Params, frozen=True):
-    after: Id
+from launcher.verbs.threads import Listing
 
 
 class OverviewVerbs:
-    def __init__(self, settings: LiveSettings, records: Records, lifetime: Lifetime) -> None:
+    def __init__(self, settings: LiveSettings, records: Records) -> None:
         self._settings = settings
         self._records = records
-        self._lifetime = lifetime
 
     @verb("overview", Access.READ)
     async def overview(self, call: Call, params: Params) -> views.Overview:
@@ -39,23 +30,10 @@ class OverviewVerbs:
             "needs": len(all_needs(records, config)),
         }
 
-    @verb("event.follow", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
-    async def follow(self, call: Call, params: Follow) -> None:
-        """Notifies `changed` with the log's `cursor` and the `threads` that have changed since the cursor `after`, at
-        once and then until the caller leaves. `threads` is null if anything may have changed, such as a task."""
-        events, cursor = self._records.events, params.after
-        with self._records.feed.watch() as watcher:
-            while True:
-                changed = {notice.thread_id for notice in watcher.take()}
-                last = events.newest()
-                is_lost = watcher.fell_behind or events.has_expired(cursor) or cursor > last
-                changed |= {None} if is_lost else events.threads_between(cursor, last)
-                cursor, watcher.fell_behind = last, False
-                threads = [self._records.threads.by_id(thread_id) for thread_id in changed]
-                names = [thread.name for thread in threads if thread] if all(threads) else None
-                await call.notify("changed", cursor=cursor, threads=names)
-                await self._lifetime.unless_over(watcher.wait)
-                await trio.sleep(_BURST_SECONDS)
+    @verb("need.list", Access.READ)
+    async def needs(self, call: Call, params: Listing) -> list[views.Need]:
+        """All that waits for a person, oldest first, each with the command that settles it."""
+        return all_needs(self._records, self._settings.current.config, params.project)
 
     def _project(self, name: str) -> views.Project:
         project = self._settings.current.config.project(name)

@@ -1,6 +1,5 @@
-"""Verbs by which an agent asks, and its owner or a person answers, and the list of all that waits for a person."""
+"""Verbs by which an agent asks, and its owner or a person answers."""
 
-from launcher.config.settings import LiveSettings
 from launcher.contract import tools, views
 from launcher.contract.params import Id, OnThread
 from launcher.contract.refusal import Code, Refusal
@@ -12,9 +11,7 @@ from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler import asking
 from launcher.scheduler.budgets import exhausted
-from launcher.scheduler.needs import all_needs
 from launcher.verbs.checks import actor_of, reach
-from launcher.verbs.threads import Listing
 from launcher.verbs.views import Views
 
 
@@ -24,15 +21,9 @@ class Answer(OnThread, frozen=True):
 
 
 class QuestionVerbs:
-    def __init__(self, settings: LiveSettings, records: Records, shown: Views) -> None:
-        self._settings = settings
+    def __init__(self, records: Records, shown: Views) -> None:
         self._records = records
         self._views = shown
-
-    @verb("need.list", Access.READ)
-    async def needs(self, call: Call, params: Listing) -> list[views.Need]:
-        """All that waits for a person, oldest first, each with the command that settles it."""
-        return all_needs(self._records, self._settings.current.config, params.project)
 
     @verb(None, Access.AGENT, tool=tools.ASK)
     async def ask(self, call: Call, params: tools.Ask) -> dict[str, object]:

@@ -1,5 +1,6 @@
-"""`watch`: follows the event log, and pushes what has changed to a chat or a dashboard."""
+"""Verbs that follow the event log, and push what has changed to a chat, a dashboard or the console."""
 
+from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
 
 import trio
@@ -9,6 +10,7 @@ from launcher.contract.events import EventKind
 from launcher.contract.params import Id, Params
 from launcher.contract.refusal import Refusal
 from launcher.records import Records
+from launcher.records.events import Changes
 from launcher.records.feed import Logged, Output, Watcher
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access, Who
@@ -23,6 +25,10 @@ class Watch(Params, frozen=True):
     thread: str | None = None
     history: Id = 0
     present: bool = False
+
+
+class Follow(Params, frozen=True):
+    after: Id
 
 
 class WatchVerbs:
@@ -46,20 +52,37 @@ class WatchVerbs:
             with self._scheduler.kept_awake(thread) if present else nullcontext():
                 await self._watch_one(call, thread, params.history, present)
 
+    @verb("event.follow", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
+    async def follow(self, call: Call, params: Follow) -> None:
+        """Notifies `changed` with the log's `cursor` and the `threads` that have changed since the cursor `after`, at
+        once and then until the caller leaves. `threads` is null if anything may have changed, such as a task."""
+
+        async def tell(changes: Changes) -> None:
+            threads = [self._records.threads.by_id(thread_id) for thread_id in changes.threads]
+            names = [thread.name for thread in threads if thread] if changes.is_complete and all(threads) else None
+            await call.notify("changed", cursor=changes.cursor, threads=names)
+
+        await self._follow_log(params.after, tell)
+
     async def _watch_all(self, call: Call) -> None:
-        events, threads, screen = self._records.events, self._records.threads, _Screen(call, self._records, self._views)
+        screen = _Screen(call, self._records, self._views)
+
+        async def show(changes: Changes) -> None:
+            ids = set(filter(None, changes.threads))
+            if not (changes.is_complete and screen.shown):
+                ids |= {*screen.shown, *(thread.id for thread in self._records.threads.all())}
+            await screen.refresh(ids, with_teams=True)
+
+        await self._follow_log(self._records.events.newest(), show)
+
+    async def _follow_log(self, cursor: int, tell: Callable[[Changes], Awaitable[None]]) -> None:
+        """Tell what has changed in any thread, at once and then after each burst of changes."""
         with self._records.feed.watch() as watcher:
-            cursor = events.newest()
-            await screen.refresh({thread.id for thread in threads.all()})
             while True:
+                changes = self._records.events.changes_since(cursor, watcher)
+                cursor = changes.cursor
+                await tell(changes)
                 await self._next_burst(watcher, 0.1)
-                changed = {notice.thread_id for notice in watcher.take()}
-                if watcher.fell_behind or events.has_expired(cursor):
-                    changed |= {*screen.shown, *(thread.id for thread in threads.all())}
-                last, watcher.fell_behind = events.newest(), False
-                changed |= {entry.thread_id for entry in events.between(cursor, last)}
-                cursor = last
-                await screen.refresh(set(filter(None, changed)), with_teams=True)
 
     async def _watch_one(self, call: Call, thread: Thread, history: int, present: bool) -> None:
         records, screen = self._records, _Screen(call, self._records, self._views)
