@@ -9,10 +9,12 @@ from adapters.request import now
 from launcher.contract.outcomes import Outcome
 from launcher.records import Records
 from launcher.records.messages import Kind
-from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.records.turns import TurnKind
+from launcher.runs.ending import Cause, Ending
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
+from launcher.scheduler.results import unreadable_state_text
 
 MAX_NOTE_CHARACTERS = 32_000
 
@@ -28,7 +30,7 @@ async def ask_for_note(records: Records, run: Run) -> TurnEnd | None:
     """A session that has had no message yet is given its predecessor's note, which would otherwise be lost."""
     end = await run.harness.work(orders.Turn(0, "Mosaic", now(), Kind.REQUEST, _REQUEST, note_for(records, run)))
     if isinstance(end, StateUnreadable):
-        return TurnEnd(Outcome.FAILED, f"could not read the current state: {end.code}")
+        return TurnEnd(Outcome.FAILED, unreadable_state_text(end.code))
     if end and end.outcome is Outcome.ANSWERED and not 0 < len(end.text.strip()) <= MAX_NOTE_CHARACTERS:
         return TurnEnd(Outcome.FAILED, f"its note was empty, or longer than {MAX_NOTE_CHARACTERS} characters")
     return end
@@ -39,16 +41,53 @@ def is_wanted(records: Records, thread: Thread) -> bool:
     return records.sessions.default(thread).handing_off and not records.messages.halfway(thread)
 
 
-async def count_calls_for_one(run: Run) -> bool:
-    limit = run.plan.handoff_after
-    return limit > 0 and await run.harness.count.so_far() >= limit
+class TurnHooks:
+    """What handoffs add to a turn. After an ordinary one, the compaction count may call for a handoff."""
+
+    def __init__(self, records: Records, run: Run, is_awaited: bool) -> None:
+        self._records = records
+        self._run = run
+        self._is_awaited = is_awaited
+        self._limit_reached = False
+
+    def record_begin(self) -> None:
+        """This is called in the transaction that begins the turn."""
+
+    async def after_work(self) -> None:
+        limit = self._run.plan.handoff_after
+        self._limit_reached = limit > 0 and await self._run.harness.count.so_far() >= limit
+
+    def record_end(self, thread: Thread, end: TurnEnd | None) -> None:
+        """This is called in the transaction that ends the turn."""
+        if self._limit_reached:
+            self._records.sessions.set_handing_off(self._run.session, True)
+
+    def after_end(self, end: TurnEnd | None) -> None:
+        """This is called once that transaction is written, or is held back by a full disk."""
 
 
-def record_note(records: Records, thread: Thread, session: Session, end: TurnEnd, *, is_awaited: bool) -> None:
-    if end.outcome is Outcome.ANSWERED:
-        records.sessions.request_clear(session, note=end.text.strip())
-    elif not is_awaited:
-        records.messages.remark(thread, failure(thread, end.text), end.outcome, wake_owner=True)
+class _HandoffHooks(TurnHooks):
+    """The turn is the handoff itself. Its answer is the note, and the run then ends for the session to be cleared."""
+
+    def record_begin(self) -> None:
+        self._records.sessions.set_handing_off(self._run.session, False)
+
+    async def after_work(self) -> None:
+        """A handoff that has failed must not call for another at once."""
+
+    def record_end(self, thread: Thread, end: TurnEnd | None) -> None:
+        if end and end.outcome is Outcome.ANSWERED:
+            self._records.sessions.request_clear(self._run.session, note=end.text.strip())
+        elif end and not self._is_awaited:
+            self._records.messages.remark(thread, failure(thread, end.text), end.outcome, wake_owner=True)
+
+    def after_end(self, end: TurnEnd | None) -> None:
+        if end and end.outcome is Outcome.ANSWERED:
+            self._run.end(Ending(Cause.SESSION_CHANGE))
+
+
+def hooks_for(records: Records, run: Run, kind: TurnKind, is_awaited: bool) -> TurnHooks:
+    return (_HandoffHooks if kind is TurnKind.HANDOFF else TurnHooks)(records, run, is_awaited)
 
 
 def failure(thread: Thread, why: object) -> str:

@@ -29,6 +29,10 @@ def record_end(records: Records, thread: Thread, turn: Turn, message: Message | 
         records.messages.remark(leader, f"The work has paused: {why}.", Outcome.OVER_BUDGET)
 
 
+def unreadable_state_text(code: str) -> str:
+    return f"could not read the current state: {code}"
+
+
 def record_unreadable_state(
     records: Records, thread: Thread, run: int, turn: Turn, message: Message, code: str
 ) -> None:
@@ -36,7 +40,7 @@ def record_unreadable_state(
     log.warning("%s could not read the state for message %d: %s", thread.name, message.id, code)
     records.events.add(thread, run, EventKind.STATE_UNREADABLE, message=message.id, code=code)
     if message.kind is Kind.REQUEST:
-        records.turns.finish(thread, turn, Outcome.FAILED, f"could not read the current state: {code}")
+        records.turns.finish(thread, turn, Outcome.FAILED, unreadable_state_text(code))
     elif records.turns.continued_by(thread, message):
         records.turns.set_aside(thread, turn, Outcome.FAILED)
     else:

@@ -17,7 +17,6 @@ from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn, TurnKind
 from launcher.records.waits import Reason
-from launcher.runs.ending import Cause, Ending
 from launcher.runs.open_turn import TurnEnd
 from launcher.runs.run import Run
 from launcher.scheduler import handoff
@@ -97,24 +96,27 @@ class TurnQueue:
 
     def begin(self, run: Run, due: DueTurn, report: Callable[[Event], None]) -> None:
         """Record the turn, and start its work. `report` is told how it went, unless the run ends first."""
+        hooks = handoff.hooks_for(self._records, run, due.kind, due.is_awaited)
         with self._records.transaction():
             turn = self._records.turns.begin(run.thread, run.session, run.id, due.kind, due.message)
-            if due.kind is TurnKind.HANDOFF:
-                self._records.sessions.set_handing_off(run.session, False)
+            hooks.record_begin()
         if due in self._asked_for:
             self._asked_for.remove(due)
         due.began, self.unanswered = True, due.message
         run.harness.open_turn(turn)
-        run.start_soon(partial(self._perform, run, turn, due, report))
+        run.start_soon(partial(self._perform, run, turn, due, hooks, report))
 
-    async def _perform(self, run: Run, turn: Turn, due: DueTurn, report: Callable[[Event], None]) -> None:
+    async def _perform(
+        self, run: Run, turn: Turn, due: DueTurn, hooks: handoff.TurnHooks, report: Callable[[Event], None]
+    ) -> None:
         opened = run.harness.turn
         try:
             end = await self._between_checkpoints(run, turn, due.work)
-            is_worn = due.kind is not TurnKind.HANDOFF and await handoff.count_calls_for_one(run)
+            await hooks.after_work()
         finally:
             run.harness.close_turn()
             due.over.set()
+        finished = end if isinstance(end, TurnEnd) else None
         settle = run.harness.meter.settlement()
         keep_calls = run.harness.calls.settlement()
 
@@ -132,19 +134,15 @@ class TurnQueue:
                 record_unreadable_state(self._records, thread, run.id, turn, due.message, end.code)
             elif end:
                 self._records.turns.end(turn, Outcome.FAILED)
-            if is_worn:
-                self._records.sessions.set_handing_off(run.session, True)
-            if due.kind is TurnKind.HANDOFF and isinstance(end, TurnEnd):
-                handoff.record_note(self._records, thread, run.session, end, is_awaited=due.is_awaited)
+            hooks.record_end(thread, finished)
 
         if isinstance(end, TurnEnd) and end.text:
             self._records.eventually(write, {"thread": run.thread.name, "message": turn.message, "text": end.text})
         else:
             self._records.eventually(write)
-        if due.kind is TurnKind.HANDOFF and isinstance(end, TurnEnd) and end.outcome is Outcome.ANSWERED:
-            run.end(Ending(Cause.SESSION_CHANGE))
+        hooks.after_end(finished)
         if end is not None:
-            due.end, self.unanswered = end if isinstance(end, TurnEnd) else None, None
+            due.end, self.unanswered = finished, None
             postponed = isinstance(end, StateUnreadable) and due.message and due.message.kind is Kind.RESULT
             report(Event.TURN_POSTPONED if postponed else Event.TURN_ENDED)
 
