@@ -47,8 +47,12 @@ class ThreadFolder:
         """Whether the folder is half made or half removed, and so holds no thread that could be adopted."""
         return self.being_made.exists() or self.being_removed.exists()
 
+    @property
+    def stores(self) -> Path:
+        return self.path / "stores"
+
     def store(self, session: str) -> Path:
-        return self.path / "stores" / session
+        return self.stores / session
 
 
 @dataclass(frozen=True)
@@ -64,6 +68,11 @@ class DataRoot:
     def reserve(self) -> Path:
         """Holds the room that a supervisor needs to start on a full disk."""
         return self.path / "reserve"
+
+    @property
+    def snapshots(self) -> Path:
+        """Holds copies of the database."""
+        return self.path / "snapshots"
 
     @property
     def repair_report(self) -> Path:

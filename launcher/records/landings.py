@@ -7,11 +7,12 @@ from enum import StrEnum
 
 from adapters.request import now
 from launcher.contract.events import EventKind
+from launcher.contract.views import ENDED_LANDING_STATES
 from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.threads import Thread
 
-_OPEN = "state NOT IN ('landed', 'failed', 'withdrawn')"
+_OPEN = f"state NOT IN {ENDED_LANDING_STATES}"
 _LISTS = ("originals", "commits")
 
 
@@ -63,7 +64,7 @@ class Landing:
 
     @property
     def is_open(self) -> bool:
-        return self.state not in (Stage.LANDED, Stage.FAILED, Stage.WITHDRAWN)
+        return self.state not in ENDED_LANDING_STATES
 
 
 class Landings:

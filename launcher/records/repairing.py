@@ -12,6 +12,7 @@ from typing import Any
 from adapters.request import now
 from launcher.contract.events import EventKind, Shelf
 from launcher.contract.outcomes import Outcome
+from launcher.contract.views import ENDED_LANDING_STATES
 from launcher.records.damage import reading, refusing
 from launcher.records.messages import Kind
 from launcher.records.thread_files import KeyedMessage, Row, ThreadFile
@@ -98,7 +99,7 @@ class Repairing:
             self._run("UPDATE turns SET ended = ?, outcome = ? WHERE ended IS NULL", now(), Outcome.CUT_OFF)
         landings = []
         if "landings" in self._columns:
-            is_open = "state NOT IN ('landed', 'failed', 'withdrawn')"
+            is_open = f"state NOT IN {ENDED_LANDING_STATES}"
             landings = [thread for (thread,) in self._run(f"SELECT thread FROM landings WHERE {is_open}")]
             failed = "UPDATE landings SET state = 'failed', since = ?, why = ?, message = NULL"
             self._run(f"{failed} WHERE {is_open}", now(), _MAY_HAVE_LANDED)

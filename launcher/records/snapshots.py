@@ -10,6 +10,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from launcher.contract.refusal import Code, Refusal
+from launcher.layout import DataRoot
 from launcher.records.damage import damaged, format_of, reading, refusing, verify
 
 KEPT = 3
@@ -33,7 +34,7 @@ class Snapshot:
 
 
 def folder_of(database: Path) -> Path:
-    return database.with_name("snapshots")
+    return DataRoot(database.parent).snapshots
 
 
 def snapshots_of(database: Path) -> list[Snapshot]:

@@ -73,7 +73,13 @@ class Thread:
 
     @property
     def private(self) -> bool:
+        """Whether its workspace lies in its own folder, and is not one that a person has shared with it."""
         return self.workspace == self.folder.workspace
+
+    @property
+    def has_clone(self) -> bool:
+        """A thread with a shared workspace may have a source too, for the threads that it launches."""
+        return self.private and self.source is not None
 
 
 def check_name(what: str, name: str) -> None:

@@ -77,7 +77,7 @@ def with_stores_on_disk(folder: ThreadFolder, file: ThreadFile) -> ThreadFile:
 
 
 def _stores(folder: ThreadFolder) -> list[Path]:
-    return sorted(filter(Path.is_dir, folder.path.glob("stores/*")))
+    return sorted(filter(Path.is_dir, folder.stores.glob("*")))
 
 
 def _last_collection(store: Path) -> Collected | None:

@@ -8,6 +8,8 @@ from typing import Protocol, TypeVar
 import httpx
 import msgspec
 
+from launcher.config import settings as config
+from launcher.config.secrets import Secret
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.tasks import Snapshot, Task
 
@@ -28,6 +30,10 @@ class RateLimited(TrackerFailed):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"limits our rate, and is left alone for {seconds:.0f} s")
         self.seconds = seconds
+
+
+def token_of(project: str, tracker: config.Tracker) -> Secret:
+    return Secret(f"The tracker of {project}", tracker.token_env, tracker.token_command)
 
 
 class Tracker(Protocol):

@@ -10,14 +10,13 @@ import httpx
 import trio
 
 from launcher.config import settings as config
-from launcher.config.secrets import Secret
 from launcher.config.settings import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.outbound import http_client
 from launcher.jobs.keys import Keys
 from launcher.records.tasks import Tasks
-from launcher.tasks.api import Connection, RateLimited, Tracker, TrackerFailed
+from launcher.tasks.api import Connection, RateLimited, Tracker, TrackerFailed, token_of
 from launcher.tasks.gitea import Gitea
 from launcher.tasks.github import GitHub
 from launcher.tasks.vikunja import Vikunja
@@ -99,9 +98,7 @@ class Trackers:
     async def _poll(self, project: str, configured: config.Tracker, standing: _Standing) -> None:
         environment, url = self._settings.current.environment, configured.address
         origin = f"{configured.kind} {url} {configured.repo}"
-        token = await self._keys.read(
-            Secret(f"The tracker of {project}", configured.token_env, configured.token_command)
-        )
+        token = await self._keys.read(token_of(project, configured))
         known = [task for task in self._tasks.all(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
             async with http_client(environment, timeout=30) as client:

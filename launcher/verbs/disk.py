@@ -12,6 +12,7 @@ from launcher.contract.refusal import Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
 from launcher.records import Records
+from launcher.records.snapshots import with_side_files
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
@@ -42,11 +43,11 @@ class DiskVerbs:
         threads, root = self._chosen(params), self._root
         # The shared history comes first, so that it is not counted for the first thread that links to it.
         paths = [root.histories, *(path for thread in threads for path in _parts_of(thread))]
-        database = [root.reserve, *(Path(f"{root.database}{suffix}") for suffix in ("", "-wal", "-shm"))]
-        snapshots, unowned = root.path / "snapshots", []
+        database = [root.reserve, *with_side_files(root.database)]
+        unowned = []
         if params.thread is None:
             unowned = sorted({*root.threads.iterdir()} - {thread.folder.path for thread in threads})
-            paths += [*unowned, *database, snapshots, root.path]
+            paths += [*unowned, *database, root.snapshots, root.path]
         sizes = await self._measure(paths)
         shown = [_thread_view(thread, sizes.of) for thread in threads]
         freeable = [await self._freeable(thread, view) for thread, view in zip(threads, shown, strict=True)]
@@ -55,7 +56,7 @@ class DiskVerbs:
             rest = {
                 "database": sum(sizes.of[path] for path in database),
                 "sharedHistory": sizes.of[root.histories],
-                "snapshots": sizes.of[snapshots],
+                "snapshots": sizes.of[root.snapshots],
                 "unowned": [{"path": _as_text(path), "bytes": sizes.of[path]} for path in unowned],
                 "other": sizes.of[root.path],
             }
@@ -73,7 +74,7 @@ class DiskVerbs:
     async def gc(self, call: Call, params: OneOrAll) -> views.Freed:
         """Deletes the objects that nothing refers to from one thread's mirror, or from all. No work is lost."""
         freed, failed = 0, {}
-        for thread in filter(_has_mirror, self._chosen(params)):
+        for thread in (each for each in self._chosen(params) if each.has_clone):
             before = await self._measure([mirror := thread.folder.mirror])
             try:
                 await self._mirrors.free_space(thread)
@@ -109,14 +110,10 @@ class DiskVerbs:
         return None
 
 
-def _has_mirror(thread: Thread) -> bool:
-    return thread.private and thread.source is not None
-
-
 def _parts_of(thread: Thread) -> list[Path]:
     """The folder itself comes last, and so counts only what the others leave."""
     folder = thread.folder
-    return [folder.workspace, folder.home, folder.mirror, folder.path / "stores", folder.files, folder.path]
+    return [folder.workspace, folder.home, folder.mirror, folder.stores, folder.files, folder.path]
 
 
 def _thread_view(thread: Thread, sizes: dict[Path, int]) -> views.ThreadDisk:

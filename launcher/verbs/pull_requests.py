@@ -1,6 +1,5 @@
 """`thread.pull_request`: from a thread's commits to a pull request on the project's tracker."""
 
-from launcher.config.secrets import Secret
 from launcher.config.settings import LiveSettings, Tracker
 from launcher.contract import views
 from launcher.contract.params import OnThread
@@ -14,7 +13,7 @@ from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
-from launcher.tasks.api import TrackerFailed
+from launcher.tasks.api import TrackerFailed, token_of
 from launcher.tasks.forge import Forge
 from launcher.tasks.pull_request_text import body_of, title_of, updated
 from launcher.workspaces.clone import START, branch_of
@@ -48,7 +47,7 @@ class PullRequestVerbs:
         if not tracker or tracker.kind == "vikunja":
             problem = f"A pull request needs a tracker of the kind github or gitea. Set {key} in {settings.path}."
             raise Refusal(Code.NOT_FOUND, problem)
-        token = await self._keys.read(Secret(f"The tracker of {project}", tracker.token_env, tracker.token_command))
+        token = await self._keys.read(token_of(project, tracker))
         if not token:
             raise Refusal(Code.KEY_MISSING, f"A pull request needs a token. Set {key}.tokenEnv in {settings.path}.")
         return tracker, token

@@ -28,10 +28,9 @@ class ReviewVerbs:
         """The thread's last known commit, and its latest check as it is on record. It is cheap to repeat: the clone is
         read only between turns, and only if something has run in it."""
         thread = self._records.threads.named(params.thread)
-        has_clone = thread.source is not None and thread.private
         return {
-            "hasClone": has_clone,
-            "tip": await self._known_tip(thread) if has_clone else None,
+            "hasClone": thread.has_clone,
+            "tip": await self._known_tip(thread) if thread.has_clone else None,
             "check": self._last_check(thread),
             "hasLanded": self._records.landings.last_landed(thread.id) is not None,
         }

@@ -5,11 +5,9 @@ from urllib.parse import quote, urlencode
 
 import jinja2
 
-from launcher.client import figures
+from launcher.client import figures, views
+from launcher.client.escapes import BIDI_ESCAPES
 from launcher.web.markdown import markdown
-
-_HIDDEN = {code: f"\\u{code:04x}" for code in (*range(0x202A, 0x202F), *range(0x2066, 0x206A))}
-"""These characters reorder the text around them, so they are shown as escapes."""
 
 
 def link(*steps: str, **query: object) -> str:
@@ -25,7 +23,7 @@ def _clock(at: str) -> str:
 
 
 def _shown(value: object) -> object:
-    return type(value)(str.translate(value, _HIDDEN)) if isinstance(value, str) and not value.isascii() else value
+    return type(value)(str.translate(value, BIDI_ESCAPES)) if isinstance(value, str) and not value.isascii() else value
 
 
 TEMPLATES = jinja2.Environment(
@@ -37,7 +35,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals["link"] = link
+TEMPLATES.globals |= {"link": link, "ENDED_LANDING_STATES": views.ENDED_LANDING_STATES}
 TEMPLATES.filters |= {
     "markdown": markdown,
     "clock": _clock,

@@ -68,7 +68,7 @@ def cells(branch: str, thread: views.Thread, load: Load | None) -> dict[str, Tex
 
 
 def is_landing(thread: views.Thread) -> bool:
-    return thread["landing"] is not None and thread["landing"]["state"] not in ("landed", "failed", "withdrawn")
+    return thread["landing"] is not None and thread["landing"]["state"] not in views.ENDED_LANDING_STATES
 
 
 def _state(thread: views.Thread) -> str:

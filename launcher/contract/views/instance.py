@@ -2,6 +2,9 @@
 
 from typing import Any, Literal, TypedDict
 
+ENDED_LANDING_STATES = ("landed", "failed", "withdrawn")
+"""A landing in any other state is open."""
+
 
 class Commit(TypedDict):
     id: str
