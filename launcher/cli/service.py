@@ -2,7 +2,6 @@
 
 import getpass
 import os
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
@@ -14,6 +13,7 @@ from launcher.client import Client, NotRunning
 from launcher.client.systemd import systemctl, unit_properties
 from launcher.config.settings import Config, Harness, Tracker, load_settings
 from launcher.contract.refusal import Code, Refusal
+from launcher.durable import replace_file
 from launcher.service_files import ServiceFiles
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
@@ -173,15 +173,11 @@ def _read(path: Path) -> str:
 
 
 def _write(path: Path, text: str, mode: int = 0o600) -> None:
-    """Replace the file in one step. Nobody else can read it meanwhile, and a symlink to it stays a symlink."""
+    """Replace the file in one step. A symlink to it stays a symlink."""
     path = path.resolve()
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=path.parent) as private:
-            fresh = Path(private, path.name)
-            fresh.write_bytes(os.fsencode(text))
-            fresh.chmod(mode)
-            fresh.replace(path)
+        replace_file(path, os.fsencode(text), mode)
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror}. Mend that, and install again."
         raise Refusal(Code.STORAGE_FAILED, message) from None

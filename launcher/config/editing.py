@@ -4,13 +4,13 @@ import codecs
 import json
 import os
 import re
-import shutil
-import tempfile
+import stat
 from pathlib import Path
 from typing import Any
 
 from launcher import instance
 from launcher.contract.refusal import Code, Refusal
+from launcher.durable import replace_file
 
 
 def added_to(present: dict[str, Any], proposed: dict[str, Any]) -> dict[str, Any]:
@@ -33,13 +33,8 @@ def write_project(config: Path, name: str, entry: dict[str, Any]) -> None:
     target = Path(os.path.realpath(config))
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            with open(fresh := Path(folder, target.name), "wb") as file:
-                file.write(_laid_out_like(target.read_bytes() if target.exists() else b"", document))
-                file.flush()
-                os.fsync(file.fileno())
-            shutil.copymode(target, fresh) if target.exists() else fresh.chmod(0o600)
-            fresh.replace(target)
+        old, mode = (target.read_bytes(), stat.S_IMODE(target.stat().st_mode)) if target.exists() else (b"", 0o600)
+        replace_file(target, _laid_out_like(old, document), mode)
     except OSError as error:
         advice = f"Add the entry that was shown as projects.{name} yourself."
         raise Refusal(Code.INVALID_CONFIG, f"Cannot write the config {config}: {error.strerror}. {advice}") from None

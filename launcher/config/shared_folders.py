@@ -9,6 +9,8 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
+from launcher.durable import replace_file
+
 _RECORD = "shared-folders.json"
 _MAX_LINKS = 40
 
@@ -53,11 +55,7 @@ def once_shared(data_root: Path) -> list[Path]:
 def remember_shared(data_root: Path, workspace: Path) -> None:
     """Call this before an agent can write in `workspace`."""
     if str(workspace) not in (recorded := _recorded(data_root)):
-        with (data_root / f"{_RECORD}.new").open("w") as file:
-            json.dump([*recorded, str(workspace)], file, indent=1)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(file.name, data_root / _RECORD)
+        replace_file(data_root / _RECORD, json.dumps([*recorded, str(workspace)], indent=1).encode())
 
 
 def _recorded(data_root: Path) -> list[str]:

@@ -1,6 +1,5 @@
 """Consistent copies of the database, in `snapshots/` beside it. Each is a whole SQLite file with no WAL."""
 
-import os
 import re
 import sqlite3
 from contextlib import closing
@@ -10,6 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from launcher.contract.refusal import Code, Refusal
+from launcher.durable import move_durably
 from launcher.layout import DataRoot
 from launcher.records.damage import damaged, format_of, reading, refusing, verify
 
@@ -88,17 +88,3 @@ def copy_database(source: Path, target: Path) -> None:
 def with_side_files(database: Path) -> list[Path]:
     """The files that SQLite keeps beside a database, and last the database itself."""
     return [database.with_name(database.name + ending) for ending in ("-wal", "-shm", "-journal", "")]
-
-
-def move_durably(source: Path, target: Path) -> None:
-    sync(source)
-    source.replace(target)
-    sync(target.parent)
-
-
-def sync(path: Path) -> None:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -14,9 +14,9 @@ from typing import Any
 import msgspec
 
 from launcher.contract.refusal import Refusal
+from launcher.durable import replace_file
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.records.database import Database
-from launcher.records.snapshots import move_durably
 
 log = logging.getLogger(__name__)
 
@@ -125,13 +125,11 @@ class ThreadFiles:
 
 
 def _replace(folder: ThreadFolder, text: bytes) -> None:
-    path, new = folder.path / _PRESENT, folder.path / f"{_PRESENT}.new"
+    path = folder.path / _PRESENT
     with suppress(FileNotFoundError):
         if path.read_bytes() == text:
             return
-    with open(new, "wb", opener=_private) as file:
-        file.write(text)
-    move_durably(new, path)
+    replace_file(path, text)
     (folder.path / _OUTDATED).unlink(missing_ok=True)
 
 

@@ -13,11 +13,12 @@ from launcher import instance
 from launcher.config.settings import Settings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
+from launcher.durable import move_durably, replace_file, sync
 from launcher.layout import DataRoot
 from launcher.records.damage import format_of
 from launcher.records.database import MIGRATIONS, Database
 from launcher.records.repairing import Repairing, owned_folders, repairing
-from launcher.records.snapshots import copy_database, move_durably, snapshots_of, sync, with_side_files
+from launcher.records.snapshots import copy_database, snapshots_of, with_side_files
 from launcher.records.soundness import check_sound, thread_folders
 from launcher.records.thread_files import mark_outdated
 from launcher.repair.adopting import adopt, listed, new_report
@@ -59,7 +60,7 @@ def prepare(root: DataRoot, settings: Settings, damage: str | None, chosen: Path
             f"The database is in format {version}. To go back to the release that used it, install that release before "
             "any other command. Otherwise the next command upgrades the database again."
         )
-    _write(root.repair_report, json.dumps(report, indent=1))
+    replace_file(root.repair_report, json.dumps(report, indent=1).encode())
 
 
 def finish(root: DataRoot) -> views.Repaired:
@@ -113,7 +114,7 @@ def _next_floor(root: DataRoot, highest: int) -> int:
     record = root.path / "id-floor"
     last = int(text) if record.exists() and (text := record.read_bytes()).isdigit() else 0
     floor = (max(last, highest) + ID_GAP * 3 // 2) // ID_GAP * ID_GAP
-    _write(record, str(floor))
+    replace_file(record, str(floor).encode())
     return floor
 
 
@@ -149,8 +150,3 @@ def _copy(snapshot: Path, new: Path) -> str | None:
     except Refusal:
         return "is not Mosaic's"
     return "is from a newer Mosaic" if format_of(new) > len(MIGRATIONS) else None
-
-
-def _write(path: Path, text: str) -> None:
-    (new := path.with_name(f"{path.name}.new")).write_text(text)
-    move_durably(new, path)

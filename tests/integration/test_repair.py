@@ -153,7 +153,7 @@ def test_a_waiting_command_hears_of_damage_and_a_record_that_could_not_be_writte
     mosaic("allow", "fix", "taken-back.example")
     until(lambda: snapshots_of(database))
     take_snapshot(database, Occasion.DAILY)
-    Path(mosaic.thread("fix")["workspace"]).with_name("thread.json.new").mkdir()  # So that no write succeeds.
+    Path(mosaic.thread("fix")["workspace"]).with_name(".thread.json.mosaic-new").mkdir()  # So that no write succeeds.
     mosaic("deny", "fix", "taken-back.example")
     mosaic.occupy("fix")
     waiting = mosaic.spawn("send", "fix", "Hello", "--json")
