@@ -49,7 +49,7 @@ def _row(thread: views.ThreadDisk) -> list[str | None]:
 
 @command("gc", _ONE_OR_ALL, example="mosaic gc fix")
 def gc(args: Args) -> int:
-    """Free the old snapshots in a thread's mirror, or in every mirror.
+    """Free the git objects that a thread, or any thread, no longer needs.
 
     No commit, file or checkpoint is lost. Mosaic also does this by itself as a mirror grows.
     """

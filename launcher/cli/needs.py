@@ -12,8 +12,8 @@ TEAM = flag("--team", "for the thread's PM and all that the PM launches")
 def needs(args: Args) -> None:
     """List all that waits for you, oldest first, each with the command that settles it.
 
-    That is questions, denied hosts, spent budgets, failed threads, stalled PMs, changes that wait to land,
-    and work that waits for room on the disk.
+    That is questions, denied hosts, spent budgets, failed threads, stalled PMs, work that was cut off too often,
+    changes that wait for approval or cannot land, and work that waits for room on the disk.
     """
     found = connect().needs(args.project)
     if args.json:

@@ -1,13 +1,11 @@
-"""Commands on a project: its state, its launch switch and its tasks."""
+"""Commands on a project: its state and its launch switch."""
 
 from __future__ import annotations
 
 import os
-import sys
 
-from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
-from launcher.cli.fleet import ADDRESS, require_extra
-from launcher.cli.output import notes, print_json, show, table
+from launcher.cli.command import Args, Argument, command, connect
+from launcher.cli.output import show
 from launcher.client import Client
 
 TYPE_CHECKING = False
@@ -42,96 +40,3 @@ def launches(args: Args) -> None:
     Work that is already running continues, and your own commands are not affected.
     """
     show_state(args, in_project(args).set_launches(allowed=args.action == "restore"))
-
-
-@command(
-    "task",
-    Argument("action", choices=("add", "close", "rm", "show", "list", "sync")),
-    Argument("ref", metavar="REF", nargs="?", help="for add, close, rm and show"),
-    Argument("title", metavar="TITLE", nargs="?", verbatim=True, help="for add"),
-    Argument("--body", metavar="TEXT", verbatim=True, default="", help="for add"),
-    Argument("--after", metavar="REF", action="append", help="for add: a task to be done first; may be repeated"),
-    Argument("--from", metavar="FILE", help="for add: a Markdown list of tasks, or - for stdin"),
-    PROJECT,
-    example='mosaic task add T-1 "Fix the login form"',
-)
-def task(args: Args) -> None:
-    """Manage the project's tasks. `sync` polls its tracker now."""
-    if (path := getattr(args, "from")) is not None:
-        if args.action != "add" or args.ref is not None or args.body or args.after:
-            raise UsageError("Use `mosaic task add --from FILE` by itself. The list holds the titles and the order.")
-        markdown = _read_list(path)
-        return _show_tasks(args, in_project(args).add_tasks(markdown))
-    wanted = {"add": "REF and TITLE", "list": "", "sync": ""}.get(args.action, "REF")
-    if (args.ref is not None, args.title is not None) != ("REF" in wanted, "TITLE" in wanted):
-        raise UsageError(f"`mosaic task {args.action}` takes {wanted or 'nothing more'}.")
-    if args.after and args.action != "add":
-        raise UsageError("--after goes with `mosaic task add REF TITLE`.")
-    client = in_project(args)
-    if not wanted:
-        return _show_tasks(args, client.tasks(sync=args.action == "sync", listener=notes))
-    if args.action in ("close", "rm"):
-        ended = (client.close_task if args.action == "close" else client.remove_task)(args.ref)
-        freed = f"\nThat frees {', '.join(ended['freed'])}." if ended.get("freed") else ""
-        return show(args.json, ended, _heading(ended) + freed)
-    if args.action == "add":
-        found = client.add_task(args.ref, args.title, args.body, after=args.after or ())
-        return show(args.json, found, _heading(found))
-    found = client.task(args.ref)
-    order = [ref if ref in found["waitsFor"] else f"{ref} (done)" for ref in found.get("after", ())]
-    parts = [_heading(found, order=False), f"After: {', '.join(order)}" if order else "", found["url"], found["body"]]
-    return show(args.json, found, "\n\n".join(filter(None, parts)))
-
-
-def _read_list(path: str) -> str:
-    try:
-        with open(sys.stdin.fileno() if path == "-" else os.path.expanduser(path), encoding="utf-8-sig") as file:
-            return file.read()
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. --from takes a Markdown file, or -.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"Line {line}: This is not UTF-8 text. Save the list as UTF-8. No task was added.") from None
-
-
-def _show_tasks(args: Args, tasks: list[views.Task]) -> None:
-    if args.json:
-        return print_json(tasks)
-    rows = ((each["task_ref"], _state(each), each["origin"], each["title"] + _waiting(each)) for each in tasks)
-    return table(("TASK", "STATE", "ORIGIN", "TITLE"), rows)
-
-
-def _heading(task: views.Task, *, order: bool = True) -> str:
-    return f"{task['task_ref']} ({_state(task)}): {task['title']}{_waiting(task) if order else ''}"
-
-
-def _state(task: views.Task) -> str:
-    return "landed" if task["state"] == "open" and task.get("done") else task["state"]
-
-
-def _waiting(task: views.Task) -> str:
-    """A supervisor of an older release knows of no order."""
-    return f" (after {', '.join(task['waitsFor'])})" if task.get("waitsFor") else ""
-
-
-@command(
-    "mcp",
-    flag("--reader", "offer only the tools that change nothing"),
-    flag("--fleet", "offer a fleet's tools in place of this instance's"),
-    ADDRESS,
-    PROJECT,
-    example="mosaic mcp --reader",
-)
-def mcp(args: Args) -> None:
-    """Offer the PM's tools over MCP on stdio, so that your own agent can be the PM.
-
-    Add `mosaic mcp` to your agent as an MCP server.
-    You own the threads that it launches. Each clones the repository that holds the current folder.
-    """
-    from launcher.cli.mcp_server import serve_fleet, serve_instance
-
-    if args.fleet:
-        require_extra()
-        serve_fleet(args.address, args.reader)
-    else:
-        serve_instance(args.project, os.getcwd(), args.reader)

@@ -16,7 +16,8 @@ def _connect_on_terminal(args: Args, instead: str) -> Client:
 def attach(args: Args) -> None:
     """Chat with a thread.
 
-    Enter sends and Alt-Enter begins a new line. Ctrl-C interrupts the turn. Ctrl-D leaves, and the agent goes on.
+    Enter sends and Alt-Enter begins a new line. Ctrl-S sends the text into the turn under way.
+    Ctrl-C interrupts the turn. Ctrl-D leaves, and the agent goes on. /answer TEXT answers its question.
     /compact, /clear and /stop work like the mosaic commands of the same names. /handoff is `clear --handoff`.
     """
     client = _connect_on_terminal(args, "send")

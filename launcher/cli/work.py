@@ -6,7 +6,7 @@ import os
 import sys
 
 from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
-from launcher.cli.output import BOLD, CYAN, GREEN, RED, note, print_json, show, write
+from launcher.cli.output import BOLD, CYAN, GREEN, RED, listed, note, notes, print_json, show, write
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,7 +75,7 @@ def check(args: Args) -> int:
         known = " The result is remembered for these files, and --again runs it anew." * found["remembered"]
         note(f"The check {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.{known}")
     if files := found["uncommitted"]:
-        note(f"Uncommitted work was not checked: {', '.join(files[:20])}{' and more' * (len(files) > 20)}")
+        note(f"Uncommitted work was not checked: {listed(files)}")
     return 0 if found["ok"] else 1
 
 
@@ -94,7 +94,7 @@ def pull(args: Args) -> None:
     if pulled["elsewhere"]:
         note(f"This stays behind: {'; '.join(pulled['elsewhere'])}.")
     if files := pulled["uncommitted"]:
-        note(f"Uncommitted files stay behind: {', '.join(files[:20])}{' and more' * (len(files) > 20)}")
+        note(f"Uncommitted files stay behind: {listed(files)}")
 
 
 @command("sync", THREAD, example="mosaic sync fix")
@@ -107,3 +107,22 @@ def sync(args: Args) -> None:
     show(args.json, synced, "\n".join(f"{commit[:10]} {name}" for name, commit in synced["refs"].items()))
     if synced["skipped"]:
         note(f"These threads' clones could not be read: {', '.join(synced['skipped'])}")
+
+
+@command("pr", THREAD, example="mosaic pr fix")
+def pr(args: Args) -> None:
+    """Push a thread's commits, and open or update their pull request.
+
+    It goes to the project's tracker, GitHub or Gitea, with the task, the agent's summary and the check's result.
+    """
+    made = connect().pull_request(args.thread, listener=notes)
+    done = "Opened" if made["created"] else "Updated"
+    show(args.json, made, f"{done} pull request #{made['number']} into {made['base']}: {made['url']}")
+    for warning in made["warnings"]:
+        note(warning)
+    if made["checked"] is None:
+        note("Nothing was checked, because the project has no check.")
+    elif not made["checked"]:
+        note(f"The check failed, and the pull request says so. `mosaic check {args.thread}` shows its log.")
+    if left := [*made["elsewhere"], *made["uncommitted"]]:
+        note(f"This work was not pushed: {listed(left)}")
