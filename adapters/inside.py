@@ -5,7 +5,7 @@ import sys
 ROOT = "/mosaic"
 HOME = f"{ROOT}/home"
 STORE = f"{ROOT}/store"
-"""The store's two transcript folders are mounted here one by one, so that its ledger stays outside the sandbox."""
+"""The store's transcript folders are mounted here one by one, so that its ledger stays outside the sandbox."""
 FILES = f"{ROOT}/files"
 """The files that were attached to the thread's messages."""
 SKILLS = f"{ROOT}/skills"

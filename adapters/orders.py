@@ -62,7 +62,7 @@ class HarnessSpec(NamedTuple):
     environment: Mapping[str, str] = {}
     """The `env` of the harness's entry, with its placeholders still in it."""
     start_seconds: float = 120
-    """How long a strict harness may take over its handshake."""
+    """How long the harness may take over its handshake."""
 
 
 class Turn(NamedTuple):

@@ -1,4 +1,4 @@
-"""Offers Mosaic's tools to Claude Code as an MCP server on stdio. Its argument is a JSON file of the tools."""
+"""Offers Mosaic's tools to a harness as an MCP server on stdio. Its argument is a JSON file of the tools."""
 
 import json
 import sys

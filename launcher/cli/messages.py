@@ -37,7 +37,7 @@ class Answer:
         self.message: int | None = None
         self._as_json = as_json
         self._said: list[str] = []
-        """Since the last tool call."""
+        """What the agent has said since its last tool call."""
         self._before: list[str] = []
 
     def __call__(self, method: str, params: dict[str, Any]) -> None:

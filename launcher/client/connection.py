@@ -44,7 +44,7 @@ class Connection:
         self._on_status: Callable[[Any], object] = lambda _: None
         self._begun_at_restart: list[object] | None = None
         self.descriptors: list[int] = []
-        """Those that the supervisor has passed. Whoever takes one closes it."""
+        """The file descriptors that the supervisor has passed. Whoever takes one closes it."""
         try:
             with instance.socket_address(root) as address:
                 self._socket.connect(address)

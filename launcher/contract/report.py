@@ -36,7 +36,7 @@ class Cost(TypedDict):
 
 class Count(TypedDict):
     count: int | None
-    """As the `usd` of a cost."""
+    """Unless it is known, this is a lower bound above zero or None."""
     known: bool
 
 

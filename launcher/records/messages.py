@@ -187,7 +187,7 @@ class Messages:
         query = f"{_WAITING} AND m.id = ? AND NOT {_NOT_HELD}"
         return bool(self._database.row(query, message.recipient.id, message.id))
 
-    def halfway(self, thread: Thread) -> list[Message]:
+    def half_done(self, thread: Thread) -> list[Message]:
         """The messages in its queue that are to go on with an earlier turn."""
         query = f"{_UNREAD} AND u.continues IS NOT NULL AND {_NOT_BEGUN}"
         return [_message(row) for row in self._database.rows(query, thread.id)]
@@ -208,7 +208,7 @@ class Messages:
         row = self._database.row(query, thread.id)
         return _message(row) if row else None
 
-    def unread_count(self, thread_id: int) -> int:
+    def queue_length(self, thread_id: int) -> int:
         return int(self._database.value("SELECT count(*) FROM unread WHERE recipient_id = ?", thread_id))
 
     def inbox(self) -> list[Message]:

@@ -23,7 +23,7 @@ class Reserve:
         self._log = database.with_name(f"{database.name}-wal")
         self._spare = DataRoot(database.parent).reserve
         self.size = min(_MOST_BYTES, shutil.disk_usage(database.parent).total // 16)
-        """In bytes, of each of the two parts."""
+        """The size in bytes of the log's part, and also of the spare file."""
 
     def disk_is_full(self) -> bool:
         return self._free() < _FULL_BYTES

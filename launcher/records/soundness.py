@@ -16,7 +16,7 @@ _FOLDER = re.compile(r"[A-Za-z0-9._-]{1,64}-[0-9a-f]{8}")
 
 
 def thread_folders(root: DataRoot) -> list[ThreadFolder]:
-    """Those that hold a thread. One that is half made or half removed is left for the next supervisor to delete."""
+    """The folders that hold a thread. One that is half made or half removed is left for the supervisor to delete."""
     named = (ThreadFolder(path) for path in sorted(root.threads.glob("*")) if _FOLDER.fullmatch(path.name))
     return [folder for folder in named if folder.path.is_dir() and not folder.is_leftover]
 

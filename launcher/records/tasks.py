@@ -86,7 +86,7 @@ class Tasks:
         return [] if task.is_done else [ref for ref in task.after if self._database.row(query, project, ref)]
 
     def unblocked(self, project: str) -> list[Task]:
-        """Those that are still to do, and wait for no other."""
+        """The tasks that are still to do, and wait for no other."""
         rows = self._database.rows(f"SELECT * FROM tasks WHERE project = ? AND {_TO_DO} ORDER BY ref", project)
         to_do = {row["ref"] for row in rows}
         return [task for task in map(_task, rows) if to_do.isdisjoint(task.after)]

@@ -35,7 +35,7 @@ class ThreadFile(msgspec.Struct, frozen=True):
     """The folder of the thread that owns it."""
     announcements: list[Row] = []
     spend: list[Row] = []
-    """As of the end of its last run, like the next, because the file is not written for each turn."""
+    """This and `team_spend` are from the end of its last run, because the file is not written for each turn."""
     team_spend: list[Row] = []
     outdated: bool = False
     """Whether the thread may have changed since."""

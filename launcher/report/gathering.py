@@ -103,7 +103,7 @@ class Reports:
             return "working"
         if records.questions.open(thread.id):
             return "asking"
-        if records.messages.unread_count(thread.id):
+        if records.messages.queue_length(thread.id):
             return "paused" if exhausted(records, thread) else "working"
         return "idle" if not failed else "cut-off" if failed.outcome is Outcome.CUT_OFF else "failed"
 

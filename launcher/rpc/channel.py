@@ -74,7 +74,7 @@ class Channel:
         return self._lines.popleft()
 
     def take_descriptors(self, count: int) -> list[int]:
-        """Those that came with the line last received. The caller closes them."""
+        """The descriptors that came with the line last received. The caller closes them."""
         if len(self._descriptors) < count:
             raise EOFError
         return [self._descriptors.popleft() for _ in range(count)]

@@ -11,7 +11,7 @@ from sandbox.plan import overlap
 
 
 def check_adoptable(store: Path, data_root: Path, records: Records) -> None:
-    """The new thread's own workspace is checked with its mounts."""
+    """Refuses a store that is taken, or is none. The mount plan later checks it against the new workspace."""
     for thread in records.threads.all():
         for session in records.sessions.of(thread):
             if store == session.store:

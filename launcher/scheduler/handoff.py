@@ -38,7 +38,7 @@ async def ask_for_note(records: Records, run: Run) -> TurnEnd | None:
 
 def is_wanted(records: Records, thread: Thread) -> bool:
     """A message whose turn was parked, or has asked, is first finished by the session that began it."""
-    return records.sessions.default(thread).handing_off and not records.messages.halfway(thread)
+    return records.sessions.default(thread).handing_off and not records.messages.half_done(thread)
 
 
 class TurnHooks:

@@ -22,7 +22,7 @@ def all_needs(records: Records, config: Config, project: str | None = None) -> l
 
 
 def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Need]:
-    """Oldest first. A stopped thread wants no host and no money."""
+    """Oldest first. The denied hosts and the budget of a stopped thread are left out."""
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
@@ -90,7 +90,7 @@ def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:
 
 
 def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
-    """One that has failed needs nobody once its task was settled in another way."""
+    """A landing that has failed is no longer a need once its task is done in another way."""
     if not (landing := records.landings.last_of(thread.id)):
         return
     why = (landing.why or "").partition("\n")[0]

@@ -24,7 +24,7 @@ def check_may_send(records: Records, agent: Thread, thread: Thread) -> None:
     """A message to a stopped or failed thread resumes it, which counts as a launch."""
     if records.landings.reviewed_by(thread.id):
         raise Refusal(Code.FORBIDDEN, f"{thread.name} judges a change on its own, and takes no agent's messages.")
-    if records.messages.unread_count(thread.id) >= MAX_QUEUED:
+    if records.messages.queue_length(thread.id) >= MAX_QUEUED:
         raise Refusal(Code.LIMIT_REACHED, f"{thread.name} has {MAX_QUEUED} messages waiting. Wait for its answers.")
     if thread.owner_id != agent.id:
         _check_may_send_to_peer(records, agent, thread)

@@ -31,7 +31,7 @@ class Reminding:
         self._records = records
         self._scheduler = scheduler
         self._quiet_since: dict[tuple[int, int], float] = {}
-        """By a PM's id and the number of its last turn, so that even the shortest turn starts the time afresh."""
+        """When each PM went quiet. The key has its id and its last turn's number, so any turn restarts the time."""
 
     async def run(self) -> None:
         with self._records.feed.watch() as watcher:
@@ -95,7 +95,7 @@ class Reminding:
         )
 
     def _is_working(self, thread: Thread) -> bool:
-        """One that waits for a slot or for its provider is `queued`."""
+        """A thread that waits for a slot or for its provider is `queued`, and so counts as working."""
         return self._scheduler.status(thread).state in ("starting", "queued", "busy") or bool(
             thread.active and self._records.messages.next_for(thread)
         )

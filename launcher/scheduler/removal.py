@@ -137,7 +137,7 @@ class Removal:
     def _is_needed(self, thread: Thread) -> bool:
         state = self._scheduler.machine(thread).state
         working = state.visits or state.phase in (Phase.BUSY, Phase.PREPARING) or self._is_landing(thread)
-        return bool(working or self._records.messages.unread_count(thread.id) or self._records.threads.owned_by(thread))
+        return bool(working or self._records.messages.queue_length(thread.id) or self._records.threads.owned_by(thread))
 
     def _is_landing(self, thread: Thread) -> bool:
         return bool((landing := self._records.landings.last_of(thread.id)) and landing.is_open)

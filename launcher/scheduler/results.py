@@ -48,7 +48,7 @@ def record_unreadable_state(
 
 
 def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> None:
-    """Nobody waits for the answer to a RESULT, so nobody would send it again. It is kept until the agent can think."""
+    """Nobody waits for the answer to a RESULT, so nobody would send it again. It is kept until the model answers."""
     is_result = message is not None and message.kind is Kind.RESULT
     if end.outcome is Outcome.PARKED or (is_result and end.outcome is Outcome.OVER_BUDGET):
         records.turns.set_aside(thread, turn, end.outcome)

@@ -182,7 +182,7 @@ class Undoing:
             records.checkpoints.add(thread, replace(target, turn=present.turn, moment=Moment.RESTORED))
             records.checkpoints.set_restoration(thread, Restoration(present.snapshot, _snapshot(target)))
             records.threads.set_cut_off(thread, None)
-            for message in records.messages.halfway(thread):
+            for message in records.messages.half_done(thread):
                 if message.kind is Kind.REQUEST:  # A RESULT is kept, because nobody would send it again.
                     records.messages.answer(thread, message, Outcome.INTERRUPTED, "its work was undone")
             details = {"session": new.predecessor, "successor": new.id, "turn": target.last_turn, "saved": present.id}

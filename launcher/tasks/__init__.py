@@ -1,1 +1,1 @@
-"""Reads a project's issue tracker, on the host. Never writes to one."""
+"""Adds local tasks, polls a project's issue tracker, and opens pull requests there. All of it runs on the host."""

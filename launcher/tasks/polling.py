@@ -34,11 +34,11 @@ KINDS: dict[str, Callable[[Connection, str, str, str | None], Tracker]] = {
 
 
 @dataclass
-class _Standing:
+class _PollState:
     polling: trio.Lock = field(default_factory=trio.Lock)
     due: float = float("-inf")
     not_before: float = float("-inf")
-    """What the tracker's rate limit asked for."""
+    """The time until which the tracker's rate limit forbids a poll."""
     failure: Refusal | None = None
     times_limited: int = 0
     pages: dict[httpx.URL, httpx.Response] = field(default_factory=dict)
@@ -49,14 +49,14 @@ class Trackers:
         self._keys = keys
         self._settings = settings
         self._tasks = tasks
-        self._standings: defaultdict[str, _Standing] = defaultdict(_Standing)
+        self._states: defaultdict[str, _PollState] = defaultdict(_PollState)
 
     def of(self, project: str) -> config.Tracker | None:
         return self._settings.current.config.project(project).tracker
 
     def failure(self, project: str) -> str | None:
         """Why the snapshot may be out of date."""
-        failure = self._standings[project].failure
+        failure = self._states[project].failure
         return failure.message if failure and self.of(project) else None
 
     async def poll_forever(self) -> None:
@@ -67,8 +67,8 @@ class Trackers:
         async with trio.open_nursery() as nursery:
             while True:
                 for project in filter(self.of, self._settings.current.config.projects):
-                    standing = self._standings[project]
-                    if standing.due <= trio.current_time() and not standing.polling.locked():
+                    state = self._states[project]
+                    if state.due <= trio.current_time() and not state.polling.locked():
                         nursery.start_soon(poll, project)
                 await trio.sleep(1)
 
@@ -76,33 +76,33 @@ class Trackers:
         if (tracker := self.of(project)) is None:
             advice = f"Set projects.{project}.tracker in {self._settings.current.path}."
             raise Refusal(Code.NOT_FOUND, f"The project {project} has no tracker. {advice}")
-        standing = self._standings[project]
-        async with standing.polling:
-            if standing.failure and trio.current_time() < standing.not_before:
-                raise standing.failure.with_traceback(None)
+        state = self._states[project]
+        async with state.polling:
+            if state.failure and trio.current_time() < state.not_before:
+                raise state.failure.with_traceback(None)
             try:
-                await self._poll(project, tracker, standing)
-                standing.failure, standing.times_limited = None, 0
+                await self._poll(project, tracker, state)
+                state.failure, state.times_limited = None, 0
             except Exception as error:
                 failure = as_refusal(error)
-                if not standing.failure or standing.failure.message != failure.message:
+                if not state.failure or state.failure.message != failure.message:
                     log.warning("Project %s: %s", project, failure)
-                standing.failure = failure
+                state.failure = failure
                 if isinstance(failure, RateLimited):
-                    standing.not_before = trio.current_time() + failure.seconds
-                    standing.times_limited += 1
+                    state.not_before = trio.current_time() + failure.seconds
+                    state.times_limited += 1
                 raise failure from None
             finally:
-                standing.due = max(standing.not_before, trio.current_time() + tracker.poll_seconds)
+                state.due = max(state.not_before, trio.current_time() + tracker.poll_seconds)
 
-    async def _poll(self, project: str, configured: config.Tracker, standing: _Standing) -> None:
+    async def _poll(self, project: str, configured: config.Tracker, state: _PollState) -> None:
         environment, url = self._settings.current.environment, configured.address
         origin = f"{configured.kind} {url} {configured.repo}"
         token = await self._keys.read(token_of(project, configured))
         known = [task for task in self._tasks.all(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
             async with http_client(environment, timeout=30) as client:
-                connection = Connection(client, standing.pages, standing.times_limited)
+                connection = Connection(client, state.pages, state.times_limited)
                 snapshot = await KINDS[configured.kind](connection, url, str(configured.repo), token).snapshot(known)
             return self._tasks.take_snapshot(project, origin, snapshot)
         raise TrackerFailed(f"took over {POLL_SECONDS} s")

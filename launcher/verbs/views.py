@@ -90,7 +90,7 @@ class Views:
             "budget": thread.budget,
             "spent": round(self._records.spend.of_team(thread), 8),
             "unread": self._records.messages.unseen_count(thread),
-            "queue": self._records.messages.unread_count(thread.id),
+            "queue": self._records.messages.queue_length(thread.id),
             "compactions": await self._counts.shown(thread, session),
         }
 

@@ -23,6 +23,6 @@ def test_nothing_that_was_open_in_a_snapshot_goes_on_or_wakes_an_agent(tmp_path)
         assert database.end_open_work() == ([request.id, request.id + 1], ["coder"])
         database.skip_turn_numbers(10**8)
     assert records.messages.result_of(request).outcome is Outcome.CUT_OFF
-    assert [records.messages.unread_count(thread.id) for thread in (pm, coder)] == [0, 0]
+    assert [records.messages.queue_length(thread.id) for thread in (pm, coder)] == [0, 0]
     assert (records.questions.open(coder.id), records.landings.open()) == ([], [])
     assert (records.checkpoints.restoration(coder), failed_turn(records, coder)) == (None, None)

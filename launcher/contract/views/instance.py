@@ -102,7 +102,7 @@ class Project(TypedDict):
 
 class Overview(TypedDict):
     cursor: int
-    """For `event.follow`."""
+    """The newest id in the event log, from which `event.follow` can go on."""
     projects: list[Project]
     harnesses: list[str]
     roles: list[str]

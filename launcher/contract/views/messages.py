@@ -99,7 +99,7 @@ class TurnCalls(TypedDict):
 class Conversation(TypedDict):
     messages: list[Excerpt]
     turns: list[TurnWithCalls]
-    """Those that began in the time of these messages."""
+    """The turns that began between the first of these messages and the end of the page."""
     queued: list[Excerpt]
     """The first of the messages that have had no turn yet. They are not among `messages`."""
     moreQueued: bool

@@ -61,7 +61,7 @@ class Need(TypedDict):
     question: int | None
     host: str | None
     commit: str | None
-    """The one that waits for approval."""
+    """The commit that waits for approval."""
 
 
 class Terminal(TypedDict):
@@ -91,7 +91,7 @@ class Thread(TypedDict):
     questions: list[Question]
     needs: list[Need]
     landing: Landing | None
-    """Its latest."""
+    """The thread's latest landing."""
     turnStarted: str | None
     doing: str | None
     """The tool call that its agent is in."""

@@ -16,7 +16,7 @@ def _home(visit: Visit) -> dict[str, object]:
 
 
 def thread_rows(threads: list[views.Thread]) -> tuple[list[Row], list[Row]]:
-    """Those that are shown at once, and those that are folded."""
+    """The rows that are shown at once, and the rows of finished threads, which are folded away."""
     finished = _finished(threads)
     return (
         [(bool(branch), thread) for branch, thread in as_tree(threads) if thread["name"] not in finished],

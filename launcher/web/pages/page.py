@@ -18,10 +18,10 @@ _STATUSES: dict[str, int] = {Code.NOT_FOUND: 404, Code.FORBIDDEN: 403, Code.UNAV
 class Visit:
     request: Request
     client: Client
-    """Its project is the visit's."""
+    """It is already configured for `project`."""
     overview: views.Overview
     project: views.Project
-    """The one that the address names with `?project=`, or else the first."""
+    """The project that the address names with `?project=`, or else the first."""
 
     def number(self, name: str) -> int | None:
         """A whole number from the address's path or query."""
