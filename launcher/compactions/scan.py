@@ -1,13 +1,15 @@
-"""`mosaic scan` counts the compactions in transcripts. It has no read limit, uses no ledger and writes nothing."""
+"""`mosaic scan` counts the compactions in transcripts. It has no read limit, and writes nothing."""
 
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from adapters import registry
 from adapters.adapter import TranscriptFormat
 from launcher.compactions.files import SUFFIX, list_streams, open_regular
 from launcher.compactions.ledger import NAME as LEDGER
+from launcher.compactions.ledger import Ledger
 from launcher.compactions.scanner import first_entries, read_heading, scan_stream
 from launcher.compactions.verdict import DistinctKeys, Reason, count_of, first_of
 from launcher.contract import views
@@ -26,7 +28,7 @@ def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
     total = sum(_size(folder, name) for folder, name, _ in streams)
     keys = DistinctKeys()
     problems: set[Reason] = set()
-    if _is_store(path) and any(os.path.lexists(path / folder) for folder in registry.memory_folders()):
+    if _is_store(path) and _lacks_transcripts(path):
         problems.add(Reason.HARNESS_UNSUPPORTED)
     done = unrecognised = 0
 
@@ -74,6 +76,16 @@ def _streams(given: Path) -> list[_Stream]:
 
 def _is_store(path: Path) -> bool:
     return any(os.path.lexists(path / form.folder) for form in registry.transcript_formats())
+
+
+def _lacks_transcripts(store: Path) -> bool:
+    """Whether a harness that writes none has run on the store. Only the ledger shows one that leaves no folder."""
+    if any(os.path.lexists(store / folder) for folder in registry.memory_folders()):
+        return True
+    with suppress(OSError):
+        if (last := Ledger(store).history().last) and last.harness in registry.MODULES:
+            return registry.load(last.harness).transcripts is None
+    return False
 
 
 def _names_in(folder: Path) -> list[str | None]:

@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from launcher.compactions.collection import Terms, collect
+from launcher.compactions.ledger import Ledger
 from launcher.compactions.scan import scan
 from launcher.contract.refusal import Refusal
 from tests.transcripts import HEADER, append, boundary, compaction, line, message
@@ -38,6 +40,13 @@ def test_an_unknown_count_has_its_reason(store):
     store.pi.write_bytes(HEADER + compaction("1"))
     append(store.pi.with_stem("stranger"), b"text\n")
     assert counted(store.pi.parent) == (1, "store-unreadable")
+
+
+@pytest.mark.parametrize(("adapter", "count"), [("command", (None, "harness-unsupported")), ("pi", (0, None))])
+def test_an_empty_store_counts_as_zero_only_if_its_harness_writes_transcripts(store, adapter, count):
+    store.pi.parent.mkdir(parents=True, exist_ok=True)
+    collect(Ledger(store.path), Terms(adapter, None, 1 << 20, 32))
+    assert counted(store.path) == count
 
 
 @pytest.mark.parametrize("content", [b"# Notes\n", b"\x89PNG\0", line(name="x"), line(type="click"), b'{\n"a": 1\n}\n'])
