@@ -14,7 +14,7 @@ from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.work import DIFF_BYTES
 from launcher.workspaces import review
-from launcher.workspaces.clone import TIP
+from launcher.workspaces.clone import BASE, TIP
 
 
 class ReviewVerbs:
@@ -28,9 +28,11 @@ class ReviewVerbs:
         """The thread's last known commit, and its latest check as it is on record. It is cheap to repeat: the clone is
         read only between turns, and only if something has run in it."""
         thread = self._records.threads.named(params.thread)
+        base, tip = await self._base_and_tip(thread) if thread.has_clone else (None, None)
         return {
             "hasClone": thread.has_clone,
-            "tip": await self._known_tip(thread) if thread.has_clone else None,
+            "base": base,
+            "tip": tip,
             "check": self._last_check(thread),
             "hasLanded": self._records.landings.last_landed(thread.id) is not None,
         }
@@ -50,12 +52,12 @@ class ReviewVerbs:
 
         return await self._mirrors.job("diff", thread, work, "landed", landing.id)
 
-    async def _known_tip(self, thread: Thread) -> str | None:
+    async def _base_and_tip(self, thread: Thread) -> tuple[str | None, str | None]:
         if not (self._mirrors.is_current(thread) or self._scheduler.status(thread).turn_started):
             with suppress(Refusal):  # A clone that cannot be read still has a check and a landing to show.
                 await self._mirrors.tip(thread)
         with self._mirrors.opened(thread) as (mirror, _):
-            return await mirror.git.commit(TIP)
+            return await mirror.git.commit(BASE), await mirror.git.commit(TIP)
 
     def _last_check(self, thread: Thread) -> views.RecordedCheck | None:
         if not (check := self._records.checks.last_of(thread.id)):

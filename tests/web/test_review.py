@@ -77,6 +77,11 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
     expect(page.locator(".file .path")).to_have_text(["b", "more"])
     assert (repo / "more").exists()
 
+    mosaic("start", "idle", "--repo", repo)
+    page.goto("/threads/idle/review")
+    expect(page.get_by_role("button", name="Run the check")).to_be_visible()
+    expect(page.get_by_role("button", name="Land", exact=True)).to_have_count(0)
+
     mosaic("start", "plain")
     page.goto("/threads/plain/review")
     expect(page.locator("#no-clone")).to_be_visible()

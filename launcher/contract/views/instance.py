@@ -189,6 +189,8 @@ class RecordedCheck(TypedDict):
 
 class Review(TypedDict):
     hasClone: bool
+    base: str | None
+    """The source's commit that the clone began at. While `tip` is the same, there is nothing to land."""
     tip: str | None
     check: RecordedCheck | None
     hasLanded: bool
