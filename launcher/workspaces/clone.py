@@ -192,7 +192,7 @@ async def make_clone(
     stores = [original.lfs_store, *(each / "lfs" for each in (folder.mirror, beginning.mirror) if each)]
     notes = [note async for note in add_submodules(original, clone, given)]
     notes += [note async for note in furnish(original, clone, given, stores)]
-    if given.untouched and await original.has_changes():
+    if given.untouched and not beginning.snapshot and await original.has_changes():  # A fork has its own files.
         yield f"Uncommitted changes in {source} stay behind: the clone has only what is committed."
     for note in dict.fromkeys(notes):
         yield note

@@ -54,7 +54,8 @@ def test_undo_and_fork_put_back_files_and_commits_and_an_undo_can_be_taken_back(
     mosaic.run("exec", "t", "--", "rm", "-r", ".git")
     assert mosaic.ask("t", "SH echo fine") == "fine\n"
     assert "could not be saved" in mosaic.refusal("undo", "t", "--to", 1, code="git-failed")
-    mosaic("fork", "t", "u", "--at", 1)
+    (repo / "README.md").write_text("An edit of the person's, which a fork has nothing to do with\n")
+    assert "Uncommitted" not in mosaic.run("fork", "t", "u", "--at", 1).stderr
     assert state(mosaic, "u") == first.replace("mosaic/t", "mosaic/u").replace("./cache\n", "")
     assert mosaic.count("u") == (1, None)
     mosaic.refusal("fork", "t", "u", "--at", 1, code="exists")
