@@ -15,8 +15,7 @@ TOOLS_FILE = f"{inside.HOME}/.mosaic/tools.json"
 
 def mcp_servers(spec: HarnessSpec, transports: Json) -> Iterator[Json | Notice]:
     """Yield each server, or why it is left out. `transports` says which remote ones the agent can reach."""
-    bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
-    yield {"name": "mosaic", "command": bridge, "args": [*arguments, TOOLS_FILE], "env": []}
+    yield {"name": "mosaic", **inside.tools_server(TOOLS_FILE), "env": []}
     for name, entry in spec.mcp_servers.items():
         try:
             if name != "mosaic" and entry.get("enabled", True):

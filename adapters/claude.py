@@ -95,8 +95,7 @@ _SPILL_FILE = re.compile(r"/tool-results/[\w.-]+")
 def invoke(spec: HarnessSpec) -> Invocation:
     # --resume fails without a transcript and --session-id fails with one. None exists before the first message.
     exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(spec.transcript)}.jsonl")
-    bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
-    tools = {"command": bridge, "args": [*arguments, f"{_CONFIG_DIR}/mosaic-tools.json"], "alwaysLoad": True}
+    tools = {**inside.tools_server(f"{_CONFIG_DIR}/mosaic-tools.json"), "alwaysLoad": True}
     access = {"ANTHROPIC_BASE_URL": inside.GATEWAY_URL, "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY, **_PATIENCE}
     if spec.subscription:  # Nothing holds its requests, so Claude Code keeps its usual timeouts.
         access = {

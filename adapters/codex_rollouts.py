@@ -6,11 +6,10 @@ first line says how many bytes of which earlier rollout come before it.
 """
 
 import re
-import time
 
 from adapters.adapter import Heading, Mending, TranscriptFormat, period
 from adapters.lines import Json
-from adapters.request import now
+from adapters.request import now, timestamp
 
 COUNTED = range(145, 178)
 """The 0.x releases that Mosaic counts exactly. Any release may change the format, so a newer one is not trusted."""
@@ -29,16 +28,12 @@ def announcement(completed: Json) -> str | None:
     The entry does not repeat the item's id, so it can be told only by its time.
     """
     began, ended = _time_in(completed["item"].get("id")), completed.get("completedAtMs")
-    return period(began, _timestamp(ended)) if began and isinstance(ended, int) and 0 < ended < 1 << 48 else None
-
-
-def _timestamp(milliseconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(milliseconds // 1000)) + f".{milliseconds % 1000:03}Z"
+    return period(began, timestamp(ended)) if began and isinstance(ended, int) and 0 < ended < 1 << 48 else None
 
 
 def _time_in(name: object) -> str | None:
     found = _TIMED_ID.fullmatch(name) if isinstance(name, str) else None
-    return _timestamp(int(found[1] + found[2], 16)) if found else None
+    return timestamp(int(found[1] + found[2], 16)) if found else None
 
 
 def _is_counted(version: object) -> bool:

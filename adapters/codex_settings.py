@@ -112,8 +112,7 @@ def _config(spec: HarnessSpec) -> Json:
 
 def _fixed(spec: HarnessSpec) -> Json:
     """Return the settings without which Codex would not work under Mosaic."""
-    bridge, *arguments = inside.python_command("adapters.programs.mcp_bridge")
-    tools = {"command": bridge, "args": [*arguments, f"{_HOME}/mosaic-tools.json"], "required": True}
+    tools = {**inside.tools_server(f"{_HOME}/mosaic-tools.json"), "required": True}
     return {
         "model": spec.model,
         **({"model_reasoning_effort": spec.effort} if spec.effort else {}),

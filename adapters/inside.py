@@ -26,3 +26,9 @@ def python_command(module: str, python: str = sys.executable) -> list[str]:
     # The garbage collector is off during the imports, because it would scan the new modules repeatedly.
     load = f"import gc, sys; gc.disable(); sys.path.append({LIBRARY!r}); import {module} as m; gc.freeze(); gc.enable()"
     return [python, "-ISc", f"{load}; m.main()"]
+
+
+def tools_server(tools_file: str) -> dict[str, object]:
+    """Return the `command` and `args` of the MCP server that offers Mosaic's tools, which that file lists."""
+    program, *arguments = python_command("adapters.programs.mcp_bridge")
+    return {"command": program, "args": [*arguments, tools_file]}

@@ -12,8 +12,12 @@ if TYPE_CHECKING:
 
 
 def now() -> str:
-    """Return the current time in Mosaic's one format: ISO 8601 in UTC, with milliseconds."""
-    seconds, milliseconds = divmod(time.time_ns() // 1_000_000, 1000)
+    return timestamp(time.time_ns() // 1_000_000)
+
+
+def timestamp(epoch_milliseconds: int) -> str:
+    """Return a time in Mosaic's one format: ISO 8601 in UTC, with milliseconds."""
+    seconds, milliseconds = divmod(epoch_milliseconds, 1000)
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{milliseconds:03}Z"
 
 

@@ -6,6 +6,8 @@ from typing import TypeVar
 
 import trio
 
+from adapters.request import timestamp
+
 T = TypeVar("T")
 
 
@@ -73,7 +75,7 @@ def wall_time() -> float:
 
 def time_text(seconds: float) -> str:
     """A wall time as every time in Mosaic is written."""
-    return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(seconds)) + f".{int(seconds % 1 * 1000):03}Z"
+    return timestamp(int(seconds * 1000))
 
 
 def next_multiple(seconds: float) -> float:
