@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import msgspec
@@ -65,3 +66,17 @@ def test_every_config_key_is_documented():
     page = (DOCS / "config.md").read_text()
     keys = [field.encode_name for kind in config.Section.__subclasses__() for field in msgspec.structs.fields(kind)]
     assert [key for key in keys if key not in page] == []
+
+
+def test_every_link_leads_to_a_file_and_a_heading_and_the_readme_lists_every_page():
+    pages = [readme := DOCS.parent / "README.md", *DOCS.glob("*.md")]
+    broken = []
+    for page in pages:
+        for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / name if name else page
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor and target.exists() else []
+            anchors = [re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings]
+            if not target.exists() or (anchor and anchor not in anchors):
+                broken.append(f"{page.name}: {name}#{anchor}")
+    assert broken == []
+    assert [page.name for page in pages[1:] if f"(docs/{page.name})" not in readme.read_text()] == []

@@ -63,7 +63,7 @@ def allow(args: Args) -> None:
 
 @command("deny", THREAD, HOST, TEAM, example="mosaic deny fix telemetry.example.com")
 def deny(args: Args) -> None:
-    """Take a host back, or dismiss a thread's wish for it.
+    """Take a host back from a thread, or take one that it was denied off `needs`.
 
     Connections that are open stay so until the thread's run ends.
     """

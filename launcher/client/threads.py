@@ -45,7 +45,7 @@ class ThreadCalls(Calling):
         return allowed
 
     def deny(self, thread: str, host: str, *, team: bool = False) -> views.Thread:
-        """Take a host back, or dismiss the thread's wish for it."""
+        """Take a host back, or take one that the thread was denied off the needs."""
         denied: views.Thread = self.call("thread.deny", thread=thread, host=host, team=team)
         return denied
 

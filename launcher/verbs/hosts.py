@@ -59,7 +59,7 @@ class HostVerbs:
 
     @verb("thread.deny", Access.WRITE)
     async def deny(self, call: Call, params: Deny) -> views.Thread:
-        """Takes back a host that was allowed, or dismisses the wish for it, so that it is no longer a need. With
+        """Takes back a host that was allowed, or takes one that the thread was denied off the needs. With
         `team`, for the thread's PM and all that it owns. Refuses if another entry would still allow the host."""
         records, (host,) = self._records, checked_hosts(params.host)
         thread = records.threads.named(params.thread)
