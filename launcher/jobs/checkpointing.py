@@ -33,10 +33,6 @@ SECONDS = 120
 """The next turn waits for a checkpoint, so one that takes longer is given up."""
 
 
-def has_checkpoints(thread: Thread) -> bool:
-    return thread.private and thread.source is not None
-
-
 @dataclass(frozen=True)
 class _Files:
     fingerprint: bytes | None
@@ -57,7 +53,7 @@ class Checkpointing:
 
     async def before_turn(self, run: Run, turn: Turn) -> bool:
         """Returns whether the turn can go ahead, which it cannot if the run has ended meanwhile."""
-        if not has_checkpoints(run.thread):
+        if not run.thread.has_clone:
             return True
         assert run.harness.turn
         taken: list[Checkpoint | None] = []
@@ -72,7 +68,7 @@ class Checkpointing:
         return not run.ending
 
     def after_turn(self, run: Run, turn: Turn) -> None:
-        if has_checkpoints(run.thread):
+        if run.thread.has_clone:
             self._begin(run.thread, Moment.AFTER, turn.number, lambda _: None)
 
     async def save(self, thread: Thread) -> Checkpoint:
@@ -94,7 +90,7 @@ class Checkpointing:
 
     async def restore_files(self, thread: Thread, lock: int) -> None:
         """Finish an undo or a fork, if one is on record. The caller holds the workspace lock and has no run up."""
-        if not (has_checkpoints(thread) and (wanted := self._records.checkpoints.restoration(thread))):
+        if not (thread.has_clone and (wanted := self._records.checkpoints.restoration(thread))):
             return
         argv = ["/bin/sh", "-c", snapshots.RESTORE, "restore", wanted.present or "", wanted.target, wanted.branch or ""]
         with tempfile.NamedTemporaryFile(dir=thread.folder.mirror) as pack, tempfile.TemporaryFile() as output:

@@ -19,7 +19,7 @@ from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
-from launcher.jobs.checkpointing import KEPT_TURNS, Checkpointing, has_checkpoints
+from launcher.jobs.checkpointing import KEPT_TURNS, Checkpointing
 from launcher.jobs.mirrors import Mirrors
 from launcher.layout import DataRoot
 from launcher.records.checkpoints import Checkpoint, Moment, Restoration
@@ -138,7 +138,7 @@ class Undoing:
             problem = f"{thread.name} works in {thread.workspace}, which is your own folder and may hold your own edits"
             advice = "Use git there, or start a thread with --repo."
             raise Refusal(Code.INVALID_REQUEST, f"{problem}, so Mosaic keeps no checkpoints of it. {advice}")
-        if not has_checkpoints(thread):
+        if not thread.has_clone:
             problem = f"{thread.name} works in a plain folder, and checkpoints need a clone."
             raise Refusal(Code.INVALID_REQUEST, f"{problem} Start a thread with --repo; an empty repository will do.")
         return await self._checkpointing.all_of(thread)
