@@ -4,6 +4,7 @@ A quick command's time is mostly imports. So only the chosen command's parser is
 draws or scans is imported by the command that needs it.
 """
 
+import gc
 import os
 import sys
 from contextlib import suppress
@@ -115,6 +116,7 @@ def _refuse(refusal: Refusal, as_json: bool) -> int:
 
 def run() -> None:
     """The console script. It skips the interpreter's shutdown, which would add a tenth to a quick command's time."""
+    gc.set_threshold(100_000)  # Looking for garbage would be a third of the time that a large library takes to import.
     status = main()
     with suppress(OSError):
         sys.stdout.flush()

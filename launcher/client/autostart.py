@@ -1,11 +1,10 @@
 """Starts the supervisor when a command needs one: through its systemd unit, or else in the background."""
 
+import fcntl
 import json
 import os
 import subprocess
 import warnings
-
-import filelock
 
 from launcher import instance
 from launcher.client.connection import Connection
@@ -19,8 +18,9 @@ def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Con
     A `tied` supervisor shuts down when the calling thread dies.
     """
     os.makedirs(root, mode=0o700, exist_ok=True)
-    # Racing commands queue here, and all but the first then find a supervisor.
-    with filelock.FileLock(os.path.join(root, "start.lock"), fallback_to_soft=False, preserve_lock_file=True):
+    # Racing commands queue here, and all but the first then find a supervisor. filelock is slow to import.
+    with open(os.path.join(root, "start.lock"), "ab") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
         try:
             return Connection(root), []
         except (FileNotFoundError, ConnectionError):

@@ -11,7 +11,7 @@ from launcher.records.events import Events
 from launcher.records.sessions import Sessions
 from launcher.runs.counts import Counts
 from launcher.runs.run import Run
-from launcher.supervisor.__main__ import main
+from launcher.supervisor.process import main
 
 owner = {kind.__name__: kind for kind in (Counts, Events, Run, Sessions)}[sys.argv.pop(1)]
 method, remaining = sys.argv.pop(1), int(sys.argv.pop(1))

@@ -144,7 +144,7 @@ def test_a_repair_uses_the_reserve_or_says_how_to_make_room(mosaic, disk):
 
 DYING = """
 import os, pkgutil, sys
-from launcher.supervisor.__main__ import main
+from launcher.supervisor.process import main
 owner, method = sys.argv.pop(1).rsplit(".", 1)
 setattr(pkgutil.resolve_name(owner), method, lambda *_, **__: os.kill(os.getpid(), 9))
 main()
