@@ -10,8 +10,9 @@ demo: environment
 install: system
 	uv tool install --force --reinstall --compile-bytecode .
 
+# Tests wait a good deal, so two cores keep four workers going. Each takes whole files, whose tests may share a set-up.
 test: environment harnesses history
-	$(BIN)/pytest --numprocesses 3
+	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 test-vm: system
 	tests/vm/run

@@ -33,6 +33,7 @@ class Console:
 
 @contextmanager
 def serving(mosaic, *options):
+    mosaic.fork_supervisor()
     with in_background(mosaic, "web", "--port", "0", "--json", *options) as process:
         yield Console(json.loads(process.stdout.readline())["url"])
         process.terminate()

@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from collections import Counter
@@ -6,6 +7,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fixtures.model_server import ModelServer
+from tests.forking import supervisor_forker
 from tests.instance import Instance, commit, git
 from tests.small_disk import small_disk
 
@@ -16,6 +18,8 @@ settings.load_profile("seeded")
 
 # A shell that starts the suite in the background leaves SIGINT ignored, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+gc.set_threshold(100_000)  # Each worker imports every test, and would look for garbage all the while.
 
 IN_CI = os.environ.get("CI") == "true"
 
@@ -49,9 +53,15 @@ def pytest_terminal_summary(terminalreporter):
         terminalreporter.line(f"{count:4} skipped: {reason.removeprefix('Skipped: ')}")
 
 
+@pytest.fixture(scope="session")
+def fork(tmp_path_factory):
+    with supervisor_forker(tmp_path_factory.mktemp("forker")) as start:
+        yield start
+
+
 @pytest.fixture
-def mosaic(tmp_path):
-    instance = Instance(tmp_path)
+def mosaic(request, tmp_path, fork):
+    instance = Instance(tmp_path, None if request.node.get_closest_marker("autostart") else fork)
     yield instance
     instance.close()
 

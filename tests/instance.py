@@ -1,4 +1,8 @@
-"""A throwaway Mosaic instance, used as a person would: through the installed command."""
+"""A throwaway Mosaic instance, used as a person would: through the installed command.
+
+Calling the instance, `run`, `spawn` and `refusal` run that command. The methods that only set a scene or look
+something up use the socket, because a process costs as much as fifty calls.
+"""
 
 import json
 import os
@@ -18,18 +22,24 @@ import pytest
 from adapters.adapter import merged
 from fixtures import pinned
 from launcher.client import Client, NotRunning
+from launcher.contract.refusal import Refusal
 from sandbox import syscalls
 
 MOSAIC = str(Path(sys.executable).with_name("mosaic"))
 KEY = "made-up-key-5f3a9c"
+NEED_NO_SUPERVISOR = {"completion", "demo", "fleet", "help", "reload", "repair", "restart", "scan", "serve", "service"}
+NEED_NO_SUPERVISOR |= {"shutdown", "--help", "--version"}
+READ_AS_PYTHON_STARTS = ("PYTHON", "LC_", "LD_", "TZ")
 
 
 def until(condition, seconds=30, pause=0.02):
     """The condition's first true value. For what no event announces."""
-    deadline = time.monotonic() + seconds
+    deadline = (began := time.monotonic()) + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(pause)
+        # A condition that runs a command would otherwise keep a core from the work that it waits for.
+        time.sleep(max(pause, min(3 * (time.monotonic() - began), 0.3)))
+        began = time.monotonic()
     return value
 
 
@@ -70,7 +80,9 @@ def commit(folder, name, text="text\n"):
 
 
 class Instance:
-    def __init__(self, folder):
+    def __init__(self, folder, fork=None):
+        """With `fork` from tests/forking.py, a command finds its supervisor started. Without, it starts one itself."""
+        self.fork = fork
         self.folder = folder
         self.home = folder / "home"
         self.cwd = folder / "cwd"
@@ -111,12 +123,29 @@ class Instance:
         )
         return name
 
+    def is_served(self):
+        with suppress(Refusal), self.client():
+            return True
+        return False
+
+    def fork_supervisor(self):
+        """Does nothing where a forked supervisor would differ from the one that the next command starts."""
+        unusual = self.prefix or any(name.startswith(READ_AS_PYTHON_STARTS) for name in self.environment)
+        if not self.fork or unusual or self.program != MOSAIC or self.is_served():
+            return
+        self.root.mkdir(0o700, parents=True, exist_ok=True)
+        if self.fork(self.config_file, self.root, self.environment).get("warnings"):
+            with self.client() as client:  # The command that starts a supervisor prints these.
+                client.shutdown()
+
     def spawn(self, *words, **options):
         options = {"cwd": self.cwd, "env": self.environment, "stdin": subprocess.DEVNULL} | options
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         return subprocess.Popen([*self.prefix, self.program, *map(str, words)], **(pipes | options))
 
     def run(self, *words, input="", status=0, **options):
+        if words and words[0] not in NEED_NO_SUPERVISOR and "env" not in options:
+            self.fork_supervisor()
         with self.spawn(*words, stdin=subprocess.PIPE, **options) as process:
             stdout, stderr = process.communicate(input)
         assert process.returncode == status, (stdout[-2000:], stderr)
@@ -132,7 +161,10 @@ class Instance:
         return error["message"]
 
     def ask(self, thread, text):
-        return self("send", thread, "-", input=text)["text"]
+        with self.served() as client:
+            result = client.ask(thread, text)
+        assert result["ok"], result
+        return result["text"]
 
     def failure(self, thread, text):
         result = self("send", thread, text, status=1)
@@ -153,13 +185,18 @@ class Instance:
         request = json.dumps({"method": method, "params": params})
         return json.loads(self.run("exec", thread, "--", "python3", "-c", script, input=request).stdout)
 
+    def log(self, thread):
+        with self.served() as client:
+            return list(client.log(thread))
+
     def heard(self, thread):
         """The RESULTs that were sent to a thread."""
         with self.client() as client:
             return [row for row in client.log(thread) if row["to"] == thread and row["class"] == "RESULT"]
 
     def post(self, thread, text):
-        return self("send", thread, text, "--no-wait")["message"]
+        with self.served() as client:
+            return client.send(thread, text)
 
     def occupy(self, thread):
         """Returns a message's id once the stub is in the middle of it, where it stays."""
@@ -171,6 +208,13 @@ class Instance:
 
     def client(self):
         return Client(self.config_file, autostart=False)
+
+    def served(self):
+        """A client of the supervisor, which is started if none runs."""
+        self.fork_supervisor()
+        if not self.is_served():
+            self.run("ls")
+        return self.client()
 
     def thread(self, name):
         with self.client() as client:
@@ -184,13 +228,20 @@ class Instance:
         return count["count"], count["reason"]
 
     def store(self, thread):
-        return Path(next(session for session in self("sessions", thread) if session["default"])["store"])
+        with self.served() as client:
+            return Path(next(session for session in client.sessions(thread) if session["default"])["store"])
 
     def kinds(self, thread):
-        return [event["kind"] for event in self("events", thread)]
+        with self.served() as client:
+            return [event["kind"] for event in client.events(thread)]
 
     def events(self, thread, kind):
-        return [event for event in self("events", thread) if event["kind"] == kind]
+        with self.served() as client:
+            return [event for event in client.events(thread) if event["kind"] == kind]
+
+    def outcomes(self, thread):
+        with self.served() as client:
+            return [turn["outcome"] for turn in client.turns(thread)]
 
     def processes(self, thread):
         runner = psutil.Process(self.thread(thread)["pid"])

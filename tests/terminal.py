@@ -50,7 +50,10 @@ class Terminal:
 
     @property
     def text(self):
-        return "\n".join(line.rstrip() for line in self.screen.display)
+        if self.screen.dirty:  # pyte takes many milliseconds to draw a screen, and tests look at it in a loop.
+            self._text = "\n".join(line.rstrip() for line in self.screen.display)
+            self.screen.dirty.clear()
+        return self._text
 
     def resize(self, rows, columns):
         self.screen.resize(rows, columns)

@@ -161,7 +161,3 @@ def effort_in(request):
 
 def images_in(request):
     return sum(json.dumps(request.body).count(f'"type": "{kind}') for kind in ("image", "input_image"))
-
-
-def outcomes(mosaic):
-    return [turn["outcome"] for turn in mosaic("turns", "t")]

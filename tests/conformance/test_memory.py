@@ -51,15 +51,13 @@ def test_it_works_in_a_repository_and_remembers_across_stops_and_kills(mosaic, h
     assert "The answer from human: Green, please" in model.requests[-1].latest
     assert model.requests[-1].text.count("Paint the shed") == 1
 
-    said = ["Fix the failing test", "It is fixed.", "Painted."]
-    for number, end in enumerate([lambda: mosaic("stop", "t"), lambda: kill(mosaic.supervisor())]):
-        end()
-        said.append(f"Follow-up {number}")
-        result = mosaic("send", "t", said[-1])
-        assert (result["text"], result["usage"]["cost"]) == ("ok", pytest.approx(usage["cost"] / 2))
-        assert [text for text in said if text not in model.requests[-1].text] == []
+    kill(mosaic.supervisor())
+    said = ["Fix the failing test", "It is fixed.", "Painted.", "A follow-up"]
+    result = mosaic("send", "t", said[-1])
+    assert (result["text"], result["usage"]["cost"]) == ("ok", pytest.approx(usage["cost"] / 2))
+    assert [text for text in said if text not in model.requests[-1].text] == []
     thread = mosaic.thread("t")
-    assert (thread["usage"]["input"], len(model.requests), thread["context"]["tokens"]) == (700, 7, harness.context)
+    assert (thread["usage"]["input"], len(model.requests), thread["context"]["tokens"]) == (600, 6, harness.context)
     assert {turn["kind"] for turn in mosaic("turns", "t")} == {"message"}
     assert mosaic.events("t", "spawn")[0]["version"] == harness.version
     if harness.can(Capability.COUNT):

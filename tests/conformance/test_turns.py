@@ -9,7 +9,7 @@ from adapters.adapter import OPENAI_COMPLETIONS, OPENAI_RESPONSES
 from adapters.capabilities import Capability
 from fixtures.model_replies import Say, Stall, shell
 from fixtures.model_troubles import rate_limit
-from tests.conformance.harnesses import CURRENT, each_harness, images_in, outcomes
+from tests.conformance.harnesses import CURRENT, each_harness, images_in
 from tests.instance import KEY, until
 from tests.integration.test_steering import PIXEL_BYTES, WAIT_FOR_GO, reach_tool, steer
 
@@ -60,7 +60,7 @@ def test_a_parked_turn_goes_on_from_where_it_was_even_before_its_first_answer(mo
     model.script(rate_limit(3600), shell("echo ran >> steps"), rate_limit(3600), Say("Finished."))
     message = mosaic("start", "t", "--workspace", workspace, "-m", "Do the one thing", "--no-wait")["message"]
     for parkings in (1, 2):
-        until(lambda: outcomes(mosaic) == ["parked"] * parkings, seconds=60, pause=0.2)  # noqa: B023
+        until(lambda: mosaic.outcomes("t") == ["parked"] * parkings, seconds=60, pause=0.2)  # noqa: B023
         assert mosaic.reaches("t", "queued")["pid"] is None
         mosaic("resume", "t")
     result = mosaic("wait", message)

@@ -7,7 +7,7 @@ from adapters.capabilities import Capability, capabilities
 from fixtures import pinned
 from fixtures.model_replies import Say, Stall
 from fixtures.model_troubles import rate_limit
-from tests.conformance.harnesses import HARNESSES, PI, key_in, outcomes
+from tests.conformance.harnesses import HARNESSES, PI, key_in
 from tests.instance import KEY, until
 from tests.terminal import Terminal
 
@@ -43,7 +43,7 @@ def a_turn_waits_in_its_run(mosaic, model, started):
     message = mosaic.post("t", "go")
     until(lambda: mosaic.thread("t")["waiting"])
     assert mosaic("resume", "t")["state"] == "busy"
-    assert ("Finished." in mosaic("wait", message)["text"], "parked" in outcomes(mosaic)) == (True, False)
+    assert ("Finished." in mosaic("wait", message)["text"], "parked" in mosaic.outcomes("t")) == (True, False)
 
 
 def open_is_refused(mosaic, model, started):

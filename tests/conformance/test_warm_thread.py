@@ -11,7 +11,7 @@ import pytest
 from fixtures.model_replies import Break, Fail, Say, Stall, shell
 from fixtures.model_server import ModelServer
 from fixtures.model_troubles import ERROR_EVENT, SPEND_CAP, rate_limit
-from tests.conformance.harnesses import HARNESSES, images_in, key_in, outcomes
+from tests.conformance.harnesses import HARNESSES, images_in, key_in
 from tests.instance import KEY, Instance, alive, until
 from tests.integration.test_steering import PIXEL_BYTES
 
@@ -19,8 +19,8 @@ REPEAT_LIMIT = 3
 
 
 @pytest.fixture(scope="module", params=HARNESSES, ids=lambda harness: harness.pin)
-def shared(request, tmp_path_factory):
-    mosaic = Instance(tmp_path_factory.mktemp("warm"))
+def shared(request, tmp_path_factory, fork):
+    mosaic = Instance(tmp_path_factory.mktemp("warm"), fork)
     with ModelServer() as model:
         harness = request.param.install(mosaic, model)
         mosaic.configure(repeatLimit=REPEAT_LIMIT)
@@ -167,7 +167,7 @@ def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model):
     message = mosaic.post("t", "go")
     until(lambda: mosaic.thread("t")["waiting"])
     assert mosaic("resume", "t")["state"] == "busy"
-    assert (mosaic("wait", message)["text"], outcomes(mosaic)[-2:]) == ("Finished.", ["answered"] * 2)
+    assert (mosaic("wait", message)["text"], mosaic.outcomes("t")[-2:]) == ("Finished.", ["answered"] * 2)
 
 
 def test_a_spend_cap_is_not_retried_and_the_turn_can_be_resumed(mosaic, model, workspace):
@@ -175,7 +175,7 @@ def test_a_spend_cap_is_not_retried_and_the_turn_can_be_resumed(mosaic, model, w
     result = mosaic("send", "t", "go", status=1)
     assert (result["outcome"], SPEND_CAP.message in result["text"], len(model.requests)) == ("limited", True, 2)
     mosaic("resume", "--failed")
-    until(lambda: mosaic("log", "t")[-1]["text"] == "Finished.")
+    until(lambda: mosaic.log("t")[-1]["text"] == "Finished.")
     assert (workspace / "steps").read_text() == "ran\n"
 
 

@@ -71,6 +71,6 @@ def test_after_a_reboot_the_threads_that_were_cut_off_are_told_to_go_on(mosaic):
     mosaic("stop", "stopped")
     assert [thread["name"] for thread in mosaic("resume", "--interrupted")] == ["cut", "pm", "coder"]
     assert mosaic("resume", "--interrupted") == []
-    told = until(lambda: mosaic("log", "cut")[3:])[0]["text"]
+    told = until(lambda: mosaic.log("cut")[3:])[0]["text"]
     assert ("Check what is already done" in told, "SLEEP 600" in told) == (True, True)
     assert "cut off" in until(lambda: mosaic.heard("pm")[1:])[0]["text"]

@@ -159,5 +159,5 @@ def test_an_interrupted_check_does_not_hold_up_claudes_next_tool_call(mosaic, re
     mosaic("interrupt", "t")
     pid = mosaic.reaches("t", "idle")["pid"]
     mosaic.post("t", "List the tasks")
-    until(lambda: "done" in [row["text"] for row in mosaic("log", "t")], pause=0.2)
+    until(lambda: "done" in [row["text"] for row in mosaic.log("t")], pause=0.2)
     assert mosaic.thread("t")["pid"] == pid

@@ -49,17 +49,20 @@ def only(mosaic, *programs):
     return folder
 
 
+@pytest.mark.autostart
 def test_a_missing_bwrap_is_named(mosaic):
     mosaic.environment["PATH"] = str(only(mosaic, "git"))
     assert_one_clear_line(mosaic, "t", says="apt install bubblewrap")
 
 
 @pytest.mark.parametrize(("text", "says"), [('{"a": 1,}', "line 1"), ('{"idleSeconds": "soon"}', "idleSeconds")])
+@pytest.mark.autostart
 def test_a_broken_config_is_named(mosaic, text, says):
     mosaic.config_file.write_text(text)
     assert says in mosaic.refusal("start", "t", code="invalid-config")
 
 
+@pytest.mark.autostart
 def test_config_warnings_reach_the_command_that_started_the_supervisor(mosaic):
     mosaic.configure(idleSecs=3)
     assert "Did you mean idleSeconds?" in mosaic.run("ls").stderr
@@ -83,6 +86,7 @@ def test_usage_errors_and_unknown_names(mosaic):
     mosaic.refusal("wait", 99, code="not-found")
 
 
+@pytest.mark.autostart
 def test_a_long_data_root_and_paths_with_spaces_work(mosaic, tmp_path):
     mosaic.configure(dataRoot=str(tmp_path / ("data root " + "x" * 150)))
     (workspace := tmp_path / "my app").mkdir()
@@ -165,6 +169,7 @@ def test_rm_deletes_what_is_private_and_nothing_else(mosaic, repo):
     assert mosaic("log", "shared") == []
 
 
+@pytest.mark.autostart
 def test_the_demo_leaves_nothing_behind(mosaic):
     threads = mosaic("demo", env=mosaic.environment | {"TMPDIR": str(mosaic.cwd)})
     assert [thread["compactions"]["count"] for thread in threads] == [0, 0, 0, 1]

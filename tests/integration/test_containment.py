@@ -80,7 +80,8 @@ def scene(request, tmp_path_factory):
             mosaic("start", "neighbour", "-m", "SH echo private > file")
             mosaic("start", "t", "--model", "anthropic/m", "-m", "COMPACT")
             places = {"home": mosaic.home, "config": mosaic.config_file, "root": mosaic.root, "pid": os.getpid()}
-            places |= {"neighbour": mosaic("ls")[0]["workspace"], "store": mosaic.store("t"), "server": server.url}
+            places |= {"neighbour": mosaic("ls")[0]["workspace"], "store": mosaic("sessions", "t")[0]["store"]}
+            places |= {"server": server.url}
             yield mosaic, places
         finally:
             mosaic("shutdown")
@@ -89,10 +90,10 @@ def scene(request, tmp_path_factory):
 
 def test_every_way_out_is_closed(scene):
     mosaic, places = scene
-    answers = {row: mosaic.ask("t", f"SH {command.format(**places)}") for row, (command, _) in ROWS.items()}
+    answers = {row: mosaic("send", "t", f"SH {line.format(**places)}")["text"] for row, (line, _) in ROWS.items()}
     assert {row: answer for row, answer in answers.items() if ROWS[row][1] not in answer} == {}
     assert not any("private" in answer or '"kind"' in answer for answer in answers.values())
-    assert len(mosaic.events("t", "spawn")) == 1
+    assert [event["kind"] for event in mosaic("events", "t")].count("spawn") == 1
     if mosaic.prefix:  # Not even root is that supervisor's human.
         with mosaic.client() as client, pytest.raises(Refusal) as refused:
             client.threads()

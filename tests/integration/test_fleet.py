@@ -5,7 +5,6 @@ import json
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -41,10 +40,11 @@ class Cluster:
         self.hosts, self.workers = {}, {}
         for name in "ab":
             (user.folder / name).mkdir()
-            self.hosts[name] = Instance(user.folder / name)
+            self.hosts[name] = Instance(user.folder / name, user.fork)
             self.hosts[name].configure(maxRunning=12)
             cleanup.callback(self.hosts[name].close)
-            self.start_worker(name)
+            self.hosts[name].fork_supervisor()
+        self.start_workers(*self.hosts)
 
     def keep(self, process):
         self.cleanup.enter_context(process)
@@ -67,12 +67,14 @@ class Cluster:
                 self.server = self.keep(subprocess.Popen(serve, env=self.user.environment, stdout=subprocess.DEVNULL))
             return subprocess.run(ask, env=self.user.environment, capture_output=True).returncode == 0
 
-        until(answers, seconds=90)
+        until(answers, seconds=90, pause=0.3)
 
-    def start_worker(self, name):
-        worker = self.hosts[name].spawn("fleet", "worker", "--address", self.address, "--name", name, stderr=None)
-        self.workers[name] = self.keep(worker)
-        assert "takes work" in worker.stdout.readline()
+    def start_workers(self, *names):
+        for name in names:
+            worker = self.hosts[name].spawn("fleet", "worker", "--address", self.address, "--name", name, stderr=None)
+            self.workers[name] = self.keep(worker)
+        for name in names:
+            assert "takes work" in self.workers[name].stdout.readline()
 
     def freeze_worker(self, name):
         """Stops a worker while its polls are open. Temporal still hands it tasks, and it never answers them."""
@@ -83,7 +85,9 @@ class Cluster:
             pollers = json.loads(subprocess.check_output(describe, env=self.user.environment))["pollers"] or ()
             return {each["taskQueueType"] for each in pollers if each["identity"].startswith(f"{worker.pid}@")}
 
-        until(lambda: polled_types(SHARED_QUEUE) >= {"workflow", "activity"} and polled_types(queue_of(name)))
+        until(
+            lambda: polled_types(SHARED_QUEUE) >= {"workflow", "activity"} and polled_types(queue_of(name)), pause=0.2
+        )
         worker.send_signal(signal.SIGSTOP)
 
     def __call__(self, command, *words, **options):
@@ -100,11 +104,18 @@ def fleet(mosaic, repo):
 
 
 def test_twenty_threads_use_both_hosts_and_their_counts_are_the_hosts_own(fleet):
-    def start(number):
-        return fleet("start", f"t{number}", "--repo", fleet.url, "-m", "COMPACT\n" * (number % 3) + "SH echo hi")
+    async def start(client, number):
+        await client.start(f"t{number}", {"repo": fleet.url})
+        sent = await client.send(f"t{number}", "COMPACT\n" * (number % 3) + "SH echo hi")
+        return await client.wait(sent["message"])
 
-    with ThreadPoolExecutor(2) as pool:
-        results = list(pool.map(start, range(20)))
+    async def start_in_pairs():
+        client, results = Fleet(await connect(fleet.address)), []
+        for number in range(0, 20, 2):
+            results += await asyncio.gather(start(client, number), start(client, number + 1))
+        return results
+
+    results = asyncio.run(start_in_pairs())
     assert all(result["text"].endswith("hi\n") for result in results)
     assert {result["host"] for result in results} == {"a", "b"}
     listed = until(lambda: (threads := fleet("ls"))[19:] and threads)
@@ -123,7 +134,7 @@ def test_a_killed_worker_and_a_killed_server_lose_and_repeat_nothing(fleet):
         (workspace / "go").touch()
         while_down = fleet("send", "t", "SH echo later >> ran; cat ran", "--no-wait")["message"]
         assert [(each["state"], each["host"]) for each in fleet("ls")] == [("host-down", host)]
-        fleet.start_worker(host)
+        fleet.start_workers(host)
         assert send.communicate()[0] == "once\n"
     assert fleet("wait", while_down)["text"] == "once\nlater\n"
 
@@ -132,7 +143,7 @@ def test_a_killed_worker_and_a_killed_server_lose_and_repeat_nothing(fleet):
     fleet.server.kill()
     fleet.server.wait()
     fleet.start_server()
-    fleet.start_worker(host)
+    fleet.start_workers(host)
     assert fleet("wait", acknowledged)["text"] == "once\nlater\nlast\n"
     assert [len(instance("ls")) for instance in fleet.hosts.values()] == [name == host for name in "ab"]
 
@@ -144,7 +155,7 @@ def test_a_frozen_worker_fails_no_command_on_another_hosts_thread(fleet):
 
     def freeze_a_new_worker():
         fleet.workers[other].kill()
-        fleet.start_worker(other)
+        fleet.start_workers(other)
         fleet.freeze_worker(other)
 
     # Workers take tasks in turn, so the frozen one gets the second task. Each of these commands is a single query.
@@ -176,8 +187,8 @@ def test_a_question_that_a_frozen_worker_took_is_answered_by_its_replacement(fle
         return False
 
     with fleet.user.spawn("fleet", "diff", "t") as diff:
-        until(lambda: asyncio.run(the_question_was_taken()))
-        fleet.start_worker(host)
+        until(lambda: asyncio.run(the_question_was_taken()), pause=0.2)
+        fleet.start_workers(host)
         patch, errors = diff.communicate()
     assert "+new" in patch, errors
 
@@ -246,7 +257,7 @@ def test_a_workflow_continues_as_new_when_temporal_suggests_it_even_with_a_full_
         sent += [await client.send("t", f"SH echo {number} >> ran\n" + "x" * 499_000) for number in range(3)]
         with pytest.raises(Refusal, match="already wait"):
             await client.send("t", "x" * 10_000)
-        fleet.start_worker(host)
+        fleet.start_workers(host)
         await client.wait(sent[-1]["message"])
         description = await handle.describe()
         assert description.run_id != first_run

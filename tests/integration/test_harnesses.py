@@ -27,7 +27,7 @@ def test_claude_logs_what_it_says_when_a_background_task_ends(mosaic, model):
     mosaic.run("exec", "t", "--", "touch", "go")
     mosaic.reaches("t", "busy")
     rest.set()
-    last = until(lambda: (log := mosaic("log", "t"))[2:] and log[-1])
+    last = until(lambda: (log := mosaic.log("t"))[2:] and log[-1])
     assert (last["text"], last["replyTo"]) == ("The task is done.", None)
     assert mosaic.ask("t", "next") == "ok"
 

@@ -29,7 +29,7 @@ def test_awkward_text_arrives_whole(mosaic, text):
 def test_a_message_may_hold_four_mebibytes_and_no_more(mosaic):
     mosaic("start", "t")
     text = "\x01" * (4 << 20)
-    assert mosaic.ask("t", text).endswith("[The answer was cut at 4 MiB.]")
+    assert mosaic("send", "t", "-", input=text)["text"].endswith("[The answer was cut at 4 MiB.]")
     assert mosaic("log", "t")[0]["text"] == text
     mosaic.refusal("send", "t", "-", input=text + "x", code="too-large")
     mosaic.refusal("start", "u", "-m", " \n", code="invalid-request")

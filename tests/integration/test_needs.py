@@ -47,7 +47,7 @@ def test_each_kind_is_listed_told_once_and_settled_in_top(mosaic, tmp_path, repo
 
     drive(mosaic, steps)
     assert (listed(mosaic), mosaic.thread("poor")["budget"], mosaic.thread("t")["allowHosts"]) == ([], 5, [])
-    until(lambda: "The answer from human: red" in mosaic("log", "t")[-1]["text"])
+    until(lambda: "The answer from human: red" in mosaic.log("t")[-1]["text"])
 
 
 def test_a_teams_hosts_and_the_question_that_a_pm_leaves_unanswered(mosaic, model, repo):

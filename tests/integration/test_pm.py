@@ -30,7 +30,7 @@ def test_a_real_pm_launches_a_real_coder_hears_its_result_and_the_commit_is_pull
     mosaic("task", "add", "T-1", "Fix the login form")
 
     assert mosaic("start", "pm", "--role", "pm", "-m", "Work through the open tasks", cwd=repo)["text"] == "Launched."
-    until(lambda: mosaic("log", "pm")[-1]["text"] == "All done.", seconds=60)
+    until(lambda: mosaic.log("pm")[-1]["text"] == "All done.", seconds=60)
     assert "- T-1: Fix the login form" in model.requests[0].latest
     assert "not-found: The project default has no task" in model.requests[1].latest
     assert "class RESULT:\n\nCommitted the fix." in model.requests[-1].latest
@@ -58,7 +58,7 @@ def test_the_pm_gets_exactly_one_result(mosaic, repo, fate, pms):
     if pms != "asleep":
         assert mosaic.thread("pm")["state"] == pms
         mosaic("interrupt" if pms == "busy" else "resume", "pm")
-    echo = until(lambda: [row for row in mosaic("log", "pm") if "from coder" in row["text"]])
+    echo = until(lambda: [row for row in mosaic.log("pm") if "from coder" in row["text"]])
     mosaic.ask("coder", "hello")
     (result,) = mosaic.heard("pm")
     assert (result["replyTo"], "finished" in result["text"]) == (message, fate == "finishes")

@@ -24,10 +24,6 @@ RELEASE = "f7e1f2c"
 UNTIL_RELEASED = "touch held; while [ ! -e released ]; do sleep 0.05; done; echo ran >> steps"
 
 
-def outcomes(mosaic, thread):
-    return [turn["outcome"] for turn in mosaic("turns", thread)]
-
-
 def held(mosaic, thread):
     """Returns the thread's workspace once its turn has reached `UNTIL_RELEASED`."""
     workspace = Path(mosaic.thread(thread)["workspace"])
@@ -68,7 +64,7 @@ def test_a_turn_is_parked_at_its_next_model_request_and_goes_on_with_the_old_sup
             (workspace / "released").touch()
             assert json.loads(output_of(restart))["cutOff"] == []
         assert sender.communicate()[0] == "Finished.\n"
-    assert (outcomes(mosaic, "t"), (workspace / "steps").read_text()) == (["parked", "answered"], "ran\n")
+    assert (mosaic.outcomes("t"), (workspace / "steps").read_text()) == (["parked", "answered"], "ran\n")
     assert mosaic.events("t", "exit")[0]["reason"] == "restart"
     _, last = model.requests
     assert (last.text.count("Do the one thing"), "echo ran >> steps" in last.text) == (1, True)
@@ -134,7 +130,7 @@ def test_two_restarts_do_not_wait_for_each_other(mosaic):
         assert all("waits for the turn of t. " in each.stderr.readline() for each in (one, other))
         (workspace / "released").touch()
         assert all("has taken over" in output_of(each) for each in (one, other))
-    assert outcomes(mosaic, "t") == ["answered"]
+    assert mosaic.outcomes("t") == ["answered"]
 
 
 def test_now_cuts_turns_off_and_they_are_resumed_only_so_often(mosaic):
@@ -149,7 +145,7 @@ def test_now_cuts_turns_off_and_they_are_resumed_only_so_often(mosaic):
         kill(mosaic.supervisor())
     (need,) = mosaic("needs")
     assert (need["kind"], need["command"]) == ("cut-off", "mosaic resume --interrupted")
-    assert (outcomes(mosaic, "t"), mosaic.thread("t")["state"]) == (["cut-off"] * (MOST_RESUMES + 1), "asleep")
+    assert (mosaic.outcomes("t"), mosaic.thread("t")["state"]) == (["cut-off"] * (MOST_RESUMES + 1), "asleep")
     mosaic("resume", "--interrupted")
     assert mosaic("needs") == []
 

@@ -9,6 +9,8 @@ import pytest
 
 from tests.instance import kill, until
 
+pytestmark = pytest.mark.autostart
+
 CHECKOUT = Path(__file__).resolve().parents[2]
 
 

@@ -56,7 +56,7 @@ def test_a_failure_wakes_an_owner_that_was_waiting_for_no_answer(mosaic, repo):
     mosaic.reaches("coder", "failed")
     mosaic("shutdown")
     mosaic.post("coder", "try again")
-    until(lambda: [row for row in mosaic("log", "pm") if row["from"] == "pm" and "The thread failed" in row["text"]])
+    until(lambda: [row for row in mosaic.log("pm") if row["from"] == "pm" and "The thread failed" in row["text"]])
     assert [row["replyTo"] is None for row in mosaic.heard("pm")] == [False, True]
 
 

@@ -10,6 +10,8 @@ import pytest
 from fixtures import systemctl
 from launcher.cli.service_text import own_variables_in, unit_text, variables_in, with_variables
 
+pytestmark = pytest.mark.autostart
+
 AWKWARD = "a \"b\" 'c' $HOME `d` \\\nPATH=second line"
 
 

@@ -55,7 +55,7 @@ def test_a_budget_covers_a_pms_threads_and_a_person_can_raise_it(mosaic, model):
     mosaic("rm", "coder", "--force")
     assert (mosaic.thread("pm")["queue"], "used up" in mosaic.thread("pm")["why"], len(model.requests)) == (1, True, 3)
     assert mosaic("budget", "pm", "1")["spent"] > 0.02
-    until(lambda: mosaic("log", "pm")[-1]["text"] == "Heard.")
+    until(lambda: mosaic.log("pm")[-1]["text"] == "Heard.")
     mosaic.refusal("budget", "pm", "nan", code="invalid-request", status=2)
 
 
@@ -77,7 +77,7 @@ def test_an_endless_turn_is_stopped_by_its_budget_and_goes_on_once_that_is_raise
     model.otherwise = lambda _: Say("Done.")
     mosaic("budget", "t", "1")
     assert [thread["name"] for thread in mosaic("resume", "--failed")] == ["t"]
-    until(lambda: mosaic("log", "t")[-1]["text"] == "Done.")
+    until(lambda: mosaic.log("t")[-1]["text"] == "Done.")
     assert mosaic.run("exec", "t", "--", "cat", "steps").stdout.split() == ["0", "1", "2", "3"]
     assert ("echo 3 >> steps" in model.requests[-1].text, mosaic("resume", "--failed")) == (True, [])
 

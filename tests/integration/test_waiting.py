@@ -16,10 +16,6 @@ STEP = shell("echo ran >> steps")
 CURL = "SH curl -s -o /dev/null -w '%{http_code}' -d '{}' http://127.0.0.1:28080/v1/messages"
 
 
-def outcomes(mosaic, thread):
-    return [turn["outcome"] for turn in mosaic("turns", thread)]
-
-
 def steps(mosaic):
     return mosaic.run("exec", "t", "--", "cat", "steps").stdout
 
@@ -30,7 +26,7 @@ def test_a_rate_limit_and_overloads_are_waited_out_and_do_not_count_toward_the_t
     model.script(rate_limit(6), OVERLOADED, OVERLOADED, Say("Served."))
     done = mosaic.run("send", "t", "go")
     assert (done.stdout, "t waits for the provider anthropic until" in done.stderr) == ("Served.\n", True)
-    assert (outcomes(mosaic, "t"), mosaic.thread("t")["waiting"]) == (["answered"], None)
+    assert (mosaic.outcomes("t"), mosaic.thread("t")["waiting"]) == (["answered"], None)
     assert [request.body for request in model.requests] == [model.requests[0].body] * 4
 
 
@@ -56,7 +52,7 @@ def test_a_long_limit_parks_the_turn_through_a_shutdown_and_no_tool_runs_again(m
     assert (result["text"], result["usage"]["input"], mosaic("wait", later)["text"]) == ("Finished.", 200, "ok")
     sent = model.requests[2].text
     assert (sent.count("Do the one thing"), "echo ran >> steps" in sent, "go on with it now" in sent) == (1, True, True)
-    assert (outcomes(mosaic, "t"), steps(mosaic)) == (["parked", "answered", "answered"], "ran\n")
+    assert (mosaic.outcomes("t"), steps(mosaic)) == (["parked", "answered", "answered"], "ran\n")
     assert len(mosaic.events("t", "long-wait")) == 1
 
 
@@ -68,7 +64,7 @@ def test_a_first_turn_that_is_waiting_when_the_supervisor_goes_down_goes_on_by_i
     end(mosaic)
     model.otherwise = lambda _: Say("Finished.")
     assert mosaic("wait", message)["text"] == "Finished."
-    assert ("Do the one thing" in model.requests[-1].text, outcomes(mosaic, "t")) == (True, ["parked", "answered"])
+    assert ("Do the one thing" in model.requests[-1].text, mosaic.outcomes("t")) == (True, ["parked", "answered"])
 
 
 def test_a_limit_past_wait_seconds_is_limited_at_once_and_can_be_resumed(mosaic, harness, model):
@@ -76,7 +72,7 @@ def test_a_limit_past_wait_seconds_is_limited_at_once_and_can_be_resumed(mosaic,
     result = mosaic("start", "t", "-m", "go", status=1)
     assert (result["outcome"], refusal.message in result["text"], len(model.requests)) == ("limited", True, 2)
     mosaic("resume", "--failed")
-    until(lambda: mosaic("log", "t")[-1]["text"] == "Finished.")
+    until(lambda: mosaic.log("t")[-1]["text"] == "Finished.")
     assert steps(mosaic) == "ran\n"
 
 
@@ -104,7 +100,7 @@ def test_a_turn_whose_harness_gives_up_on_broken_answers_is_parked_and_goes_on(m
     mosaic.use("pi-1.10.0", model)
     mosaic.configure(harnesses={"pi": {"settings": {"retry": {"enabled": False}}}})
     assert answer_after_a_broken_one(mosaic, model, last)["text"] == "The whole answer."
-    assert outcomes(mosaic, "t") == ["parked", "answered"]
+    assert mosaic.outcomes("t") == ["parked", "answered"]
 
 
 def test_a_team_finishes_its_tasks_through_an_outage_with_no_command_typed(mosaic, model):
@@ -183,13 +179,13 @@ def test_a_result_reaches_the_pm_when_it_can_think_again(mosaic, model, refusal)
     assert (mosaic.reaches("pm", "queued")["queue"], mosaic("send", "pm", "Well?", status=1)["ok"]) == (1, False)
     model.otherwise = lambda _: rate_limit(100)
     mosaic("resume", "pm")
-    until(lambda: outcomes(mosaic, "pm")[-1] == "parked")
+    until(lambda: mosaic.outcomes("pm")[-1] == "parked")
     model.otherwise = lambda _: refusal
     mosaic("resume", "pm")
     assert "is kept" in until(lambda: mosaic("inbox"))[0]["text"]
     model.otherwise = lambda _: Say("Heard.")
     assert [thread["name"] for thread in mosaic("resume", "--failed")] == ["pm"]
-    until(lambda: mosaic("log", "pm")[-1]["text"] == "Heard.")
+    until(lambda: mosaic.log("pm")[-1]["text"] == "Heard.")
     assert model.requests[-1].text.count("class RESULT:\n\nmy-result") == 1
     assert [row["text"] for row in mosaic("inbox")] == ["Heard."]
 

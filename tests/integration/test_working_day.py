@@ -94,7 +94,7 @@ def test_a_working_day(mosaic, model, repo, postgres, tmp_path):
         notify = ["sh", "-c", f'echo "$1" >> {tmp_path}/told', "notify"]
         mosaic.configure(projects={"app": project}, notify=notify)
         assert "CREATE DATABASE" in mosaic.run("start", "pm", "--role", "pm", "-m", "You are [pm]", cwd=repo).stderr
-        until(lambda: mosaic("log", "pm")[-1]["text"].startswith("Pull two"), seconds=100)
+        until(lambda: mosaic.log("pm")[-1]["text"].startswith("Pull two"), seconds=100)
 
     assert any("FILES=main.txt one.txt two.txt ANSWER=42 DB=db_check" in each.latest for each in model.requests)
     with mosaic.spawn("port", "two", "8000:0", "--json") as server:

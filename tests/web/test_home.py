@@ -32,7 +32,7 @@ def test_each_need_is_settled_in_place_while_a_draft_is_kept(mosaic, repo, page,
     expect(page.locator("#thread-poor")).to_contain_text("$0.00 of $5")
     landing_in(mosaic, "a", "landed")
     assert git(repo, "log", "-1", "--format=%s") == "Write a"
-    until(lambda: "The answer from human: Green, please" in mosaic("log", "t")[-1]["text"])
+    until(lambda: "The answer from human: Green, please" in mosaic.log("t")[-1]["text"])
 
 
 def test_starting_a_thread_the_launch_switch_and_a_supervisor_that_goes_away(mosaic, page, check_looks):
