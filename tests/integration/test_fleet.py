@@ -67,7 +67,7 @@ class Cluster:
                 self.server = self.keep(subprocess.Popen(serve, env=self.user.environment, stdout=subprocess.DEVNULL))
             return subprocess.run(ask, env=self.user.environment, capture_output=True).returncode == 0
 
-        until(answers, seconds=90, pause=0.3)
+        until(answers, seconds=90)
 
     def start_workers(self, *names):
         for name in names:
@@ -85,9 +85,7 @@ class Cluster:
             pollers = json.loads(subprocess.check_output(describe, env=self.user.environment))["pollers"] or ()
             return {each["taskQueueType"] for each in pollers if each["identity"].startswith(f"{worker.pid}@")}
 
-        until(
-            lambda: polled_types(SHARED_QUEUE) >= {"workflow", "activity"} and polled_types(queue_of(name)), pause=0.2
-        )
+        until(lambda: polled_types(SHARED_QUEUE) >= {"workflow", "activity"} and polled_types(queue_of(name)))
         worker.send_signal(signal.SIGSTOP)
 
     def __call__(self, command, *words, **options):
@@ -187,7 +185,7 @@ def test_a_question_that_a_frozen_worker_took_is_answered_by_its_replacement(fle
         return False
 
     with fleet.user.spawn("fleet", "diff", "t") as diff:
-        until(lambda: asyncio.run(the_question_was_taken()), pause=0.2)
+        until(lambda: asyncio.run(the_question_was_taken()))
         fleet.start_workers(host)
         patch, errors = diff.communicate()
     assert "+new" in patch, errors
