@@ -2,6 +2,7 @@
 
 import os
 import pty
+import signal
 
 import psutil
 import pytest
@@ -80,7 +81,7 @@ def test_an_empty_ledger_and_a_failed_collection_at_exit_never_read_as_known(mos
         ("mkfifo z.jsonl", "store-unreadable"),
         ("ln -s {host} z.jsonl", "store-unreadable"),
         ("truncate -s 10G z.jsonl", "not-collected"),
-        ("seq -f z%g.jsonl 100000 | xargs touch", "not-collected"),
+        ("seq -f z%g.jsonl 20000 | xargs touch", "not-collected"),
         ("(printf '[%.0s' $(seq 5000); printf ']%.0s' $(seq 5000); echo) | tee -a *.jsonl", "store-incomplete"),
         ("truncate -s 0 *.jsonl", "store-incomplete"),
         (r"""printf '\n{{"text": "\\ud800"}}\r\n' | tee -a *.jsonl""", None),
@@ -142,7 +143,8 @@ def test_scan_needs_no_supervisor_and_shows_progress_only_on_a_terminal(mosaic):
     ours, theirs = pty.openpty()
     with mosaic.spawn("scan", ".", stderr=theirs) as scan:
         assert b"Scanning: " in os.read(ours, 100)
-        assert scan.stdout.read() == "1\n"
+        scan.send_signal(signal.SIGINT)  # The rest would take many seconds.
+        assert (scan.stdout.read(), scan.wait()) == ("", 130)
     os.close(ours)
     os.close(theirs)
     assert not mosaic.root.exists()

@@ -135,15 +135,12 @@ def test_a_pm_cannot_undo_a_humans_stop(mosaic, pm):
 
 
 def test_a_pm_may_own_sixty_four_threads_that_are_not_stopped(mosaic):
-    mosaic.configure(maxRunning=4)
+    mosaic.configure(maxRunning=1)  # The PM has the only slot, so none of its threads starts during its turn.
     mosaic("start", "pm", "--role", "pm")
-    orders = (f'TOOL launch {{"name": "c{n}", "role": "coder", "message": "hi"}}' for n in range(65))
-    assert [answer[0] == "{" or answer for answer in mosaic.ask("pm", "\n".join(orders)).split("\n")] == [True] * 64 + [
-        "limit-reached"
-    ]
-    mosaic.tool("pm", "stop", thread="c0")
-    assert launch(mosaic, "c64")["name"] == "c64"
-    assert mosaic.tool("pm", "send", thread="c0", text="go on") == "limit-reached"
+    orders = [f'TOOL launch {{"name": "c{n}", "role": "coder", "message": "hi"}}' for n in range(65)]
+    orders += ['TOOL stop {"thread": "c0"}', orders[-1], 'TOOL send {"thread": "c0", "text": "go on"}']
+    answers = ["done" if answer[0] == "{" else answer for answer in mosaic.ask("pm", "\n".join(orders)).split("\n")]
+    assert answers == [*["done"] * 64, "limit-reached", "done", "done", "limit-reached"]
 
 
 def test_the_threads_of_a_removed_pm_pass_to_the_person(mosaic, pm):

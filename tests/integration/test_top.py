@@ -74,11 +74,16 @@ def test_the_tree_the_pane_and_every_key(mosaic, repo):
 
 
 def test_two_hundred_threads(mosaic):
-    mosaic.configure(maxRunning=2)
+    mosaic.configure(maxRunning=1)
+    mosaic("start", "thread-0")
+    # While a person uses the only slot, the other threads are made without a sandbox each.
+    with mosaic.spawn("exec", "thread-0", "--", "sh", "-c", "echo in; exec sleep 600") as shell:
+        assert shell.stdout.readline() == "in\n"
+        with mosaic.client() as client:
+            for number in range(1, 200):
+                client.start(f"thread-{number}")
+            client.shutdown()
     mosaic("ls")
-    with mosaic.client() as client:
-        for number in range(200):
-            client.start(f"thread-{number}")
 
     async def steps(app, pilot, until, screen):
         await until("200 threads")
