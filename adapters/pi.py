@@ -123,7 +123,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
             *("--session-dir", _SESSION_DIR, "--session", transcript_path(spec)),
             *_repository_options(spec.trusts_repository),
             *("--append-system-prompt", f"{_AGENT_DIR}/mosaic-prompt.md"),
-            *("--extension", f"{inside.LIBRARY}/adapters/programs/pi_tools.js"),
+            *("--extension", f"{inside.LIBRARY}/adapters/programs/pi_tools.mjs"),
             *(("--extension", f"{inside.LIBRARY}/adapters/programs/pi_model.js") if may_declare else ()),
             *(("--skill", inside.SKILLS) if spec.has_skills else ()),
             *(("--extension", "builtin:mcp") if spec.mcp_servers else ()),

@@ -56,7 +56,7 @@ def _installed_sources() -> dict[str, bytes]:
     """Read the files that the runner needs, keyed by their paths in the copy."""
     package = Path(adapters.__path__[0])
     files = {str(path.relative_to(package.parent)): path for path in package.rglob("*")}
-    files = {name: path for name, path in files.items() if path.suffix in (".py", ".js") and path.is_file()}
+    files = {name: path for name, path in files.items() if path.suffix in (".py", ".js", ".mjs") and path.is_file()}
     files |= {path.name: path for path in (Path(prctl.__file__), Path(_prctl.__file__))}
     return {name: path.read_bytes() for name, path in files.items()}
 

@@ -1,4 +1,5 @@
 // Offers Mosaic's tools to Pi as an extension. Each call is one connection to the runner.
+// Pi imports an .mjs file as it is. For a .js file it would first load Babel, which is a sixth of its start.
 import { readFileSync } from "node:fs";
 import { connect } from "node:net";
 import { json } from "node:stream/consumers";
