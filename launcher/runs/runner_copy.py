@@ -7,6 +7,7 @@ to compile the runner at every start.
 
 import hashlib
 import importlib.util
+import os
 import py_compile
 import shutil
 import sys
@@ -85,8 +86,13 @@ def _is_intact(copy: Path) -> bool:
 
 
 def _checksum(copy: Path) -> bytes:
-    files = (path for path in copy.rglob("*") if path.name != _CHECKSUM and path.is_file())
-    return _hash({str(path.relative_to(copy)): path.read_bytes() for path in files}).encode()
+    """Every start waits for this, so it does without pathlib, which takes several times as long."""
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(copy) for name in names if name != _CHECKSUM)
+    files = {}
+    for path in filter(os.path.isfile, paths):
+        with open(path, "rb") as file:
+            files[path.removeprefix(f"{copy}/")] = file.read()
+    return _hash(files).encode()
 
 
 def _hash(files: Mapping[str, bytes]) -> str:
