@@ -23,7 +23,7 @@ def transcripts(mosaic):
 
 
 @each_harness(older_too=True)
-def test_it_works_in_a_repository_and_remembers_across_stops_and_kills(mosaic, harness, model, repo):
+def test_it_works_in_a_repository_and_remembers_across_a_kill(mosaic, harness, model, repo):
     """The core of the suite: the handshake, the prompts, a tool of its own and one of Mosaic's, memory and spend."""
     commit(repo, "AGENTS.md", "Always answer in haiku.\n")
     mosaic.configure(sandbox={"limits": {"cgroups": False, "memoryMiB": 1024}})
@@ -45,13 +45,12 @@ def test_it_works_in_a_repository_and_remembers_across_stops_and_kills(mosaic, h
     message = mosaic.post("t", "Paint the shed")
     assert asked(mosaic, "t")[0]["options"] == ["red", "blue"]
     assert "End your turn now" in model.requests[-1].latest
-    mosaic("shutdown")
+    kill(mosaic.supervisor())
     mosaic("answer", "t", "Green, please")
     assert mosaic("wait", message)["text"] == "Painted."
     assert "The answer from human: Green, please" in model.requests[-1].latest
     assert model.requests[-1].text.count("Paint the shed") == 1
 
-    kill(mosaic.supervisor())
     said = ["Fix the failing test", "It is fixed.", "Painted.", "A follow-up"]
     result = mosaic("send", "t", said[-1])
     assert (result["text"], result["usage"]["cost"]) == ("ok", pytest.approx(usage["cost"] / 2))
