@@ -7,6 +7,7 @@ to compile the runner at every start.
 
 import hashlib
 import importlib.util
+import os
 import py_compile
 import shutil
 import sys
@@ -56,7 +57,7 @@ def _installed_sources() -> dict[str, bytes]:
     """Read the files that the runner needs, keyed by their paths in the copy."""
     package = Path(adapters.__path__[0])
     files = {str(path.relative_to(package.parent)): path for path in package.rglob("*")}
-    files = {name: path for name, path in files.items() if path.suffix in (".py", ".js") and path.is_file()}
+    files = {name: path for name, path in files.items() if path.suffix in (".py", ".js", ".mjs") and path.is_file()}
     files |= {path.name: path for path in (Path(prctl.__file__), Path(_prctl.__file__))}
     return {name: path.read_bytes() for name, path in files.items()}
 
@@ -85,8 +86,13 @@ def _is_intact(copy: Path) -> bool:
 
 
 def _checksum(copy: Path) -> bytes:
-    files = (path for path in copy.rglob("*") if path.name != _CHECKSUM and path.is_file())
-    return _hash({str(path.relative_to(copy)): path.read_bytes() for path in files}).encode()
+    """Every start waits for this, so it does without pathlib, which takes several times as long."""
+    paths = (f"{folder}/{name}" for folder, _, names in os.walk(copy) for name in names if name != _CHECKSUM)
+    files = {}
+    for path in filter(os.path.isfile, paths):
+        with open(path, "rb") as file:
+            files[path.removeprefix(f"{copy}/")] = file.read()
+    return _hash(files).encode()
 
 
 def _hash(files: Mapping[str, bytes]) -> str:

@@ -30,7 +30,7 @@ def test_a_real_pm_launches_a_real_coder_hears_its_result_and_the_commit_is_pull
     mosaic("task", "add", "T-1", "Fix the login form")
 
     assert mosaic("start", "pm", "--role", "pm", "-m", "Work through the open tasks", cwd=repo)["text"] == "Launched."
-    until(lambda: mosaic("log", "pm")[-1]["text"] == "All done.", seconds=60)
+    until(lambda: mosaic.log("pm")[-1]["text"] == "All done.", seconds=60)
     assert "- T-1: Fix the login form" in model.requests[0].latest
     assert "not-found: The project default has no task" in model.requests[1].latest
     assert "class RESULT:\n\nCommitted the fix." in model.requests[-1].latest
@@ -58,7 +58,7 @@ def test_the_pm_gets_exactly_one_result(mosaic, repo, fate, pms):
     if pms != "asleep":
         assert mosaic.thread("pm")["state"] == pms
         mosaic("interrupt" if pms == "busy" else "resume", "pm")
-    echo = until(lambda: [row for row in mosaic("log", "pm") if "from coder" in row["text"]])
+    echo = until(lambda: [row for row in mosaic.log("pm") if "from coder" in row["text"]])
     mosaic.ask("coder", "hello")
     (result,) = mosaic.heard("pm")
     assert (result["replyTo"], "finished" in result["text"]) == (message, fate == "finishes")
@@ -135,15 +135,12 @@ def test_a_pm_cannot_undo_a_humans_stop(mosaic, pm):
 
 
 def test_a_pm_may_own_sixty_four_threads_that_are_not_stopped(mosaic):
-    mosaic.configure(maxRunning=4)
+    mosaic.configure(maxRunning=1)  # The PM has the only slot, so none of its threads starts during its turn.
     mosaic("start", "pm", "--role", "pm")
-    orders = (f'TOOL launch {{"name": "c{n}", "role": "coder", "message": "hi"}}' for n in range(65))
-    assert [answer[0] == "{" or answer for answer in mosaic.ask("pm", "\n".join(orders)).split("\n")] == [True] * 64 + [
-        "limit-reached"
-    ]
-    mosaic.tool("pm", "stop", thread="c0")
-    assert launch(mosaic, "c64")["name"] == "c64"
-    assert mosaic.tool("pm", "send", thread="c0", text="go on") == "limit-reached"
+    orders = [f'TOOL launch {{"name": "c{n}", "role": "coder", "message": "hi"}}' for n in range(65)]
+    orders += ['TOOL stop {"thread": "c0"}', orders[-1], 'TOOL send {"thread": "c0", "text": "go on"}']
+    answers = ["done" if answer[0] == "{" else answer for answer in mosaic.ask("pm", "\n".join(orders)).split("\n")]
+    assert answers == [*["done"] * 64, "limit-reached", "done", "done", "limit-reached"]
 
 
 def test_the_threads_of_a_removed_pm_pass_to_the_person(mosaic, pm):
