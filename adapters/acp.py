@@ -1,12 +1,12 @@
 """Any agent that speaks version 1 of the Agent Client Protocol. Its entry in the config says how to start it."""
 
 import json
-from typing import Any
 
 from adapters import inside, placeholders
 from adapters.acp_driver import AcpDriver
 from adapters.acp_servers import TOOLS_FILE
 from adapters.adapter import Adapter, Invocation
+from adapters.cheap import Any
 from adapters.orders import HarnessSpec
 
 MEMORY_FOLDER = "acp"

@@ -4,8 +4,8 @@ import json
 import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from typing import NamedTuple, Protocol
 
+from adapters.cheap import NamedTuple, Protocol
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
 from adapters.reports import HarnessReport, ToolCall, ToolEnded, end_of_output, start_of_input

@@ -4,9 +4,7 @@ There is no order to stop. The runner stops when its socket to the supervisor cl
 supervisor look the same to it.
 """
 
-from collections.abc import Mapping
-from typing import NamedTuple
-
+from adapters.cheap import Mapping, NamedTuple
 from adapters.lines import Json
 from adapters.protocol import PROTOCOL_VERSION
 

@@ -3,7 +3,8 @@
 import json
 import re
 from collections.abc import Mapping
-from typing import Any
+
+from adapters.cheap import Any
 
 OF_THE_MODEL = ("gateway", "key", "model")
 """An entry that has one of these needs a model."""

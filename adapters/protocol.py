@@ -3,8 +3,7 @@
 Each one is a JSON-RPC notification. Its method is the name of its class, and its params are an object of its fields.
 """
 
-from typing import Any
-
+from adapters.cheap import Any
 from adapters.lines import Json
 
 PROTOCOL_VERSION = 2

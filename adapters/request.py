@@ -1,14 +1,9 @@
 """The text that a harness gets for a turn: the project's state, the message's header, and its body."""
 
-from __future__ import annotations
-
 import time
-from typing import TYPE_CHECKING
 
 from adapters.lines import Json
-
-if TYPE_CHECKING:
-    from adapters.orders import Steer, Turn
+from adapters.orders import Steer, Turn
 
 
 def now() -> str:

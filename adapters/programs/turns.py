@@ -10,12 +10,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from adapters.lines import LineSplitter, decode, encode
 from adapters.protocol import named_fields
 from adapters.reports import Finished, HarnessReport, Steered
 
+TYPE_CHECKING = False
 if TYPE_CHECKING:
     import subprocess
 

@@ -1,14 +1,11 @@
 """Runs the supervisor's commands in the sandbox. Their pipes are made here, so no host descriptor gets inside."""
 
 import os
-import signal
-from collections.abc import Mapping
-from functools import partial
 
+from adapters.cheap import Mapping, signal
 from adapters.orders import Execute, Open, OpenSocket
 from adapters.reports import CommandEnded, CommandStarted
 from adapters.runner.children import Children, close_all
-from adapters.runner.harness import prepare
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.sockets import Socket
 
@@ -26,7 +23,9 @@ class Commands:
         return self._opened in self._pids
 
     def execute(self, order: Execute, environment: Mapping[str, str] = {}) -> None:
-        ended = partial(self._ended, order.command)
+        def ended(status: int) -> None:
+            self._ended(order.command, status)
+
         try:
             if order.terminal:
                 pid, *descriptors = self._children.spawn_on_terminal(order.argv, environment, order.terminal, ended)
@@ -39,6 +38,8 @@ class Commands:
         self._hand_over(order, descriptors)
 
     def open_harness(self, order: Open) -> None:
+        from adapters.runner.harness import prepare
+
         self._opened = order.command
         try:
             invocation = prepare(order.spec)

@@ -2,13 +2,12 @@
 
 import binascii
 import os
-from collections.abc import Callable, Iterable, Mapping
-from contextlib import suppress
 
 from adapters import registry
 from adapters.adapter import Image, Invocation, Step
-from adapters.lines import MALFORMED, LineSplitter, decode, encode
-from adapters.orders import HarnessSpec
+from adapters.cheap import Callable, Iterable, Mapping, suppress
+from adapters.lines import MALFORMED, Json, LineSplitter, decode, encode
+from adapters.orders import HarnessSpec, Steer, Turn
 from adapters.reports import (
     MAX_TEXT_BYTES,
     Finished,
@@ -19,6 +18,7 @@ from adapters.reports import (
     Text,
     TurnEnded,
 )
+from adapters.request import now, render_request, render_steer
 from adapters.runner.children import Children
 from adapters.runner.loop import Loop, Outbox
 
@@ -69,6 +69,12 @@ class Harness:
                 case _:
                     self._is_ready |= isinstance(step, HarnessReady)
                     self._report(step)
+
+    def prompt(self, state: Json, turn: Turn) -> None:
+        self.perform(self.driver.prompt(render_request(state, now(), turn), _read_images(turn.images)))
+
+    def steer(self, steer: Steer) -> None:
+        self.perform(self.driver.steer(steer.message, render_steer(steer), _read_images(steer.images)))
 
     def interrupt(self) -> None:
         turn, steps = self._turns_ended, list(self.driver.interrupt())
@@ -153,7 +159,7 @@ def prepare(spec: HarnessSpec) -> Invocation:
     return invocation
 
 
-def read_images(media_types: Mapping[str, str]) -> list[Image]:
+def _read_images(media_types: Mapping[str, str]) -> list[Image]:
     images = []
     for path, media_type in media_types.items():
         with suppress(FileNotFoundError), open(path, "rb") as file:  # The person may have deleted it to free space.

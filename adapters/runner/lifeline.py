@@ -1,16 +1,13 @@
 """The runner's end of its socket to the supervisor."""
 
-from collections.abc import Callable, Sequence
-from contextlib import suppress
-from typing import get_args
-
+from adapters.cheap import Callable, Sequence, suppress
 from adapters.lines import Json, LineSplitter, decode, encode
 from adapters.orders import HarnessSpec, Open, Order
 from adapters.protocol import PROTOCOL_VERSION, notification
 from adapters.reports import Ready, Report
 from adapters.runner import sockets
 
-_ORDERS = {order.__name__: order for order in get_args(Order)}
+_ORDERS = {order.__name__: order for order in Order.__args__}
 
 
 class Lifeline:

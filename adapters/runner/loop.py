@@ -3,7 +3,8 @@
 import os
 import select
 import time
-from collections.abc import Callable
+
+from adapters.cheap import Callable
 
 Callback = Callable[[], None]
 

@@ -6,12 +6,11 @@ When pid 1 exits, the kernel kills whatever is left in the sandbox.
 
 import os
 import resource
-import signal
 import sys
-from contextlib import suppress
 
-import prctl
+import _prctl
 
+from adapters.cheap import signal, suppress
 from adapters.lines import Json
 from adapters.orders import (
     Compact,
@@ -28,14 +27,16 @@ from adapters.orders import (
 )
 from adapters.protocol import PROTOCOL_VERSION
 from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
-from adapters.request import now, render_request, render_steer
 from adapters.runner.children import Children, close_all
 from adapters.runner.commands import Commands
-from adapters.runner.harness import Harness, read_images
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop
 from adapters.runner.sockets import listening
 from adapters.runner.tools import ToolRelay
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from adapters.runner.harness import Harness
 
 
 class Runner:
@@ -79,8 +80,8 @@ class Runner:
                 self._lifeline.call("state", {}, lambda response: self._begin_turn(order, response))
             case Steer() if self._awaiting_state:
                 self._early_steers.append(order)
-            case Steer(message=message, images=images) if self._harness:
-                self._harness.perform(self._harness.driver.steer(message, render_steer(order), read_images(images)))
+            case Steer() if self._harness:
+                self._harness.steer(order)
             case Interrupt() if self._awaiting_state:
                 self._awaiting_state = None
                 self._lifeline.report(Finished(False, "interrupted"))
@@ -111,6 +112,8 @@ class Runner:
         close_all(listeners)
 
     def _start_harness(self, spec: HarnessSpec) -> None:
+        from adapters.runner.harness import Harness
+
         try:
             self._harness = Harness(self._loop, self._children, spec, self._lifeline.report)
         except OSError as error:
@@ -127,8 +130,7 @@ class Runner:
             return
         self._awaiting_state = None
         if "result" in response:
-            request = render_request(response["result"], now(), turn)
-            self._harness.perform(self._harness.driver.prompt(request, read_images(turn.images)))
+            self._harness.prompt(response["result"], turn)
             for steer in self._early_steers:
                 self._obey(steer)
             return
@@ -157,9 +159,9 @@ def main() -> None:
 
 def _harden() -> None:
     # Everything in the sandbox shares our uid. If we were dumpable, a child could take our descriptors.
-    prctl.set_dumpable(False)
-    prctl.set_no_new_privs(1)
-    prctl.set_name("mosaic-runner")
+    _prctl.prctl(_prctl.PR_SET_DUMPABLE, 0)
+    _prctl.prctl(_prctl.PR_SET_NO_NEW_PRIVS, 1)
+    _prctl.prctl(_prctl.PR_SET_NAME, "mosaic-runner")
     # Pid 1 receives only the signals that it handles. Remove Python's handler, or an agent's SIGINT would end us.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for descriptor in map(int, os.listdir("/proc/self/fd")):

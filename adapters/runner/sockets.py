@@ -2,7 +2,8 @@
 
 import _socket
 import sys
-from collections.abc import Sequence
+
+from adapters.cheap import Sequence
 
 Socket = _socket.socket
 

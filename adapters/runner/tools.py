@@ -5,10 +5,9 @@ so an agent cannot forge a report this way.
 """
 
 import os
-from collections.abc import Callable
-from contextlib import suppress
 
 from adapters import inside
+from adapters.cheap import Callable, suppress
 from adapters.lines import Json, LineSplitter, decode, encode
 from adapters.reports import MAX_TEXT_BYTES
 from adapters.runner import sockets

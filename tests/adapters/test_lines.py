@@ -1,3 +1,8 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -17,4 +22,17 @@ def test_a_lone_surrogate_and_a_line_separator_stay_on_one_line():
 
 
 def test_only_an_object_decodes():
-    assert [decode(line) for line in (None, b"[]", b"{", b"\xff", b"[" * 200_000)] == [None] * 5
+    assert [decode(line) for line in (None, b"[]", b"{", b"\xff", b"[" * 200_000, b"{} x", b"x")] == [None] * 7
+
+
+def test_lines_are_read_and_written_as_json_does():
+    value = {"a": [1, -2.5, 1e400, None, True, ("é\n", {})], 3: 10**30}
+    line = encode(value)
+    assert line == json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+    assert decode(b"\xef\xbb\xbf " + line + b"\r") == json.loads(line)
+
+
+def test_a_malformed_line_is_none_in_a_process_that_has_not_imported_json():
+    program = "import sys, adapters.lines; print(adapters.lines.decode(b'{1}'), 'json' in sys.modules)"
+    root = Path(__file__).parents[2]
+    assert subprocess.check_output([sys.executable, "-Sc", program], cwd=root) == b"None False\n"

@@ -64,15 +64,17 @@ def test_the_next_supervisor_copies_the_new_package_and_removes_the_old_copy(mos
     assert len(copies(mosaic)) == 1
 
 
-def test_the_runner_loads_bytecode_although_the_install_has_none(mosaic, package):
+def test_the_runner_loads_no_slow_module_and_uses_bytecode_although_the_install_has_none(mosaic, package):
     mosaic("start", "t")
     python = mosaic.processes("t")[1].exe()
     load = "import sys; sys.path.append('/mosaic/lib'); import adapters.runner.main"
     said = mosaic.run("exec", "t", "--", python, "-vISc", load).stderr.splitlines()
     loaded = [line for line in said if line.startswith("# code object from") and "/mosaic/lib" in line]
-    assert any("prctl" in line for line in loaded)
+    assert any("/main." in line for line in loaded)
     assert [line for line in loaded if not line.endswith(".pyc'")] == []
     assert list(package.rglob("*.pyc")) == []
+    imported = {line.split("'")[1] for line in said if line.startswith("import '")}
+    assert "os" in imported and not imported & {"collections", "enum", "json", "re", "typing", "adapters.adapter"}
 
 
 def test_an_intact_copy_is_used_again_and_a_damaged_one_is_replaced(mosaic):
