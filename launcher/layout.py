@@ -1,6 +1,7 @@
 """Where things lie under the data root."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 
@@ -48,7 +49,7 @@ class ThreadFolder:
         return self.being_made.exists() or self.being_removed.exists()
 
     def store(self, session: str) -> Path:
-        return self.path / "stores" / session
+        return self.path.joinpath("stores", session)
 
 
 @dataclass(frozen=True)
@@ -94,7 +95,7 @@ class DataRoot:
         """Threads that are half made or half removed, and the checkouts of checks. Emptied at every start."""
         return self.path / "scratch"
 
-    @property
+    @cached_property
     def threads(self) -> Path:
         return self.path / "threads"
 

@@ -6,6 +6,7 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from pathlib import Path
 
 KERNEL_FOLDERS = (Path("/proc"), Path("/sys"))
@@ -83,7 +84,7 @@ def build_plan(wanted: Iterable[Mount], protected: Protected) -> Plan:
     plan = Plan(tuple(mounts.values()))
     private = [_real(path) for path in protected.private]
     code = [_real(path) for path in protected.code]
-    links = [link for path in protected.private + protected.code for link in _links_on_the_way(path)]
+    links = list(_links_on_the_way(protected.private + protected.code))
     for bind in plan.binds:
         _check_privacy(bind, private)
         if bind.writable:
@@ -101,7 +102,8 @@ def _within(inner: Path, outer: Path) -> bool:
 
 
 def _real(path: Path) -> Path:
-    return Path(os.path.realpath(path))
+    real = os.path.realpath(path)
+    return path if real == str(path) else Path(real)  # Making a `Path` takes as long as resolving it.
 
 
 def _optional(mount: Mount) -> bool:
@@ -114,7 +116,7 @@ def _resolved(bind: Bind) -> Bind:
     # another sandbox may have put it there to steer this one at the user's files.
     if (bind.writable or bind.resolved) and real != bind.source:
         raise UnsafeMount(f"{bind.source} leads through a symlink to {real}")
-    return replace(bind, source=real)
+    return bind if real is bind.source else replace(bind, source=real)
 
 
 def _covers(outer: Mount, inner: Mount) -> bool:
@@ -157,10 +159,10 @@ def _check_writes(bind: Bind, code: list[Path], links: list[Path]) -> None:
             raise UnsafeMount(f"{bind.source} holds the symlink {link}, which Mosaic follows")
 
 
-def _links_on_the_way(path: Path, hops: int = 40) -> Iterator[Path]:
-    """Yield every symlink that opening `path` follows. Whoever can replace one of them can redirect the path."""
-    for step in (path, *path.parents):
-        if hops and step.is_symlink():
-            link = _real(step.parent) / step.name
-            yield link
-            yield from _links_on_the_way(link.parent / link.readlink(), hops - 1)
+def _links_on_the_way(paths: Iterable[Path], hops: int = 40) -> Iterator[Path]:
+    """Yield every symlink that opening the paths follows. Whoever can replace one of them can redirect a path."""
+    steps = dict.fromkeys(step for path in paths for step in accumulate(path.parts, os.path.join))
+    for step in map(Path, filter(os.path.islink, steps if hops else ())):
+        link = _real(step.parent) / step.name
+        yield link
+        yield from _links_on_the_way([link.parent / link.readlink()], hops - 1)

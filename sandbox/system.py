@@ -1,5 +1,7 @@
 """The part of the host's system that every sandbox gets."""
 
+import glob
+import os
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -43,7 +45,7 @@ def system_mounts(home: Path, tmp_bytes: int) -> Iterator[Mount]:
         elif path.is_dir():
             yield Bind(path, path)
     for pattern in _FROM_ETC:
-        yield from (Bind(path, path) for path in Path("/etc").glob(pattern) if path.exists())
+        yield from (Bind(path, path) for path in map(Path, filter(os.path.exists, glob.glob(f"/etc/{pattern}"))))
     yield File(f"{USER}:x:{UID}:{UID}::{home}:/bin/bash\n", Path("/etc/passwd"))
     yield File(f"{USER}:x:{UID}:\n", Path("/etc/group"))
     yield File(f"127.0.0.1 localhost {HOSTNAME}\n::1 localhost\n", Path("/etc/hosts"))

@@ -51,8 +51,11 @@ class Database:
         self._connection.close()
 
     def rows(self, query: str, *values: object) -> list[sqlite3.Row]:
-        with self._refusing():
+        try:
             return self._connection.execute(query, values).fetchall()
+        except Exception:
+            with self._refusing():  # Around the query itself, this would take as long as most queries do.
+                raise
 
     def row(self, query: str, *values: object) -> sqlite3.Row | None:
         return next(iter(self.rows(query, *values)), None)
@@ -153,7 +156,11 @@ class Database:
         self._before_commit, self._after_transaction = before, after
 
     def on_write(
-        self, columns: Mapping[str, Sequence[str]], listener: Callable[[Any], None], label: str = "written"
+        self,
+        columns: Mapping[str, Sequence[str]],
+        listener: Callable[[Any], None],
+        label: str = "written",
+        changes: Sequence[str] = ("INSERT", "UPDATE", "DELETE"),
     ) -> None:
         """Give the listener the values in these columns of each row that is written to or deleted from their table.
 
@@ -161,7 +168,8 @@ class Database:
         """
         self._connection.create_function(label, 1, listener)
         for table, names in columns.items():
-            for change, row in (("INSERT", "NEW"), ("UPDATE", "NEW"), ("DELETE", "OLD")):
+            for change in changes:
+                row = "OLD" if change == "DELETE" else "NEW"
                 calls = ", ".join(f"{label}({row}.{name})" for name in names)
                 when = f"AFTER {change} ON main.{table}"
                 self.rows(f"CREATE TEMP TRIGGER {label}_{table}_{change} {when} BEGIN SELECT {calls}; END")

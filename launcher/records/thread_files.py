@@ -54,8 +54,9 @@ class ThreadFiles:
         self._database = database
         self._root = root
         self._due: set[int] = set()
-        watched = {"threads": ["id", "owner_id"], "sessions": ["thread_id"], "runs": ["thread_id"]}
+        watched = {"threads": ["id", "owner_id"], "sessions": ["thread_id"]}
         database.on_write(watched, self._thread_changed, "thread_file")
+        database.on_write({"runs": ["thread_id"]}, self._thread_changed, "run_ended", ["DELETE"])
         for table, column, write in (
             ("announcements", "session_id", self._announced),
             ("messages", "id", self._add_key),

@@ -35,7 +35,7 @@ class DiskWatch:
         self._rested_at = self._routine_at = 0.0
 
     async def begin(self) -> None:
-        """Call this before the sandbox starts. One that is over its limit may run, or nobody could delete anything."""
+        """Call this before any agent runs. A sandbox over its limit may run, or nobody could delete anything."""
         if self._limit_mib:
             await self._walk()
             limit = self._limit_mib << 20

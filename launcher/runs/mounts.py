@@ -27,10 +27,15 @@ def protected(config: Path, data_root: Path, adopted_stores: Iterable[Path]) -> 
 
     The data root covers the locks, the database, the host socket and every store that was not adopted.
     """
+    private = (config, *filter(Path.exists, [ServiceFiles(config).environment]), data_root, *adopted_stores)
+    return Protected(private=private, code=_own_code())
+
+
+@functools.cache
+def _own_code() -> tuple[Path, ...]:
     packages = (Path(package.__path__[0]) for package in (adapters, launcher, sandbox))
     libraries = (Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib"))
-    private = (config, *filter(Path.exists, [ServiceFiles(config).environment]), data_root, *adopted_stores)
-    return Protected(private=private, code=(*packages, *libraries, Path(sys.executable)))
+    return (*packages, *libraries, Path(sys.executable))
 
 
 @functools.cache

@@ -73,14 +73,17 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                 session = run.session = replace(session, transcript=name)
             thread = _record_start(records, run)
             collect = partial(services.counts.collect, thread, session, run.id, plan.installation.version)
-            try:
-                remove_stale_git_locks(thread)
+
+            async def take_stock() -> None:
                 await collect()
                 if await services.counts.mend(thread, session, run.id):
                     await collect()
                 run.disk = DiskWatch(plan.disk_mib, [thread.workspace, thread.folder.home], plan.sandbox.bwrap.path)
                 await run.disk.begin()
-                async with start_runner(plan.sandbox, hold=[lock]) as link:
+
+            try:
+                remove_stale_git_locks(thread)
+                async with start_runner(plan.sandbox, hold=[lock], meanwhile=take_stock) as link:
                     _record_spawn(records, run, link)
                     count = LiveCount(partial(collect, live=True), partial(services.counts.read, session))
                     run.harness = Harness(run, records, count)
