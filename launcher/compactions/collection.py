@@ -4,7 +4,7 @@ import bisect
 import hashlib
 import heapq
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,11 +33,14 @@ class Terms:
     """Whether the harness is running. If it is, an announced entry may not have reached the disk yet."""
 
 
-def collect(ledger: Ledger, terms: Terms) -> bool:
-    """Returns whether another collection could get further. Raises `OSError` if nothing was recorded."""
+def collect(ledger: Ledger, terms: Terms, pause: Callable[[], None] = lambda: None) -> bool:
+    """Returns whether another collection could get further. Raises `OSError` if nothing was recorded.
+
+    `pause` is called after each chunk that is read.
+    """
     history = ledger.history()
     formats = registry.transcript_formats()
-    walk = _Walk(history, terms.read_bytes)
+    walk = _Walk(history, terms.read_bytes, pause)
     # Some harnesses prune their transcripts. If one ran before the first collection, entries may be gone unseen.
     unwatched = history.last is None and not all(is_empty(ledger.store / f.folder) for f in formats if f.prunes)
     own = registry.load(terms.adapter).transcripts
@@ -68,7 +71,8 @@ def _is_any_missing(announced: frozenset[str], keys: list[Key]) -> bool:
 class _Walk:
     """One pass over a store's transcripts. It gathers the new compactions, the new cursors and any problems."""
 
-    def __init__(self, history: History, budget: int) -> None:
+    def __init__(self, history: History, budget: int, pause: Callable[[], None]) -> None:
+        self._pause = pause
         self._history = history
         self._budget = budget
         self._keys = DistinctKeys(history.keys)
@@ -119,7 +123,7 @@ class _Walk:
             start = 0
         stop = min(size, start + self._budget)
         self._budget -= stop - start
-        findings = scan_stream(descriptor, form, heading, start, stop)
+        findings = scan_stream(descriptor, form, heading, start, stop, lambda _: self._pause())
         self.problems |= findings.problems
         for key in findings.keys:
             if self._keys.add(key):

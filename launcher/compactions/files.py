@@ -12,7 +12,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 17
 SUFFIX = ".jsonl"
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW

@@ -40,18 +40,18 @@ def mend(
     form: TranscriptFormat,
     transcript: str,
     cwd: str,
-    check_cancelled: Callable[[], None] = lambda: None,
+    pause: Callable[[], None] = lambda: None,
 ) -> Path | None:
     """Returns where the original is kept, or None if nothing was mended. No harness may be using the store.
 
     Raises `OSError` if the mended copy cannot be written, and the transcript is then as it was. The same holds if
-    `check_cancelled` raises, which is called all through the reading.
+    `pause` raises, which is called all through the reading.
     """
     folder = ledger.store / form.folder
     name = active_stream(folder, form, transcript)
     if not (form.mending and name):
         return None
-    reader = _Reader(folder, name, form, form.mending, check_cancelled)
+    reader = _Reader(folder, name, form, form.mending, pause)
     try:
         if not reader.finds_damage():
             return None
@@ -88,9 +88,9 @@ class _Entry:
 
 class _Reader:
     def __init__(
-        self, folder: Path, name: str, form: TranscriptFormat, mending: Mending, check_cancelled: Callable[[], None]
+        self, folder: Path, name: str, form: TranscriptFormat, mending: Mending, pause: Callable[[], None]
     ) -> None:
-        self._check_cancelled = check_cancelled
+        self._pause = pause
         self._folder = folder
         self._name = name
         self._form = form
@@ -140,7 +140,7 @@ class _Reader:
             with open(descriptor, "rb", buffering=CHUNK_BYTES, closefd=False) as file:
                 lines = bad_lines = 0
                 while line := file.readline(_MOST_LINE_BYTES):
-                    self._check_cancelled()
+                    self._pause()
                     lines += 1
                     if len(line) == _MOST_LINE_BYTES or lines > _MOST_LINES or bad_lines > _MOST_BAD_LINES:
                         raise OSError("The transcript has too many lines, or one that is too long.")
@@ -156,7 +156,7 @@ class _Reader:
         """The whole entries at the end of a line that begins with a torn one."""
         found, start, end = [], len(line), len(line)
         for _ in range(_MOST_TRIES):
-            self._check_cancelled()
+            self._pause()
             if (start := line.rfind(self._mending.line_start, 0, start)) < 0:
                 break
             fields = self._decoder.decode(memoryview(line)[start:end])

@@ -1,7 +1,10 @@
 """The supervisor's use of the ledgers: collecting off the event loop, and reading for listings."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
+from pathlib import Path
 
 import trio
 
@@ -19,6 +22,7 @@ from launcher.contract.sums import total_count
 from launcher.records import Records
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
+from launcher.runs.giving_way import run_giving_way
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +51,7 @@ class Counts:
             try:
                 limits = (config.compaction_read_bytes, config.compaction_streams)
                 terms = Terms(thread.adapter, version, *limits, self._records.sessions.announced(session), live)
-                more = await trio.to_thread.run_sync(collect, self._ledger(session), terms)
+                more = await run_giving_way(partial(collect, self._ledger(session), terms))
             except Exception as error:
                 log.warning("Could not collect the compactions of %s: %r", session.store, error)
                 details = {"error": str(error).encode(errors="backslashreplace").decode()}
@@ -60,12 +64,19 @@ class Counts:
         return more
 
     async def mend(self, thread: Thread, session: Session, run: int) -> bool:
-        """Mend the session's transcript if it is torn, and return whether it was. The caller has no sandbox up."""
+        """Mend the session's transcript if it is torn, and return whether it was. No harness may be running."""
         if not (form := registry.load(thread.adapter).transcripts):
             return False
-        original = await trio.to_thread.run_sync(
-            mend, self._ledger(session), form, session.transcript, session.cwd, trio.from_thread.check_cancelled
-        )
+        ledger = self._ledger(session)
+
+        def work(give_way: Callable[[], None]) -> Path | None:
+            def pause() -> None:
+                trio.from_thread.check_cancelled()
+                give_way()
+
+            return mend(ledger, form, session.transcript, session.cwd, pause)
+
+        original = await run_giving_way(work)
         if original:
             details = {"session": session.id, "detail": f"The transcript was torn. The original is {original}"}
             self._records.eventually(lambda: self._records.events.add(thread, run, EventKind.MENDED, **details))

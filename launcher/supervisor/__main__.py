@@ -61,7 +61,7 @@ def main() -> int:
     if options.tied:
         prctl.set_pdeathsig(signal.SIGTERM)
     os.chdir("/")
-    # After each of its system calls, the event loop waits this long for a thread that is scanning transcripts.
+    # After each of its system calls, the event loop waits this long for a Python thread that is busy.
     sys.setswitchinterval(0.0001)
     # Each run takes a dozen descriptors, and two for each connection that it makes. Runners lower it again.
     resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)

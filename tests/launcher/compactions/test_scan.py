@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from launcher.compactions.files import CHUNK_BYTES
 from launcher.compactions.scan import scan
 from launcher.contract.refusal import Refusal
 from tests.transcripts import HEADER, append, boundary, compaction, line, message
@@ -61,7 +62,7 @@ def test_an_empty_folder_a_fifo_and_a_missing_path_are_refused(tmp_path):
 
 def test_progress_runs_up_to_the_size_of_all_files(store):
     for name in "ab":
-        append(store.pi.with_stem(name), HEADER, *[message("x" * 600_000)] * 3)
+        append(store.pi.with_stem(name), HEADER, *[message("x" * (CHUNK_BYTES * 6 // 10))] * 3)
     steps = []
     scan(store.path, lambda *step: steps.append(step))
     assert len(steps) == 4
