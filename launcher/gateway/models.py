@@ -25,6 +25,8 @@ from launcher.gateway.sender import Sender
 from launcher.gateway.troubles import Prospect, Trouble, trouble_in_response
 
 _NETWORK_SETTINGS = ("_PROXY", "_CA_BUNDLE", "_CA_CERTS")
+_LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=30)
+"""An idle connection outlasts most tool calls, and is given up before a load balancer would drop it."""
 
 
 class Providers:
@@ -52,7 +54,7 @@ class Providers:
         environment = self._environment()
         settings = frozenset(item for item in environment.items() if item[0].upper().endswith(_NETWORK_SETTINGS))
         if settings not in self._clients:
-            self._clients[settings] = http_client(environment, limits=httpx.Limits(max_connections=None))
+            self._clients[settings] = http_client(environment, limits=_LIMITS)
         return self._clients[settings]
 
 

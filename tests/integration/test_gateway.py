@@ -21,7 +21,7 @@ def start(mosaic, url, **provider):
     mosaic("start", "t", "--model", "anthropic/m")
 
 
-def test_only_inference_paths_reach_the_provider(mosaic, model):
+def test_only_inference_paths_reach_the_provider_and_they_share_a_connection(mosaic, model):
     start(mosaic, model.url)
     for path in ["/v1/files", "/v1/messages/batches", "/v1/messages/../files", "//v1/messages", "/v1/messages -XGET"]:
         assert mosaic.ask("t", f"{CURL} {GATEWAY}{path}").endswith("403")
@@ -29,6 +29,8 @@ def test_only_inference_paths_reach_the_provider(mosaic, model):
     assert mosaic.ask("t", f"{CURL} -H 'Host: elsewhere' {GATEWAY}/v1/messages?beta=true").endswith("200")
     headers = model.requests[0].headers
     assert (headers["x-api-key"], headers.get("authorization"), headers["host"]) == (KEY, None, model.url[7:])
+    assert mosaic.ask("t", f"{CURL} {GATEWAY}/v1/messages").endswith("200")
+    assert model.requests[1].port == model.requests[0].port
 
 
 def test_a_key_can_come_from_a_command(mosaic, model):
