@@ -14,7 +14,7 @@ import psutil
 from launcher.compactions.collection import Terms, collect
 from launcher.compactions.ledger import Ledger
 from tests.benchmarks.measure import Row, in_turn, process, timed
-from tests.instance import Instance, git
+from tests.instance import MOSAIC, Instance, git
 from tests.transcripts import AT, HEADER, append, compaction, line
 
 NODE_LOOP = """
@@ -73,6 +73,10 @@ def collecting(mosaic):
     our_time, their_time = (statistics.median(result[1] for result in side) for side in (ours, theirs))
     yield Row("collecting 256 MiB", our_time, "a Node loop of `JSON.parse`", their_time)
     yield Row("its extra memory", max(result[2] for result in ours), unit="MiB")
+    scan = process(mosaic, MOSAIC, "scan", path)
+    assert scan().strip() == b"256"
+    our_time, their_time = in_turn(scan, actions[1], rounds=7)
+    yield Row("`mosaic scan` of 256 MiB, whole process", our_time, "that loop, whole process", their_time)
 
 
 def long_ledger(mosaic):
