@@ -30,6 +30,7 @@ from launcher.supervisor.preloading import preload_soon
 from launcher.supervisor.safekeeping import shut_down_at_damage, snapshot_daily
 from launcher.supervisor.sweep import sweep
 from launcher.verbs.supervisor import Successor, status_view
+from launcher.waiting import next_multiple
 from launcher.workspaces.removal import remove_tree
 
 log = logging.getLogger(__name__)
@@ -118,7 +119,7 @@ def _look_at_config(settings: LiveSettings, records: Records, scheduler: Schedul
 async def _catch_up(records: Records, reserve: Reserve) -> None:
     """Write what a full disk held back and take the reserve again, as soon as there is room."""
     while True:
-        await trio.sleep(1)
+        await trio.sleep_until(next_multiple(1))
         with suppress(Refusal):
             records.database.catch_up()
         records.thread_files.catch_up()

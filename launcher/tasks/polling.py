@@ -21,6 +21,7 @@ from launcher.tasks.api import Connection, RateLimited, Tracker, TrackerFailed
 from launcher.tasks.gitea import Gitea
 from launcher.tasks.github import GitHub
 from launcher.tasks.vikunja import Vikunja
+from launcher.waiting import next_multiple
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ class Trackers:
                     standing = self._standings[project]
                     if standing.due <= trio.current_time() and not standing.polling.locked():
                         nursery.start_soon(poll, project)
-                await trio.sleep(1)
+                await trio.sleep_until(next_multiple(1))
 
     async def sync(self, project: str) -> None:
         if (tracker := self.of(project)) is None:
