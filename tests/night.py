@@ -170,7 +170,10 @@ class Night:
                 subprocess.run(["tar", "-x"], input=tree.stdout, cwd=folder, check=True)
                 assert subprocess.run(CHECK, shell=True, cwd=folder).returncode == 0, tip
         done = [row for row in report["tasks"] if row["status"] == "done"]
-        assert tips[-2::-1] == [each["commit"] for each in report["timeline"]["landed"]] and len(tips) == len(done) + 1
+        landed = {each["task"]: each["commit"] for each in report["timeline"]["landed"]}
+        batches = {frozenset([row["threads"][0], *row["checkedWith"]]) for row in done}
+        assert len(tips) == len(batches) + 1 and len(landed) == len(done)
+        assert tips[-2::-1] == [commit for commit in landed.values() if commit in tips]
         assert all(row["check"] == "passed" and len(row["commits"]) == 1 for row in done)
 
         log = git(self._repo, "log", "--reverse", "--format=%H %s").splitlines()[1:]

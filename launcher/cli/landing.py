@@ -31,6 +31,8 @@ def landing_text(landing: views.Landing) -> str:
     text = f"{landing['thread']} {_IN_WORDS[landing['state']].format_map(landing)}"
     if landing["state"] == "landed":
         check = "The check passed" if landing["checked"] else "No check was run"
+        if others := landing["checkedWith"]:
+            check += f" on a batch of {len(others) + 1}"
         return "\n".join(
             [f"{text}. {check}.", *(f"  {each['id'][:10]} {each['subject']}" for each in landing["commits"])]
         )
@@ -52,18 +54,32 @@ def land(args: Args) -> int:
     if not (names := list(dict.fromkeys(args.threads))):
         raise UsageError("Name a thread. See `mosaic land --help`.")
     client = connect()
-    queued: list[views.Landing | Refusal] = []
-    for name in names:
-        try:
-            queued.append(client.withdraw(name) if args.withdraw else client.land(name, notes))
-        except Refusal as refusal:
-            if len(names) == 1 or refusal.code == Code.UNAVAILABLE:
-                raise
-            queued.append(refusal)
+    queued = [_withdraw(client, name) for name in names] if args.withdraw else _queue_all(client, names)
+    if len(names) == 1 and isinstance(queued[0], Refusal):
+        raise queued[0]
     results = [_report(client, name, each, args) for name, each in zip(names, queued, strict=True)]
     if args.json:
         print_json(results)
     return 0 if all(result["ok"] for result in results) else 1
+
+
+def _queue_all(client: Client, names: list[str]) -> list[views.Landing | Refusal]:
+    def outcome(queued: views.Queued) -> views.Landing | Refusal:
+        if error := queued["error"]:
+            return Refusal(error["code"], error["message"])
+        assert queued["landing"]
+        return queued["landing"]
+
+    return [outcome(queued) for queued in client.land_all(names, notes)]
+
+
+def _withdraw(client: Client, name: str) -> views.Landing | Refusal:
+    try:
+        return client.withdraw(name)
+    except Refusal as refusal:
+        if refusal.code == Code.UNAVAILABLE:
+            raise
+        return refusal
 
 
 def _report(client: Client, name: str, queued: views.Landing | Refusal, args: Args) -> dict[str, Any]:

@@ -17,6 +17,10 @@ class LandingCalls(Calling):
         landing: views.Landing = self._call_until_answered("landing.add", listener, params)
         return landing
 
+    def land_all(self, threads: list[str], listener: Listener | None = None) -> list[views.Queued]:
+        """Queue them at once, so that they can share a check. One that is refused does not stop the others."""
+        return list(self._call_until_answered("landing.add_all", listener, {"threads": threads}))
+
     def wait_for_landing(self, landing: int, listener: Listener | None = None) -> views.Landing:
         """Its end, across restarts of the supervisor. `listener` hears `landing` with each state on the way."""
         ended: views.Landing = self._call_until_answered("landing.wait", listener, {"landing": landing})

@@ -147,6 +147,7 @@ class Land(Section, frozen=True):
     branch: Annotated[str, Meta(pattern=r"^[^-\x00- ][^\x00- ]*\Z")] | None = None
     method: Literal["rebase", "merge", "squash"] = "rebase"
     attempts: Positive = 3
+    batch: Positive = 20
     review: Literal["none", "agent", "human"] = "none"
     protect: list[Annotated[str, Meta(pattern=r"^[^\x00\n]+\Z")]] = []
 

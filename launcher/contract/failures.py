@@ -2,10 +2,15 @@
 
 import errno
 import logging
+from collections.abc import Awaitable, Callable
+from typing import ParamSpec, TypeVar
 
 from launcher.contract.refusal import Code, Refusal
 
 log = logging.getLogger(__name__)
+
+P = ParamSpec("P")
+T = TypeVar("T")
 
 
 def as_refusal(error: BaseException) -> Refusal:
@@ -18,3 +23,11 @@ def as_refusal(error: BaseException) -> Refusal:
         return Refusal(Code.STORAGE_FAILED, f"Cannot write under the data root: {error.strerror}. Make room there.")
     log.error("Unexpected failure", exc_info=error)
     return Refusal(Code.INTERNAL, f"{type(error).__name__}: {error}. The data root's supervisor.log has more.")
+
+
+async def result_or_refusal(work: Callable[P, Awaitable[T]], *arguments: P.args, **named: P.kwargs) -> T | Refusal:
+    """For one of several pieces of work, whose failure is not to end the others."""
+    try:
+        return await work(*arguments, **named)
+    except Exception as error:
+        return as_refusal(error)

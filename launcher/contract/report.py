@@ -57,6 +57,8 @@ class Work(TypedDict):
     threads: list[str]
     commits: list[LandedCommit]
     check: Literal["passed", "failed"] | None
+    checkedWith: list[str]
+    """The other threads whose changes shared that check."""
     attempts: int
     cost: Cost
     compactions: Count

@@ -88,12 +88,27 @@ class Landing(TypedDict):
     attempts: int
     checked: bool | None
     """Whether the check passed on the merged result. None if none was run."""
+    checkedWith: list[str]
+    """The other threads of its batch, if its check is running or has passed. It was then not checked by itself."""
     approvedBy: str | None
     commits: list[Commit]
     """What it has put on the branch, oldest first. Empty until it has landed."""
     at: str
     since: str
     """When it came into its state."""
+
+
+class Error(TypedDict):
+    code: str
+    message: str
+
+
+class Queued(TypedDict):
+    """One of several threads that were to be queued. It has either a landing or an error."""
+
+    thread: str
+    landing: Landing | None
+    error: Error | None
 
 
 class Terminal(TypedDict):

@@ -55,6 +55,7 @@ class _Subject:
     tree: str
     project: Project
     environment: dict[str, str]
+    is_shared: bool = False
 
     async def fingerprint(self) -> str:
         """A hash of all that the result is taken to depend on."""
@@ -101,15 +102,17 @@ class Checks:
         *,
         again: bool = False,
         watcher: Watcher | None = None,
+        is_shared: bool = False,
     ) -> Checked:
         """Check any commit in the thread's mirror. `again` ignores a remembered result, and `watcher` gets the output.
 
+        If the commit `is_shared` with other threads, neither a failure nor a denied host goes on this one's record.
         It takes no lock on the mirror, so the caller may hold one. A ref has to keep the commit meanwhile.
         """
-        subject = await self._subject(self._records.threads.get(thread.id), commit)
+        subject = replace(await self._subject(self._records.threads.get(thread.id), commit), is_shared=is_shared)
         fingerprint = await subject.fingerprint()
         if not again and (known := self._records.checks.recall(fingerprint, subject.commit)):
-            self._records.checks.add(thread, known, 0)
+            self._record(subject, known, 0)
             return known
         key = ("check", thread.id, subject.commit, fingerprint)
         problem = f"The check of {thread.name} waited for over {WAIT_HOURS} hours. Raise maxChecks, then try again."
@@ -153,8 +156,12 @@ class Checks:
                 self._records.checks.remember(fingerprint, checked)
             else:
                 self._records.checks.forget(fingerprint)
-            self._records.checks.add(subject.thread, checked, trio.current_time() - began)
+            self._record(subject, checked, trio.current_time() - began)
         return checked
+
+    def _record(self, subject: _Subject, checked: Checked, seconds: float) -> None:
+        if checked.ok or not subject.is_shared:
+            self._records.checks.add(subject.thread, checked, seconds)
 
     async def _run(self, subject: _Subject, folder: ThreadFolder, log: CheckLog) -> Verdict:
         for path in (folder.home, folder.workspace, folder.history):
@@ -199,6 +206,8 @@ class Checks:
         def deny(asked: Place, needed: Place) -> None:
             if asked not in denied and len(denied) < MAX_DENIALS:
                 denied[asked] = needed
+                if subject.is_shared:
+                    return
                 with suppress(Refusal):
                     fix = record_denial(self._records, subject.thread, None, asked, needed)
                     log.say(f"The check was denied {asked}. `{fix}` lets it through.")

@@ -1,6 +1,11 @@
 """What people and agents may ask of the landing queue: to add a thread's commits, to judge them, to take them back."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
 from launcher.config.settings import LiveSettings
+from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.integration import Integration
@@ -11,9 +16,22 @@ from launcher.records import Records
 from launcher.records.landings import Landing, Stage
 from launcher.records.threads import HUMAN, Thread
 from launcher.scheduler.permissions import check_may_launch
-from launcher.scheduler.scheduler import Actor
+from launcher.scheduler.scheduler import PERSON, Actor
+from launcher.waiting import side_by_side
 from launcher.workspaces import advancing
 from launcher.workspaces.clone import START
+
+
+@dataclass(frozen=True)
+class _Offer:
+    """A thread's commits, read from its clone and ready to be queued."""
+
+    thread: Thread
+    tip: str
+    branch: str
+    uncommitted: list[str]
+    repeats: Landing | None
+    """The last landing, if it is of just these commits and nobody has taken them off the branch again."""
 
 
 class Desk:
@@ -35,29 +53,26 @@ class Desk:
         self._reviews = reviews
         self._outcomes = outcomes
 
-    async def add(self, thread: Thread, by: Actor, commit: str | None = None) -> Landing:
+    async def add_for_agent(self, thread: Thread, by: Actor) -> Landing:
         """Queue the thread's commits as they are now. A repeat gives the landing that the first call made."""
-        landings = self._records.landings
         self._check_may_add(by)
-        tip = await self._integration.present_tip(thread, by.thread.id if by.thread else None)
-        tip, branch = await self._tip_and_branch(thread, tip)
-        if commit and not tip.startswith(commit):
-            problem = f"{thread.name} is now at {tip[:10]}, and not at {commit[:10]}."
-            raise Refusal(Code.INVALID_REQUEST, f"{problem} Read its diff again.")
-        last = landings.last_of(thread.id)
-        has_landed = last and last.state is Stage.LANDED and (last.tip, last.branch) == (tip, branch)
-        if last and has_landed and await self._integration.is_on_branch(last, thread):
-            return last
-        if (last := landings.last_of(thread.id)) and last.is_open and last.tip != tip:
-            await self._queue.hold(last)
-        with self._records.transaction():
-            self._check_may_add(by)
-            by.confirm()
-            if (last := landings.last_of(thread.id)) and last.is_open:
-                return self._renew(last, tip, by)
-            if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
-                raise Refusal(Code.FORBIDDEN, f"{thread.name} has no new commit since {last.rejection}")
-            return landings.add(thread, branch, tip, by.thread)
+        return await self._enter(await self._offer(thread, by, None), by)
+
+    async def add_for_person(
+        self, names: Sequence[str], commit: str | None = None
+    ) -> list[tuple[Landing, list[str]] | Refusal]:
+        """The same for each thread, with its uncommitted files. All are queued before the first is taken."""
+
+        async def read(name: str) -> _Offer:
+            offer = await self._offer(self._records.threads.named(name), PERSON, commit)
+            await self._hold_if_replaced(offer)  # So that no `_enter` has to wait, and lets the queue begin meanwhile.
+            return offer
+
+        async def enter(offer: _Offer) -> tuple[Landing, list[str]]:
+            return await self._enter(offer, PERSON), offer.uncommitted
+
+        offers = await side_by_side(partial(result_or_refusal, read, name) for name in names)
+        return [each if isinstance(each, Refusal) else await result_or_refusal(enter, each) for each in offers]
 
     async def approve(self, thread: Thread, commit: str | None) -> Landing:
         """`commit` is the one that the person has read, if they say so."""
@@ -93,6 +108,41 @@ class Desk:
     def _check_may_add(self, by: Actor) -> None:
         if by.thread:
             check_may_launch(self._records, by.thread, adds_one=False)
+
+    async def _offer(self, thread: Thread, by: Actor, commit: str | None) -> _Offer:
+        """Only a person is told of uncommitted files, so only for a person are they looked for."""
+        uncommitted: list[str] = []
+        if by.thread:
+            tip = await self._mirrors.tip(thread, by.thread.id)
+        else:
+            tip, uncommitted = await self._mirrors.tip_and_uncommitted(thread)
+        tip, branch = await self._tip_and_branch(thread, await self._integration.keep(thread, tip))
+        if commit and not tip.startswith(commit):
+            problem = f"{thread.name} is now at {tip[:10]}, and not at {commit[:10]}."
+            raise Refusal(Code.INVALID_REQUEST, f"{problem} Read its diff again.")
+        last = self._records.landings.last_of(thread.id)
+        is_same = last and (last.tip, last.branch) == (tip, branch)
+        if last and is_same and last.state is Stage.LANDED:
+            is_same = await self._integration.is_on_branch(last, thread)
+        return _Offer(thread, tip, branch, uncommitted, last if is_same else None)
+
+    async def _hold_if_replaced(self, offer: _Offer) -> None:
+        if (last := self._records.landings.last_of(offer.thread.id)) and last.is_open and last.tip != offer.tip:
+            await self._queue.hold(last)
+
+    async def _enter(self, offer: _Offer, by: Actor) -> Landing:
+        landings, thread, tip = self._records.landings, offer.thread, offer.tip
+        if offer.repeats and (earlier := landings.get(offer.repeats.id)).state is Stage.LANDED:
+            return earlier
+        await self._hold_if_replaced(offer)
+        with self._records.transaction():
+            self._check_may_add(by)
+            by.confirm()
+            if (last := landings.last_of(thread.id)) and last.is_open:
+                return self._renew(last, tip, by)
+            if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
+                raise Refusal(Code.FORBIDDEN, f"{thread.name} has no new commit since {last.rejection}")
+            return landings.add(thread, offer.branch, tip, by.thread)
 
     async def _tip_and_branch(self, thread: Thread, tip: str | None) -> tuple[str, str]:
         with self._mirrors.opened(thread) as (mirror, _):

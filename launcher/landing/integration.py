@@ -1,51 +1,36 @@
-"""One try at landing: merge onto the branch as it stands, check the result, get a verdict, and move the branch."""
+"""One try at landing a batch: merge it onto the branch as it stands, check the result, and move the branch."""
 
-import hashlib
-from contextlib import suppress
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 
-import trio
-
-from launcher.config.settings import Land, LiveSettings, Project
+from launcher.config.settings import LiveSettings, Project
 from launcher.contract.refusal import Refusal
-from launcher.jobs.checks import Checks
+from launcher.jobs.checks import Checked, Checks
 from launcher.jobs.mirrors import Mirrors
-from launcher.landing.outcomes import Outcomes, queue_at, quoted
+from launcher.landing.batches import Entry, Halving, rules_of, verdict_wanted
+from launcher.landing.moving import Moving
+from launcher.landing.outcomes import Outcomes, is_held, is_passing, queue_at, quoted
+from launcher.landing.stacking import Layer, Stacking
 from launcher.records import Records
 from launcher.records.landings import Landing, Stage
-from launcher.records.threads import HUMAN, Thread
+from launcher.records.threads import Thread
 from launcher.room import check_room
-from launcher.workspaces import advancing, combining
-from launcher.workspaces.clone import is_local
+from launcher.waiting import side_by_side
+from launcher.workspaces import combining
 from launcher.workspaces.furnishing import some_of
-from launcher.workspaces.mirror import LANDED, QUEUED
-from launcher.workspaces.objects import list_refs
+from launcher.workspaces.mirror import QUEUED
 
 LOG_CHARACTERS = 4000
 """This much of a red check's log goes to the author."""
 
 
-def is_held(records: Records, landing: Landing) -> bool:
-    """What an agent has queued stays where it is while launches are revoked."""
-    return bool(landing.asker_id) and records.events.launch_switch(landing.project)["state"] == "revoked"
-
-
-def verdict_wanted(land: Land, protected: list[str], approved_by: str | None) -> tuple[Stage, str] | None:
-    """Whose verdict a change still lacks, and why. A person's approval stands for every other."""
-    if approved_by == HUMAN:
-        return None
-    if land.review == "agent" and not approved_by:
-        return Stage.IN_REVIEW, "an agent reviews it"
-    if protected:
-        return Stage.NEEDS_APPROVAL, f"it changes protected files: {some_of([repr(name) for name in protected])}"
-    if land.review == "human":
-        return Stage.NEEDS_APPROVAL, "a person reviews each change in this project"
-    return None
-
-
-def _rules_of(project: Project) -> str:
-    """A hash of the settings that decide whether a change may land, and in what form."""
-    rules = (project.check, project.setup, project.copy, project.land.method, project.land.review, project.land.protect)
-    return hashlib.sha256(ascii(rules).encode()).hexdigest()
+@dataclass(frozen=True)
+class _Findings:
+    checked: Checked | None
+    """None if the project has no check."""
+    tips: dict[int, str | None]
+    """For each landing that has a verdict, the commit at which its thread is now."""
 
 
 class Integration:
@@ -57,10 +42,16 @@ class Integration:
         self._mirrors = mirrors
         self._checks = checks
         self._outcomes = outcomes
+        self._stacking = Stacking(records, mirrors)
+        self._moving = Moving(settings, records, mirrors, outcomes)
 
     async def present_tip(self, thread: Thread, owner: int | None = None) -> str | None:
-        """The thread's last commit. The mirror keeps it, whatever the agent does to its branch afterwards."""
-        if tip := await self._mirrors.tip(thread, owner):
+        """The thread's last commit, which its mirror then keeps."""
+        return await self.keep(thread, await self._mirrors.tip(thread, owner))
+
+    async def keep(self, thread: Thread, tip: str | None) -> str | None:
+        """Have the mirror keep the commit, whatever the agent does to its branch afterwards."""
+        if tip:
             async with self._mirrors.exclusive(thread) as mirror:
                 await mirror.git("update-ref", f"{QUEUED}/{tip}", tip)
         return tip
@@ -71,95 +62,118 @@ class Integration:
         with self._mirrors.opened(thread) as (mirror, _):
             return bool(await mirror.held_by(landing.branch, [landing.merged or ""]))
 
-    async def attempt(self, landing: Landing, thread: Thread) -> None:
-        """Takes it to its next resting state. The caller sees to it that a branch has one attempt at a time."""
-        if not landing.merged:
-            await self._prepare(landing, thread)
-        if (landing := self._records.landings.get(landing.id)).merged:
-            with trio.CancelScope(shield=True):  # Once the branch may have moved, the outcome has to be recorded.
-                await self._mirrors.job("landing", thread, lambda: self._move(landing, thread), landing.id)
+    async def attempt(self, batch: Sequence[Entry], keep_only: Callable[[Sequence[Entry]], None]) -> None:
+        """Lands what it can, and sends back at most one. The caller sees to it that a branch has one attempt at a time.
 
-    async def _prepare(self, landing: Landing, thread: Thread) -> None:
-        """If nothing is left but to move the branch, the landing has its `merged` commit afterwards."""
-        landings, project = self._records.landings, self._settings.current.config.project(landing.project)
-        if landing.asker_id and not project.check:
-            self._outcomes.give_up(landing, "the project no longer has a check, so only a person may land it.")
+        `keep_only` is told which changes it still works on. The others are free for the next batch.
+        """
+        if batch[0].landing.merged:
+            await self._moving.move(batch)
             return
+        project = self._project_of(batch[0].landing)
+        halving = Halving(await self._stack(batch[: project.land.batch], project))
+        while (part := halving.part) and rules_of(project) == rules_of(self._project_of(part[0].landing)):
+            keep_only(halving.left)
+            self._begin_check(part, halving.left[len(part) :])
+            found = await self._examine(part, project)
+            if found and (not found.checked or found.checked.ok):
+                if not (self._clear(part, found, project) and await self._moving.move(part)):
+                    return
+                halving = halving.after_landing()
+            elif found and found.checked and len(part) == 1:
+                self._send_back(part[0].landing, found.checked, project)
+                return
+            else:
+                halving = halving.after_failure()
+
+    def _project_of(self, landing: Landing) -> Project:
+        return self._settings.current.config.project(landing.project)
+
+    async def _stack(self, batch: Sequence[Entry], project: Project) -> list[Layer]:
+        """Empty if the first change has met its outcome already."""
+        first, author = batch[0].landing, batch[0].author
+        if first.asker_id and not project.check:
+            self._outcomes.give_up(first, "the project no longer has a check, so only a person may land it.")
+            return []
         # The queue asks again each second, so this comes before the fetch and the merge, which also take room.
         check_room(self._records.root.path, self._settings.current.config.min_free_mib, "landing")
-        if landing.state is not Stage.BLOCKED:  # A person is not told anew at each try of one that stays blocked.
-            landing = landings.move(landing, Stage.CHECKING)
-        await self._mirrors.fetch(thread)
-        if await self._lacks_branch(landing, thread):
-            advice = f"Create it, or set projects.{landing.project}.land.branch to another. Then land it again."
-            self._outcomes.give_up(landing, f"the source has no such branch. {advice}")
-            return
+        self._begin_check(batch[:1], [])
+        await self._mirrors.fetch(author)
+        with self._mirrors.opened(author) as (mirror, _):
+            target = await combining.find_target(mirror, first.branch)
+        if not target:
+            advice = f"Create it, or set projects.{first.project}.land.branch to another. Then land it again."
+            self._outcomes.give_up(first, f"the source has no such branch. {advice}")
+            return []
         try:
-            combined, protected = await self._combine(landing, thread, project.land)
+            stack = await self._stacking.stack(batch, target, project)
         except combining.Conflict as conflict:
-            self._outcomes.send_back(landing, str(conflict), checked=None)
-            return
-        if not combined.commits:
-            self._outcomes.give_up(landing, "it has no commit that the branch lacks.", Stage.WITHDRAWN)
-            return
-        checked = await self._checks.of_commit(thread, combined.commit) if project.check else None
-        if checked and not checked.ok:
-            log = quoted(checked.log[-LOG_CHARACTERS:])
-            why = f"the check failed on its merge with {landing.branch}.\nThe check is `{project.check}`. Its log ends:"
-            self._outcomes.send_back(landing, f"{why}\n{log}", checked=False)
-            return
-        # A person may have approved it meanwhile. That verdict, too, is void if the thread has moved on since.
-        tip = await self.present_tip(thread) if landings.get(landing.id).approved_by else None
-        landing = landings.get(landing.id)
-        found = {"checked": checked.ok if checked else None, "base": combined.base, "commits": combined.commits}
+            self._outcomes.send_back(first, str(conflict))
+            return []
+        if not stack[0].combined.commits:
+            self._outcomes.give_up(first, "it has no commit that the branch lacks.", Stage.WITHDRAWN)
+            return []
+        return stack
+
+    def _begin_check(self, part: Sequence[Entry], behind: Sequence[Entry]) -> None:
+        landings = self._records.landings
+        names = [entry.landing.thread for entry in part] if len(part) > 1 else []
+        with self._records.transaction():
+            for landing in (landings.get(entry.landing.id) for entry in part):
+                others = [name for name in names if name != landing.thread]
+                why = f"together with {some_of(others)}" if others else None
+                # A person is not told anew at each try of one that stays blocked.
+                state = (landing.state, landing.why) if landing.state is Stage.BLOCKED else (Stage.CHECKING, why)
+                landings.move(landing, *state, batch=names, checked=None)
+            for entry in behind:
+                landings.move(entry.landing, Stage.QUEUED)
+
+    async def _examine(self, part: Sequence[Layer], project: Project) -> _Findings | None:
+        """None if several have met an error. It may be due to one of them, so halving has to find out whose it is."""
+        top, is_shared = part[-1], len(part) > 1
+        try:
+            checked = None
+            if project.check:
+                checked = await self._checks.of_commit(top.author, top.combined.commit, is_shared=is_shared)
+                if not checked.ok:
+                    return _Findings(checked, {})
+            # A person may have approved one meanwhile. That verdict, too, is void if the thread has moved on since.
+            approved = [each for each in part if self._records.landings.get(each.landing.id).approved_by]
+            tips = await side_by_side(partial(self.present_tip, each.author) for each in approved)
+        except Refusal as refusal:
+            if is_shared and not is_passing(refusal):
+                return None
+            raise
+        return _Findings(checked, {each.landing.id: tip for each, tip in zip(approved, tips, strict=True)})
+
+    def _clear(self, part: Sequence[Layer], found: _Findings, project: Project) -> bool:
+        """Returns whether nothing is left but to move the branch. That holds for all of them or for none."""
+        landings = self._records.landings
+        with self._records.transaction():
+            for layer in part:
+                landing, combined = landings.get(layer.landing.id), layer.combined
+                passed = {"checked": found.checked and True, "base": combined.base, "commits": combined.commits}
+                landings.move(landing, landing.state, landing.why, **passed)
+            stopped = [layer for layer in part if self._stop(layer, found.tips.get(layer.landing.id), project)]
+            for layer in () if stopped else part:
+                cleared = {"merged": layer.combined.commit, "originals": layer.combined.originals}
+                landings.move(layer.landing, Stage.MOVING, rules=rules_of(project), **cleared)
+        return not stopped
+
+    def _stop(self, layer: Layer, tip: str | None, project: Project) -> bool:
+        """If it may not land although its check has passed, put it where it has to wait, and return True."""
+        landings = self._records.landings
+        landing = landings.get(layer.landing.id)
         if tip and tip != landing.tip:
             queue_at(self._records, landing, tip)
-        elif wanted := verdict_wanted(project.land, protected, landing.approved_by):
-            landings.move(landing, wanted[0], wanted[1], **found)
-        elif is_held(self._records, landing):
-            landings.move(landing, Stage.QUEUED, **found)
+        elif wanted := verdict_wanted(project.land, layer.protected, landing.approved_by):
+            landings.move(landing, *wanted)
+        elif is_held(self._records, landing) or not self._records.threads.by_id(landing.thread_id):
+            landings.move(landing, Stage.QUEUED)
         else:
-            cleared = {"merged": combined.commit, "originals": combined.originals, "rules": _rules_of(project)}
-            landings.move(landing, Stage.MOVING, **cleared, **found)
+            return False
+        return True
 
-    async def _lacks_branch(self, landing: Landing, thread: Thread) -> bool:
-        """Only a source without any commit gets a new branch. Elsewhere that would hide a misspelt name."""
-        with self._mirrors.opened(thread) as (mirror, _):
-            branches = await list_refs(mirror.git, "refs/heads")
-        return bool(branches) and f"refs/heads/{landing.branch}" not in branches
-
-    async def _combine(self, landing: Landing, thread: Thread, land: Land) -> tuple[combining.Combined, list[str]]:
-        """Also returns the protected files that it changes."""
-        task = self._records.tasks.find(landing.project, landing.task) if landing.task else None
-        wording = combining.Wording(thread.name, task.title if task else None, task.closing_line if task else None)
-        earlier = self._records.landings.landed_commits(landing)
-
-        async def work() -> tuple[combining.Combined, list[str]]:
-            async with self._mirrors.exclusive(thread) as mirror:
-                kept = await mirror.held_by(landing.branch, list(earlier))
-                landed = [commit for merged, commits in earlier.items() if merged in kept for commit in commits]
-                combined = await combining.combine(mirror, landing.branch, landing.tip, land.method, wording, landed)
-                return combined, await combining.matching(mirror, combined, land.protect)
-
-        return await self._mirrors.job("merge", thread, work, landing.id)
-
-    async def _move(self, landing: Landing, thread: Thread) -> None:
-        """An earlier try may have been killed at any point, so the branch is asked first."""
-        assert landing.merged
-        step = (landing.branch, landing.base, landing.merged)
-        # The person's folder is not left half moved. A remote moves all at once, and may never answer.
-        with self._mirrors.opened(thread) as (mirror, _), trio.CancelScope(shield=is_local(mirror.source)):
-            try:
-                if not await advancing.has_arrived(mirror, *step):
-                    if landing.rules != _rules_of(self._settings.current.config.project(landing.project)):
-                        queue_at(self._records, landing, landing.tip)  # The config changed during its check or wait.
-                        return
-                    await advancing.advance(mirror, *step)
-            except advancing.BranchMoved:
-                queue_at(self._records, landing, landing.tip)
-            except advancing.InTheWay as obstacle:
-                self._records.landings.move(landing, Stage.BLOCKED, str(obstacle))
-            else:
-                with suppress(Refusal):  # It only spares `rm` a question.
-                    await mirror.git("update-ref", LANDED, landing.tip)
-                self._outcomes.landed(landing)
+    def _send_back(self, landing: Landing, checked: Checked, project: Project) -> None:
+        why = f"the check failed on its merge with {landing.branch}.\nThe check is `{project.check}`. Its log ends:"
+        self._outcomes.send_back(landing, f"{why}\n{quoted(checked.log[-LOG_CHARACTERS:])}", checked=False)

@@ -1,16 +1,30 @@
 """How a try at landing ends, and who is told. Each outcome is one transaction, with the message that tells of it."""
 
+from collections.abc import Sequence
+
 from launcher.config.settings import LiveSettings
 from launcher.contract.outcomes import Outcome
+from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
 from launcher.records.landings import Landing, Stage
 from launcher.records.threads import Standing
 from launcher.scheduler.scheduler import Scheduler
+from launcher.workspaces.furnishing import some_of
 
 
 def quoted(text: str) -> str:
     """Each line of a log or of an agent's words is marked, so that none can pass for Mosaic's own."""
     return "\n".join(f"> {line}" for line in text.splitlines())
+
+
+def is_held(records: Records, landing: Landing) -> bool:
+    """What an agent has queued stays where it is while launches are revoked."""
+    return bool(landing.asker_id) and records.events.launch_switch(landing.project)["state"] == "revoked"
+
+
+def is_passing(refusal: Refusal) -> bool:
+    """A shutdown and a full disk are no change's fault. They are waited out, however long they last."""
+    return refusal.code in (Code.UNAVAILABLE, Code.STORAGE_FAILED, Code.CANCELLED)
 
 
 def queue_at(records: Records, landing: Landing, tip: str, **columns: object) -> Landing:
@@ -25,17 +39,19 @@ class Outcomes:
         self._records = records
         self._scheduler = scheduler
 
-    def landed(self, landing: Landing) -> None:
-        records = self._records
+    def landed(self, batch: Sequence[Landing]) -> None:
+        records, tip = self._records, (batch[-1].merged or "")[:10]
         with records.transaction():
-            freed = records.tasks.finish(landing.project, landing.task) if landing.task else []
-            news = [
-                f"{landing.thread} has landed on {landing.branch}, which is now at {(landing.merged or '')[:10]}.",
-                "The check passed." if landing.checked else "No check was run.",
-                *([f"{landing.task} is done."] if landing.task else []),
-                *([f"That frees {', '.join(task.ref for task in freed)}."] if freed else []),
-            ]
-            records.landings.move(landing, Stage.LANDED, message=self._tell_owner(landing, " ".join(news)))
+            for landing in batch:
+                freed = records.tasks.finish(landing.project, landing.task) if landing.task else []
+                news = [
+                    f"{landing.thread} has landed on {landing.branch}, which is now at {tip}.",
+                    "The check passed." if landing.checked else "No check was run.",
+                    *([f"It was checked together with {some_of(others)}."] if (others := landing.checked_with) else []),
+                    *([f"{landing.task} is done."] if landing.task else []),
+                    *([f"That frees {', '.join(task.ref for task in freed)}."] if freed else []),
+                ]
+                records.landings.move(landing, Stage.LANDED, message=self._tell_owner(landing, " ".join(news)))
 
     def give_up(self, landing: Landing, why: str, state: Stage = Stage.FAILED, /, **columns: object) -> Landing:
         with self._records.transaction():

@@ -1,7 +1,7 @@
 """Works through the landings on record. All that it needs is in their rows, so after a kill it simply looks again."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,9 +9,10 @@ import trio
 
 from launcher.contract.failures import as_refusal
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
-from launcher.landing.integration import Integration, is_held
-from launcher.landing.outcomes import Outcomes, queue_at
+from launcher.contract.refusal import Refusal
+from launcher.landing.batches import Entry, cleared_with, next_batch
+from launcher.landing.integration import Integration
+from launcher.landing.outcomes import Outcomes, is_held, is_passing, queue_at
 from launcher.landing.review import Reviews
 from launcher.records import Records
 from launcher.records.landings import Landing, Stage
@@ -24,17 +25,19 @@ MOST_TROUBLES = 7
 """A landing fails after so many errors in a row that are not its author's, such as a remote that refuses it.
 With the pauses between them that is about a minute."""
 
-Step = Callable[[Landing, Thread], Awaitable[None]]
-
 _USE_THE_BRANCH = (Stage.QUEUED, Stage.CHECKING, Stage.MOVING, Stage.BLOCKED)
 
 
-@dataclass
+@dataclass(eq=False)
 class _UnderWay:
+    entries: Sequence[Entry]
     branch: tuple[str, str] | None
     """The source and the branch that it has to itself, if it needs one."""
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     over: trio.Event = field(default_factory=trio.Event)
+
+    def keep_only(self, entries: Sequence[Entry]) -> None:
+        self.entries = entries
 
 
 class LandingQueue:
@@ -43,7 +46,7 @@ class LandingQueue:
         self._integration = integration
         self._reviews = reviews
         self._outcomes = outcomes
-        self._under_way: dict[int, _UnderWay] = {}
+        self._under_way: list[_UnderWay] = []
         self._not_before: dict[int, float] = {}
         self._troubles: Counter[int] = Counter()
         self._news = Signal()
@@ -64,9 +67,9 @@ class LandingQueue:
     async def hold(self, landing: Landing) -> Landing:
         """Cancel the work on it, and return it as it then stands. None begins again before the caller's next await.
 
-        A move of the branch is not cancelled, but waited for.
+        The rest of its batch is checked again without it. A move of the branch is not cancelled, but waited for.
         """
-        while under_way := self._under_way.get(landing.id):
+        while under_way := self._work_on(landing):
             under_way.scope.cancel()
             await under_way.over.wait()
         self._not_before.pop(landing.id, None)
@@ -81,69 +84,99 @@ class LandingQueue:
                 self._news.fire()
                 await trio.sleep(0.02)  # Changes come in bursts.
 
+    def _work_on(self, landing: Landing) -> _UnderWay | None:
+        return next((work for work in self._under_way for each in work.entries if each.landing.id == landing.id), None)
+
     def _start_what_is_due(self, nursery: trio.Nursery) -> None:
-        """A branch takes one landing at a time, the oldest first. A move that may be half done goes before all."""
-        for landing in sorted(self._records.landings.open(), key=lambda landing: landing.merged is None):
+        """A branch takes one batch at a time, the oldest first. A move that may be half done goes before all."""
+        resting = [entry for landing in self._records.landings.open() if (entry := self._if_resting(landing))]
+        due = [entry for entry in resting if self._is_due(entry.landing)]
+        for entry in sorted(due, key=lambda entry: entry.landing.merged is None):
+            landing = entry.landing
             branch = (landing.source, landing.branch) if landing.state in _USE_THE_BRANCH else None
-            is_taken = branch and any(other.branch == branch for other in self._under_way.values())
-            if landing.id in self._under_way or self._not_before.get(landing.id, 0) > trio.current_time():
-                continue
-            if not (author := self._records.threads.by_id(landing.thread_id)):
-                doubt = " The branch was being moved, so see whether it has the commits."
-                why = "the thread was removed." + doubt * (landing.state is Stage.MOVING)
-                self._outcomes.give_up(landing, why, Stage.WITHDRAWN)
-            elif not is_taken and (step := self._step_for(landing)):
-                self._under_way[landing.id] = _UnderWay(branch)
-                nursery.start_soon(self._take, step, landing, author)
+            if not branch:
+                self._start(nursery, _UnderWay([entry], None))
+            elif all(other.branch != branch for other in self._under_way):
+                batch = cleared_with(entry, resting) if landing.merged else next_batch(entry, due)
+                self._start(nursery, _UnderWay(batch, branch))
 
-    def _step_for(self, landing: Landing) -> Step | None:
-        """None while it waits for an agent or a person."""
-        messages = self._records.messages
-        if landing.state is not Stage.MOVING and is_held(self._records, landing):
+    def _if_resting(self, landing: Landing) -> Entry | None:
+        """None if it is being worked on, or has lost its thread."""
+        author = self._records.threads.by_id(landing.thread_id)
+        if under_way := self._work_on(landing):
+            if not author:
+                under_way.scope.cancel()
             return None
-        is_answered = landing.message and messages.result_of(messages.get(landing.message))
-        match landing.state:
-            case state if state in _USE_THE_BRANCH:
-                return self._integration.attempt
-            case Stage.RETURNED if is_answered:
-                return self._queue_again
-            case Stage.IN_REVIEW if not landing.message:
-                return self._reviews.begin
-            case Stage.IN_REVIEW if is_answered:
-                return self._reviews.follow_up
-        return None
+        if not author:
+            doubt = " The branch was being moved, so see whether it has the commits."
+            why = "the thread was removed." + doubt * (landing.state is Stage.MOVING)
+            self._outcomes.give_up(landing, why, Stage.WITHDRAWN)
+            return None
+        if landing.state is Stage.CHECKING:  # Its batch has ended without an outcome for it.
+            landing = self._records.landings.move(landing, Stage.QUEUED)
+        return Entry(landing, author)
 
-    async def _take(self, step: Step, landing: Landing, author: Thread) -> None:
-        under_way = self._under_way[landing.id]
-        self._not_before.pop(landing.id, None)
+    def _is_due(self, landing: Landing) -> bool:
+        """False while it waits for an agent, a person or its next try."""
+        messages = self._records.messages
+        if self._not_before.get(landing.id, 0) > trio.current_time():
+            return False
+        if landing.state is not Stage.MOVING and is_held(self._records, landing):
+            return False
+        if landing.state in (Stage.RETURNED, Stage.IN_REVIEW):
+            return not landing.message or bool(messages.result_of(messages.get(landing.message)))
+        return landing.state in _USE_THE_BRANCH
+
+    def _start(self, nursery: trio.Nursery, under_way: _UnderWay) -> None:
+        self._under_way.append(under_way)
+        for entry in under_way.entries:
+            self._not_before.pop(entry.landing.id, None)
+        nursery.start_soon(self._take, under_way)
+
+    async def _take(self, under_way: _UnderWay) -> None:
         try:
             with under_way.scope:
                 await trio.lowlevel.checkpoint_if_cancelled()
-                await step(self._records.landings.get(landing.id), author)
-            self._troubles.pop(landing.id, None)
-            if self._records.landings.get(landing.id).state is Stage.BLOCKED:
-                self._not_before[landing.id] = trio.current_time() + RETRY_SECONDS
+                await self._step(under_way)
+            for landing in self._concerned(under_way):
+                self._troubles.pop(landing.id, None)
+                if landing.state is Stage.BLOCKED:
+                    self._not_before[landing.id] = trio.current_time() + RETRY_SECONDS
         except Exception as error:
-            with suppress(Refusal):
-                self._note_trouble(landing.id, as_refusal(error))
+            refusal = as_refusal(error)
+            for landing in self._concerned(under_way):
+                with suppress(Refusal):
+                    self._note_trouble(landing, refusal)
         finally:
-            del self._under_way[landing.id]
+            self._under_way.remove(under_way)
             under_way.over.set()
             self._news.fire()
 
-    def _note_trouble(self, landing_id: int, refusal: Refusal) -> None:
-        """A shutdown and a full disk are waited out, however long they last."""
-        passes = refusal.code in (Code.UNAVAILABLE, Code.STORAGE_FAILED, Code.CANCELLED)
-        self._troubles[landing_id] += not passes
-        self._not_before[landing_id] = trio.current_time() + backoff(max(1, self._troubles[landing_id]))
-        landing = self._records.landings.get(landing_id)
-        if self._troubles[landing_id] >= MOST_TROUBLES:
-            del self._troubles[landing_id], self._not_before[landing_id]
+    async def _step(self, under_way: _UnderWay) -> None:
+        entries = [Entry(self._records.landings.get(each.landing.id), each.author) for each in under_way.entries]
+        landing, author = entries[0].landing, entries[0].author
+        if under_way.branch:
+            await self._integration.attempt(entries, under_way.keep_only)
+        elif landing.state is Stage.RETURNED:
+            await self._queue_again(landing, author)
+        elif landing.state is Stage.IN_REVIEW:
+            await (self._reviews.follow_up if landing.message else self._reviews.begin)(landing, author)
+
+    def _concerned(self, under_way: _UnderWay) -> list[Landing]:
+        """The first, and those that were being worked on with it. The others have only waited for their turn."""
+        first, *others = (self._records.landings.get(entry.landing.id) for entry in under_way.entries)
+        return [first, *(landing for landing in others if landing.state is not Stage.QUEUED)]
+
+    def _note_trouble(self, landing: Landing, refusal: Refusal) -> None:
+        if not landing.is_open:
+            return
+        self._troubles[landing.id] += not is_passing(refusal)
+        self._not_before[landing.id] = trio.current_time() + backoff(max(1, self._troubles[landing.id]))
+        if self._troubles[landing.id] >= MOST_TROUBLES:
+            del self._troubles[landing.id], self._not_before[landing.id]
             self._outcomes.give_up(landing, refusal.message)
-        elif landing.state in _USE_THE_BRANCH and not passes:
+        elif landing.state in _USE_THE_BRANCH and not is_passing(refusal):
             self._records.landings.move(landing, Stage.BLOCKED, refusal.message)
-        elif landing.state is Stage.CHECKING:
-            self._records.landings.move(landing, Stage.QUEUED)
 
     async def _queue_again(self, landing: Landing, author: Thread) -> None:
         """A turn that the supervisor's end cut off costs the author no try, so it is asked again.

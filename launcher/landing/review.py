@@ -13,6 +13,7 @@ from launcher.scheduler.creation import Creation, NewThread
 from launcher.scheduler.removal import Removal
 from launcher.scheduler.scheduler import Scheduler
 from launcher.workspaces import review
+from launcher.workspaces.changes import tree_of
 from launcher.workspaces.clone import Beginning, present_source
 
 MOST_REQUESTS = 3
@@ -135,7 +136,7 @@ class Reviews:
         """Returns the commit at which the change left the branch, and the request to the reviewer."""
         async with self._mirrors.exclusive(author) as mirror:
             fork = landing.base and await mirror.git.maybe("merge-base", landing.base, landing.tip)
-            since = fork or await mirror.git("hash-object", "-t", "tree", "/dev/null")
+            since = fork or await tree_of(mirror.git, None)
             patch, is_cut = await review.patch(mirror.git, since, landing.tip, stat=False, limit=PATCH_BYTES)
         return fork, _REQUEST.format(
             author=author.name,

@@ -12,7 +12,7 @@ from launcher.records.events import Events
 from launcher.records.threads import Thread
 
 _OPEN = "state NOT IN ('landed', 'failed', 'withdrawn')"
-_LISTS = ("originals", "commits")
+_LISTS = ("originals", "commits", "batch")
 
 
 class Stage(StrEnum):
@@ -34,7 +34,7 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class Landing:
-    """The migration that makes the table explains each field."""
+    """The migrations explain each field."""
 
     id: int
     project: str
@@ -60,6 +60,13 @@ class Landing:
     rules: str | None
     originals: list[str]
     commits: list[str]
+    batch: list[str]
+
+    @property
+    def checked_with(self) -> list[str]:
+        """The other threads whose changes share the check that is running, or the one that has passed."""
+        is_current = self.checked or self.state is Stage.CHECKING
+        return [name for name in self.batch if is_current and name != self.thread]
 
     @property
     def is_open(self) -> bool:

@@ -54,6 +54,7 @@ class Effort:
             "threads": [member.name for member in self.members],
             "commits": [commit for landing in self.landings for commit in _landed_commits(landing)],
             "check": None if checked is None else "passed" if checked else "failed",
+            "checkedWith": self.landings[-1].checked_with if checked else [],
             "attempts": sum(landing.attempts for landing in self.landings),
             "cost": total_cost([member.cost for member in self.members]),
             "compactions": total_count([counts.get(member.id, member.last_count) for member in self.members]),

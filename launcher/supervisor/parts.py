@@ -121,7 +121,7 @@ class Parts:
                 WorkVerbs(records, scheduler, mirrors),
                 ReviewVerbs(records, scheduler, mirrors),
                 CheckVerbs(records, mirrors, checks),
-                LandingVerbs(settings, records, desk, mirrors, lifetime),
+                LandingVerbs(settings, records, desk, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, keys),
                 DiskVerbs(root, settings, records, mirrors),
                 UndoVerbs(records, undoing, shown),

@@ -8,15 +8,13 @@ from launcher.config.settings import LiveSettings
 from launcher.contract import tools, views
 from launcher.contract.params import CommitId, Id, OnThread, Params
 from launcher.contract.refusal import Code, Refusal
-from launcher.jobs.mirrors import Mirrors
 from launcher.landing.desk import Desk
 from launcher.records import Records
-from launcher.records.landings import Stage
+from launcher.records.landings import Landing, Stage
 from launcher.records.messages import check_text
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
-from launcher.scheduler.scheduler import PERSON
 from launcher.verbs.checks import actor_of, reach
 from launcher.verbs.supervisor import Lifetime
 from launcher.verbs.threads import Listing
@@ -32,32 +30,50 @@ class OnCommit(OnThread, frozen=True):
     commit: CommitId | None = None
 
 
+class OnThreads(Params, frozen=True):
+    threads: Annotated[list[str], Meta(min_length=1, max_length=1000)]
+
+
 class Reject(OnThread, frozen=True):
     text: Annotated[str, Meta(max_length=tools.VERDICT_CHARACTERS)]
 
 
 class LandingVerbs:
-    def __init__(
-        self, settings: LiveSettings, records: Records, desk: Desk, mirrors: Mirrors, lifetime: Lifetime
-    ) -> None:
+    def __init__(self, settings: LiveSettings, records: Records, desk: Desk, lifetime: Lifetime) -> None:
         self._settings = settings
         self._records = records
         self._desk = desk
-        self._mirrors = mirrors
         self._lifetime = lifetime
 
     @verb("landing.add", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def add(self, call: Call, params: OnCommit) -> views.Landing:
         """Queues the thread's commits for its project's branch. A repeat gives the landing that is there.
         Refuses if `commit` is not the thread's last."""
-        thread = self._records.threads.named(params.thread)
-        _, left = await self._mirrors.tip_and_uncommitted(thread)
-        landing = await self._desk.add(thread, PERSON, params.commit)
-        if left:
-            await call.note(f"Uncommitted files of {thread.name} stay behind: {some_of(left)}")
-        if landing.is_open and not self._settings.current.config.project(thread.project).check:
-            advice = f"`mosaic init` proposes one, as projects.{thread.project}.check."
-            await call.note(f"{thread.name} lands unchecked, because its project has no check. {advice}")
+        (added,) = await self._desk.add_for_person([params.thread], params.commit)
+        if isinstance(added, Refusal):
+            raise added
+        return await self._announce(call, *added)
+
+    @verb("landing.add_all", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
+    async def add_all(self, call: Call, params: OnThreads) -> list[views.Queued]:
+        """Queues several threads' commits at once, so that they can share a check. Each has a landing or an error."""
+        results: list[views.Queued] = []
+        for name, added in zip(params.threads, await self._desk.add_for_person(params.threads), strict=True):
+            if not isinstance(added, Refusal):
+                results.append({"thread": name, "landing": await self._announce(call, *added), "error": None})
+            elif added.code == Code.UNAVAILABLE:  # The client asks the next supervisor.
+                raise added
+            else:
+                error: views.Error = {"code": added.code, "message": added.message}
+                results.append({"thread": name, "landing": None, "error": error})
+        return results
+
+    async def _announce(self, call: Call, landing: Landing, uncommitted: list[str]) -> views.Landing:
+        if uncommitted:
+            await call.note(f"Uncommitted files of {landing.thread} stay behind: {some_of(uncommitted)}")
+        if landing.is_open and not self._settings.current.config.project(landing.project).check:
+            advice = f"`mosaic init` proposes one, as projects.{landing.project}.check."
+            await call.note(f"{landing.thread} lands unchecked, because its project has no check. {advice}")
         return landing_row(landing, self._records)
 
     @verb(None, Access.WRITE, tool=tools.LAND, waits=True, at_restart=AtRestart.PUT_OFF)
@@ -66,7 +82,8 @@ class LandingVerbs:
         if not self._settings.current.config.project(thread.project).check:
             problem = f"An agent may land only in a project that has a check, and {thread.project} has none."
             raise Refusal(Code.FORBIDDEN, f"{problem} The person can run `mosaic land {thread.name}`.")
-        return landing_row(await self._desk.add(thread, actor_of(call, self._records.threads)), self._records)
+        landing = await self._desk.add_for_agent(thread, actor_of(call, self._records.threads))
+        return landing_row(landing, self._records)
 
     @verb("landing.wait", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def wait(self, call: Call, params: OnLanding) -> views.Landing:

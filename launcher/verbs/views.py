@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from launcher.config.settings import LiveSettings
 from launcher.contract import views
-from launcher.landing.integration import is_held
+from launcher.landing.outcomes import is_held
 from launcher.records import Records
 from launcher.records.landings import Landing, Stage
 from launcher.records.messages import Message
@@ -123,6 +123,7 @@ def landing_row(landing: Landing, records: Records) -> views.Landing:
         "commit": landing.tip,
         "attempts": landing.attempts,
         "checked": landing.checked,
+        "checkedWith": landing.checked_with,
         "approvedBy": landing.approved_by,
         "commits": [{"id": commit, "subject": subject} for commit, _, subject in commits],
         "at": landing.at,

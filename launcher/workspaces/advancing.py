@@ -8,8 +8,8 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces import following, lfs
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import began_on, without_credentials
-from launcher.workspaces.git import Git, GitFailed, is_local
-from launcher.workspaces.mirror import Mirror
+from launcher.workspaces.git import GitFailed, is_local
+from launcher.workspaces.mirror import LANDED, Mirror
 from launcher.workspaces.objects import list_refs
 from launcher.workspaces.obstacles import InTheWay as InTheWay
 from launcher.workspaces.obstacles import check_no_lock, folder_on
@@ -29,14 +29,31 @@ async def usual_branch(mirror: Mirror) -> str | None:
 
 async def advance(mirror: Mirror, branch: str, base: str | None, commit: str) -> None:
     """Move the branch from exactly `base` to `commit`, or raise `BranchMoved`, `InTheWay` or a `Refusal`."""
-    if base and not await _holds(mirror.git, commit, base):
+    if base and not await mirror.git.is_ancestor(base, commit):
         raise Refusal(Code.BRANCH_DIVERGED, f"{commit} would drop commits of {branch}. Land the thread again.")
     if is_local(mirror.source):
         await _advance_here(mirror, branch, base, commit)
     else:
         await _push(mirror, branch, base, commit)
-    with suppress(GitFailed):  # A fetch has been quicker, or is at it now.
-        await mirror.git("update-ref", f"refs/heads/{branch}", commit, base or "")
+
+
+async def files_in_the_way(mirror: Mirror, branch: str, base: str | None, commit: str) -> list[str]:
+    """Paths in the person's folder that would stop `advance` now. Any other obstacle is left for that to meet."""
+    if not is_local(mirror.source):
+        return []
+    try:
+        if folder := await folder_on(await Checkout.read(mirror.git.at(Path(mirror.source))), branch):
+            await following.check(folder, mirror, base, commit)
+    except InTheWay as obstacle:
+        return obstacle.files
+    return []
+
+
+async def note_landed(mirror: Mirror, branch: str, tip: str, commit: str) -> None:
+    """Tell a mirror, without a fetch, that its thread's `tip` is on the branch as `commit`."""
+    await mirror.git("update-ref", LANDED, tip)
+    if not await mirror.held_by(branch, [commit]):
+        await mirror.git("update-ref", f"refs/heads/{branch}", commit)
 
 
 async def has_arrived(mirror: Mirror, branch: str, base: str | None, commit: str) -> bool:
@@ -51,11 +68,7 @@ async def has_arrived(mirror: Mirror, branch: str, base: str | None, commit: str
             return tip == commit
     await mirror.refresh()
     tip = (await list_refs(mirror.git, ref)).get(ref)
-    return bool(tip and await _holds(mirror.git, tip, commit))
-
-
-async def _holds(git: Git, descendant: str, ancestor: str) -> bool:
-    return await git.maybe("merge-base", "--is-ancestor", ancestor, descendant) is not None
+    return bool(tip and await mirror.git.is_ancestor(commit, tip))
 
 
 async def _new_pointers(mirror: Mirror, base: str | None, commit: str) -> set[lfs.Pointer]:

@@ -13,11 +13,12 @@ from pathlib import Path
 from typing import Literal
 
 from launcher.contract.refusal import Code, Refusal
+from launcher.workspaces import lfs
 from launcher.workspaces.changes import SUBMODULE, SYMLINK, changes_between, folders_above, tree_of
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.git import Git, GitFailed, is_local
 from launcher.workspaces.mirror import MERGED, Mirror
-from launcher.workspaces.objects import list_refs
+from launcher.workspaces.objects import copy_objects, is_partial, list_refs
 from launcher.workspaces.unlandable import find_unlandable
 
 _OLDEST_GIT = (2, 38)
@@ -34,9 +35,16 @@ class Wording:
 
 
 @dataclass(frozen=True)
+class Target:
+    branch: str
+    base: str | None
+    """The commit to build on: the branch's tip, or what is to land before. None if the branch has no commit yet."""
+    committer: str
+
+
+@dataclass(frozen=True)
 class Combined:
     base: str | None
-    """The branch's tip. None if it has no commit yet."""
     commit: str
     """The same as `base` if the branch has all of the work already."""
     commits: list[str]
@@ -66,29 +74,45 @@ def too_old_to_land(version: str) -> str | None:
     return f"Landing needs git {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or newer, and this is {version}."
 
 
-async def combine(
-    mirror: Mirror,
-    branch: str,
-    tip: str,
-    method: Literal["rebase", "merge", "squash"],
-    wording: Wording,
-    landed: Sequence[str],
-) -> Combined:
-    """Put `tip` onto the mirror's copy of the branch. Commits under those in `landed` are not applied again."""
+async def find_target(mirror: Mirror, branch: str) -> Target | None:
+    """None if the mirror lacks the branch. Only an empty source gets a new one, or a misspelt name would go unseen."""
     git, ref = mirror.git, f"refs/heads/{branch}"
     if problem := too_old_to_land(await git("--version")):
         raise Refusal(Code.GIT_FAILED, f"{problem} Install a newer git, or use `mosaic pull` and merge by hand.")
     if await git.maybe("check-ref-format", ref) is None:
         raise Refusal(Code.INVALID_CONFIG, f"{branch!r} cannot be a branch's name. Set `land.branch` to another.")
-    base = (await list_refs(git, ref)).get(ref)
+    branches = await list_refs(git, "refs/heads")
+    return Target(branch, branches.get(ref), await _committer(mirror)) if ref in branches or not branches else None
+
+
+async def bring_over(other: Path, mirror: Mirror, commit: str, target: Target) -> None:
+    """Copy a commit that was made for the target in another mirror, with its LFS objects, to build on it here."""
+    giver, store = mirror.git.at(other), other / "lfs"
+    held = [f"^{tip}"] if (tip := await mirror.git.commit(f"refs/heads/{target.branch}")) else []
+    await copy_objects(giver, mirror.git, [commit, *held], partial=is_partial(mirror.git.folder))
+    if store.exists():
+        pointers = await lfs.pointers_in(giver, commit, "--not", *filter(None, [target.base]))
+        await lfs.copy(pointers, [store], mirror.git.folder / "lfs")
+
+
+async def combine(
+    mirror: Mirror,
+    target: Target,
+    tip: str,
+    method: Literal["rebase", "merge", "squash"],
+    wording: Wording,
+    landed: Sequence[str],
+) -> Combined:
+    """Put `tip` onto the target's base. Commits under those in `landed` are not applied again."""
+    git, branch, base = mirror.git, target.branch, target.base
     if base and not await git.maybe("merge-base", base, tip):
         raise Conflict(
             f"The commits have no history in common with {branch}, as after a new `git init`. "
             f"Make the changes again on top of origin/{branch}."
         )
-    earlier = await _landed_by_copy(git, base, landed) if base else []
+    earlier = await _landed_by_copy(git, base, landed) if base and landed else []
     own = await _read_commits(git, tip, [*filter(None, [base]), *earlier])
-    combiner = _Combiner(git, branch, base, tip, earlier, own, await _committer(mirror), wording)
+    combiner = _Combiner(git, branch, base, tip, earlier, own, target.committer, wording)
     if base and not own:
         commit = base
     elif method == "squash":

@@ -88,7 +88,8 @@ async def check(folder: Checkout, mirror: Mirror, base: str | None, commit: str)
         if needed := {path: name for path, name in chosen if name in others}:
             raise InTheWay(
                 f"These files in {folder.files} need your git filter {some_of(sorted({*needed.values()}))}, and Mosaic "
-                f"runs no filter on an agent's work: {some_of([*needed])}. Switch that folder to another branch."
+                f"runs no filter on an agent's work: {some_of([*needed])}. Switch that folder to another branch.",
+                needed,
             )
     await _check_files(folder, base, changes)
 
@@ -166,12 +167,13 @@ async def _check_files(folder: Checkout, base: str | None, changes: dict[str, Ch
     if files := await obstacles.own_work(folder, _without_filters(folder), base, changes):
         raise InTheWay(
             f"Landing would overwrite files of yours in {folder.files} that are not committed: {some_of(files)}. "
-            "Commit them, stash them or move them away, or switch that folder to another branch."
+            "Commit them, stash them or move them away, or switch that folder to another branch.",
+            files,
         )
     top = folder.git.folder
     for above in {"", *(above for path in changes for above in folders_above(path))}:
         if os.path.isdir(top / above) and not os.access(top / above, os.W_OK | os.X_OK):
-            raise InTheWay(f"{top / above} cannot be written. Change its permissions.")
+            raise InTheWay(f"{top / above} cannot be written. Change its permissions.", [above] if above else [])
 
 
 async def _stage(folder: Checkout, base: str | None, commit: str, changes: dict[str, Change]) -> Path:

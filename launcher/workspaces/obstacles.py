@@ -30,8 +30,10 @@ _RETURNS_TO = ("rebase-merge/head-name", "rebase-merge/update-refs", "rebase-app
 class InTheWay(Exception):
     """The branch cannot move for now. The message says why, and what the person can do."""
 
-    def __init__(self, message: str) -> None:
+    def __init__(self, message: str, files: Iterable[str] = ()) -> None:
         super().__init__(os.fsencode(message).decode(errors="replace"))
+        self.files = list(files)
+        """The paths that are in the way. Without any, no other commit could land either."""
 
 
 def lock_in_the_way(lock: Path) -> InTheWay:

@@ -67,6 +67,9 @@ def test_of_changes_that_clash_one_lands_and_the_others_go_back_until_their_last
         ("c", "failed", 2),
     ]
     assert mosaic("inbox") == []
+    for name in "ad":  # The batch of a, b and d was red, and that is on b's record alone.
+        assert not requests_to(mosaic, name) and [event["ok"] for event in mosaic.events(name, "check")] == [True]
+    assert [result["attempts"] for result in results if result["ok"]] == [1, 1]
 
     mosaic.ask("c", "TOOL sync\nSH git rebase -X theirs origin/main")
     assert "c has landed on main. The check passed." in mosaic.run("land", "c").stdout
@@ -74,6 +77,64 @@ def test_of_changes_that_clash_one_lands_and_the_others_go_back_until_their_last
     mosaic("land", "--withdraw", "b")
     assert mosaic("needs") == mosaic("queue") == []
     assert mosaic("rm", "--merged")["removed"] == ["a", "c", "d"]
+
+
+def moves(repo):
+    """The subject of each commit that the branch was moved to, the latest first."""
+    return git(repo, "reflog", "--format=%s", "main").split("\n")[:-1]
+
+
+def test_a_batch_lands_in_one_move_without_those_that_have_to_wait(mosaic, repo, project):
+    project(protect=["guarded"], method="squash")
+    author(mosaic, repo, "a")
+    mosaic("start", "child", "--from", "a", "-m", writes("a", "changed"))
+    for name in ("guarded", "b", "mine", "c"):
+        author(mosaic, repo, name)
+    (repo / "mine").write_text("mine")
+    mosaic("land", "a", "guarded", "child", "b", "mine", "c", "--no-wait")
+    assert landing_in(mosaic, "c", "landed")["checkedWith"] == []
+    assert moves(repo) == ["Write c", "Write b"] and (repo / "a").read_text() == "changed\n"
+    assert landing_in(mosaic, "child", "landed")["checkedWith"] == ["a", "b"]
+    assert landing_in(mosaic, "guarded", "needs-approval")["checkedWith"] == []
+    landing_in(mosaic, "mine", "blocked")
+    with mosaic.client() as client:
+        assert "-new\n+changed" in client.landed_diff("child")["patch"]
+    assert mosaic("rm", "--merged")["removed"] == ["a", "b", "c", "child"]
+
+
+def test_a_batch_that_has_passed_is_checked_again_if_it_loses_a_member(mosaic, repo, project):
+    """b passes only with c. It conflicts with nothing, whereas `rival` does with a, which never lands."""
+    project("test ! -e b || test -e c", attempts=1)
+    for name, file in (("a", "a"), ("rival", "a"), ("b", "b"), ("c", "c")):
+        author(mosaic, repo, name, file, name)
+    (repo / ".git/index.lock").touch()
+    mosaic("land", "a", "rival", "b", "c", "--no-wait")
+    assert landing_in(mosaic, "b", "blocked")["checkedWith"] == ["a", "c"]
+    landing_in(mosaic, "rival", "blocked")
+    mosaic("rm", "c", "--force")
+    mosaic("land", "a", "--withdraw")
+    assert "the check failed" in landing_in(mosaic, "b", "failed")["why"]
+    (repo / ".git/index.lock").unlink()
+    assert landing_in(mosaic, "rival", "landed")["attempts"] == 1
+    assert subjects(repo) == ["Write a", "Write README.md"] and (repo / "a").read_text() == "rival\n"
+
+
+def test_a_remote_that_refuses_one_change_takes_the_others(mosaic, repo, tmp_path):
+    git(tmp_path, "clone", "--bare", repo, bare := tmp_path / "remote.git")
+    git(bare, "config", "http.receivepack", "true")
+    (bare / "hooks/update").write_text('#!/bin/sh\n! git cat-file -e "$3:secret"\n')
+    (bare / "hooks/update").chmod(0o755)
+    with GitRemote(bare) as remote:
+        for name in ("secret", "a", "b", "c"):
+            author(mosaic, remote.url, name)
+        mosaic("land", "secret", "a", "--no-wait")
+        landing_in(mosaic, "a", "landed")
+        assert "did not take the push" in landing_in(mosaic, "secret", "blocked")["why"]
+        mosaic("land", "secret", "--withdraw")
+        mosaic("land", "b", "c")
+    mosaic("stop", "b")
+    mosaic("rm", "b")  # The remote is gone, and b's mirror knows all the same that it has landed.
+    assert subjects(bare) == ["Write c", "Write b", "Write a", "Write README.md"]
 
 
 def test_a_pm_lands_only_with_a_check_and_hears_what_that_frees(mosaic, repo, project):
@@ -164,10 +225,10 @@ def test_a_landing_follows_the_config_as_it_is_when_the_branch_moves(mosaic, rep
     until(lambda: list(mosaic.root.glob("scratch/check_*")))
     mosaic("shutdown")
     assert len(mosaic("queue")) == 2
-    landing_in(mosaic, "a", "checking")
-    assert mosaic.thread("b")["landing"]["state"] == "queued"
+    assert landing_in(mosaic, "b", "checking")["checkedWith"] == ["a"]
+    assert "together with b" in mosaic.run("queue").stdout
     mosaic("land", "a", "--withdraw")
-    landing_in(mosaic, "b", "checking")
+    assert landing_in(mosaic, "b", "checking")["checkedWith"] == []
     with mosaic.client() as client:
         number = mosaic.thread("b")["landing"]["id"]
         remove_once = cache(lambda: mosaic("rm", "b", "--force"))
@@ -226,7 +287,7 @@ def test_a_pms_words_on_a_landing_reach_the_inbox_only_once_its_team_is_done(mos
 
 
 @pytest.mark.parametrize("method", ["rebase", "squash"])
-def test_a_change_lands_once_wherever_the_supervisor_is_killed(mosaic, repo, project, tmp_path, method):
+def test_a_batch_lands_once_wherever_the_supervisor_is_killed(mosaic, repo, project, tmp_path, method):
     """A stand-in for git kills its parent after the first command of each kind that a landing runs."""
     (tmp_path / "bin").mkdir()
     (tmp_path / "bin/git").write_text(f"""#!/bin/sh
@@ -242,11 +303,14 @@ exit $status
     mosaic.environment["PATH"] = f"{tmp_path}/bin:/usr/bin:/bin"
     project(None, method=method)
     author(mosaic, repo, "a")
+    author(mosaic, repo, "b")
     commit(repo, "mine")
-    assert mosaic("land", "a")[0]["state"] == "landed"
+    assert [each["state"] for each in mosaic("land", "a", "b")] == ["landed"] * 2
     assert len(list(tmp_path.glob("killed-at-*"))) == 5
-    assert subjects(repo) == ["Write a", "Write mine", "Write README.md"] and not git(repo, "status", "--porcelain")
-    assert [event["state"] for event in mosaic.events("a", "landing")].count("landed") == 1
+    assert subjects(repo) == ["Write b", "Write a", "Write mine", "Write README.md"]
+    assert moves(repo) == ["Write b", "Write mine"] and not git(repo, "status", "--porcelain")
+    for name in "ab":
+        assert [event["state"] for event in mosaic.events(name, "landing")].count("landed") == 1
 
 
 def test_an_agent_reviews_each_commit_afresh_and_no_other_agent_can_sway_it(mosaic, repo, project, model, tmp_path):

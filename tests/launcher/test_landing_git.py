@@ -13,7 +13,7 @@ from launcher.contract.refusal import Refusal
 from launcher.layout import ThreadFolder
 from launcher.workspaces.advancing import BranchMoved, InTheWay, advance, has_arrived, usual_branch
 from launcher.workspaces.clone import TIP, Beginning, make_clone
-from launcher.workspaces.combining import Conflict, Wording, combine, matching, too_old_to_land
+from launcher.workspaces.combining import Conflict, Wording, bring_over, combine, find_target, matching, too_old_to_land
 from launcher.workspaces.furnishing import Circumstances
 from launcher.workspaces.git import Git
 from launcher.workspaces.history import Histories
@@ -44,7 +44,8 @@ class Thread:
 
     async def combine(self, method="rebase", wording=WORDING, branch="main"):
         await self.mirror.refresh()
-        return await combine(self.mirror, branch, self.take_in(), method, wording, [*self.landed, "1" * 40])
+        target = await find_target(self.mirror, branch)
+        return await combine(self.mirror, target, self.take_in(), method, wording, [*self.landed, "1" * 40])
 
     async def advance(self, combined, branch="main"):
         await advance(self.mirror, branch, combined.base, combined.commit)
@@ -174,7 +175,7 @@ async def test_commits_that_cannot_land_are_refused(source, thread):
     tree = await thread.mirror.git("mktree", stdin=listing)
     bad = git(thread.folder.mirror, "commit-tree", "-m", "Bad", "-p", start, tree)
     with pytest.raises(Conflict, match=r"cannot check out these paths: \.GIT/run"):
-        await combine(thread.mirror, "main", bad, "rebase", WORDING, [])
+        await combine(thread.mirror, await find_target(thread.mirror, "main"), bad, "rebase", WORDING, [])
     git(thread.clone, "checkout", "-q", "--orphan", "anew")
     commit(thread.clone, "other")
     with pytest.raises(Conflict, match="no history in common"):
@@ -316,6 +317,27 @@ async def test_lfs_files_are_filled_in_or_pushed(tmp_path, source, thread):
     assert [path.read_text() for path in bare.glob("lfs/objects/*/*/*")] == ["three\n"]
 
 
+@pytest.mark.skipif(not shutil.which("git-lfs"), reason="needs git-lfs")
+@pytest.mark.parametrize("method", METHODS)
+async def test_a_change_is_stacked_on_anothers_and_both_land_from_its_mirror(tmp_path, source, thread, method):
+    upper = await Thread(tmp_path / "upper", source).begin()
+    for folder in (source, thread.clone):
+        git(folder, "lfs", "install", "--local")
+    commit(thread.clone, ".gitattributes", "*.bin filter=lfs -text\n")
+    commit(thread.clone, "big.bin", "large\n")
+    shutil.copytree(thread.clone / ".git/lfs", thread.folder.mirror / "lfs", dirs_exist_ok=True)
+    commit(upper.clone, "a", "upper\n")
+    below, target = await thread.combine(method), await find_target(upper.mirror, "main")
+    await bring_over(thread.folder.mirror, upper.mirror, below.commit, target)
+    shutil.rmtree(thread.folder.path)
+    onto, wording = replace(target, base=below.commit), Wording("upper", None, "Closes #13")
+    above = await combine(upper.mirror, onto, upper.take_in(), method, wording, below.originals)
+    assert above.files == ["a"]
+    await advance(upper.mirror, "main", below.base, above.commit)
+    assert [(source / name).read_text() for name in ("big.bin", "a")] == ["large\n", "upper\n"]
+    assert git(source, "log").count("Closes #") == 2 and status(source) == []
+
+
 @pytest.mark.parametrize("method", METHODS)
 async def test_the_first_commit_of_an_empty_repository_lands(tmp_path, method):
     git(tmp_path, "init", "-q", "-b", "main", source := tmp_path / "empty")
@@ -355,7 +377,8 @@ async def test_a_bare_source_moves_only_from_the_commit_that_was_built_on(tmp_pa
 KILLED = """
 import os, sys, trio
 from pathlib import Path
-from launcher.workspaces.advancing import Git, Mirror, advance
+from launcher.workspaces.advancing import Mirror, advance
+from launcher.workspaces.git import Git
 
 mirror, source, base, commit, event, sign = sys.argv[1:]
 sys.addaudithook(lambda name, details: name == event and sign in str(details) and os.kill(os.getpid(), 9))

@@ -1,0 +1,90 @@
+"""Puts a batch that has passed on its branch, in one move. After a kill the branch tells whether that was made."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+import trio
+
+from launcher.config.settings import LiveSettings
+from launcher.contract.refusal import Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.landing.batches import Entry, may_move
+from launcher.landing.outcomes import Outcomes, is_held, is_passing, queue_at
+from launcher.records import Records
+from launcher.records.landings import Landing, Stage
+from launcher.waiting import side_by_side
+from launcher.workspaces import advancing
+from launcher.workspaces.git import is_local
+from launcher.workspaces.mirror import Mirror
+
+
+class Moving:
+    def __init__(self, settings: LiveSettings, records: Records, mirrors: Mirrors, outcomes: Outcomes) -> None:
+        self._settings = settings
+        self._records = records
+        self._mirrors = mirrors
+        self._outcomes = outcomes
+
+    async def move(self, batch: Sequence[Entry]) -> bool:
+        """Returns whether they have landed. Each has its `merged` commit, and the last one's mirror has them all."""
+        last = batch[-1]
+        with trio.CancelScope(shield=True):  # Once the branch may have moved, the outcome has to be recorded.
+            has_landed = await self._mirrors.job("landing", last.author, partial(self._move, batch), last.landing.id)
+        return has_landed
+
+    async def _move(self, batch: Sequence[Entry]) -> bool:
+        landings = [self._records.landings.get(entry.landing.id) for entry in batch]
+        # The person's folder is not left half moved. A remote moves all at once, and may never answer.
+        with self._mirrors.opened(batch[-1].author) as (mirror, _), trio.CancelScope(shield=is_local(mirror.source)):
+            try:
+                if await self._advance(mirror, landings):
+                    notes = zip(batch, landings, strict=True)
+                    await side_by_side(partial(self._note_in_mirror, *each) for each in notes)
+                    self._outcomes.landed(landings)
+                    return True
+            except advancing.BranchMoved:
+                self._queue_again(landings)
+            except advancing.InTheWay as obstacle:
+                if obstacle.files and len(landings) > 1:  # Only some of them are at fault, and stacking finds which.
+                    self._queue_again(landings)
+                else:
+                    self._block(landings, str(obstacle))
+        return False
+
+    async def _advance(self, mirror: Mirror, landings: Sequence[Landing]) -> bool:
+        """An earlier try may have been killed at any point, so the branch is asked first."""
+        first, last = landings[0], landings[-1]
+        assert last.merged
+        step = (first.branch, first.base, last.merged)
+        if await advancing.has_arrived(mirror, *step):
+            return True
+        is_revoked = any(each.state is Stage.BLOCKED and is_held(self._records, each) for each in landings)
+        if is_revoked or not may_move(landings, self._settings.current.config.project(first.project)):
+            self._queue_again(landings)
+            return False
+        try:
+            await advancing.advance(mirror, *step)
+        except Refusal as refusal:
+            if len(landings) == 1 or is_passing(refusal) or await advancing.has_arrived(mirror, *step):
+                raise
+            # A remote may refuse a push for what one change holds, so each is now tried alone.
+            self._block(landings, refusal.message, merged=None)
+            return False
+        return True
+
+    async def _note_in_mirror(self, entry: Entry, landing: Landing) -> None:
+        """This only spares `rm` a question, so it may fail."""
+        assert landing.merged
+        with suppress(Refusal, OSError), self._mirrors.opened(entry.author) as (mirror, _):
+            await advancing.note_landed(mirror, landing.branch, landing.tip, landing.merged)
+
+    def _queue_again(self, landings: Sequence[Landing]) -> None:
+        with self._records.transaction():
+            for landing in landings:
+                queue_at(self._records, landing, landing.tip)
+
+    def _block(self, landings: Sequence[Landing], why: str, **columns: object) -> None:
+        with self._records.transaction():
+            for landing in landings:
+                self._records.landings.move(landing, Stage.BLOCKED, why, **columns)

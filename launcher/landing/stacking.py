@@ -1,0 +1,82 @@
+"""Merges the changes of a batch: the first onto the branch, and each further one onto the one before it.
+
+Each is merged in its own thread's mirror, which first gets the commits below it. So any first part of a stack can be
+checked and landed from the mirror of its last change, and no mirror depends on another.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from launcher.config.settings import Land, Project
+from launcher.contract.failures import result_or_refusal
+from launcher.contract.refusal import Refusal
+from launcher.jobs.mirrors import Mirrors
+from launcher.landing.batches import Entry, verdict_wanted
+from launcher.records import Records
+from launcher.waiting import side_by_side
+from launcher.workspaces import advancing, combining
+from launcher.workspaces.obstacles import touching
+
+
+@dataclass(frozen=True)
+class Layer(Entry):
+    combined: combining.Combined
+    protected: list[str]
+    """The protected files that it changes."""
+
+    def wants_verdict(self, land: Land) -> bool:
+        return verdict_wanted(land, self.protected, self.landing.approved_by) is not None
+
+
+class Stacking:
+    def __init__(self, records: Records, mirrors: Mirrors) -> None:
+        self._records = records
+        self._mirrors = mirrors
+
+    async def stack(self, batch: Sequence[Entry], target: combining.Target, project: Project) -> list[Layer]:
+        """Raises `Conflict` for the first change, whose mirror has just fetched the branch.
+
+        Any other that does not fit is only left out, since those below it may never land. It will be first in its turn.
+        One that lacks a verdict cannot land with the others, so it is checked alone.
+        """
+        stack = [await self._merge(batch[0], target, [], project.land)]
+        if stack[0].wants_verdict(project.land) or not stack[0].combined.commits:
+            return stack
+        others = [entry for entry in batch[1:] if project.check or not entry.landing.asker_id]
+        others = [entry for entry in others if not verdict_wanted(project.land, [], entry.landing.approved_by)]
+        troubles = await side_by_side(partial(result_or_refusal, self._mirrors.fetch, each.author) for each in others)
+        for entry in (entry for entry, trouble in zip(others, troubles, strict=True) if not trouble):
+            layer = await result_or_refusal(self._merge, entry, target, stack, project.land)
+            if not isinstance(layer, Refusal) and layer.combined.commits and not layer.wants_verdict(project.land):
+                stack.append(layer)
+        return await self._up_to_an_obstacle(stack, target) if len(stack) > 1 else stack
+
+    async def _merge(self, entry: Entry, target: combining.Target, below: Sequence[Layer], land: Land) -> Layer:
+        landing, author = entry.landing, entry.author
+        task = self._records.tasks.find(landing.project, landing.task) if landing.task else None
+        wording = combining.Wording(author.name, task.title if task else None, task.closing_line if task else None)
+        earlier = self._records.landings.landed_commits(landing)
+        top = below[-1] if below else None
+        onto = replace(target, base=top.combined.commit) if top else target
+
+        async def work() -> Layer:
+            async with self._mirrors.exclusive(author) as mirror:
+                if top:
+                    await combining.bring_over(top.author.folder.mirror, mirror, top.combined.commit, target)
+                kept = await mirror.held_by(landing.branch, list(earlier))
+                landed = [commit for merged, commits in earlier.items() if merged in kept for commit in commits]
+                landed += [commit for layer in below for commit in layer.combined.originals]
+                combined = await combining.combine(mirror, onto, landing.tip, land.method, wording, landed)
+                return Layer(landing, author, combined, await combining.matching(mirror, combined, land.protect))
+
+        return await self._mirrors.job("merge", author, work, landing.id)
+
+    async def _up_to_an_obstacle(self, stack: list[Layer], target: combining.Target) -> list[Layer]:
+        """A change that would overwrite a file of the person's goes alone, so that it is the only one to wait."""
+        with self._mirrors.opened(stack[-1].author) as (mirror, _):
+            found = await advancing.files_in_the_way(mirror, target.branch, target.base, stack[-1].combined.commit)
+        if not (files := [combining.readable(file) for file in found]):
+            return stack
+        blocked = (place for place, layer in enumerate(stack) if touching(layer.combined.files, files))
+        return stack[: max(1, next(blocked, 0))]
