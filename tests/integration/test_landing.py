@@ -98,7 +98,7 @@ def test_a_batch_lands_in_one_move_without_those_that_have_to_wait(mosaic, repo,
     assert landing_in(mosaic, "guarded", "needs-approval")["checkedWith"] == []
     landing_in(mosaic, "mine", "blocked")
     with mosaic.client() as client:
-        assert "-new\n+changed" in client.landed_diff("child")["patch"]
+        assert "-new\n+changed" in client.landed_diff("child")["diff"]
     assert mosaic("rm", "--merged")["removed"] == ["a", "b", "c", "child"]
 
 
