@@ -13,7 +13,7 @@ from launcher.records.events import Events
 from launcher.records.threads import Thread
 
 _OPEN = f"state NOT IN {ENDED_LANDING_STATES}"
-_LISTS = ("originals", "commits")
+_LISTS = ("originals", "commits", "batch")
 
 
 class Stage(StrEnum):
@@ -35,7 +35,7 @@ class Stage(StrEnum):
 
 @dataclass(frozen=True)
 class Landing:
-    """The migration that makes the table explains each field."""
+    """The migrations explain each field."""
 
     id: int
     project: str
@@ -61,6 +61,13 @@ class Landing:
     rules: str | None
     originals: list[str]
     commits: list[str]
+    batch: list[str]
+
+    @property
+    def checked_with(self) -> list[str]:
+        """The other threads whose changes share the check that is running, or the one that has passed."""
+        is_current = self.checked or self.state is Stage.CHECKING
+        return [name for name in self.batch if is_current and name != self.thread]
 
     @property
     def is_open(self) -> bool:
