@@ -33,6 +33,11 @@ class ThreadFolder:
         return self.path / "files"
 
     @property
+    def prepared_names(self) -> Path:
+        """Lists what the workspace and the home were given of the project's `prepare`."""
+        return self.path / "prepared-names"
+
+    @property
     def being_made(self) -> Path:
         """An empty file that is there until the thread is on record. No agent has worked in the folder yet."""
         return self.path / "being-made"
@@ -88,6 +93,11 @@ class DataRoot:
     def runners(self) -> Path:
         """Holds the copy of the runner that sandboxes mount, named by the hash of its content."""
         return self.path / "runners"
+
+    @property
+    def prepared(self) -> Path:
+        """Holds what each project's `prepare` left, as PROJECT/KEY. No sandbox mounts it."""
+        return self.path / "prepared"
 
     @property
     def scratch(self) -> Path:

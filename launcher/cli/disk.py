@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from launcher.cli.command import Args, Argument, command, connect
+from launcher.cli.command import Args, Argument, command, connect, flag
 from launcher.cli.output import note, print_json, say, show, table
 from launcher.client.figures import size_text
 
@@ -32,6 +32,8 @@ def du(args: Args) -> None:
         if rest["sharedHistory"]:
             say(f"The git history that they share holds {size_text(rest['sharedHistory'])}.")
         say(f"The database and its reserve hold {database}, its snapshots {snapshots}, and other files {other}.")
+        if (prepared := rest.get("prepared", 0)) >= 1 << 16:  # An older supervisor does not send it.
+            say(f"The results of `prepare` hold {size_text(prepared)}. `mosaic gc --prepared` frees them.")
         for folder in rest["unowned"]:
             say(f"No thread owns {folder['path']} ({size_text(folder['bytes'])}). Look for work before you delete it.")
     say(f"{size_text(usage['total'])} in all, and {size_text(usage['free'])} free in {usage['dataRoot']}.")
@@ -47,13 +49,18 @@ def _row(thread: views.ThreadDisk) -> list[str | None]:
     return [thread["name"], *(None if size is None else size_text(size) for size in sizes)]
 
 
-@command("gc", _ONE_OR_ALL, example="mosaic gc fix")
+@command(
+    "gc",
+    _ONE_OR_ALL,
+    flag("--prepared", "free the kept results of the projects' `prepare` instead, so that it runs anew"),
+    example="mosaic gc fix",
+)
 def gc(args: Args) -> int:
     """Free the old snapshots in a thread's mirror, or in every mirror.
 
     No commit, file or checkpoint is lost. Mosaic also does this by itself as a mirror grows.
     """
-    done = connect().gc(args.thread)
+    done = connect().gc(args.thread, prepared=args.prepared)
     show(args.json, done, f"Freed {size_text(done['freed'])}.")
     for thread, problem in done["failed"].items():
         advice = "If the disk is full, make some room first: `mosaic du` shows what holds it."

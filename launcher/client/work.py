@@ -50,8 +50,8 @@ class WorkCalls(Calling):
         usage: views.DiskUsage = self.call("disk.usage", thread=thread)
         return usage
 
-    def gc(self, thread: str | None = None) -> views.Freed:
-        freed: views.Freed = self.call("disk.gc", thread=thread)
+    def gc(self, thread: str | None = None, *, prepared: bool = False) -> views.Freed:
+        freed: views.Freed = self.call("disk.gc", thread=thread, **({"prepared": True} if prepared else {}))
         return freed
 
     def sync(self, thread: str) -> views.Synced:

@@ -6,7 +6,7 @@ import os
 import re
 import stat
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -29,14 +29,19 @@ def _opened(name: str | Path, flags: int, inside: int | None = None) -> Iterator
         os.close(descriptor)
 
 
+def open_folder(name: str | Path, inside: int | None = None) -> AbstractContextManager[int]:
+    """Opens a folder, and refuses a symlink to one."""
+    return _opened(name, _FOLDER, inside)
+
+
 @contextmanager
 def open_regular(folder: Path, name: str, flags: int = os.O_RDONLY) -> Iterator[int]:
     """Opens a regular file below `folder`. It follows no symlink, never blocks on a FIFO, and refuses other files."""
     *between, last = name.split("/")
     with ExitStack() as stack:
-        inside = stack.enter_context(_opened(folder, _FOLDER))
+        inside = stack.enter_context(open_folder(folder))
         for step in between:
-            inside = stack.enter_context(_opened(step, _FOLDER, inside))
+            inside = stack.enter_context(open_folder(step, inside))
         descriptor = stack.enter_context(_opened(last, flags | os.O_NOFOLLOW | os.O_NONBLOCK, inside))
         if not stat.S_ISREG(os.fstat(descriptor).st_mode):
             raise OSError(errno.EINVAL, "Not a regular file", str(folder / name))
@@ -51,7 +56,7 @@ def list_streams(
     A file whose name matches `also` is one, whatever its suffix, and even if it lies less deep.
     """
     try:
-        with _opened(folder, _FOLDER, inside) as descriptor, os.scandir(descriptor) as entries:
+        with open_folder(folder, inside) as descriptor, os.scandir(descriptor) as entries:
             for entry in entries:
                 if depth and not entry.is_file(follow_symlinks=False):
                     below = list_streams(entry.name, depth - 1, also, descriptor)
@@ -66,7 +71,7 @@ def list_streams(
 
 def is_empty(folder: Path) -> bool:
     try:
-        with _opened(folder, _FOLDER) as descriptor, os.scandir(descriptor) as entries:
+        with open_folder(folder) as descriptor, os.scandir(descriptor) as entries:
             return next(entries, None) is None
     except FileNotFoundError:
         return True

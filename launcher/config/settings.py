@@ -28,6 +28,7 @@ BaseUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s#]*$")]
 HeaderName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+\Z")]
 HeaderValue = Annotated[str, Meta(pattern=r"^([!-~]([ -~]*[!-~])?)?\Z")]
 Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+RepositoryGlob = Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$")]
 Seconds = Annotated[float, Meta(gt=0)]
 Positive = Annotated[int, Meta(gt=0, lt=1 << 32)]
 
@@ -151,16 +152,26 @@ class Land(Section, frozen=True):
     protect: list[Annotated[str, Meta(pattern=r"^[^\x00\n]+\Z")]] = []
 
 
+class Prepare(Section, frozen=True):
+    run: Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+    files: list[RepositoryGlob]
+
+
 class Project(Section, frozen=True):
     repo: Path | None = None
     tracker: Tracker | None = None
+    prepare: Prepare | None = None
     setup: Word | None = None
     check: Word | None = None
     check_seconds: Seconds = 1800
     land: Land = field(default_factory=Land)
-    copy: list[Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$")]] = []
+    copy: list[RepositoryGlob] = []
     trust_repo_settings: bool = False
     sandbox: Sandbox = field(default_factory=Sandbox)
+
+    @property
+    def setup_lines(self) -> list[str]:
+        return [line for line in (self.prepare and self.prepare.run, self.setup) if line]
 
 
 class Config(Section, frozen=True):
@@ -214,6 +225,10 @@ _BUILT_IN = {
             "apiKeyEnv": "OPENAI_API_KEY",
         },
     },
+}
+_SHAPES = {
+    "prepare": 'Write it as {"run": "npm ci", "files": ["package.json", "package-lock.json"]}, '
+    "with paths or globs that lie inside the repository."
 }
 _FALL_BACK = ("compactionReadBytes", "compactionStreams")
 
@@ -327,6 +342,8 @@ class _Reader:
             try:
                 found[known.name] = self.read(values[name], known.type, prefix + name)
             except Refusal as refusal:
+                if name in _SHAPES:
+                    raise Refusal(refusal.code, f"{refusal.message} {_SHAPES[name]}") from None
                 if prefix + name not in _FALL_BACK:
                     raise
                 self.warnings.append(f"{refusal.message} Using the default, {known.default}.")

@@ -455,6 +455,8 @@ class RestOfDisk(TypedDict):
     database: int
     sharedHistory: int
     snapshots: int
+    prepared: int
+    """The kept results of the projects' `prepare`."""
     unowned: list[UnownedFolder]
     other: int
 

@@ -83,6 +83,8 @@ class Doctor:
         for name, project in settings.config.projects.items():
             advice = f"To have commits checked, set projects.{name}.check, or run `mosaic init` in the repository."
             detail = f"its check is `{project.check}`" if project.check else "it has no check"
+            if prepare := project.prepare:
+                detail += f", and it prepares `{prepare.run}` from {', '.join(prepare.files) or 'no files'}"
             yield check(f"project {name}", "ok", detail, None if project.check else advice)
         home = Path(settings.environment.get("HOME", "/"))
         for name, found, fix in left_out(home, settings.config.harnesses):

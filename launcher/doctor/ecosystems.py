@@ -3,14 +3,15 @@
 import re
 import shlex
 import tomllib
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
 from typing import Any
 
-Read = Callable[[str], str]
-"""Gives the text of a file at the top of the repository."""
+from launcher.doctor import preparable
+from launcher.doctor.preparable import Read as Read
+from launcher.doctor.preparable import Split
 
 _TEST_EXTRAS = ("dev", "test", "tests", "testing")
 _SETUP_TARGETS = ("setup", "bootstrap", "deps", "dependencies", "install-deps", "dev-setup")
@@ -27,14 +28,16 @@ class Ecosystem:
     setup: str
     programs: tuple[str, ...]
     preset: str | None = None
+    split: Split | None = None
+    """The same set-up as a `prepare` and a rest, if its install needs only a few files."""
 
 
 def ecosystems(files: Collection[str], read: Read) -> list[Ecosystem]:
-    found = [*_python(files, read), *_node(files)]
+    found = [*_python(files, read), *_node(files, read)]
     if "Cargo.toml" in files:
-        found.append(Ecosystem("Cargo.toml", "cargo fetch", ("cargo",), "@rust"))
+        found.append(Ecosystem("Cargo.toml", "cargo fetch", ("cargo",), "@rust", preparable.cargo(files, read)))
     if "go.mod" in files:
-        found.append(Ecosystem("go.mod", "go mod download", ("go",), "@go"))
+        found.append(Ecosystem("go.mod", "go mod download", ("go",), "@go", preparable.go(files, read)))
     if "Makefile" in files:
         targets = make_targets(read("Makefile"))
         if target := next((name for name in _SETUP_TARGETS if name in targets), None):
@@ -59,25 +62,30 @@ def _python(files: Collection[str], read: Read) -> Iterator[Ecosystem]:
         project = tomllib.loads(read("pyproject.toml")).get("project", {}) if "pyproject.toml" in files else {}
     extras = [name for name in _TEST_EXTRAS if name in project.get("optional-dependencies", ())]
     if "uv.lock" in files:
-        yield Ecosystem("uv.lock", " --extra ".join(["uv sync --frozen", *extras]), ("uv", "python3"), "@python")
+        setup = " --extra ".join(["uv sync --frozen", *extras])
+        yield Ecosystem("uv.lock", setup, ("uv", "python3"), "@python", preparable.uv(setup, read))
         return
     patterns = (
         "requirements.txt",
         *(form.format(kind) for kind in _TEST_EXTRAS for form in ("requirements[-_]{}.txt", "{}[-_]requirements.txt")),
     )
     lists = [name for pattern in patterns for name in sorted(files) if fnmatch(name, pattern)]
-    wanted = [f"-r {name}" for name in lists]
-    if project or "setup.py" in files:
-        wanted.append("-e " + shlex.quote(f".[{','.join(extras)}]" if extras else "."))
-    if wanted:
+    listed = "".join(f" -r {name}" for name in lists)
+    itself = " -e " + shlex.quote(f".[{','.join(extras)}]" if extras else ".") if project or "setup.py" in files else ""
+    if listed or itself:
         # The environment ignores itself, so that it cannot go into a commit.
-        setup = f"python3 -m venv .venv && echo '*' > .venv/.gitignore && .venv/bin/pip install {' '.join(wanted)}"
+        venv, install = "python3 -m venv .venv && echo '*' > .venv/.gitignore", ".venv/bin/pip install"
+        split = Split(f"{venv} && {install}{listed}", lists, install + itself if itself else None)
         yield Ecosystem(
-            lists[0] if lists else "pyproject.toml" if project else "setup.py", setup, ("python3",), "@python"
+            lists[0] if lists else "pyproject.toml" if project else "setup.py",
+            f"{venv} && {install}{listed}{itself}",
+            ("python3",),
+            "@python",
+            split if preparable.requirements_stand_alone(lists, read) else None,
         )
 
 
-def _node(files: Collection[str]) -> Iterator[Ecosystem]:
+def _node(files: Collection[str], read: Read) -> Iterator[Ecosystem]:
     for file, setup in (
         ("pnpm-lock.yaml", "pnpm install --frozen-lockfile"),
         ("package-lock.json", "npm ci"),
@@ -86,5 +94,7 @@ def _node(files: Collection[str]) -> Iterator[Ecosystem]:
         ("package.json", "npm install --no-package-lock"),
     ):
         if file in files:
-            yield Ecosystem(file, setup, ("node", setup.partition(" ")[0]), "@npm")
+            yield Ecosystem(
+                file, setup, ("node", setup.partition(" ")[0]), "@npm", preparable.node(file, setup, files, read)
+            )
             return

@@ -1,5 +1,6 @@
 """What `mosaic init` proposes for a repository, from its files and from what this machine has."""
 
+import json
 import os
 import re
 import shutil
@@ -53,7 +54,7 @@ async def propose(
     if "check" not in present:  # The same goes for `land.protect`.
         scripts = [place for place in CI_PLACES if await git.at(top)("ls-files", "--", f":(glob){place}")]
         draft.add_check(check_line(found, tracked, draft.read), scripts)
-    entry = added_to(present, draft.entry())
+    entry = added_to(present, draft.entry(present))
     notes = [*draft.notes, _about_harness(settings, planner)]
     changed = entry != present
     return {
@@ -73,7 +74,7 @@ class _Draft:
         self._environment = settings.environment
         self._home = Path(settings.environment.get("HOME", "/"))
         self._sandbox = settings.config.project(name).sandbox
-        self._steps: list[str] = []
+        self._ecosystems: list[Ecosystem] = []
         self._check: dict[str, Any] = {}
         self._copy: list[str] = []
         self._hosts = list(hosts)
@@ -86,7 +87,7 @@ class _Draft:
         return ""
 
     def add(self, ecosystem: Ecosystem) -> None:
-        self._steps.append(ecosystem.setup)
+        self._ecosystems.append(ecosystem)
         self.notes.append(f"Found {ecosystem.file}.")
         if ecosystem.preset and ecosystem.preset not in self._sandbox.allow_hosts:
             self._hosts.append(ecosystem.preset)
@@ -115,8 +116,8 @@ class _Draft:
                 f"Agents will be able to read {', '.join(self._copy)}. Take out of `copy` any that they must not."
             )
 
-    def entry(self) -> dict[str, Any]:
-        if not self._steps:
+    def entry(self, present: dict[str, Any]) -> dict[str, Any]:
+        if not self._ecosystems:
             self.notes.append("No committed lock file or manifest was found, so clones get no set-up.")
         sandbox = {
             "allowHosts": self._hosts,
@@ -125,12 +126,28 @@ class _Draft:
         }
         entry = {
             "repo": self._short(_main_worktree(self._top)),
-            "setup": " && ".join(self._steps),
+            **self._set_up(present),
             **self._check,
             "copy": self._copy,
             "sandbox": _filled(sandbox),
         }
         return _filled(entry)
+
+    def _set_up(self, present: dict[str, Any]) -> dict[str, Any]:
+        """`prepare` and `setup` divide one job, so neither is added to an entry that does that job in its own way."""
+        splits = [each.split for each in self._ecosystems if each.split]
+        files = list(dict.fromkeys(name for split in splits for name in split.files))
+        prepare = {"run": " && ".join(split.run for split in splits), "files": files} if splits else None
+        rest = " && ".join(filter(None, (each.split.rest if each.split else each.setup for each in self._ecosystems)))
+        if "prepare" in present:
+            is_ours = prepare and present["prepare"] and present["prepare"]["run"] == prepare["run"]
+            return {"prepare": prepare, "setup": rest} if is_ours else {}
+        if "setup" not in present:
+            return {"prepare": prepare, "setup": rest}
+        if prepare:
+            advice = f'move that from `setup` to "prepare": {json.dumps(prepare)}'
+            self.notes.append(f"To install dependencies once for all threads and checks, {advice}")
+        return {}
 
     def _add_authorities(self, ecosystem: Ecosystem) -> None:
         """Behind a company's proxy, a package manager needs the certificates that the person has given it."""

@@ -4,7 +4,7 @@ import hashlib
 import secrets
 import shutil
 from collections.abc import Hashable
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,18 +19,19 @@ from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.models import Providers
 from launcher.gateway.proxy import Proxy
 from launcher.gateway.server import Gateway
-from launcher.jobs.check_log import CheckLog
+from launcher.jobs.job_log import JobLog
 from launcher.jobs.jobs import Job, Jobs
+from launcher.jobs.preparations import Preparations
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.records import Records
 from launcher.records.checks import Checked as Checked
-from launcher.records.feed import Watcher
+from launcher.records.feed import Output, Watcher
 from launcher.records.threads import Thread
 from launcher.room import check_room
-from launcher.runs.check_sandbox import Verdict, run_check
 from launcher.runs.disk_limit import DiskWatch
 from launcher.runs.egress import MAX_DENIALS, record_denial
 from launcher.runs.environment import check_environment
+from launcher.runs.fresh_sandbox import Deadline, Line, Verdict, run_lines
 from launcher.runs.planner import Planner
 from launcher.workspaces.clone import present_source
 from launcher.workspaces.extras import copy_extras, digest_of_extras
@@ -42,7 +43,7 @@ from sandbox.plan import overlap
 
 CHECKOUT_MINUTES = 60
 WAIT_HOURS = 24
-"""How long a check may wait behind others. Its own `checkSeconds` begin only when its sandbox is up."""
+"""How long a check may wait behind others. Its own `checkSeconds` begin only when its checkout is made."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class _Subject:
         project, source = self.project, self.mirror.source
         patterns = project.copy if is_local(source) else []
         copied = await trio.to_thread.run_sync(digest_of_extras, Path(source), patterns)
-        lines = (project.setup, project.check, project.copy, copied)
+        lines = (project.prepare, project.setup, project.check, project.copy, copied)
         sandbox = (project.sandbox, sorted(self.environment.items()), sorted(self.thread.hosts))
         return hashlib.sha256(ascii((self.thread.project, self.tree, lines, sandbox)).encode()).hexdigest()
 
@@ -75,6 +76,7 @@ class Checks:
         planner: Planner,
         providers: Providers,
         jobs: Jobs,
+        preparations: Preparations,
     ) -> None:
         self._root = root
         self._settings = settings
@@ -82,8 +84,9 @@ class Checks:
         self._planner = planner
         self._providers = providers
         self._jobs = jobs
+        self._preparations = preparations
         self._places = trio.CapacityLimiter(settings.current.config.max_checks)
-        self._logs: WeakValueDictionary[Hashable, CheckLog] = WeakValueDictionary()
+        self._logs: WeakValueDictionary[Hashable, JobLog] = WeakValueDictionary()
 
     def project_of(self, thread: Thread) -> Project:
         """Refuses if the project has no check."""
@@ -116,8 +119,13 @@ class Checks:
         job = Job(
             key, 3600 * WAIT_HOURS + subject.project.check_seconds, Refusal(Code.SANDBOX_FAILED, problem), thread.id
         )
-        log = self._logs.setdefault(key, CheckLog(thread.id))
-        with log.shown_to(watcher) if watcher else nullcontext():
+        log = self._logs.setdefault(key, JobLog())
+
+        def show(text: str) -> None:
+            if watcher:
+                watcher.put(Output(thread.id, "progress", {"text": text}))
+
+        with log.shown_to(show):
             return await self._jobs.run(job, partial(self._check, subject, fingerprint, log), owner)
 
     async def _subject(self, thread: Thread, name: str) -> _Subject:
@@ -130,7 +138,7 @@ class Checks:
         tree = await mirror.git("rev-parse", f"{commit}^{{tree}}")
         return _Subject(thread, mirror, commit, tree, project, check_environment(project.sandbox, environment))
 
-    async def _check(self, subject: _Subject, fingerprint: str, log: CheckLog) -> Checked:
+    async def _check(self, subject: _Subject, fingerprint: str, log: JobLog) -> Checked:
         log.clear()  # It may hold the output of a check that was cancelled an instant ago.
         self._places.total_tokens = self._settings.current.config.max_checks
         if self._places.available_tokens <= 0:
@@ -156,7 +164,7 @@ class Checks:
             self._records.checks.add(subject.thread, checked, trio.current_time() - began)
         return checked
 
-    async def _run(self, subject: _Subject, folder: ThreadFolder, log: CheckLog) -> Verdict:
+    async def _run(self, subject: _Subject, folder: ThreadFolder, log: JobLog) -> Verdict:
         for path in (folder.home, folder.workspace, folder.history):
             path.mkdir(parents=True)
         # A set-up may name a database after its thread, and must not find the agent's or another check's.
@@ -169,14 +177,31 @@ class Checks:
         denied: dict[Place, Place] = {}
         gateway = Gateway(self._providers, None, self._proxy(subject, denied, log))
         disk = DiskWatch(subject.project.sandbox.limits.disk_mib, [folder.workspace, folder.home], spec.bwrap.path)
-        verdict = await run_check(spec, subject.project, gateway, log, disk)
+        limit = Deadline(subject.project.check_seconds, "checkSeconds")
+        if problem := await self._prepare(subject, folder, limit, denied, log):
+            verdict = Verdict(problem)
+        else:
+            lines = (("set-up", subject.project.setup), ("check", subject.project.check))
+            verdict = await run_lines(
+                spec, [Line(name, text) for name, text in lines if text], limit, gateway, log, disk
+            )
         if verdict.problem and denied:  # The lines that named them may be far up in the log.
             first = list(dict.fromkeys(map(str, denied.values())))[:5]
             log.say(f"It was denied {', '.join(first)}. `mosaic needs` lists the hosts that wait to be allowed.")
         # A check that is red for want of a host, a submodule or an LFS file says nothing lasting about its tree.
         return replace(verdict, is_final=False) if verdict.problem and (denied or not is_whole) else verdict
 
-    async def _check_out(self, subject: _Subject, folder: ThreadFolder, log: CheckLog) -> bool:
+    async def _prepare(
+        self, subject: _Subject, folder: ThreadFolder, limit: Deadline, denied: dict[Place, Place], log: JobLog
+    ) -> str | None:
+        """Returns why the checkout could not be given the result of the project's `prepare`."""
+        with trio.move_on_at(limit.at):
+            outcome = await self._preparations.give(subject.thread, subject.project, folder, log)
+            denied |= outcome.denied
+            return outcome.problem
+        return limit.missed_by("check")
+
+    async def _check_out(self, subject: _Subject, folder: ThreadFolder, log: JobLog) -> bool:
         """Returns whether the checkout has all of the commit."""
         source, patterns = subject.mirror.source, subject.project.copy
         shared = any(overlap(Path(source), each) for each in once_shared(self._root.path))
@@ -191,7 +216,7 @@ class Checks:
             log.say(note)
         return not lacking
 
-    def _proxy(self, subject: _Subject, denied: dict[Place, Place], log: CheckLog) -> Proxy:
+    def _proxy(self, subject: _Subject, denied: dict[Place, Place], log: JobLog) -> Proxy:
         def rules() -> list[Place]:
             allowed = self._records.threads.get(subject.thread.id).hosts
             return parse_rules([*subject.project.sandbox.allow_hosts, *allowed])

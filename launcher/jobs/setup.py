@@ -1,39 +1,51 @@
-"""A project's `setup`: run in a new clone's sandbox before its first turn, until it has once succeeded."""
+"""A new clone's set-up: the project's `prepare`, then its `setup` in the clone's own sandbox.
 
-import codecs
+It comes before the first turn, until it has once succeeded.
+"""
+
 import shlex
 from functools import partial
 
+from launcher.config.settings import Project
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.job_log import JobLog
 from launcher.jobs.jobs import Job, Jobs
+from launcher.jobs.preparations import Preparations
 from launcher.records import Records
 from launcher.records.feed import Output
+from launcher.runs.link import Link
 from launcher.runs.run import Run
-from launcher.runs.sandbox_command import Tail, run_command
+from launcher.runs.sandbox_command import run_command
 
 
-async def set_up(jobs: Jobs, records: Records, run: Run) -> str | None:
+async def set_up(
+    jobs: Jobs, records: Records, preparations: Preparations | None, project: Project, run: Run
+) -> str | None:
     """Returns why the set-up failed, with the end of its log. If the run ends first, the next run tries again."""
-    thread, command, seconds = run.thread, run.plan.setup, run.plan.turn_seconds
-    log, decoder = Tail(8000), codecs.getincrementaldecoder("utf-8")("replace")
-
-    def output(data: bytes) -> None:
-        log(data)
-        records.feed.stream(Output(thread.id, "progress", {"text": decoder.decode(data)}))
-
-    if not (run.link and command):
+    thread, command, seconds, log = run.thread, run.plan.setup, run.plan.turn_seconds, JobLog(8000)
+    if not (run.link and (command or project.prepare)):
         if not run.ending:
             records.threads.mark_set_up(thread)
         return None
+    subject = f"its set-up `{command}`" if command and not project.prepare else "its set-up"
+
+    async def work(link: Link) -> str | None:
+        if preparations and (problem := await _prepare(preparations, project, run, log)):
+            return f"{subject} failed. {problem}"
+        if command and (status := await run_command(link, ["/bin/sh", "-c", command], log, log)):
+            return f"its set-up `{command}` exited with status {status}."
+        return None
+
+    def show(text: str) -> None:
+        records.feed.stream(Output(thread.id, "progress", {"text": text}))
+
     job = Job(("setup", thread.id), seconds, Refusal(Code.SETUP_FAILED, f"took over {seconds:g} s (turnSeconds)"))
     try:
-        with run.in_use():
-            work = partial(run_command, run.link, ["/bin/sh", "-c", command], output, output)
-            status = await jobs.run(job, work, owner=thread.id)
-        problem = f"exited with status {status}" if status else None
+        with run.in_use(), log.shown_to(show):
+            problem = await jobs.run(job, partial(work, run.link), owner=thread.id)
     except Refusal as refusal:
-        problem = refusal.message if refusal is job.too_slow else "was cut off"
+        problem = f"{subject} {refusal.message}." if refusal is job.too_slow else f"{subject} was cut off. {refusal}"
     finally:
         records.feed.end_stream(thread.id)
     if run.ending or run.end_if_over_limit():
@@ -42,7 +54,14 @@ async def set_up(jobs: Jobs, records: Records, run: Run) -> str | None:
         records.events.add(thread, run.id, EventKind.SETUP, ok=not problem, log=str(log))
         if not problem:
             records.threads.mark_set_up(thread)
-    return problem and f"its set-up `{command}` {problem}.{_about_denials(run)} Its log ends:\n{log}"
+    return problem and f"{problem}{_about_denials(run)} Its log ends:\n{log}"
+
+
+async def _prepare(preparations: Preparations, project: Project, run: Run, log: JobLog) -> str | None:
+    outcome = await preparations.give(run.thread, project, run.thread.folder, log)
+    if outcome.problem:
+        run.denied |= outcome.denied
+    return outcome.problem
 
 
 def _about_denials(run: Run) -> str:

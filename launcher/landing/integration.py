@@ -44,7 +44,8 @@ def verdict_wanted(land: Land, protected: list[str], approved_by: str | None) ->
 
 def _rules_of(project: Project) -> str:
     """A hash of the settings that decide whether a change may land, and in what form."""
-    rules = (project.check, project.setup, project.copy, project.land.method, project.land.review, project.land.protect)
+    land = project.land
+    rules = (project.check, project.prepare, project.setup, project.copy, land.method, land.review, land.protect)
     return hashlib.sha256(ascii(rules).encode()).hexdigest()
 
 

@@ -218,7 +218,9 @@ class Creation:
             task=new.task,
             key=new.key,
             budget=new.budget,
-            needs_setup=bool(new.source and not new.workspace and self._settings.config.project(new.project).setup),
+            needs_setup=bool(
+                new.source and not new.workspace and self._settings.config.project(new.project).setup_lines
+            ),
             allow_hosts=" ".join(new.allow_hosts),
             **chosen,
         )

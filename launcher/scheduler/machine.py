@@ -19,6 +19,7 @@ from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.checkpointing import Checkpointing
 from launcher.jobs.jobs import Jobs
+from launcher.jobs.preparations import Preparations
 from launcher.jobs.setup import set_up
 from launcher.records import Records
 from launcher.records.feed import Moved
@@ -58,6 +59,7 @@ class Runtime:
     checkpointing: Checkpointing | None = None
     lack_of_room: Callable[[], str | None] = lambda: None
     """Says why the disk is too full for a new turn, if it is."""
+    preparations: Preparations | None = None
 
 
 @dataclass
@@ -311,7 +313,9 @@ class ThreadMachine:
             self.handle(Event.RUN_REFUSED if ending else Event.PLAN_CHECKED, ending)
 
     async def _set_up(self, run: Run) -> None:
-        if problem := await set_up(self._parts.jobs, self._parts.records, run):
+        parts = self._parts
+        project = parts.settings.current.config.project(run.thread.project)
+        if problem := await set_up(parts.jobs, parts.records, parts.runtime.preparations, project, run):
             self.handle(Event.SETUP_FAILED, Ending(Cause.ERROR, problem))
         else:
             self.handle(Event.SETUP_DONE)

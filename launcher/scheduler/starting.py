@@ -81,7 +81,8 @@ class Starting:
             return
         machine = self._scheduler.machine(thread)
         with self._records.feed.watch(thread.id) as watcher:
-            await note(f"Setting up: {self._settings.current.config.project(thread.project).setup}")
+            lines = self._settings.current.config.project(thread.project).setup_lines
+            await note(f"Setting up: {', then '.join(lines)}")
             while True:
                 thread = self._records.threads.get(thread.id)
                 for notice in watcher.take():

@@ -14,6 +14,7 @@ from launcher.jobs.checks import Checks
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.keys import Keys
 from launcher.jobs.mirrors import Mirrors
+from launcher.jobs.preparations import Preparations
 from launcher.landing.desk import Desk
 from launcher.landing.integration import Integration
 from launcher.landing.outcomes import Outcomes
@@ -88,13 +89,15 @@ class Parts:
         jobs = Jobs(tasks)
         keys = Keys(settings, jobs)
         mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
-        checks = Checks(root, settings, records, planner, providers, jobs)
+        preparations = Preparations(root, settings, records, planner, providers, jobs)
+        checks = Checks(root, settings, records, planner, providers, jobs, preparations)
         self.checkpointing = checkpointing = Checkpointing(records, planner, mirrors, jobs, tasks)
         self.trackers = Trackers(settings, records.tasks, keys)
 
         restore = checkpointing.restore_files
         services = RunServices(records, locks, planner, counts, providers, dispatcher, keys, settings, restore)
-        self.scheduler: Scheduler = Scheduler(settings, records, _runtime(services, checkpointing), jobs, tasks)
+        runtime = _runtime(services, checkpointing, preparations)
+        self.scheduler: Scheduler = Scheduler(settings, records, runtime, jobs, tasks)
         scheduler = self.scheduler
         creation = Creation(root, settings, records, planner, jobs)
         self.removal = removal = Removal(root, records, scheduler, jobs, mirrors, counts)
@@ -123,7 +126,7 @@ class Parts:
                 CheckVerbs(records, mirrors, checks),
                 LandingVerbs(settings, records, desk, mirrors, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, keys),
-                DiskVerbs(root, settings, records, mirrors),
+                DiskVerbs(root, settings, records, mirrors, preparations.store),
                 UndoVerbs(records, undoing, shown),
                 ReportVerbs(Reports(settings, records, scheduler, self.counts)),
                 ConversationVerbs(records),
@@ -142,7 +145,7 @@ class Parts:
         )
 
 
-def _runtime(services: RunServices, checkpointing: Checkpointing) -> Runtime:
+def _runtime(services: RunServices, checkpointing: Checkpointing, preparations: Preparations) -> Runtime:
     def check_plan(thread: Thread) -> Callable[[], Awaitable[object]] | None:
         services.locks.check_free(thread.workspace)
         secret = services.planner.plan(thread, services.records.sessions.default(thread)).secret
@@ -158,4 +161,4 @@ def _runtime(services: RunServices, checkpointing: Checkpointing) -> Runtime:
         return shortage(services.settings.current.root, services.settings.current.config.min_free_mib)
 
     supervise = partial(supervise_run, services)
-    return Runtime(supervise, check_plan, workspace_was_replaced, lift_pause, checkpointing, lack_of_room=lack_of_room)
+    return Runtime(supervise, check_plan, workspace_was_replaced, lift_pause, checkpointing, lack_of_room, preparations)

@@ -10,6 +10,7 @@ from launcher.contract import views
 from launcher.contract.params import Params
 from launcher.contract.refusal import Refusal
 from launcher.jobs.mirrors import Mirrors
+from launcher.jobs.prepared_store import PreparedStore
 from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
@@ -29,12 +30,19 @@ class OneOrAll(Params, frozen=True):
     thread: str | None = None
 
 
+class Gc(OneOrAll, frozen=True):
+    prepared: bool = False
+
+
 class DiskVerbs:
-    def __init__(self, root: DataRoot, settings: LiveSettings, records: Records, mirrors: Mirrors) -> None:
+    def __init__(
+        self, root: DataRoot, settings: LiveSettings, records: Records, mirrors: Mirrors, prepared: PreparedStore
+    ) -> None:
         self._root = root
         self._settings = settings
         self._records = records
         self._mirrors = mirrors
+        self._prepared = prepared
 
     @verb("disk.usage", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF_OR_REPEAT)
     async def usage(self, call: Call, params: OneOrAll) -> views.DiskUsage:
@@ -46,7 +54,7 @@ class DiskVerbs:
         snapshots, unowned = root.path / "snapshots", []
         if params.thread is None:
             unowned = sorted({*root.threads.iterdir()} - {thread.folder.path for thread in threads})
-            paths += [*unowned, *database, snapshots, root.path]
+            paths += [*unowned, *database, snapshots, root.prepared, root.path]
         sizes = await self._measure(paths)
         shown = [_thread_view(thread, sizes.of) for thread in threads]
         freeable = [await self._freeable(thread, view) for thread, view in zip(threads, shown, strict=True)]
@@ -56,6 +64,7 @@ class DiskVerbs:
                 "database": sum(sizes.of[path] for path in database),
                 "sharedHistory": sizes.of[root.histories],
                 "snapshots": sizes.of[snapshots],
+                "prepared": sizes.of[root.prepared],
                 "unowned": [{"path": _as_text(path), "bytes": sizes.of[path]} for path in unowned],
                 "other": sizes.of[root.path],
             }
@@ -70,8 +79,11 @@ class DiskVerbs:
         }
 
     @verb("disk.gc", Access.WRITE, waits=True)
-    async def gc(self, call: Call, params: OneOrAll) -> views.Freed:
-        """Deletes the objects that nothing refers to from one thread's mirror, or from all. No work is lost."""
+    async def gc(self, call: Call, params: Gc) -> views.Freed:
+        """Deletes the objects that nothing refers to from one thread's mirror, or from all. No work is lost. With
+        `prepared`, deletes the kept results of `prepare` instead: those of the thread's project, or all."""
+        if params.prepared:
+            return {"freed": await self._drop_prepared(params), "failed": {}}
         freed, failed = 0, {}
         for thread in filter(_has_mirror, self._chosen(params)):
             before = await self._measure([mirror := thread.folder.mirror])
@@ -82,6 +94,13 @@ class DiskVerbs:
             else:
                 freed += max(0, before.of[mirror] - (await self._measure([mirror])).of[mirror])
         return {"freed": freed, "failed": failed}
+
+    async def _drop_prepared(self, params: OneOrAll) -> int:
+        project = None if params.thread is None else self._records.threads.named(params.thread).project
+        sizes = await self._measure(self._prepared.results(project))
+        for result in sizes.of:
+            await self._prepared.drop(result)
+        return sum(sizes.of.values())
 
     def _chosen(self, params: OneOrAll) -> list[Thread]:
         threads = self._records.threads

@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import against_peers, at_scale, console, large_repository
+from tests.benchmarks import against_peers, at_scale, console, dependencies, large_repository
 from tests.instance import Instance
 
 BENCHMARKS = (
@@ -21,6 +21,7 @@ BENCHMARKS = (
     large_repository.one_change,
     large_repository.second_thread,
     large_repository.syncing,
+    dependencies.prepared,
     console.pages,
 )
 

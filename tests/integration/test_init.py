@@ -43,6 +43,37 @@ def test_each_ecosystem_is_known_by_its_files(files, setups):
     assert [setup[-len(end) :] for setup, end in zip(found, setups, strict=True)] == setups
 
 
+NPM = {"package-lock.json": "", "package.json": '{"scripts": {"test": "jest"}, "dependencies": {"@a/b": "^1.0"}}'}
+
+
+@pytest.mark.parametrize(
+    ("files", "end", "rest"),
+    [
+        (NPM, "npm ci", None),
+        (NPM | {"package.json": '{"scripts": {"prepare": "husky"}}'}, None, None),
+        (NPM | {"package.json": '{"workspaces": ["packages/*"]}'}, None, None),
+        (NPM | {"package.json": '{"devDependencies": {"a": "file:../a"}}'}, None, None),
+        (NPM | {"package.json": "[]"}, None, None),
+        ({"package.json": "{}"}, None, None),
+        ({"package.json": "{}", "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", None),
+        ({"package.json": "{}", "pnpm-lock.yaml": "", "pnpm-workspace.yaml": ""}, None, None),
+        ({"uv.lock": 'source = { editable = "." }'}, "--no-install-project", "uv sync --frozen"),
+        ({"uv.lock": 'source = { editable = "packages/a" }'}, None, None),
+        ({"requirements.txt": "flask  # web/api", "setup.py": ""}, "-r requirements.txt", ".venv/bin/pip install -e ."),
+        ({"requirements.txt": "", "requirements-dev.txt": "-r requirements.txt"}, "-r requirements-dev.txt", None),
+        ({"requirements.txt": "-r requirements/base.txt"}, None, None),
+        ({"requirements.txt": "-e ."}, None, None),
+        ({"Cargo.toml": "[package]", "Cargo.lock": ""}, "cargo fetch && rm -r src", None),
+        ({"Cargo.toml": "[workspace]", "Cargo.lock": ""}, None, None),
+        ({"go.mod": "module a"}, "go mod download", None),
+        ({"go.mod": "replace b => ./b"}, None, None),
+    ],
+)
+def test_an_install_is_prepared_only_if_it_needs_no_sources(files, end, rest):
+    (found,) = ecosystems(files, files.get)
+    assert (found.split.run[-len(end or "") :], found.split.rest) == (end, rest) if found.split else end is None
+
+
 @pytest.mark.parametrize(
     ("files", "line"),
     [
@@ -71,6 +102,18 @@ def test_init_proposes_a_check_once_and_protects_what_decides_it(mosaic, repo):
     assert mosaic("check", "t")["log"] == "tested"
     mosaic.configure(projects={"app": entry | {"land": {"protect": []}}})
     assert not mosaic("init", cwd=repo)["changes"]
+
+
+def test_init_proposes_prepare_unless_the_entry_installs_in_its_own_way(mosaic, repo):
+    for name, text in (NPM | {"Makefile": "setup:\n"}).items():
+        commit(repo, name, text)
+    with mosaic.run("ls") and mosaic.client() as client:
+        entry = client.init(str(repo), write=True)["entry"]
+        prepare = {"run": "npm ci", "files": ["package.json", "package-lock.json", ".npmrc"]}
+        assert (entry["prepare"], entry["setup"], client.init(str(repo))["changes"]) == (prepare, "make setup", False)
+    mosaic.configure(projects={"app": {"repo": str(repo), "setup": "npm ci"}})
+    proposal = mosaic("init", cwd=repo)
+    assert "prepare" not in proposal["entry"] and any(json.dumps(prepare) in note for note in proposal["notes"])
 
 
 def test_a_lock_file_names_the_hosts_that_it_downloads_from_and_no_others():

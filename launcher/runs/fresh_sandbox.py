@@ -1,12 +1,12 @@
-"""Runs a project's set-up and check in a sandbox that has no harness, no model and no tools."""
+"""Runs the lines of a check or a preparation in a sandbox that has no harness, no model and no tools."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 import trio
 
 from adapters import inside
-from launcher.config.settings import Project
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Refusal
 from launcher.gateway.ports import carry, on_host
@@ -24,16 +24,44 @@ _WITH_ONE_OUTPUT = ("/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1')
 
 
 @dataclass(frozen=True)
+class Line:
+    name: str
+    """What a person calls it, such as "set-up"."""
+    text: str
+
+    def __str__(self) -> str:
+        shown = " ".join(self.text.split())
+        return f"`{shown[:200]}{'...' * (len(shown) > 200)}`"
+
+
+@dataclass(frozen=True)
+class Deadline:
+    seconds: float
+    setting: str
+    began: float = field(default_factory=trio.current_time)
+
+    @property
+    def at(self) -> float:
+        return self.began + self.seconds
+
+    def missed_by(self, name: str) -> str:
+        return f"The {name} took over {self.seconds:g} s ({self.setting})."
+
+
+@dataclass(frozen=True)
 class Verdict:
     problem: str | None
-    """Why the check is red, as a sentence."""
+    """Why it failed, as a sentence."""
     is_final: bool = False
-    """Whether the check itself gave it. A failed set-up, a limit or a deadline may go otherwise the next time."""
+    """Whether the last line itself gave it. A failed set-up, a limit or a deadline may go otherwise the next time."""
 
 
-async def run_check(spec: SandboxSpec, project: Project, gateway: Gateway, output: Sink, disk: DiskWatch) -> Verdict:
-    """The sandbox is empty when this returns."""
-    verdict = Verdict(f"The check took over {project.check_seconds:g} s (checkSeconds).")
+async def run_lines(
+    spec: SandboxSpec, lines: Sequence[Line], deadline: Deadline, gateway: Gateway, output: Sink, disk: DiskWatch
+) -> Verdict:
+    """Stops at the first line that fails. The last one gives the whole its name. The sandbox is empty afterwards."""
+    name = lines[-1].name
+    verdict = Verdict(deadline.missed_by(name))
     breach: Breach | None = None
     outgrown: Ending | None = None
 
@@ -55,7 +83,7 @@ async def run_check(spec: SandboxSpec, project: Project, gateway: Gateway, outpu
     try:
         async with start_runner(spec) as link:
             async with trio.open_nursery() as services:
-                services.cancel_scope.relative_deadline = project.check_seconds
+                services.cancel_scope.deadline = deadline.at
                 services.start_soon(link.listen, ignore)
                 services.start_soon(watch_limits)
                 services.start_soon(watch_disk)
@@ -63,29 +91,23 @@ async def run_check(spec: SandboxSpec, project: Project, gateway: Gateway, outpu
                     handle = gateway.handle if port == inside.GATEWAY_PORT else partial(carry, on_host, port)
                     services.start_soon(accept_forever, listener, handle)
                 try:
-                    verdict = await _set_up_and_check(link, project, output)
+                    verdict = await _run_in_order(link, lines, output)
                 except Refusal:
                     if not link.guard.recorded_breach():  # At the memory limit, the kernel may kill the runner.
                         raise
                 services.cancel_scope.cancel()
             if breach := breach or link.guard.recorded_breach():
-                return Verdict(f"The check was ended, because {over_limit(breach, link.guard.limits)}.")
+                return Verdict(f"The {name} was ended, because {over_limit(breach, link.guard.limits)}.")
     except ExceptionGroup as group:
         raise as_refusal(group) from None
     if outgrown := outgrown or await disk.breach():
-        return Verdict(f"The check was ended, because {outgrown}.")
+        return Verdict(f"The {name} was ended, because {outgrown}.")
     return verdict
 
 
-async def _set_up_and_check(link: Link, project: Project, output: Sink) -> Verdict:
-    assert project.check
-    if project.setup and (status := await run_command(link, [*_WITH_ONE_OUTPUT, project.setup], output, output)):
-        return Verdict(_failure("set-up", project.setup, status))
-    status = await run_command(link, [*_WITH_ONE_OUTPUT, project.check], output, output)
-    return Verdict(_failure("check", project.check, status) if status else None, is_final=status >= 0)
-
-
-def _failure(what: str, line: str, status: int) -> str:
-    shown = " ".join(line.split())
-    how = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
-    return f"The {what} `{shown[:200]}{'...' * (len(shown) > 200)}` {how}."
+async def _run_in_order(link: Link, lines: Sequence[Line], output: Sink) -> Verdict:
+    for line in lines:
+        if status := await run_command(link, [*_WITH_ONE_OUTPUT, line.text], output, output):
+            how = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
+            return Verdict(f"The {line.name} {line} {how}.", is_final=line is lines[-1] and status > 0)
+    return Verdict(None, is_final=True)
