@@ -143,14 +143,15 @@ class Checks:
         self._places.total_tokens = self._settings.current.config.max_checks
         if self._places.available_tokens <= 0:
             log.say("Waiting for other checks to end (maxChecks).")
-        async with self._places:
+        folder = ThreadFolder(self._root.scratch / f"check_{secrets.token_hex(6)}")
+        await self._places.acquire_on_behalf_of(folder)
+        try:
             check_room(self._root.path, self._settings.current.config.min_free_mib, "check")
             began = trio.current_time()
-            folder = ThreadFolder(self._root.scratch / f"check_{secrets.token_hex(6)}")
-            try:
-                verdict = await self._run(subject, folder, log)
-            finally:
-                await self._jobs.delete(folder.path)
+            verdict = await self._run(subject, folder, log)
+        finally:
+            # Deleting dependencies can take longer than copying them, so the result does not wait. The place does.
+            self._jobs.delete_soon(folder.path, partial(self._places.release_on_behalf_of, folder))
         if verdict.problem:
             log.say(verdict.problem)
         checked = Checked(not verdict.problem, subject.commit, str(log), remembered=False)

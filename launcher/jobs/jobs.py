@@ -91,13 +91,15 @@ class Jobs:
     async def delete(self, folder: Path) -> None:
         """Delete a folder. That goes on if the caller is cancelled, who thus need not wait for a large one."""
         done = trio.Event()
+        self.delete_soon(folder, done.set)
+        await done.wait()
 
+    def delete_soon(self, folder: Path, then: Callable[[], None]) -> None:
         async def work() -> None:
             await remove_tree(folder)
-            done.set()
+            then()
 
         self._nursery.start_soon(work)
-        await done.wait()
 
     def cancel_owned_by(self, owner: int, why: Refusal) -> None:
         """A job that others wait for too goes on for them."""

@@ -4,8 +4,8 @@ import base64
 import hashlib
 import io
 import json
+import operator
 import random
-import shutil
 import statistics
 import tarfile
 from functools import partial
@@ -13,9 +13,9 @@ from functools import partial
 from fixtures import pinned
 from fixtures.file_server import FileServer
 from tests.benchmarks.measure import Row, process, timed
-from tests.instance import commit, git
+from tests.instance import commit, git, until
 
-PACKAGES, FILES_EACH, ROUNDS = 400, 18, 7
+PACKAGES, FILES_EACH, ROUNDS = 400, 18, 5
 """With the sizes below, that is about the node_modules of Express, React, ESLint, Jest and TypeScript."""
 LINE = "npm ci --no-audit --no-fund --no-update-notifier --prefer-offline"
 
@@ -61,20 +61,26 @@ def prepared(mosaic):
         mosaic.configure(sandbox=sandbox, projects=projects)
         mosaic("start", "first", "--repo", repo, "--project", "app")
 
+    def until_deleted():
+        until(lambda: not any((mosaic.root / "scratch").iterdir()), seconds=300, pause=0.005)
+
+    def costs(client, project):
+        """The milliseconds of a new thread's start, of its check, and of the deletion that follows the result."""
+        thread, results = f"{project}-{len(table)}", []
+        started = timed(partial(client.start, thread, repo=str(repo), project=project))
+        checked = timed(lambda: results.append(client.check(thread, again=True)))
+        assert results[0]["ok"], results
+        return started, checked, checked + timed(until_deleted)
+
+    table = []
+    uninstall = process(mosaic, "rm", "-r", repo / "node_modules")
+    uninstall()
     with mosaic.client() as client:
-
-        def check_again(thread):
-            assert client.check(thread, again=True)["ok"]
-
-        table = []
         for _ in range(ROUNDS):
-            shutil.rmtree(repo / "node_modules")  # As in a new clone, npm has nothing to delete first.
-            theirs = timed(install)
-            starts = [timed(partial(client.start, name, repo=str(repo), project=name)) for name in projects]
-            checks = [timed(partial(check_again, name)) for name in projects]
-            table.append((theirs, starts[0] - starts[1], checks[0] - checks[1]))
-            for name in projects:
-                mosaic("rm", name)
-    theirs, start, checked = map(statistics.median, zip(*table, strict=True))
-    yield Row(f"a second thread's dependencies, {PACKAGES * FILES_EACH:,} files", start, "`npm ci`, warm cache", theirs)
-    yield Row("a check's", checked, "the same", theirs)
+            installed = timed(install)
+            theirs = (installed, installed + timed(uninstall))
+            table.append([*theirs, *map(operator.sub, costs(client, "app"), costs(client, "bare"))])
+    npm, npm_and_rm, start, check, check_and_rm = map(statistics.median, zip(*table, strict=True))
+    yield Row(f"a second thread's dependencies, {PACKAGES * FILES_EACH:,} files", start, "`npm ci`, warm cache", npm)
+    yield Row("a check's", check, "the same", npm)
+    yield Row("a check's, with their deletion after its result", check_and_rm, "`npm ci` and `rm -r`", npm_and_rm)

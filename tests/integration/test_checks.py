@@ -45,7 +45,7 @@ def test_a_check_has_the_commit_and_the_projects_settings_and_nothing_of_the_age
     assert {"blue", "a", "made"} <= set(listing.split())
     assert not {"new", "ignored", "own", "store", "files"} & set(listing.split())
     assert KEY not in found["log"] and "has no model" in found["log"] and "MOSAIC_THREAD=check_" in found["log"]
-    assert not list((mosaic.root / "scratch").iterdir())
+    until(lambda: not list((mosaic.root / "scratch").iterdir()))
 
 
 def test_a_result_is_remembered_for_its_tree_and_settings(mosaic, repo):

@@ -29,9 +29,7 @@ def test_threads_share_a_history_that_nobody_can_change_or_take_away(mosaic, rep
         assert client.disk_usage()["rest"]["sharedHistory"] > 0
 
         attempts = "chmod u+w $pack || ln $pack mine || echo junk >> $pack || rm -f $pack || echo refused"
-        spoil = (
-            f"SH for pack in /history/pack/*.pack; do ({attempts}) 2>/dev/null; done; git gc -q; git ls-files"
-        )
+        spoil = f"SH for pack in /history/pack/*.pack; do ({attempts}) 2>/dev/null; done; git gc -q; git ls-files"
         assert client.ask("one", spoil)["text"] == "refused\nrefused\nREADME.md\n"
 
         git(repo, "branch", "-qD", "mistake")

@@ -73,7 +73,7 @@ def test_it_runs_once_for_each_state_of_its_files_and_everybody_gets_a_copy_of_t
             project(mosaic, repo, f"echo {number} > number", check="cat number", setup=None)
             assert client.check("a")["log"].endswith(f"\n{number}")
     assert sorted((path / "workspace/number").read_text() for path in kept(mosaic)) == [f"{n}\n" for n in range(KEPT)]
-    assert not list((mosaic.root / "scratch").iterdir())
+    until(lambda: not list((mosaic.root / "scratch").iterdir()))
 
 
 def test_what_it_leaves_replaces_nothing_and_leads_nowhere(mosaic, repo):
