@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.benchmarks import against_peers, at_scale, console, landing, large_repository
+from tests.benchmarks import against_peers, at_scale, console, dependencies, landing, large_repository
 from tests.instance import Instance
 
 BENCHMARKS = (
@@ -22,6 +22,7 @@ BENCHMARKS = (
     large_repository.second_thread,
     large_repository.syncing,
     landing.ten_changes,
+    dependencies.prepared,
     console.pages,
 )
 

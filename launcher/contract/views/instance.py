@@ -233,6 +233,8 @@ class RestOfDisk(TypedDict):
     database: int
     sharedHistory: int
     snapshots: int
+    prepared: int
+    """The kept results of the projects' `prepare`."""
     unowned: list[UnownedFolder]
     other: int
 

@@ -3,8 +3,8 @@ import os
 import pytest
 
 from launcher.compactions.collection import Terms, collect
-from launcher.compactions.ledger import Ledger
 from launcher.compactions.files import CHUNK_BYTES
+from launcher.compactions.ledger import Ledger
 from launcher.compactions.scan import scan
 from launcher.contract.refusal import Refusal
 from tests.transcripts import HEADER, append, boundary, compaction, line, message
