@@ -213,12 +213,8 @@ class Link:
 
 
 @asynccontextmanager
-async def start_runner(
-    spec: SandboxSpec, hold: Sequence[int] = (), meanwhile: Callable[[], Awaitable[None]] | None = None
-) -> AsyncIterator[Link]:
+async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIterator[Link]:
     """Start a sandbox, and enter the block once its runner is ready. The runner keeps the `hold` descriptors open.
-
-    `meanwhile` is done while the runner starts. It ends before the runner is given its first order.
 
     After the block the sandbox is empty. If the runner crashed, `link.sandbox.complaint` then holds its traceback.
     A crash before the runner is ready raises `RunnerCrashed`.
@@ -242,11 +238,8 @@ async def start_runner(
             theirs.close()
             link = Link(channel, sandbox, guard)
             try:
-                async with trio.open_nursery() as nursery:
-                    if sandbox.pid:  # Joining a cgroup is slow, so it too is done while the runner's Python starts.
-                        nursery.start_soon(guard.admit, sandbox.pid)
-                    if meanwhile:
-                        await meanwhile()
+                if sandbox.pid:  # Joining a cgroup is slow, so it is done while the runner's Python starts.
+                    await guard.admit(sandbox.pid)
                 if await link._become_ready(spec.configure, cleanup):
                     yield link
                     return

@@ -73,17 +73,14 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                 session = run.session = replace(session, transcript=name)
             thread = _record_start(records, run)
             collect = partial(services.counts.collect, thread, session, run.id, plan.installation.version)
-
-            async def take_stock() -> None:
+            try:
+                remove_stale_git_locks(thread)
                 await collect()
                 if await services.counts.mend(thread, session, run.id):
                     await collect()
                 run.disk = DiskWatch(plan.disk_mib, [thread.workspace, thread.folder.home], plan.sandbox.bwrap.path)
                 await run.disk.begin()
-
-            try:
-                remove_stale_git_locks(thread)
-                async with start_runner(plan.sandbox, hold=[lock], meanwhile=take_stock) as link:
+                async with start_runner(plan.sandbox, hold=[lock]) as link:
                     _record_spawn(records, run, link)
                     count = LiveCount(partial(collect, live=True), partial(services.counts.read, session))
                     run.harness = Harness(run, records, count)
