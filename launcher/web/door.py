@@ -50,6 +50,9 @@ class Door:
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(HEADERS)
+                # The server drops a connection whose request was not read to its end, so the client must not reuse it.
+                if message["status"] >= 400 and scope["method"] != "GET":
+                    MutableHeaders(scope=message)["Connection"] = "close"
             await send(message)
 
         if scope["type"] == "lifespan":

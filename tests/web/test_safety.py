@@ -48,6 +48,7 @@ def test_only_the_secret_opens_it_and_only_under_its_own_names(mosaic, serve):
         others += [web.post("/do/thread.exec", json={"params": {}}, headers=own)]
         others += [web.post(REVOKE["url"], content=body, headers=own) for body in (b"\xff", b"[" * 100_000)]
         assert [response.status_code for response in others] == [200, 404, 405, 404, 400, 400, 400]
+        assert others[-1].headers["connection"] == "close"
         for response in (*seen, *foreign, *others):
             policy = response.headers["content-security-policy"]
             assert "default-src 'none'" in policy and "unsafe" not in policy
