@@ -11,7 +11,7 @@ import pytest
 
 from launcher.client import Refusal
 from tests.gates import in_background, output_of
-from tests.instance import commit, kill, until
+from tests.instance import kill, until
 
 WAIT = "SH touch up; until [ -e go ]; do sleep 0.05; done"
 
@@ -112,7 +112,7 @@ def test_below_the_minimum_work_waits_and_then_goes_on(mosaic, disk, repo):
 
 def test_a_landing_waits_for_room_untouched_and_the_queue_goes_on_by_itself(mosaic, disk, repo):
     workspace = Path(mosaic("start", "t", "--repo", repo)["workspace"])
-    commit(workspace, "work")
+    mosaic.ask("t", "SH touch work && git add work && git commit -qm Work")
     disk.fill(leaving=1 << 20)
     mosaic("land", "t", "--no-wait")
     assert [need["kind"] for need in mosaic("needs")] == ["disk"]

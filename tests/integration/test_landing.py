@@ -99,7 +99,7 @@ def test_a_batch_lands_in_one_move_without_those_that_have_to_wait(mosaic, repo,
     landing_in(mosaic, "mine", "blocked")
     with mosaic.client() as client:
         assert "-new\n+changed" in client.landed_diff("child")["diff"]
-    assert mosaic("rm", "--merged")["removed"] == ["a", "b", "c", "child"]
+    assert sorted(mosaic("rm", "--merged")["removed"]) == ["a", "b", "c", "child"]
 
 
 def test_a_batch_that_has_passed_is_checked_again_if_it_loses_a_member(mosaic, repo, project):

@@ -18,8 +18,6 @@ from tests.integration.test_upgrade import expected, view_of  # noqa: F401
 DYING_REPAIR = """
 import os, sys
 from launcher.repair.__main__ import main
-
-pytestmark = pytest.mark.autostart
 sys.addaudithook(lambda event, args: event == "os.rename" and args[0].endswith("repairing/mosaic.db") and os._exit(9))
 main(sys.argv[1])
 """
