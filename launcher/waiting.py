@@ -2,13 +2,14 @@
 
 import time
 from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import trio
 
 from adapters.request import timestamp
 
 T = TypeVar("T")
+U = TypeVar("U")
 
 
 class Signal:
@@ -66,6 +67,13 @@ async def side_by_side(works: Iterable[Callable[[], Awaitable[T]]], at_once: int
     if errors:
         raise errors[0]
     return [results[number] for number in sorted(results)]
+
+
+async def both(first: Callable[[], Awaitable[T]], second: Callable[[], Awaitable[U]]) -> tuple[T, U]:
+    """`side_by_side` for two works whose results differ in type."""
+    works: list[Callable[[], Awaitable[Any]]] = [first, second]
+    one, other = await side_by_side(works)
+    return one, other
 
 
 def wall_time() -> float:

@@ -3,9 +3,8 @@ from pathlib import Path
 
 import msgspec
 
-import launcher.cli
 from adapters.reference import with_capabilities
-from launcher.cli.command import GROUPS
+from launcher.cli.command import GROUPS, all_commands
 from launcher.config import settings as config
 from launcher.contract import tools
 from launcher.contract.events import EventKind, Shelf, shelf_of
@@ -54,11 +53,11 @@ def test_every_outcome_and_listed_event_is_documented():
 
 def test_every_command_and_error_code_is_documented():
     page = (DOCS / "commands.md").read_text()
-    assert [name for name in (*launcher.cli.COMMANDS, *Code) if f"`{name}" not in page] == []
+    assert [name for name in (*all_commands(), *Code) if f"`{name}" not in page] == []
 
 
 def test_help_lists_every_command_once():
-    commands = {name.partition(" ")[0] for name in launcher.cli.COMMANDS}
+    commands = {name.partition(" ")[0] for name in all_commands()}
     assert sorted(name for names in GROUPS.values() for name in names) == sorted(commands)
 
 

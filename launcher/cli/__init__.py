@@ -1,7 +1,7 @@
 """The `mosaic` command: a thin client of the socket.
 
-A quick command's time is mostly imports. So only the chosen command's parser is built, and whatever
-draws or scans is imported by the command that needs it.
+A quick command's time is mostly imports. So modules are loaded only until the chosen command is found, only its parser
+is built, and whatever draws or scans is imported by the command that needs it.
 """
 
 import gc
@@ -10,56 +10,9 @@ import sys
 from contextlib import suppress
 
 from launcher import __version__
-from launcher.cli import (
-    disk,
-    doctor,
-    fleet,
-    init,
-    instance,
-    landing,
-    mcp,
-    messages,
-    needs,
-    projects,
-    repair,
-    report,
-    sandbox,
-    screens,
-    sessions,
-    tasks,
-    threads,
-    undo,
-    web,
-    work,
-)
-from launcher.cli.command import COMMANDS, UsageError, overview, parse
+from launcher.cli.command import UsageError, all_commands, find_command, overview, parse
 from launcher.cli.output import note, print_json
 from launcher.contract.refusal import Code, Refusal
-
-__all__ = [
-    "disk",
-    "doctor",
-    "fleet",
-    "init",
-    "instance",
-    "landing",
-    "main",
-    "mcp",
-    "messages",
-    "needs",
-    "projects",
-    "repair",
-    "report",
-    "run",
-    "sandbox",
-    "screens",
-    "sessions",
-    "tasks",
-    "threads",
-    "undo",
-    "web",
-    "work",
-]  # Importing a module declares its commands.
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -99,11 +52,11 @@ def _dispatch(words: list[str]) -> int:
         case ["fleet", *rest]:
             print(overview(fleet=True))
             return 0 if rest else 2
-        case [name, *rest] if name in COMMANDS:
-            return COMMANDS[name].run(parse(COMMANDS[name], rest)) or 0
+        case [name, *rest] if chosen := find_command(name):
+            return chosen.run(parse(chosen, rest)) or 0
     import difflib
 
-    near = difflib.get_close_matches(words[0], COMMANDS, n=2)
+    near = difflib.get_close_matches(words[0], all_commands(), n=2)
     hint = f"Did you mean {' or '.join(near)}?" if near else "`mosaic --help` lists them."
     raise UsageError(f"There is no command {words[0]!r}. {hint}")
 

@@ -43,7 +43,12 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-COMMANDS: dict[str, Command] = {}
+_MODULES = """
+    threads messages work needs landing tasks projects report sessions undo sandbox screens disk instance doctor init
+    mcp repair web fleet
+"""
+"""Importing one of these declares its commands. Those that are called most often come first."""
+_declared: dict[str, Command] = {}
 
 THREAD = Argument("thread", metavar="THREAD")
 
@@ -64,10 +69,23 @@ def command(name: str, *arguments: Argument, example: str) -> Callable[[Handler]
     """Declares a command. The decorated function handles it, and its docstring is the command's help."""
 
     def declare(run: Handler) -> Handler:
-        COMMANDS[name] = Command(name, run, arguments, example)
+        _declared[name] = Command(name, run, arguments, example)
         return run
 
     return declare
+
+
+def find_command(name: str) -> Command | None:
+    for module in _MODULES.split():
+        if name not in _declared:
+            __import__(f"launcher.cli.{module}")
+    return _declared.get(name)
+
+
+def all_commands() -> dict[str, Command]:
+    for module in _MODULES.split():
+        __import__(f"launcher.cli.{module}")
+    return _declared
 
 
 def connect() -> Client:
@@ -110,9 +128,9 @@ GROUPS = {
 
 
 def overview(*, fleet: bool = False) -> str:
-    summaries = {name: each.summary for name, each in COMMANDS.items()}
+    summaries = {name: each.summary for name, each in all_commands().items()}
     summaries["fleet"] = "Spread threads over several machines. `mosaic fleet` lists how."
-    groups = {"Use a fleet": [name for name in COMMANDS if name.startswith("fleet ")]} if fleet else GROUPS
+    groups = {"Use a fleet": [name for name in summaries if name.startswith("fleet ")]} if fleet else GROUPS
     listed = "\n\n".join(
         "\n".join([f"{title}:", *(f"  {name:<{15 if fleet else 11}} {summaries[name]}" for name in names)])
         for title, names in groups.items()

@@ -4,7 +4,7 @@ import argparse
 
 import argcomplete
 
-from launcher.cli.command import COMMANDS
+from launcher.cli.command import all_commands
 from launcher.client import Client, Refusal
 
 
@@ -13,7 +13,7 @@ def complete() -> None:
     parser = argparse.ArgumentParser(prog="mosaic")
     commands = parser.add_subparsers()
     fleet = commands.add_parser("fleet").add_subparsers()
-    for name, command in COMMANDS.items():
+    for name, command in all_commands().items():
         group, _, word = name.rpartition(" ")
         subparser = (fleet if group else commands).add_parser(word, help=command.summary)
         for argument in command.arguments:

@@ -123,10 +123,9 @@ class Mirrors:
                     problem = f"{thread.name} was cloned from a URL. Pull from inside a clone of yours."
                     raise Refusal(Code.INVALID_REQUEST, problem)
                 check_not_in_data_root(into, self._settings.current.root)
-                pointers = await mirror.take_in_lfs(found, self._inspection(thread))
-                return await review.pull(
-                    mirror, found, mirror.git.personal().at(into), branch_of(thread.name), pointers
-                )
+                target = mirror.git.personal().at(into)
+                take_in_lfs = partial(mirror.take_in_lfs, found, self._inspection(thread))
+                return await review.pull(mirror, found, target, branch_of(thread.name), take_in_lfs)
 
         return await self.job("pull", thread, work, cwd)
 

@@ -117,19 +117,12 @@ async def _advance_here(mirror: Mirror, branch: str, base: str | None, commit: s
             return
         if folder := await folder_on(source, branch):
             await following.check(folder, mirror, base, commit)
-        await _deliver(mirror, source, base, commit)
+        await lfs.copy(await _new_pointers(mirror, base, commit), [mirror.git.folder / "lfs"], source.lfs_store)
+        await mirror.give(source.git, commit)
         if folder:
             await following.follow(folder, mirror, branch, base, commit, move_ref)
         else:
             await move_ref()
-
-
-async def _deliver(mirror: Mirror, source: Checkout, base: str | None, commit: str) -> None:
-    """Give the source the commit's objects. No ref leads to them yet."""
-    await lfs.copy(await _new_pointers(mirror, base, commit), [mirror.git.folder / "lfs"], source.lfs_store)
-    quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
-    giver = str(mirror.git.folder)
-    await source.git.reach(giver, "-c", "protocol.file.allow=always", "fetch", *quietly, "--", giver, commit)
 
 
 def _unlock_ref(source: Checkout, ref: str, commit: str) -> None:

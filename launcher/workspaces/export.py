@@ -49,12 +49,13 @@ async def take_export(mirror: Git, in_sandbox: InSandbox, wanted: Literal["commi
 
 async def _check_and_keep(mirror: Git, pack: IO[bytes], commit: str) -> None:
     """A bare pack stands in for a bundle, whose objects git checks only from 2.46 on."""
+    index_pack = ("-c", "core.fsync=none", "index-pack", "--stdin")  # The quarantine syncs what it keeps.
     async with packs.quarantine(mirror) as git:
         if is_partial(git.folder):  # --strict would also ask for the objects that the source never had.
-            await git("index-pack", "--fsck-objects", "--stdin", stdin=pack)
+            await git(*index_pack, "--fsck-objects", stdin=pack)
             await git("rev-list", "--quiet", "--objects", "--missing=allow-promisor", commit, "--not", "--all")
         else:
-            await git("index-pack", "--strict", "--stdin", stdin=pack)
+            await git(*index_pack, "--strict", stdin=pack)
 
 
 async def _keep_index(mirror: Git, index: bytes) -> None:

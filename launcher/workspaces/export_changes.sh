@@ -7,21 +7,30 @@
 # that matches. If that taught it anything, /tmp/next-index gets a copy.
 find_changes() {
     settled=$(($(date +%s) - 1))
+    learns=1
     cat >"$GIT_DIR/index"
     ln "$GIT_DIR/index" /tmp/last-index
-    git diff-index --cached --quiet --ignore-submodules=none "$base" 2>/dev/null ||
+    git diff-index --cached --quiet --ignore-submodules=none "$base" 2>/dev/null || {
+        # Status 1: there are new commits. The checkpoint after their turn learns them, so nobody need wait for that now.
+        [ $? != 1 ] || [ "$wanted" = whole ] || learns=0
         git read-tree --reset "$base" 2>/dev/null || { rm "$GIT_DIR/index" && git read-tree "$base"; }
-    git status --porcelain -z --no-renames --ignore-submodules=dirty >/tmp/changed 2>/dev/null || touch /tmp/unlisted
-    [ ! "$GIT_DIR/index" -ef /tmp/last-index ] || return 0
-    # No agent can set a ctime, but git may compare only its seconds. So a file that changed just now could change
-    # again unnoticed, and is entered anew, without its times.
-    cp "$GIT_DIR/index" /tmp/next-index
-    (
-        export GIT_INDEX_FILE=/tmp/next-index
-        git ls-files --stage --debug >/tmp/entries &&
-            awk -v settled="$settled" '/^[0-7]/ { entry = $0 } /^  ctime:/ && $2 + 0 >= settled { print entry }' \
-                /tmp/entries >/tmp/recent && git update-index --index-info </tmp/recent || : >/tmp/next-index
-    ) &
+    }
+    GIT_OPTIONAL_LOCKS=$learns git status --porcelain -z --no-renames --ignore-submodules=dirty \
+        >/tmp/changed 2>/dev/null || touch /tmp/unlisted
+    if [ "$learns" = 1 ] && [ ! "$GIT_DIR/index" -ef /tmp/last-index ]; then
+        cp "$GIT_DIR/index" /tmp/next-index
+        (forget_recent_times || : >/tmp/next-index) &
+    fi
+}
+
+# No agent can set a ctime, but git may compare only its seconds. So a file that changed just now could change again
+# unnoticed, and is entered anew, without its times. That drops the ids of its folders, which write-tree puts back.
+forget_recent_times() {
+    export GIT_INDEX_FILE=/tmp/next-index
+    git ls-files --stage --debug >/tmp/entries &&
+        awk -v settled="$settled" '/^[0-7]/ { entry = $0 } /^  ctime:/ && $2 + 0 >= settled { print entry }' \
+            /tmp/entries >/tmp/recent || return
+    [ ! -s /tmp/recent ] || { git update-index --index-info </tmp/recent && git write-tree --missing-ok >/dev/null; }
 }
 
 # Naming the files saves a second look at all the others, as long as they are few.

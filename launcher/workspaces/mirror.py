@@ -46,6 +46,8 @@ class Work:
     """Places in the workspace that may hold more, in the sandbox's own words."""
     remembered: bool = False
     """The clone has lost its history, and `tip` is the last commit that the mirror took in."""
+    unrelated: bool = False
+    """`tip` has no history in common with the commit that the clone began at."""
 
 
 class Mirror:
@@ -71,15 +73,16 @@ class Mirror:
             raise Refusal(Code.GIT_FAILED, "The workspace's export holds no snapshot.")
         snapshot, *others = parents.split()
         tip, last, start = await self.git.commits(f"{snapshot}^", TIP, START)
+        unrelated = bool(tip and start and tip != start and not await self.git.maybe("merge-base", start, tip))
         if not tip:
             others += filter(None, [last])
-        elif tip != start and await self.is_unrelated(tip):
+        elif unrelated:
             if last and not await self.is_unrelated(last):
                 await self.git("update-ref", FORMER, last)
             others += filter(None, [await self.git.commit(FORMER)])
         if tip and tip != last:
             await self.git("update-ref", "--create-reflog", TIP, tip)  # The log keeps former tips for a while.
-        return Work(tip, snapshot, others, [place[:200] for place in places if place][:20])
+        return Work(tip, snapshot, others, [place[:200] for place in places if place][:20], unrelated=unrelated)
 
     async def _remembered(self) -> Work:
         tip = await self.git.commit(TIP) or await self.git.commit(START)
@@ -92,6 +95,12 @@ class Mirror:
         """Whether it has no history in common with the commit that the clone began at."""
         start = await self.git.commit(START)
         return bool(start and not await self.git.maybe("merge-base", start, commit))
+
+    async def give(self, target: Git, commit: str) -> None:
+        """Give a repository of the person's the commit's objects. No ref there leads to them yet."""
+        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
+        giver = str(self.git.folder)
+        await target.reach(giver, "-c", "protocol.file.allow=always", "fetch", *quietly, "--", giver, commit)
 
     async def take_in_lfs(self, work: Work, in_sandbox: InSandbox) -> set[lfs.Pointer]:
         """Returns the pointers that the agent's commits added. Their objects go to the mirror's store."""

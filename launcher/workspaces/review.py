@@ -1,10 +1,13 @@
 """`diff`, `pull` and `push`. All read the mirror, so what is shown is what is delivered."""
 
 import tempfile
+from collections.abc import Awaitable, Callable
 from dataclasses import replace
+from functools import partial
 
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
+from launcher.waiting import both
 from launcher.workspaces import lfs
 from launcher.workspaces.changes import tree_of
 from launcher.workspaces.checkout import Checkout
@@ -87,36 +90,47 @@ async def patch(git: Git, old: str | None, new: str | None, stat: bool, limit: i
         return output.read(limit).decode(errors="replace"), bool(output.read(1))
 
 
-async def pull(mirror: Mirror, work: Work, target: Git, branch: str, pointers: set[lfs.Pointer]) -> views.Pulled:
+async def pull(
+    mirror: Mirror, work: Work, target: Git, branch: str, take_in_lfs: Callable[[], Awaitable[set[lfs.Pointer]]]
+) -> views.Pulled:
     ref = f"refs/heads/{branch}"
-    checkout = await Checkout.read(target)
-    before = await target.commit(ref)
+    checkout, before = await both(partial(Checkout.read, target), partial(target.commit, ref))
     if not work.tip and (last := await mirror.git.commit(TIP)):
         work = replace(work, tip=last, remembered=True)
     warnings = await _check_history(mirror, work, branch, before)
-    if missing := await lfs.copy(pointers, [mirror.git.folder / "lfs"], checkout.lfs_store):
-        warnings.append(_lacking(missing))
-    if work.tip and work.tip != before:
-        if f"branch {ref}" in (await target("worktree", "list", "--porcelain")).split("\n"):
-            raise Refusal(
-                Code.GIT_FAILED, f"{branch} is checked out in {target.folder}. Switch to another branch first."
-            )
-        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
-        giver = str(mirror.git.folder)
-        await target.reach(giver, "-c", "protocol.file.allow=always", "fetch", *quietly, "--", giver, work.tip)
-        if before:
-            await _check_no_commit_is_lost(mirror.git, target, branch, before, work.tip)
+
+    async def give_lfs_objects() -> None:
+        if missing := await lfs.copy(await take_in_lfs(), [mirror.git.folder / "lfs"], checkout.lfs_store):
+            warnings.append(_lacking(missing))
+
+    async def give_commits() -> None:
+        if work.tip and work.tip != before:
+            await _check_not_checked_out(target, branch)
+            await mirror.give(target, work.tip)
+            if before:
+                await _check_no_commit_is_lost(mirror.git, target, branch, before, work.tip)
+
+    await both(give_lfs_objects, give_commits)
+    receipt = partial(_receipt, mirror, work, str(target.folder), branch, before, warnings)
+    if not work.tip:
+        return await receipt()
+    if work.tip != before:
         await target("update-ref", "-m", "mosaic pull", ref, work.tip, before or "")
-    if work.tip:
-        await mirror.git("update-ref", PULLED, work.tip)
-        if not is_local(mirror.source):
-            await mirror.git("config", PULLED_INTO, target.folder)
-        if files := await ignored_in_the_way(checkout, work.tip):
-            warnings.append(
-                f"A merge or a checkout of {branch} would overwrite these ignored files of yours without asking: "
-                f"{some_of(files)}. Move them away first, or have the agent take them out of its commits."
-            )
-    return await _receipt(mirror, work, str(target.folder), branch, before, warnings)
+    await mirror.git("update-ref", PULLED, work.tip)
+    if not is_local(mirror.source):
+        await mirror.git("config", PULLED_INTO, target.folder)
+    pulled, files = await both(receipt, partial(ignored_in_the_way, checkout, work.tip))
+    if files:
+        pulled["warnings"].append(
+            f"A merge or a checkout of {branch} would overwrite these ignored files of yours without asking: "
+            f"{some_of(files)}. Move them away first, or have the agent take them out of its commits."
+        )
+    return pulled
+
+
+async def _check_not_checked_out(target: Git, branch: str) -> None:
+    if f"branch refs/heads/{branch}" in (await target("worktree", "list", "--porcelain")).split("\n"):
+        raise Refusal(Code.GIT_FAILED, f"{branch} is checked out in {target.folder}. Switch to another branch first.")
 
 
 async def push(
@@ -155,7 +169,7 @@ async def _check_history(mirror: Mirror, work: Work, branch: str, before: str | 
     """Refuses to replace a delivered branch with an unrelated history. Returns warnings."""
     if work.remembered:
         return ["The clone has lost its history. These are the commits that Mosaic had seen before that."]
-    if not work.tip or not await mirror.is_unrelated(work.tip):
+    if not work.unrelated:
         return []
     problem = "The agent's commits have no history in common with the source, as after a new `git init`."
     if await mirror.git.commit(FORMER):

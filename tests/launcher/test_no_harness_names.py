@@ -32,5 +32,6 @@ def test_help_and_advice_name_every_harness(mosaic):
 
 
 def test_a_command_loads_no_adapter():
-    script = "import sys, launcher.cli; print(*sorted(name for name in sys.modules if name.startswith('adapters')))"
+    script = "import sys, launcher.cli; launcher.cli.all_commands(); "
+    script += "print(*sorted(name for name in sys.modules if name.startswith('adapters')))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "adapters adapters.registry\n"

@@ -113,5 +113,6 @@ def test_markdown_that_is_made_to_break_a_parser_stays_text(text):
 
 
 def test_no_other_command_imports_the_console():
-    script = "import sys, launcher.cli; print({'launcher.web', 'starlette', 'jinja2', 'trio'} & sys.modules.keys())"
+    script = "import sys, launcher.cli; launcher.cli.all_commands(); "
+    script += "print({'launcher.web', 'starlette', 'jinja2', 'trio'} & sys.modules.keys())"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "set()\n"
