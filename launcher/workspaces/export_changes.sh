@@ -10,11 +10,7 @@ find_changes() {
     learns=1
     cat >"$GIT_DIR/index"
     ln "$GIT_DIR/index" /tmp/last-index
-    git diff-index --cached --quiet --ignore-submodules=none "$base" 2>/dev/null || {
-        # Status 1: there are new commits. The checkpoint after their turn learns them, so nobody need wait for that now.
-        [ $? != 1 ] || [ "$wanted" = whole ] || learns=0
-        git read-tree --reset "$base" 2>/dev/null || { rm "$GIT_DIR/index" && git read-tree "$base"; }
-    }
+    take_in_new_commits 2>/dev/null || { rm "$GIT_DIR/index" && git read-tree "$base"; }
     GIT_OPTIONAL_LOCKS=$learns git status --porcelain -z --no-renames --ignore-submodules=dirty \
         >/tmp/changed 2>/dev/null || touch /tmp/unlisted
     if [ "$learns" = 1 ] && [ ! "$GIT_DIR/index" -ef /tmp/last-index ]; then
@@ -23,14 +19,22 @@ find_changes() {
     fi
 }
 
+take_in_new_commits() {
+    git diff-index --cached -R --ignore-submodules=none "$base" >/tmp/committed || return
+    [ -s /tmp/committed ] || return 0
+    sed -E 's/^:\S+ (\S+) \S+ (\S+) \S+/\1 \2/' /tmp/committed | git update-index --index-info || return
+    # The checkpoint after their turn learns these files, so nobody else need wait for that.
+    [ "$wanted" = whole ] || learns=0
+}
+
 # No agent can set a ctime, but git may compare only its seconds. So a file that changed just now could change again
 # unnoticed, and is entered anew, without its times. That drops the ids of its folders, which write-tree puts back.
 forget_recent_times() {
     export GIT_INDEX_FILE=/tmp/next-index
     git ls-files --stage --debug >/tmp/entries &&
         awk -v settled="$settled" '/^[0-7]/ { entry = $0 } /^  ctime:/ && $2 + 0 >= settled { print entry }' \
-            /tmp/entries >/tmp/recent || return
-    [ ! -s /tmp/recent ] || { git update-index --index-info </tmp/recent && git write-tree --missing-ok >/dev/null; }
+            /tmp/entries >/tmp/recent &&
+        git update-index --index-info </tmp/recent && git write-tree --missing-ok >/dev/null
 }
 
 # Naming the files saves a second look at all the others, as long as they are few.

@@ -73,7 +73,8 @@ def test_a_change_is_seen_whatever_the_agents_index_and_the_files_times_say(mosa
         assert changed_after("echo The app > README.md; rm -r folder; echo > folder") == ["folder", "folder/file"]
         assert changed_after("git add -A; git commit -qm Flatten; touch ':(odd) *'") == [":(odd) *"]
         # No checkpoint follows an `exec`, so these looks begin from an index of the commit before.
-        mosaic.run("exec", "t", "--", "sh", "-c", "echo 1 > folder; git commit -qam Fill; echo > folder")
+        line = """echo 1 | tee folder 'é "x"'; git add é*; git commit -am Fill; echo > folder"""
+        mosaic.run("exec", "t", "--", "sh", "-c", line)
         assert [client.diff("t", stat=True)["uncommitted"] for _ in range(2)] == [[":(odd) *", "folder"]] * 2
         assert changed_after("git reset -q --hard HEAD~") == [":(odd) *"]
         kept.write_bytes(kept.read_bytes()[:20])
