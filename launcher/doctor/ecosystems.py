@@ -59,8 +59,8 @@ def download_hosts(text: str) -> list[str]:
 def _python(files: Collection[str], read: Read) -> Iterator[Ecosystem]:
     project: dict[str, Any] = {}
     with suppress(tomllib.TOMLDecodeError):
-        project = tomllib.loads(read("pyproject.toml")).get("project", {}) if "pyproject.toml" in files else {}
-    extras = [name for name in _TEST_EXTRAS if name in project.get("optional-dependencies", ())]
+        project = _table(tomllib.loads(read("pyproject.toml")), "project") if "pyproject.toml" in files else {}
+    extras = [name for name in _TEST_EXTRAS if name in _table(project, "optional-dependencies")]
     if "uv.lock" in files:
         setup = " --extra ".join(["uv sync --frozen", *extras])
         yield Ecosystem("uv.lock", setup, ("uv", "python3"), "@python", preparable.uv(setup, read))
@@ -83,6 +83,10 @@ def _python(files: Collection[str], read: Read) -> Iterator[Ecosystem]:
             "@python",
             split if preparable.requirements_stand_alone(lists, read) else None,
         )
+
+
+def _table(document: dict[str, Any], key: str) -> dict[str, Any]:
+    return value if isinstance(value := document.get(key), dict) else {}
 
 
 def _node(files: Collection[str], read: Read) -> Iterator[Ecosystem]:

@@ -15,6 +15,9 @@ _INSTALL_SCRIPT = re.compile(r"(pre|post)?(install|prepare)|prepublish|dependenc
 _DEPENDENCY_KEYS = ("dependencies", "devDependencies", "optionalDependencies", "overrides", "resolutions", "pnpm")
 _LOCAL_PACKAGE = re.compile(r': "((git\+)?file:|link:|portal:|workspace:|patch:|\.|/)|"patchedDependencies"')
 _NODE_FILES_THAT_NAME_MORE = ("binding.gyp", "pnpm-workspace.yaml", ".pnpmfile.cjs", ".yarnrc.yml", ".yarnrc")
+_READS_SOURCES = '"@prisma/client":'
+"""Its install script generates code from the repository's schema."""
+_OTHER_CARGO_TARGETS = re.compile(r"^\s*\[(workspace|\[)|\b(path|default-run)\s*=", re.MULTILINE)
 
 
 @dataclass(frozen=True)
@@ -33,12 +36,13 @@ def node(lock: str, line: str, files: Collection[str], read: Read) -> Split | No
     try:
         manifest = json.loads(read("package.json") if "package.json" in files else "")
         has_script = any(map(_INSTALL_SCRIPT.fullmatch, manifest.get("scripts", ())))
-        has_local = "workspaces" in manifest or _LOCAL_PACKAGE.search(
-            json.dumps([*map(manifest.get, _DEPENDENCY_KEYS)])
-        )
+        wanted = json.dumps([*map(manifest.get, _DEPENDENCY_KEYS)])
+        has_local = "workspaces" in manifest or _LOCAL_PACKAGE.search(wanted)
     except (ValueError, RecursionError, TypeError, AttributeError):
         return None
-    return None if has_script or has_local else Split(line, ["package.json", lock, ".npmrc"])
+    if has_script or has_local or _READS_SOURCES in wanted:
+        return None
+    return Split(line, ["package.json", lock, ".npmrc"])
 
 
 def uv(line: str, read: Read) -> Split | None:
@@ -62,7 +66,7 @@ def requirements_stand_alone(lists: Sequence[str], read: Read) -> bool:
 
 def cargo(files: Collection[str], read: Read) -> Split | None:
     """cargo reads no manifest without a source file, so it is lent an empty one. Other targets would need more."""
-    if "Cargo.lock" not in files or re.search(r"^\s*\[(workspace|\[)|\bpath\s*=", read("Cargo.toml"), re.MULTILINE):
+    if "Cargo.lock" not in files or _OTHER_CARGO_TARGETS.search(read("Cargo.toml")):
         return None
     line = "mkdir src && touch src/lib.rs src/main.rs && cargo fetch && rm -r src"
     return Split(line, ["Cargo.toml", "Cargo.lock", "rust-toolchain*", ".cargo/config*"])

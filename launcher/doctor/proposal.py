@@ -6,6 +6,7 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +34,8 @@ _AUTHORITY_VARIABLES: dict[str | None, tuple[str, ...]] = {
     "@rust": ("CARGO_HTTP_CAINFO",),
     "@go": ("SSL_CERT_FILE",),
 }
+_OWN_HOST = re.compile(r"(.+\.)?localhost|127\.0\.0\.1|0\.0\.0\.0")
+"""In a sandbox these mean the sandbox itself, so `allowHosts` does not help with them."""
 _READ_BYTES = 64 << 20
 
 
@@ -87,6 +90,9 @@ class _Draft:
         return ""
 
     def add(self, ecosystem: Ecosystem) -> None:
+        named = ecosystem.split.files if ecosystem.split else ()
+        if any(path.is_symlink() for pattern in named for path in self._top.glob(pattern)):
+            ecosystem = replace(ecosystem, split=None)  # `prepare` would get the link without its target.
         self._ecosystems.append(ecosystem)
         self.notes.append(f"Found {ecosystem.file}.")
         if ecosystem.preset and ecosystem.preset not in self._sandbox.allow_hosts:
@@ -165,9 +171,21 @@ class _Draft:
         ):
             with suppress(ValueError):
                 place = parse_place(host)
-                if not is_allowed(rules, Place(place.host, place.port or WEB_PORTS[-1])):
+                if _OWN_HOST.fullmatch(place.host):
+                    self._note_own_host(file, place)
+                elif not is_allowed(rules, Place(place.host, place.port or WEB_PORTS[-1])):
                     self.notes.append(f"{file} downloads from {host}, so agents will be able to reach that too.")
                     yield host
+
+    def _note_own_host(self, file: str, place: Place) -> None:
+        """A repository's file must not open a service of this machine's to agents, so the person does that."""
+        if place.port not in self._sandbox.forward:
+            advice = (
+                f'Add "forward": [{place.port}] to the entry\'s `sandbox`, if agents may use that server.'
+                if place.port and place.port >= 1024
+                else "Serve it on a port from 1024 up, and add that to the entry's `sandbox.forward`."
+            )
+            self.notes.append(f"{file} downloads from {place}, which a sandbox cannot reach. {advice}")
 
     def _needs_mount(self, path: Path) -> bool:
         """A program in the repository's own environment needs none, because the set-up makes it anew."""

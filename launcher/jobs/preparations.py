@@ -7,6 +7,7 @@ is given, so whoever gets a result would have made the same one.
 import hashlib
 import os
 import secrets
+import stat
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
@@ -146,7 +147,8 @@ class Preparations:
             disk = DiskWatch(sandbox.limits.disk_mib, [folder.workspace, folder.home], spec.bwrap.path)
             verdict = await run_lines(spec, [_line(inputs)], deadline, gateway, log, disk)
             if verdict.problem:
-                return Outcome(verdict.problem + ("" if denied else _about_files(inputs.files)), denied)
+                may_lack_a_file = verdict.is_final and not denied  # It was not ended by a limit or a signal.
+                return Outcome(verdict.problem + (_about_files(inputs.files) if may_lack_a_file else ""), denied)
             await prepared_copy.seal(folder)
             await self.store.keep(folder, result)
         return Outcome(None, denied)
@@ -177,7 +179,8 @@ def _line(inputs: _Inputs) -> Line:
 
 
 def _about_files(files: list[NamedFile]) -> str:
-    seen = f"only {some_of([repr(file.name) for file in files])}" if files else "no file of the repository"
+    names = [repr(file.name) + " (a symlink)" * (file.mode == stat.S_IFLNK) for file in files]
+    seen = f"only {some_of(names)}" if files else "no file of the repository"
     return f" It saw {seen}. If it needs more, name that in `prepare.files`, or move the line to `setup`."
 
 

@@ -31,6 +31,8 @@ LOCK = {
         ),
         ({"pyproject.toml": "[project]\r\nname = 'a'\r\n[project.optional-dependencies]\r\ndev = []"}, ["-e '.[dev]'"]),
         ({"pyproject.toml": "not toml"}, []),
+        ({"pyproject.toml": "project = 1"}, []),
+        ({"pyproject.toml": "[project]\noptional-dependencies = 1"}, ["-e ."]),
         (
             {"package.json": "", "pnpm-lock.yaml": "", "go.mod": ""},
             ["pnpm install --frozen-lockfile", "go mod download"],
@@ -53,6 +55,7 @@ NPM = {"package-lock.json": "", "package.json": '{"scripts": {"test": "jest"}, "
         (NPM | {"package.json": '{"scripts": {"prepare": "husky"}}'}, None, None),
         (NPM | {"package.json": '{"workspaces": ["packages/*"]}'}, None, None),
         (NPM | {"package.json": '{"devDependencies": {"a": "file:../a"}}'}, None, None),
+        (NPM | {"package.json": '{"dependencies": {"@prisma/client": "^6"}}'}, None, None),
         (NPM | {"package.json": "[]"}, None, None),
         ({"package.json": "{}"}, None, None),
         ({"package.json": "{}", "pnpm-lock.yaml": ""}, "pnpm install --frozen-lockfile", None),
@@ -66,6 +69,7 @@ NPM = {"package-lock.json": "", "package.json": '{"scripts": {"test": "jest"}, "
         ({"Cargo.toml": "[package]", "Cargo.lock": ""}, "cargo fetch && rm -r src", None),
         ({"Cargo.toml": "[workspace]", "Cargo.lock": ""}, None, None),
         ({"go.mod": "module a"}, "go mod download", None),
+        ({"Cargo.toml": '[package]\ndefault-run = "tool"', "Cargo.lock": ""}, None, None),
         ({"go.mod": "replace b => ./b"}, None, None),
     ],
 )
@@ -114,6 +118,25 @@ def test_init_proposes_prepare_unless_the_entry_installs_in_its_own_way(mosaic, 
     mosaic.configure(projects={"app": {"repo": str(repo), "setup": "npm ci"}})
     proposal = mosaic("init", cwd=repo)
     assert "prepare" not in proposal["entry"] and any(json.dumps(prepare) in note for note in proposal["notes"])
+
+
+def test_an_install_from_a_symlink_stays_in_setup(mosaic, repo):
+    (repo / "requirements.txt").symlink_to("lists/base.txt")
+    git(repo, "add", "requirements.txt")
+    commit(repo, "lists/base.txt")
+    entry = mosaic("init", cwd=repo)["entry"]
+    assert "prepare" not in entry and entry["setup"].endswith("-r requirements.txt")
+
+
+def test_a_registry_on_the_loopback_is_left_for_the_person_to_forward(mosaic, repo):
+    hosts = ("localhost:4873", "127.0.0.1:3141", "localhost")
+    commit(repo, "package-lock.json", json.dumps([{"resolved": f"http://{host}/a.tgz"} for host in hosts]))
+    mosaic.configure(sandbox={"forward": [3141]})
+    proposal = mosaic("init", cwd=repo)
+    high, low = (note for note in proposal["notes"] if "downloads from" in note)
+    assert '"forward": [4873]' in high and "from 1024 up" in low
+    sandbox = proposal["entry"]["sandbox"]
+    assert sandbox["allowHosts"] == ["@npm"] and "forward" not in sandbox
 
 
 def test_a_lock_file_names_the_hosts_that_it_downloads_from_and_no_others():

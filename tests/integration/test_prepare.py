@@ -119,6 +119,17 @@ def test_a_failure_is_explained_and_not_kept_and_the_next_try_mixes_in_nothing_o
         assert "The preparation `exit 3` exited with status 3" in red["log"] and not red["remembered"]
 
 
+def test_a_failure_points_at_the_files_only_if_they_may_be_its_cause(mosaic, repo):
+    (repo / "lock").symlink_to("source")
+    git(repo, "add", "lock")
+    commit(repo, "source")
+    project(mosaic, repo, "cat lock")
+    assert "It saw only 'lock' (a symlink)" in mosaic.refusal("start", "t", "--repo", repo, code="setup-failed")
+    project(mosaic, repo, "kill -KILL $$")
+    problem = mosaic.refusal("start", "t", "--repo", repo, code="setup-failed")
+    assert "killed by signal 9" in problem and "prepare.files" not in problem
+
+
 def test_one_that_is_cancelled_or_killed_halfway_leaves_no_result(mosaic, repo):
     gate, wait = waiting_line(mosaic)
     mosaic("start", "t", "--repo", repo, "--project", "app")
