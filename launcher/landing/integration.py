@@ -72,7 +72,7 @@ class Integration:
             return
         project = self._project_of(batch[0].landing)
         halving = Halving(await self._stack(batch[: project.land.batch], project))
-        while (part := halving.part) and rules_of(project) == rules_of(self._project_of(part[0].landing)):
+        while (part := halving.part) and self._may_go_on(part, project):
             keep_only(halving.left)
             self._begin_check(part, halving.left[len(part) :])
             found = await self._examine(part, project)
@@ -88,6 +88,16 @@ class Integration:
 
     def _project_of(self, landing: Landing) -> Project:
         return self._settings.current.config.project(landing.project)
+
+    def _may_go_on(self, part: Sequence[Entry], project: Project) -> bool:
+        """Halving takes long. Meanwhile a person may change the config, revoke launches, or allow one thread a host."""
+        landings = [self._records.landings.get(entry.landing.id) for entry in part]
+        authors = [self._records.threads.by_id(landing.thread_id) for landing in landings]
+        return (
+            rules_of(project) == rules_of(self._project_of(landings[0]))
+            and not any(is_held(self._records, landing) for landing in landings)
+            and len({frozenset(author.hosts) for author in authors if author}) == 1
+        )
 
     async def _stack(self, batch: Sequence[Entry], project: Project) -> list[Layer]:
         """Empty if the first change has met its outcome already."""

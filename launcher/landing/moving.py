@@ -15,8 +15,10 @@ from launcher.records import Records
 from launcher.records.landings import Landing, Stage
 from launcher.waiting import side_by_side
 from launcher.workspaces import advancing
+from launcher.workspaces.changes import changes_between
 from launcher.workspaces.git import is_local
 from launcher.workspaces.mirror import Mirror
+from launcher.workspaces.obstacles import touching
 
 
 class Moving:
@@ -46,8 +48,8 @@ class Moving:
             except advancing.BranchMoved:
                 self._queue_again(landings)
             except advancing.InTheWay as obstacle:
-                if obstacle.files and len(landings) > 1:  # Only some of them are at fault, and stacking finds which.
-                    self._queue_again(landings)
+                if obstacle.files and len(landings) > 1:
+                    await self._single_out(mirror, landings, obstacle)
                 else:
                     self._block(landings, str(obstacle))
         return False
@@ -72,6 +74,21 @@ class Moving:
             self._block(landings, refusal.message, merged=None)
             return False
         return True
+
+    async def _single_out(self, mirror: Mirror, landings: Sequence[Landing], obstacle: advancing.InTheWay) -> None:
+        """Block the first that touches the person's files, and queue the others again.
+
+        Stacking may not find it: it looks at the whole batch, in which a later change can undo this one's.
+        """
+        culprit = landings[0]
+        for landing in landings:
+            assert landing.merged
+            if touching(await changes_between(mirror.git, landing.base, landing.merged), obstacle.files):
+                culprit = landing
+                break
+        with self._records.transaction():
+            self._queue_again([landing for landing in landings if landing is not culprit])
+            self._block([culprit], str(obstacle), merged=None)
 
     async def _note_in_mirror(self, entry: Entry, landing: Landing) -> None:
         """This only spares `rm` a question, so it may fail."""

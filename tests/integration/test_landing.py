@@ -119,6 +119,58 @@ def test_a_batch_that_has_passed_is_checked_again_if_it_loses_a_member(mosaic, r
     assert subjects(repo) == ["Write a", "Write README.md"] and (repo / "a").read_text() == "rival\n"
 
 
+def test_a_file_in_the_way_of_only_half_a_batch_blocks_one_change(mosaic, repo, project):
+    """`undoes` hides from the whole batch that `mine` needs the person's file."""
+    project("test ! -e bad", attempts=1)
+    for name in ("a", "mine", "bad"):
+        author(mosaic, repo, name)
+    mosaic("start", "undoes", "--from", "mine", "-m", "SH git mv mine other && git commit -qm Move")
+    (repo / "mine").write_text("mine")
+    mosaic("land", "a", "mine", "undoes", "bad", "--no-wait")
+    landing_in(mosaic, "bad", "failed")
+    assert [mosaic.thread(name)["landing"]["state"] for name in ("a", "undoes")] == ["landed"] * 2
+    assert (repo / "mine").read_text() == "mine"
+
+
+@pytest.fixture
+def gate(mosaic, project):
+    """The check fails with the file `bad`, and first waits to be let go. Returns what waits for such a check."""
+    project("if [ -e bad ]; then touch waits; until [ -e go ]; do sleep 0.05; done; false; fi", attempts=1)
+    return lambda: until(lambda: next(mosaic.root.glob("scratch/check_*/workspace/waits"), None)).with_name("go")
+
+
+def test_halving_parts_threads_whose_hosts_have_come_to_differ(mosaic, repo, gate):
+    for name in ("a", "b", "c", "bad"):
+        author(mosaic, repo, name)
+    mosaic("land", "a", "b", "c", "bad", "--no-wait")
+    go = gate()
+    mosaic("allow", "b", "example.invalid")
+    go.touch()
+    until(lambda: not go.parent.exists())
+    gate()
+    assert landing_in(mosaic, "bad", "checking")["checkedWith"] == ["a", "c"]
+    mosaic("land", "bad", "--withdraw")
+    assert landing_in(mosaic, "b", "landed")["checkedWith"] == []
+
+
+def test_halving_leaves_an_agents_change_alone_once_launches_are_revoked(mosaic, repo, gate):
+    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    mosaic("wait", mosaic.tool("pm", "launch", name="held", role="coder", message=writes("bad"))["message"])
+    for name, file in (("first", "bad"), ("b", "b")):
+        author(mosaic, repo, name, file)
+    mosaic("land", "first", "--no-wait")
+    go = gate()
+    mosaic.tool("pm", "land", thread="held")
+    mosaic("land", "b", "--no-wait")
+    mosaic("land", "first", "--withdraw")
+    until(lambda: not go.parent.exists())
+    go = gate()
+    mosaic("launches", "revoke", "--project", "app")
+    go.touch()
+    landing_in(mosaic, "b", "landed")
+    assert [(each["thread"], each["state"]) for each in mosaic("queue")] == [("held", "queued")]
+
+
 def test_a_remote_that_refuses_one_change_takes_the_others(mosaic, repo, tmp_path):
     git(tmp_path, "clone", "--bare", repo, bare := tmp_path / "remote.git")
     git(bare, "config", "http.receivepack", "true")
