@@ -3,9 +3,10 @@
 import json
 from collections.abc import Callable, Iterator
 
-from adapters.adapter import RunningCalls, Step
+from adapters.adapter import Step
 from adapters.lines import Json
 from adapters.reports import Finished, Text
+from adapters.tool_calls import RunningCalls
 
 _ENDED = ("completed", "failed")
 _FAILURES = {

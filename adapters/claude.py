@@ -10,17 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from adapters import claude_repository, inside
-from adapters.adapter import (
-    ANTHROPIC_MESSAGES,
-    Adapter,
-    Image,
-    Invocation,
-    Mending,
-    RunningCalls,
-    Step,
-    TranscriptFormat,
-    merged,
-)
+from adapters.adapter import ANTHROPIC_MESSAGES, Adapter, Image, Invocation, Mending, Step, TranscriptFormat, merged
 from adapters.lines import Json, decode
 from adapters.orders import HarnessSpec
 from adapters.reports import (
@@ -38,6 +28,7 @@ from adapters.reports import (
     Usage,
 )
 from adapters.steering import after
+from adapters.tool_calls import RunningCalls
 
 OLDEST_COUNTED = 260
 """The oldest 2.1 release on which the suite's compaction test passed."""

@@ -5,7 +5,7 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adapters import json_rpc
-from adapters.adapter import Image, RunningCalls, Step
+from adapters.adapter import Image, Step
 from adapters.codex_rollouts import announcement
 from adapters.codex_settings import PROVIDER, runs_hooks
 from adapters.lines import Json, decode
@@ -24,6 +24,7 @@ from adapters.reports import (
     Usage,
 )
 from adapters.steering import after
+from adapters.tool_calls import RunningCalls
 
 _NO_ROLLOUT = re.compile(r"no rollout found|invalid (thread|session) id")
 _INPUT_CHARACTERS = 1 << 20

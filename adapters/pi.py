@@ -15,7 +15,6 @@ from adapters.adapter import (
     Image,
     Invocation,
     Mending,
-    RunningCalls,
     SettingPlaces,
     Step,
     TranscriptFormat,
@@ -26,6 +25,7 @@ from adapters.orders import HarnessSpec
 from adapters.reports import Compacted, Finished, HarnessReady, ProtocolBroken, Steered, Text, ToolCall, Usage
 from adapters.request import now
 from adapters.steering import after
+from adapters.tool_calls import RunningCalls
 
 _FORMAT = 3
 """The version of the transcript format that Mosaic counts exactly."""

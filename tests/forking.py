@@ -35,7 +35,7 @@ def supervisor_forker(folder: Path):
 
 def _fork_on_request(folder):
     gc.disable()
-    from launcher.config.settings import load_settings
+    from launcher.config.loading import load_settings
     from launcher.layout import DataRoot
     from launcher.runs.runner_copy import make_runner_copy
     from launcher.supervisor.preloading import preload

@@ -7,7 +7,6 @@ import signal
 import sys
 from collections.abc import Callable
 
-from adapters.adapter import digest
 from adapters.lines import encode
 from adapters.programs.memory_file import memory_file
 from adapters.programs.turns import Turns, tell
@@ -23,6 +22,7 @@ from adapters.reports import (
 )
 from adapters.request import now
 from adapters.steering import after
+from adapters.tool_calls import digest
 
 _HEADER = re.compile(r"^Message \d+ from \S+, sent \S+, class (\w+):\n\n", re.MULTILINE)
 

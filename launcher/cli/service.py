@@ -11,7 +11,8 @@ from launcher.cli.output import show
 from launcher.cli.service_text import own_variables_in, unit_text, variables_in, with_variables
 from launcher.client import Client, NotRunning
 from launcher.client.systemd import systemctl, unit_properties
-from launcher.config.settings import Config, Harness, Tracker, load_settings
+from launcher.config.loading import load_settings
+from launcher.config.settings import Config, Harness, Tracker
 from launcher.contract.refusal import Code, Refusal
 from launcher.durable import replace_file
 from launcher.service_files import ServiceFiles

@@ -32,7 +32,7 @@ def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Con
 
 def _start_service(name: str, config: str, root: str) -> tuple[Connection, list[str]]:
     from launcher.client.systemd import start_unit
-    from launcher.config.settings import load_settings
+    from launcher.config.loading import load_settings
 
     # A unit's complaints go to the journal, so the config is checked here, where the person sees the result.
     news = load_settings(config, {}).warnings

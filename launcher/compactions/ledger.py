@@ -8,9 +8,10 @@ from pathlib import Path
 
 import msgspec
 
-from launcher.compactions.files import LineDecoder, is_blank, open_regular, whole_lines
+from launcher.compactions.files import LineDecoder, is_blank, whole_lines
 from launcher.compactions.verdict import History, Record, verdict
 from launcher.contract import views
+from launcher.safe_open import open_regular
 
 NAME = "compactions.jsonl"
 

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.adapter import TranscriptFormat
-from launcher.compactions.files import SUFFIX, list_streams, open_regular
+from launcher.compactions.files import SUFFIX, list_streams
 from launcher.compactions.scanner import first_entries, read_heading
+from launcher.safe_open import open_regular
 
 
 @dataclass(frozen=True)

@@ -16,11 +16,12 @@ import msgspec
 from adapters.adapter import Mending, TranscriptFormat
 from adapters.lines import Json
 from adapters.request import now
-from launcher.compactions.files import CHUNK_BYTES, SUFFIX, LineDecoder, is_blank, open_regular
+from launcher.compactions.files import CHUNK_BYTES, SUFFIX, LineDecoder, is_blank
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.locating import active_stream
 from launcher.compactions.scanner import read_heading
 from launcher.compactions.verdict import Collected, Reason
+from launcher.safe_open import open_regular
 
 DAMAGED = "damaged"
 """The folder in a store that keeps the originals. No sandbox sees it."""

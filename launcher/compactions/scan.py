@@ -7,13 +7,14 @@ from pathlib import Path
 
 from adapters import registry
 from adapters.adapter import TranscriptFormat
-from launcher.compactions.files import SUFFIX, list_streams, open_regular
+from launcher.compactions.files import SUFFIX, list_streams
 from launcher.compactions.ledger import NAME as LEDGER
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.scanner import first_entries, read_heading, scan_stream
 from launcher.compactions.verdict import DistinctKeys, Reason, count_of, first_of
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
+from launcher.safe_open import open_regular
 
 Progress = Callable[[int, int], None]
 """A callback that is given the bytes read so far and the total to read."""

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from adapters import registry
+from launcher.config.loading import Settings
 from launcher.config.secrets import Secret
-from launcher.config.settings import USUAL_MODEL, Provider, Settings
+from launcher.config.settings import USUAL_MODEL, Provider
 from launcher.contract.refusal import Code, Refusal
 
 

@@ -1,25 +1,15 @@
 """The config file's keys, their types and their defaults."""
 
-import difflib
-import os
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args, get_origin
+from typing import Annotated, Any, Literal
 
-import msgspec
 from msgspec import Meta, Struct, field
 
-from adapters import inside, registry
-from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_RESPONSES, merged
-from launcher import instance
-from launcher.config import placeholders, repositories
+from adapters import inside
+from launcher.config import repositories
 from launcher.config.hosts import parse_rules
-from launcher.config.shared_folders import SharedFolders, shared_folders
 from launcher.config.text_files import Instructions, TextFile
 from launcher.contract.params import Command, Dollars, Word
-from launcher.contract.refusal import Code, Refusal
 
 USUAL_MODEL = "anthropic/claude-sonnet-5"
 
@@ -210,155 +200,3 @@ class Config(Section, frozen=True):
 
     def _repos(self) -> dict[str, Path]:
         return {name: project.repo for name, project in self.projects.items() if project.repo}
-
-
-_BUILT_IN = {
-    "harnesses": {name: {} for name in registry.MODULES},
-    "providers": {
-        "anthropic": {
-            "api": ANTHROPIC_MESSAGES,
-            "baseUrl": "https://api.anthropic.com",
-            "apiKeyEnv": "ANTHROPIC_API_KEY",
-        },
-        "openai": {
-            "api": OPENAI_RESPONSES,
-            "baseUrl": "https://api.openai.com/v1",
-            "apiKeyEnv": "OPENAI_API_KEY",
-        },
-    },
-}
-_SHAPES = {
-    "prepare": 'Write it as {"run": "npm ci", "files": ["package.json", "package-lock.json"]}, '
-    "with paths or globs that lie inside the repository."
-}
-_FALL_BACK = ("compactionReadBytes", "compactionStreams")
-
-
-@dataclass(frozen=True)
-class Settings:
-    """All that a person has told the supervisor, at one moment."""
-
-    path: Path
-    root: Path
-    document: dict[str, object]
-    config: Config
-    warnings: list[str]
-    environment: Mapping[str, str]
-
-
-class LiveSettings:
-    """Holds the settings that apply now. A reload replaces them as a whole, except for the data root."""
-
-    def __init__(self, first: Settings) -> None:
-        self.current = first
-        self.problem: Refusal | None = None
-        """Why the config, as it now stands, is not in use."""
-        self._seen: bytes | None = None
-
-    def reload(self, environment: Mapping[str, str] = {}) -> None:
-        """Read the config again, with `environment` laid over the old one."""
-        fresh = load_settings(str(self.current.path), {**self.current.environment, **environment})
-        self.current, self.problem = replace(fresh, root=self.current.root), None
-
-    def reload_if_edited(self) -> bool:
-        """Returns whether new settings apply.
-
-        Only an edit of the config itself counts. The files that it names may lie where an agent can write.
-        """
-        content = None
-        with suppress(OSError):
-            content = self.current.path.read_bytes()
-        if content is None or (content == self._seen and not self.problem):  # An editor may be replacing it just now.
-            return False
-        self._seen, self.problem = content, None
-        try:
-            if instance.read_config(str(self.current.path)) == self.current.document:
-                return False
-            self.reload()
-        except Refusal as refusal:
-            self.problem = refusal
-        return self.problem is None
-
-
-def load_settings(path: str, environment: Mapping[str, str]) -> Settings:
-    document = instance.read_config(path)
-    reader = _Reader(path, shared_folders(Path(instance.data_root(path, document))))
-    config = reader.read(merged(_BUILT_IN, document), Config, "")
-    config = msgspec.structs.replace(config, projects=dict(_whole_projects(config, document)))
-    for name, harness in config.harnesses.items():
-        if (harness.adapter or name) not in registry.MODULES:
-            raise reader.refusal(f"harnesses.{name}.adapter", f"it must be one of {', '.join(registry.MODULES)}")
-        for key, problem in placeholders.mistakes(name, harness):
-            raise reader.refusal(f"harnesses.{name}.{key}", problem)
-    return Settings(
-        Path(path), Path(instance.data_root(path, document)), document, config, reader.warnings, environment
-    )
-
-
-def _whole_projects(config: Config, document: dict[str, Any]) -> Iterator[tuple[str, Project]]:
-    """A project's lists add to the instance's. Its variables and limits replace those of the same name."""
-    for name, project in config.projects.items():
-        base, own = config.sandbox, project.sandbox
-        limits = (part.get("sandbox", {}).get("limits", {}) for part in (document, document["projects"][name]))
-        lists = {
-            key: getattr(base, key) + getattr(own, key) for key in ("read_only", "pass_env", "allow_hosts", "forward")
-        }
-        sandbox = Sandbox(**lists, env=base.env | own.env, limits=msgspec.convert(merged(*limits), Limits))
-        yield name, msgspec.structs.replace(project, sandbox=sandbox)
-
-
-class _Reader:
-    """Converts key by key, so that an error or a warning can name the key in full."""
-
-    def __init__(self, path: str, shared: SharedFolders) -> None:
-        self._path = path
-        self._shared = shared
-        self.warnings: list[str] = []
-
-    def refusal(self, key: str, problem: object) -> Refusal:
-        return Refusal(Code.INVALID_CONFIG, f"In the config {self._path}, {key} is wrong: {problem}.")
-
-    def read(self, value: object, kind: Any, key: str) -> Any:
-        options = [option for option in get_args(kind) or [kind] if _is_section(option)]
-        if options and isinstance(value, dict):
-            if get_origin(kind) is dict:
-                return {name: self.read(item, options[0], f"{key}.{name}") for name, item in value.items()}
-            return self._section(value, options[0], f"{key}." if key else "")
-        try:
-            return msgspec.convert(value, kind, dec_hook=self._path_from)
-        except (OSError, ValueError) as error:
-            raise self.refusal(key, error) from None
-
-    def _section(self, values: dict[str, object], kind: type[Section], prefix: str) -> Section:
-        fields = {known.encode_name: known for known in msgspec.structs.fields(kind)}
-        for name in sorted(values.keys() - fields.keys()):
-            nearest = difflib.get_close_matches(name, fields, n=1, cutoff=0)[0]
-            self.warnings.append(f"The config key {prefix}{name} is unknown. Did you mean {prefix}{nearest}?")
-        found = {}
-        for name, known in fields.items():
-            if name not in values:
-                if known.required:
-                    raise self.refusal(prefix + name, "it is missing")
-                continue
-            try:
-                found[known.name] = self.read(values[name], known.type, prefix + name)
-            except Refusal as refusal:
-                if name in _SHAPES:
-                    raise Refusal(refusal.code, f"{refusal.message} {_SHAPES[name]}") from None
-                if prefix + name not in _FALL_BACK:
-                    raise
-                self.warnings.append(f"{refusal.message} Using the default, {known.default}.")
-        try:
-            return kind(**found)
-        except ValueError as error:
-            raise self.refusal(prefix.rstrip("."), error) from None
-
-    def _path_from(self, kind: type, value: object) -> object:
-        if not isinstance(value, str) or not value or b"\0" in os.fsencode(value):
-            raise TypeError("Expected a path")
-        path = Path(instance.configured_path(self._path, value))
-        return kind(path, self._shared) if issubclass(kind, TextFile) else path
-
-
-def _is_section(kind: object) -> bool:
-    return isinstance(kind, type) and issubclass(kind, Section)

@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Literal
 
 from adapters import registry
+from launcher.config.loading import Settings
 from launcher.config.models import default_model, find_model, subscription_token
-from launcher.config.settings import USUAL_MODEL, Settings
+from launcher.config.settings import USUAL_MODEL
 from launcher.contract.refusal import Refusal
 from launcher.contract.views import Check
 from launcher.doctor.personal_settings import left_out

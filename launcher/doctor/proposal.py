@@ -10,12 +10,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from launcher.compactions.files import open_regular
 from launcher.config.editing import added_to
 from launcher.config.hosts import WEB_PORTS, Place, is_allowed, parse_place, parse_rules
+from launcher.config.loading import Settings
 from launcher.config.models import default_model
 from launcher.config.repositories import place_of, project_at
-from launcher.config.settings import Settings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 from launcher.doctor.check_line import CI_PLACES, CheckLine, check_line
@@ -23,6 +22,7 @@ from launcher.doctor.ecosystems import Ecosystem, download_hosts, ecosystems
 from launcher.doctor.toolchains import mounts_for
 from launcher.runs.installation import default_harness, find_installation
 from launcher.runs.planner import Planner
+from launcher.safe_open import open_regular
 from launcher.workspaces.clone import check_not_in_data_root, repository_around
 from launcher.workspaces.git import Git
 

@@ -13,7 +13,8 @@ from weakref import WeakValueDictionary
 import trio
 
 from launcher.config.hosts import Place, parse_rules
-from launcher.config.settings import LiveSettings, Project
+from launcher.config.loading import LiveSettings
+from launcher.config.settings import Project
 from launcher.config.shared_folders import once_shared
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.models import Providers

@@ -2,8 +2,8 @@
 
 from functools import partial
 
+from launcher.config.loading import LiveSettings
 from launcher.config.secrets import Secret
-from launcher.config.settings import LiveSettings
 from launcher.jobs.jobs import Job, Jobs
 
 COMMAND_SECONDS = 30

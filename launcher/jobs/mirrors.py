@@ -10,7 +10,7 @@ from weakref import WeakValueDictionary
 
 import trio
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs, git_job

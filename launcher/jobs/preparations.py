@@ -18,7 +18,8 @@ from weakref import WeakValueDictionary
 import trio
 
 from launcher.config.hosts import Place, parse_rules
-from launcher.config.settings import LiveSettings, Prepare, Project
+from launcher.config.loading import LiveSettings
+from launcher.config.settings import Prepare, Project
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.models import Providers
 from launcher.gateway.proxy import Proxy

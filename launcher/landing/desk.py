@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors

@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from launcher.config.settings import LiveSettings, Project
+from launcher.config.loading import LiveSettings
+from launcher.config.settings import Project
 from launcher.contract.refusal import Refusal
 from launcher.jobs.checks import Checked, Checks
 from launcher.jobs.mirrors import Mirrors

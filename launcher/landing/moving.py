@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.refusal import Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.batches import Entry, may_move

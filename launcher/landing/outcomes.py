@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records

@@ -1,6 +1,6 @@
 """Verdicts on a change: by an agent that is started for it, or by a person. A verdict is for one commit."""
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors

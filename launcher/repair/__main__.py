@@ -11,7 +11,7 @@ from pathlib import Path
 import filelock
 
 from launcher.client import Client, NotRunning
-from launcher.config.settings import Settings, load_settings
+from launcher.config.loading import Settings, load_settings
 from launcher.contract import views
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-from launcher.config.settings import Settings
+from launcher.config.loading import Settings
 from launcher.contract import views
 from launcher.layout import DataRoot, ThreadFolder
 from launcher.records.damage import format_of

@@ -13,8 +13,8 @@ from adapters.request import now
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.locating import newest_memory
 from launcher.compactions.verdict import Collected
+from launcher.config.loading import Settings
 from launcher.config.models import default_model
-from launcher.config.settings import Settings
 from launcher.layout import ThreadFolder
 from launcher.records.thread_files import Row, ThreadFile
 from launcher.records.threads import Standing

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from adapters.request import now
 from launcher import instance
-from launcher.config.settings import Settings
+from launcher.config.loading import Settings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
 from launcher.durable import move_durably, replace_file, sync

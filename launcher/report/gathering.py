@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from adapters.request import now
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
 from launcher.contract.report import Cost, Landed, Report, WorkStatus
 from launcher.contract.sums import total_cost

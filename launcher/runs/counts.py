@@ -13,7 +13,7 @@ from launcher.compactions.collection import Terms, collect
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.mending import mend
 from launcher.compactions.verdict import Reason, count_of, first_of
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from launcher.config.hosts import Place, parse_rules
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
 from launcher.gateway.proxy import Proxy

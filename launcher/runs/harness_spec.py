@@ -5,8 +5,9 @@ from urllib.parse import urlsplit
 from adapters import registry
 from adapters.lines import Json
 from adapters.orders import HarnessSpec
+from launcher.config.loading import Settings
 from launcher.config.models import Model, find_model
-from launcher.config.settings import ModelEntry, Settings
+from launcher.config.settings import ModelEntry
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.roles import Role

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from adapters import registry
 from launcher import instance
-from launcher.config.settings import Settings
+from launcher.config.loading import Settings
 from launcher.contract.refusal import Code, Refusal
 from sandbox.system import PATH
 

@@ -10,7 +10,7 @@ from adapters import registry
 from adapters.adapter import TranscriptFormat
 from adapters.request import now
 from launcher.compactions.collection import tail_hash
-from launcher.compactions.files import CHUNK_BYTES, list_streams, open_regular
+from launcher.compactions.files import CHUNK_BYTES, list_streams
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.locating import active_stream, streams_by_id, transcript_of
 from launcher.compactions.mending import DAMAGED
@@ -19,6 +19,7 @@ from launcher.compactions.verdict import Collected, Reason, first_of
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.checkpoints import Place
 from launcher.records.sessions import Session
+from launcher.safe_open import open_regular
 
 MOST_BYTES = 2 << 30
 

@@ -10,10 +10,11 @@ from urllib.parse import urlsplit
 from adapters import inside, registry
 from adapters.lines import Json
 from adapters.orders import Configure, HarnessSpec
+from launcher.config.loading import LiveSettings, Settings
 from launcher.config.models import Model, find_model, subscription_token
 from launcher.config.placeholders import needs_model
 from launcher.config.secrets import Secret
-from launcher.config.settings import Harness, LiveSettings, Sandbox, Settings
+from launcher.config.settings import Harness, Sandbox
 from launcher.config.shared_folders import shared_folders
 from launcher.contract import tools
 from launcher.contract.refusal import Code, Refusal

@@ -9,7 +9,7 @@ from functools import partial
 import trio
 
 from adapters.reports import Notice
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Refusal
 from launcher.gateway.models import Providers

@@ -12,9 +12,9 @@ import trio
 
 from adapters import registry
 from launcher.compactions.locating import newest_memory
+from launcher.config.loading import LiveSettings, Settings
 from launcher.config.models import default_model
 from launcher.config.placeholders import needs_model
-from launcher.config.settings import LiveSettings, Settings
 from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs, git_job

@@ -14,7 +14,7 @@ from typing import TypeVar
 import trio
 
 from adapters.request import now
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.checkpointing import Checkpointing

@@ -6,7 +6,7 @@ from contextlib import suppress
 import trio
 
 from adapters.request import now
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Refusal
 from launcher.records import Records

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import trio
 
 from launcher import waiting
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
 from launcher.contract.views import ThreadState

@@ -6,7 +6,7 @@ from contextlib import suppress
 import trio
 
 from adapters import registry
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
 from launcher.records.feed import Output

@@ -9,7 +9,7 @@ from functools import partial
 
 import trio
 
-from launcher.config.settings import LiveSettings, Settings
+from launcher.config.loading import LiveSettings, Settings
 from launcher.config.shared_folders import remember_shared
 from launcher.contract import views
 from launcher.contract.refusal import Refusal
@@ -29,7 +29,8 @@ from launcher.supervisor.parts import Parts
 from launcher.supervisor.preloading import preload_soon
 from launcher.supervisor.safekeeping import shut_down_at_damage, snapshot_daily
 from launcher.supervisor.sweep import sweep
-from launcher.verbs.supervisor import Successor, status_view
+from launcher.verbs.lifetime import Successor
+from launcher.verbs.supervisor import status_view
 from launcher.waiting import next_multiple
 from launcher.workspaces.removal import remove_tree
 

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import trio
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome

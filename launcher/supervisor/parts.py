@@ -6,7 +6,7 @@ from functools import partial
 
 import trio
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.doctor.checks import Doctor
 from launcher.gateway.models import Providers
 from launcher.jobs.checkpointing import Checkpointing
@@ -47,6 +47,7 @@ from launcher.verbs.disk import DiskVerbs
 from launcher.verbs.hosts import HostVerbs
 from launcher.verbs.init import InitVerbs
 from launcher.verbs.landing import LandingVerbs
+from launcher.verbs.lifetime import Lifetime
 from launcher.verbs.messages import MessageVerbs
 from launcher.verbs.model_choice import ModelChoiceVerbs
 from launcher.verbs.overview import OverviewVerbs
@@ -59,7 +60,7 @@ from launcher.verbs.review import ReviewVerbs
 from launcher.verbs.sandbox import SandboxVerbs
 from launcher.verbs.sessions import SessionVerbs
 from launcher.verbs.start import StartVerbs
-from launcher.verbs.supervisor import Lifetime, SupervisorVerbs
+from launcher.verbs.supervisor import SupervisorVerbs
 from launcher.verbs.team import TeamVerbs
 from launcher.verbs.threads import ThreadVerbs
 from launcher.verbs.tool_calls import ToolCallVerbs

@@ -19,7 +19,7 @@ import prctl
 import trio
 
 from launcher import instance
-from launcher.config.settings import load_settings
+from launcher.config.loading import load_settings
 from launcher.contract import views
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
@@ -27,7 +27,7 @@ from launcher.layout import DataRoot
 from launcher.records.database import rehearse_migration
 from launcher.records.reserve import Reserve
 from launcher.supervisor.assembly import supervise
-from launcher.verbs.supervisor import Successor
+from launcher.verbs.lifetime import Successor
 
 log = logging.getLogger("launcher")
 

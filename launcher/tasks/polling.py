@@ -10,7 +10,7 @@ import httpx
 import trio
 
 from launcher.config import settings as config
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.outbound import http_client

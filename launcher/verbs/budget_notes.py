@@ -2,8 +2,8 @@
 
 from contextlib import suppress
 
+from launcher.config.loading import LiveSettings
 from launcher.config.models import find_model
-from launcher.config.settings import LiveSettings
 from launcher.contract.refusal import Refusal
 from launcher.gateway.prices import missing_price
 from launcher.records.threads import Thread, Threads

@@ -14,7 +14,7 @@ from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
-from launcher.verbs.checks import reach
+from launcher.verbs.guards import reach
 
 TOOL_LOG_CHARACTERS = 4000
 TOOL_FILES = 20

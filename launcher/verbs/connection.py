@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from adapters.lines import Json
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract.params import AbsolutePath, Params
 from launcher.records.threads import check_name
 from launcher.rpc.access import Access, Who

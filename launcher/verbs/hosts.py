@@ -5,7 +5,7 @@ import shlex
 from msgspec import field
 
 from launcher.config.hosts import parse_rules
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import OnThread
 from launcher.contract.refusal import Code, Refusal
@@ -16,7 +16,7 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.checks import checked_hosts
+from launcher.verbs.guards import checked_hosts
 from launcher.verbs.views import Views
 
 

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from launcher.config.editing import write_project
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import AbsolutePath, Params
 from launcher.doctor.proposal import propose
@@ -12,7 +12,7 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.runs.planner import Planner
-from launcher.verbs.checks import checked_hosts
+from launcher.verbs.guards import checked_hosts
 
 
 class Init(Params, frozen=True):

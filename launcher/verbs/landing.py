@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import tools, views
 from launcher.contract.params import CommitId, Id, OnThread, Params
 from launcher.contract.refusal import Code, Refusal
@@ -15,8 +15,8 @@ from launcher.records.messages import check_text
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
-from launcher.verbs.checks import actor_of, reach
-from launcher.verbs.supervisor import Lifetime
+from launcher.verbs.guards import actor_of, reach
+from launcher.verbs.lifetime import Lifetime
 from launcher.verbs.threads import Listing
 from launcher.verbs.views import landing_row
 from launcher.workspaces.furnishing import some_of

@@ -16,7 +16,7 @@ from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.asking import answer_command
 from launcher.scheduler.scheduler import Scheduler
 from launcher.verbs.attachments import File, attach
-from launcher.verbs.supervisor import Lifetime
+from launcher.verbs.lifetime import Lifetime
 from launcher.verbs.views import log_row, question_row
 
 RETELL_SECONDS = 60

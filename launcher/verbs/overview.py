@@ -1,6 +1,6 @@
 """Verbs for a client that shows the whole instance: what there is, and what waits for a person."""
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import Params
 from launcher.records import Records

@@ -1,6 +1,7 @@
 """`thread.pull_request`: from a thread's commits to a pull request on the project's tracker."""
 
-from launcher.config.settings import LiveSettings, Tracker
+from launcher.config.loading import LiveSettings
+from launcher.config.settings import Tracker
 from launcher.contract import views
 from launcher.contract.params import OnThread
 from launcher.contract.refusal import Code, Refusal

@@ -11,7 +11,7 @@ from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler import asking
 from launcher.scheduler.budgets import exhausted
-from launcher.verbs.checks import actor_of, reach
+from launcher.verbs.guards import actor_of, reach
 from launcher.verbs.views import Views
 
 

@@ -6,7 +6,7 @@ from functools import partial
 import trio
 
 from launcher import __version__
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import AbsolutePath, Params
 from launcher.contract.refusal import Code, Refusal
@@ -18,7 +18,7 @@ from launcher.rpc.calls import Call
 from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.supervisor import Lifetime, Successor
+from launcher.verbs.lifetime import Lifetime, Successor
 
 LOOK_SECONDS = 0.05
 REHEARSAL_LASTS_SECONDS = 30

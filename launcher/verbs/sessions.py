@@ -14,7 +14,7 @@ from launcher.rpc.dispatch import AtRestart, verb
 from launcher.runs.mounts import working_directory
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.sessions import SessionChanges
-from launcher.verbs.checks import actor_of, reach
+from launcher.verbs.guards import actor_of, reach
 from launcher.verbs.views import Views, for_caller
 
 COUNT_SECONDS = 30

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from msgspec import field
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import AbsolutePath, Dollars, Key, OnThread, Word
 from launcher.contract.refusal import Code, Refusal
@@ -20,7 +20,7 @@ from launcher.scheduler.creation import NewThread
 from launcher.scheduler.starting import Starting
 from launcher.verbs.beginning import starting_from
 from launcher.verbs.budget_notes import BudgetNotes
-from launcher.verbs.checks import checked_hosts
+from launcher.verbs.guards import checked_hosts
 from launcher.verbs.views import Views
 from launcher.workspaces.clone import find_source, is_local, repository_around
 from launcher.workspaces.git import Git

@@ -1,16 +1,14 @@
 """Verbs on the supervisor itself."""
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable
 
 import trio
 
 from launcher import __version__, own_files
-from launcher.config.settings import LiveSettings, Settings
+from launcher.config.loading import LiveSettings, Settings
 from launcher.contract import views
 from launcher.contract.params import Params, Word
-from launcher.contract.refusal import Code, Refusal
 from launcher.doctor.checks import Doctor
 from launcher.doctor.database import examine_database
 from launcher.records import Records
@@ -18,39 +16,7 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler.scheduler import Scheduler
-
-
-@dataclass(frozen=True)
-class Successor:
-    """The supervisor that takes this process over after a restart."""
-
-    command: list[str]
-    environment: Mapping[str, str]
-
-
-class Lifetime:
-    def __init__(self) -> None:
-        self.ending = trio.Event()
-        self.successor: Successor | None = None
-        self._waits: set[trio.CancelScope] = set()
-        self._over = False
-
-    def dismiss_waiters(self) -> None:
-        self._over = True
-        for scope in self._waits:
-            scope.cancel()
-
-    async def unless_over(self, wait: Callable[[], Awaitable[None]]) -> None:
-        """Wait, but tell the caller of a shutdown, which it could otherwise not tell from a crash."""
-        if not self._over:
-            with trio.CancelScope() as scope:
-                self._waits.add(scope)
-                try:
-                    await wait()
-                finally:
-                    self._waits.discard(scope)
-            return  # A caller who was dismissed looks once more, since the last run's end may have brought its answer.
-        raise Refusal(Code.UNAVAILABLE, "The supervisor was shut down.")
+from launcher.verbs.lifetime import Lifetime
 
 
 class Reload(Params, frozen=True):

@@ -1,6 +1,6 @@
 """The tools with which a PM, or a person's own agent, runs other threads."""
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import tools
 from launcher.contract.params import OnThread, Params
 from launcher.contract.refusal import Code, Refusal
@@ -15,7 +15,7 @@ from launcher.scheduler.creation import NewThread
 from launcher.scheduler.scheduler import Scheduler
 from launcher.scheduler.starting import Starting
 from launcher.verbs.beginning import starting_from
-from launcher.verbs.checks import actor_of, reach
+from launcher.verbs.guards import actor_of, reach
 from launcher.verbs.views import Views, for_caller
 from launcher.workspaces.clone import repository_around
 from launcher.workspaces.git import Git

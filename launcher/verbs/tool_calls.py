@@ -6,7 +6,7 @@ from launcher.records import Records
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
-from launcher.verbs.supervisor import Lifetime
+from launcher.verbs.lifetime import Lifetime
 
 
 class Places(Page, frozen=True):

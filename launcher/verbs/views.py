@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from launcher.config.settings import LiveSettings
+from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.landing.outcomes import is_held
 from launcher.records import Records

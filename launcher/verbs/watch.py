@@ -17,7 +17,7 @@ from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.supervisor import Lifetime
+from launcher.verbs.lifetime import Lifetime
 from launcher.verbs.views import Views, log_row
 
 

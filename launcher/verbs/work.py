@@ -10,7 +10,7 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.checks import reach
+from launcher.verbs.guards import reach
 
 DIFF_BYTES = 32 << 20
 TOOL_DIFF_BYTES = 50_000

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.compactions.files import open_regular
+from launcher.safe_open import open_regular
 from launcher.workspaces.git import Git, GitFailed, Setting
 
 

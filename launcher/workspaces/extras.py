@@ -10,7 +10,7 @@ from pathlib import Path
 
 import trio
 
-from launcher.compactions.files import open_regular
+from launcher.safe_open import open_regular
 
 
 def copy_extras(source: Path, clone: Path, patterns: Sequence[str]) -> list[str]:

@@ -10,8 +10,8 @@ from pathlib import Path, PurePosixPath
 
 import trio
 
-from launcher.compactions.files import open_folder, open_regular
 from launcher.contract.refusal import Code, Refusal
+from launcher.safe_open import open_folder, open_regular
 
 MAX_BYTES = 64 << 20
 MAX_FILES = 10_000

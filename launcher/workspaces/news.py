@@ -10,8 +10,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from launcher.compactions.files import open_regular
 from launcher.contract.refusal import Refusal
+from launcher.safe_open import open_regular
 from launcher.workspaces import lfs
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import START

@@ -12,11 +12,11 @@ from pathlib import Path
 
 import trio
 
-from launcher.compactions.files import open_folder
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
 from launcher.processes import run_program
 from launcher.room import MAKE_ROOM
+from launcher.safe_open import open_folder
 from launcher.workspaces.named_files import MAX_DEPTH
 
 _COPY = ("cp", "--recursive", "--no-dereference", "--preserve=mode,timestamps,links", "--reflink=auto", "--")

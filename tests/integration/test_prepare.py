@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from launcher.config.settings import load_settings
+from launcher.config.loading import load_settings
 from launcher.contract.refusal import Refusal
 from launcher.jobs.prepared_store import KEPT
 from tests.gates import in_background, output_of

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from launcher.config.settings import load_settings
+from launcher.config.loading import load_settings
 from launcher.contract.refusal import Refusal
 
 

@@ -16,7 +16,8 @@ import trio
 import trio.testing
 
 from adapters import orders, reports
-from launcher.config.settings import Config, LiveSettings, Settings
+from launcher.config.loading import LiveSettings, Settings
+from launcher.config.settings import Config
 from launcher.jobs.jobs import Jobs
 from launcher.layout import DataRoot
 from launcher.records import Records

@@ -1,4 +1,4 @@
-"""Checks that several verbs make: of who is calling, and of what they name."""
+"""What several verbs make sure of first: who is calling, and what they may name."""
 
 from launcher.config.hosts import parse_rules
 from launcher.contract.refusal import Code, Refusal
