@@ -131,6 +131,8 @@ class _Reader:
             if get_origin(kind) is dict:
                 return {name: self.read(item, options[0], f"{key}.{name}") for name, item in value.items()}
             return self._section(value, options[0], f"{key}." if key else "")
+        if kind == Path | None and "://" in str(value):
+            self.warnings.append(f"The config key {key} takes a path on this machine, and not a URL.")
         try:
             return msgspec.convert(value, kind, dec_hook=self._path_from)
         except (OSError, ValueError) as error:

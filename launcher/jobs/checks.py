@@ -205,7 +205,7 @@ class Checks:
     ) -> str | None:
         """Returns why the checkout could not be given the result of the project's `prepare`."""
         with trio.move_on_at(limit.at):
-            outcome = await self._preparations.give(subject.thread, subject.project, folder, log)
+            outcome = await self._preparations.give(subject.thread, self._hosts(subject), subject.project, folder, log)
             denied |= outcome.denied
             return outcome.problem
         return limit.missed_by("check")
@@ -225,10 +225,14 @@ class Checks:
             log.say(note)
         return not lacking
 
+    def _hosts(self, subject: _Subject) -> list[str]:
+        """Those that the thread is allowed now. A check that holds other threads' code gains none while it runs."""
+        hosts = self._records.threads.get(subject.thread.id).hosts
+        return [host for host in hosts if host in subject.thread.hosts or not subject.is_shared]
+
     def _proxy(self, subject: _Subject, denied: dict[Place, Place], log: JobLog) -> Proxy:
         def rules() -> list[Place]:
-            allowed = self._records.threads.get(subject.thread.id).hosts
-            return parse_rules([*subject.project.sandbox.allow_hosts, *allowed])
+            return parse_rules([*subject.project.sandbox.allow_hosts, *self._hosts(subject)])
 
         def deny(asked: Place, needed: Place) -> None:
             if asked not in denied and len(denied) < MAX_DENIALS:

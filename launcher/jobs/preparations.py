@@ -8,7 +8,7 @@ import hashlib
 import os
 import secrets
 import stat
-from collections.abc import AsyncIterator, Hashable
+from collections.abc import AsyncIterator, Hashable, Iterable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
@@ -85,10 +85,12 @@ class Preparations:
         self._jobs = jobs
         self._logs: WeakValueDictionary[Hashable, JobLog] = WeakValueDictionary()
 
-    async def give(self, thread: Thread, project: Project, folder: ThreadFolder, log: JobLog) -> Outcome:
+    async def give(
+        self, thread: Thread, allowed: Iterable[str], project: Project, folder: ThreadFolder, log: JobLog
+    ) -> Outcome:
         """Give `folder`, which is the thread's or its check's, a copy of the result for the files in its workspace.
 
-        A fault of the machine is raised. The caller sets the deadline.
+        `allowed` are the hosts beyond the project's. A fault of the machine is raised. The caller sets the deadline.
         """
         if not project.prepare:
             return Outcome()
@@ -98,7 +100,7 @@ class Preparations:
                 files = await trio.to_thread.run_sync(read_named, folder.workspace, project.prepare.files)
             except Refusal as refusal:
                 return Outcome(refusal.message)
-            hosts = sorted({*project.sandbox.allow_hosts, *self._records.threads.get(thread.id).hosts})
+            hosts = sorted({*project.sandbox.allow_hosts, *allowed})
             environment = check_environment(project.sandbox, self._settings.current.environment)
             inputs = _Inputs(project.prepare, project, files, hosts, environment)
             with self.store.held(thread.project, await trio.to_thread.run_sync(inputs.key)) as result:

@@ -31,8 +31,11 @@ async def set_up(
     subject = f"its set-up `{command}`" if command and not project.prepare else "its set-up"
 
     async def work(link: Link) -> str | None:
-        if preparations and (problem := await _prepare(preparations, project, run, log)):
-            return f"{subject} failed. {problem}"
+        if preparations:
+            outcome = await preparations.give(thread, records.threads.get(thread.id).hosts, project, thread.folder, log)
+            if outcome.problem:
+                run.denied |= outcome.denied
+                return f"{subject} failed. {outcome.problem}"
         if command and (status := await run_command(link, ["/bin/sh", "-c", command], log, log)):
             return f"its set-up `{command}` exited with status {status}."
         return None
@@ -55,13 +58,6 @@ async def set_up(
         if not problem:
             records.threads.mark_set_up(thread)
     return problem and f"{problem}{_about_denials(run)} Its log ends:\n{log}"
-
-
-async def _prepare(preparations: Preparations, project: Project, run: Run, log: JobLog) -> str | None:
-    outcome = await preparations.give(run.thread, project, run.thread.folder, log)
-    if outcome.problem:
-        run.denied |= outcome.denied
-    return outcome.problem
 
 
 def _about_denials(run: Run) -> str:

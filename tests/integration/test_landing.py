@@ -5,6 +5,7 @@ from functools import cache
 
 import pytest
 
+from fixtures.file_server import FileServer
 from fixtures.git_remote import GitRemote
 from fixtures.model_server import Call, Say
 from fixtures.tracker_server import TrackerServer
@@ -151,6 +152,18 @@ def test_halving_parts_threads_whose_hosts_have_come_to_differ(mosaic, repo, gat
     assert landing_in(mosaic, "bad", "checking")["checkedWith"] == ["a", "c"]
     mosaic("land", "bad", "--withdraw")
     assert landing_in(mosaic, "b", "landed")["checkedWith"] == []
+
+
+def test_a_shared_check_does_not_gain_a_host_that_one_of_its_threads_is_allowed(mosaic, repo, project):
+    with FileServer(repo) as server:
+        project(f"touch waits; until [ -e go ]; do sleep 0.05; done; curl -s http://{server.address}/README.md")
+        for name in "ab":
+            author(mosaic, repo, name)
+        mosaic("land", "a", "b", "--no-wait")
+        waits = until(lambda: next(mosaic.root.glob("scratch/check_*/workspace/waits"), None))
+        mosaic("allow", "b", server.address)
+        waits.with_name("go").touch()
+        assert landing_in(mosaic, "b", "landed")["checkedWith"] == ["a"] and not server.paths
 
 
 def test_halving_leaves_an_agents_change_alone_once_launches_are_revoked(mosaic, repo, gate):

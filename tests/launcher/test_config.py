@@ -62,6 +62,11 @@ def test_an_unknown_key_warns_with_the_nearest_known_one(load):
     ]
 
 
+def test_a_url_in_the_place_of_a_path_warns(load):
+    (warning,) = load({"projects": {"app": {"repo": "https://example.org/app"}}}).warnings
+    assert "projects.app.repo takes a path" in warning
+
+
 @pytest.mark.parametrize("value", ["2048", True, 1048576.5, None, 31, (1 << 30) + 1])
 def test_a_bad_compaction_limit_falls_back_with_one_warning(load, value):
     settings = load({"compactionReadBytes": value, "compactionStreams": value})
