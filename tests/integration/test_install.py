@@ -58,7 +58,7 @@ def test_a_short_day_on_the_python_of_conda_forge(mosaic, tmp_path, repo):
     mosaic.program = install(tmp_path, "wheel", python)
     mosaic.configure(harnesses={"command": {"command": ["cat"]}})
     mosaic("start", "t", "--repo", repo)
-    assert mosaic.ask("t", "SH readlink /proc/$PPID/exe") == f"{python.resolve()}\n"
+    assert mosaic.ask("t", f"SH test /proc/$PPID/exe -ef '{python.resolve()}' && echo same") == "same\n"
     with Terminal(mosaic, "exec", "t", "--", "sh", "-c", "stty size </dev/tty") as terminal:
         assert terminal.ends() == 0 and "40 100" in terminal.text
     mosaic("start", "plain", "--harness", "command")
