@@ -16,6 +16,9 @@ from tests.instance import KEY, Instance, alive, until
 from tests.integration.test_steering import PIXEL_BYTES
 
 REPEAT_LIMIT = 3
+# It is long enough for a harness to cut it and name a file with the rest. On a busy machine opencode loses the end of
+# such output, so all its lines are alike. It stays under 100 KiB, past which opencode drops what it read first.
+LONG_OUTPUT = shell("yes | head -n 40000")
 
 
 @pytest.fixture(scope="module", params=HARNESSES, ids=lambda harness: harness.pin)
@@ -119,7 +122,7 @@ def test_only_the_same_call_with_the_same_result_is_a_loop(mosaic, harness, mode
     model.script(*[shell("echo x >> log; cat log")] * REPEAT_LIMIT)
     assert mosaic.ask("t", "go") == "ok"
     read = harness.read(str(workspace / "log"))
-    for call in (shell("echo hi"), shell("echo no; false"), shell("seq 30000"), read, harness.failing_call):
+    for call in (shell("echo hi"), shell("echo no; false"), LONG_OUTPUT, read, harness.failing_call):
         model.reset()
         model.script(*[call] * REPEAT_LIMIT, Stall())
         assert mosaic("send", "t", "go", status=1)["outcome"] == "looping"
