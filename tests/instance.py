@@ -79,6 +79,15 @@ def commit(folder, name, text="text\n"):
     return git(folder, "rev-parse", "HEAD")
 
 
+class Command(subprocess.Popen):
+    """A test that fails or times out in its `with` block kills the command, which might otherwise wait for ever."""
+
+    def __exit__(self, kind, error, traceback):
+        if error:
+            self.kill()
+        super().__exit__(kind, error, traceback)
+
+
 class Instance:
     def __init__(self, folder, fork=None):
         """With `fork` from tests/forking.py, a command finds its supervisor started. Without, it starts one itself."""
@@ -141,7 +150,7 @@ class Instance:
     def spawn(self, *words, **options):
         options = {"cwd": self.cwd, "env": self.environment, "stdin": subprocess.DEVNULL} | options
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
-        return subprocess.Popen([*self.prefix, self.program, *map(str, words)], **(pipes | options))
+        return Command([*self.prefix, self.program, *map(str, words)], **(pipes | options))
 
     def run(self, *words, input="", status=0, **options):
         if words and words[0] not in NEED_NO_SUPERVISOR and "env" not in options:

@@ -11,7 +11,7 @@ import pytest
 
 from launcher.client import Refusal
 from tests.gates import in_background, output_of
-from tests.instance import kill, until
+from tests.instance import Command, kill, until
 
 WAIT = "SH touch up; until [ -e go ]; do sleep 0.05; done"
 
@@ -155,7 +155,7 @@ def test_the_next_supervisor_finishes_a_creation_or_a_removal_and_deletes_nothin
     def killed_at(step, *command):
         mosaic("shutdown")
         serve = [sys.executable, "-c", DYING, f"launcher.{step}", mosaic.config_file, "--background"]
-        with subprocess.Popen(serve, env=mosaic.environment, stdout=subprocess.PIPE) as server:
+        with Command(serve, env=mosaic.environment, stdout=subprocess.PIPE) as server:
             assert server.stdout.readline()
             with pytest.raises(Refusal) as lost, mosaic.client() as client:
                 client.call(command[0], **command[1])
