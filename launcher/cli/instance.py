@@ -27,9 +27,11 @@ def reload(args: Args) -> None:
     No turn is interrupted. A running thread keeps its old settings until it starts again.
     """
     client = connect()
+    already_said = set(client.warnings)
+    client.on_warning = lambda _: None  # The reload's own warnings or its error say the same again.
     status = client.reload()
     for warning in status["warnings"]:
-        if warning not in client.warnings:
+        if warning not in already_said:
             note(warning)
     show(args.json, status, f"Reloaded {status['config']}.")
 

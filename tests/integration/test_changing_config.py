@@ -37,3 +37,11 @@ def test_a_config_that_is_not_json_does_not_cut_off_a_running_supervisor(mosaic)
     assert mosaic("shutdown") == {"stopped": True}
     assert not any(map(alive, processes))
     mosaic.refusal("ls", code="invalid-config")
+
+
+def test_reload_says_once_what_is_wrong_with_the_config(mosaic):
+    mosaic("ls")
+    mosaic.configure(maxRunning="many")
+    assert mosaic.run("reload", status=1).stderr.count("maxRunning is wrong") == 1
+    mosaic.configure(maxRunning=2, maxRuning=3)
+    assert mosaic.run("reload").stderr.count("maxRuning is unknown") == 1
