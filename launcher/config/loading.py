@@ -17,6 +17,7 @@ from launcher.config import placeholders
 from launcher.config.settings import Config, Limits, Project, Sandbox, Section
 from launcher.config.shared_folders import SharedFolders, shared_folders
 from launcher.config.text_files import TextFile
+from launcher.contract.patterns import in_words
 from launcher.contract.refusal import Code, Refusal
 
 _BUILT_IN = {
@@ -136,7 +137,7 @@ class _Reader:
         try:
             return msgspec.convert(value, kind, dec_hook=self._path_from)
         except (OSError, ValueError) as error:
-            raise self.refusal(key, error) from None
+            raise self.refusal(key, in_words(error)) from None
 
     def _section(self, values: dict[str, object], kind: type[Section], prefix: str) -> Section:
         fields = {known.encode_name: known for known in msgspec.structs.fields(kind)}

@@ -10,15 +10,18 @@ from launcher.config import repositories
 from launcher.config.hosts import parse_rules
 from launcher.config.text_files import Instructions, TextFile
 from launcher.contract.params import Command, Dollars, Word
+from launcher.contract.patterns import matching
 
 USUAL_MODEL = "anthropic/claude-sonnet-5"
 
-Url = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s?#]*$")]
-BaseUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/?#]+[^\s#]*$")]
-HeaderName = Annotated[str, Meta(pattern=r"^[A-Za-z0-9_.-]+\Z")]
-HeaderValue = Annotated[str, Meta(pattern=r"^([!-~]([ -~]*[!-~])?)?\Z")]
-Variable = Annotated[str, Meta(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
-RepositoryGlob = Annotated[str, Meta(pattern=r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$")]
+Url = Annotated[str, matching(r"^https?://[^\s/?#]+[^\s?#]*$", "an http:// or https:// URL without spaces, ? or #")]
+BaseUrl = Annotated[str, matching(r"^https?://[^\s/?#]+[^\s#]*$", "an http:// or https:// URL without spaces or #")]
+HeaderName = Annotated[str, matching(r"^[A-Za-z0-9_.-]+\Z", "a header's name of letters, digits, '_', '.' and '-'")]
+HeaderValue = Annotated[str, matching(r"^([!-~]([ -~]*[!-~])?)?\Z", "printable ASCII with no space at either end")]
+Variable = Annotated[str, matching(r"^[A-Za-z_][A-Za-z0-9_]*$", "the name of an environment variable")]
+RepositoryGlob = Annotated[
+    str, matching(r"^(?!/)(?!(.*/)?\.\.(/|$))(?!\./?$)[^\x00\n]+$", "a relative path or glob inside the repository")
+]
 Seconds = Annotated[float, Meta(gt=0)]
 Positive = Annotated[int, Meta(gt=0, lt=1 << 32)]
 
@@ -118,7 +121,7 @@ class Role(Section, frozen=True):
 
 class Tracker(Section, frozen=True):
     kind: Literal["gitea", "github", "vikunja"]
-    repo: Annotated[str, Meta(pattern=r"^([\w.-]+/[\w.-]+|[0-9]+)$")] | Positive
+    repo: Annotated[str, matching(r"^([\w.-]+/[\w.-]+|[0-9]+)$", "OWNER/NAME or a project's number")] | Positive
     url: Url | None = None
     token_env: Variable | None = None
     token_command: Command | Word | None = None
@@ -135,16 +138,16 @@ class Tracker(Section, frozen=True):
 
 
 class Land(Section, frozen=True):
-    branch: Annotated[str, Meta(pattern=r"^[^-\x00- ][^\x00- ]*\Z")] | None = None
+    branch: Annotated[str, matching(r"^[^-\x00- ][^\x00- ]*\Z", "a branch with no space or leading '-'")] | None = None
     method: Literal["rebase", "merge", "squash"] = "rebase"
     attempts: Positive = 3
     batch: Positive = 20
     review: Literal["none", "agent", "human"] = "none"
-    protect: list[Annotated[str, Meta(pattern=r"^[^\x00\n]+\Z")]] = []
+    protect: list[Annotated[str, matching(r"^[^\x00\n]+\Z", "a glob on one line")]] = []
 
 
 class Prepare(Section, frozen=True):
-    run: Annotated[str, Meta(pattern=r"^[^\x00]+$")]
+    run: Annotated[str, matching(r"^[^\x00]+$", "a line for sh")]
     files: list[RepositoryGlob]
 
 

@@ -8,6 +8,7 @@ import msgspec
 from msgspec import Meta, field
 
 from launcher.contract.params import Id, OnMessage, OnThread, Params, Word
+from launcher.contract.patterns import matching
 
 MAX_TITLE, MAX_BODY = 500, 1 << 16
 
@@ -87,7 +88,7 @@ class OnTask(Params, frozen=True):
 
 class NewTask(Params, frozen=True):
     ref: Annotated[str, Meta(description="A new reference, without spaces, such as T-3a")]
-    title: Annotated[str, Meta(pattern=r"\S", max_length=MAX_TITLE)]
+    title: Annotated[str, matching(r"\S", "text that is not blank", max_length=MAX_TITLE)]
     body: Annotated[str, Meta(max_length=MAX_BODY)] = ""
     after: Annotated[list[str], Meta(max_length=100, description="The tasks that must be done first")] = field(
         default_factory=list

@@ -56,6 +56,23 @@ def test_a_wrong_value_is_refused_with_its_key(load, document, key):
         load(document)
 
 
+@pytest.mark.parametrize(
+    ("document", "words"),
+    [
+        ({"providers": {"openai": {"baseUrl": "localhost:8080"}}}, "an http:// or https:// URL"),
+        ({"providers": {"openai": {"apiKeyEnv": "$KEY"}}}, "the name of an environment variable"),
+        ({"providers": {"openai": {"headers": {"a b": "c"}}}}, "a header's name"),
+        ({"projects": {"app": {"copy": ["../.env"]}}}, "a relative path or glob inside the repository"),
+        ({"projects": {"app": {"tracker": {"kind": "github", "repo": "app"}}}}, "OWNER/NAME"),
+        ({"projects": {"app": {"land": {"branch": "--force"}}}}, "a branch with no space"),
+        ({"projects": {"app": {"check": "make\0"}}}, "text without a NUL"),
+    ],
+)
+def test_text_of_the_wrong_form_is_refused_in_words_and_not_with_a_pattern(load, document, words):
+    with pytest.raises(Refusal, match=f"is wrong: Expected {words}"):
+        load(document)
+
+
 def test_an_unknown_key_warns_with_the_nearest_known_one(load):
     assert load({"sandbox": {"readonly": []}}).warnings == [
         "The config key sandbox.readonly is unknown. Did you mean sandbox.readOnly?"
