@@ -91,7 +91,8 @@ def test_the_provider_gets_the_key_and_the_sandbox_cannot_find_it(mosaic, model,
     assert "[the key] is not valid" in mosaic.failure("t", "hello")
     model.otherwise = lambda _: Say("ok")
     everything = (
-        "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rah '' /mosaic/home /mosaic/store /etc/passwd /tmp"
+        "env; cat /proc/[0-9]*/environ /proc/[0-9]*/cmdline; grep -rah '' /mosaic/home /mosaic/store /etc/passwd;"
+        "find /tmp -xdev -type f -exec cat {} +"  # A checkout under /tmp has its harnesses mounted there.
     )
     model.script(shell(f"({everything}) > found 2>&1"))
     mosaic.ask("t", "look around")

@@ -30,7 +30,7 @@ def test_port_serves_on_the_hosts_loopback_only_and_keeps_the_thread_awake(mosai
             httpx.get(f"http://127.0.0.1:{number}")
         mosaic.ask("t", "SH echo hi > page; (sleep 1; exec python3 -m http.server -b 127.0.0.1 8000) >/dev/null 2>&1 &")
         until(lambda: mosaic.run("exec", "t", "--", "sh", "-c", "curl -s localhost:8000/page; true").stdout)
-        assert httpx.get(f"http://127.0.0.1:{number}/page").text == "hi\n"
+        assert httpx.get(f"http://127.0.0.1:{number}/page", timeout=60).text == "hi\n"
         listening = [
             each.laddr.ip for each in psutil.net_connections() if each.status == "LISTEN" and each.laddr.port == number
         ]

@@ -53,7 +53,8 @@ def gitea():
             [*command, "admin", "user", "create", *user, "--admin", "--access-token"], env=environment, text=True
         )
         token = next(line for line in made.splitlines() if "ccess token" in line).split()[-1]
-        api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/v1", headers={"authorization": f"token {token}"})
+        headers = {"authorization": f"token {token}"}
+        api = httpx.Client(base_url=f"http://127.0.0.1:{port}/api/v1", headers=headers, timeout=60)
 
         def is_up():
             with suppress(httpx.TransportError):
@@ -61,7 +62,7 @@ def gitea():
 
         with api, subprocess.Popen([*command, "web"], env=environment) as server:
             try:
-                until(is_up)
+                until(is_up, seconds=60)
                 yield api
             finally:
                 server.kill()

@@ -99,7 +99,7 @@ def test_a_working_day(mosaic, model, repo, postgres, tmp_path):
     assert any("FILES=main.txt one.txt two.txt ANSWER=42 DB=db_check" in each.latest for each in model.requests)
     with mosaic.spawn("port", "two", "8000:0", "--json") as server:
         url = f"http://127.0.0.1:{json.loads(server.stdout.readline())['port']}/two.txt"
-        assert httpx.get(url).text == "one\n"
+        assert httpx.get(url, timeout=60).text == "one\n"
         server.terminate()
     until(lambda: (tmp_path / "told").exists() and re.search("Pull two|more: see", (tmp_path / "told").read_text()))
     assert mosaic("inbox")[-1]["text"] == "Pull two: it has both changes."

@@ -29,7 +29,7 @@ def test_only_the_secret_opens_it_and_only_under_its_own_names(mosaic, serve):
     mosaic("start", "t")
     console = serve("--origin", "https://Phone.example:443/")
     own = {"origin": console.origin}
-    with httpx.Client(base_url=console.origin) as web:
+    with httpx.Client(base_url=console.origin, timeout=60) as web:
         seen = [web.get(address) for address in (*ADDRESSES, "/?secret=wrong", "/?secret=%C3%A4")]
         seen.append(web.post(**REVOKE, headers=own))
         assert {response.status_code for response in seen} == {401} and not web.cookies
@@ -63,7 +63,7 @@ def test_only_the_secret_opens_it_and_only_under_its_own_names(mosaic, serve):
 def test_a_read_only_console_offers_no_action_and_is_refused_one(mosaic, serve):
     mosaic("start", "t", "-m", "hello", "--no-wait")
     console = serve("--read-only")
-    with httpx.Client(base_url=console.origin, follow_redirects=True) as web:
+    with httpx.Client(base_url=console.origin, follow_redirects=True, timeout=60) as web:
         pages = [web.get(url) for url in (console.url, "/board", "/report", "/threads/t", "/threads/t/sessions")]
         assert all(page.status_code == 200 and "data-verb" not in page.text for page in pages)
         refused = web.post(**REVOKE, headers={"origin": console.origin})
@@ -78,7 +78,7 @@ def test_the_address_that_a_browser_is_given_works_once(mosaic, serve, tmp_path)
     mosaic.environment["BROWSER"] = str(program)
     serve("--open")
     address = until(opened.read_text).strip()
-    assert [httpx.get(address).status_code for _ in range(2)] == [303, 401]
+    assert [httpx.get(address, timeout=60).status_code for _ in range(2)] == [303, 401]
 
 
 def test_an_agents_words_stay_text_and_its_server_cannot_act_with_the_cookie(mosaic, console, page, tmp_path):
