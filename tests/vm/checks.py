@@ -111,6 +111,18 @@ def systemd_replaces_a_killed_supervisor():
     assert_in_unit()
 
 
+def a_restart_waits_for_a_turn_and_stays_in_the_unit():
+    workspace = Path(Client().thread("neighbour")["workspace"])
+    requests = ("SH touch waiting; until [ -e go ]; do sleep 1; done; echo first", "SH echo second")
+    messages = [mosaic("send", "neighbour", text, "--no-wait")["message"] for text in requests]
+    until((workspace / "waiting").exists)
+    done = Client().restart(python=sys.executable, listener=lambda *_: (workspace / "go").touch())
+    assert (done["restarted"], done["cutOff"]) == (True, [])
+    assert [mosaic("wait", str(message))["text"] for message in messages] == ["first\n", "second\n"]
+    assert_in_unit()
+    assert (cgroup_of(Client().thread("neighbour")["pid"]) / "pids.max").read_text() == "40\n"
+
+
 def a_unit_that_cannot_start_is_reported_and_nothing_starts_outside_it():
     mosaic("shutdown")
     text = ENVIRONMENT.read_text()
@@ -164,6 +176,7 @@ CHECKS = {
         a_command_starts_the_unit_and_systemd_reads_each_variable_as_it_was,
         the_kernel_holds_each_limit_and_the_neighbour_lives,
         systemd_replaces_a_killed_supervisor,
+        a_restart_waits_for_a_turn_and_stays_in_the_unit,
         a_unit_that_cannot_start_is_reported_and_nothing_starts_outside_it,
         a_second_config_has_a_unit_of_its_own,
         a_turn_is_running_and_another_is_queued_when_the_machine_goes_down,
