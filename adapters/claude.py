@@ -18,7 +18,6 @@ from adapters.reports import (
     Finished,
     HarnessReady,
     ProtocolBroken,
-    ProviderTrouble,
     Steered,
     Text,
     ToolCall,
@@ -87,15 +86,13 @@ def invoke(spec: HarnessSpec) -> Invocation:
     # --resume fails without a transcript and --session-id fails with one. None exists before the first message.
     exists = glob.glob(f"{_PROJECTS}/*/{glob.escape(spec.transcript)}.jsonl")
     tools = {**inside.tools_server(f"{_CONFIG_DIR}/mosaic-tools.json"), "alwaysLoad": True}
-    access = {"ANTHROPIC_BASE_URL": inside.GATEWAY_URL, "ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY, **_PATIENCE}
-    if spec.subscription:  # Nothing holds its requests, so Claude Code keeps its usual timeouts.
-        access = {
-            "ANTHROPIC_BASE_URL": spec.subscription["url"],
-            "CLAUDE_CODE_OAUTH_TOKEN": spec.subscription["token"],
-        }
+    token = spec.subscription_token
     environment = {
         "CLAUDE_CONFIG_DIR": _CONFIG_DIR,
-        **access,
+        "ANTHROPIC_BASE_URL": inside.GATEWAY_URL,
+        **({"CLAUDE_CODE_OAUTH_TOKEN": token} if token else {"ANTHROPIC_API_KEY": inside.PLACEHOLDER_KEY}),
+        **_PATIENCE,
+        **({} if "advisor" in spec.server_tools else {"CLAUDE_CODE_DISABLE_ADVISOR_TOOL": "1"}),
         "CLAUDE_CODE_ADDITIONAL_DIRECTORIES_CLAUDE_MD": "1",
         "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1",
         "CLAUDE_CODE_MAX_RETRIES": os.environ.get("CLAUDE_CODE_MAX_RETRIES", "3"),
@@ -114,6 +111,7 @@ def invoke(spec: HarnessSpec) -> Invocation:
             *("--permission-mode", "bypassPermissions", "--model", spec.model),
             *(("--effort", spec.effort) if spec.effort else ()),
             *repository_options,
+            *(() if "web_search" in spec.server_tools else ("--disallowedTools", "WebSearch")),
             *(("--plugin-dir", _PERSONAL) if spec.has_skills else ()),
             *("--settings", f"{_CONFIG_DIR}/mosaic-settings.json"),
             *("--strict-mcp-config", "--mcp-config", f"{_CONFIG_DIR}/mosaic-mcp.json"),
@@ -196,8 +194,6 @@ class ClaudeDriver:
     def __init__(self) -> None:
         self._calls = RunningCalls()
         self._pieces = _Pieces()
-        self._resets_at: float | None = None
-        """When the subscription's limit resets, while it rejects requests. Claude Code says so only the first time."""
         self._asked: str | None = None
         """The uuid of the message that is waiting for its result."""
         self._compaction: Finished | None = None
@@ -269,8 +265,6 @@ class ClaudeDriver:
                 if name == self._asked and never_began:  # No result will come for it.
                     end, self._held = self._held or Finished(False, "interrupted"), None
                     yield from self._finish(end)
-            case {"type": "rate_limit_event", "rate_limit_info": dict(limit)}:
-                self._resets_at = limit.get("resetsAt") if limit.get("status") == "rejected" else None
             case {"type": "system", "subtype": "init", "session_id": str(name)}:
                 yield Transcript(name)
                 if not self._asked:
@@ -312,9 +306,6 @@ class ClaudeDriver:
         elif truncated:
             yield from self._finish(Finished(False, text, truncated=True))
         else:  # The subtype is "success" also when the provider failed.
-            if event.get("terminal_reason") == "api_error":
-                status = event.get("api_error_status")
-                yield ProviderTrouble(status, self._resets_at if status == 429 else None)
             yield from self._finish(Finished(not event.get("is_error"), text))
 
     def _heard(self, name: str) -> Iterator[Step]:

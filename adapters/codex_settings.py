@@ -38,7 +38,6 @@ _DEFAULTS = {
 }
 _OFFLINE = {
     "check_for_update_on_startup": False,
-    "web_search": "disabled",
     "analytics": {"enabled": False},
     "feedback": {"enabled": False},
     "features": dict.fromkeys(
@@ -46,6 +45,8 @@ _OFFLINE = {
     ),
 }
 """Each of these would ask for more than the gateway's inference, or let the model reach other hosts."""
+_SERVER_TOOLS = {"web_search": ("web_search", "disabled"), "image_generation": ("features.image_generation", False)}
+"""The setting and the value that keep Codex from offering each of the provider's tools."""
 
 
 def invoke(spec: HarnessSpec) -> Invocation:
@@ -103,6 +104,7 @@ def _config(spec: HarnessSpec) -> Json:
     servers = {name: server for name, server in (theirs | spec.mcp_servers).items() if isinstance(server, dict)}
     return {
         **merged(_OFFLINE, _DEFAULTS),
+        "web_search": "live",
         "model_context_window": spec.model_limits.get("contextWindow"),
         "projects": {os.getcwd(): {"trust_level": trust}} if trust else {},
         "shell_environment_policy": {"ignore_default_excludes": True, "set": _no_proxy()},
@@ -116,6 +118,7 @@ def _fixed(spec: HarnessSpec) -> Json:
     return {
         "model": spec.model,
         **({"model_reasoning_effort": spec.effort} if spec.effort else {}),
+        **{key: off for tool, (key, off) in _SERVER_TOOLS.items() if tool not in spec.server_tools},
         "model_provider": PROVIDER,
         f"model_providers.{PROVIDER}": {
             "name": "Mosaic",

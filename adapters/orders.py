@@ -46,8 +46,10 @@ class HarnessSpec(NamedTuple):
     tools: list[Json]
     has_skills: bool
     mcp_servers: Json
-    subscription: Json
-    """A subscription's `token`, which the harness itself must hold, and its `url`. It is empty with an API key."""
+    server_tools: list[str]
+    """The provider's own tools that the gateway lets through, such as `web_search`. The harness offers no others."""
+    subscription_token: str = ""
+    """The harness itself must hold this. It is empty with an API key."""
     interactive: bool = False
     provider_host: str = ""
     """The host name in the provider's real address, from which a harness may tell the provider's quirks."""

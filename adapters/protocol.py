@@ -6,7 +6,7 @@ Each one is a JSON-RPC notification. Its method is the name of its class, and it
 from adapters.cheap import Any
 from adapters.lines import Json
 
-PROTOCOL_VERSION = 2
+PROTOCOL_VERSION = 3
 """Raise this whenever an order or a report is added, removed or changed.
 
 `Configure` and `Ready` each carry it in a field named `protocol`. That field must never change, because it is how

@@ -71,15 +71,6 @@ class ToolEnded(NamedTuple):
     """The end of the text that the model was given as the result."""
 
 
-class ProviderTrouble(NamedTuple):
-    """The provider's error ended the turn. Claude Code's driver sends this just before that turn's `Finished`."""
-
-    status: int | None
-    """The HTTP status, or None if there was none, as when the provider could not be reached."""
-    resets_at: float | None
-    """When the subscription's limit resets, in seconds since the epoch. It is None if no such limit was reached."""
-
-
 class Finished(NamedTuple):
     """The end of a turn, with its answer or with why it failed."""
 
@@ -168,7 +159,6 @@ HarnessReport = (
     | Text
     | ToolCall
     | ToolEnded
-    | ProviderTrouble
     | Steered
     | Finished
     | TurnStarted

@@ -9,7 +9,7 @@ from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, c
 from launcher.cli.messages import FILE, NO_WAIT, deliver, read_files, read_text
 from launcher.cli.output import inert, notes, print_json, show, table
 from launcher.cli.spinner import Spinner
-from launcher.client.figures import cost_text, count_text, tokens_text
+from launcher.client.figures import budget_text, cost_text, count_text, tokens_text
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -133,7 +133,7 @@ def interrupt(args: Args) -> None:
 def budget(args: Args) -> None:
     """Set what a thread and those that it launches may spend in all."""
     thread = connect().set_budget(args.thread, args.usd, notes)
-    show(args.json, thread, f"{args.thread} has spent ${thread['spent']:.2f} of ${args.usd:g}.")
+    show(args.json, thread, f"{args.thread} has spent {budget_text(thread)}.")
 
 
 @command("set", THREAD, MODEL, EFFORT, example="mosaic set fix --model anthropic/claude-opus-5 --effort high")

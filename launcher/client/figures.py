@@ -21,8 +21,27 @@ def tokens_text(usage: views.Usage | None) -> str:
     return f"{tokens / 1e6:.1f}M" if tokens >= 999_500 else f"{tokens / 1e3:.0f}k" if tokens >= 1000 else str(tokens)
 
 
+def cost_of(usage: views.Usage | None) -> views.Cost:
+    if usage is None or usage["cost"] is None:
+        return {"usd": None, "known": False}
+    return {"usd": usage["cost"], "known": not usage.get("partial"), "estimated": usage.get("estimated", False)}
+
+
+def dollars_text(cost: views.Cost, unknown: str = "?") -> str:
+    """A lower bound begins with ≥, and an estimate with ~."""
+    usd = cost["usd"]
+    if usd is None or (usd < 0.005 and not cost["known"]):
+        return unknown
+    bound, about = "" if cost["known"] else "≥", "~" if cost.get("estimated") else ""
+    return f"{about}<$0.01" if 0 < usd < 0.005 else f"{bound}{about}${usd:.2f}"
+
+
 def cost_text(usage: views.Usage | None) -> str:
-    return "?" if usage is None or usage["cost"] is None else f"${usage['cost']:.2f}"
+    return dollars_text(cost_of(usage))
+
+
+def budget_text(thread: views.Thread) -> str:
+    return f"{dollars_text(thread['teamCost'], 'an unknown part')} of ${thread['budget']:g}"
 
 
 def context_bar(context: views.Context | None) -> str:

@@ -3,8 +3,9 @@
 from collections import Counter
 from datetime import datetime
 
-from launcher.client.figures import age_text
-from launcher.contract.report import Budget, Cost, Count, Report, SpanKind, Work
+from launcher.client.figures import age_text, dollars_text
+from launcher.contract.report import Budget, Count, Report, SpanKind, Work
+from launcher.contract.views import Cost
 
 UNKNOWN = "?"
 NO_WAITS = "No time was lost to waiting."
@@ -32,7 +33,7 @@ def tally(report: Report) -> str:
 
 
 def totals(report: Report) -> list[str]:
-    budgets = (f"{each['thread']} has used {budget_use(each, report['spent'])}." for each in report["budgets"])
+    budgets = (f"{each['thread']} has used {budget_use(each)}." for each in report["budgets"])
     lost = ", ".join(f"{length} for {what}" for what, length in waits(report).items())
     return [f"Waited {lost}." if lost else NO_WAITS, " ".join([total_spend(report), *budgets])]
 
@@ -47,10 +48,8 @@ def total_spend(report: Report) -> str:
     return "The spend is unknown." if report["spent"]["usd"] is None else f"Spent {cost(report['spent'])}."
 
 
-def budget_use(budget: Budget, total: Cost) -> str:
-    """What has no price does not count against a budget, so that figure is only as exact as the total."""
-    used = cost({"usd": budget["spent"] if budget["spent"] or total["known"] else None, "known": total["known"]})
-    return f"{used} of its budget of ${budget['budget']:.2f}"
+def budget_use(budget: Budget) -> str:
+    return f"{dollars_text(budget['cost'], 'an unknown part')} of its budget of ${budget['budget']:.2f}"
 
 
 def status(row: Work) -> str:
@@ -65,10 +64,7 @@ def figures(row: Work) -> tuple[str, ...]:
 
 
 def cost(figure: Cost) -> str:
-    usd = figure["usd"]
-    if usd is None or (usd < 0.005 and not figure["known"]):
-        return UNKNOWN
-    return "<$0.01" if 0 < usd < 0.005 else f"{'' if figure['known'] else '≥'}${usd:.2f}"
+    return dollars_text(figure, UNKNOWN)
 
 
 def count(figure: Count) -> str:

@@ -15,9 +15,13 @@ class Model:
     provider: Provider
     id: str
     """The provider's own name for the model."""
+    subscription: Secret | None = None
+    """The source of a token that the harness holds, and sends in place of the provider's key."""
 
     @property
     def key(self) -> Secret:
+        if self.subscription:
+            return self.subscription
         return Secret(f"The provider {self.provider_name}", self.provider.api_key_env, self.provider.api_key_command)
 
 

@@ -8,6 +8,7 @@ from msgspec import Meta, Struct, field
 from adapters import inside
 from launcher.config import repositories
 from launcher.config.hosts import parse_rules
+from launcher.config.server_tools import tool_name
 from launcher.config.text_files import Instructions, TextFile
 from launcher.contract.params import Command, Dollars, Word
 from launcher.contract.patterns import matching
@@ -77,6 +78,11 @@ class Provider(Section, frozen=True):
     max_concurrent: Positive | None = None
     wait_seconds: Annotated[float, Meta(ge=0, le=1e9)] = 12 * 3600
     models: dict[str, ModelEntry] = {}
+    server_tools: list[Word] = []
+
+    @property
+    def wanted_tools(self) -> set[str]:
+        return set(map(tool_name, self.server_tools))
 
 
 class Limits(Section, frozen=True):

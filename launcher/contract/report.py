@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from launcher.contract.views import Need
+from launcher.contract.views import Cost, Need
 
 WorkStatus = Literal[
     "waiting",
@@ -26,12 +26,6 @@ WorkStatus = Literal[
     "removed",
 ]
 SpanKind = Literal["work", "provider", "answer", "owner", "slot", "queue", "check", "review", "approval", "blocked"]
-
-
-class Cost(TypedDict):
-    usd: float | None
-    """Unless it is known, this is a lower bound above zero or None. So 0 is always exact."""
-    known: bool
 
 
 class Count(TypedDict):
@@ -76,6 +70,8 @@ class Budget(TypedDict):
     budget: float
     spent: float
     """All that counts against it, whenever it was spent."""
+    cost: Cost
+    """The same, and how exact that is."""
 
 
 class Stretch(TypedDict):

@@ -8,7 +8,7 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import httpx
 import trio
@@ -16,6 +16,7 @@ import trio
 from launcher import waiting
 from launcher.gateway.exchange import Exchange, Rejection
 from launcher.gateway.gate import LOOK_SECONDS, Attempt, Gate
+from launcher.gateway.memory import MAX_BYTES_OF_ALL_RUNS, RequestMemory
 from launcher.gateway.outbound import http_client
 from launcher.gateway.pause import backoff
 from launcher.gateway.prices import load_price_list
@@ -33,7 +34,11 @@ class Providers:
     """The connections to all providers, and the gate of each. All runs share them."""
 
     def __init__(self, environment: Callable[[], Mapping[str, str]]) -> None:
-        self.gates: defaultdict[str, Gate] = defaultdict(Gate)
+        self.memory = RequestMemory(MAX_BYTES_OF_ALL_RUNS)
+        self.parsers = trio.CapacityLimiter(2)
+        """Parsing takes memory beyond the body's own, so only this many requests are parsed at a time."""
+        self._gates: defaultdict[tuple[str, str], Gate] = defaultdict(Gate)
+        """By provider and account, since a subscription has limits of its own."""
         self._environment = environment
         self._clients: dict[frozenset[tuple[str, str]], httpx.AsyncClient] = {}
 
@@ -41,13 +46,19 @@ class Providers:
         for client in self._clients.values():
             await client.aclose()
 
+    def lift_pause(self, provider: str) -> None:
+        for (name, _), gate in self._gates.items():
+            if name == provider:
+                gate.lift()
+
     async def forward(self, request: ModelRequest, sender: Sender, exchange: Exchange) -> None:
         await load_price_list()
         if not request.is_free:
-            sender.sends(request.body)
+            sender.has_results_of(request.calls)
             await sender.park_if_wanted()
+        gate = self._gates[request.model.provider_name, request.model.key.whose]
         with sender.in_flight():
-            await _Delivery(self._client, self.gates[request.model.provider_name], request, sender, exchange).run()
+            await _Delivery(self._client, gate, request, sender, exchange).run()
 
     def _client(self) -> httpx.AsyncClient:
         """A reload that changes a proxy or an authority makes a new client. Answers under way keep the old one."""
@@ -80,7 +91,10 @@ class _Delivery:
                     while (remaining := self.not_before - waiting.wall_time()) > 0:
                         await trio.sleep(min(remaining, LOOK_SECONDS))
                         self._still_waiting()
-                    most = self.request.model.provider.max_concurrent
+                    model = self.request.model
+                    if not self.request.is_free:
+                        await cleanup.enter_async_context(self.sender.within_budget(self.request.most_tokens, model))
+                    most = model.provider.max_concurrent
                     attempt = await cleanup.enter_async_context(self.gate.attempt(most, self._still_waiting))
                 self._check_may_spend()
                 began = trio.current_time()
@@ -90,7 +104,7 @@ class _Delivery:
 
     def _check_may_spend(self) -> None:
         if not self.request.is_free:
-            self.sender.check_may_spend()
+            self.sender.check_may_spend(self.request.model)
 
     def _still_waiting(self) -> None:
         pause = self.gate.pause
@@ -103,7 +117,7 @@ class _Delivery:
         """Returns whether the sandbox has had its response."""
         key = self.sender.key
         try:
-            response = await self.client().send(self.request.outbound(key), stream=True)
+            response = await self._send(key)
             cleanup.push_async_callback(_close, response)
             relay = Relay(self.request, response, key, self.exchange)
             if not response.is_success:
@@ -115,6 +129,15 @@ class _Delivery:
         if self._will_wait(trouble, attempt):
             return False
         raise Rejection(502, f"Mosaic could not reach the provider {self.request.model.provider_name}: {trouble.words}")
+
+    async def _send(self, key: str | None) -> httpx.Response:
+        request, sent = self.request, trio.Event()
+        try:
+            return await self.client().send(request.outbound(key, sent), stream=True)
+        except trio.Cancelled:
+            if sent.is_set() and not request.is_free:  # The provider reads it, and bills that, though the client left.
+                self.sender.charge(replace(request.most_tokens, output=0, is_estimate=True), request.model)
+            raise
 
     async def _take_error(self, response: httpx.Response, relay: Relay, key: str | None, attempt: Attempt) -> bool:
         status, body = response.status_code, await relay.error_body()

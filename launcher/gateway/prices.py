@@ -3,6 +3,8 @@
 import importlib
 import sys
 from contextlib import suppress
+from dataclasses import replace
+from urllib.parse import urlsplit
 
 import trio
 
@@ -12,6 +14,14 @@ from launcher.gateway.usage import Tokens
 
 _LIST = "genai_prices.data"
 
+_TIER_FACTORS = {"priority": 2, "fast": 2, "ultrafast": 3}
+"""These apply unless the list has a price for the model in that tier."""
+_LONG_CACHE_FACTOR = 2
+"""A cache that is kept for an hour or more costs this many times the price of input."""
+_DOLLARS_FOR_A_SEARCH = 0.01
+
+_HIGH_PRICE = Price(input=5, output=25)
+
 
 async def load_price_list() -> None:
     """The list takes a third of a second to import, which the event loop must not wait for. It uses no network."""
@@ -20,36 +30,75 @@ async def load_price_list() -> None:
 
 
 def cost_of(tokens: Tokens, asked: Model, answered_by: str | None = None) -> float | None:
-    """In US dollars, or None if no price is known. `answered_by` is the model that the answer names."""
+    """In US dollars, or None if a price is not known. `answered_by` is the model that the answer names."""
     names = [asked.id, *filter(None, [answered_by])]
-    for name in names:
-        if (entry := asked.provider.models.get(name)) and entry.price:
-            return _by_config(tokens, entry.price)
-    if tokens.stated_cost is not None:
+    price = next(filter(None, (_configured_price(asked, name) for name in names)), None)
+    if tokens.stated_cost is not None and not price:
         return tokens.stated_cost
-    costs = (_by_price_list(tokens, asked, name) for name in reversed(names))
-    return next((cost for cost in costs if cost is not None), None)
+    listed = (_by_price_list(tokens, asked, name) for name in reversed(names))
+    own = _by_price(tokens, price) if price else next((cost for cost in listed if cost is not None), None)
+    costs = [own]
+    for name, more in tokens.side_work:
+        costs.append(cost_of(more, replace(asked, id=name)) if name else cost_of(more, asked, answered_by))
+    known = [cost for cost in costs if cost is not None]
+    return sum(known) if len(known) == len(costs) else None
 
 
-async def missing_price(model: Model) -> str | None:
-    """What to tell someone who sets a budget on this model, if it has no price."""
-    await load_price_list()
-    if cost_of(Tokens(input=1), model) is not None:
-        return None
-    setting = f"providers.{model.provider_name}.models.{model.id}.price"
+def cautious_cost(tokens: Tokens) -> float:
+    """What to hold against a budget for tokens whose cost cannot be learned."""
+    return _by_price(tokens.in_all(), _HIGH_PRICE)
+
+
+def has_price(model: Model) -> bool:
+    """OpenRouter states the cost in each answer. Another provider that does so is known only by its answers."""
+    is_openrouter = "openrouter.ai" in (urlsplit(model.provider.base_url).hostname, f"{model.provider_name}.ai")
+    return is_openrouter or cost_of(Tokens(input=1), model) is not None
+
+
+def missing_price(model: Model) -> str:
+    """What to tell someone whose budget cannot hold this model."""
+    name = "".join(filter(str.isprintable, model.id[:200]))
     return (
-        f"No price is known for {model.provider_name}/{model.id}, so the budget does not hold it unless its provider "
-        f'reports costs. Set {setting} in the config, as in {{"input": 3, "output": 15}} dollars for a million tokens.'
+        f"No price is known for {model.provider_name}/{name}, so a budget cannot hold it. "
+        f"Set providers.{model.provider_name}.models.{name}.price in the config, "
+        'as in {"input": 3, "output": 15} dollars for a million tokens, or to 0 for both if it is free.'
     )
 
 
-def _by_config(tokens: Tokens, price: Price) -> float:
-    cached = ((tokens.cache_read, price.cache_read), (tokens.cache_write, price.cache_write))
-    for_cache = sum(count * (price.input if rate is None else rate) for count, rate in cached)
-    return (tokens.input * price.input + tokens.output * price.output + for_cache) / 1e6
+def _configured_price(model: Model, name: str) -> Price | None:
+    entry = model.provider.models.get(name)
+    return entry.price if entry else None
+
+
+def _by_price(tokens: Tokens, price: Price) -> float:
+    cache_read = price.input if price.cache_read is None else price.cache_read
+    cache_write = price.input if price.cache_write is None else price.cache_write
+    for_a_million = (
+        tokens.input * price.input
+        + tokens.output * price.output
+        + tokens.cache_read * cache_read
+        + (tokens.cache_write - tokens.long_cache_write) * cache_write
+        + tokens.long_cache_write * max(cache_write, _LONG_CACHE_FACTOR * price.input)
+    )
+    return for_a_million / 1e6 * _TIER_FACTORS.get(tokens.tier or "", 1) + tokens.web_searches * _DOLLARS_FOR_A_SEARCH
 
 
 def _by_price_list(tokens: Tokens, model: Model, name: str) -> float | None:
+    # The list knows the long cache of only some providers. So it is priced as input, and the rest is added below.
+    long = tokens.long_cache_write
+    as_input = replace(tokens, input=tokens.input + long, cache_write=tokens.cache_write - long)
+    if (standard := _listed(as_input, model, name, None)) is None:
+        return None
+    cost = standard
+    if tokens.tier:
+        in_tier = _listed(as_input, model, name, tokens.tier) or standard
+        cost = in_tier if in_tier != standard else standard * _TIER_FACTORS.get(tokens.tier, 1)
+    if long:
+        cost += (_LONG_CACHE_FACTOR - 1) * (_by_price_list(Tokens(long, tier=tokens.tier), model, name) or 0)
+    return cost + tokens.web_searches * _DOLLARS_FOR_A_SEARCH
+
+
+def _listed(tokens: Tokens, model: Model, name: str, tier: str | None) -> float | None:
     """The provider is recognised by its address, else by its name in the config, else by the model's name."""
     from genai_prices import Usage, calc_price
 
@@ -58,12 +107,13 @@ def _by_price_list(tokens: Tokens, model: Model, name: str) -> float | None:
         output_tokens=tokens.output,
         cache_read_tokens=tokens.cache_read or None,
         cache_write_tokens=tokens.cache_write or None,
-        cache_write_1h_tokens=tokens.cache_write_for_an_hour or None,
-        web_searches=tokens.web_searches or None,
     )
+    context = {"service_tier": tier, "speed": tier} if tier else None
     with suppress(LookupError, ValueError):
-        return float(calc_price(usage, name, provider_api_url=model.provider.base_url).total_price)
+        return float(
+            calc_price(usage, name, provider_api_url=model.provider.base_url, price_context=context).total_price
+        )
     for provider in (model.provider_name, None):
         with suppress(LookupError, ValueError):
-            return float(calc_price(usage, name, provider_id=provider).total_price)
+            return float(calc_price(usage, name, provider_id=provider, price_context=context).total_price)
     return None

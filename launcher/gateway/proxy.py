@@ -31,7 +31,7 @@ class Proxy:
         place, head = destination(request)
         rules, environment = self.rules(), self.environment()
         if not is_allowed(rules, place):  # Before any lookup, which would itself carry data out.
-            raise self._deny(place, place, f"{place} is not an allowed host")
+            raise self.deny(place, place, f"{place} is not an allowed host")
         try:
             via = self._host_proxy(rules, place, "http" if head else "https", environment)
         except MalformedProxy as error:
@@ -54,7 +54,7 @@ class Proxy:
             return None
         via = choose_proxy(environment, scheme, place, or_all_proxy=False)
         if via and (address := _written_address(place)) and not may_connect(rules, address):
-            raise self._deny(place, address, f"{address.host} is not a public address")
+            raise self.deny(place, address, f"{address.host} is not a public address")
         return via
 
     async def _connect(self, rules: Sequence[Place], place: Place) -> trio.SocketStream:
@@ -64,7 +64,7 @@ class Proxy:
                 found = await trio.socket.getaddrinfo(place.host, place.port, type=socket.SOCK_STREAM)
                 addresses = [Place(str(address[0]), place.port) for *_, address in found]
                 if not (checked := [address for address in addresses if may_connect(rules, address)]):
-                    raise self._deny(
+                    raise self.deny(
                         place, addresses[0], f"{place} resolves to {addresses[0].host}, which is not public"
                     )
                 return await _first_to_answer(checked)
@@ -72,7 +72,7 @@ class Proxy:
                 problem = error
         raise Rejection(502, f"Mosaic could not reach {place}: {problem}")
 
-    def _deny(self, asked: Place, needed: Place, why: str) -> Rejection:
+    def deny(self, asked: Place, needed: Place, why: str) -> Rejection:
         self.denied(asked, needed)
         return Rejection(403, f"Mosaic refused this: {why}. A person can allow it with: mosaic allow THREAD {needed}")
 

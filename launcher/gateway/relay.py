@@ -5,15 +5,16 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 
 import httpx
+import trio
 
 from adapters.lines import LineSplitter
 from launcher import waiting
 from launcher.gateway.exchange import Exchange, Headers, end_to_end
 from launcher.gateway.gate import Attempt
 from launcher.gateway.host_proxy import MalformedProxy
+from launcher.gateway.memory import MAX_BODY_BYTES
 from launcher.gateway.outbound import cause_of
-from launcher.gateway.prices import cost_of
-from launcher.gateway.requests import MAX_BODY_BYTES, ModelRequest
+from launcher.gateway.requests import ModelRequest
 from launcher.gateway.sender import Sender
 from launcher.gateway.troubles import Prospect, Trouble, trouble_in_stream
 from launcher.gateway.usage import AnswerReader
@@ -56,9 +57,8 @@ class Relay:
 
     async def pass_on_answer(self, sender: Sender, attempt: Attempt) -> Trouble | None:
         """Returns the trouble if the answer begins with one that may pass. The sandbox was then sent nothing."""
-        streamed = "event-stream" in self._response.headers.get("content-type", "")
         try:
-            async with aclosing(self._stream() if streamed else self._whole()) as pieces:
+            async with aclosing(self._pieces()) as pieces:
                 async for piece, trouble, is_last in pieces:
                     if trouble and trouble.prospect is Prospect.PASSING and not attempt.was_answered:
                         return trouble
@@ -76,25 +76,35 @@ class Relay:
                 raise
             self._record(sender, attempt, connection_trouble(error, self._key))
             await self._exchange.stream.aclose()  # The harness must not take half an answer for a whole one.
+        except trio.Cancelled:
+            self._reader.has_begun = True  # The provider has accepted the request, and bills it though the client left.
+            raise
         finally:
             self._record(sender, attempt, None, whole=False)
         return None
 
-    async def _stream(self) -> AsyncGenerator[_Piece, None]:
-        """Each piece goes on as it comes, except that nothing does before the first event."""
-        reader, lines, unsent = self._reader, LineSplitter(MAX_BODY_BYTES), b""
-        async for chunk in self._response.aiter_bytes():
+    async def _pieces(self) -> AsyncGenerator[_Piece, None]:
+        """Each piece of a stream goes on as it comes, except that nothing does before the first event."""
+        reader, lines, chunks = self._reader, LineSplitter(MAX_BODY_BYTES), self._response.aiter_bytes()
+        chunk, unsent = await anext(chunks, b""), b""
+        if not self._is_stream(chunk):
+            body = b"".join([chunk, *[rest async for rest in chunks]])
+            reader.read_whole(body)
+            yield body, self._trouble(), True
+            return
+        while chunk:
             unsent += self._read_events(chunk, lines)
             if reader.has_begun or len(unsent) > ERROR_BYTES:
                 yield unsent, self._trouble(), reader.is_over
                 unsent = b""
+            chunk = await anext(chunks, b"")
         unsent += self._read_events(b"\n", lines).rstrip()  # The last line may have had no end.
         yield unsent, self._trouble() if reader.is_over or reader.seems_whole else _ENDED_EARLY, True
 
-    async def _whole(self) -> AsyncGenerator[_Piece, None]:
-        body = await self._response.aread()
-        self._reader.read_json(body)
-        yield body, self._trouble(), True
+    def _is_stream(self, beginning: bytes) -> bool:
+        """Some servers do not label their streams."""
+        is_labelled = "event-stream" in self._response.headers.get("content-type", "")
+        return is_labelled or beginning.lstrip().startswith((b"data:", b"event:", b":"))
 
     def _read_events(self, chunk: bytes, lines: LineSplitter) -> bytes:
         """Returns what to pass on. A client that did not ask for the usage may not expect it, and does not get it."""
@@ -113,9 +123,10 @@ class Relay:
         self._is_recorded = True
         if trouble and trouble.prospect is Prospect.PASSING:
             attempt.failed(trouble)
-        tokens = None if self._request.is_free else self._reader.tokens()
-        cost = cost_of(tokens, self._request.model, self._reader.model) if tokens else None
-        sender.answered(tokens, cost, whole and not trouble and not self._request.is_free, trouble)
+        request = self._request
+        if not request.is_free and (tokens := self._reader.tokens(request.most_tokens)):
+            sender.charge(tokens, request.model, self._reader.model)
+        sender.answered(whole and not trouble and not request.is_free, trouble)
 
     def _headers(self) -> Headers:
         headers = [(name, without_key(value, self._key)) for name, value in self._response.headers.raw]

@@ -1,21 +1,32 @@
 """What the gateway asks of the run whose model requests it passes on, and what it tells that run."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Collection
+from contextlib import AbstractAsyncContextManager, AbstractContextManager
 from typing import Protocol
 
+from launcher.config.models import Model
 from launcher.gateway.troubles import Trouble
 from launcher.gateway.usage import Tokens
 
 
 class Sender(Protocol):
     @property
+    def model(self) -> Model: ...
+
+    @property
     def key(self) -> str | None: ...
 
     async def renew_key(self, rejected: str | None) -> bool:
         """The provider has refused this key. Returns whether `key` is now worth another try."""
 
-    def check_may_spend(self) -> None:
-        """Raises `Rejection` if the thread may send no more."""
+    def was_refused(self, server_tool: str) -> None:
+        """A request has asked for a tool of the provider's that the config does not list."""
+
+    def check_may_spend(self, model: Model) -> None:
+        """Raises `Rejection` if the thread may send no more, or nothing to this model."""
+
+    def within_budget(self, most: Tokens, model: Model) -> AbstractAsyncContextManager[None]:
+        """This lies around each try. It waits while the requests in flight may use up what is left of the budget."""
 
     def in_flight(self) -> AbstractContextManager[None]:
         """This lies around a request, from its arrival to the record of its cost."""
@@ -23,8 +34,8 @@ class Sender(Protocol):
     def called(self, call: str) -> None:
         """The model has called a tool, and gave the call this id."""
 
-    def sends(self, body: bytes) -> None:
-        """A request has arrived with this body, which may hold the results of such calls."""
+    def has_results_of(self, calls: Collection[str]) -> None:
+        """A request has arrived that holds the results of these calls."""
 
     async def park_if_wanted(self) -> None:
         """A request has arrived. This never returns if the turn is parked here, for a restart."""
@@ -46,5 +57,7 @@ class Sender(Protocol):
 
     def answering(self, provider_is_back: bool) -> None: ...
 
-    def answered(self, tokens: Tokens | None, cost: float | None, whole: bool, trouble: Trouble | None) -> None:
+    def charge(self, tokens: Tokens, asked: Model, answered_by: str | None = None) -> None: ...
+
+    def answered(self, whole: bool, trouble: Trouble | None) -> None:
         """An answer that had begun has ended: `whole`, or by `trouble`, or because the harness left."""

@@ -4,14 +4,17 @@ import logging
 import socket
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from functools import partial
 
+import h11
 import trio
 
-from launcher.config.models import Model
+from launcher.config.hosts import is_allowed
 from launcher.gateway.exchange import Exchange, Rejection
+from launcher.gateway.memory import MAX_BODY_BYTES, RequestMemory
 from launcher.gateway.models import Providers
 from launcher.gateway.proxy import Proxy
-from launcher.gateway.requests import check_is_inference, read_request
+from launcher.gateway.requests import ModelRequest, announced_size, check_head, parse_request, read_body
 from launcher.gateway.sender import Sender
 
 log = logging.getLogger(__name__)
@@ -19,18 +22,19 @@ log = logging.getLogger(__name__)
 MAX_CONNECTIONS = 256
 """For each listener. More wait in its backlog, where they cost the supervisor nothing."""
 
-
 MAX_MODEL_REQUESTS = 16
-"""A run may have this many under way, since each is kept in memory. More wait for their turn."""
+"""A run may have this many under way, if they are small. More wait for their turn."""
+_REPORTED_AT_ONCE = 10
 
 
 @dataclass(frozen=True)
 class Route:
-    """Where a run's model requests go, and who is told of them."""
+    """The run whose model requests these are, and its share of the gateway."""
 
-    model: Model
     sender: Sender
-    room: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(MAX_MODEL_REQUESTS))
+    places: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(MAX_MODEL_REQUESTS))
+    memory: RequestMemory = field(default_factory=lambda: RequestMemory(2 * MAX_BODY_BYTES))
+    """The run's share, so that one sandbox cannot take the memory of all."""
 
 
 @dataclass(frozen=True)
@@ -48,15 +52,39 @@ class Gateway:
                     break
                 if self.route is None:
                     raise Rejection(403, "This thread has no model.")
-                check_is_inference(self.route.model, request)
-                async with self.route.room:
-                    whole = await read_request(self.route.model, request, exchange)
-                    async with exchange.while_client_waits():
-                        await self.providers.forward(whole, self.route.sender, exchange)
+                await self._ask_model(self.route, request, exchange)
         except* Rejection as group:
             rejection = group.exceptions[0]
             assert isinstance(rejection, Rejection)
             await exchange.reject(rejection)
+
+    async def _ask_model(self, route: Route, head: h11.Request, exchange: Exchange) -> None:
+        check_head(route.sender.model, head, route.sender.key)
+        size, providers = announced_size(head), self.providers
+        async with route.places, route.memory.taken(size), providers.memory.taken(size):
+            body = await read_body(exchange)
+            async with exchange.while_client_waits():
+                parse = partial(parse_request, route.sender.model, head, body)
+                request = await trio.to_thread.run_sync(parse, limiter=providers.parsers)
+                self._check_reach(request, route.sender)
+                await providers.forward(request, route.sender, exchange)
+
+    def _check_reach(self, request: ModelRequest, sender: Sender) -> None:
+        """The provider may reach only the hosts that the sandbox may, and use only the tools that the person chose."""
+        rules, name = self.proxy.rules(), request.model.provider_name
+        hosts = sorted((host for host in request.reach.hosts if not is_allowed(rules, host)), key=str)
+        tools = sorted(request.reach.tools - request.model.provider.wanted_tools)
+        refusals = [
+            self.proxy.deny(host, host, f"it would have {name} contact {host}, which is not an allowed host")
+            for host in hosts[:_REPORTED_AT_ONCE]
+        ]
+        for tool in tools[:_REPORTED_AT_ONCE]:
+            sender.was_refused(tool)
+            problem = f"Mosaic refused this: it asks for {tool}, which is not known to run inside the sandbox."
+            advice = f'A person can allow it by adding "{tool}" to providers.{name}.serverTools in the config.'
+            refusals.append(Rejection(403, f"{problem} {advice}"))
+        if refusals:
+            raise refusals[0]
 
 
 async def accept_forever(listener: socket.socket, handle: Callable[[trio.SocketStream], Awaitable[None]]) -> None:

@@ -34,7 +34,7 @@ class Trouble:
 
 _NO_CREDIT = re.compile(
     "enforced_spend_limit_reached|billing_error|insufficient_quota|credit_balance_exhausted|billing_hard_limit_reached"
-    "|usage_not_included|You have reached your specified|credit balance is too low"
+    "|billing_not_active|usage_not_included|You have reached your specified|credit balance is too low"
 )
 _NEVER_FITS = "Request too large"
 """OpenAI answers so, with a 429, to a request that is larger than a whole minute's allowance."""
@@ -62,12 +62,15 @@ def trouble_in_response(status: int, headers: Mapping[str, str], body: bytes, no
         return Trouble(Prospect.PASSING if "retry-after" in headers else Prospect.NO_CREDIT, words, resets_at)
     if status in (401, 403, 407):
         return Trouble(Prospect.DENIED, words)
-    if is_passing(status) and _NEVER_FITS not in words:
+    # A subscription's limit also says not to try again, but it names the time at which it ends.
+    if headers.get("x-should-retry") == "false" and not (status == 429 and resets_at):
+        return None
+    if _is_passing(status) and _NEVER_FITS not in words:
         return Trouble(Prospect.PASSING, words, resets_at)
     return None
 
 
-def is_passing(status: int) -> bool:
+def _is_passing(status: int) -> bool:
     return status in (408, 429) or (status >= 500 and status not in (501, 505))
 
 

@@ -3,13 +3,16 @@
 from dataclasses import dataclass
 
 from adapters.request import now
-from launcher.contract.report import Cost, Count, SpanKind
+from launcher.contract.report import Count, SpanKind
+from launcher.contract.sums import cost_figure
+from launcher.contract.views import Cost
 from launcher.records.database import Database
 
 _MEMBERS = """
 SELECT r.*,
        (SELECT sum(cost) FROM session_spend WHERE thread_id = r.id) AS usd,
        EXISTS (SELECT 1 FROM charges WHERE thread_id = r.id AND cost IS NULL) AS unpriced,
+       (SELECT max(estimated) FROM session_spend WHERE thread_id = r.id) AS estimated,
        (SELECT coalesce(ended, ?2) FROM turns WHERE thread_id = r.id ORDER BY number DESC LIMIT 1) AS worked
 FROM roster r WHERE project = ?1 ORDER BY id
 """
@@ -59,10 +62,11 @@ class History:
             Member(
                 *(row["id"], row["name"], row["role"], row["task"], row["reviews"], bool(row["removed"])),
                 worked=row["worked"],
-                cost={
-                    "usd": row["usd"] or 0.0,
-                    "known": not row["unpriced"] and (row["usd"] is not None or row["worked"] is None),
-                },
+                cost=cost_figure(
+                    row["usd"],
+                    known=not row["unpriced"] and (row["usd"] is not None or row["worked"] is None),
+                    estimated=bool(row["estimated"]),
+                ),
                 last_count={"count": row["compactions"], "known": bool(row["is_exact"])},
             )
             for row in self._database.rows(_MEMBERS, project, now())
@@ -72,10 +76,13 @@ class History:
         """The turns and the waits that had not ended by that time, by their beginnings."""
         return [Span(*row) for row in self._database.rows(_SPANS, project, since)]
 
-    def charges(self, project: str, since: str) -> list[tuple[str, float | None]]:
+    def charges(self, project: str, since: str) -> list[tuple[str, Cost]]:
         """The time and the cost of each, oldest first."""
-        query = "SELECT at, cost FROM roster JOIN charges ON thread_id = id WHERE project = ? AND at >= ? ORDER BY at"
-        return [(at, cost) for at, cost in self._database.rows(query, project, since)]
+        query = "SELECT at, cost, estimated FROM roster JOIN charges ON thread_id = id WHERE project = ? AND at >= ?"
+        return [
+            (at, cost_figure(cost, known=cost is not None, estimated=bool(estimated)))
+            for at, cost, estimated in self._database.rows(f"{query} ORDER BY at", project, since)
+        ]
 
     def keep_count(self, thread_id: int, count: Count) -> None:
         """A thread's ledgers go with it, so their sum is kept when it is removed."""

@@ -1,17 +1,37 @@
 """The tokens and the cost of each session and each turn, and how full each session's context is."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from adapters.reports import Usage
 from adapters.request import now
 from launcher.contract import views
+from launcher.contract.sums import cost_figure
 from launcher.records.database import Database
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 
 _TOKENS = ("input", "output", "cacheRead", "cacheWrite")
-_SUMS = f"SELECT {', '.join(f'sum({column})' for column in _TOKENS)}, sum(cost) FROM"
+_SUMS = f"SELECT {', '.join(f'sum({column})' for column in _TOKENS)}, sum(cost), max(unpriced), max(estimated) FROM"
+_OF_TEAM = """
+SELECT total(cost), max(estimated), total(unpriced) OR EXISTS (
+    SELECT 1 FROM threads t WHERE (id = ?1 OR owner_id = ?1) AND model IS NULL
+    AND EXISTS (SELECT 1 FROM turns WHERE thread_id = t.id)
+    AND NOT EXISTS (SELECT 1 FROM session_spend WHERE thread_id = t.id AND cost IS NOT NULL)
+)
+FROM session_spend WHERE thread_id = ?1 OR launched_by = ?1
+"""
+"""The gateway does not meter a thread without a model, so its work has a cost only if its harness reports one."""
+
+
+@dataclass(frozen=True)
+class Payer:
+    """A thread that has a budget."""
+
+    name: str
+    budget: float
+    spent: float
 
 
 class Spend:
@@ -19,15 +39,29 @@ class Spend:
         self._database = database
 
     def add(
-        self, thread: Thread, session: Session, turn: Turn | None, tokens: Sequence[int], cost: float | None
+        self,
+        thread: Thread,
+        session: Session,
+        turn: Turn | None,
+        tokens: Sequence[int],
+        cost: float | None,
+        *,
+        is_estimate: bool = False,
     ) -> None:
         """Count the input, output, cache-read and cache-write tokens for the session, and for the turn if any."""
         self._ensure_row(thread, session)
-        self._add_to("session_spend", tokens, cost, "id = ?6", session.id)
+        figures = (*tokens, cost, cost is None and any(tokens), is_estimate)
+        self._add_to("session_spend", figures, "id = ?8", session.id)
         if cost or any(tokens):
-            self._database.insert("charges", thread_id=thread.id, at=now(), cost=cost)
+            self._database.insert("charges", thread_id=thread.id, at=now(), cost=cost, estimated=is_estimate)
         if turn:
-            self._add_to("turns", tokens, cost, "thread_id = ?6 AND number = ?7", turn.thread_id, turn.number)
+            self._add_to("turns", figures, "thread_id = ?8 AND number = ?9", turn.thread_id, turn.number)
+
+    def states_costs(self, provider: str) -> bool:
+        return bool(self._database.row("SELECT 1 FROM providers_that_state_costs WHERE name = ?", provider))
+
+    def note_stated_cost(self, provider: str) -> None:
+        self._database.change("INSERT OR IGNORE INTO providers_that_state_costs VALUES (?)", provider)
 
     def note_report(self, thread: Thread, session: Session, usage: Usage) -> float | None:
         """Keep what the harness says of its context. Returns what it says it has spent since its last report."""
@@ -62,29 +96,41 @@ class Spend:
         row = self._database.row("SELECT context, window FROM session_spend WHERE id = ? AND context", session.id)
         return {"tokens": row["context"], "window": row["window"]} if row else None
 
-    def of_team(self, thread: Thread) -> float:
+    def of_team(self, thread: Thread) -> views.Cost:
         """What counts against its budget: its own cost and that of all that it launched, removed ones too."""
-        query = "SELECT total(cost) FROM session_spend WHERE thread_id = ?1 OR launched_by = ?1"
-        return float(self._database.value(query, thread.id))
+        usd, is_estimate, is_partial = self._database.rows(_OF_TEAM, thread.id)[0]
+        return cost_figure(usd, known=not is_partial, estimated=bool(is_estimate))
+
+    def payers(self, thread: Thread) -> list[Payer]:
+        """The budgets that cover the thread: its own, and that of the PM that launched it."""
+        query = """
+            SELECT name, budget, (SELECT total(cost) FROM session_spend WHERE thread_id = t.id OR launched_by = t.id)
+            FROM threads t WHERE id IN (?1, ?2) AND budget IS NOT NULL ORDER BY id DESC
+        """
+        return [Payer(*row) for row in self._database.rows(query, thread.id, thread.owner_id)]
 
     def _ensure_row(self, thread: Thread, session: Session) -> None:
         statement = "INSERT OR IGNORE INTO session_spend (id, thread_id, launched_by) VALUES (?, ?, ?)"
         self._database.change(statement, session.id, thread.id, thread.owner_id)
 
-    def _add_to(self, table: str, tokens: Sequence[int], cost: float | None, where: str, *keys: object) -> None:
+    def _add_to(self, table: str, figures: Sequence[float | None], where: str, *keys: object) -> None:
         sums = ", ".join(f"{column} = coalesce({column}, 0) + ?" for column in _TOKENS)
-        self._database.change(
-            f"UPDATE {table} SET {sums}, cost = coalesce(cost + ?5, cost, ?5) WHERE {where}", *tokens, cost, *keys
-        )
+        costs = "cost = coalesce(cost + ?5, cost, ?5), unpriced = unpriced OR ?6, estimated = estimated OR ?7"
+        self._database.change(f"UPDATE {table} SET {sums}, {costs} WHERE {where}", *figures, *keys)
 
     def _sum(self, rows: str, *keys: object) -> views.Usage | None:
-        fresh, output, read, written, cost = self._database.rows(f"{_SUMS} {rows}", *keys)[0]
+        fresh, output, read, written, cost, unpriced, estimated = self._database.rows(f"{_SUMS} {rows}", *keys)[0]
         if fresh is None:
             return None
-        return {
+        usage: views.Usage = {
             "input": fresh,
             "output": output,
             "cacheRead": read,
             "cacheWrite": written,
             "cost": cost and round(cost, 8),
         }
+        if unpriced and cost is not None:
+            usage["partial"] = True
+        if estimated:
+            usage["estimated"] = True
+        return usage

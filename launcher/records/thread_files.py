@@ -25,7 +25,7 @@ Row = dict[str, Any]
 _PRESENT, _OUTDATED, _KEYS = "thread.json", "thread.outdated.json", "message-keys.jsonl"
 _NOT_KEPT = ("id", "owner_id", "folder", "cut_off")
 _NOT_KEPT_OF_SESSIONS = ("number", "thread_id", "collection_failed")
-_SPEND = "SELECT id, input, output, cacheRead, cacheWrite, cost, reported_cost FROM session_spend"
+_SPEND = "SELECT id, input, output, cacheRead, cacheWrite, cost, reported_cost, unpriced, estimated FROM session_spend"
 
 
 class ThreadFile(msgspec.Struct, frozen=True):

@@ -1,5 +1,6 @@
-"""The wishes table: the hosts that each thread was denied, and whether a person has said no to them."""
+"""The wishes table: the hosts and the provider's tools that each thread was denied, until a person settles them."""
 
+import sqlite3
 from dataclasses import dataclass
 
 from adapters.request import now
@@ -28,16 +29,30 @@ class Wishes:
 
     def add(self, thread: Thread, place: Place) -> None:
         """The agent chooses the name, and a person may allow it with one key. So it cannot be a pattern or a flag."""
-        if not place.host.startswith(("*", "-")) and len(self.open(thread)) < MAX_OPEN:
-            statement = "INSERT OR IGNORE INTO wishes (thread_id, host, at) VALUES (?, ?, ?)"
-            self._database.change(statement, thread.id, str(place), now())
+        if not place.host.startswith(("*", "-")):
+            self._add(thread, str(place), is_tool=False)
+
+    def add_server_tool(self, thread: Thread, name: str) -> None:
+        self._add(thread, name, is_tool=True)
 
     def open(self, thread: Thread) -> list[Wish]:
-        query = "SELECT host, at FROM wishes WHERE thread_id = ? AND NOT dismissed ORDER BY at"
-        return [Wish(*row) for row in self._database.rows(query, thread.id)]
+        return [Wish(*row) for row in self._open(thread, is_tool=False)]
+
+    def open_server_tools(self, thread: Thread) -> dict[str, str]:
+        """When each was first denied, by its name."""
+        return {row["host"]: row["at"] for row in self._open(thread, is_tool=True)}
 
     def remove(self, thread: Thread, wish: Wish) -> None:
         self._database.change("DELETE FROM wishes WHERE thread_id = ? AND host = ?", thread.id, wish.host)
 
     def dismiss(self, thread: Thread, host: str) -> None:
-        self._database.change("INSERT OR REPLACE INTO wishes VALUES (?, ?, ?, 1)", thread.id, host, now())
+        self._database.change("INSERT OR REPLACE INTO wishes VALUES (?, ?, ?, 1, 0)", thread.id, host, now())
+
+    def _add(self, thread: Thread, name: str, *, is_tool: bool) -> None:
+        if len(self._open(thread, is_tool=is_tool)) < MAX_OPEN:
+            statement = "INSERT OR IGNORE INTO wishes (thread_id, host, at, is_tool) VALUES (?, ?, ?, ?)"
+            self._database.change(statement, thread.id, name, now(), is_tool)
+
+    def _open(self, thread: Thread, *, is_tool: bool) -> list[sqlite3.Row]:
+        query = "SELECT host, at FROM wishes WHERE thread_id = ? AND is_tool = ? AND NOT dismissed ORDER BY at"
+        return self._database.rows(query, thread.id, is_tool)

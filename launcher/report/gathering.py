@@ -6,7 +6,7 @@ from dataclasses import replace
 from adapters.request import now
 from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
-from launcher.contract.report import Cost, Landed, Report, WorkStatus
+from launcher.contract.report import Budget, Landed, Report, WorkStatus
 from launcher.contract.sums import total_cost
 from launcher.records import Records
 from launcher.records.history import Member
@@ -43,7 +43,8 @@ class Reports:
         payers = shown | {thread.owner_id for thread in threads if thread.id in shown}
         spans = clipped(records.history.spans(project, since), since)
         charges = records.history.charges(project, since)
-        costs: list[Cost] = [{"usd": cost, "known": cost is not None} for _, cost in charges]
+        costs = [cost for _, cost in charges]
+        amounts = [(at, cost["usd"]) for at, cost in charges]
         unmetered = [
             member.cost
             for member in members.values()
@@ -59,12 +60,16 @@ class Reports:
             "waited": time_waited(spans, until),
             "spent": total_cost([*costs, *unmetered]),
             "budgets": [
-                {"thread": thread.name, "budget": thread.budget, "spent": round(records.spend.of_team(thread), 8)}
+                self._budget(thread, thread.budget)
                 for thread in threads
                 if thread.budget is not None and thread.id in payers
             ],
-            "timeline": timeline(spans, members, _landed(landings, since), charges, until),
+            "timeline": timeline(spans, members, _landed(landings, since), amounts, until),
         }
+
+    def _budget(self, payer: Thread, budget: float) -> Budget:
+        cost = self._records.spend.of_team(payer)
+        return {"thread": payer.name, "budget": budget, "spent": cost["usd"] or 0.0, "cost": cost}
 
     def _members(self, project: str) -> dict[int, Member]:
         """A reviewer has the task of the author whose change it reviews."""

@@ -36,9 +36,7 @@ class Harness:
         """What it has turned out to lack."""
         self.in_unasked_turn = False
         self.count = count
-        self.meter = Meter(
-            records, run.thread, run.session, harness_counts=run.plan.is_subscribed or not run.plan.model
-        )
+        self.meter = Meter(records, run.thread, run.session, harness_counts=not run.plan.model)
         self.calls = CallLog(records, run.thread)
         self.provider: ProviderUse | None = None
         """None for a thread without a model."""
@@ -129,8 +127,6 @@ class Harness:
 
     def hear(self, report: reports.Report) -> None:
         run, records, turn = self._run, self._records, self.turn
-        if self.provider and run.plan.is_subscribed:
-            self.provider.hear(report)
         match report:
             case reports.Text(text):
                 self._stream("text", text=text)

@@ -43,7 +43,7 @@ def harness_spec(
         tools=tools,
         has_skills=bool(harness.skills),
         mcp_servers=harness.mcp_servers if has_mcp(installation) else {},
-        subscription={},
+        server_tools=sorted(provider.wanted_tools) if provider else [],
         # The rest of the address stays outside the sandbox, because it may hold credentials.
         provider_host=(urlsplit(provider.base_url).hostname or "") if provider else "",
         trusts_repository=settings.config.project(thread.project).trust_repo_settings,

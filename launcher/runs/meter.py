@@ -1,7 +1,8 @@
-"""Records what a run spends. The gateway's figures count, or the harness's if it goes around that, and never both."""
+"""Records what a run spends. The gateway's figures count. A harness's own count only if its thread has no model."""
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import trio
 
@@ -28,7 +29,8 @@ class Meter:
     def count(self, turn: Turn | None, tokens: Tokens, cost: float | None) -> None:
         """Record a request that has passed the gateway. That is done at once, because budgets are checked by it."""
         counts = (tokens.input, tokens.output, tokens.cache_read, tokens.cache_write)
-        self._records.eventually(lambda: self._records.spend.add(self._thread, self._session, turn, counts, cost))
+        add = partial(self._records.spend.add, is_estimate=tokens.is_estimate)
+        self._records.eventually(lambda: add(self._thread, self._session, turn, counts, cost))
 
     def begin_turn(self) -> None:
         self._due = trio.current_time() + HOLD_SECONDS

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from urllib.parse import urlsplit
 
 from adapters import inside, registry
 from adapters.lines import Json
@@ -45,10 +44,6 @@ class RunPlan:
     installation: Installation
     harness: HarnessSpec
     model: Model | None
-    is_subscribed: bool
-    """Whether the harness reaches its provider itself, with a subscription's token, and not through the gateway."""
-    secret: Secret | None
-    """The provider's key, or the subscription's token. Reading it may take a while, so that is done apart."""
     role: Role
     turn_seconds: float
     repeat_limit: int
@@ -59,12 +54,16 @@ class RunPlan:
     cautions: list[str]
     disk_mib: int | None = None
 
+    @property
+    def secret(self) -> Secret | None:
+        """The provider's key, or the subscription's token. Reading it may take a while, so that is done apart."""
+        return self.model.key if self.model else None
+
     def with_token(self, token: str | None) -> "RunPlan":
         """A subscription's token is the only secret that enters a sandbox."""
-        if not (self.is_subscribed and self.model):
+        if not (self.model and self.model.subscription):
             return self
-        subscription = {"token": token, "url": _without_secrets(self.model.provider.base_url)}
-        return replace(self, harness=self.harness._replace(subscription=subscription))
+        return replace(self, harness=self.harness._replace(subscription_token=token or ""))
 
 
 class Planner:
@@ -90,11 +89,11 @@ class Planner:
                 problem = f"The harness {harness} now needs a model, and the thread was started without one."
                 raise Refusal(Code.INVALID_CONFIG, f"{problem} Change its entry back, or start a new thread.")
             return installation
-        found = find_model(self._settings, model)
+        found = self._model(harness, installation.adapter, model)
         if spoken and found.provider.api not in spoken:
             problem = f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}"
             raise Refusal(Code.INVALID_REQUEST, f"{problem}, not {found.provider.api}.")
-        if not (found.key.command or self.subscribes(harness, installation.adapter, model)):
+        if not (found.key.command or found.subscription):
             found.key.from_variable(self._settings.environment)
         return installation
 
@@ -102,12 +101,7 @@ class Planner:
         settings, installation = self._settings, self.check(thread.harness, thread.model, thread.effort)
         harness, project = settings.config.harnesses[thread.harness], settings.config.project(thread.project)
         role, sandbox = find_role(settings.config.roles, thread.role), project.sandbox
-        model = find_model(settings, thread.model) if thread.model else None
-        secret, hosts = model.key if model else None, sandbox.allow_hosts
-        is_subscribed = self.subscribes(thread.harness, installation.adapter, thread.model or "")
-        if model and is_subscribed:  # A subscription's token may be used only by the harness itself.
-            secret = subscription_token(settings, thread.harness)
-            hosts = [*hosts, urlsplit(_without_secrets(model.provider.base_url)).netloc]
+        model = self._model(thread.harness, installation.adapter, thread.model) if thread.model else None
         wanted = [
             *mounts.workspace_mounts(thread),
             *mounts.memory_mounts(thread, session, installation.adapter),
@@ -122,13 +116,11 @@ class Planner:
             installation=installation,
             harness=harness_spec(settings, thread, session, installation, role, self._tools(role)),
             model=model,
-            is_subscribed=is_subscribed,
-            secret=secret,
             role=role,
             turn_seconds=settings.config.turn_seconds,
             repeat_limit=settings.config.repeat_limit,
             handoff_after=(role.handoff or settings.config.handoff).after_compactions,
-            allow_hosts=hosts,
+            allow_hosts=sandbox.allow_hosts,
             setup=project.setup,
             disk_mib=sandbox.limits.disk_mib,
             cautions=cautions(settings, thread.harness, installation),
@@ -192,20 +184,17 @@ class Planner:
         except (BwrapMissing, SeccompMissing) as error:
             raise Refusal(Code.SANDBOX_FAILED, str(error)) from None
 
-    def subscribes(self, harness: str, adapter: str, model: str) -> bool:
-        wanted = bool(subscription_token(self._settings, harness)) and model.startswith("anthropic/")
-        return wanted and registry.load(adapter).takes_subscription
+    def _model(self, harness: str, adapter: str, name: str) -> Model:
+        model, token = find_model(self._settings, name), subscription_token(self._settings, harness)
+        if token and model.provider_name == "anthropic" and registry.load(adapter).takes_subscription:
+            return replace(model, subscription=token)
+        return model
 
     def _tools(self, role: Role) -> list[Json]:
         if unknown := role.tools - tools.BY_NAME.keys():
             problem = f"roles.{role.name}.tools names {', '.join(sorted(unknown))}, which is no tool"
             raise Refusal(Code.INVALID_CONFIG, f"In the config {self._settings.path}, {problem}.")
         return [tool.description for name, tool in tools.BY_NAME.items() if name in role.tools]
-
-
-def _without_secrets(url: str) -> str:
-    parts = urlsplit(url)
-    return parts._replace(netloc=parts.netloc.rpartition("@")[2], query="").geturl()
 
 
 def limits_of(sandbox: Sandbox) -> Limits:

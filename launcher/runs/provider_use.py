@@ -1,38 +1,39 @@
 """A run's use of its model provider: its key, its budget, its spend, and what becomes of a turn that has to wait.
 
-This is the gateway's `Sender`. A subscription's traffic does not pass the gateway, so there the harness reports.
+This is the gateway's `Sender`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from collections.abc import AsyncIterator, Collection, Iterator
+from contextlib import AbstractContextManager, asynccontextmanager, contextmanager, nullcontext, suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING, Protocol
 
 import trio
+from msgspec import structs
 
-from adapters import registry, reports
+from adapters import registry
 from launcher import waiting
+from launcher.config.loading import LiveSettings
 from launcher.config.models import Model
 from launcher.config.secrets import Secret
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Refusal
 from launcher.gateway.exchange import Rejection
-from launcher.gateway.troubles import Prospect, Trouble, is_passing
+from launcher.gateway.prices import cautious_cost, cost_of, has_price, missing_price
+from launcher.gateway.troubles import Prospect, Trouble
 from launcher.gateway.usage import Tokens
 from launcher.records import Records
 from launcher.records.turns import Turn
 from launcher.records.waits import Reason, Wait
+from launcher.runs.egress import MAX_DENIALS
 from launcher.runs.ending import Cause, Ending
 from launcher.runs.open_turn import OpenTurn, TurnEnd
 from launcher.runs.patience import Patience
 
 if TYPE_CHECKING:
     from launcher.runs.run import Run
-
-_MOST_CALLS = 100
-"""Each request's body is searched once for each call without a result."""
 
 
 class KeySource(Protocol):
@@ -43,20 +44,26 @@ class KeySource(Protocol):
 
 
 class ProviderUse:
-    def __init__(self, run: Run, model: Model, first_key: str | None, records: Records, keys: KeySource) -> None:
+    def __init__(
+        self, run: Run, model: Model, first_key: str | None, records: Records, keys: KeySource, settings: LiveSettings
+    ) -> None:
+        self._settings = settings
         self._run = run
         self._model = model
         self._first_key = first_key
         self._records = records
         self._keys = keys
         self._adapter = registry.load(run.thread.adapter)
-        self._calls_without_result: set[bytes] = set()
+        self._calls_without_result: set[str] = set()
         """The model's calls in this turn that no request has named since. They may be running unreported."""
         self._trouble: Trouble | None = None
         """The trouble that the harness has seen in this turn, unless a whole answer has come since."""
         self._turn: Turn | None = None
         """The turn that the latest request came in. Its cost may be known only just after that turn has ended."""
         self._in_flight = 0
+        self._at_stake: list[float] = []
+        """The most that each request in flight may cost."""
+        self._refused_tools: set[str] = set()
 
     @property
     def _wait(self) -> Wait | None:
@@ -65,11 +72,20 @@ class ProviderUse:
     # What the gateway asks and tells
 
     @property
+    def model(self) -> Model:
+        """A change to the prices or the server tools holds at once. The address and the key stay those of the run."""
+        planned = self._model.provider
+        now = self._settings.current.config.providers.get(self._model.provider_name, planned)
+        return replace(self._model, provider=structs.replace(planned, models=now.models, server_tools=now.server_tools))
+
+    @property
     def key(self) -> str | None:
+        if self._model.subscription:  # The harness keeps the token with which it started.
+            return self._first_key
         return self._keys.latest(self._model.key) or self._first_key
 
     async def renew_key(self, rejected: str | None) -> bool:
-        if not self._model.key.command:
+        if self._model.subscription or not self._model.key.command:
             return False
         with suppress(Refusal):  # Then the provider's own refusal is the better explanation.
             if self.key == rejected:  # Otherwise another request has renewed it meanwhile.
@@ -77,7 +93,12 @@ class ProviderUse:
             return True
         return False
 
-    def check_may_spend(self) -> None:
+    def was_refused(self, server_tool: str) -> None:
+        if server_tool not in self._refused_tools and len(self._refused_tools) < MAX_DENIALS:
+            self._refused_tools.add(server_tool)
+            self._records.eventually(lambda: self._records.wishes.add_server_tool(self._run.thread, server_tool))
+
+    def check_may_spend(self, model: Model) -> None:
         """Harnesses try again by an error's status or text, so the refusal has nothing of a rate limit in it."""
         harness = self._run.harness
         if why := self._run.listener.over_budget():
@@ -85,6 +106,23 @@ class ProviderUse:
             raise Rejection(402, f"Mosaic refused this request. It is out of budget: {why}.")
         if harness.turn and harness.turn.verdict:
             raise Rejection(403, "Mosaic refused this request, because it has ended the turn.")
+        if self._budget_left() is not None and not can_be_budgeted(self._records, model):
+            raise Rejection(402, f"Mosaic refused this request. {missing_price(model)}")
+
+    @asynccontextmanager
+    async def within_budget(self, most: Tokens, model: Model) -> AsyncIterator[None]:
+        def may_go() -> bool:
+            left = self._budget_left() if self._at_stake else None
+            return left is None or sum(self._at_stake) < left
+
+        await self._run.changed.until(may_go)
+        cost = 0 if self._budget_left() is None else cost_of(most, model)
+        self._at_stake.append(stake := cautious_cost(most) if cost is None else cost)
+        try:
+            yield
+        finally:
+            self._at_stake.remove(stake)
+            self._run.changed.fire()
 
     @contextmanager
     def in_flight(self) -> Iterator[None]:
@@ -100,11 +138,11 @@ class ProviderUse:
             self._run.changed.fire()
 
     def called(self, call: str) -> None:
-        if not self._adapter.reports_every_call and len(self._calls_without_result) < _MOST_CALLS:
-            self._calls_without_result.add(call.encode(errors="replace"))
+        if not self._adapter.reports_every_call:
+            self._calls_without_result.add(call)
 
-    def sends(self, body: bytes) -> None:
-        self._calls_without_result = {call for call in self._calls_without_result if call not in body}
+    def has_results_of(self, calls: Collection[str]) -> None:
+        self._calls_without_result.difference_update(calls)
 
     async def park_if_wanted(self) -> None:
         run, turn = self._run, self._run.harness.turn
@@ -159,9 +197,15 @@ class ProviderUse:
         if provider_is_back:
             records.eventually(lambda: records.waits.provider_is_back(self._model.provider_name, waiting.wall_time()))
 
-    def answered(self, tokens: Tokens | None, cost: float | None, whole: bool, trouble: Trouble | None) -> None:
-        if tokens:
-            self._run.harness.meter.count(self._turn, tokens, cost)
+    def charge(self, tokens: Tokens, asked: Model, answered_by: str | None = None) -> None:
+        spend, cost = self._records.spend, cost_of(tokens, asked, answered_by)
+        if cost is None and self._budget_left() is not None:  # The provider would have stated it at the answer's end.
+            tokens, cost = replace(tokens, is_estimate=True), cautious_cost(tokens)
+        self._run.harness.meter.count(self._turn, tokens.in_all(), cost)
+        if tokens.stated_cost is not None and not spend.states_costs(asked.provider_name):
+            self._records.eventually(lambda: spend.note_stated_cost(asked.provider_name))
+
+    def answered(self, whole: bool, trouble: Trouble | None) -> None:
         if whole:
             self._trouble = None
             self._end_wait()
@@ -170,18 +214,7 @@ class ProviderUse:
         elif trouble:
             self._trouble = trouble
 
-    # What the harness tells, and asks at the end of a turn
-
-    def hear(self, report: reports.Report) -> None:
-        """For a subscription. An agent can forge these reports, so they pause no thread but its own."""
-        match report:
-            case reports.ProviderTrouble(status, resets_at):
-                if status in (401, 403):
-                    self._trouble = Trouble(Prospect.DENIED, "")
-                elif status is None or is_passing(status):
-                    self._trouble = Trouble(Prospect.PASSING, "", _if_ahead(resets_at))
-            case reports.Text() | reports.ToolEnded():
-                self._end_wait()
+    # What the harness asks at the start and the end of a turn
 
     def begin_turn(self) -> None:
         self._calls_without_result.clear()
@@ -194,13 +227,17 @@ class ProviderUse:
         trouble = self._trouble
         if not (trouble and end.outcome is Outcome.FAILED):
             return end
-        trouble = replace(trouble, words=trouble.words or " ".join(end.text[:500].split()))
         if trouble.prospect is Prospect.DENIED or not self._can_park():
             return replace(end, provider=self._model.provider_name)
         if not self.can_outwait(trouble):
             return self._limited(trouble)
         self._record_wait(trouble, self._patience().parked_until(_if_ahead(trouble.resets_at), waiting.wall_time()))
         return TurnEnd(Outcome.PARKED)
+
+    def _budget_left(self) -> float | None:
+        """The least that is left of any budget that covers the thread, or None if there is none."""
+        payers = self._records.spend.payers(self._run.thread)
+        return min((payer.budget - payer.spent for payer in payers), default=None)
 
     def _message(self) -> int | None:
         return self._run.harness.turn.record.message if self._run.harness.turn else None
@@ -237,6 +274,10 @@ class ProviderUse:
     def _end_wait(self) -> None:
         if self._wait:
             self._records.eventually(lambda: self._records.waits.end(self._run.thread.id))
+
+
+def can_be_budgeted(records: Records, model: Model) -> bool:
+    return has_price(model) or records.spend.states_costs(model.provider_name)
 
 
 def _if_ahead(time: float | None) -> float | None:

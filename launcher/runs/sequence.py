@@ -100,8 +100,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
 def _gateway_for(services: RunServices, run: Run, key: str | None) -> Gateway:
     model, route = run.plan.model, None
     if model:
-        run.harness.provider = ProviderUse(run, model, key, services.records, services.keys)
-        route = None if run.plan.is_subscribed else Route(model, run.harness.provider)
+        run.harness.provider = ProviderUse(run, model, key, services.records, services.keys, services.settings)
+        route = Route(run.harness.provider)
     return Gateway(services.providers, route, proxy_for(services.records, run, services.settings))
 
 

@@ -13,7 +13,7 @@ import trio
 from adapters import registry
 from launcher.compactions.locating import newest_memory
 from launcher.config.loading import LiveSettings, Settings
-from launcher.config.models import default_model
+from launcher.config.models import default_model, find_model
 from launcher.config.placeholders import needs_model
 from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.contract.refusal import Code, Refusal
@@ -29,6 +29,7 @@ from launcher.runs.left_out import unread_personal_files, unused_repository_file
 from launcher.runs.mounts import can_link, working_directory
 from launcher.runs.planner import Planner
 from launcher.scheduler.adoption import check_adoptable
+from launcher.scheduler.budgets import check_has_price
 from launcher.scheduler.permissions import check_may_launch
 from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, make_clone
 from launcher.workspaces.extras import copy_extras
@@ -94,6 +95,8 @@ class Creation:
         harness, adapter, model = self._choose(new)
         effort = self._choose_effort(new, adapter)
         notes = cautions(self._settings, harness, self._planner.check(harness, model, effort))
+        if model and (new.budget is not None or (new.owner and self._records.spend.payers(new.owner))):
+            await check_has_price(self._records, find_model(self._settings, model))
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
         placed = self._root.thread(staged.path.name)
         try:

@@ -26,6 +26,7 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
+        found += _server_tools(records, config, thread)
         found += _cut_off(records, thread) if config.resume_interrupted else ()
     found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
@@ -62,8 +63,16 @@ def _hosts(records: Records, config: Config, thread: Thread) -> Iterator[views.N
             yield _need("host", thread, wish.at, f"was denied {wish.host}", command) | {"host": wish.host}
 
 
+def _server_tools(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    name = (thread.model or "").partition("/")[0]
+    for tool, at in records.wishes.open_server_tools(thread).items():
+        if name in config.providers and tool not in config.providers[name].wanted_tools:
+            text = f'was denied {tool} at its provider. To allow it, add "{tool}" to providers.{name}.serverTools'
+            yield _need("server-tool", thread, at, text, f"mosaic deny {thread.name} {tool}") | {"host": tool}
+
+
 def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
-    if thread.budget is not None and (spent := records.spend.of_team(thread)) >= thread.budget:
+    if thread.budget is not None and (spent := records.spend.of_team(thread)["usd"] or 0) >= thread.budget:
         turns = filter(None, map(records.turns.last, [thread, *records.threads.owned_by(thread)]))
         at = max((turn.ended or turn.began for turn in turns), default=records.sessions.default(thread).at)
         text = f"has used up its budget of ${thread.budget:g} (${spent:.4g} spent)"

@@ -112,13 +112,13 @@ class Parts:
         desk = Desk(settings, records, mirrors, self.landing_queue, integration, reviews, outcomes)
 
         shown = Views(settings, records, scheduler, counts)
-        budget_notes = BudgetNotes(settings, records.threads, planner)
+        budget_notes = BudgetNotes(settings, records)
         doctor = partial(Doctor, planner=planner, enforcer=self.enforcer, keys=keys)
         dispatcher.add(
             [
                 StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
                 ThreadVerbs(records, scheduler, removal, budget_notes, shown),
-                ModelChoiceVerbs(services, scheduler, budget_notes, shown),
+                ModelChoiceVerbs(services, scheduler, shown),
                 TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
                 QuestionVerbs(records, shown),
                 HostVerbs(settings, records, scheduler, shown),
@@ -155,11 +155,8 @@ def _runtime(services: RunServices, checkpointing: Checkpointing, preparations: 
     def workspace_was_replaced(thread: Thread) -> bool:
         return services.locks.was_replaced(thread.workspace, thread.name)
 
-    def lift_pause(provider: str) -> None:
-        services.providers.gates[provider].lift()
-
     def lack_of_room() -> str | None:
         return shortage(services.settings.current.root, services.settings.current.config.min_free_mib)
 
-    supervise = partial(supervise_run, services)
+    supervise, lift_pause = partial(supervise_run, services), services.providers.lift_pause
     return Runtime(supervise, check_plan, workspace_was_replaced, lift_pause, checkpointing, lack_of_room, preparations)

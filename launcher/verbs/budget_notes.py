@@ -1,39 +1,33 @@
-"""Warns whoever sets a budget of the models that it cannot hold, because they have no price."""
+"""Warns whoever sets a budget of the team's models that will be refused, because they have no price."""
 
 from contextlib import suppress
 
 from launcher.config.loading import LiveSettings
 from launcher.config.models import find_model
 from launcher.contract.refusal import Refusal
-from launcher.gateway.prices import missing_price
-from launcher.records.threads import Thread, Threads
+from launcher.records import Records
+from launcher.records.threads import Thread
 from launcher.roles import find_role
 from launcher.rpc.calls import Call
-from launcher.runs.planner import Planner
+from launcher.scheduler.budgets import check_has_price
 
 
 class BudgetNotes:
-    def __init__(self, settings: LiveSettings, threads: Threads, planner: Planner) -> None:
+    def __init__(self, settings: LiveSettings, records: Records) -> None:
         self._settings = settings
-        self._threads = threads
-        self._planner = planner
+        self._records = records
 
     async def tell(self, call: Call, thread: Thread) -> None:
         for name in self._models_under(thread):
-            with suppress(Refusal):  # Its provider has left the config, which its next run will say.
-                if warning := await missing_price(find_model(self._settings.current, name)):
-                    await call.note(warning)
+            try:
+                await check_has_price(self._records, find_model(self._settings.current, name))
+            except Refusal as refusal:
+                await call.note(f"Requests to {name} will be refused. {refusal.message}")
 
     def _models_under(self, thread: Thread) -> list[str]:
         """The models of the thread and its team, and those that the config would give to threads that it launches."""
-        config, team = self._settings.current.config, [thread, *self._threads.owned_by(thread)]
-        metered = (
-            each
-            for each in team
-            if each.harness in config.harnesses
-            and not self._planner.subscribes(each.harness, each.adapter, each.model or "")
-        )
-        names = [each.model for each in metered]
+        config = self._settings.current.config
+        names = [each.model for each in (thread, *self._records.threads.owned_by(thread))]
         with suppress(Refusal):
             if "launch" in find_role(config.roles, thread.role).tools:
                 names += [config.defaults.model, *(role.model for role in config.roles.values())]

@@ -9,8 +9,8 @@ from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.runs.sequence import RunServices
+from launcher.scheduler.budgets import check_has_price
 from launcher.scheduler.scheduler import Scheduler
-from launcher.verbs.budget_notes import BudgetNotes
 from launcher.verbs.views import Views
 
 
@@ -20,10 +20,9 @@ class Choice(OnThread, frozen=True):
 
 
 class ModelChoiceVerbs:
-    def __init__(self, services: RunServices, scheduler: Scheduler, budget_notes: BudgetNotes, shown: Views) -> None:
+    def __init__(self, services: RunServices, scheduler: Scheduler, shown: Views) -> None:
         self._services = services
         self._scheduler = scheduler
-        self._budget_notes = budget_notes
         self._views = shown
 
     @verb("thread.set", Access.WRITE, waits=True)
@@ -36,12 +35,11 @@ class ModelChoiceVerbs:
         thread = records.threads.named(params.thread)
         given = {name: value for name in ("model", "effort") if (value := getattr(params, name)) is not None}
         plan = self._services.planner.plan(replace(thread, **given), records.sessions.default(thread))
+        if plan.model and params.model is not None and records.spend.payers(thread):
+            await check_has_price(records, plan.model)
         if plan.secret and params.model is not None:
             await self._services.keys.read(plan.secret)
         records.threads.set_model_and_effort(thread, params.model, params.effort)
         thread = records.threads.get(thread.id)
         self._scheduler.reconsider(thread)
-        owners = [records.threads.get(thread.owner_id)] if thread.owner_id else []
-        if params.model is not None and any(each.budget is not None for each in (thread, *owners)):
-            await self._budget_notes.tell(call, thread)
         return await self._views.thread(thread)

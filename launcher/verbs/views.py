@@ -61,6 +61,7 @@ class Views:
         landing = self._records.landings.last_of(thread.id)
         asks = f"it asks: {questions[0].text[:200]}" if questions else None
         needs = needs_of(self._records, self._settings.current.config, thread)
+        team_cost = self._records.spend.of_team(thread)
         no_room = next((f"it {need['text']}" for need in needs if need["kind"] == "disk" and thread.active), None)
         return {
             "name": thread.name,
@@ -88,7 +89,8 @@ class Views:
             "context": self._records.spend.context(session),
             "key": thread.key,
             "budget": thread.budget,
-            "spent": round(self._records.spend.of_team(thread), 8),
+            "spent": team_cost["usd"] or 0.0,
+            "teamCost": team_cost,
             "unread": self._records.messages.unseen_count(thread),
             "queue": self._records.messages.queue_length(thread.id),
             "compactions": await self._counts.shown(thread, session),

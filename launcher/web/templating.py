@@ -41,6 +41,7 @@ TEMPLATES.filters |= {
     "clock": _clock,
     "count_text": figures.count_text,
     "cost_text": figures.cost_text,
+    "dollars_text": figures.dollars_text,
     "tokens_text": figures.tokens_text,
     "age_text": figures.age_text,
 }

@@ -1,5 +1,6 @@
 """The model gateway, called with curl from a real sandbox."""
 
+import json
 import socket
 import ssl
 import threading
@@ -7,8 +8,9 @@ import threading
 import pytest
 import trustme
 
-from fixtures.model_replies import Fail, Say, Stall
+from fixtures.model_replies import Fail, Say, Stall, shell
 from fixtures.model_server import ModelServer
+from fixtures.model_troubles import rate_limit
 from tests.instance import KEY, until
 
 CURL = "SH curl -s -w '%{http_code}' -H 'x-api-key: mine' -H 'authorization: mine' -d '{}' --path-as-is"
@@ -116,3 +118,91 @@ def test_a_request_is_dropped_upstream_when_its_client_leaves(mosaic, model):
     assert stall.reached.wait(30)
     mosaic("interrupt", "t")
     until(lambda: set(threading.enumerate()) <= before)
+
+
+def post(body):
+    return CURL.replace("'{}'", f"'{json.dumps(body)}'") + f" {GATEWAY}/v1/messages"
+
+
+def test_the_provider_is_sent_only_to_allowed_hosts(mosaic, model):
+    start(mosaic, model.url)
+    request = post({"mcp_servers": [{"type": "url", "url": "https://elsewhere.invalid"}]})
+    assert mosaic.ask("t", request).endswith("403")
+    assert model.requests == []
+    assert [(need["kind"], need["host"]) for need in mosaic("needs")] == [("host", "elsewhere.invalid")]
+    mosaic("allow", "t", "elsewhere.invalid")
+    assert mosaic.ask("t", request).endswith("200")
+
+
+def test_a_providers_tool_is_a_need_until_it_is_listed_or_denied(mosaic, model):
+    start(mosaic, model.url)
+    search, fetch = (post({"tools": [{"type": f"web_{name}_20260209"}]}) for name in ("search", "fetch"))
+    assert "providers.anthropic.serverTools" in mosaic.ask("t", search)
+    assert mosaic.ask("t", fetch).endswith("403")
+    assert model.requests == []
+    assert [need["command"] for need in mosaic("needs")] == ["mosaic deny t web_search", "mosaic deny t web_fetch"]
+    mosaic.configure(providers={"anthropic": {"serverTools": ["web_search"]}})
+    mosaic("deny", "t", "web_fetch")
+    assert [mosaic.ask("t", request)[-3:] for request in (search, fetch)] == ["200", "403"]
+    assert mosaic("needs") == []
+
+
+def test_only_the_config_chooses_who_is_billed(mosaic, model):
+    start(mosaic, model.url)
+    headers = "-H 'OpenAI-Project: other' -H 'anthropic-workspace-id: other' -H 'anthropic-beta: mine'"
+    mosaic.ask("t", f"{CURL} {headers} '{GATEWAY}/v1/messages?project=other'")
+    (request,) = model.requests
+    assert ("other" in f"{request.path} {request.headers}", request.headers["anthropic-beta"]) == (False, "mine")
+
+
+def test_a_body_that_is_announced_as_too_large_is_refused_unread(mosaic, model):
+    start(mosaic, model.url)
+    assert mosaic.ask("t", f"{CURL} -H 'content-length: 70000000' {GATEWAY}/v1/messages").endswith("413")
+
+
+@pytest.mark.parametrize(("name", "tool"), [("claude", "WebSearch"), ("codex", '"type": "web_search"')])
+def test_a_harness_offers_a_search_only_if_it_is_listed(mosaic, model, name, tool):
+    mosaic.use(name, model)
+    choice = ("--model", "openai/gpt-5") if name == "codex" else ()
+    mosaic("start", "without", *choice, "-m", "hello")
+    assert tool not in json.dumps(model.requests[-1].body)
+    mosaic.configure(providers={provider: {"serverTools": ["web_search"]} for provider in ("anthropic", "openai")})
+    mosaic("start", "with", *choice, "-m", "hello")
+    assert tool in json.dumps(model.requests[-1].body)
+
+
+@pytest.fixture
+def subscription(mosaic, model):
+    mosaic.use("claude", model)
+    mosaic.environment["TOKEN"] = "made-up-token"
+    mosaic.configure(harnesses={"claude": {"tokenEnv": "TOKEN"}})
+
+
+def test_a_subscription_opens_no_host_and_no_other_token_passes(mosaic, model, subscription):
+    mosaic("start", "t", "-m", "hello")
+    headers = model.requests.pop().headers
+    assert (headers["authorization"], headers.get("x-api-key")) == ("Bearer made-up-token", None)
+    assert "oauth" in headers["anthropic-beta"]
+
+    def status(token, address):
+        curl = ["curl", "-so/dev/null", "-w%{http_code}", "-d{}", f"-Hauthorization: Bearer {token}", *address]
+        return mosaic.run("exec", "t", "--", *curl).stdout
+
+    model.reset()
+    assert status("made-up-token", ["--noproxy", "", f"{model.url}/v1/messages"]) == "403"
+    assert status("someone-elses", [f"{GATEWAY}/v1/messages"]) == "403"
+    assert model.requests == []
+
+
+def test_a_subscriptions_turn_is_held_to_its_budget(mosaic, model, subscription):
+    model.otherwise = lambda _: shell(f"echo {len(model.requests)}")
+    result = mosaic("start", "t", "--budget", "0.0006", "-m", "Never stop", status=1)
+    assert (result["outcome"], len(model.requests)) == ("over-budget", 3)
+
+
+def test_a_subscriptions_limit_does_not_pause_those_who_have_a_key(mosaic, model, subscription):
+    mosaic.use("pi-1.10.0", model, default=False)
+    model.script(rate_limit(3600))
+    mosaic("start", "t", "-m", "hello", "--no-wait")
+    mosaic.reaches("t", "queued")
+    assert mosaic("start", "other", "--harness", "pi", "-m", "hello")["text"] == "ok"

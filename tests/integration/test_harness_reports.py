@@ -3,15 +3,12 @@
 import json
 import subprocess
 import sys
-import time
-from http.server import BaseHTTPRequestHandler
 
 import pytest
 
 from adapters import registry
 from adapters.lines import encode
-from adapters.reports import Finished, ProviderTrouble, ToolCall, ToolEnded
-from fixtures.loopback import LoopbackServer
+from adapters.reports import Finished, ToolCall, ToolEnded
 from fixtures.model_replies import Call, Say, shell
 from tests.instance import until
 
@@ -115,46 +112,4 @@ def test_when_claude_gives_up_on_a_cut_answer_it_is_truncated_with_every_piece(m
     record(mosaic, harness)
     result = mosaic("start", "t", "-m", "go", status=1)
     assert (result["ok"], "1 2 3 4" in result["text"]) == (False, True)
-    assert reports(mosaic, harness, Finished, ProviderTrouble) == [Finished(False, "1 2 3 4 ", truncated=True)]
-
-
-def refusing(status, headers):
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            self.rfile.read(int(self.headers["content-length"]))
-            self.send_response(status)
-            for name, value in {"content-type": "application/json", **headers}.items():
-                self.send_header(name, value)
-            self.end_headers()
-            kind = "rate_limit_error" if status == 429 else "overloaded_error"
-            self.wfile.write(json.dumps({"type": "error", "error": {"type": kind, "message": "Not now"}}).encode())
-
-        def log_message(self, *_):
-            pass
-
-    return LoopbackServer(Handler, host="127.0.0.2")
-
-
-def subscribe(mosaic, provider):
-    mosaic.use("claude", provider)
-    mosaic.environment["MY_TOKEN"] = "made-up-token"
-    mosaic.configure(harnesses={"claude": {"tokenEnv": "MY_TOKEN"}}, providers={"anthropic": {"waitSeconds": 0}})
-    record(mosaic, "claude")
-
-
-def test_a_subscriptions_limit_ends_the_turn_without_a_retry_and_says_when_it_resets(mosaic):
-    reset = int(time.time()) + 3600
-    limit = {"status": "rejected", "reset": reset, "representative-claim": "five_hour"}
-    with refusing(429, {f"anthropic-ratelimit-unified-{name}": value for name, value in limit.items()}) as provider:
-        subscribe(mosaic, provider)
-        mosaic("start", "t", "-m", "go", status=1)
-        mosaic.failure("t", "again")
-    assert reports(mosaic, "claude", ProviderTrouble, ToolCall, turns=2) == [ProviderTrouble(429, reset)] * 2
-
-
-def test_a_subscriptions_overload_is_reported_with_its_status(mosaic):
-    mosaic.configure(sandbox={"env": {"CLAUDE_CODE_MAX_RETRIES": "0"}})
-    with refusing(529, {}) as provider:
-        subscribe(mosaic, provider)
-        mosaic("start", "t", "-m", "go", status=1)
-    assert reports(mosaic, "claude", ProviderTrouble) == [ProviderTrouble(529, None)]
+    assert reports(mosaic, harness, Finished) == [Finished(False, "1 2 3 4 ", truncated=True)]

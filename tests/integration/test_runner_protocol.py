@@ -180,7 +180,7 @@ async def running_harness(spec, name, model, store):
                 tools=[],
                 has_skills=False,
                 mcp_servers={},
-                subscription={},
+                server_tools=[],
             )
         )
         yield link, reports

@@ -2,10 +2,12 @@
 
 import itertools
 import json
+import threading
+from pathlib import Path
 
 import pytest
 
-from fixtures.model_replies import Call, Say, Stall, shell
+from fixtures.model_replies import Break, Call, Say, Stall, shell
 from tests.instance import kill, until
 
 TURN = 100 * 2e-6 + 5 * 10e-6
@@ -97,8 +99,8 @@ def test_an_agents_own_requests_are_metered_and_priced_by_the_model_that_each_na
             "mine": {"adapter": "command", "command": ["sh", "-c", f"curl -s -d '{body}' $MOSAIC_MODEL_URL{path}"]}
         }
     )
-    started = mosaic.run("start", "t", "--harness", "mine", "--model", f"{provider}/m", "--budget", "0.2")
-    assert f"providers.{provider}.models.m.price" in started.stderr
+    mosaic.configure(providers={provider: {"models": {"m": {"price": {"input": 0, "output": 0}}}}})
+    mosaic("start", "t", "--harness", "mine", "--model", f"{provider}/m", "--budget", "0.2")
     for _ in range(2):
         usage = mosaic("send", "t", "go")["usage"]
         assert usage == {"input": 100, "output": 5, "cacheRead": 0, "cacheWrite": 0, "cost": pytest.approx(0.11)}
@@ -122,4 +124,87 @@ def test_a_subagents_requests_and_those_of_a_killed_harness_count(mosaic, model)
     assert stall.reached.wait(60)
     assert "I looked." in model.requests[-1].latest
     kill(mosaic.thread("t")["pid"])
-    assert mosaic("wait", message, status=1)["usage"]["input"] == 200
+    assert mosaic("wait", message, status=1)["usage"]["input"] >= 200
+    assert until(lambda: mosaic.thread("t")["usage"].get("estimated"))  # For the request that got no answer.
+
+
+PRICED = {"models": {"m": {"price": {"input": 1000, "output": 2000}}}}
+
+
+def post(body, options=""):
+    return f"curl -s {options} -d '{json.dumps(body)}' http://127.0.0.1:28080/chat/completions"
+
+
+@pytest.fixture
+def local(mosaic, model):
+    """A provider on which the stub can call any model, and only `m` has a price."""
+    mosaic.configure(providers={"local": {"api": "openai-completions", "baseUrl": f"{model.url}/v1", **PRICED}})
+
+
+def test_no_thread_gets_a_model_without_a_price_under_a_budget(mosaic, local):
+    setting = "providers.local.models.new.price"
+    assert setting in mosaic.refusal("start", "t", "--model", "local/new", "--budget", "1", code="invalid-config")
+    mosaic("start", "pm", "--role", "pm", "--model", "local/m", "--budget", "1")
+    assert mosaic.tool("pm", "launch", name="c", role="coder", model="local/new", message="go") == "invalid-config"
+    assert setting in mosaic.refusal("set", "pm", "--model", "local/new", code="invalid-config")
+    assert [thread["name"] for thread in mosaic("ls")] == ["pm"]
+
+
+def test_a_request_for_a_model_without_a_price_is_refused_until_the_config_has_one(mosaic, model, local):
+    mosaic("start", "t", "--model", "local/m", "--budget", "1")
+    assert "providers.local.models.new.price" in mosaic.ask("t", f"SH {post({'model': 'new'})}")
+    assert model.requests == []
+    mosaic.configure(providers={"local": {"models": {"new": {"price": {"input": 0, "output": 0}}}}})
+    assert mosaic("send", "t", f"SH {post({'model': 'new'})}")["usage"]["cost"] == 0
+
+
+def test_a_provider_that_has_stated_a_cost_needs_no_price(mosaic, model, local):
+    model.otherwise = lambda _: Say("ok", more_usage={"cost": 0.6})
+    mosaic("start", "first", "--model", "local/new", "-m", f"SH {post({})}")
+    mosaic("shutdown")
+    mosaic("start", "t", "--model", "local/new", "--budget", "1", "-m", f"SH {post({})}")
+    model.script(Break(1, {"error": {"message": "no more"}}))
+    mosaic.ask("t", f"SH {post({'stream': True})}")
+    cost = mosaic.thread("t")["teamCost"]
+    assert (cost["usd"] > 0.6, cost["estimated"]) == (True, True)
+
+
+@pytest.mark.parametrize("stream", [True, False])
+def test_a_client_that_leaves_is_charged_an_estimate(mosaic, model, local, stream):
+    mosaic("start", "t", "--model", "local/m", "--budget", "1")
+    reply = Say("half of it", pause=threading.Event()) if stream else Stall()
+    model.script(reply)
+    request = post({"stream": stream, "user": "word " * 1000}, "-N -o answer")
+    mosaic.post("t", f"SH {request}")
+    answer = Path(mosaic.thread("t")["workspace"], "answer")
+    until(lambda: answer.exists() and answer.read_text() if stream else reply.reached.is_set())
+    mosaic("interrupt", "t")
+    assert until(lambda: mosaic.thread("t")["usage"])["cost"] == pytest.approx(1.26, abs=0.01)
+    assert "~$1.26" in mosaic.run("ls").stdout
+    assert "Spent ~$1.26" in mosaic.run("report").stdout
+    assert mosaic("send", "t", "go", status=1)["outcome"] == "over-budget"
+
+
+def test_requests_that_are_sent_together_cannot_all_pass_a_budget(mosaic, model, local):
+    mosaic("start", "t", "--model", "local/m", "--budget", "1")
+    model.otherwise = lambda _: Say("ok", input_tokens=1_000_000)
+    result = mosaic("send", "t", f"SH {' & '.join([post({})] * 8)}; wait", status=1)
+    assert (result["outcome"], len(model.requests)) == ("over-budget", 1)
+
+
+def test_a_stream_without_its_content_type_is_metered(mosaic, model, local):
+    model.stream_type = None
+    result = mosaic("start", "t", "--model", "local/m", "-m", f"SH {post({'stream': True})}")
+    assert result["usage"] == {"input": 100, "output": 5, "cacheRead": 0, "cacheWrite": 0, "cost": pytest.approx(0.11)}
+
+
+def test_a_sum_that_lacks_a_price_is_shown_as_a_lower_bound(mosaic, local):
+    mosaic("start", "t", "--model", "local/m", "-m", f"SH {post({})}; {post({'model': 'new'})}")
+    assert "≥$0.11" in mosaic.run("turns", "t").stdout
+    assert "t has spent ≥$0.11 of $2." in mosaic.run("budget", "t", "2").stdout
+
+
+def test_what_a_harness_without_a_model_spends_is_not_shown_as_nothing(mosaic):
+    mosaic("start", "t", "-m", "hello")
+    assert "t has spent an unknown part of $2." in mosaic.run("budget", "t", "2").stdout
+    assert mosaic.thread("t")["teamCost"] == {"usd": None, "known": False}

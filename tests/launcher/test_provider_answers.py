@@ -35,6 +35,10 @@ def trouble(status, headers=(), **error):
         (trouble(400, message="prompt is too long"), None),
         (trouble(429, message="Request too large for gpt-5 on tokens per min"), None),
         (trouble(501), None),
+        (trouble(429, code="billing_not_active"), NO_CREDIT),
+        (trouble(500, {"x-should-retry": "false", "retry-after": "5"}), None),
+        (trouble(429, {"x-should-retry": "false"}), None),
+        (trouble(429, {"x-should-retry": "false", "retry-after": "5"}), PASSING),
         (trouble_in_stream({"type": "overloaded_error"}, NOW), PASSING),
         (trouble_in_stream({"code": "rate_limit_exceeded"}, NOW), PASSING),
         (trouble_in_stream({"code": 502}, NOW), PASSING),
@@ -97,7 +101,7 @@ def read(api, *events):
     reader = AnswerReader(api)
     for line in (b": keep-alive", b"event: any", *(b"data: " + json.dumps(event).encode() for event in events)):
         reader.read_line(line)
-    return reader.tokens()
+    return reader.tokens(asked=Tokens(input=777))
 
 
 def test_anthropics_later_figures_replace_the_earlier_and_cached_tokens_stand_apart():
@@ -119,8 +123,32 @@ def test_openais_input_includes_its_cached_tokens(cached):
     assert read("openai-responses", {"type": "response.incomplete", "response": {"usage": usage}}) == Tokens(40, 5, 60)
 
 
-def test_a_stream_that_names_no_usage_has_none_and_the_models_words_are_no_usage():
-    assert read("openai-completions", {"choices": [{"delta": {"content": '{"usage": {"prompt_tokens": 9}}'}}]}) is None
+def test_the_models_words_are_no_usage():
+    found = read("openai-completions", {"choices": [{"delta": {"content": '{"usage": {"prompt_tokens": 9}}'}}]})
+    assert (found.input, found.is_estimate) == (777, True)
+
+
+@pytest.mark.parametrize(
+    ("api", "events", "input_tokens"),
+    [
+        ("openai-completions", [{"choices": [{"delta": {"content": "word" * 50}}]}], 777),
+        ("openai-responses", [{"type": "response.output_text.delta", "delta": "word" * 50}], 777),
+        (
+            "anthropic-messages",
+            [
+                {"type": "message_start", "message": {"usage": {"input_tokens": 10, "output_tokens": 1}}},
+                {"type": "content_block_delta", "delta": {"type": "thinking_delta", "thinking": "word" * 50}},
+            ],
+            10,
+        ),
+    ],
+)
+def test_an_answer_that_breaks_off_is_estimated(api, events, input_tokens):
+    assert read(api, *events) == Tokens(input_tokens, 50, is_estimate=True)
+
+
+def test_an_error_before_any_output_costs_nothing():
+    assert read("openai-responses", {"type": "response.created"}, {"type": "error", "code": "server_error"}) is None
 
 
 def model(name, provider_name="local", base_url="http://127.0.0.1:1/v1", **models):
@@ -138,6 +166,50 @@ def test_the_configs_price_comes_first_then_the_providers_cost_then_the_list_and
 
 def test_an_hours_cache_costs_more_than_five_minutes():
     sonnet = model("claude-sonnet-5", "anthropic")
-    assert cost_of(Tokens(cache_write=1000, cache_write_for_an_hour=1000), sonnet) > cost_of(
-        Tokens(cache_write=1000), sonnet
-    )
+    assert cost_of(Tokens(cache_write=1000, long_cache_write=1000), sonnet) > cost_of(Tokens(cache_write=1000), sonnet)
+
+
+def priced(**price):
+    return model("m", m=ModelEntry(price=Price(**price)))
+
+
+@pytest.mark.parametrize("asked", [model("gpt-5"), model("claude-sonnet-5"), priced(input=2, output=10)])
+@pytest.mark.parametrize(
+    ("api", "standard", "named"),
+    [
+        ("openai-completions", {"prompt_tokens": 100_000, "completion_tokens": 10_000}, {"service_tier": "priority"}),
+        ("openai-responses", {"input_tokens": 100_000, "output_tokens": 10_000}, {"service_tier": "priority"}),
+        ("anthropic-messages", {"input_tokens": 100_000, "output_tokens": 10_000}, {"speed": "fast"}),
+    ],
+)
+def test_a_faster_tier_costs_twice_as_much(asked, api, standard, named):
+    answer = {"usage": standard | named} if api == "anthropic-messages" else {"usage": standard, **named}
+    assert cost_of(read(api, answer), asked) == pytest.approx(2 * cost_of(read(api, {"usage": standard}), asked))
+
+
+def test_an_advisor_and_a_compaction_are_paid_for_each_at_its_models_price():
+    totals = {"input_tokens": 1000, "output_tokens": 100}
+    advisor = {"type": "advisor_message", "model": "claude-opus-4-6", "input_tokens": 50_000, "output_tokens": 2000}
+    compaction = {"type": "compaction", "input_tokens": 180_000, "output_tokens": 3000}
+    usage = totals | {"iterations": [{"type": "message", **totals}, advisor, compaction]}
+    tokens = read("anthropic-messages", {"usage": usage})
+    assert cost_of(tokens, model("claude-sonnet-5")) == pytest.approx(0.003 + 0.3 + 0.39)
+    assert tokens.in_all() == Tokens(231_000, 5100)
+
+
+def test_thinking_that_shows_only_in_the_total_is_output():
+    usage = {"prompt_tokens": 1000, "completion_tokens": 100, "total_tokens": 11_100}
+    assert cost_of(read("openai-completions", {"usage": usage}), priced(input=2, output=12)) == pytest.approx(0.1232)
+
+
+@pytest.mark.parametrize("asked", [priced(input=2, output=10, cache_write=2.5), model("claude-sonnet-5")])
+def test_a_long_cache_and_searches_are_paid_for(asked):
+    tokens = Tokens(cache_write=1_000_000, long_cache_write=1_000_000, web_searches=100)
+    assert cost_of(tokens, asked) == pytest.approx(5)
+
+
+def test_openais_long_cache_and_searches_are_read():
+    details = {"cache_write_tokens": 90, "cache_write_tokens_details": {"ttl_12h_tokens": 80}}
+    response = {"usage": {"input_tokens": 100, "input_tokens_details": details}}
+    response["tool_usage"] = {"web_search": {"num_requests": 3}}
+    assert read("openai-responses", {"type": "response.completed", "response": response}) == Tokens(10, 0, 0, 90, 80, 3)

@@ -2,6 +2,7 @@
 
 import json
 import socket
+from types import SimpleNamespace
 
 import trio
 import trio.testing
@@ -74,7 +75,8 @@ HTTP = st.builds(
 
 @given(HTTP | st.binary(), st.binary(max_size=5), st.booleans())
 def test_a_gateway_that_allows_nothing_refuses_everything(head, tail, ends):
-    route = Route(Model("p", Provider(api="anthropic-messages", base_url="http://127.0.0.1:9"), "m"), sender=None)
+    model = Model("p", Provider(api="anthropic-messages", base_url="http://127.0.0.1:9"), "m")
+    route = Route(SimpleNamespace(model=model, key=None))
     gateway = Gateway(Providers(dict), route, Proxy(list, lambda *_: None))
 
     async def talk():

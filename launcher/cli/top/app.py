@@ -20,7 +20,9 @@ from launcher.cli.output import inert
 from launcher.cli.top import dialogs, needs, rows
 from launcher.cli.undo import undone_text
 from launcher.client import Client, Refusal, views
+from launcher.client.figures import budget_text, dollars_text
 from launcher.client.teams import as_tree
+from launcher.contract.sums import total_cost
 
 
 class Heard(Message):
@@ -276,14 +278,14 @@ class Top(App[Refusal]):
         )
         busy, unread = sum(t["state"] == "busy" for t in threads), sum(t["unread"] for t in threads)
         landing = sum(map(rows.is_landing, threads))
-        cost = sum(t["usage"]["cost"] or 0 for t in threads if t["usage"])
-        totals = f" {len(threads)} threads, {busy} busy, {unread} unread, {landing} landing (g), ${cost:.2f}"
+        cost = dollars_text(total_cost([t["teamCost"] for t in threads if t["owner"] == "human"]), "cost unknown")
+        totals = f" {len(threads)} threads, {busy} busy, {unread} unread, {landing} landing (g), {cost}"
         self.summary.update(Text.assemble(switch, totals, plain(rows.waits_text(threads), "bold yellow")))
         if not (thread := self.threads.get(self.selected or "")):
             return self.details.update(" No threads. Start one with `mosaic start NAME`.")
         cells = self._drawn[thread["name"]]
         hidden = [f"{name.lower()} {cells[name]}" for name in rows.COLUMNS if name not in self._widths and cells[name]]
-        budget = f"${thread['spent']:.2f} of ${thread['budget']:g}" if thread["budget"] is not None else None
+        budget = budget_text(thread) if thread["budget"] is not None else None
         facts = [
             thread["role"],
             thread["harness"],

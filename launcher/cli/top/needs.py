@@ -12,6 +12,7 @@ SHOWN = 3
 HINTS = {
     "question": "Type your answer",
     "host": "Type yes to allow it and go on, team for its whole team, or no",
+    "server-tool": "Only the config can allow it. Type no to take it off this list",
     "stalled": "Type a message for it, yes to tell it to go on, or no to stop it",
     "budget": "Type the new budget, in dollars",
     "failed": "Type yes to resume it",
@@ -47,7 +48,7 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.answer(thread, typed, question=need["question"])
         case "host", "yes" | "team":
             client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
-        case "host", "no":
+        case "host" | "server-tool", "no":
             client.deny(thread, str(need["host"]))
         case "cut-off", "yes":
             client.resume_interrupted(client.thread(thread)["project"])

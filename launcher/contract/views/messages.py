@@ -9,6 +9,18 @@ class Usage(TypedDict):
     cacheRead: int
     cacheWrite: int
     cost: float | None
+    partial: NotRequired[bool]
+    """True if some of the tokens have no price, so that `cost` is only a lower bound."""
+    estimated: NotRequired[bool]
+    """True if the figures hold an estimate, such as that for an answer which broke off."""
+
+
+class Cost(TypedDict):
+    usd: float | None
+    """Unless it is known, this is a lower bound above zero or None. So 0 is always exact."""
+    known: bool
+    estimated: NotRequired[bool]
+    """True if `usd` holds an estimate."""
 
 
 class Accepted(TypedDict):

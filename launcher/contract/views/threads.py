@@ -3,7 +3,7 @@
 from typing import Literal, TypedDict
 
 from launcher.contract.views.instance import Landing
-from launcher.contract.views.messages import Usage
+from launcher.contract.views.messages import Cost, Usage
 
 ThreadState = Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
 
@@ -39,6 +39,7 @@ class Question(TypedDict):
 NeedKind = Literal[
     "question",
     "host",
+    "server-tool",
     "budget",
     "failed",
     "stalled",
@@ -60,6 +61,7 @@ class Need(TypedDict):
     """The command that settles it. The person fills in a word in capitals."""
     question: int | None
     host: str | None
+    """The host or the provider's tool that was denied, as `mosaic deny` takes it."""
     commit: str | None
     """The commit that waits for approval."""
 
@@ -100,7 +102,9 @@ class Thread(TypedDict):
     key: str | None
     budget: float | None
     spent: float
-    """The dollars spent by this thread and by the threads that it launched."""
+    """The dollars that this thread and the threads that it launched are known to have spent."""
+    teamCost: Cost
+    """The same, and how exact that is."""
     unread: int
     """How many of its answers and failures no person has seen."""
     queue: int

@@ -158,7 +158,6 @@ class World:
             harness=spec,
             setup=None,
             model=None,
-            is_subscribed=False,
             repeat_limit=10,
             handoff_after=0,
         )
