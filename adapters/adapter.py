@@ -180,6 +180,8 @@ class Adapter(NamedTuple):
     oldest_node: tuple[int, int] = (0, 0)
     external: bool = True
     """Whether the harness is a separate program that the user must install."""
+    headers: tuple[str, ...] = ()
+    """How the names of its own headers begin, in lower case. The gateway passes these on to the provider."""
     places: SettingPlaces = SettingPlaces()
     limitation: Callable[[str], str | None] = lambda version: None
     """Says what a person should know that this version cannot do under Mosaic."""

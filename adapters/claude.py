@@ -347,6 +347,7 @@ ADAPTER = Adapter(
     can_compact=True,
     has_terminal_ui=True,
     takes_subscription=True,
+    headers=("x-claude-code-", "x-app"),
     places=claude_repository.PLACES,
     limitation=claude_repository.limitation,
     tested=("2.1.358",),

@@ -23,6 +23,7 @@ ADAPTER = Adapter(
     can_steer=True,
     can_compact=True,
     has_terminal_ui=True,
+    headers=("x-codex-", "x-openai-subagent", "x-openai-internal-codex-", "originator", "thread-id"),
     places=codex_settings.PLACES,
     oldest_node=(16, 0),
     tested=("0.177.3",),

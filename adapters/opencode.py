@@ -148,5 +148,6 @@ ADAPTER = acp.ADAPTER._replace(
     package="opencode-ai",
     tested=("1.19.5",),
     can_continue=True,
+    headers=("x-opencode-",),
     places=_PLACES,
 )

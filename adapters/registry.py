@@ -38,3 +38,12 @@ def transcript_formats() -> list[TranscriptFormat]:
 def memory_folders() -> set[str]:
     """The folders of a store that hold a memory which Mosaic cannot read."""
     return {folder for name in MODULES if (folder := load(name).memory_folder)}
+
+
+def header_prefixes() -> tuple[str, ...]:
+    return tuple(prefix for name in MODULES for prefix in load(name).headers)
+
+
+def repository_settings() -> set[str]:
+    """The files and folders in which a repository can make a harness run a program."""
+    return {path.partition("/")[0] for name in MODULES for path in load(name).places.need_trust}

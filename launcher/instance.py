@@ -8,6 +8,8 @@ from contextlib import contextmanager, suppress
 
 from launcher.contract.refusal import Code, Refusal
 
+MAX_CONFIG_BYTES = MAX_LIST_CHARACTERS = 1 << 20
+"""The largest config, and the longest list of tasks."""
 SOCKET = "host.sock"
 LOG = "supervisor.log"
 DAMAGE = "damage.txt"
@@ -26,7 +28,10 @@ def config_path() -> str:
 def read_config(path: str) -> dict[str, object]:
     try:
         with open(path, "rb") as file:
-            document = json.load(file)
+            if len(content := file.read(MAX_CONFIG_BYTES + 1)) > MAX_CONFIG_BYTES:
+                problem = f"The config {path} is larger than {MAX_CONFIG_BYTES >> 20} MiB."
+                raise Refusal(Code.INVALID_CONFIG, f"{problem} See whether another file was saved in its place.")
+        document = json.loads(content)
     except FileNotFoundError:
         return {}
     except OSError as error:

@@ -76,6 +76,20 @@ async def both(first: Callable[[], Awaitable[T]], second: Callable[[], Awaitable
     return one, other
 
 
+async def first_of(works: Iterable[Callable[[], Awaitable[T]]]) -> T:
+    """The result of the work that ends first. The others are cancelled."""
+    results: list[T] = []
+
+    async def perform(work: Callable[[], Awaitable[T]]) -> None:
+        results.append(await work())
+        nursery.cancel_scope.cancel()
+
+    async with trio.open_nursery() as nursery:
+        for work in works:
+            nursery.start_soon(perform, work)
+    return results[0]
+
+
 def wall_time() -> float:
     """Seconds since the epoch. Providers name times by this clock, and it goes on through a suspend and a restart."""
     return time.time()

@@ -33,6 +33,12 @@ class Sandbox:
     async def bwrap_exited(self) -> None:
         await trio.lowlevel.wait_readable(self._outer_fd)
 
+    def kill(self) -> None:
+        """End pid 1 at once, and with it all that runs in the sandbox."""
+        if self._inner_fd is not None:
+            with suppress(ProcessLookupError):
+                syscalls.pidfd_send_signal(self._inner_fd, signal.SIGKILL)
+
     def _pidfd(self, pid: int) -> int:
         descriptor = syscalls.pidfd_open(pid)
         self._closing.callback(os.close, descriptor)

@@ -4,7 +4,9 @@ import json
 import shutil
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 
+import httpx
 import pytest
 from playwright.sync_api import sync_playwright
 
@@ -29,6 +31,11 @@ class Console:
     @property
     def origin(self):
         return self.url.partition("/?")[0]
+
+    @cached_property
+    def root(self):
+        """The address of its home page, with which all its other addresses begin."""
+        return self.origin + httpx.get(self.url, timeout=60).headers["location"]
 
 
 @contextmanager

@@ -22,11 +22,11 @@ def addresses():
 def take_screenshots(mosaic, folder):
     with serving(mosaic) as console, chromium() as browser:
         for size, viewport in SIZES.items():
-            page = browser.new_page(viewport=viewport, base_url=console.origin)
+            page = browser.new_page(viewport=viewport, base_url=console.root)
             page.goto(console.url)
             for address, scheme in itertools.product(addresses(), ("light", "dark")):
                 page.emulate_media(color_scheme=scheme)
-                status = page.goto(address).status
+                status = page.goto(f".{address}").status
                 name = address.partition("?")[0].strip("/").replace("/", "-") or "home"
                 is_whole = not page.locator("#dock").count()  # A conversation's heading and box stick to the screen.
                 page.screenshot(path=(path := folder / f"{name}-{size}-{scheme}.png"), full_page=is_whole)

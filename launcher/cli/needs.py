@@ -3,6 +3,7 @@
 from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
 from launcher.cli.messages import read_text
 from launcher.cli.output import BOLD, note, notes, print_json, say, show
+from launcher.client.figures import whose
 
 HOST = Argument("host", metavar="HOST")
 TEAM = flag("--team", "for the thread's PM and all that the PM launches")
@@ -12,15 +13,16 @@ TEAM = flag("--team", "for the thread's PM and all that the PM launches")
 def needs(args: Args) -> None:
     """List all that waits for you, oldest first, each with the command that settles it.
 
-    That is questions, denied hosts, spent budgets, failed threads, stalled PMs, work that was cut off too often,
-    changes that wait for approval or cannot land, and work that waits for room on the disk.
+    That is questions, denied hosts and tools, spent budgets, failed threads, PMs that have stalled or go in circles,
+    work that was cut off too often, changes that wait for approval or cannot land, a disk that is running out, and
+    issues whose authors the tracker's token cannot vouch for.
     """
     found = connect().needs(args.project)
     if args.json:
         return print_json(found)
     for need in found:
         # Indented, so that no line of an agent's can pass for a heading or a command.
-        say(f"{need['at']}  {need['thread']} {need['text']}".replace("\n", "\n    | "))
+        say(f"{need['at']}  {whose(need)} {need['text']}".replace("\n", "\n    | "))
         say(f"    {need['command']}", BOLD)
     return None if found else note("Nothing waits for you.")
 
@@ -63,9 +65,9 @@ def allow(args: Args) -> None:
 
 @command("deny", THREAD, HOST, TEAM, example="mosaic deny fix telemetry.example.com")
 def deny(args: Args) -> None:
-    """Take a host back from a thread, or take one that it was denied off `needs`.
+    """Take a host back from a thread, or take a host or a provider's tool that it was denied off `needs`.
 
-    Connections that are open stay so until the thread's run ends.
+    Connections to the host that are open are cut.
     """
     show(args.json, connect().deny(args.thread, args.host, team=args.team), f"{_whom(args)} may not reach {args.host}.")
 

@@ -7,6 +7,7 @@ from unicodedata import east_asian_width
 
 from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert
 from launcher.client import report_words as words
+from launcher.client.figures import whose
 from launcher.contract.report import Report, Work
 from launcher.contract.views import Need
 
@@ -41,8 +42,7 @@ def as_text(report: Report, columns: int, rows: int) -> list[Line]:
 def as_markdown(report: Report) -> str:
     work = [*report["tasks"], *report["other"]]
     needs = [
-        f"- {_escaped(need['thread'])} {_escaped(need['text'])}  \n  {_code(need['command'])}"
-        for need in report["needs"]
+        f"- {_escaped(whose(need))} {_escaped(need['text'])}  \n  {_code(need['command'])}" for need in report["needs"]
     ]
     header = ("Task", "Status", "Commits", "Check", "Tries", "Cost", "Compactions")
     cells = [
@@ -66,7 +66,7 @@ def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
     """Each text is on one line after its thread's name, so that none can pass for a command. No command is cut."""
     yield (f"Needs you ({len(needs)})" if needs else "Nothing needs you."), BOLD
     for need in needs[:most]:
-        yield _clip(f"- {need['thread']} {need['text']}", columns), None
+        yield _clip(f"- {whose(need)} {need['text']}", columns), None
         yield f"    {need['command']}", BOLD
     if len(needs) > most:
         yield f"And {len(needs) - most} more. `mosaic needs` has them all.", None

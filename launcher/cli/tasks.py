@@ -8,6 +8,8 @@ import sys
 from launcher.cli.command import Args, Argument, UsageError, command
 from launcher.cli.output import notes, print_json, show, table
 from launcher.cli.projects import PROJECT, in_project
+from launcher.contract.refusal import Code, Refusal
+from launcher.instance import MAX_LIST_CHARACTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,12 +58,16 @@ def task(args: Args) -> None:
 def _read_list(path: str) -> str:
     try:
         with open(sys.stdin.fileno() if path == "-" else os.path.expanduser(path), encoding="utf-8-sig") as file:
-            return file.read()
+            text = file.read(MAX_LIST_CHARACTERS + 1)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. --from takes a Markdown file, or -.") from None
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"Line {line}: This is not UTF-8 text. Save the list as UTF-8. No task was added.") from None
+    if len(text) > MAX_LIST_CHARACTERS:
+        problem = f"A list of tasks holds {MAX_LIST_CHARACTERS:,} characters, and {path} has more."
+        raise Refusal(Code.TOO_LARGE, f"{problem} Split it, and add each part.")
+    return text
 
 
 def _show_tasks(args: Args, tasks: list[views.Task]) -> None:

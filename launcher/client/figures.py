@@ -60,3 +60,8 @@ def size_text(size: int) -> str:
     if size < 1 << 20:
         return f"{size >> 10} KiB"
     return f"{size / 2**20:.1f} MiB" if size < 1 << 30 else f"{size / 2**30:.1f} GiB"
+
+
+def whose(need: views.Need) -> str:
+    """The subject of the need's sentence."""
+    return need["thread"] or f"The project {need['project']}"

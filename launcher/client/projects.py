@@ -19,11 +19,17 @@ class ProjectCalls(Calling):
         self.call("connection.configure", None, **self._configured[-1])
 
     def init(
-        self, cwd: str, *, project: str | None = None, allow_hosts: Sequence[str] = (), write: bool = False
+        self,
+        cwd: str,
+        *,
+        project: str | None = None,
+        allow_hosts: Sequence[str] = (),
+        copy: Sequence[str] = (),
+        write: bool = False,
     ) -> views.Proposal:
         """Propose the config's entry for the repository around `cwd`, and with `write` put it there."""
         proposal: views.Proposal = self.call(
-            "project.init", cwd=cwd, project=project, allowHosts=list(allow_hosts), write=write
+            "project.init", cwd=cwd, project=project, allowHosts=list(allow_hosts), copy=list(copy), write=write
         )
         return proposal
 

@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from launcher.config import placeholders
 from launcher.config.settings import Config, Limits, Project, Sandbox, Section
 from launcher.config.shared_folders import SharedFolders, shared_folders
 from launcher.config.text_files import TextFile
+from launcher.config.unknown_keys import Part, UnknownKey
 from launcher.contract.patterns import in_words
 from launcher.contract.refusal import Code, Refusal
 
@@ -52,6 +53,7 @@ class Settings:
     config: Config
     warnings: list[str]
     environment: Mapping[str, str]
+    unknown_keys: Sequence[UnknownKey] = ()
 
 
 class LiveSettings:
@@ -62,6 +64,17 @@ class LiveSettings:
         self.problem: Refusal | None = None
         """Why the config, as it now stands, is not in use."""
         self._seen: bytes | None = None
+
+    def doubt_about(self, project: str, part: Part) -> str | None:
+        """Why this part of the project's work has to wait: the config may ask for something that is not being done."""
+        if self.problem and part is Part.LAND:  # An edit that was refused may have been meant to hold changes back.
+            return self.problem.message
+        governing = (key for key in self.current.unknown_keys if key.may_govern(project, part))
+        return next((f"{key} {part.value} until {self.current.path} is mended." for key in governing), None)
+
+    def check_clear(self, project: str, part: Part) -> None:
+        if doubt := self.doubt_about(project, part):
+            raise Refusal(Code.INVALID_CONFIG, doubt)
 
     def reload(self, environment: Mapping[str, str] = {}) -> None:
         """Read the config again, with `environment` laid over the old one."""
@@ -74,8 +87,8 @@ class LiveSettings:
         Only an edit of the config itself counts. The files that it names may lie where an agent can write.
         """
         content = None
-        with suppress(OSError):
-            content = self.current.path.read_bytes()
+        with suppress(OSError), self.current.path.open("rb") as file:
+            content = file.read(instance.MAX_CONFIG_BYTES + 1)
         if content is None or (content == self._seen and not self.problem):  # An editor may be replacing it just now.
             return False
         self._seen, self.problem = content, None
@@ -91,16 +104,15 @@ class LiveSettings:
 def load_settings(path: str, environment: Mapping[str, str]) -> Settings:
     document = instance.read_config(path)
     reader = _Reader(path, shared_folders(Path(instance.data_root(path, document))))
-    config = reader.read(merged(_BUILT_IN, document), Config, "")
+    config = reader.read(merged(_BUILT_IN, document), Config, ())
     config = msgspec.structs.replace(config, projects=dict(_whole_projects(config, document)))
     for name, harness in config.harnesses.items():
         if (harness.adapter or name) not in registry.MODULES:
             raise reader.refusal(f"harnesses.{name}.adapter", f"it must be one of {', '.join(registry.MODULES)}")
         for key, problem in placeholders.mistakes(name, harness):
             raise reader.refusal(f"harnesses.{name}.{key}", problem)
-    return Settings(
-        Path(path), Path(instance.data_root(path, document)), document, config, reader.warnings, environment
-    )
+    root = Path(instance.data_root(path, document))
+    return Settings(Path(path), root, document, config, reader.warnings, environment, reader.unknown_keys)
 
 
 def _whole_projects(config: Config, document: dict[str, Any]) -> Iterator[tuple[str, Project]]:
@@ -122,16 +134,18 @@ class _Reader:
         self._path = path
         self._shared = shared
         self.warnings: list[str] = []
+        self.unknown_keys: list[UnknownKey] = []
 
     def refusal(self, key: str, problem: object) -> Refusal:
         return Refusal(Code.INVALID_CONFIG, f"In the config {self._path}, {key} is wrong: {problem}.")
 
-    def read(self, value: object, kind: Any, key: str) -> Any:
+    def read(self, value: object, kind: Any, place: tuple[str, ...]) -> Any:
         options = [option for option in get_args(kind) or [kind] if _is_section(option)]
         if options and isinstance(value, dict):
             if get_origin(kind) is dict:
-                return {name: self.read(item, options[0], f"{key}.{name}") for name, item in value.items()}
-            return self._section(value, options[0], f"{key}." if key else "")
+                return {name: self.read(item, options[0], (*place, name)) for name, item in value.items()}
+            return self._section(value, options[0], place)
+        key = ".".join(place)
         if kind == Path | None and "://" in str(value):
             self.warnings.append(f"The config key {key} takes a path on this machine, and not a URL.")
         try:
@@ -139,11 +153,13 @@ class _Reader:
         except (OSError, ValueError) as error:
             raise self.refusal(key, in_words(error)) from None
 
-    def _section(self, values: dict[str, object], kind: type[Section], prefix: str) -> Section:
+    def _section(self, values: dict[str, object], kind: type[Section], place: tuple[str, ...]) -> Section:
         fields = {known.encode_name: known for known in msgspec.structs.fields(kind)}
+        prefix = "".join(f"{step}." for step in place)
         for name in sorted(values.keys() - fields.keys()):
-            nearest = difflib.get_close_matches(name, fields, n=1, cutoff=0)[0]
-            self.warnings.append(f"The config key {prefix}{name} is unknown. Did you mean {prefix}{nearest}?")
+            nearest = difflib.get_close_matches(name[:100], fields, n=1, cutoff=0)[0]
+            self.unknown_keys.append(unknown := UnknownKey(place, name, nearest))
+            self.warnings.append(str(unknown))
         found = {}
         for name, known in fields.items():
             if name not in values:
@@ -151,7 +167,7 @@ class _Reader:
                     raise self.refusal(prefix + name, "it is missing")
                 continue
             try:
-                found[known.name] = self.read(values[name], known.type, prefix + name)
+                found[known.name] = self.read(values[name], known.type, (*place, name))
             except Refusal as refusal:
                 if name in _SHAPES:
                     raise Refusal(refusal.code, f"{refusal.message} {_SHAPES[name]}") from None

@@ -132,6 +132,7 @@ class Tracker(Section, frozen=True):
     token_env: Variable | None = None
     token_command: Command | Word | None = None
     poll_seconds: Seconds = 60
+    trust: list[Word] | None = None
 
     def __post_init__(self) -> None:
         if not self.url and self.kind != "github":
@@ -150,6 +151,7 @@ class Land(Section, frozen=True):
     batch: Positive = 20
     review: Literal["none", "agent", "human"] = "none"
     protect: list[Annotated[str, matching(r"^[^\x00\n]+\Z", "a glob on one line")]] = []
+    exempt: list[RepositoryGlob] = []
 
 
 class Prepare(Section, frozen=True):

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 
 from launcher.doctor.ecosystems import Ecosystem, Read, make_targets
 
-CI_PLACES = (".ci/**", ".github/workflows/**", ".gitea/workflows/**", ".circleci/**", ".gitlab-ci.yml")
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 """make prefers the other two to a Makefile, so adding one of them changes the check too."""
 _PYTEST_FILES = ("pytest.ini", "conftest.py")

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +18,7 @@ from launcher.config.models import default_model
 from launcher.config.repositories import place_of, project_at
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
-from launcher.doctor.check_line import CI_PLACES, CheckLine, check_line
+from launcher.doctor.check_line import CheckLine, check_line
 from launcher.doctor.ecosystems import Ecosystem, download_hosts, ecosystems
 from launcher.doctor.toolchains import mounts_for
 from launcher.runs.installation import default_harness, find_installation
@@ -40,7 +41,7 @@ _READ_BYTES = 64 << 20
 
 
 async def propose(
-    settings: Settings, planner: Planner, cwd: Path, name: str | None, hosts: Sequence[str]
+    settings: Settings, planner: Planner, cwd: Path, name: str | None, hosts: Sequence[str], copy: Sequence[str]
 ) -> views.Proposal:
     git = Git(cwd, settings.environment)
     if (top := await repository_around(git)) is None:
@@ -52,10 +53,10 @@ async def propose(
     for ecosystem in (found := ecosystems(tracked, draft.read)):
         draft.add(ecosystem)
     present: dict[str, Any] = _projects_in(settings).get(name, {})
-    if not present:  # A file that the person has taken out of `copy` must stay out.
-        draft.add_local_settings(tracked)
-    if "check" not in present:  # The same goes for `land.protect`.
-        scripts = [place for place in CI_PLACES if await git.at(top)("ls-files", "--", f":(glob){place}")]
+    draft.add_copies(copy)
+    offered = draft.local_settings(tracked, present.get("copy", ()))
+    if "check" not in present:  # A file that the person has taken out of `land.protect` must stay out.
+        scripts = [".ci/**"] if await git.at(top)("ls-files", "--", ".ci") else []
         draft.add_check(check_line(found, tracked, draft.read), scripts)
     entry = added_to(present, draft.entry(present))
     notes = [*draft.notes, _about_harness(settings, planner)]
@@ -67,6 +68,7 @@ async def propose(
         "changes": changed,
         "written": False,
         "notes": notes,
+        "notCopied": offered,
     }
 
 
@@ -114,13 +116,23 @@ class _Draft:
         self._check = {"check": found.line, "land": _filled({"protect": [*ci_scripts, *found.protect]})}
         self.notes.append("Make sure that `check` runs all your tests, because agents can land what passes it.")
 
-    def add_local_settings(self, tracked: set[str]) -> None:
+    def add_copies(self, names: Sequence[str]) -> None:
+        for name in names:
+            if not any(self._top.glob(name)):
+                advice = "Name it by its path from the top of the repository."
+                raise Refusal(Code.NOT_FOUND, f"{self._top} has no file {name[:200]!r} to copy. {advice}")
+        self._copy = list(names)
+
+    def local_settings(self, tracked: set[str], copied: Sequence[str]) -> list[str]:
+        """They often hold secrets, so they are only offered."""
         names = (path.name for path in sorted(self._top.iterdir()) if path.is_file() and not path.is_symlink())
-        self._copy = [name for name in names if _LOCAL_SETTINGS.fullmatch(name) and name not in tracked]
-        if self._copy:
-            self.notes.append(
-                f"Agents will be able to read {', '.join(self._copy)}. Take out of `copy` any that they must not."
-            )
+        untracked = [name for name in names if _LOCAL_SETTINGS.fullmatch(name) and name not in tracked]
+        offered = [name for name in untracked if not any(fnmatchcase(name, glob) for glob in (*copied, *self._copy))]
+        self.notes += (
+            f"Agents do not get {name}. If the tests need it, and agents may read it: mosaic init --copy {name}"
+            for name in offered
+        )
+        return offered
 
     def entry(self, present: dict[str, Any]) -> dict[str, Any]:
         if not self._ecosystems:

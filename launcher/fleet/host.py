@@ -13,6 +13,8 @@ from launcher.fleet.workflows import MAX_PAYLOAD_BYTES, Job
 START_OPTIONS = frozenset(("repo", "from", "harness", "model", "effort", "role", "project", "budget"))
 
 _REMOTE = re.compile(r"(https?|ssh|git)://\w|\w[\w.-]*@\w[\w.-]*:(?!:)")
+_CREDENTIALS = re.compile(r"https?://([^/]*@|.*\?)|(ssh|git)://[^/@]*:[^/]*@", re.DOTALL)
+"""Over HTTP a user's name or a query may be a token. SSH needs a user's name, so there only a password counts."""
 
 
 def check_start(options: dict[str, object]) -> None:
@@ -20,6 +22,10 @@ def check_start(options: dict[str, object]) -> None:
         raise Refusal(Code.FORBIDDEN, f"A fleet request cannot set {', '.join(sorted(extra))}. The host's config does.")
     if not _REMOTE.match(str(options.get("repo"))):
         raise Refusal(Code.FORBIDDEN, "A fleet thread needs a --repo that is an https, ssh or git URL, and no path.")
+    if _CREDENTIALS.match(str(options["repo"])):
+        problem = "The repository's URL has credentials in it, which Temporal's history would keep unencrypted."
+        advice = "Leave them out, and give each host its own: a git credential helper, or an SSH key."
+        raise Refusal(Code.FORBIDDEN, f"{problem} {advice}")
 
 
 def has_room(client: Client, *, by_sleep: bool) -> bool:

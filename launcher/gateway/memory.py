@@ -1,11 +1,12 @@
 """Bounds the memory that model requests take. Each is kept whole until it is answered, so that it can be sent again."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
 from launcher.waiting import Signal
 
 MAX_BODY_BYTES = 64 << 20
+MAX_BYTES_OF_ONE_RUN = 160 << 20
 MAX_BYTES_OF_ALL_RUNS = 256 << 20
 
 
@@ -15,12 +16,20 @@ class RequestMemory:
         self._freed = Signal()
 
     @asynccontextmanager
-    async def taken(self, size: int) -> AsyncIterator[None]:
-        """A request takes at most half of what is free, so a few large ones do not keep the small ones waiting."""
+    async def taken(self, size: int) -> AsyncIterator[Callable[[int], None]]:
+        """A request takes at most half of what is free, so a few large ones do not keep the small ones waiting.
+
+        The block gets a function by which it keeps only so many bytes, once it knows how many it needs.
+        """
+
+        def keep_only(needed: int) -> None:
+            nonlocal size
+            self._free, size = self._free + size - needed, needed
+            self._freed.fire()
+
         await self._freed.until(lambda: 2 * size <= self._free)
         self._free -= size
         try:
-            yield
+            yield keep_only
         finally:
-            self._free += size
-            self._freed.fire()
+            keep_only(0)

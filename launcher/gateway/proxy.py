@@ -1,8 +1,8 @@
 """The egress proxy: plain HTTP and CONNECT, to the hosts that a person allowed."""
 
 import socket
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import h11
@@ -12,6 +12,7 @@ from launcher.config.hosts import Place, is_allowed, may_connect, parse_place
 from launcher.gateway.chain import forward_one, open_tunnel
 from launcher.gateway.exchange import Exchange, Rejection, end_to_end
 from launcher.gateway.host_proxy import HostProxy, MalformedProxy, choose_proxy
+from launcher.waiting import next_multiple
 
 CONNECT_SECONDS = 15
 _CHUNK_BYTES = 1 << 18
@@ -37,14 +38,29 @@ class Proxy:
         except MalformedProxy as error:
             raise Rejection(502, f"Mosaic could not reach {place}: {error}") from None
         if via and head and not via.is_socks:
-            async with exchange.while_client_waits():
+            async with exchange.while_client_waits(), self._while_allowed(place):
                 await forward_one(via, request, exchange, environment, CONNECT_SECONDS)
             return
         async with await (_tunnel(via, place, environment) if via else self._connect(rules, place)) as upstream:
             if not head:
                 await exchange.begin(200, [], b"Connection established")
             await upstream.send_all(head + exchange.unread())
-            await splice(exchange.stream, upstream)
+            async with self._while_allowed(place):
+                await splice(exchange.stream, upstream)
+
+    @asynccontextmanager
+    async def _while_allowed(self, place: Place) -> AsyncIterator[None]:
+        """Cancels the block once a person has taken the host back."""
+
+        async def watch() -> None:
+            while is_allowed(self.rules(), place):  # noqa: ASYNC110
+                await trio.sleep_until(next_multiple(1))
+            nursery.cancel_scope.cancel()
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(watch)
+            yield
+            nursery.cancel_scope.cancel()
 
     def _host_proxy(
         self, rules: Sequence[Place], place: Place, scheme: str, environment: Mapping[str, str]

@@ -9,6 +9,7 @@ import httpx
 import msgspec
 import trio
 
+from adapters import registry
 from adapters.adapter import ANTHROPIC_MESSAGES, OPENAI_COMPLETIONS, OPENAI_RESPONSES
 from adapters.lines import Json
 from launcher.config.models import Model
@@ -30,13 +31,12 @@ BODY_SECONDS = 60
 
 _PASSED_HEADERS = frozenset(
     b"""
-    accept accept-language user-agent http-referer x-title x-app originator openai-beta
+    accept accept-language user-agent http-referer x-title openai-beta
     anthropic-version anthropic-beta anthropic-dangerous-direct-browser-access
-    session-id session_id thread-id x-session-id x-session-affinity x-client-request-id
-    x-openai-subagent x-openai-internal-codex-responses-lite
+    session-id session_id x-session-id x-session-affinity x-client-request-id
     """.split()
 )
-_PASSED_HEADER_FAMILIES = (b"x-stainless-", b"x-claude-code-", b"x-codex-", b"x-opencode-")
+_PASSED_HEADER_FAMILIES = (b"x-stainless-", *map(str.encode, registry.header_prefixes()))
 """Any other header could choose who is billed, or where a proxy sends the request. Only the config may add one."""
 _PASSED_QUERY = ("beta", "api-version")
 _USUAL_MAX_TOKENS = 32_000

@@ -11,7 +11,7 @@ import trio
 
 from launcher.config.hosts import is_allowed
 from launcher.gateway.exchange import Exchange, Rejection
-from launcher.gateway.memory import MAX_BODY_BYTES, RequestMemory
+from launcher.gateway.memory import MAX_BYTES_OF_ONE_RUN, RequestMemory
 from launcher.gateway.models import Providers
 from launcher.gateway.proxy import Proxy
 from launcher.gateway.requests import ModelRequest, announced_size, check_head, parse_request, read_body
@@ -33,7 +33,7 @@ class Route:
 
     sender: Sender
     places: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(MAX_MODEL_REQUESTS))
-    memory: RequestMemory = field(default_factory=lambda: RequestMemory(2 * MAX_BODY_BYTES))
+    memory: RequestMemory = field(default_factory=lambda: RequestMemory(MAX_BYTES_OF_ONE_RUN))
     """The run's share, so that one sandbox cannot take the memory of all."""
 
 
@@ -54,15 +54,19 @@ class Gateway:
                     raise Rejection(403, "This thread has no model.")
                 await self._ask_model(self.route, request, exchange)
         except* Rejection as group:
-            rejection = group.exceptions[0]
+            rejection: BaseException = group
+            while isinstance(rejection, BaseExceptionGroup):  # Each nursery on the way has wrapped it once.
+                rejection = rejection.exceptions[0]
             assert isinstance(rejection, Rejection)
             await exchange.reject(rejection)
 
     async def _ask_model(self, route: Route, head: h11.Request, exchange: Exchange) -> None:
         check_head(route.sender.model, head, route.sender.key)
         size, providers = announced_size(head), self.providers
-        async with route.places, route.memory.taken(size), providers.memory.taken(size):
+        async with route.places, route.memory.taken(size) as keep_own, providers.memory.taken(size) as keep_shared:
             body = await read_body(exchange)
+            keep_own(len(body))
+            keep_shared(len(body))
             async with exchange.while_client_waits():
                 parse = partial(parse_request, route.sender.model, head, body)
                 request = await trio.to_thread.run_sync(parse, limiter=providers.parsers)

@@ -2,18 +2,21 @@
 
 import logging
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import IO
 
 import trio
 
 from adapters import registry
+from launcher.chores import keep_at
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Job, Jobs
 from launcher.jobs.mirrors import Mirrors
+from launcher.jobs.past_states import PastStates
 from launcher.records import Records
 from launcher.records.checkpoints import Checkpoint, Moment
 from launcher.records.threads import Thread
@@ -41,7 +44,10 @@ class _Files:
 
 
 class Checkpointing:
-    def __init__(self, records: Records, planner: Planner, mirrors: Mirrors, jobs: Jobs, tasks: trio.Nursery) -> None:
+    def __init__(
+        self, records: Records, planner: Planner, mirrors: Mirrors, past: PastStates, jobs: Jobs, tasks: trio.Nursery
+    ) -> None:
+        self.past = past
         self._records = records
         self._planner = planner
         self._mirrors = mirrors
@@ -88,6 +94,12 @@ class Checkpointing:
             await latest.wait()
         return self._records.checkpoints.of(thread)
 
+    async def trim(self, thread: Thread) -> None:
+        """Drop the oldest checkpoints, if they take more than their share of the disk."""
+        if dropped := await self.past.trim(thread):
+            self._forget(thread, dropped)
+            self._free_space_soon(thread)
+
     async def restore_files(self, thread: Thread, lock: int) -> None:
         """Finish an undo or a fork, if one is on record. The caller holds the workspace lock and has no run up."""
         if not (thread.has_clone and (wanted := self._records.checkpoints.restoration(thread))):
@@ -128,6 +140,8 @@ class Checkpointing:
                 await earlier.wait()
             try:
                 taken = await self._take(thread, moment, turn)
+                if moment is Moment.AFTER:
+                    await self.trim(thread)
             except Exception as error:  # The thread was removed, the supervisor shuts down, or the disk is full.
                 log.info("No checkpoint of %s at turn %d: %s", thread.name, turn, as_refusal(error))
             if self._latest[thread.id] is over:
@@ -135,8 +149,7 @@ class Checkpointing:
             then(taken)
             over.set()
             if moment is Moment.AFTER and turn > KEPT_TURNS and turn % KEPT_TURNS == 1:
-                with suppress(Refusal):
-                    await self._mirrors.free_space(thread)
+                self._free_space_soon(thread)
 
         self._tasks.start_soon(take)
         return over
@@ -149,7 +162,9 @@ class Checkpointing:
 
         async def work() -> Checkpoint:
             if moment is Moment.AFTER and turn > KEPT_TURNS:
-                await self._prune(thread, turn - KEPT_TURNS)
+                unneeded = records.checkpoints.prune(thread, turn - KEPT_TURNS)
+                self._forget(thread, unneeded)
+                await self.past.drop(thread, unneeded)
             files = await self._files(thread)
             place = await trio.to_thread.run_sync(place_in, session, registry.load(thread.adapter).transcripts)
             return replace(empty, snapshot=files.snapshot, left_out=files.left_out, place=place)
@@ -170,16 +185,32 @@ class Checkpointing:
         if fingerprint and (seen := self._seen.get(thread.id)) and seen.fingerprint == fingerprint:
             return seen
         async with self._mirrors.exclusive(thread) as mirror:
-            work = await mirror.take_in(partial(run_in_new_sandbox, self._planner.inspection(thread)), whole=True)
+            work = await mirror.take_in(partial(self._read_clone, thread), whole=True)
             if work.remembered:
                 raise Refusal(Code.GIT_FAILED, "The agent has deleted its .git.")
             await mirror.git("update-ref", snapshots.ref_of(work.snapshot), work.snapshot)
         self._seen[thread.id] = _Files(fingerprint, work.snapshot, "\n".join(work.unexported))
         return self._seen[thread.id]
 
-    async def _prune(self, thread: Thread, up_to_turn: int) -> None:
-        if unneeded := self._records.checkpoints.prune(thread, up_to_turn):
-            if (seen := self._seen.get(thread.id)) and seen.snapshot in unneeded:
-                del self._seen[thread.id]
-            async with self._mirrors.exclusive(thread) as mirror:
-                await snapshots.drop(mirror.git, unneeded)
+    async def _read_clone(
+        self, thread: Thread, argv: Sequence[str], output: IO[bytes], stdin: IO[bytes] | None = None
+    ) -> None:
+        most, setting = self.past.most_for_a_snapshot(thread)
+        try:
+            await run_in_new_sandbox(self._planner.inspection(thread), argv, output, limit=most, stdin=stdin)
+        except Refusal as refusal:
+            if refusal.code != Code.TOO_LARGE:
+                raise
+            problem = f"its changes take more than the {most / 2**20:.1f} MiB that {setting} leaves for them."
+            raise Refusal(Code.TOO_LARGE, problem) from None
+
+    def _forget(self, thread: Thread, dropped: set[str]) -> None:
+        if (seen := self._seen.get(thread.id)) and seen.snapshot in dropped:
+            del self._seen[thread.id]
+
+    def _free_space_soon(self, thread: Thread) -> None:
+        async def free_space() -> None:
+            with suppress(Refusal):  # The thread was removed, or is being pushed. A later clean-up does it.
+                await self._mirrors.free_space(thread)
+
+        self._tasks.start_soon(keep_at, f"clean up the mirror of {thread.name}", free_space)

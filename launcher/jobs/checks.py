@@ -16,6 +16,7 @@ from launcher.config.hosts import Place, parse_rules
 from launcher.config.loading import LiveSettings
 from launcher.config.settings import Project
 from launcher.config.shared_folders import once_shared
+from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.models import Providers
 from launcher.gateway.proxy import Proxy
@@ -29,7 +30,7 @@ from launcher.records.checks import Checked as Checked
 from launcher.records.feed import Output, Watcher
 from launcher.records.threads import Thread
 from launcher.room import check_room
-from launcher.runs.disk_limit import DiskWatch
+from launcher.runs.disk_limit import watch_for
 from launcher.runs.egress import MAX_DENIALS, record_denial
 from launcher.runs.environment import check_environment
 from launcher.runs.fresh_sandbox import Deadline, Line, Verdict, run_lines
@@ -92,6 +93,7 @@ class Checks:
 
     def project_of(self, thread: Thread) -> Project:
         """Refuses if the project has no check."""
+        self._settings.check_clear(thread.project, Part.SANDBOX)
         settings = self._settings.current
         if not (project := settings.config.project(thread.project)).check:
             advice = f"Set projects.{thread.project}.check in {settings.path}, or run `mosaic init` in the repository."
@@ -185,7 +187,8 @@ class Checks:
             raise Refusal(Code.GIT_FAILED, f"The checkout for the check took over {CHECKOUT_MINUTES} minutes.")
         denied: dict[Place, Place] = {}
         gateway = Gateway(self._providers, None, self._proxy(subject, denied, log))
-        disk = DiskWatch(subject.project.sandbox.limits.disk_mib, [folder.workspace, folder.home], spec.bwrap.path)
+        limit_mib = subject.project.sandbox.limits.disk_mib
+        disk = watch_for(self._settings, limit_mib, [folder.workspace, folder.home], spec.bwrap.path)
         limit = Deadline(subject.project.check_seconds, "checkSeconds")
         if problem := await self._prepare(subject, folder, limit, denied, log):
             verdict = Verdict(problem)

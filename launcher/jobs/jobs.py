@@ -13,6 +13,7 @@ from typing import Any, TypeVar
 
 import trio
 
+from launcher.chores import keep_at
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces.removal import remove_tree
@@ -99,7 +100,7 @@ class Jobs:
             await remove_tree(folder)
             then()
 
-        self._nursery.start_soon(work)
+        self._nursery.start_soon(keep_at, f"delete {folder}", work)
 
     def cancel_owned_by(self, owner: int, why: Refusal) -> None:
         """A job that others wait for too goes on for them."""

@@ -10,6 +10,7 @@ from weakref import WeakValueDictionary
 
 import trio
 
+from launcher.chores import keep_at
 from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
@@ -234,7 +235,9 @@ class Mirrors:
         with self.opened(thread) as (mirror, lock):
             async with lock:
                 yield mirror
-        self._tasks.start_soon(self._free_space_if_due, thread)
+        self._tasks.start_soon(
+            keep_at, f"clean up the mirror of {thread.name}", partial(self._free_space_if_due, thread)
+        )
 
     @asynccontextmanager
     async def _up_to_date(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:

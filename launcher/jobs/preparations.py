@@ -31,7 +31,7 @@ from launcher.layout import DataRoot, ThreadFolder
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.room import check_room
-from launcher.runs.disk_limit import DiskWatch
+from launcher.runs.disk_limit import watch_for
 from launcher.runs.egress import MAX_DENIALS, record_denial
 from launcher.runs.environment import check_environment
 from launcher.runs.fresh_sandbox import Deadline, Line, run_lines
@@ -147,7 +147,7 @@ class Preparations:
             await trio.to_thread.run_sync(lay_out, inputs.files, folder.workspace)
             spec = self._planner.for_check(sandbox, folder, inputs.environment)
             gateway = Gateway(self._providers, None, self._proxy(inputs, denied, log))
-            disk = DiskWatch(sandbox.limits.disk_mib, [folder.workspace, folder.home], spec.bwrap.path)
+            disk = watch_for(self._settings, sandbox.limits.disk_mib, [folder.workspace, folder.home], spec.bwrap.path)
             verdict = await run_lines(spec, [_line(inputs)], deadline, gateway, log, disk)
             if verdict.problem:
                 may_lack_a_file = verdict.is_final and not denied  # It was not ended by a limit or a signal.

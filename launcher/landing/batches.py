@@ -41,7 +41,8 @@ def cleared_with(entry: Entry, entries: Sequence[Entry]) -> list[Entry]:
 def rules_of(project: Project) -> str:
     """A hash of the settings that decide whether a change may land, and in what form."""
     land = project.land
-    rules = (project.check, project.prepare, project.setup, project.copy, land.method, land.review, land.protect)
+    checking = (project.check, project.prepare, project.setup, project.copy)
+    rules = (*checking, land.method, land.review, land.protect, land.exempt)
     return hashlib.sha256(ascii(rules).encode()).hexdigest()
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from launcher.config.loading import LiveSettings
+from launcher.config.unknown_keys import Part
 from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors
@@ -111,6 +112,7 @@ class Desk:
 
     async def _offer(self, thread: Thread, by: Actor, commit: str | None) -> _Offer:
         """Only a person is told of uncommitted files, so only for a person are they looked for."""
+        self._settings.check_clear(thread.project, Part.LAND)
         uncommitted: list[str] = []
         if by.thread:
             tip = await self._mirrors.tip(thread, by.thread.id)
@@ -138,11 +140,20 @@ class Desk:
         with self._records.transaction():
             self._check_may_add(by)
             by.confirm()
-            if (last := landings.last_of(thread.id)) and last.is_open:
+            last = landings.last_of(thread.id)
+            if by.thread and not (last and last.is_open and last.tip == tip):
+                self._check_has_tries_left(thread, tip)
+            if last and last.is_open:
                 return self._renew(last, tip, by)
             if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
                 raise Refusal(Code.FORBIDDEN, f"{thread.name} has no new commit since {last.rejection}")
             return landings.add(thread, offer.branch, tip, by.thread)
+
+    def _check_has_tries_left(self, thread: Thread, tip: str) -> None:
+        attempts = self._settings.current.config.project(thread.project).land.attempts
+        if self._records.landings.has_used_up(thread.project, tip, attempts):
+            problem = f"{tip[:10]} did not land in {attempts} tries, so only a person can queue it again."
+            raise Refusal(Code.FORBIDDEN, f"{problem} Have {thread.name} mend it in a new commit.")
 
     async def _tip_and_branch(self, thread: Thread, tip: str | None) -> tuple[str, str]:
         with self._mirrors.opened(thread) as (mirror, _):

@@ -6,6 +6,7 @@ from functools import partial
 
 from launcher.config.loading import LiveSettings
 from launcher.config.settings import Project
+from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import Refusal
 from launcher.jobs.checks import Checked, Checks
 from launcher.jobs.mirrors import Mirrors
@@ -103,6 +104,9 @@ class Integration:
     async def _stack(self, batch: Sequence[Entry], project: Project) -> list[Layer]:
         """Empty if the first change has met its outcome already."""
         first, author = batch[0].landing, batch[0].author
+        if doubt := self._settings.doubt_about(first.project, Part.LAND):
+            self._records.landings.move(first, Stage.BLOCKED, doubt)
+            return []
         if first.asker_id and not project.check:
             self._outcomes.give_up(first, "the project no longer has a check, so only a person may land it.")
             return []

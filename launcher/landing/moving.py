@@ -7,6 +7,7 @@ from functools import partial
 import trio
 
 from launcher.config.loading import LiveSettings
+from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.batches import Entry, may_move
@@ -62,7 +63,8 @@ class Moving:
         if await advancing.has_arrived(mirror, *step):
             return True
         is_revoked = any(each.state is Stage.BLOCKED and is_held(self._records, each) for each in landings)
-        if is_revoked or not may_move(landings, self._settings.current.config.project(first.project)):
+        is_in_doubt = self._settings.doubt_about(first.project, Part.LAND)
+        if is_revoked or is_in_doubt or not may_move(landings, self._settings.current.config.project(first.project)):
             self._queue_again(landings)
             return False
         try:

@@ -13,9 +13,13 @@ from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.batches import Entry, verdict_wanted
+from launcher.landing.self_running import self_running
 from launcher.records import Records
 from launcher.waiting import side_by_side
 from launcher.workspaces import advancing, combining
+from launcher.workspaces.changes import changes_between
+from launcher.workspaces.hooks import hooks_among_files
+from launcher.workspaces.mirror import Mirror
 from launcher.workspaces.obstacles import touching
 
 
@@ -68,7 +72,7 @@ class Stacking:
                 landed = [commit for merged, commits in earlier.items() if merged in kept for commit in commits]
                 landed += [commit for layer in below for commit in layer.combined.originals]
                 combined = await combining.combine(mirror, onto, landing.tip, land.method, wording, landed)
-                return Layer(landing, author, combined, await combining.matching(mirror, combined, land.protect))
+                return Layer(landing, author, combined, await _protected(mirror, combined, land))
 
         return await self._mirrors.job("merge", author, work, landing.id)
 
@@ -80,3 +84,10 @@ class Stacking:
             return stack
         blocked = (place for place, layer in enumerate(stack) if touching(layer.combined.files, files))
         return stack[: max(1, next(blocked, 0))]
+
+
+async def _protected(mirror: Mirror, combined: combining.Combined, land: Land) -> list[str]:
+    changes = await changes_between(mirror.git, combined.base, combined.commit)
+    hooks = await hooks_among_files(mirror.git, mirror.source)
+    always = map(combining.readable, self_running(changes, hooks, land.exempt))
+    return sorted({*always, *await combining.matching(mirror, combined, land.protect)})

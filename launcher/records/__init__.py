@@ -1,6 +1,7 @@
 """What is on record, in SQLite. Each table has a class here, and only this package writes SQL."""
 
 from launcher.layout import DataRoot
+from launcher.records.alerts import Alerts
 from launcher.records.checkpoints import Checkpoints
 from launcher.records.checks import CheckResults
 from launcher.records.database import Database
@@ -49,6 +50,7 @@ class Records:
         self.runs = Runs(self.database)
         self.history = History(self.database)
         self.spend = Spend(self.database)
+        self.alerts = Alerts(self.database)
         self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)
         self.landings = Landings(self.database, self.events)

@@ -82,9 +82,14 @@ class Checkpoints:
 
     def prune(self, thread: Thread, up_to_turn: int) -> set[str]:
         """Returns the snapshots that no checkpoint needs any more."""
-        query = "DELETE FROM checkpoints WHERE thread_id = ? AND turn <= ?"
+        return self._delete(thread, "turn <= ?2", up_to_turn)
+
+    def drop_oldest(self, thread: Thread) -> set[str]:
+        return self._delete(thread, "id = (SELECT min(id) FROM checkpoints WHERE thread_id = ?1)")
+
+    def _delete(self, thread: Thread, condition: str, *values: object) -> set[str]:
         before = {each.snapshot for each in self.of(thread)}
-        self._database.change(query, thread.id, up_to_turn)
+        self._database.change(f"DELETE FROM checkpoints WHERE thread_id = ?1 AND {condition}", thread.id, *values)
         return {snapshot for snapshot in before - {each.snapshot for each in self.of(thread)} if snapshot}
 
     def restoration(self, thread: Thread) -> Restoration | None:

@@ -26,6 +26,7 @@ _VIEWS_ARE_MADE_FROM = {
     "waits": ["thread_id"],
     "questions": ["thread_id"],
     "reminders": ["thread_id"],
+    "alerts": ["thread_id"],
     "wishes": ["thread_id"],
     "landings": ["thread_id"],
     "unread": ["recipient_id", "sender_id"],
@@ -107,6 +108,15 @@ class Events:
         query = "SELECT at FROM events WHERE thread_id = ? AND shelf != 'news' AND kind = ? ORDER BY id DESC LIMIT 1"
         at: str | None = self._database.value(query, thread_id, kind)
         return at
+
+    def actions_since(self, thread: Thread, time: str) -> Counter[tuple[str, str]]:
+        """How often the agent has used each tool on each thread or task, among its last 2,000 allowed actions."""
+        query = """
+            SELECT json_extract(details, '$.tool'), json_extract(details, '$.target') FROM (
+                SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND kind = ? ORDER BY id DESC LIMIT 2000
+            ) WHERE at > ?"""
+        rows = self._database.rows(query, thread.id, EventKind.ACTION_ALLOWED, time)
+        return Counter((tool, target) for tool, target in rows)
 
     def newest(self) -> int:
         """The cursor from which to follow the log."""

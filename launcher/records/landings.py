@@ -119,6 +119,16 @@ class Landings:
     def last_landed(self, thread_id: int) -> Landing | None:
         return next(iter(self._where("thread_id = ? AND state = 'landed'", thread_id, order="id DESC LIMIT 1")), None)
 
+    def first_landed_at(self, thread_id: int) -> str | None:
+        query = "SELECT min(since) FROM landings WHERE thread_id = ? AND state = 'landed'"
+        at: str | None = self._database.value(query, thread_id)
+        return at
+
+    def has_used_up(self, project: str, tip: str, attempts: int) -> bool:
+        """Whether a landing of any thread has ended at this commit without success, after so many tries."""
+        ended = "project = ? AND tip = ? AND attempts >= ? AND state IN ('failed', 'withdrawn')"
+        return bool(self._database.row(f"SELECT 1 FROM landings WHERE {ended}", project, tip, attempts))
+
     def reviewed_by(self, thread_id: int) -> Landing | None:
         return next(iter(self._where("reviewer_id = ?", thread_id)), None)
 

@@ -199,6 +199,12 @@ class Messages:
         query = "SELECT count(*) FROM messages WHERE sender_id = ? AND id > ? AND recipient_id = ? AND kind = 'REQUEST'"
         return int(self._database.value(query, sender.id, since, recipient.id))
 
+    def last_from_a_person(self, thread: Thread) -> str | None:
+        """When a person last sent the thread a request or an answer."""
+        query = "SELECT at FROM messages WHERE recipient_id = ? AND sender = ? ORDER BY id DESC LIMIT 1"
+        at: str | None = self._database.value(query, thread.id, HUMAN)
+        return at
+
     def count_instructions(self, thread: Thread) -> int:
         query = "SELECT count(*) FROM messages WHERE recipient_id = ? AND sender = ? AND kind = 'REQUEST'"
         return int(self._database.value(query, thread.id, MOSAIC.name))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adapters.request import now
+from launcher.contract.events import EventKind
 from launcher.records.database import Database
 from launcher.records.threads import Thread
 
@@ -71,6 +72,15 @@ class Sessions:
 
     def of(self, thread: Thread) -> list[Session]:
         return self._select(thread, "1 ORDER BY number")
+
+    def undone(self, thread: Thread) -> list[Session]:
+        """Those that an undo has retired, oldest first, without any whose store is the person's own."""
+        query = (
+            "SELECT json_extract(details, '$.session') FROM events WHERE thread_id = ? AND shelf != 'news' AND kind = ?"
+        )
+        undone = {session for (session,) in self._database.rows(query, thread.id, EventKind.UNDO)}
+        own = (session for session in self.of(thread) if session.store.is_relative_to(thread.folder.path))
+        return [session for session in own if session.retired and session.id in undone]
 
     def adopted_stores(self) -> list[Path]:
         rows = self._database.rows("SELECT adopted FROM sessions WHERE adopted IS NOT NULL")

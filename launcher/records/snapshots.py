@@ -25,12 +25,21 @@ class Occasion(StrEnum):
     UPGRADE = "upgrade"
 
 
-@dataclass(frozen=True, order=True)
+@dataclass(frozen=True)
 class Snapshot:
     at: datetime
     format: int
     occasion: Occasion
     path: Path
+
+    def last_event(self) -> int | None:
+        """The id of the last event that was logged before it was taken, or None if that cannot be read."""
+        try:
+            with refusing(self.path), reading(self.path) as connection:
+                row = connection.execute("SELECT seq FROM sqlite_sequence WHERE name = 'events'").fetchone()
+        except (Refusal, sqlite3.Error):
+            return None
+        return row[0] if row else 0
 
 
 def folder_of(database: Path) -> Path:
@@ -38,13 +47,21 @@ def folder_of(database: Path) -> Path:
 
 
 def snapshots_of(database: Path) -> list[Snapshot]:
-    """Newest first."""
+    """Newest first, and last those that cannot be read.
+
+    The clock may have been wrong when one was taken. Ids only grow, so what a snapshot holds says how new it is.
+    """
+
+    def newness(snapshot: Snapshot) -> tuple[int, datetime]:
+        last = snapshot.last_event()
+        return -1 if last is None else last, snapshot.at
+
     found = (
         Snapshot(datetime.strptime(name[1], _TIME).replace(tzinfo=UTC), int(name[2]), Occasion(name[3]), path)
         for path in folder_of(database).glob("*.db")
         if (name := _NAME.fullmatch(path.name))
     )
-    return sorted(found, reverse=True)
+    return sorted(found, key=newness, reverse=True)
 
 
 def take_snapshot(database: Path, occasion: Occasion) -> Path:

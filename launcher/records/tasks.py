@@ -22,6 +22,7 @@ BY_ID = "#id-"
 """Followed by a global id, this names a Vikunja task whose number is not known, or has gone to another task."""
 
 _TO_DO = "state = 'open' AND done IS NULL"
+_NOT_DONE = "state IN ('open', 'left-out') AND done IS NULL"
 
 
 class TaskState(StrEnum):
@@ -29,6 +30,8 @@ class TaskState(StrEnum):
     CLOSED = "closed"
     DELETED = "deleted"
     """A tombstone, so that an agent that remembers the task learns what became of it."""
+    LEFT_OUT = "left-out"
+    """Nobody who is trusted stands behind the issue any longer. It is no task, but those after it keep waiting."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +47,12 @@ class Task:
     added: str | None = None
     done: str | None = None
     """When it was closed or deleted, or its work landed. Like `added`, it is None if an earlier release saw that."""
+    labelling: int | None = None
+    """For a stranger's issue, the id of the forge's event in which a trusted person labelled it."""
+
+    def has_text_of(self, other: "Task") -> bool:
+        """Whether the two say the same, as far as a task is stored."""
+        return (self.title[:MAX_TITLE], self.body[:MAX_BODY]) == (other.title[:MAX_TITLE], other.body[:MAX_BODY])
 
     @property
     def is_done(self) -> bool:
@@ -61,6 +70,19 @@ class Snapshot:
     tasks: Sequence[Task]
     renamed: Mapping[str, str] = field(default_factory=dict)
     """The new reference of each task whose reference has changed, by its old one. These tasks are among `tasks`."""
+    left_out: int = 0
+    in_doubt: Sequence[str] = ()
+    edited: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Untrusted:
+    """The migration that makes the table `untrusted_issues` explains each field."""
+
+    left_out: int
+    in_doubt: list[str]
+    edited: list[str]
+    since: str
 
 
 class Tasks:
@@ -82,25 +104,34 @@ class Tasks:
 
     def waits_for(self, project: str, task: Task) -> list[str]:
         """The tasks before it that are not done yet."""
-        query = f"SELECT 1 FROM tasks WHERE project = ? AND ref = ? AND {_TO_DO}"
+        query = f"SELECT 1 FROM tasks WHERE project = ? AND ref = ? AND {_NOT_DONE}"
         return [] if task.is_done else [ref for ref in task.after if self._database.row(query, project, ref)]
 
     def unblocked(self, project: str) -> list[Task]:
         """The tasks that are still to do, and wait for no other."""
-        rows = self._database.rows(f"SELECT * FROM tasks WHERE project = ? AND {_TO_DO} ORDER BY ref", project)
-        to_do = {row["ref"] for row in rows}
-        return [task for task in map(_task, rows) if to_do.isdisjoint(task.after)]
+        rows = self._database.rows(f"SELECT * FROM tasks WHERE project = ? AND {_NOT_DONE} ORDER BY ref", project)
+        not_done = {row["ref"] for row in rows}
+        return [task for task in map(_task, rows) if task.state is TaskState.OPEN and not_done.isdisjoint(task.after)]
 
     def all(self, project: str) -> list[Task]:
-        return [
-            _task(row) for row in self._database.rows("SELECT * FROM tasks WHERE project = ? ORDER BY ref", project)
-        ]
+        return [task for task in self.with_left_out(project) if task.state is not TaskState.LEFT_OUT]
+
+    def with_left_out(self, project: str) -> list[Task]:
+        rows = self._database.rows("SELECT * FROM tasks WHERE project = ? ORDER BY ref", project)
+        return [_task(row) for row in rows]
+
+    def untrusted(self, project: str) -> Untrusted | None:
+        row = self._database.row("SELECT * FROM untrusted_issues WHERE project = ?", project)
+        if row is None:
+            return None
+        return Untrusted(row["left_out"], json.loads(row["in_doubt"]), json.loads(row["edited"]), row["since"])
 
     def projects(self) -> list[str]:
         return [project for (project,) in self._database.rows("SELECT DISTINCT project FROM tasks")]
 
     def find(self, project: str, ref: str) -> Task | None:
-        row = self._database.row("SELECT * FROM tasks WHERE project = ? AND ref = ?", project, ref)
+        query = "SELECT * FROM tasks WHERE project = ? AND ref = ? AND state != ?"
+        row = self._database.row(query, project, ref, TaskState.LEFT_OUT)
         return _task(row) if row else None
 
     def get(self, project: str, ref: str) -> Task:
@@ -140,7 +171,7 @@ class Tasks:
     def take_snapshot(self, project: str, origin: str, snapshot: Snapshot) -> None:
         """Tasks of the tracker that are not mentioned stay as they are. Those of any earlier tracker go."""
         with self._database.transaction():
-            everything = self.all(project)
+            everything = self.with_left_out(project)
             gone = {task.ref: None for task in everything if task.origin not in (LOCAL, origin)}
             known = {
                 task.ref: task for task in everything if task.origin == origin and task.ref not in snapshot.renamed
@@ -151,15 +182,26 @@ class Tasks:
                 self._rename(project, snapshot.renamed)
             for read in snapshot.tasks:
                 task = _following(known.get(read.ref), replace(read, origin=origin))
-                if task != self.find(project, task.ref):
+                if task != known.get(task.ref) or snapshot.renamed:
                     self._put(project, task)
+            self._keep_untrusted(project, snapshot)
+
+    def _keep_untrusted(self, project: str, snapshot: Snapshot) -> None:
+        before = self.untrusted(project) or Untrusted(0, [], [], now())
+        since = now() if snapshot.in_doubt and not before.in_doubt else before.since
+        after = Untrusted(snapshot.left_out, list(snapshot.in_doubt), list(snapshot.edited), since)
+        if after != before:
+            columns = (project, after.left_out, json.dumps(after.in_doubt), json.dumps(after.edited), since)
+            self._database.change("INSERT OR REPLACE INTO untrusted_issues VALUES (?, ?, ?, ?, ?)", *columns)
+            self._events.add_to_project(project, EventKind.CHANGED)
 
     def _put(self, project: str, task: Task) -> None:
         self._database.change(
-            "INSERT OR REPLACE INTO tasks (project, ref, origin, state, title, url, body, after, added, done)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            "INSERT OR REPLACE INTO tasks"
+            " (project, ref, origin, state, title, url, body, after, added, done, labelling)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(project, task.ref, task.origin, task.state, task.title, task.url, task.body),
-            *(json.dumps(task.after), task.added, task.done),
+            *(json.dumps(task.after), task.added, task.done, task.labelling),
         )
         self._events.add_to_project(project, EventKind.CHANGED)
 
@@ -192,12 +234,13 @@ class Tasks:
 def _following(earlier: Task | None, task: Task) -> Task:
     """The task as it is stored, with the times of its earlier form. One that was opened again is no longer done."""
     done = earlier.done if earlier else None
-    if task.state is not (earlier.state if earlier else TaskState.OPEN):
+    was = earlier.state if earlier and earlier.state is not TaskState.LEFT_OUT else TaskState.OPEN
+    if task.state not in (was, TaskState.LEFT_OUT):
         done = None if task.state is TaskState.OPEN else done or now()
     added = earlier.added if earlier else now()
     return replace(task, title=task.title[:MAX_TITLE], body=task.body[:MAX_BODY], added=added, done=done)
 
 
 def _task(row: sqlite3.Row) -> Task:
-    plain = {name: row[name] for name in ("ref", "title", "body", "url", "origin", "added", "done")}
+    plain = {name: row[name] for name in ("ref", "title", "body", "url", "origin", "added", "done", "labelling")}
     return Task(state=TaskState(row["state"]), after=tuple(json.loads(row["after"])), **plain)

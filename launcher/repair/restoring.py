@@ -128,7 +128,8 @@ def _copy_chosen(snapshot: Path, new: Path) -> Path:
 
 
 def _copy_newest_good(root: DataRoot, new: Path, report: views.Repaired) -> Path | None:
-    for snapshot in snapshots_of(root.database):
+    # One that cannot be read may have been the newest, so the person is told of it.
+    for snapshot in sorted(snapshots_of(root.database), key=lambda each: each.last_event() is not None):
         if not (problem := _copy(snapshot.path, new)):
             return snapshot.path
         report["lost"].append(f"The snapshot {snapshot.path.name}, which {problem}.")

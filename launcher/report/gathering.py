@@ -9,6 +9,7 @@ from launcher.contract.outcomes import Outcome
 from launcher.contract.report import Budget, Landed, Report, WorkStatus
 from launcher.contract.sums import total_cost
 from launcher.records import Records
+from launcher.records.alerts import AlertKind
 from launcher.records.history import Member
 from launcher.records.landings import Landing, Stage
 from launcher.records.tasks import Task, TaskState
@@ -108,6 +109,8 @@ class Reports:
             return "working"
         if records.questions.open(thread.id):
             return "asking"
+        if records.alerts.of(thread, AlertKind.LOOP):
+            return "paused"
         if records.messages.queue_length(thread.id):
             return "paused" if exhausted(records, thread) else "working"
         return "idle" if not failed else "cut-off" if failed.outcome is Outcome.CUT_OFF else "failed"

@@ -1,4 +1,4 @@
-"""Holds a sandbox's workspace and home to `diskMiB`."""
+"""Holds a sandbox's workspace and home to `diskMiB`, and with a `FloorWatch` also to the disk's floor."""
 
 import shutil
 from collections.abc import Sequence
@@ -7,8 +7,11 @@ from pathlib import Path
 
 import trio
 
+from launcher.config.loading import LiveSettings
+from launcher.room import room_of
+from launcher.runs.disk_floor import FloorWatch
 from launcher.runs.ending import Cause, Ending
-from launcher.waiting import next_multiple
+from launcher.waiting import first_of, next_multiple
 from launcher.workspaces.sizes import measure
 
 _LEEWAY_BYTES = 2 << 20
@@ -22,7 +25,14 @@ _ROUTINE_SECONDS, _ROUTINE_FACTOR = 10, 100
 class DiskWatch:
     """Walking the folders is costly and asking for the free space is not, so the second tells when to do the first."""
 
-    def __init__(self, limit_mib: int | None = None, folders: Sequence[Path] = (), bwrap: str | None = None) -> None:
+    def __init__(
+        self,
+        limit_mib: int | None = None,
+        folders: Sequence[Path] = (),
+        bwrap: str | None = None,
+        floor: FloorWatch | None = None,
+    ) -> None:
+        self.floor = floor
         self._limit_mib = limit_mib
         self._folders = folders
         self._bwrap = bwrap
@@ -36,6 +46,8 @@ class DiskWatch:
 
     async def begin(self) -> None:
         """Call this before any agent runs. A sandbox over its limit may run, or nobody could delete anything."""
+        if self.floor:
+            await self.floor.begin()
         if self._limit_mib:
             await self._walk()
             limit = self._limit_mib << 20
@@ -43,6 +55,12 @@ class DiskWatch:
 
     async def breach(self) -> Ending | None:
         """Measure now."""
+        return await self._over_limit() or (await self.floor.breach() if self.floor else None)
+
+    async def wait_for_breach(self) -> Ending:
+        return await first_of([self._wait_until_over_limit, *([self.floor.wait_for_breach] if self.floor else [])])
+
+    async def _over_limit(self) -> Ending | None:
         if not self._limit_mib:
             return None
         await self._walk()
@@ -54,7 +72,7 @@ class DiskWatch:
         self._allowed = max(self._limit_mib << 20, min(self._allowed, self._size + _LEEWAY_BYTES))
         return None
 
-    async def wait_for_breach(self) -> Ending:
+    async def _wait_until_over_limit(self) -> Ending:
         if not self._limit_mib:
             await trio.sleep_forever()
         while True:
@@ -62,7 +80,8 @@ class DiskWatch:
             self._note_free_space()
             now = trio.current_time()
             may_be_over = self._size + self._taken > self._allowed and now >= self._rested_at
-            if (may_be_over or (self._has_changed and now >= self._routine_at)) and (ending := await self.breach()):
+            is_routine = self._has_changed and now >= self._routine_at
+            if (may_be_over or is_routine) and (ending := await self._over_limit()):
                 return ending
 
     def _note_free_space(self) -> None:
@@ -84,3 +103,12 @@ class DiskWatch:
             now = trio.current_time()
             self._rested_at = now + _REST_FACTOR * (now - began)
             self._routine_at = now + max(_ROUTINE_SECONDS, _ROUTINE_FACTOR * (now - began))
+
+
+def watch_for(
+    settings: LiveSettings, limit_mib: int | None, counted: Sequence[Path], bwrap: str, *also: Path
+) -> DiskWatch:
+    """`counted` are the folders that `diskMiB` counts, and `also` the others to which the sandbox can write."""
+    root = settings.current.root.resolve()
+    floor = FloorWatch(lambda: room_of(root, settings.current.config.min_free_mib), root, [*counted, *also], bwrap)
+    return DiskWatch(limit_mib, counted, bwrap, floor)

@@ -8,6 +8,7 @@ from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Refusal
 from launcher.records import Records
+from launcher.records.alerts import AlertKind
 from launcher.records.threads import Thread
 from launcher.records.turns import TurnKind
 from sandbox.limits import Breach, Limits
@@ -28,6 +29,8 @@ class Cause(StrEnum):
     MEMORY_LIMIT = "memory-limit"
     PROCESS_LIMIT = "process-limit"
     DISK_LIMIT = "disk-limit"
+    DISK_FULL = "disk-full"
+    """It was about to take the disk below `minFreeMiB`."""
     CRASH = "crash"
     START_FAILED = "start-failed"
     SUPERVISOR_DIED = "supervisor-died"
@@ -68,7 +71,7 @@ class Ending:
     @property
     def is_death(self) -> bool:
         """Whether it counts toward the thread's becoming `failed`."""
-        limits = (Cause.MEMORY_LIMIT, Cause.PROCESS_LIMIT, Cause.DISK_LIMIT)
+        limits = (Cause.MEMORY_LIMIT, Cause.PROCESS_LIMIT, Cause.DISK_LIMIT, Cause.DISK_FULL)
         return self.cause in (Cause.CRASH, *limits, Cause.START_FAILED, Cause.ERROR)
 
     @property
@@ -113,6 +116,8 @@ def record_exit(records: Records, thread: Thread, run: int, ending: Ending, stat
         current = records.threads.get(thread.id)
         records.runs.close(run)
         records.events.add(current, run, EventKind.EXIT, **details, **traceback)
+        if ending.cause is Cause.DISK_FULL:
+            records.alerts.add(current, AlertKind.DISK, str(ending))
         records.waits.end_if_for_no_message(thread.id)
         if not (turn := records.turns.last(current)) or turn.ended:
             return

@@ -77,6 +77,7 @@ async def run_lines(
     async def watch_disk() -> None:
         nonlocal outgrown
         outgrown = await disk.wait_for_breach()
+        link.sandbox.kill()
         services.cancel_scope.cancel()
 
     await disk.begin()

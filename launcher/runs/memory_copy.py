@@ -19,6 +19,7 @@ from launcher.compactions.verdict import Collected, Reason, first_of
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.checkpoints import Place
 from launcher.records.sessions import Session
+from launcher.room import MAKE_ROOM
 from launcher.safe_open import open_regular
 
 MOST_BYTES = 2 << 30
@@ -40,11 +41,12 @@ def transcript_at(place: Place) -> str:
     return transcript_of(_format_of(place), place.stream)
 
 
-def copy_memory(old: Path, place: Place | None, new: Path) -> None:
-    """Fill the new store. Runs in a worker thread, and only reads the old one."""
+def copy_memory(old: Path, place: Place | None, new: Path, spare: int) -> None:
+    """Fill the new store, with at most `spare` bytes. Runs in a worker thread, and only reads the old one."""
     new.mkdir(parents=True)
     if place is None:
         return None
+    _check_fits(place.bytes, spare)
     # The ledger begins before the transcript is there, or the copy would pass for history that nobody watched.
     # What made the old count inexact for good holds for the copy too.
     reason = first_of([*Ledger(old).history().lasting, Reason.NOT_COLLECTED])
@@ -57,11 +59,11 @@ def copy_memory(old: Path, place: Place | None, new: Path) -> None:
         with suppress(FileNotFoundError), open_regular(folder, name) as descriptor:
             if tail_hash(descriptor, place.bytes) == place.tail:
                 _copy_start(descriptor, place.bytes, copy)
-                return _copy_bases(old / place.folder, place, new / place.folder)
+                return _copy_bases(old / place.folder, place, new / place.folder, spare - place.bytes)
     raise _lost(f"The transcript {old / place.folder / place.stream}")
 
 
-def _copy_bases(old: Path, place: Place, new: Path) -> None:
+def _copy_bases(old: Path, place: Place, new: Path, spare: int) -> None:
     """A transcript may only point to the earlier part of its conversation, in a file that may do so too."""
     form, name, room = _format_of(place), place.stream, MOST_BYTES
     uncopied = streams_by_id(old, form)
@@ -76,6 +78,7 @@ def _copy_bases(old: Path, place: Place, new: Path) -> None:
             raise lost
         if (room := room - size) < 0:
             raise Refusal(Code.TOO_LARGE, "The transcript is over 2 GiB.")
+        _check_fits(MOST_BYTES - room, spare)
         with open_regular(old, name) as descriptor:
             if size < 1 or os.pread(descriptor, 1, size - 1) != b"\n":
                 raise lost
@@ -83,6 +86,12 @@ def _copy_bases(old: Path, place: Place, new: Path) -> None:
             _copy_start(descriptor, size, new / name)
             # An adopted store resumes the file that was written last, which must not be this one.
             os.utime(new / name, ns=(written := os.fstat(descriptor).st_mtime_ns, written))
+
+
+def _check_fits(size: int, spare: int) -> None:
+    if size > spare:
+        problem = f"A copy of the agent's memory needs {size / 2**20:.1f} MiB, which would leave less than minFreeMiB."
+        raise Refusal(Code.STORAGE_FAILED, f"{problem} {MAKE_ROOM}")
 
 
 def _format_of(place: Place) -> TranscriptFormat:

@@ -15,6 +15,7 @@ from launcher.config.placeholders import needs_model
 from launcher.config.secrets import Secret
 from launcher.config.settings import Harness, Sandbox
 from launcher.config.shared_folders import shared_folders
+from launcher.config.unknown_keys import Part
 from launcher.contract import tools
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
@@ -98,6 +99,7 @@ class Planner:
         return installation
 
     def plan(self, thread: Thread, session: Session) -> RunPlan:
+        self._live_settings.check_clear(thread.project, Part.SANDBOX)
         settings, installation = self._settings, self.check(thread.harness, thread.model, thread.effort)
         harness, project = settings.config.harnesses[thread.harness], settings.config.project(thread.project)
         role, sandbox = find_role(settings.config.roles, thread.role), project.sandbox

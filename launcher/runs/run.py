@@ -74,6 +74,8 @@ class Run:
         self.ending = ending
         if self.link:
             self.link.channel.hang_up()
+            if ending.cause is Cause.DISK_FULL:  # It would go on writing for as long as it was given to end.
+                self.link.sandbox.kill()
         self.scope.relative_deadline = GRACE_SECONDS if self.link else 0
         self.listener.run_is_ending(ending)
 

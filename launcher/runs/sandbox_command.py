@@ -39,7 +39,7 @@ async def run_in_new_sandbox(
     """Run a command and write its stdout to `output`. If it fails, refuse with the end of its stderr."""
 
     def keep(data: bytes) -> None:
-        if output.tell() > limit:
+        if output.tell() + len(data) > limit:
             raise Refusal(Code.TOO_LARGE, f"It gave over {limit:,} bytes.")
         output.write(data)
 

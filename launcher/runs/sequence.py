@@ -20,7 +20,7 @@ from launcher.rpc.dispatch import Dispatcher
 from launcher.runs import adapter_change
 from launcher.runs.clearing import current_session
 from launcher.runs.counts import Counts
-from launcher.runs.disk_limit import DiskWatch
+from launcher.runs.disk_limit import watch_for
 from launcher.runs.egress import proxy_for
 from launcher.runs.ending import SANDBOX_VANISHED, Cause, Ending, record_exit
 from launcher.runs.harness import Harness
@@ -78,7 +78,8 @@ async def supervise_run(services: RunServices, run: Run) -> None:
                 await collect()
                 if await services.counts.mend(thread, session, run.id):
                     await collect()
-                run.disk = DiskWatch(plan.disk_mib, [thread.workspace, thread.folder.home], plan.sandbox.bwrap.path)
+                counted, bwrap = [thread.workspace, thread.folder.home], plan.sandbox.bwrap.path
+                run.disk = watch_for(services.settings, plan.disk_mib, counted, bwrap, session.store)
                 await run.disk.begin()
                 async with start_runner(plan.sandbox, hold=[lock]) as link:
                     _record_spawn(records, run, link)
@@ -90,6 +91,7 @@ async def supervise_run(services: RunServices, run: Run) -> None:
             except Exception as error:
                 run.fail(error)
             finally:
+                _make_room_after_a_writer(run)
                 remove_stale_git_locks(thread)
                 await collect()  # This is shielded, and never fails.
                 record_exit(records, thread, run.id, _settle_ending(run, link), run.status)
@@ -135,6 +137,14 @@ def remove_stale_git_locks(thread: Thread) -> None:
     """The caller holds the workspace lock and has no sandbox up, so no git is at work in the clone."""
     if thread.private and thread.source:
         unlock_clone(thread.workspace)
+
+
+def _make_room_after_a_writer(run: Run) -> None:
+    """A folder that the person shares is theirs, so nothing in it is cut."""
+    if run.ending and run.ending.cause is Cause.DISK_FULL and run.disk.floor:
+        own = [run.thread.folder.home, run.thread.folder.workspace]
+        if done := run.disk.floor.cut_back(own):
+            run.ending = replace(run.ending, detail=f"{run.ending}. {done}")
 
 
 def _settle_ending(run: Run, link: Link | None) -> Ending:

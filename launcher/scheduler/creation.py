@@ -16,6 +16,7 @@ from launcher.config.loading import LiveSettings, Settings
 from launcher.config.models import default_model, find_model
 from launcher.config.placeholders import needs_model
 from launcher.config.shared_folders import once_shared, remember_shared
+from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.jobs import Jobs, git_job
 from launcher.layout import DataRoot, ThreadFolder
@@ -90,6 +91,7 @@ class Creation:
 
     async def _create(self, new: NewThread, note: Note) -> Thread:
         self._check(new)
+        self._live_settings.check_clear(new.project, Part.SANDBOX)
         if new.source and not new.workspace:
             check_room(self._root.path, self._settings.config.min_free_mib, "clone")
         harness, adapter, model = self._choose(new)

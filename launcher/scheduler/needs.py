@@ -8,17 +8,35 @@ from launcher.config.settings import Config
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.records import Records
+from launcher.records.alerts import AlertKind
 from launcher.records.landings import Stage
 from launcher.records.threads import Standing, Thread
 from launcher.room import shortage
 from launcher.scheduler.asking import answer_command
 from launcher.scheduler.continuing import MOST_RESUMES, cut_off_turn
+from launcher.workspaces.furnishing import some_of
 
 
 def all_needs(records: Records, config: Config, project: str | None = None) -> list[views.Need]:
     """Oldest first."""
     found = (need for thread in records.threads.all(project) for need in needs_of(records, config, thread))
-    return sorted(found, key=lambda need: need["at"])
+    of_projects = (need for need in project_needs(records, config) if project in (None, need["project"]))
+    return sorted([*found, *of_projects], key=lambda need: need["at"])
+
+
+def project_needs(records: Records, config: Config) -> Iterator[views.Need]:
+    """Those that belong to no thread. Whoever has named people in `tracker.trust` has settled who is trusted."""
+    for name, project in config.projects.items():
+        untrusted = records.tasks.untrusted(name) if project.tracker and project.tracker.trust is None else None
+        if untrusted and untrusted.left_out and untrusted.in_doubt:
+            text = (
+                f"leaves out {untrusted.left_out} issue(s), and its token cannot tell whether "
+                f"{some_of(untrusted.in_doubt)} may write to the repository. "
+                f"Name the people whom you trust in projects.{name}.tracker.trust, or use a token that may ask"
+            )
+            yield _need_of(
+                name, None, "tracker", untrusted.since, text, f"mosaic task sync --project {shlex.quote(name)}"
+            )
 
 
 def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Need]:
@@ -26,7 +44,7 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
-        found += _server_tools(records, config, thread)
+        found += [*_server_tools(records, config, thread), *_alerts(records, thread)]
         found += _cut_off(records, thread) if config.resume_interrupted else ()
     found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
@@ -85,6 +103,16 @@ def _stall(records: Records, thread: Thread) -> Iterator[views.Need]:
         yield _need("stalled", thread, reminded.gave_up, text, f"mosaic send {thread.name} TEXT")
 
 
+def _alerts(records: Records, thread: Thread) -> Iterator[views.Need]:
+    command = f"mosaic send {thread.name} TEXT"
+    if alert := records.alerts.of(thread, AlertKind.LOOP):
+        text = f"is paused, because its team went round without finishing a task: {alert.detail}"
+        yield _need("loop", thread, alert.at, text, command)
+    if alert := records.alerts.of(thread, AlertKind.DISK):
+        text = f"had its run ended, because {alert.detail}. Tell it what to delete and to do differently"
+        yield _need("disk-writer", thread, alert.at, text, command)
+
+
 def _cut_off(records: Records, thread: Thread) -> Iterator[views.Need]:
     if (turn := cut_off_turn(records, thread)) and (times := records.turns.times_cut_off(turn)) > MOST_RESUMES:
         text = f"was cut off {times} times in a row, so it is no longer resumed by itself"
@@ -118,9 +146,14 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
 
 
 def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str) -> views.Need:
+    return _need_of(thread.project, thread.name, kind, at, text, command)
+
+
+def _need_of(project: str, thread: str | None, kind: views.NeedKind, at: str, text: str, command: str) -> views.Need:
     return {
         "kind": kind,
-        "thread": thread.name,
+        "project": project,
+        "thread": thread,
         "at": at,
         "text": text,
         "command": command,

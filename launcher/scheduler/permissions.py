@@ -3,6 +3,7 @@
 from launcher.contract.refusal import Code, Refusal
 from launcher.records import Records
 from launcher.records.threads import Standing, Thread
+from launcher.scheduler.loops import check_may_step
 
 MAX_OWNED = 64
 MAX_QUEUED = 100
@@ -15,6 +16,7 @@ Two agents that can reach each other would otherwise be able to talk for ever.""
 def check_may_launch(records: Records, agent: Thread, *, adds_one: bool = True) -> None:
     if records.events.launch_switch(agent.project)["state"] == "revoked":
         raise Refusal(Code.LAUNCH_REVOKED, "Launches are revoked. Only a human can restore them.")
+    check_may_step(records, agent)
     owned = (thread for thread in records.threads.owned_by(agent) if not records.landings.reviewed_by(thread.id))
     if adds_one and sum(not thread.stopped for thread in owned) >= MAX_OWNED:
         raise Refusal(Code.LIMIT_REACHED, f"{agent.name} owns {MAX_OWNED} threads that are not stopped. Stop one.")
@@ -22,6 +24,7 @@ def check_may_launch(records: Records, agent: Thread, *, adds_one: bool = True) 
 
 def check_may_send(records: Records, agent: Thread, thread: Thread) -> None:
     """A message to a stopped or failed thread resumes it, which counts as a launch."""
+    check_may_step(records, agent)
     if records.landings.reviewed_by(thread.id):
         raise Refusal(Code.FORBIDDEN, f"{thread.name} judges a change on its own, and takes no agent's messages.")
     if records.messages.queue_length(thread.id) >= MAX_QUEUED:

@@ -10,6 +10,7 @@ from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Refusal
 from launcher.records import Records
+from launcher.records.alerts import AlertKind
 from launcher.records.landings import Stage
 from launcher.records.reminders import Reminded
 from launcher.records.tasks import Task
@@ -85,6 +86,7 @@ class Reminding:
             and not (reminded and (reminded.gave_up or reminded.count is None))
             and records.events.launch_switch(pm.project)["state"] == "allowed"
             and not exhausted(records, pm)
+            and not records.alerts.of(pm, AlertKind.LOOP)
             and not records.questions.open(pm.id)
         )
 

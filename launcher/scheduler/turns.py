@@ -22,6 +22,7 @@ from launcher.runs.run import Run
 from launcher.scheduler import handoff
 from launcher.scheduler.budgets import exhausted
 from launcher.scheduler.continuing import prompt_for
+from launcher.scheduler.loops import is_paused
 from launcher.scheduler.results import record_end, record_unreadable_state
 from launcher.scheduler.states import Event
 
@@ -68,6 +69,7 @@ class TurnQueue:
             return DueTurn(TurnKind.UNASKED, lambda run: run.harness.work(None))
         if run and self._asked_for:
             return self._asked_for[0]
+        takes_messages = takes_messages and not is_paused(self._records, thread)
         if takes_messages and handoff.is_wanted(self._records, thread) and not exhausted(self._records, thread):
             return DueTurn(TurnKind.HANDOFF, partial(handoff.ask_for_note, self._records))
         if not (takes_messages and (message := self._records.messages.next_for(thread))):

@@ -86,6 +86,7 @@ class Undoing:
                         session = self._record_undo(thread, present, target, store)
                         await self._counts.collect(thread, session, None)
                         await self._checkpointing.restore_files(thread, lock)
+                        await self._checkpointing.trim(thread)
                 finally:
                     machine.activity += 1
         await restart(machine, was_up)
@@ -208,7 +209,7 @@ class Undoing:
         store = self._root.scratch / f"store-{secrets.token_hex(4)}"
         try:
             old = self._records.sessions.get(thread, point.session).store
-            await trio.to_thread.run_sync(copy_memory, old, point.place, store)
+            await trio.to_thread.run_sync(copy_memory, old, point.place, store, self._checkpointing.past.room().spare)
             yield store
         finally:
             if store.exists():
@@ -229,7 +230,7 @@ def _find(checkpoints: list[Checkpoint], moment: Moment, turn: int) -> Checkpoin
 def _usable(thread: Thread, checkpoint: Checkpoint | None, what: str) -> Checkpoint:
     advice = f"`mosaic turns {thread.name}` lists its turns"
     if checkpoint is None:
-        kept = f"and those of the last {KEPT_TURNS} are kept"
+        kept = f"and those of the last {KEPT_TURNS} are kept, as far as diskMiB and the disk's free space allow"
         raise Refusal(Code.NOT_FOUND, f"{thread.name} has no checkpoint of {what}. {advice}, {kept}.")
     if checkpoint.snapshot is None:
         raise Refusal(Code.GIT_FAILED, f"The checkpoint of {what} failed: {checkpoint.left_out} {advice}.")

@@ -3,12 +3,13 @@
 import logging
 import os
 import signal
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, closing, suppress
 from functools import partial
 
 import trio
 
+from launcher.chores import keep_at
 from launcher.config.loading import LiveSettings, Settings
 from launcher.config.shared_folders import remember_shared
 from launcher.contract import views
@@ -56,6 +57,9 @@ async def supervise(
     providers = Providers(lambda: settings.current.environment)
     signals = trio.open_signal_receiver(signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
+    def begin(what: str, chore: Callable[[], Awaitable[object]]) -> None:
+        tasks.start_soon(keep_at, what, chore)
+
     async def shut_down_on_signal() -> None:
         await anext(received)
         lifetime.successor = None
@@ -72,26 +76,26 @@ async def supervise(
             shut_down_at_damage(root, records.database, lifetime.ending.set)
             tasks.start_soon(shut_down_on_signal)
             records.database.keep_reserve(reserve := Reserve(root.database))
-            tasks.start_soon(_catch_up, records, reserve)
-            tasks.start_soon(notify_forever, records, settings)
+            begin("write what a full disk held back", partial(_catch_up, records, reserve))
+            begin("send notifications", partial(notify_forever, records, settings))
             for leftover in root.scratch.iterdir():
-                tasks.start_soon(remove_tree, leftover)
+                begin(f"delete {leftover}", partial(remove_tree, leftover))
             await tasks.start(serve_signpost, first_settings.path, first_settings.root)
             await sweep(records, parts.locks, parts.counts)
             parts.enforcer.remove_leftovers()
             await finish_leftovers(root, records, parts.removal)
             await parts.checkpointing.finish_interrupted(parts.locks)
-            tasks.start_soon(remove_other_copies, parts.runner_copy)
+            begin("delete old copies of the runner", partial(remove_other_copies, parts.runner_copy))
             scheduler.open()
-            tasks.start_soon(partial(snapshot_daily, root, records.database, verified=verified))
-            tasks.start_soon(parts.trackers.poll_forever)
-            tasks.start_soon(parts.landing_queue.work_forever)
-            tasks.start_soon(Reminding(settings, records, scheduler).run)
+            begin("take the daily snapshot", partial(snapshot_daily, root, records.database, verified=verified))
+            begin("poll the trackers", parts.trackers.poll_forever)
+            begin("work through the landing queue", parts.landing_queue.work_forever)
+            begin("remind the PMs", Reminding(settings, records, scheduler).run)
             look_at_config = partial(_look_at_config, settings, records, scheduler)
             tasks.start_soon(accept_clients, listener, parts.dispatcher, look_at_config, parts.clients)
             preload_soon()
             if settings.current.config.resume_interrupted:
-                tasks.start_soon(resume_interrupted, records, scheduler)
+                begin("resume the turns that were cut off", partial(resume_interrupted, records, scheduler))
             greet(status_view(settings.current))
 
             await lifetime.ending.wait()

@@ -1,5 +1,6 @@
 """The host socket."""
 
+import logging
 import socket
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
@@ -15,6 +16,8 @@ from launcher.rpc.calls import Call
 from launcher.rpc.channel import Channel
 from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import Dispatcher
+
+log = logging.getLogger(__name__)
 
 MAX_CALLS = 64
 """One connection may have this many calls under way. A client that reads no answers is then not read either."""
@@ -47,11 +50,17 @@ def bound(root: Path, inherited: int | None, is_handed_on: Callable[[], bool]) -
 async def accept_clients(
     listener: trio.socket.SocketType, dispatcher: Dispatcher, look_at_config: LookAtConfig, clients: Clients
 ) -> None:
+    async def serve(connected: trio.socket.SocketType) -> None:
+        try:
+            await serve_client(connected, dispatcher, look_at_config, clients)
+        except Exception:  # Only this connection ends, and its client can make another.
+            log.exception("Failed to serve a client")
+
     async with trio.open_nursery() as nursery:
         with clients.accepting:
             while True:
                 try:
-                    nursery.start_soon(serve_client, (await listener.accept())[0], dispatcher, look_at_config, clients)
+                    nursery.start_soon(serve, (await listener.accept())[0])
                 except OSError:  # Out of descriptors, for now.
                     await trio.sleep(0.1)
 

@@ -57,7 +57,7 @@ def _needs(records: Records, settings: LiveSettings) -> dict[object, views.Need]
     with suppress(Refusal):  # The database cannot be read.
         return {
             (
-                need["thread"],
+                need["thread"] or need["project"],
                 need["kind"],
                 need["question"],
                 need["host"],
@@ -71,7 +71,7 @@ def _needs(records: Records, settings: LiveSettings) -> dict[object, views.Need]
 def _told_as(need: views.Need) -> str:
     if need["kind"] == "host":
         return f"{need['thread']} {need['text']}. To allow it: {need['command'].removesuffix(' --continue')}"
-    return f"{need['thread']} {need['text'][:150]} ({need['command']})"
+    return f"{need['thread'] or need['project']} {need['text'][:150]} ({need['command']})"
 
 
 def _is_a_need(message: Message, needs: Collection[views.Need]) -> bool:

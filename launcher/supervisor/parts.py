@@ -14,6 +14,7 @@ from launcher.jobs.checks import Checks
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.keys import Keys
 from launcher.jobs.mirrors import Mirrors
+from launcher.jobs.past_states import PastStates
 from launcher.jobs.preparations import Preparations
 from launcher.landing.desk import Desk
 from launcher.landing.integration import Integration
@@ -92,7 +93,8 @@ class Parts:
         mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
         preparations = Preparations(root, settings, records, planner, providers, jobs)
         checks = Checks(root, settings, records, planner, providers, jobs, preparations)
-        self.checkpointing = checkpointing = Checkpointing(records, planner, mirrors, jobs, tasks)
+        past = PastStates(settings, records, mirrors)
+        self.checkpointing = checkpointing = Checkpointing(records, planner, mirrors, past, jobs, tasks)
         self.trackers = Trackers(settings, records.tasks, keys)
 
         restore = checkpointing.restore_files

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import AsyncIterator, Callable, Container
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
 
 import httpx
@@ -12,6 +12,7 @@ from launcher.config import settings as config
 from launcher.config.secrets import Secret
 from launcher.contract.refusal import Code, Refusal
 from launcher.records.tasks import Snapshot, Task
+from launcher.tasks.trust import Remembered
 
 MAX_PAGES = 200
 MAX_REDIRECTS = 5
@@ -50,6 +51,7 @@ class Connection:
     """The pages of the last listing, for conditional requests. A whole listing replaces them."""
     times_limited: int
     """How many polls in a row have met a rate limit."""
+    remembered: Remembered = field(default_factory=Remembered)
 
 
 class Api:
@@ -67,8 +69,12 @@ class Api:
 
     async def one(self, path: str, kind: type[T], gone: Container[int]) -> T | None:
         """Fetches one object. Returns None if the response's status is in `gone`."""
+        _, found = await self.status_and_one(path, kind, gone)
+        return found
+
+    async def status_and_one(self, path: str, kind: type[T], gone: Container[int]) -> tuple[int, T | None]:
         response = await self._get(path, httpx.QueryParams(), gone)
-        return None if response.status_code in gone else self._decoded(response, kind)
+        return response.status_code, None if response.status_code in gone else self._decoded(response, kind)
 
     async def pages(
         self,
@@ -95,8 +101,9 @@ class Api:
             if page_size and "etag" in response.headers and (params is not None or len(items) < page_size):
                 kept[response.url] = response
             if params is None:
-                self._connection.pages.clear()
-                self._connection.pages.update(kept)
+                if page_size is not None:
+                    self._connection.pages.clear()
+                    self._connection.pages.update(kept)
                 return
             page_size = page_size and len(items)  # The server may give less than was asked for.
         raise TrackerFailed(f"has over {MAX_PAGES} pages of tasks")

@@ -3,11 +3,12 @@
 import itertools
 import re
 import textwrap
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
 from launcher.contract.refusal import Code, Refusal
+from launcher.contract.tools import MAX_BODY
 from launcher.records.tasks import Task
 from launcher.tasks.adding import Draft
 
@@ -17,7 +18,7 @@ _ITEM = re.compile(
     r"(?:[-*+•\u2013]|(?P<number>[0-9]{1,9})[.)])(?:\s+|$|(?=\[[ xX]?\]))(?:\[(?P<box>[ xX]?)\](?!\()\s*)?"
 )
 _RULE = re.compile(r"([-*_=])(\s*\1){2,}$")
-_FENCE = re.compile(r"`{3,}(?!.*`)|~{3,}")
+_FENCE = re.compile(r"`{3,}(?=[^`]*$)|~{3,}")
 _NO_SPACE = re.compile(r"[-*](?![-*\s])[^*]+$|[0-9]{1,3}[.)][^\W\d]")
 _AFTER = re.compile(r"\((?:after|depends on):?\s([^()]{1,2000})\)\.?", re.IGNORECASE)
 _NAMED = re.compile(r"[*`]{0,2}([^\s*`:]{1,64})[*`]{0,2}:[*`]{0,2}(?:\s+|$)")
@@ -47,12 +48,15 @@ def read_list(text: str, known: Sequence[Task]) -> list[Draft]:
         _take_order(item)
     _take_references(items)
     _give_references(items, known)
+    refs, by_number = {item.ref for item in items}, defaultdict[str | None, list[str]](list)
+    for item in items:
+        by_number[item.number].append(str(item.ref))
     return [
         Draft(
             str(item.ref),
             " ".join(item.title.split()),
             textwrap.dedent("\n".join(item.body)).strip("\n"),
-            [_resolved(name, item, items) for name in item.after],
+            [name if name in refs else _numbered(name, item, by_number[name]) for name in item.after],
             item.done,
             item.line,
         )
@@ -91,6 +95,8 @@ def _lines(text: str) -> Iterator[tuple[int, str, bool]]:
     closer, opened = None, 0
     for number, raw in enumerate(text.split("\n")[skipped:], skipped + 1):
         line = raw.rstrip().expandtabs(4)
+        if len(line) > MAX_BODY:
+            raise _refusal(number, f"A line may have {MAX_BODY:,} characters. Shorten it.")
         words = line.lstrip()
         if not closer and (control := re.search(r"[\x00-\x08\x0e-\x1f]", line)):
             raise _refusal(number, f"Remove the control character {control[0]!r}, and save the list as plain UTF-8.")
@@ -152,11 +158,8 @@ def _give_references(items: list[_Item], known: Sequence[Task]) -> None:
         item.ref = next(free)
 
 
-def _resolved(name: str, item: _Item, items: list[_Item]) -> str:
+def _numbered(name: str, item: _Item, numbered: list[str]) -> str:
     """In a numbered list, `(after 2)` means the item with that number."""
-    if not name.isdecimal() or any(other.ref == name for other in items):
-        return name
-    numbered = [str(other.ref) for other in items if other.number == name]
     if numbered[1:]:
         raise _refusal(item.line, f"Several items have the number {name}. Give the one you mean a reference.")
     return numbered[0] if numbered else name

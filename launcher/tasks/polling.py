@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -11,6 +11,7 @@ import trio
 
 from launcher.config import settings as config
 from launcher.config.loading import LiveSettings
+from launcher.config.unknown_keys import Part
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.outbound import http_client
@@ -19,15 +20,17 @@ from launcher.records.tasks import Tasks
 from launcher.tasks.api import Connection, RateLimited, Tracker, TrackerFailed, token_of
 from launcher.tasks.gitea import Gitea
 from launcher.tasks.github import GitHub
+from launcher.tasks.trust import Remembered
 from launcher.tasks.vikunja import Vikunja
 from launcher.waiting import next_multiple
+from launcher.workspaces.furnishing import some_of
 
 log = logging.getLogger(__name__)
 
 POLL_SECONDS = 300
 """The longest that one poll may take."""
 
-KINDS: dict[str, Callable[[Connection, str, str, str | None], Tracker]] = {
+KINDS: dict[str, Callable[[Connection, config.Tracker, str | None], Tracker]] = {
     "gitea": Gitea,
     "github": GitHub,
     "vikunja": Vikunja,
@@ -43,6 +46,9 @@ class _PollState:
     failure: Refusal | None = None
     times_limited: int = 0
     pages: dict[httpx.URL, httpx.Response] = field(default_factory=dict)
+    remembered: Remembered = field(default_factory=Remembered)
+    configured: config.Tracker | None = None
+    """The settings under which that was learned."""
 
 
 class Trackers:
@@ -59,6 +65,25 @@ class Trackers:
         """Why the snapshot may be out of date."""
         failure = self._states[project].failure
         return failure.message if failure and self.of(project) else None
+
+    def notes(self, project: str) -> Iterator[str]:
+        """What a person should know when they read the project's tasks."""
+        if failure := self.failure(project):
+            yield failure
+        untrusted = self._tasks.untrusted(project) if self.of(project) else None
+        if untrusted and untrusted.left_out:
+            yield (
+                f"{untrusted.left_out} issue(s) were left out, because nobody with write access opened or labelled "
+                f"them. Give one a label to take it, or name its author in projects.{project}.tracker.trust."
+            )
+        if untrusted and untrusted.edited:
+            yield (
+                f"{some_of(untrusted.edited)} changed after being labelled, and the task keeps the earlier text. "
+                "To take the new text, read it and give the issue a label again."
+            )
+
+    def forget_permissions(self, project: str) -> None:
+        self._states[project].remembered.may_write.clear()
 
     async def poll_forever(self) -> None:
         async def poll(project: str) -> None:
@@ -97,13 +122,16 @@ class Trackers:
                 state.due = max(state.not_before, trio.current_time() + tracker.poll_seconds)
 
     async def _poll(self, project: str, configured: config.Tracker, state: _PollState) -> None:
+        self._settings.check_clear(project, Part.TRACKER)
+        if configured != state.configured:
+            state.configured, state.remembered = configured, Remembered()
         environment, url = self._settings.current.environment, configured.address
         origin = f"{configured.kind} {url} {configured.repo}"
         token = await self._keys.read(token_of(project, configured))
-        known = [task for task in self._tasks.all(project) if task.origin == origin]
+        known = [task for task in self._tasks.with_left_out(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
             async with http_client(environment, timeout=30) as client:
-                connection = Connection(client, state.pages, state.times_limited)
-                snapshot = await KINDS[configured.kind](connection, url, str(configured.repo), token).snapshot(known)
+                connection = Connection(client, state.pages, state.times_limited, state.remembered)
+                snapshot = await KINDS[configured.kind](connection, configured, token).snapshot(known)
             return self._tasks.take_snapshot(project, origin, snapshot)
         raise TrackerFailed(f"took over {POLL_SECONDS} s")

@@ -10,6 +10,7 @@ from dataclasses import replace
 import httpx
 import msgspec
 
+from launcher.config import settings as config
 from launcher.records.tasks import BY_ID, Snapshot, Task, TaskState
 from launcher.tasks.api import Api, Connection, TrackerFailed
 from launcher.tasks.html_text import as_text
@@ -29,10 +30,10 @@ class Item(msgspec.Struct):
 
 
 class Vikunja:
-    def __init__(self, connection: Connection, url: str, repo: str, token: str | None) -> None:
-        self._api = Api(connection, f"{url}/api/v1", token and f"Bearer {token}", _ADVICE)
-        self._url = url
-        self._project = repo
+    def __init__(self, connection: Connection, tracker: config.Tracker, token: str | None) -> None:
+        self._api = Api(connection, f"{tracker.address}/api/v1", token and f"Bearer {token}", _ADVICE)
+        self._url = tracker.address
+        self._project = str(tracker.repo)
 
     async def snapshot(self, known: list[Task]) -> Snapshot:
         before = {_id_of(task): task for task in known}

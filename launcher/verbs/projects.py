@@ -1,7 +1,8 @@
 """Verbs on the caller's project: its state, its launch switch and its tasks."""
 
-from typing import Annotated
+from typing import Annotated, cast
 
+import trio
 from msgspec import Meta
 
 from launcher.contract import tools, views
@@ -9,6 +10,7 @@ from launcher.contract.events import EventKind
 from launcher.contract.params import Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.contract.tools import OnTask
+from launcher.instance import MAX_LIST_CHARACTERS
 from launcher.records import Records
 from launcher.records.tasks import LOCAL, Task, TaskState
 from launcher.rpc.access import Access
@@ -23,7 +25,7 @@ MAX_ADDED = 100
 
 
 class TaskList(Params, frozen=True):
-    markdown: Annotated[str, Meta(max_length=1 << 20)]
+    markdown: Annotated[str, Meta(max_length=MAX_LIST_CHARACTERS)]
 
 
 class ProjectVerbs:
@@ -64,7 +66,7 @@ class ProjectVerbs:
     async def add_list(self, call: Call, params: TaskList) -> list[views.Task]:
         """Adds a local task for each item of a Markdown list, or none if one is refused."""
         project = call.caller.project
-        drafts = read_list(params.markdown, self._records.tasks.all(project))
+        drafts = await trio.to_thread.run_sync(read_list, params.markdown, self._records.tasks.all(project))
         return [self._view(project, task) for task in add_tasks(self._records, project, drafts)]
 
     @verb("task.close", Access.WRITE, tool=tools.CLOSE_TASK)
@@ -84,9 +86,9 @@ class ProjectVerbs:
 
     @verb("task.list", Access.READ)
     async def list_all(self, call: Call, params: Params) -> list[views.Task]:
-        """All tasks, closed and deleted ones too. Notes a failed poll of the tracker."""
-        if failure := self._trackers.failure(call.caller.project):
-            await call.note(failure)
+        """All tasks, closed and deleted ones too. Notes a failed poll of the tracker, and the issues left out."""
+        for text in self._trackers.notes(call.caller.project):
+            await call.note(text)
         return [self._view(call.caller.project, task) for task in self._records.tasks.all(call.caller.project)]
 
     @verb(None, Access.READ, tool=tools.LIST_TASKS)
@@ -97,7 +99,8 @@ class ProjectVerbs:
 
     @verb("task.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def sync(self, call: Call, params: Params) -> list[views.Task]:
-        """Polls the tracker now, and lists all tasks."""
+        """Polls the tracker now, asks it again who may write, and lists all tasks."""
+        self._trackers.forget_permissions(call.caller.project)
         await self._trackers.sync(call.caller.project)
         return await self.list_all(call, params)
 
@@ -113,7 +116,7 @@ class ProjectVerbs:
         return {
             "task_ref": task.ref,
             "title": task.title,
-            "state": task.state.value,
+            "state": cast(views.TaskState, task.state.value),
             "body": task.body,
             "origin": task.origin.partition(" ")[0],
             "url": task.url,

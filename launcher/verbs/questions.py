@@ -11,6 +11,7 @@ from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler import asking
 from launcher.scheduler.budgets import exhausted
+from launcher.scheduler.loops import check_may_step
 from launcher.verbs.guards import actor_of, reach
 from launcher.verbs.views import Views
 
@@ -54,6 +55,8 @@ class QuestionVerbs:
             question = asking.question_to_answer(records, thread, number)
             if why := exhausted(records, thread):  # The request would fail, and the answer would go with it.
                 raise Refusal(Code.LIMIT_REACHED, f"{why}. The question stays open until then.")
+            if answerer := actor_of(call, records.threads).thread:
+                check_may_step(records, answerer)
             call.confirm()
-            records.questions.answer(thread, question, actor_of(call, records.threads).thread, text)
+            records.questions.answer(thread, question, answerer, text)
         return question.message

@@ -16,7 +16,7 @@ from launcher.records.waits import Wait
 from launcher.rpc.access import Caller
 from launcher.runs.counts import Counts
 from launcher.scheduler.budgets import exhausted
-from launcher.scheduler.needs import needs_of
+from launcher.scheduler.needs import needs_of, project_needs
 from launcher.scheduler.scheduler import Scheduler
 from launcher.waiting import time_text
 from launcher.workspaces.clone import without_credentials
@@ -36,6 +36,9 @@ class Views:
 
     async def thread(self, thread: Thread) -> views.Thread:
         return (await self.threads([self._records.threads.get(thread.id)]))[0]
+
+    def project_needs(self) -> list[views.Need]:
+        return list(project_needs(self._records, self._settings.current.config))
 
     async def sessions(self, thread: Thread) -> list[views.Session]:
         return [await self.session(thread, session) for session in self._records.sessions.of(thread)]
@@ -62,7 +65,8 @@ class Views:
         asks = f"it asks: {questions[0].text[:200]}" if questions else None
         needs = needs_of(self._records, self._settings.current.config, thread)
         team_cost = self._records.spend.of_team(thread)
-        no_room = next((f"it {need['text']}" for need in needs if need["kind"] == "disk" and thread.active), None)
+        holds = (need for need in needs if need["kind"] in ("disk", "loop") and thread.active)
+        held = next((f"it {need['text']}" for need in holds), None)
         return {
             "name": thread.name,
             "project": thread.project,
@@ -78,7 +82,7 @@ class Views:
             "session": session.id,
             "pid": status.pid,
             "state": status.state,
-            "why": no_room or (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks,
+            "why": held or (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks,
             "waiting": _waiting(wait) if wait else None,
             "questions": [question_row(question) for question in questions],
             "needs": needs,

@@ -122,6 +122,7 @@ class _Screen:
     def __init__(self, call: Call, records: Records, shown: Views) -> None:
         self.shown: dict[int, views.Thread] = {}
         self._launches: dict[str, str] | None = None
+        self._project_needs: list[views.Need] = []
         self._call = call
         self._records = records
         self._views = shown
@@ -143,6 +144,8 @@ class _Screen:
         launches: dict[str, str] = {
             project: records.events.launch_switch(project)["state"] for project in records.threads.projects()
         }
-        if changed or removed or launches != self._launches:
-            self.shown, self._launches = self.shown | changed, launches
-            await self._call.notify("threads", threads=list(changed.values()), removed=removed, launches=launches)
+        project_needs = self._views.project_needs()
+        if changed or removed or (launches, project_needs) != (self._launches, self._project_needs):
+            self.shown, self._launches, self._project_needs = self.shown | changed, launches, project_needs
+            news = {"threads": list(changed.values()), "removed": removed}
+            await self._call.notify("threads", **news, launches=launches, projectNeeds=project_needs)

@@ -7,13 +7,14 @@ import jinja2
 
 from launcher.client import figures, views
 from launcher.client.escapes import BIDI_ESCAPES
+from launcher.web.door import ROOT
 from launcher.web.markdown import markdown
 
 
 def link(*steps: str, **query: object) -> str:
     """An address within the console. What is None is left out of the query."""
     asked = urlencode({name: value for name, value in query.items() if value is not None})
-    return "/" + "/".join(quote(step, safe="") for step in steps) + (f"?{asked}" if asked else "")
+    return f"{ROOT}/" + "/".join(quote(step, safe="") for step in steps) + (f"?{asked}" if asked else "")
 
 
 def _clock(at: str) -> str:
@@ -35,7 +36,7 @@ TEMPLATES = jinja2.Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-TEMPLATES.globals |= {"link": link, "ENDED_LANDING_STATES": views.ENDED_LANDING_STATES}
+TEMPLATES.globals |= {"link": link, "ROOT": ROOT, "ENDED_LANDING_STATES": views.ENDED_LANDING_STATES}
 TEMPLATES.filters |= {
     "markdown": markdown,
     "clock": _clock,

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.extras import copy_extras
+from launcher.workspaces.git import Git, is_local
 from launcher.workspaces.objects import configure
 
 _FROM_GIT_LFS = re.compile(rb'#!/bin/sh\ncommand -v git-lfs .*\ngit lfs [a-z-]+ "\$@"\n?')
@@ -16,9 +17,9 @@ _ON_COMMIT = ("pre-commit", "prepare-commit-msg", "commit-msg", "post-commit")
 
 def carry_hooks(source: Checkout, clone: Path) -> list[str]:
     """Runs in a worker thread, before the clone's first run. Returns what the person should know."""
-    folder = source.path("core.hookspath") or source.common_dir / "hooks"
+    folder, inside = _hooks_of(source)
     notes = []
-    if source.files and (inside := source.among_files(folder) or source.among_files(folder.resolve())):
+    if source.files and inside:
         configure(clone / ".git", [("core.hooksPath", str(inside))])
         if inside.parts and folder.is_dir():  # A tool such as husky makes files there that are not committed.
             notes = copy_extras(source.files, clone, [glob.escape(str(inside))])
@@ -38,6 +39,20 @@ def carry_hooks(source: Checkout, clone: Path) -> list[str]:
             "If they need a program that is not there, add it with `sandbox.readOnly` or the project's `setup`."
         )
     return notes
+
+
+async def hooks_among_files(git: Git, source: str) -> str | None:
+    """The folder of the source's working tree from which its git takes hooks, if it does."""
+    if not is_local(source):
+        return None
+    _, inside = _hooks_of(await Checkout.read(git.at(Path(source))))
+    return str(inside) if inside and inside.parts else None
+
+
+def _hooks_of(source: Checkout) -> tuple[Path, Path | None]:
+    """The folder, and its path in the working tree if it lies there."""
+    folder = source.path("core.hookspath") or source.common_dir / "hooks"
+    return folder, source.among_files(folder) or source.among_files(folder.resolve())
 
 
 def _copy_folder(source: Checkout, folder: Path, copy: Path, clone: Path) -> None:

@@ -6,6 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from launcher.processes import run_program
+from launcher.workspaces.clone import START
 from launcher.workspaces.git import Git
 
 RESTORE = Path(__file__).with_name("restore.sh").read_text()
@@ -23,6 +24,13 @@ def ref_of(snapshot: str) -> str:
 async def drop(mirror: Git, snapshots: Iterable[str]) -> None:
     if orders := "".join(f"delete {ref_of(snapshot)}\n" for snapshot in snapshots):
         await mirror("update-ref", "--stdin", stdin=orders.encode())
+
+
+async def bytes_of_all(mirror: Git) -> int:
+    """What the snapshots take on the disk, beyond what the source has too."""
+    sources = ("--branches", *filter(None, [await mirror.commit(START)]))
+    options = ("--disk-usage", "--objects", "--missing=allow-any")
+    return int(await mirror("rev-list", *options, f"--glob={ref_of('*')}", "--not", *sources))
 
 
 async def fingerprint(workspace: Path) -> bytes | None:

@@ -24,11 +24,11 @@ def pages(mosaic):
             client.start(name)
             client.stop(name)
     with serving(mosaic) as console, chromium() as browser:
-        page = browser.new_page(viewport=SIZES["desktop"], base_url=console.origin)
+        page = browser.new_page(viewport=SIZES["desktop"], base_url=console.root)
         page.goto(console.url)
 
         def show(address):
-            assert page.goto(address).ok
+            assert page.goto(f".{address}").ok
             page.evaluate("new Promise((done) => requestAnimationFrame(() => setTimeout(done)))")
 
         for work, address in (

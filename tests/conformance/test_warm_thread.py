@@ -123,11 +123,18 @@ def test_only_the_same_call_with_the_same_result_is_a_loop(mosaic, harness, mode
     model.script(*[shell("echo x >> log; cat log")] * REPEAT_LIMIT)
     assert mosaic.ask("t", "go") == "ok"
     read = harness.read(str(workspace / "log"))
-    for call in (shell("echo hi"), shell("echo no; false"), LONG_OUTPUT, read, harness.failing_call):
+    calls = (shell("echo hi"), shell("echo no; false"), LONG_OUTPUT, read, harness.failing_call)
+    for number, call in enumerate(calls):
         model.reset()
-        model.script(*[call] * REPEAT_LIMIT, Stall())
-        assert mosaic("send", "t", "go", status=1)["outcome"] == "looping"
+        model.otherwise = repeating(call, prompt := f"Round {number} of the loops")
+        assert mosaic("send", "t", prompt, status=1)["outcome"] == "looping"
         assert len(model.requests) >= REPEAT_LIMIT
+
+
+def repeating(call, prompt):
+    """The request after a loop's last call can reach the server once the next round has begun. It gets no call."""
+    calls = iter([call] * REPEAT_LIMIT)
+    return lambda request: next(calls, Stall()) if prompt in request.text else Stall()
 
 
 def test_an_interrupt_ends_the_turn_and_its_command_and_keeps_the_harness(mosaic, model, workspace):
@@ -159,8 +166,9 @@ def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosa
     result = mosaic("log", "t")[-1]
     answer = "half an" * harness.keeps_broken_text + "The whole answer."
     assert (result["text"], model.requests[0].body) == (answer, model.requests[1].body)
-    # Only Anthropic's API names the usage at the start of an answer.
-    assert result["usage"]["input"] == (200 if "/messages" in model.requests[0].path else 100)
+    # Only Anthropic's API names the input at the start of an answer. With the others it is estimated from the request.
+    usage, is_named = result["usage"], "/messages" in model.requests[0].path
+    assert (usage["estimated"], usage["input"] == 200, usage["input"] >= 200) == (True, is_named, True)
 
 
 def test_a_turn_is_not_parked_while_a_tool_runs(mosaic, harness, model):

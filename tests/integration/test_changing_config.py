@@ -45,3 +45,9 @@ def test_reload_says_once_what_is_wrong_with_the_config(mosaic):
     assert mosaic.run("reload", status=1).stderr.count("maxRunning is wrong") == 1
     mosaic.configure(maxRunning=2, maxRuning=3)
     assert mosaic.run("reload").stderr.count("maxRuning is unknown") == 1
+
+
+def test_an_unknown_key_in_a_projects_sandbox_stops_that_projects_sandboxes(mosaic):
+    mosaic.configure(projects={"app": {"sandbox": {"limits": {"diskMB": 10}}}})
+    assert "sandbox.limits.diskMiB?" in mosaic.refusal("start", "t", "--project", "app", code="invalid-config")
+    assert mosaic("start", "t", "-m", "SH echo on")["text"] == "on\n"

@@ -120,6 +120,31 @@ def test_a_run_that_outgrows_its_disk_limit_ends_and_may_then_delete(mosaic, rep
     assert mosaic("check", "t", status=1)["log"].endswith("8 MiB (diskMiB).")
 
 
+def test_the_oldest_checkpoints_go_when_they_outgrow_the_disk_limit(mosaic, repo):
+    mosaic.configure(sandbox={"limits": {"diskMiB": 5}})
+    mosaic("start", "t", "--repo", repo)
+    for turn in range(1, 7):
+        mosaic.ask("t", f"SH head -c 2M /dev/urandom > big; echo {turn} > turn")
+    assert "diskMiB" in mosaic.refusal("undo", "t", "--to", "1", code="not-found")
+    with mosaic.client() as client:
+        until(lambda: client.disk_usage("t")["threads"][0]["mirror"] < 5 * MIB)
+    mosaic("undo", "t")
+    assert mosaic.ask("t", "SH cat turn") == "5\n"
+
+
+def test_the_transcripts_that_undo_leaves_behind_are_held_to_the_disk_limit(mosaic, repo):
+    mosaic.configure(sandbox={"limits": {"diskMiB": 3}})
+    mosaic("start", "t", "--repo", repo)
+    mosaic.ask("t", "SH printf '%1000000s' remembered")
+    with mosaic.client() as client:
+        for _ in range(6):
+            client.ask("t", "SH true")
+            client.undo("t")
+        assert client.disk_usage("t")["threads"][0]["stores"] < 4.5 * MIB
+    assert any("remembered" in path.read_text() for path in mosaic.store("t").glob("session/*"))
+    assert all(session["compactions"]["known"] for session in mosaic("sessions", "t"))
+
+
 def cpus_check(mosaic):
     with mosaic.client() as client:
         return next(check["detail"] for check in client.doctor() if check["name"] == "cpus")

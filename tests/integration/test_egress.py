@@ -1,5 +1,6 @@
 """The egress proxy, used by real clients toward servers that the test runs on loopback."""
 
+import socket
 import ssl
 
 import pytest
@@ -96,3 +97,13 @@ def test_each_address_that_a_dev_server_prints_reaches_the_sandbox_itself(mosaic
     for host in "0.0.0.0", "$(uname -n)":
         assert mosaic.ask("t", f"SH python3 -c '{fetch}' http://{host}:8123/page") == "200\n", host
     assert mosaic.events("t", "egress-denied") == []
+
+
+def test_a_host_that_is_taken_back_loses_its_open_connections(mosaic):
+    with socket.create_server(("127.0.0.2", 0)) as server:
+        host = f"127.0.0.2:{server.getsockname()[1]}"
+        mosaic("start", "t", "--allow-host", host)
+        message = mosaic.post("t", f"SH curl -s --proxytunnel http://{host}/; echo ended")
+        with server.accept()[0]:
+            mosaic("deny", "t", host)
+            assert mosaic("wait", message)["text"] == "ended\n"

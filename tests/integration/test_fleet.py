@@ -18,7 +18,7 @@ from fixtures import pinned, releases
 from launcher.contract.refusal import Refusal
 from launcher.fleet import workflows
 from launcher.fleet.client import Fleet, connect
-from launcher.fleet.host import perform
+from launcher.fleet.host import check_start, perform
 from launcher.fleet.workflows import SHARED_QUEUE, Job, ThreadWorkflow, queue_of
 from tests.instance import MOSAIC, Instance, free_port, git, until
 
@@ -375,3 +375,18 @@ def test_the_largest_state_of_a_workflow_fits_into_one_payload():
         updates=[("u" * 32, 10**6)] * workflows.UPDATES_KEPT,
     )
     assert DataConverter.default.payload_converter.to_payload(state).ByteSize() < 2_000_000
+
+
+@pytest.mark.parametrize(
+    "url",
+    ["https://me:hush@example.org/r", "https://hush@example.org/r", "ssh://me:hush@a.org/r", "http://a.org/r?t=hush"],
+)
+def test_a_url_with_credentials_is_refused_without_being_repeated(url):
+    with pytest.raises(Refusal, match="credential helper") as refused:
+        check_start({"repo": url})
+    assert "hush" not in str(refused.value)
+
+
+@pytest.mark.parametrize("url", ["ssh://git@example.org:2222/r", "git@example.org:r", "https://example.org/@me/r"])
+def test_a_user_for_ssh_is_no_credential(url):
+    assert check_start({"repo": url}) is None

@@ -21,7 +21,42 @@ def folders(mosaic):
     return sorted(path.name.partition("-")[0] for path in found)
 
 
+@pytest.mark.parametrize("command", ["cat /dev/zero > debug.log", "cat /dev/zero > debug.log; sleep 600"])
+def test_a_writer_that_fills_the_disk_is_ended_and_named_and_the_others_go_on(mosaic, disk, command):
+    mosaic("start", "other")
+    mosaic("start", "hog")
+    assert "most of it to 'debug.log'" in mosaic.failure("hog", f"SH {command}")
+    assert [(need["thread"], need["kind"]) for need in mosaic("needs")] == [("hog", "disk-writer")]
+    assert mosaic.ask("other", "SH echo done") == "done\n"
+    mosaic.ask("hog", "SH rm debug.log")
+    assert mosaic("needs") == []
+
+
+def test_a_steady_writer_of_many_files_is_ended_before_the_floor(mosaic, disk):
+    mosaic.configure(minFreeMiB=10)
+    mosaic("start", "hog")
+    failure = mosaic.failure("hog", "SH for n in $(seq 999); do head -c 100K /dev/zero > $n; sleep 0.04; done")
+    assert ("minFreeMiB" in failure, "cut off" in failure) == (True, False)
+    assert shutil.disk_usage(mosaic.root).free > 10 << 20
+
+
+def test_a_run_is_not_blamed_for_what_another_program_writes(mosaic, disk):
+    workspace = Path(mosaic("start", "t")["workspace"])
+    message = mosaic.post("t", f"SH head -c 2M /dev/zero > build; {WAIT.removeprefix('SH ')}")
+    until((workspace / "up").exists)
+    disk.fill(leaving=1 << 20)
+    (workspace / "go").touch()
+    assert (mosaic("wait", message)["ok"], (workspace / "build").stat().st_size) == (True, 2 << 20)
+
+
+def test_no_checkpoint_takes_the_disk_below_its_floor(mosaic, disk, repo):
+    mosaic("start", "t", "--repo", repo, "-m", "SH head -c 8M /dev/urandom > big")
+    assert "minFreeMiB" in mosaic.refusal("diff", "t", "--turn", "1", code="git-failed")
+    assert (mosaic.ask("t", "SH echo on"), mosaic("needs")) == ("on\n", [])
+
+
 def test_an_agent_that_keeps_writing_leaves_mosaic_its_reserve(mosaic, disk, workspace):
+    mosaic.configure(minFreeMiB=0)
     mosaic("start", "t", "--workspace", workspace)
     mosaic("start", "idle")
     spare = (mosaic.root / "reserve").stat().st_size

@@ -99,9 +99,9 @@ def test_each_ecosystem_has_its_check(files, line):
 
 def test_init_proposes_a_check_once_and_protects_what_decides_it(mosaic, repo):
     commit(repo, "Makefile", "test:\n\t@echo tested\n")
-    commit(repo, ".github/workflows/ci.yml")
+    commit(repo, ".ci/run")
     entry = mosaic("init", "--yes", cwd=repo)["entry"]
-    assert entry["land"] == {"protect": [".github/workflows/**", "Makefile", "makefile", "GNUmakefile"]}
+    assert entry["land"] == {"protect": [".ci/**", "Makefile", "makefile", "GNUmakefile"]}
     mosaic("start", "t", cwd=repo)
     assert mosaic("check", "t")["log"] == "tested"
     mosaic.configure(projects={"app": entry | {"land": {"protect": []}}})
@@ -160,7 +160,7 @@ def test_init_asks_writes_keeps_the_rest_and_the_next_start_uses_it(mosaic, repo
     mosaic.refusal("init", code="not-found")
     assert '"npm ci"' in mosaic.run("init", input="n\n", status=1, cwd=repo).stdout
     assert (mosaic("init", cwd=repo)["written"], json.loads(dotfile.read_text())) == (False, mosaic.config)
-    mosaic.run("init", input="y\n", cwd=repo)
+    mosaic.run("init", input="y\ny\n", cwd=repo)
     sandbox = {"allowHosts": ["@npm", "npm.example.org:8443"], "readOnly": ["~/node/bin"]}
     entry = {"repo": str(repo), "setup": "npm ci", "copy": [".env.test"], "sandbox": sandbox}
     assert json.loads(dotfile.read_text())["projects"]["app"] == entry
@@ -240,3 +240,14 @@ def test_a_project_applies_however_its_repository_is_reached(mosaic, repo, tmp_p
     assert mosaic("start", "part", cwd=linked / "web")["project"] == "web"
     mosaic("task", "add", "T-1", "Title", cwd=linked)
     assert mosaic("state", "--project", "app")["tasks"]["total"] == 1
+
+
+def test_agents_get_an_untracked_file_only_if_it_is_named_or_confirmed(mosaic, repo):
+    for name in (".env", ".env.local", ".env.test"):
+        (repo / name).write_text("SECRET=1\n")
+    proposal = mosaic("init", "--yes", cwd=repo)
+    assert ("copy" in proposal["entry"], proposal["notCopied"]) == (False, [".env", ".env.local", ".env.test"])
+    mosaic.refusal("init", "--copy", ".evn", cwd=repo, code="not-found")
+    asked = mosaic.run("init", "--copy", ".env.test", cwd=repo, input="y\nn\ny\n").stdout
+    assert "Let every agent read .env?" in asked
+    assert mosaic("start", "t", "-m", "SH echo .env*", cwd=repo)["text"] == ".env.local .env.test\n"

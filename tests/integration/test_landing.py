@@ -440,3 +440,50 @@ def test_a_reviewer_without_a_verdict_leaves_it_to_a_person(mosaic, repo, projec
     mosaic("approve", "a")
     landing_in(mosaic, "a", "landed")
     assert mosaic("rm", "--merged")["removed"] == ["a", "review-a-1-1"]
+
+
+def test_a_file_that_the_persons_tools_run_waits_for_them_unless_it_is_exempt(mosaic, repo, project):
+    git(repo, "config", "core.hooksPath", "tools/hooks")
+    project(exempt=[".vscode/settings.json"])
+    for name, file in (("a", ".envrc"), ("b", "tools/hooks/post-merge"), ("c", ".vscode/settings.json")):
+        author(mosaic, repo, name, file)
+    mosaic("land", "a", "b", "c", "--no-wait")
+    landing_in(mosaic, "c", "landed")
+    assert "'.envrc'" in landing_in(mosaic, "a", "needs-approval")["why"]
+    assert "'tools/hooks/post-merge'" in landing_in(mosaic, "b", "needs-approval")["why"]
+    assert not (repo / ".envrc").exists()
+    mosaic("approve", "a")
+    landing_in(mosaic, "a", "landed")
+
+
+@pytest.mark.parametrize(("mistake", "named"), [({"reveiw": "human"}, "land.review?"), ({"review": "humna"}, "wrong")])
+def test_nothing_lands_while_the_config_may_have_been_meant_to_hold_it_back(mosaic, repo, project, mistake, named):
+    project(review="human")
+    for name in "ab":
+        author(mosaic, repo, name)
+    mosaic("land", "a", "--no-wait")
+    landing_in(mosaic, "a", "needs-approval")
+    project(**mistake)
+    assert named in mosaic.refusal("land", "b", code="invalid-config")
+    mosaic("approve", "a")
+    assert named in landing_in(mosaic, "a", "blocked")["why"]
+    assert (subjects(repo), mosaic.ask("b", "SH echo on")) == (["Write README.md"], "on\n")
+    mosaic.config["projects"]["app"]["land"] = {}
+    mosaic.configure()
+    landing_in(mosaic, "a", "landed")
+
+
+def test_an_agent_cannot_land_a_commit_again_whose_tries_ran_out(mosaic, repo, project):
+    project("test ! -e red", attempts=1)
+    mosaic("start", "pm", "--role", "pm", "--repo", repo)
+    mosaic.tool("pm", "launch", name="c", role="coder", message=writes("red"))
+    until(lambda: mosaic.heard("pm"))
+    mosaic.tool("pm", "land", thread="c")
+    landing_in(mosaic, "c", "failed")
+    assert mosaic.tool("pm", "land", thread="c") == "forbidden"
+    mosaic.tool("pm", "launch", name="copy", role="coder", message="SH true", **{"from": "c"})
+    assert mosaic.tool("pm", "land", thread="copy") == "forbidden"
+    assert mosaic("land", "c", status=1)[0]["state"] == "failed"  # A person may try.
+    mosaic.ask("c", "SH git mv red green && git commit -qm Mend")
+    mosaic.tool("pm", "land", thread="c")
+    landing_in(mosaic, "c", "landed")

@@ -42,3 +42,7 @@ def test_a_quiet_pm_is_reminded_and_then_waits_for_the_person(mosaic):
         until(lambda: len(mosaic.heard("pm")) == 2)
         settle(client, need, "no")
     assert (mosaic("needs"), mosaic.thread("pm")["state"]) == ([], "stopped")
+
+
+def test_a_list_without_an_end_is_refused(mosaic):
+    assert "1,048,576 characters" in mosaic.refusal("task", "add", "--from", "/dev/zero", code="too-large")

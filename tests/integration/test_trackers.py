@@ -106,6 +106,79 @@ def test_a_real_gitea_with_more_than_one_page_and_new_names(mosaic, gitea):
     }
 
 
+def token_for(gitea, name):
+    """Makes an account, and returns its token."""
+    account = {"username": name, "email": f"{name}@example.org", "password": "made-up-password"}
+    gitea.post("/admin/users", json=account | {"must_change_password": False}).raise_for_status()
+    wanted = {"name": "test", "scopes": ["write:issue", "read:repository"]}
+    return gitea.post(f"/users/{name}/tokens", json=wanted, auth=(name, account["password"])).json()["sha1"]
+
+
+@pytest.fixture
+def public(mosaic, gitea):
+    """A public repository with an issue each by its owner, a writer and a stranger. Gives the accounts' tokens."""
+    tokens = {name: token_for(gitea, name) for name in ("writer", "stranger", "robot")}
+    tokens["olga"] = gitea.headers["authorization"].split()[1]
+    gitea.post("/user/repos", json={"name": "r"}).raise_for_status()
+    gitea.post("/repos/olga/r/labels", json={"name": "ready", "color": "#000000"}).raise_for_status()
+    for name in ("writer", "robot"):
+        gitea.put(f"/repos/olga/r/collaborators/{name}", json={"permission": "write"}).raise_for_status()
+    for name in ("olga", "writer", "stranger"):
+        gitea.post("/repos/olga/r/issues", json={"title": f"By {name}"}, params={"sudo": name}).raise_for_status()
+    return tokens
+
+
+def site_of(gitea):
+    return {"kind": "gitea", "url": str(gitea.base_url).removesuffix("/api/v1/"), "repo": "olga/r"}
+
+
+def test_a_strangers_issue_is_a_task_only_as_a_writer_labelled_it(mosaic, gitea, public):
+    def label():
+        gitea.post("/repos/olga/r/issues/3/labels?sudo=writer", json={"labels": ["ready"]}).raise_for_status()
+
+    track(mosaic, public["olga"], **site_of(gitea))
+    assert list(states(mosaic("task", "sync"))) == ["#1", "#2"]
+    assert "1 issue(s) were left out" in mosaic.run("task", "list").stderr
+    assert mosaic("needs") == []
+    label()
+    assert mosaic("task", "sync")[-1]["title"] == "By stranger"
+
+    gitea.patch("/repos/olga/r/issues/3?sudo=stranger", json={"title": "Something else"}).raise_for_status()
+    assert "#3 changed after being labelled" in mosaic.run("task", "sync").stderr
+    assert mosaic("task", "show", "3")["title"] == "By stranger"
+    gitea.delete("/repos/olga/r/issues/3/labels").raise_for_status()
+    assert list(states(mosaic("task", "sync"))) == ["#1", "#2"]
+    label()
+    assert mosaic("task", "sync")[-1]["title"] == "Something else"
+
+
+def test_a_token_that_cannot_tell_who_may_write_is_a_need_until_people_are_named(mosaic, gitea, public):
+    track(mosaic, public["robot"], **site_of(gitea))
+    assert list(states(mosaic("task", "sync"))) == ["#1"]
+    (need,) = mosaic("needs")
+    assert (need["kind"], need["thread"], need["project"]) == ("tracker", None, "default")
+    assert "The project default leaves out 2 issue(s)" in mosaic.run("report").stdout
+    track(mosaic, public["robot"], trust=["Writer"])
+    assert (list(states(mosaic("task", "sync"))), mosaic("needs")) == (["#1", "#2"], [])
+
+
+def test_on_github_only_a_permission_counts_and_a_left_out_issue_frees_no_task(mosaic):
+    with TrackerServer(TOKEN) as server:
+        server.tasks = {
+            1: {"title": "By a writer", "author": "writer"},
+            2: {"title": "Labelled by a writer", "author": "member", "labels": {"bug": "member", "ready": "writer"}},
+            3: {"title": "Labelled by its template", "author": "member", "labels": {"bug": "member"}},
+        }
+        track(mosaic, TOKEN, kind="github", url=server.url, repo="o/r")
+        mosaic("task", "sync")
+        mosaic("task", "add", "next", "What follows it", "--after", "#3")
+        server.permissions = {"writer": "write"}
+        assert list(states(mosaic("task", "sync"))) == ["#1", "#2", "next"]
+        mosaic.refusal("task", "show", "3", code="not-found")
+        server.tasks[3]["closed"] = True
+        assert mosaic("task", "sync")[-1]["waitsFor"] == ["#3"]
+
+
 @pytest.fixture(params=[("github", "o/r"), ("vikunja", 7)], ids=["github", "vikunja"])
 def server(request, mosaic):
     with TrackerServer(TOKEN) as server:
@@ -158,7 +231,7 @@ def test_github_is_asked_only_for_changes_and_followed_only_on_its_own_site(mosa
         track(mosaic, TOKEN, kind="github", url=server.url, repo="o/r")
         first = mosaic("task", "sync")
         assert mosaic("task", "sync") == first
-        assert server.statuses[-2:] == [304, 304]
+        assert server.statuses[-3:] == [304, 304, 200]  # The last request asks whether it is public.
         for number in 40, 41:  # The first fills the last page. The second adds a page, and changes no other.
             server.tasks[number] = {"title": "New"}
             assert len(mosaic("task", "sync")) == number

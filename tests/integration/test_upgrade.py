@@ -12,21 +12,20 @@ from fixtures.releases import record
 from tests.gates import KeyGate
 from tests.instance import until
 
-SAVED = Path(record.__file__).with_name("f7e1f2c")
 
-
-@pytest.fixture
-def expected(mosaic):
+@pytest.fixture(params=["f7e1f2c", "0453440"])
+def expected(request, mosaic):
     """Puts the saved data root in place. Returns what the release printed for it before it was killed."""
+    saved = Path(record.__file__).with_name(request.param)
 
     def read(name):
-        return (SAVED / name).read_text().replace(record.DATA_ROOT, str(mosaic.root))
+        return (saved / name).read_text().replace(record.DATA_ROOT, str(mosaic.root))
 
     printed = json.loads(read("expected.json"))
     mosaic.root.mkdir(mode=0o700)
     with closing(sqlite3.connect(mosaic.root / "mosaic.db")) as database:
         database.executescript(read("mosaic.sql"))
-    shutil.copytree(SAVED / "threads", mosaic.root / "threads")
+    shutil.copytree(saved / "threads", mosaic.root / "threads")
     # git keeps neither empty folders nor this mode.
     for thread in printed["ls"]:
         for folder in ("workspace", "home"):

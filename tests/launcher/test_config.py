@@ -3,7 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from launcher.config.loading import load_settings
+from launcher.config.loading import LiveSettings, load_settings
+from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import Refusal
 
 
@@ -96,3 +97,28 @@ def test_the_compaction_limits_take_their_bounds_and_nothing_beyond(load, size, 
     assert load({"compactionReadBytes": size, "compactionStreams": streams}).warnings == []
     step = -1 if streams == 32 else 1
     assert len(load({"compactionReadBytes": size + step, "compactionStreams": streams + step}).warnings) == 2
+
+
+@pytest.mark.parametrize(
+    ("document", "stopped"),
+    [
+        ({"projects": {"app": {"land": {"reveiw": "human"}}}}, {Part.LAND}),
+        ({"projects": {"app": {"lnad": {}}}}, set(Part)),
+        ({"projects": {"app": {"tracker": {"kind": "github", "repo": "o/r", "trsut": []}}}}, {Part.TRACKER}),
+        ({"projects": {"app": {"sandbox": {"limts": {}}}}}, {Part.SANDBOX, Part.LAND}),
+        ({"sandbox": {"limits": {"memory": 1}}}, {Part.SANDBOX, Part.LAND}),
+        ({"projects": {"app.land": {"lnad": {}}}}, set()),
+        ({"projects": {"app": {"//": "Our app", "_comment": "See the wiki"}}}, set()),
+        ({"idleSecond": 1}, set()),
+    ],
+)
+def test_an_unknown_key_stops_what_it_could_have_governed(load, document, stopped):
+    settings = LiveSettings(load(document))
+    assert {part for part in Part if settings.doubt_about("app", part)} == stopped
+
+
+def test_a_config_of_gigabytes_is_refused_unread(tmp_path):
+    with (tmp_path / "config.json").open("wb") as file:
+        file.truncate(3 << 30)
+    with pytest.raises(Refusal, match="larger than 1 MiB"):
+        load_settings(str(tmp_path / "config.json"), {})

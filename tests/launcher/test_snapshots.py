@@ -3,10 +3,12 @@ import trio
 
 from launcher.contract.refusal import Refusal
 from launcher.layout import DataRoot
+from launcher.records import Records
 from launcher.records.damage import format_of
 from launcher.records.database import MIGRATIONS, Database, rehearse_migration
 from launcher.records.snapshots import KEPT, Occasion, snapshots_of, take_snapshot
 from launcher.records.soundness import QUICK_BYTES, check_before_serving
+from launcher.records.tasks import Task, TaskState
 from launcher.supervisor.safekeeping import shut_down_at_damage, snapshot_daily
 
 
@@ -76,3 +78,16 @@ def test_any_overwritten_page_is_found_and_a_large_database_is_read_at_the_start
     trio.run(serve)
     with pytest.raises(Refusal, match="mosaic repair"):
         check_before_serving(root)
+
+
+def test_a_snapshot_that_was_taken_while_the_clock_was_ahead_does_not_pass_for_the_newest(tmp_path):
+    records = Records(root := DataRoot(tmp_path))
+    early = take_snapshot(root.database, Occasion.DAILY)
+    early = early.rename(early.with_name(f"2999{early.name[4:]}"))
+    later = []
+    for _ in range(KEPT):
+        assert snapshots_of(root.database)[-1].path == early
+        records.tasks.add("app", Task(f"T-{len(later)}", TaskState.OPEN, "A task"))
+        later.insert(0, take_snapshot(root.database, Occasion.DAILY))
+    records.database.close()
+    assert [snapshot.path for snapshot in snapshots_of(root.database)] == later

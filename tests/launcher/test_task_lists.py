@@ -65,3 +65,8 @@ def test_ways_to_write_a_reference(item):
 def test_what_is_unclear_is_refused_with_its_line(text, problem):
     with pytest.raises(Refusal, match=problem):
         read_list(text, [Task("T-1", TaskState.OPEN, "Old")])
+
+
+def test_a_line_that_no_task_could_hold_is_refused():
+    with pytest.raises(Refusal, match="Line 2: A line may have 65,536 characters"):
+        read_list(f"- A task\n{'`' * 80_000} `", [])

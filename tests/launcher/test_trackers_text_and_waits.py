@@ -2,6 +2,7 @@ import pytest
 import trio
 
 from fixtures.tracker_server import TrackerServer
+from launcher.config.settings import Tracker
 from launcher.gateway.outbound import http_client
 from launcher.tasks.api import Connection, RateLimited
 from launcher.tasks.github import GitHub
@@ -29,7 +30,8 @@ def test_a_description_becomes_text(html, text):
 def test_a_limit_that_names_no_time_is_waited_out_for_ever_longer(times_limited, seconds):
     async def poll():
         async with http_client({}) as client:
-            await GitHub(Connection(client, {}, times_limited), server.url, "o/r", "token").snapshot([])
+            tracker = Tracker(kind="github", url=server.url, repo="o/r")
+            await GitHub(Connection(client, {}, times_limited), tracker, "token").snapshot([])
 
     with TrackerServer("token") as server, pytest.raises(RateLimited) as limited:
         server.trouble[1] = (403, {}, {"message": "You exceeded a secondary rate limit"})

@@ -35,7 +35,7 @@ def console(serve):
 def page(request, browser, console):
     """The home page: light on a desk, and dark on a phone. A script's error or a breach of the policy fails it."""
     scheme = "dark" if request.param == "phone" else "light"
-    with browser.new_context(viewport=SIZES[request.param], color_scheme=scheme, base_url=console.origin) as context:
+    with browser.new_context(viewport=SIZES[request.param], color_scheme=scheme, base_url=console.root) as context:
         page, errors = context.new_page(), []
         page.on("pageerror", errors.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))

@@ -18,7 +18,7 @@ def test_a_task_goes_from_the_board_to_the_report(mosaic, repo, page, check_look
         projects={"app": {"repo": str(repo), "land": {"review": "human"}}},
         harnesses={"plain": {"adapter": "command", "command": ["/bin/cat"]}},
     )
-    page.goto("/board?project=app")
+    page.goto("./board?project=app")
     expect(page.get_by_text("No tasks yet.")).to_be_visible()
     page.get_by_label("Reference").fill("T-2")
     page.get_by_label("Title").fill(HOSTILE)

@@ -32,7 +32,7 @@ ODD_ADDRESSES = (
 def test_no_odd_address_and_no_state_of_a_thread_breaks_a_page(mosaic, repo, console):
     mosaic("start", "t", "--repo", repo, "-m", "hello")
     pages = ("/", "/board", "/report", *(f"/threads/t{page}" for page in ("", "/review", "/sessions", "/events")))
-    with httpx.Client(base_url=console.origin, timeout=60) as web:
+    with httpx.Client(base_url=console.root, timeout=60) as web:
         web.get(console.url)
         assert [address[:80] for address in ODD_ADDRESSES if web.get(address).status_code >= 500] == []
         mosaic("stop", "t")
@@ -62,18 +62,18 @@ def test_a_closed_tab_leaves_nothing_and_ctrl_c_does_not_wait_for_the_supervisor
         def connections():
             return len(console.net_connections("unix")) - own
 
-        web.get(url)
+        root = origin + web.get(url).headers["location"]
         own = len(console.net_connections("unix"))
-        with web.stream("GET", f"{origin}/live?thread=t"):
+        with web.stream("GET", f"{root}live?thread=t"):
             until(lambda: connections() == 2)
         until(lambda: connections() == 0)
 
         supervisor = psutil.Process(mosaic.supervisor())
         supervisor.suspend()
         try:
-            with web.stream("GET", f"{origin}/live"):
+            with web.stream("GET", f"{root}live"):
                 with pytest.raises(httpx.ReadTimeout):
-                    web.get(origin, timeout=httpx.Timeout(60, read=0.1))
+                    web.get(root, timeout=httpx.Timeout(60, read=0.1))
                 until(lambda: connections() == 2)
                 process.send_signal(signal.SIGINT)
                 output_of(process)
@@ -84,7 +84,7 @@ def test_a_closed_tab_leaves_nothing_and_ctrl_c_does_not_wait_for_the_supervisor
 @pytest.mark.parametrize("page", ["desktop"], indirect=True)
 def test_the_second_half_of_a_double_click_does_not_press_the_button_that_came_in_its_place(mosaic, page):
     mosaic.configure(projects={"app": {}, "other": {}})
-    page.goto("/?project=other")
+    page.goto("./?project=other")
     page.get_by_role("button", name="Revoke launches").click()
     page.get_by_role("button", name="Restore launches").hover()
     page.evaluate("addEventListener('submit', () => (window.wasSent = true))")
@@ -115,9 +115,9 @@ def test_a_console_whose_package_was_replaced_says_so_and_keeps_the_draft(mosaic
     mosaic.environment["PYTHONPATH"] = str(package.parent)
     console = serve()
     del mosaic.environment["PYTHONPATH"]
-    with browser.new_page(base_url=console.origin) as page:
+    with browser.new_page(base_url=console.root) as page:
         page.goto(console.url)
-        page.goto("/threads/t")
+        page.goto("./threads/t")
         page.get_by_label("Message to t").fill("A draft")
         shutil.rmtree(package)
         page.get_by_role("button", name="Send").click()

@@ -23,11 +23,11 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
     mosaic("start", "a", "--repo", repo, "-m", WORK)
     author(mosaic, repo, "b")
     mosaic("land", "b", "--no-wait")
-    page.goto("/threads/b/review?turn=1")
+    page.goto("./threads/b/review?turn=1")
     expect(page.locator(".file")).to_contain_text("new")
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
 
-    page.goto("/threads/a/review")
+    page.goto("./threads/a/review")
     expect(page.locator(".commits")).to_contain_text("<i>Greet</i>")
     page.get_by_role("button", name="Run the check").click()
     expect(page.locator("#checked")).to_contain_text("the commit shown")
@@ -65,25 +65,25 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
     page.reload()
     expect(page.locator(".file")).to_have_count(1)
     params = {"params": {"thread": "b", "commit": shown}}
-    stale = "body => fetch('/do/landing.add', {method: 'POST', body: JSON.stringify(body)}).then(got => got.json())"
+    stale = "body => fetch('../../do/landing.add', {method: 'POST', body: JSON.stringify(body)}).then(r => r.json())"
     assert "Read its diff again" in page.evaluate(stale, params)["error"]["message"]
     page.get_by_role("link", name="Load them").click()
     page.get_by_role("button", name="Withdraw").click()
     page.get_by_role("button", name="Land", exact=True).click()
     page.get_by_role("button", name="Approve", exact=True).click()
     expect(page.locator("#landing .badge")).to_have_text("landed")
-    page.goto("/threads/b/review")
+    page.goto("./threads/b/review")
     expect(page.get_by_role("heading", name="What landed")).to_be_visible()
     expect(page.locator(".file .path")).to_have_text(["b", "more"])
     assert (repo / "more").exists()
 
     mosaic("start", "idle", "--repo", repo)
-    page.goto("/threads/idle/review")
+    page.goto("./threads/idle/review")
     expect(page.get_by_role("button", name="Run the check")).to_be_visible()
     expect(page.get_by_role("button", name="Land", exact=True)).to_have_count(0)
 
     mosaic("start", "plain")
-    page.goto("/threads/plain/review")
+    page.goto("./threads/plain/review")
     expect(page.locator("#no-clone")).to_be_visible()
 
 

@@ -29,14 +29,18 @@ def test_only_the_secret_opens_it_and_only_under_its_own_names(mosaic, serve):
     mosaic("start", "t")
     console = serve("--origin", "https://Phone.example:443/")
     own = {"origin": console.origin}
-    with httpx.Client(base_url=console.origin, timeout=60) as web:
+    with httpx.Client(base_url=console.root, timeout=60) as web:
         seen = [web.get(address) for address in (*ADDRESSES, "/?secret=wrong", "/?secret=%C3%A4")]
         seen.append(web.post(**REVOKE, headers=own))
         assert {response.status_code for response in seen} == {401} and not web.cookies
 
         seen.append(entry := web.get(console.url))
         cookie = entry.headers["set-cookie"].lower()
-        assert entry.headers["location"] == "/" and "httponly" in cookie and "samesite=strict" in cookie
+        assert (
+            console.origin + entry.headers["location"] == console.root
+            and "httponly" in cookie
+            and "samesite=strict" in cookie
+        )
         assert console.url.partition("=")[2].lower() not in cookie
 
         foreign = [web.get(url, headers={"host": "rebound.example"}) for url in ("/", console.url)]
@@ -63,7 +67,7 @@ def test_only_the_secret_opens_it_and_only_under_its_own_names(mosaic, serve):
 def test_a_read_only_console_offers_no_action_and_is_refused_one(mosaic, serve):
     mosaic("start", "t", "-m", "hello", "--no-wait")
     console = serve("--read-only")
-    with httpx.Client(base_url=console.origin, follow_redirects=True, timeout=60) as web:
+    with httpx.Client(base_url=console.root, follow_redirects=True, timeout=60) as web:
         pages = [web.get(url) for url in (console.url, "/board", "/report", "/threads/t", "/threads/t/sessions")]
         assert all(page.status_code == 200 and "data-verb" not in page.text for page in pages)
         refused = web.post(**REVOKE, headers={"origin": console.origin})
@@ -82,7 +86,7 @@ def test_the_address_that_a_browser_is_given_works_once(mosaic, serve, tmp_path)
 
 
 def test_an_agents_words_stay_text_and_its_server_cannot_act_with_the_cookie(mosaic, console, page, tmp_path):
-    assert page.url == f"{console.origin}/" and page.evaluate("document.cookie") == ""
+    assert page.url == console.root and page.evaluate("document.cookie") == ""
     asked_for = []
     page.on("request", lambda request: asked_for.append(request.url))
     mosaic("start", "t", "--no-wait", "-m", f'TOOL ask {{"question": "{HOSTILE}", "options": ["<b>bold</b>"]}}')
@@ -99,10 +103,24 @@ def test_an_agents_words_stay_text_and_its_server_cannot_act_with_the_cookie(mos
     with FileServer(tmp_path / "site", host="127.0.0.1") as dev_server:
         page.goto(dev_server.url)
         attempt = "([url, options]) => fetch(url, {...options, credentials: 'include', mode: 'no-cors'}).catch(() => 0)"
-        for path, options in (("/do/launch.revoke", {"method": "POST", "body": '{"params": {}}'}), ("/board", {})):
-            with page.expect_request(console.origin + path):
-                page.evaluate(attempt, [console.origin + path, options])
+        for path, options in (("do/launch.revoke", {"method": "POST", "body": '{"params": {}}'}), ("board", {})):
+            with page.expect_request(console.root + path):
+                page.evaluate(attempt, [console.root + path, options])
     assert launches(mosaic) == "allowed"
+
+
+def test_no_other_server_on_the_loopback_gets_the_cookie_or_learns_its_path(console, page, tmp_path):
+    (tmp_path / "site").mkdir()
+    with FileServer(tmp_path / "site", host="127.0.0.1") as dev_server:
+        for path in ("/", "/board", "/do/thread.stop"):
+            assert "cookie" not in page.goto(dev_server.url + path).request.all_headers()
+        assert page.evaluate("localStorage.length") == 0
+    assert console.root.split("/")[-2] not in httpx.get(console.origin, timeout=60).text
+
+
+def test_a_browser_that_was_let_in_can_use_a_plain_address(console, page):
+    page.goto(f"{console.origin}/report?project=default")
+    expect(page).to_have_url(f"{console.root}report?project=default")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """The pages on one thread."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -31,7 +32,7 @@ def confirm(page, button, within="main"):
 def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, check_looks):
     mosaic.configure(providers={"scripted": PROVIDER})
     workspace = Path(mosaic("start", "t", "--repo", repo)["workspace"])
-    page.goto("/threads/t")
+    page.goto("./threads/t")
     expect(page.get_by_text("No messages yet.")).to_be_visible()
     page.get_by_label("Attach").set_input_files({"name": "picked.txt", "mimeType": "text/plain", "buffer": b"picked "})
     page.get_by_label("Message to t").evaluate(PASTE)
@@ -43,7 +44,7 @@ def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, ch
     page.get_by_text("1 tool call").click()
     page.locator(".call summary").click()
     expect(page.locator(".call .output")).to_have_text(HOSTILE)
-    expect(page.get_by_label("Diff of turn 1")).to_have_attribute("href", "/threads/t/review?turn=1")
+    expect(page.get_by_label("Diff of turn 1")).to_have_attribute("href", re.compile(r"/threads/t/review\?turn=1$"))
 
     send(page, "SH touch two; echo '<b>so far</b>'\nSH until [ -e go ]; do sleep 0.05; done")
     expect(page.locator(".stream")).to_have_text("<b>so far</b>")
@@ -109,9 +110,9 @@ def test_a_long_conversation_is_paged_keeps_the_readers_place_and_is_marked_as_s
         client.ask("t", "SH yes word | head -c 150000 | tr '\\n' ' '; echo the-end")
         client.send("t", "SH echo unread")
         until(lambda: client.thread("t")["unread"] == 1)
-        assert "unread" in page.request.get("/threads/t").text()
+        assert "unread" in page.request.get("./threads/t").text()
         assert client.thread("t")["unread"] == 1
-        page.goto("/threads/t")
+        page.goto("./threads/t")
         expect(page.locator(".own").last).to_be_in_viewport()
         until(lambda: client.thread("t")["unread"] == 0)
 
@@ -133,7 +134,7 @@ def test_a_long_conversation_is_paged_keeps_the_readers_place_and_is_marked_as_s
 
     reader = serve("--read-only")
     page.goto(reader.url)
-    page.goto(f"{reader.origin}/threads/t")
+    page.goto(f"{reader.root}threads/t")
     expect(page.locator("main form")).to_have_count(0)
     page.get_by_text("101 tool calls").click()
     page.get_by_role("link", name="See all 101").click()

@@ -20,7 +20,7 @@ from launcher.cli.output import inert
 from launcher.cli.top import dialogs, needs, rows
 from launcher.cli.undo import undone_text
 from launcher.client import Client, Refusal, views
-from launcher.client.figures import budget_text, dollars_text
+from launcher.client.figures import budget_text, dollars_text, whose
 from launcher.client.teams import as_tree
 from launcher.contract.sums import total_cost
 
@@ -64,6 +64,7 @@ class Top(App[Refusal]):
     def __init__(self, config: str) -> None:
         super().__init__()
         self.threads: dict[str, views.Thread] = {}
+        self._project_needs: list[views.Need] = []
         self.selected: str | None = None
         self._config = config
         self._launches: dict[str, str] = {}
@@ -103,7 +104,7 @@ class Top(App[Refusal]):
             for name in heard.params["removed"]:
                 self.threads.pop(name, None)
             self.threads |= {thread["name"]: thread for thread in heard.params["threads"]}
-            self._launches = heard.params["launches"]
+            self._launches, self._project_needs = heard.params["launches"], heard.params["projectNeeds"]
             self._draw()
         elif heard.source is self._following:
             for renderable in self._conversation.hear(heard.method, heard.params):
@@ -132,9 +133,9 @@ class Top(App[Refusal]):
     def action_settle(self) -> None:
         def typed(text: str | None) -> None:
             if need and text:
-                self._act(need["thread"], lambda client, _: needs.settle(client, need, text))
+                self._act(whose(need), lambda client, _: needs.settle(client, need, text))
 
-        if need := next(iter(needs.in_order(self.threads.values(), self.selected)), None):
+        if need := next(iter(needs.in_order(self.threads.values(), self._project_needs, self.selected)), None):
             self.push_screen(dialogs.Settle(need, needs.HINTS[need["kind"]]), typed)
 
     def action_clear(self) -> None:
@@ -268,7 +269,7 @@ class Top(App[Refusal]):
 
     def _describe(self) -> None:
         threads = self.threads.values()
-        self.needs.display = bool(waiting := needs.in_order(threads, self.selected))
+        self.needs.display = bool(waiting := needs.in_order(threads, self._project_needs, self.selected))
         self.needs.update(needs.lines(waiting, self.size.width))
         revoked = ", ".join(project for project, state in self._launches.items() if state == "revoked")
         switch = (

@@ -13,6 +13,7 @@ from launcher.cli.conversation import plain
 from launcher.cli.output import inert
 from launcher.cli.report_text import as_text
 from launcher.client import views
+from launcher.client.figures import whose
 
 _DIFF_LINES = 5000
 _DIFF_STYLES = {"+": "green", "-": "red", "@": "cyan", "d": "bold", "#": "bold yellow"}
@@ -50,7 +51,7 @@ class Settle(Ask):
         self._need = need
 
     def compose(self) -> ComposeResult:
-        yield VerticalScroll(Static(plain(f"{self._need['thread']} {self._need['text']}")))
+        yield VerticalScroll(Static(plain(f"{whose(self._need)} {self._need['text']}")))
         yield from super().compose()
 
 

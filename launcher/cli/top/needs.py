@@ -6,6 +6,7 @@ from rich.text import Text
 
 from launcher.cli.conversation import plain
 from launcher.client import Client, Code, Refusal, views
+from launcher.client.figures import whose
 
 SHOWN = 3
 
@@ -14,6 +15,9 @@ HINTS = {
     "host": "Type yes to allow it and go on, team for its whole team, or no",
     "server-tool": "Only the config can allow it. Type no to take it off this list",
     "stalled": "Type a message for it, yes to tell it to go on, or no to stop it",
+    "loop": "Type a message that helps it on, or no to stop it",
+    "disk-writer": "Type what it should delete and do differently, or no to stop it",
+    "tracker": "Change the config or the token, then type yes to poll the tracker again",
     "budget": "Type the new budget, in dollars",
     "failed": "Type yes to resume it",
     "cut-off": "Type yes to have it go on once more, or no to stop it",
@@ -24,16 +28,14 @@ HINTS = {
 }
 
 
-def in_order(threads: Iterable[views.Thread], selected: str | None) -> list[views.Need]:
+def in_order(threads: Iterable[views.Thread], of_projects: list[views.Need], selected: str | None) -> list[views.Need]:
     """Oldest first, but the selected thread's come before the others, so that any need can be settled out of turn."""
-    needs = (need for thread in threads for need in thread["needs"])
+    needs = [*(need for thread in threads for need in thread["needs"]), *of_projects]
     return sorted(needs, key=lambda need: (need["thread"] != selected, need["at"]))
 
 
 def lines(needs: list[views.Need], width: int) -> Text:
-    shown = [
-        plain(" ".join(f"{need['thread']} {need['text'][:width]}".split()), "bold yellow") for need in needs[:SHOWN]
-    ]
+    shown = [plain(" ".join(f"{whose(need)} {need['text'][:width]}".split()), "bold yellow") for need in needs[:SHOWN]]
     for place, line in enumerate(shown):
         line.truncate(max(1, width - 5), overflow="ellipsis")
         shown[place] = Text.assemble(("   ", "") if place else (" n ", "bold reverse"), " ", line)
@@ -42,7 +44,7 @@ def lines(needs: list[views.Need], width: int) -> Text:
 
 
 def settle(client: Client, need: views.Need, typed: str) -> None:
-    thread, word = need["thread"], typed.strip().lower()
+    thread, word = need["thread"] or "", typed.strip().lower()
     match need["kind"], word:
         case "question", _:
             client.answer(thread, typed, question=need["question"])
@@ -52,12 +54,17 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.deny(thread, str(need["host"]))
         case "cut-off", "yes":
             client.resume_interrupted(client.thread(thread)["project"])
-        case "stalled" | "cut-off" | "disk", "no":
+        case "stalled" | "loop" | "disk-writer" | "cut-off" | "disk", "no":
             client.stop(thread)
-        case "stalled", _ if word:
-            client.send(thread, "Go on with the tasks that are ready." if word == "yes" else typed)
+        case "stalled", "yes":
+            client.send(thread, "Go on with the tasks that are ready.")
+        case "stalled" | "loop" | "disk-writer", _ if word:
+            client.send(thread, typed)
         case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
             client.set_budget(thread, float(word.removeprefix("$")))
+        case "tracker", "yes":
+            client.configure(project=need["project"])
+            client.tasks(sync=True)
         case "failed", "yes":
             client.resume(thread)
         case "approval", "yes":

@@ -100,6 +100,8 @@ class Proposal(TypedDict):
     changes: bool
     written: bool
     notes: list[str]
+    notCopied: list[str]
+    """The untracked files of settings, such as `.env`, that agents get only if a person names them."""
 
 
 class LaunchSwitch(TypedDict):
@@ -142,10 +144,13 @@ class State(TypedDict):
     tasks: OpenTasks
 
 
+TaskState = Literal["open", "closed", "deleted"]
+
+
 class Task(TypedDict):
     task_ref: str
     title: str
-    state: Literal["open", "closed", "deleted"]
+    state: TaskState
     body: str
     origin: str
     url: str | None

@@ -48,15 +48,20 @@ NeedKind = Literal[
     "failed-landing",
     "disk",
     "cut-off",
+    "loop",
+    "disk-writer",
+    "tracker",
 ]
 
 
 class Need(TypedDict):
     kind: NeedKind
-    thread: str
+    project: str
+    thread: str | None
+    """None if the need is the project's as a whole."""
     at: str
     text: str
-    """What follows the thread's name in a sentence."""
+    """What follows the thread's name in a sentence, or else the project's."""
     command: str
     """The command that settles it. The person fills in a word in capitals."""
     question: int | None

@@ -17,3 +17,27 @@ CREATE TABLE providers_that_state_costs (name TEXT PRIMARY KEY) WITHOUT ROWID;
 
 -- With `is_tool`, `host` is the name of a tool of the provider's.
 ALTER TABLE wishes ADD COLUMN is_tool INTEGER NOT NULL DEFAULT 0;
+
+-- What Mosaic has stopped a thread for, until a person writes to it.
+CREATE TABLE alerts (
+    thread_id INTEGER NOT NULL REFERENCES threads ON DELETE CASCADE,
+    kind      TEXT NOT NULL,
+    at        TEXT NOT NULL,
+    detail    TEXT NOT NULL,
+    PRIMARY KEY (thread_id, kind)
+) WITHOUT ROWID;
+CREATE TRIGGER person_ends_alerts AFTER INSERT ON messages WHEN NEW.sender = 'human' BEGIN
+    DELETE FROM alerts WHERE thread_id = NEW.recipient_id;
+END;
+
+-- The id of the forge's event in which a trusted person labelled a stranger's issue. The task has its text of then.
+ALTER TABLE tasks ADD COLUMN labelling INTEGER;
+
+-- What the last poll of each project's tracker did not take as it stood.
+CREATE TABLE untrusted_issues (
+    project  TEXT PRIMARY KEY,
+    left_out INTEGER NOT NULL,                                -- how many open issues are no tasks
+    in_doubt TEXT NOT NULL,                                   -- JSON: the people of whom the token cannot tell if they may write
+    edited   TEXT NOT NULL,                                   -- JSON: the tasks whose issues were edited after their label
+    since    TEXT NOT NULL                                    -- when the present doubt began
+);

@@ -9,8 +9,11 @@ Row = tuple[bool, views.Thread]
 
 
 def _home(visit: Visit) -> dict[str, object]:
-    threads = visit.client.threads(visit.request.query_params.get("project"))
-    needs = [(need, thread) for thread in threads for need in thread["needs"]]
+    project = visit.request.query_params.get("project")
+    threads = visit.client.threads(project)
+    needs: list[tuple[views.Need, views.Thread | None]] = [(need, each) for each in threads for need in each["needs"]]
+    if visit.overview["needs"] > len(needs):
+        needs += [(need, None) for need in visit.client.needs(project) if not need["thread"]]
     shown, finished = thread_rows(threads)
     return {"needs": sorted(needs, key=lambda pair: pair[0]["at"]), "threads": shown, "finished": finished}
 

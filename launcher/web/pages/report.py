@@ -25,12 +25,13 @@ def _report(visit: Visit) -> dict[str, object]:
     except ValueError as error:
         return {**form, "problem": str(error)}
     threads = {thread["name"]: thread for thread in visit.client.threads(visit.project["name"])}
+    needs = (need for need in report["needs"] if need["thread"] is None or need["thread"] in threads)
     begun_first = sorted([*report["tasks"], *report["other"]], key=lambda row: not row["threads"])
     return {
         **form,
         "problem": None,
         "report": report,
-        "needs": [(need, threads[need["thread"]]) for need in report["needs"] if need["thread"] in threads],
+        "needs": [(need, threads.get(need["thread"] or "")) for need in needs],
         "existing": threads.keys(),
         "page": paged(begun_first, visit.number("page")),
         "chart": chart_of(report),

@@ -91,7 +91,7 @@ def _change(diff: views.Diff, wanted: int) -> dict[str, object]:
 
 def _waiting_after(name: str, needs: list[views.Need]) -> list[str]:
     """The other threads that wait for approval. The order goes round, so that a person can skip one."""
-    names = [need["thread"] for need in needs if need["kind"] == "approval"]
+    names = [need["thread"] for need in needs if need["kind"] == "approval" and need["thread"]]
     if name not in names:
         return names
     return names[names.index(name) + 1 :] + names[: names.index(name)]

@@ -60,7 +60,7 @@ async function send(form, button) {
   }
   form.dispatchEvent(new CustomEvent("mosaic:sending", { detail: params, bubbles: true }));
   const body = JSON.stringify({ params, project: form.dataset.project });
-  const response = await fetch(`/do/${form.dataset.verb}`, { method: "POST", body }).catch(() => null);
+  const response = await fetch(`${document.body.dataset.root}/do/${form.dataset.verb}`, { method: "POST", body }).catch(() => null);
   if (!response) throw new Error(NO_ANSWER);
   if (response.headers.get("content-type") !== "application/json") throw new Error(await problemOf(response));
   const answer = await response.json();

@@ -62,7 +62,7 @@ function showAway(text) {
 }
 
 function connect() {
-  source = new EventSource(`/live?${new URLSearchParams({ after: cursor, thread })}`);
+  source = new EventSource(`${document.body.dataset.root}/live?${new URLSearchParams({ after: cursor, thread })}`);
   source.onopen = () => announce("connected");
   source.addEventListener("changed", (event) => {
     const change = JSON.parse(event.data);

@@ -93,7 +93,7 @@ const onScreen = new IntersectionObserver((changes) => {
   const messages = changes.filter((each) => each.isIntersecting).map((each) => Number(each.target.dataset.unseen));
   if (document.hidden || !messages.some(Boolean)) return;
   const body = JSON.stringify({ params: { messages: messages.filter(Boolean) } });
-  fetch("/do/message.seen", { method: "POST", body }).catch(() => {});
+  fetch(`${document.body.dataset.root}/do/message.seen`, { method: "POST", body }).catch(() => {});
 });
 
 function watchUnseen() {

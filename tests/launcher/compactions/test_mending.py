@@ -72,7 +72,7 @@ def test_claude_codes_conversation_is_not_linked_to_a_subagents(tmp_path):
 def test_an_undo_finds_a_place_that_lies_after_the_damage(tmp_path):
     _, original = mended(tmp_path / "old", content := HEADER + A + B[:30] + C)
     place = Place("session", "main.jsonl", len(content), hashlib.sha256(content).hexdigest())
-    trio.run(trio.to_thread.run_sync, memory_copy.copy_memory, tmp_path / "old", place, tmp_path / "new")
+    trio.run(trio.to_thread.run_sync, memory_copy.copy_memory, tmp_path / "old", place, tmp_path / "new", 1 << 20)
     assert (tmp_path / "new/session/main.jsonl").read_bytes() == original.read_bytes()
 
 
