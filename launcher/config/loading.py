@@ -1,7 +1,7 @@
 """Reads the config file into settings, and holds those that apply now."""
 
-import difflib
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -63,12 +63,14 @@ class LiveSettings:
         self.current = first
         self.problem: Refusal | None = None
         """Why the config, as it now stands, is not in use."""
+        self.read_at = time.time()
+        """When the config was last seen to have changed."""
         self._seen: bytes | None = None
 
     def doubt_about(self, project: str, part: Part) -> str | None:
         """Why this part of the project's work has to wait: the config may ask for something that is not being done."""
         if self.problem and part is Part.LAND:  # An edit that was refused may have been meant to hold changes back.
-            return self.problem.message
+            return f"{self.problem.message} {part.value} until that is mended."
         governing = (key for key in self.current.unknown_keys if key.may_govern(project, part))
         return next((f"{key} {part.value} until {self.current.path} is mended." for key in governing), None)
 
@@ -91,6 +93,7 @@ class LiveSettings:
             content = file.read(instance.MAX_CONFIG_BYTES + 1)
         if content is None or (content == self._seen and not self.problem):  # An editor may be replacing it just now.
             return False
+        self.read_at = self.read_at if content == self._seen else time.time()
         self._seen, self.problem = content, None
         try:
             if instance.read_config(str(self.current.path)) == self.current.document:
@@ -157,8 +160,7 @@ class _Reader:
         fields = {known.encode_name: known for known in msgspec.structs.fields(kind)}
         prefix = "".join(f"{step}." for step in place)
         for name in sorted(values.keys() - fields.keys()):
-            nearest = difflib.get_close_matches(name[:100], fields, n=1, cutoff=0)[0]
-            self.unknown_keys.append(unknown := UnknownKey(place, name, nearest))
+            self.unknown_keys.append(unknown := UnknownKey.found(place, name, fields))
             self.warnings.append(str(unknown))
         found = {}
         for name, known in fields.items():

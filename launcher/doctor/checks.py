@@ -13,6 +13,7 @@ from adapters import registry
 from launcher.config.loading import Settings
 from launcher.config.models import default_model, find_model, subscription_token
 from launcher.config.settings import USUAL_MODEL
+from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import Refusal
 from launcher.contract.views import Check
 from launcher.doctor.personal_settings import left_out
@@ -65,8 +66,13 @@ class Doctor:
     async def examine(self) -> AsyncIterator[Check]:
         settings = self._settings
         yield check("config", "ok", settings.path)
+        projects = [*settings.config.projects, ""]
         for warning in settings.warnings:
-            yield check("config", "warn", warning)
+            keys = [key for key in settings.unknown_keys if str(key) == warning]
+            stops = [
+                part.value for part in Part if any(key.may_govern(name, part) for key in keys for name in projects)
+            ]
+            yield check("config", "fail" if stops else "warn", " ".join([warning, *(f"{each}." for each in stops)]))
         yield (sandbox := await self._sandbox())
         yield self._limits()
         for result in self._cpus():

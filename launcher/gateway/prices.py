@@ -61,7 +61,7 @@ def missing_price(model: Model) -> str:
     return (
         f"No price is known for {model.provider_name}/{name}, so a budget cannot hold it. "
         f"Set providers.{model.provider_name}.models.{name}.price in the config, "
-        'as in {"input": 3, "output": 15} dollars for a million tokens, or to 0 for both if it is free.'
+        'as in {"input": 3, "output": 15} dollars for a million tokens. Both may be 0.'
     )
 
 

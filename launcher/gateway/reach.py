@@ -26,6 +26,7 @@ _REQUEST_FIELDS = _words(
     stream stream_options include usage logprobs top_logprobs n store
     max_tokens max_completion_tokens max_output_tokens stop stop_sequences truncation
     temperature top_p top_k min_p typical_p seed logit_bias frequency_penalty presence_penalty repetition_penalty
+    repeat_penalty keep_alive options
     thinking reasoning reasoning_effort reasoning_format include_reasoning enable_thinking
     thinking_budget thinking_budget_tokens thinking_token_budget chat_template_args chat_template_kwargs
     text verbosity response_format output_config output_format
@@ -43,11 +44,11 @@ _CLIENT_TOOLS = _words(
 """A tool search looks only at the request's own tools, and an MCP toolset names one of its `mcp_servers`."""
 _STORED = _words("file_id file_ids container_id skill_id vector_store_ids connector_id tunnel_id")
 """These name what the provider keeps for the account, or has connected to it."""
-_SEARCHING_MODEL = re.compile(r":online|\bsearch\b|deep-research|\bsonar\b|\bcompound\b", re.IGNORECASE)
+_SEARCHING_MODEL = re.compile(r":online|-search-(preview|api)|deep-research|\bsonar\b|\bcompound\b", re.IGNORECASE)
 
 _TEXT = _words(
     """
-    text content system instructions input output thinking reasoning reasoning_content refusal summary
+    text content system instructions input output thinking reasoning reasoning_content reasoning_text refusal summary
     name title description context stdout stderr stop stop_sequences user
     """
 )

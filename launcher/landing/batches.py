@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from launcher.config.settings import Land, Project
+from launcher.landing.self_running import is_named
 from launcher.records.landings import Landing, Stage
 from launcher.records.threads import HUMAN, Thread
 from launcher.workspaces.furnishing import some_of
@@ -59,7 +60,10 @@ def verdict_wanted(land: Land, protected: list[str], approved_by: str | None) ->
     if land.review == "agent" and not approved_by:
         return Stage.IN_REVIEW, "an agent reviews it"
     if protected:
-        return Stage.NEEDS_APPROVAL, f"it changes protected files: {some_of([repr(name) for name in protected])}"
+        why = f"it changes protected files: {some_of([repr(name) for name in protected])}"
+        if any(map(is_named, protected)):
+            why += ". Files that other programs run by themselves always wait, unless land.exempt names them"
+        return Stage.NEEDS_APPROVAL, why
     if land.review == "human":
         return Stage.NEEDS_APPROVAL, "a person reviews each change in this project"
     return None

@@ -34,10 +34,12 @@ class Reminders:
     def last_progress(self, pm: Thread) -> str:
         """When a task was last done, or a person last wrote to the PM.
 
-        A launch is no progress, since a PM can launch for ever. Nor is it when other people close the tracker's tasks.
+        A launch is no progress, since a PM can launch for ever. Nor is it when other people close the tracker's tasks,
+        or when an agent adds a task and closes it with no thread having had it.
         """
         teams = "SELECT task FROM threads WHERE owner_id = ?1 UNION SELECT task FROM landings WHERE project = ?2"
-        done = f"SELECT max(done) FROM tasks WHERE project = ?2 AND (origin = ?3 OR ref IN ({teams}))"
+        given = "(origin = ?3 AND added_by IS NULL)"
+        done = f"SELECT max(done) FROM tasks WHERE project = ?2 AND ({given} OR ref IN ({teams}))"
         wrote = "SELECT at FROM messages WHERE recipient_id = ? AND sender = ? AND kind = 'REQUEST' ORDER BY id DESC"
         return max(
             self._database.value(done, pm.id, pm.project, LOCAL) or "",

@@ -32,6 +32,15 @@ class Payer:
     name: str
     budget: float
     spent: float
+    is_estimate: bool
+
+    @property
+    def is_exhausted(self) -> bool:
+        return self.spent >= self.budget
+
+    @property
+    def spent_text(self) -> str:
+        return f"{'about ' if self.is_estimate else ''}${self.spent:.4g} spent"
 
 
 class Spend:
@@ -104,8 +113,9 @@ class Spend:
     def payers(self, thread: Thread) -> list[Payer]:
         """The budgets that cover the thread: its own, and that of the PM that launched it."""
         query = """
-            SELECT name, budget, (SELECT total(cost) FROM session_spend WHERE thread_id = t.id OR launched_by = t.id)
-            FROM threads t WHERE id IN (?1, ?2) AND budget IS NOT NULL ORDER BY id DESC
+            SELECT name, budget, total(cost), total(estimated) > 0
+            FROM threads t LEFT JOIN session_spend ON thread_id = t.id OR launched_by = t.id
+            WHERE t.id IN (?1, ?2) AND budget IS NOT NULL GROUP BY t.id ORDER BY t.id DESC
         """
         return [Payer(*row) for row in self._database.rows(query, thread.id, thread.owner_id)]
 

@@ -55,7 +55,7 @@ class Reports:
             "project": project,
             "since": since,
             "until": until,
-            "needs": all_needs(records, self._settings.current.config, project),
+            "needs": all_needs(records, self._settings, project),
             "tasks": [row for row in rows if row["task"]],
             "other": [row for row in rows if not row["task"]],
             "waited": time_waited(spans, until),

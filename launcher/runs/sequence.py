@@ -91,7 +91,7 @@ async def supervise_run(services: RunServices, run: Run) -> None:
             except Exception as error:
                 run.fail(error)
             finally:
-                _make_room_after_a_writer(run)
+                await _clear_up_after_a_writer(run)
                 remove_stale_git_locks(thread)
                 await collect()  # This is shielded, and never fails.
                 record_exit(records, thread, run.id, _settle_ending(run, link), run.status)
@@ -139,12 +139,12 @@ def remove_stale_git_locks(thread: Thread) -> None:
         unlock_clone(thread.workspace)
 
 
-def _make_room_after_a_writer(run: Run) -> None:
+async def _clear_up_after_a_writer(run: Run) -> None:
     """A folder that the person shares is theirs, so nothing in it is cut."""
     if run.ending and run.ending.cause is Cause.DISK_FULL and run.disk.floor:
-        own = [run.thread.folder.home, run.thread.folder.workspace]
-        if done := run.disk.floor.cut_back(own):
-            run.ending = replace(run.ending, detail=f"{run.ending}. {done}")
+        with trio.move_on_after(60, shield=True):
+            words = await run.disk.floor.clear_up([run.thread.folder.home, run.thread.folder.workspace])
+            run.ending = replace(run.ending, detail=f"{run.ending}. {words}")
 
 
 def _settle_ending(run: Run, link: Link | None) -> Ending:

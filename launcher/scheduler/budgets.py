@@ -11,9 +11,9 @@ from launcher.runs.provider_use import can_be_budgeted
 def exhausted(records: Records, thread: Thread) -> str | None:
     """Why the thread may spend no more: its own budget, or that of the PM that launched it."""
     for payer in records.spend.payers(thread):
-        if payer.spent >= payer.budget:
+        if payer.is_exhausted:
             return (
-                f"{payer.name}'s budget of ${payer.budget:g} is used up (${payer.spent:.4g} spent). "
+                f"{payer.name}'s budget of ${payer.budget:g} is used up ({payer.spent_text}). "
                 f"A person can raise it with `mosaic budget {payer.name} USD`"
             )
     return None

@@ -25,9 +25,11 @@ def is_paused(records: Records, thread: Thread) -> bool:
         return False
     if records.alerts.of(thread, AlertKind.LOOP):
         return True
-    if steps := _steps_at_the_bound(records, thread):
-        records.eventually(lambda: records.alerts.add(thread, AlertKind.LOOP, _in_words(steps)))
-    return bool(steps)
+    steps = _steps_at_the_bound(records, thread)
+    if not steps or records.messages.has_requests(thread):  # Whoever has already asked it something gets an answer.
+        return False
+    records.eventually(lambda: records.alerts.add(thread, AlertKind.LOOP, _in_words(steps)))
+    return True
 
 
 def check_may_step(records: Records, agent: Thread) -> None:

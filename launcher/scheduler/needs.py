@@ -4,7 +4,9 @@ import shlex
 from collections.abc import Iterator
 
 from launcher.config.hosts import parse_rules
+from launcher.config.loading import LiveSettings
 from launcher.config.settings import Config
+from launcher.config.unknown_keys import Part
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.records import Records
@@ -14,18 +16,34 @@ from launcher.records.threads import Standing, Thread
 from launcher.room import shortage
 from launcher.scheduler.asking import answer_command
 from launcher.scheduler.continuing import MOST_RESUMES, cut_off_turn
+from launcher.waiting import time_text
 from launcher.workspaces.furnishing import some_of
 
 
-def all_needs(records: Records, config: Config, project: str | None = None) -> list[views.Need]:
+def all_needs(records: Records, settings: LiveSettings, project: str | None = None) -> list[views.Need]:
     """Oldest first."""
+    config = settings.current.config
     found = (need for thread in records.threads.all(project) for need in needs_of(records, config, thread))
-    of_projects = (need for need in project_needs(records, config) if project in (None, need["project"]))
+    of_projects = (need for need in project_needs(records, settings) if project in (None, need["project"]))
     return sorted([*found, *of_projects], key=lambda need: need["at"])
 
 
-def project_needs(records: Records, config: Config) -> Iterator[views.Need]:
-    """Those that belong to no thread. Whoever has named people in `tracker.trust` has settled who is trusted."""
+def project_needs(records: Records, settings: LiveSettings) -> list[views.Need]:
+    """Those that belong to no thread."""
+    return [*_config(records, settings), *_trackers(records, settings.current.config)]
+
+
+def _config(records: Records, settings: LiveSettings) -> Iterator[views.Need]:
+    if not (settings.problem or settings.current.unknown_keys):
+        return
+    for name in dict.fromkeys([*settings.current.config.projects, *records.threads.projects()]):
+        if doubt := next(filter(None, (settings.doubt_about(name, part) for part in Part)), None):
+            at = time_text(settings.read_at)
+            yield _need_of(name, None, "config", at, f"is held up. {doubt}", "mosaic doctor")
+
+
+def _trackers(records: Records, config: Config) -> Iterator[views.Need]:
+    """Whoever has named people in `tracker.trust` has settled who is trusted."""
     for name, project in config.projects.items():
         untrusted = records.tasks.untrusted(name) if project.tracker and project.tracker.trust is None else None
         if untrusted and untrusted.left_out and untrusted.in_doubt:
@@ -44,7 +62,7 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
-        found += [*_server_tools(records, config, thread), *_alerts(records, thread)]
+        found += [*_server_tools(records, config, thread), *_alerts(records, config, thread)]
         found += _cut_off(records, thread) if config.resume_interrupted else ()
     found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
@@ -85,15 +103,16 @@ def _server_tools(records: Records, config: Config, thread: Thread) -> Iterator[
     name = (thread.model or "").partition("/")[0]
     for tool, at in records.wishes.open_server_tools(thread).items():
         if name in config.providers and tool not in config.providers[name].wanted_tools:
-            text = f'was denied {tool} at its provider. To allow it, add "{tool}" to providers.{name}.serverTools'
+            text = f'needs "{tool}" in providers.{name}.serverTools, or its requests that use it are refused'
             yield _need("server-tool", thread, at, text, f"mosaic deny {thread.name} {tool}") | {"host": tool}
 
 
 def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
-    if thread.budget is not None and (spent := records.spend.of_team(thread)["usd"] or 0) >= thread.budget:
+    own = next((payer for payer in records.spend.payers(thread) if payer.name == thread.name), None)
+    if own and own.is_exhausted:
         turns = filter(None, map(records.turns.last, [thread, *records.threads.owned_by(thread)]))
         at = max((turn.ended or turn.began for turn in turns), default=records.sessions.default(thread).at)
-        text = f"has used up its budget of ${thread.budget:g} (${spent:.4g} spent)"
+        text = f"has used up its budget of ${own.budget:g} ({own.spent_text})"
         yield _need("budget", thread, at, text, f"mosaic budget {thread.name} USD")
 
 
@@ -103,13 +122,16 @@ def _stall(records: Records, thread: Thread) -> Iterator[views.Need]:
         yield _need("stalled", thread, reminded.gave_up, text, f"mosaic send {thread.name} TEXT")
 
 
-def _alerts(records: Records, thread: Thread) -> Iterator[views.Need]:
+def _alerts(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
     command = f"mosaic send {thread.name} TEXT"
     if alert := records.alerts.of(thread, AlertKind.LOOP):
         text = f"is paused, because its team went round without finishing a task: {alert.detail}"
         yield _need("loop", thread, alert.at, text, command)
     if alert := records.alerts.of(thread, AlertKind.DISK):
         text = f"had its run ended, because {alert.detail}. Tell it what to delete and to do differently"
+        if shortage(records.root.path, config.min_free_mib):
+            text = f"had its run ended, because {alert.detail}. No turn starts until you delete some of that"
+            command = f"cd {shlex.quote(str(thread.workspace))} && rm -r PATH"
         yield _need("disk-writer", thread, alert.at, text, command)
 
 

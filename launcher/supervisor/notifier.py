@@ -63,7 +63,7 @@ def _needs(records: Records, settings: LiveSettings) -> dict[object, views.Need]
                 need["host"],
                 need["kind"] != "budget" and need["at"],
             ): need
-            for need in (all_needs(records, config) if config.notify else [])
+            for need in (all_needs(records, settings) if config.notify else [])
         }
     return {}
 

@@ -72,10 +72,11 @@ class Trackers:
             yield failure
         untrusted = self._tasks.untrusted(project) if self.of(project) else None
         if untrusted and untrusted.left_out:
-            yield (
-                f"{untrusted.left_out} issue(s) were left out, because nobody with write access opened or labelled "
-                f"them. Give one a label to take it, or name its author in projects.{project}.tracker.trust."
-            )
+            trust = f"projects.{project}.tracker.trust"
+            why = f"nobody with write access opened or labelled them. Give one a label, or name its author in {trust}"
+            if untrusted.in_doubt:
+                why = f"the token cannot tell whether {some_of(untrusted.in_doubt)} may write. Name people in {trust}"
+            yield f"{untrusted.left_out} issue(s) were left out, because {why}."
         if untrusted and untrusted.edited:
             yield (
                 f"{some_of(untrusted.edited)} changed after being labelled, and the task keeps the earlier text. "

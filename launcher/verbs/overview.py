@@ -27,13 +27,13 @@ class OverviewVerbs:
             "projects": [self._project(name) for name in names or [DEFAULT_PROJECT]],
             "harnesses": list(config.harnesses),
             "roles": role_names(config.roles),
-            "needs": len(all_needs(records, config)),
+            "needs": len(all_needs(records, self._settings)),
         }
 
     @verb("need.list", Access.READ)
     async def needs(self, call: Call, params: Listing) -> list[views.Need]:
         """All that waits for a person, oldest first, each with the command that settles it."""
-        return all_needs(self._records, self._settings.current.config, params.project)
+        return all_needs(self._records, self._settings, params.project)
 
     def _project(self, name: str) -> views.Project:
         project = self._settings.current.config.project(name)

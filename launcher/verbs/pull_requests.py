@@ -2,6 +2,7 @@
 
 from launcher.config.loading import LiveSettings
 from launcher.config.settings import Tracker
+from launcher.config.unknown_keys import Part
 from launcher.contract import views
 from launcher.contract.params import OnThread
 from launcher.contract.refusal import Code, Refusal
@@ -43,6 +44,8 @@ class PullRequestVerbs:
             raise Refusal(failure.code, f"The tracker {failure.problem}.".replace(token, "[token]")) from None
 
     async def _access(self, project: str) -> tuple[Tracker, str]:
+        for part in (Part.TRACKER, Part.LAND):  # These say where the commits go.
+            self._settings.check_clear(project, part)
         settings = self._settings.current
         tracker, key = settings.config.project(project).tracker, f"projects.{project}.tracker"
         if not tracker or tracker.kind == "vikunja":

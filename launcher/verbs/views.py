@@ -38,7 +38,7 @@ class Views:
         return (await self.threads([self._records.threads.get(thread.id)]))[0]
 
     def project_needs(self) -> list[views.Need]:
-        return list(project_needs(self._records, self._settings.current.config))
+        return project_needs(self._records, self._settings)
 
     async def sessions(self, thread: Thread) -> list[views.Session]:
         return [await self.session(thread, session) for session in self._records.sessions.of(thread)]

@@ -54,3 +54,7 @@ fi
 if [ -n "$tip" ]; then theirs read-tree --reset "$tip"; else theirs read-tree --empty; fi
 cd .git
 rm -rf MERGE_HEAD MERGE_MSG MERGE_MODE CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD rebase-merge rebase-apply sequencer
+
+# What the snapshots brought along would stay in the clone, and count against its disk limit. Pruning reads all history.
+cd ..
+[ "$(theirs count-objects -v | sed -n 's/^size: //p')" -lt 1024 ] || theirs prune --expire=now || true

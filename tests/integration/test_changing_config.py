@@ -51,3 +51,6 @@ def test_an_unknown_key_in_a_projects_sandbox_stops_that_projects_sandboxes(mosa
     mosaic.configure(projects={"app": {"sandbox": {"limits": {"diskMB": 10}}}})
     assert "sandbox.limits.diskMiB?" in mosaic.refusal("start", "t", "--project", "app", code="invalid-config")
     assert mosaic("start", "t", "-m", "SH echo on")["text"] == "on\n"
+    assert [(need["kind"], need["project"]) for need in mosaic("needs")] == [("config", "app")]
+    with mosaic.client() as client:
+        assert [check["status"] for check in client.doctor() if "diskMB" in check["detail"]] == ["fail"]

@@ -129,7 +129,8 @@ def test_the_oldest_checkpoints_go_when_they_outgrow_the_disk_limit(mosaic, repo
     with mosaic.client() as client:
         until(lambda: client.disk_usage("t")["threads"][0]["mirror"] < 5 * MIB)
     mosaic("undo", "t")
-    assert mosaic.ask("t", "SH cat turn") == "5\n"
+    assert mosaic.ask("t", "SH cat turn; git fsck --no-dangling") == "5\n"
+    assert int(mosaic.ask("t", "SH du -sk .git | cut -f1")) < 1024
 
 
 def test_the_transcripts_that_undo_leaves_behind_are_held_to_the_disk_limit(mosaic, repo):

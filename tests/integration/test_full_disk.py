@@ -30,6 +30,14 @@ def test_a_writer_that_fills_the_disk_is_ended_and_named_and_the_others_go_on(mo
     assert mosaic.ask("other", "SH echo done") == "done\n"
     mosaic.ask("hog", "SH rm debug.log")
     assert mosaic("needs") == []
+    many = "mkdir out; n=0; while head -c 1M /dev/zero > out/$n; do n=$((n + 1)); done"
+    assert "most of it to 'out'" in mosaic.failure("hog", f"SH {many}")
+    assert mosaic.ask("other", "SH echo again") == "again\n"
+
+
+def test_a_fast_write_that_fits_goes_on(mosaic, disk):
+    build = "SH for n in 1 2 3; do head -c 4M /dev/zero >> build; sleep 0.1; done; sleep 0.3; echo done"
+    assert mosaic("start", "t", "-m", build)["text"] == "done\n"
 
 
 def test_a_steady_writer_of_many_files_is_ended_before_the_floor(mosaic, disk):

@@ -5,6 +5,7 @@ import os
 import socket
 import sqlite3
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import psutil
 import pytest
 
 from tests.chaos import Chaos
-from tests.instance import alive, kill, until
+from tests.instance import Command, alive, kill, until
 
 
 def test_a_short_night_of_chaos(mosaic, disk):
@@ -125,3 +126,29 @@ def test_a_resolv_conf_that_is_a_dangling_symlink_does_not_matter(mosaic):
     link = ["--symlink", "../run/systemd/resolve/nowhere.conf", "/etc/resolv.conf"]
     mosaic.prefix = ["bwrap", "--dev-bind", "/", "/", "--tmpfs", "/etc", *kept, *link]
     assert mosaic("start", "t", "-m", "SH getent hosts localhost")["text"].split()[1] == "localhost"
+
+
+FAILING_ONCE = """
+from launcher.landing.queue import LandingQueue
+from launcher.supervisor.process import main
+work = LandingQueue._start_what_is_due
+def fail(queue, nursery):
+    if queue._records.landings.open():
+        LandingQueue._start_what_is_due = work
+        raise KeyError("a bug")
+LandingQueue._start_what_is_due = fail
+main()
+"""
+
+
+def test_an_error_in_background_work_ends_no_run_and_that_work_goes_on(mosaic, repo):
+    serve = [sys.executable, "-c", FAILING_ONCE, mosaic.config_file, "--background"]
+    with Command(serve, env=mosaic.environment, stdout=subprocess.PIPE) as server:
+        assert server.stdout.readline()
+        mosaic("start", "t", "--repo", repo, "-m", "SH touch a && git add a && git commit -qm Work")
+        runner = mosaic.thread("t")["pid"]
+        assert (mosaic("land", "t")[0]["state"], mosaic.thread("t")["pid"]) == ("landed", runner)
+        mosaic("shutdown")
+    log = mosaic.root / "supervisor.log"
+    assert "Failed to work through the landing queue" in log.read_text()
+    log.unlink()

@@ -182,7 +182,7 @@ def test_a_client_that_leaves_is_charged_an_estimate(mosaic, model, local, strea
     assert until(lambda: mosaic.thread("t")["usage"])["cost"] == pytest.approx(1.26, abs=0.01)
     assert "~$1.26" in mosaic.run("ls").stdout
     assert "Spent ~$1.26" in mosaic.run("report").stdout
-    assert mosaic("send", "t", "go", status=1)["outcome"] == "over-budget"
+    assert "(about $1.2" in mosaic.failure("t", "go")
 
 
 def test_requests_that_are_sent_together_cannot_all_pass_a_budget(mosaic, model, local):

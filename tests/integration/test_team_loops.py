@@ -65,3 +65,11 @@ def test_a_finished_task_begins_the_count_anew(mosaic):
     steps = [tool("launch", name="c", role="coder", message="Work"), *half, tool("close_task", ref="T-1"), *half[:30]]
     assert "limit-reached" not in mosaic.ask("pm", "\n".join(steps))
     assert mosaic("needs") == []
+
+
+def test_a_task_that_the_pm_makes_up_and_closes_is_no_progress(mosaic):
+    mosaic("start", "pm", "--role", "pm")
+    half = [tool("send", thread="c", text=f"Step {number}") for number in range(MOST_STEPS // 2 + 4)]
+    pretence = [tool("add_task", ref="T-1", title="Nothing"), tool("close_task", ref="T-1")]
+    mosaic.ask("pm", "\n".join([tool("launch", name="c", role="coder", message="Work"), *half, *pretence, *half]))
+    assert "message(s) to c" in need_of(mosaic)

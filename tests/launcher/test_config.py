@@ -109,7 +109,11 @@ def test_the_compaction_limits_take_their_bounds_and_nothing_beyond(load, size, 
         ({"sandbox": {"limits": {"memory": 1}}}, {Part.SANDBOX, Part.LAND}),
         ({"projects": {"app.land": {"lnad": {}}}}, set()),
         ({"projects": {"app": {"//": "Our app", "_comment": "See the wiki"}}}, set()),
-        ({"idleSecond": 1}, set()),
+        ({"idleSecond": 1, "futureKey": 1}, set()),
+        ({"land": {"review": "human"}}, {Part.LAND}),
+        ({"project": {}}, set(Part)),
+        ({"sandbx": {}}, {Part.SANDBOX, Part.LAND}),
+        ({"diskMiB": 10}, {Part.SANDBOX, Part.LAND}),
     ],
 )
 def test_an_unknown_key_stops_what_it_could_have_governed(load, document, stopped):

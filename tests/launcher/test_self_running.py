@@ -33,7 +33,7 @@ def test_a_file_that_another_program_runs_waits(path):
     assert waits(path)
 
 
-@pytest.mark.parametrize("path", ["src/app.py", ".github/CODEOWNERS", ".env.example", "docs/vscode.md", ".config"])
+@pytest.mark.parametrize("path", ["src/app.py", ".github/CODEOWNERS", ".env.example", "docs/lefthook.md", ".config"])
 def test_an_ordinary_file_does_not(path):
     assert not waits(path)
 
@@ -49,5 +49,5 @@ def test_the_persons_own_hooks_folder_waits():
 
 def test_an_exemption_covers_only_what_it_names():
     paths = (".vscode/settings.json", ".vscode/tasks.json", ".envrc", "web/.envrc", ".claude/skills/a/SKILL.md")
-    exempt = [".vscode/settings.json", "./.envrc", ".claude/skills/"]
+    exempt = [".vscode/s*.json", "./.envrc", ".claude/skills/"]
     assert [waits(path, exempt=exempt) for path in paths] == [False, True, False, True, False]

@@ -17,6 +17,7 @@ HINTS = {
     "stalled": "Type a message for it, yes to tell it to go on, or no to stop it",
     "loop": "Type a message that helps it on, or no to stop it",
     "disk-writer": "Type what it should delete and do differently, or no to stop it",
+    "config": "Mend the config, then type yes",
     "tracker": "Change the config or the token, then type yes to poll the tracker again",
     "budget": "Type the new budget, in dollars",
     "failed": "Type yes to resume it",
@@ -62,6 +63,8 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.send(thread, typed)
         case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
             client.set_budget(thread, float(word.removeprefix("$")))
+        case "config", "yes":
+            client.status()  # Any call takes up an edit of the config.
         case "tracker", "yes":
             client.configure(project=need["project"])
             client.tasks(sync=True)

@@ -51,6 +51,7 @@ NeedKind = Literal[
     "loop",
     "disk-writer",
     "tracker",
+    "config",
 ]
 
 

@@ -35,7 +35,7 @@ def reminders(world):
 
 
 def needs(world):
-    return [need["kind"] for need in all_needs(world.records, world.settings.current.config)]
+    return [need["kind"] for need in all_needs(world.records, world.settings)]
 
 
 async def test_the_count_outlasts_a_restart_and_ends_with_the_person(world, autojump_clock):
