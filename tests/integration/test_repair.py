@@ -128,6 +128,7 @@ def test_with_no_snapshot_the_folders_are_enough(mosaic, expected, model, repo):
 
 def test_the_way_back_keeps_the_old_format_and_a_sound_database_only_adopts(mosaic, expected):  # noqa: F811
     database = mosaic.root / "mosaic.db"
+    released = format_of(database)
     mosaic("start", "new")
     folder = Path(mosaic.thread("new")["workspace"]).parent
     mosaic("shutdown")
@@ -136,7 +137,7 @@ def test_the_way_back_keeps_the_old_format_and_a_sound_database_only_adopts(mosa
     away = folder.rename(mosaic.folder / folder.name)
     report = mosaic("repair", "--snapshot", upgrade.path)
     assert {row["id"] for row in expected["log"]["working"]} <= set(report["notRunAgain"])
-    assert format_of(database) == 1
+    assert format_of(database) == released
 
     away.rename(folder)
     (half_removed := folder.with_name("removed-0123abcd")).mkdir()
