@@ -2,7 +2,8 @@
 
 Before that it restarts the supervisor, which may fail no turn.
 Now and then it also fills the disk, and the next kill happens while the disk is full.
-`make chaos` runs the long form. The seed fixes who is killed and after what pause; the scheduler does the rest.
+`make chaos` runs the long form, and then chaos_landing.py.
+The seed fixes who is killed and after what pause; the scheduler does the rest.
 """
 
 import argparse
@@ -15,13 +16,14 @@ import tempfile
 import threading
 import time
 from collections import Counter
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
 
 from launcher.client import Refusal
+from tests.chaos_landing import LandingChaos
 from tests.instance import Instance, commit, git, until
 from tests.small_disk import small_disk
 
@@ -268,5 +270,8 @@ if __name__ == "__main__":
         instance = Instance(Path(folder))
         with small_disk(instance, mebibytes=512) as disk:
             outcome = Chaos(instance, options.seed, disk).run(options.kills)
-    print(f"{outcome}\n{time.monotonic() - began:.0f} s")
-    sys.exit(bool(outcome.violations))
+    print(outcome)
+    with tempfile.TemporaryDirectory() as folder, closing(Instance(Path(folder))) as instance:
+        landings = LandingChaos(instance, options.seed).run(options.kills // 10)
+    print(f"{landings}\n{time.monotonic() - began:.0f} s")
+    sys.exit(bool(outcome.violations or landings.violations))

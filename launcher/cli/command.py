@@ -105,7 +105,19 @@ def _note_other_version(status: Any) -> None:
 GROUPS = {
     "Get work done": ("init", "start", "send", "ls", "top", "web", "attach", "inbox", "stop"),
     "Settle what waits for you": ("report", "needs", "answer", "approve", "reject", "allow", "deny"),
-    "Review and take the work": ("diff", "check", "undo", "fork", "land", "queue", "pull", "pr", "sync", "rm"),
+    "Review and take the work": (
+        "diff",
+        "check",
+        "undo",
+        "fork",
+        "land",
+        "queue",
+        "revert",
+        "pull",
+        "pr",
+        "sync",
+        "rm",
+    ),
     "Run a team": ("task", "state", "launches", "budget", "mcp"),
     "Look after a thread": ("interrupt", "cancel", "resume", "set", "wait", "log", "turns", "events"),
     "Reach into its sandbox": ("exec", "port", "open"),
@@ -161,9 +173,14 @@ def parse(chosen: Command, words: list[str]) -> Args:
     options: list[str] = []
     positionals: list[str] = []
     remaining = iter(words)
+    given: set[Argument] = set()
     for word in remaining:
         slot = slots[len(positionals)] if len(positionals) < len(slots) else None
         option = by_name.get(word.partition("=")[0]) if word.startswith("-") else None
+        if option and option in given:
+            raise UsageError(f"{option.names[-1]} is given twice, and takes only one value. Leave one out.")
+        if option and "action" not in option.options:
+            given.add(option)
         if word == "--":
             positionals += remaining
         elif option and option.verbatim and "=" not in word and (text := next(remaining, None)) is not None:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from launcher.cli.command import THREAD, Args, Argument, UsageError, command, connect, flag
 from launcher.cli.messages import read_text
 from launcher.cli.output import GREEN, RED, note, notes, print_json, say, show, table
+from launcher.cli.projects import PROJECT, in_project
 from launcher.client import Client, Code, Refusal
 
 TYPE_CHECKING = False
@@ -28,15 +29,21 @@ _IN_WORDS = {
 
 
 def landing_text(landing: views.Landing) -> str:
-    text = f"{landing['thread']} {_IN_WORDS[landing['state']].format_map(landing)}"
-    if landing["state"] == "landed":
-        check = "The check passed" if landing["checked"] else "No check was run"
-        if others := landing["checkedWith"]:
-            check += f" on a batch of {len(others) + 1}"
-        return "\n".join(
-            [f"{text}. {check}.", *(f"  {each['id'][:10]} {each['subject']}" for each in landing["commits"])]
-        )
-    return f"{text}: {landing['why']}" if landing["why"] else f"{text}."
+    subject = f"The revert of {', '.join(landing['reverts'])}" if landing["reverts"] else landing["thread"]
+    text = f"{subject} {_IN_WORDS[landing['state']].format_map(landing)}"
+    if landing["state"] != "landed":
+        return f"{text}: {landing['why']}" if landing["why"] else f"{text}."
+    check = "The check passed" if landing["checked"] else "No check was run"
+    if others := landing["checkedWith"]:
+        check += f" on a batch of {len(others) + 1}"
+    lines = [f"{text}, and was reverted." if landing["reverted"] else f"{text}. {check}.", *_listed(landing["commits"])]
+    if landing["leftOut"]:
+        lines += ["These commits under its work are not its own, and were left out:", *_listed(landing["leftOut"])]
+    return "\n".join(lines)
+
+
+def _listed(commits: list[views.Commit]) -> list[str]:
+    return [f"  {each['id'][:10]} {each['subject']}" for each in commits]
 
 
 @command(
@@ -91,6 +98,8 @@ def _report(client: Client, name: str, queued: views.Landing | Refusal, args: Ar
     ok = args.withdraw or landing["state"] not in ("failed", "withdrawn")
     if not args.json:
         say(landing_text(landing), GREEN if ok else RED)
+        if landing["alarm"] and not args.withdraw:
+            note(f"If that is a false alarm, run `mosaic approve {name} --commit {landing['commit'][:10]}`.")
     return {**landing, "ok": ok}
 
 
@@ -99,6 +108,36 @@ def _progress(method: str, params: Any) -> None:
         notes(method, params)
     elif params["state"] != "moving":
         note(landing_text(params).partition("\n")[0])
+
+
+@command(
+    "revert",
+    Argument("thread", metavar="THREAD", nargs="?", help="it may have been removed since"),
+    Argument("--task", metavar="REF", help="all that has landed for this task"),
+    PROJECT,
+    flag("--no-wait", "only queue it"),
+    example="mosaic revert --task T-1",
+)
+def revert(args: Args) -> int:
+    """Take landed work off the branch again, if the check passes without it.
+
+    Its task is open again, and agents leave it until `mosaic task release REF`. Ctrl-C leaves the revert queued.
+    """
+    if (args.thread is None) == (args.task is None):
+        raise UsageError("Name a thread, or a task with --task. See `mosaic revert --help`.")
+    client = in_project(args)
+    landing = client.revert(args.thread, task=args.task, listener=notes)
+    if not args.no_wait:
+        landing = client.wait_for_landing(landing["id"], _progress)
+    ok = landing["state"] not in ("failed", "withdrawn")
+    if args.json:
+        print_json({**landing, "ok": ok})
+    else:
+        say(landing_text(landing), GREEN if ok else RED)
+        if landing["state"] == "landed":
+            for need in (need for need in client.needs(landing["project"]) if need["task"]):
+                note(f"{need['task']} is open again. Agents leave it until you run `{need['command']}`.")
+    return 0 if ok else 1
 
 
 @command("queue", Argument("--project", metavar="P", help="only this project's"), example="mosaic queue")
@@ -124,6 +163,7 @@ def approve(args: Args) -> None:
     """Let a queued change land, once its check passes.
 
     The approval is for the commit that is queued. New commits void it.
+    For a change that was held back for a secret or for conflict markers, it says that the alarm is false.
     """
     landing = connect().approve(args.thread, args.commit)
     show(args.json, landing, f"{args.thread} is approved at {landing['commit'][:10]}. `mosaic queue` shows its way.")

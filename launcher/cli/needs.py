@@ -14,8 +14,8 @@ def needs(args: Args) -> None:
     """List all that waits for you, oldest first, each with the command that settles it.
 
     That is questions, denied hosts and tools, spent budgets, failed threads, PMs that have stalled or go in circles,
-    work that was cut off too often, changes that wait for approval or cannot land, a disk that is running out, and
-    issues whose authors the tracker's token cannot vouch for.
+    work that was cut off too often, changes that wait for approval or cannot land, tasks whose work was reverted, a
+    disk that is running out, and issues whose authors the tracker's token cannot vouch for.
     """
     found = connect().needs(args.project)
     if args.json:

@@ -21,7 +21,7 @@ FEWEST_NEEDS = 3
 _HEADER = ("TASK", "STATUS", "COMMITS", "CHECK", "TRIES", "COST", "COMP")
 _STYLES = {
     **dict.fromkeys(("waiting", "ready"), DIM),
-    **dict.fromkeys(("asking", "to-approve", "blocked", "paused"), YELLOW),
+    **dict.fromkeys(("asking", "to-approve", "blocked", "paused", "reverted"), YELLOW),
     **dict.fromkeys(("failed", "not-landed", "cut-off"), RED),
 }
 

@@ -18,8 +18,8 @@ if TYPE_CHECKING:
 
 @command(
     "task",
-    Argument("action", choices=("add", "close", "rm", "show", "list", "sync")),
-    Argument("ref", metavar="REF", nargs="?", help="for add, close, rm and show"),
+    Argument("action", choices=("add", "close", "release", "rm", "show", "list", "sync")),
+    Argument("ref", metavar="REF", nargs="?", help="for add, close, release, rm and show"),
     Argument("title", metavar="TITLE", nargs="?", verbatim=True, help="for add"),
     Argument("--body", metavar="TEXT", verbatim=True, default="", help="for add"),
     Argument("--after", metavar="REF", action="append", help="for add: a task to be done first; may be repeated"),
@@ -28,7 +28,10 @@ if TYPE_CHECKING:
     example='mosaic task add T-1 "Fix the login form"',
 )
 def task(args: Args) -> None:
-    """Manage the project's tasks. `sync` polls its tracker now."""
+    """Manage the project's tasks. `sync` polls its tracker now.
+
+    `release` lets agents take up a task again whose work was reverted.
+    """
     if (path := getattr(args, "from")) is not None:
         if args.action != "add" or args.ref is not None or args.body or args.after:
             raise UsageError("Use `mosaic task add --from FILE` by itself. The list holds the titles and the order.")
@@ -46,6 +49,9 @@ def task(args: Args) -> None:
         ended = (client.close_task if args.action == "close" else client.remove_task)(args.ref)
         freed = f"\nThat frees {', '.join(ended['freed'])}." if ended.get("freed") else ""
         return show(args.json, ended, _heading(ended) + freed)
+    if args.action == "release":
+        found = client.release_task(args.ref)
+        return show(args.json, found, _heading(found))
     if args.action == "add":
         found = client.add_task(args.ref, args.title, args.body, after=args.after or ())
         return show(args.json, found, _heading(found))
@@ -82,6 +88,8 @@ def _heading(task: views.Task, *, order: bool = True) -> str:
 
 
 def _state(task: views.Task) -> str:
+    if task["state"] == "open" and task.get("held"):
+        return "open, held"
     return "landed" if task["state"] == "open" and task.get("done") else task["state"]
 
 

@@ -8,6 +8,7 @@ from adapters import registry
 from launcher.cli.command import THREAD, Args, Argument, UsageError, absolute, command, connect, flag
 from launcher.cli.messages import FILE, NO_WAIT, deliver, read_files, read_text
 from launcher.cli.output import inert, notes, print_json, show, table
+from launcher.cli.projects import in_project
 from launcher.cli.spinner import Spinner
 from launcher.client.figures import budget_text, cost_text, count_text, tokens_text
 
@@ -207,7 +208,8 @@ def _details(event: views.Event) -> str:
     "rm",
     SOME_THREAD,
     flag("--force", "even if it is running or holds work"),
-    flag("--merged", "all that are not working and whose work is in their source's branch"),
+    flag("--merged", "all of the project that are not working and whose work is on the branch now"),
+    Argument("--project", metavar="P", help="for --merged; by default this repository's, and outside any, all"),
     example="mosaic rm fix",
 )
 def rm(args: Args) -> None:
@@ -217,8 +219,10 @@ def rm(args: Args) -> None:
     """
     if (args.thread is None) != args.merged or (args.merged and args.force):
         raise UsageError("Give a thread, or --merged alone.")
+    if args.project and not args.merged:
+        raise UsageError("--project goes with --merged.")
     if args.merged:
-        removed = connect().remove_merged(listener=notes)
+        removed = in_project(args).remove_merged(args.project, listener=notes)
     else:
         connect().remove(args.thread, force=args.force)
         removed = [args.thread]

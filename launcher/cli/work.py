@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
+from launcher.cli.command import THREAD, Args, Argument, UsageError, command, connect, flag
 from launcher.cli.output import BOLD, CYAN, GREEN, RED, listed, note, notes, print_json, show, write
 
 TYPE_CHECKING = False
@@ -29,15 +29,19 @@ def _show_patch(heading: str, patch: str) -> None:
     THREAD,
     STAT,
     Argument("--turn", metavar="N", type=int, help="only what turn N changed"),
+    flag("--landed", "what it has put on the branch instead"),
     example="mosaic diff fix --stat",
 )
 def diff(args: Args) -> None:
-    """Show what `pull` would bring, then the uncommitted work."""
+    """Show what would land, then the uncommitted work."""
+    if args.landed:
+        if args.turn is not None:
+            raise UsageError("Give --turn or --landed, not both.")
+        return show_diff(args, connect().landed_diff(args.thread, stat=args.stat, every=True))
     found = connect().diff(args.thread, stat=args.stat, turn=args.turn)
     if args.turn is not None and not (args.json or found["commits"] or found["diff"]):
-        note(f"Turn {args.turn} of {args.thread} changed no file.")
-    else:
-        show_diff(args, found)
+        return note(f"Turn {args.turn} of {args.thread} changed no file.")
+    return show_diff(args, found)
 
 
 def show_diff(args: Args, found: views.Diff) -> None:
@@ -45,11 +49,15 @@ def show_diff(args: Args, found: views.Diff) -> None:
         return print_json(found)
     _show_patch("".join(f"# {commit}\n" for commit in found["commits"]), found["diff"])
     if found["uncommitted"]:
-        _show_patch("# Uncommitted work, which `pull` leaves behind:\n", found["uncommittedDiff"])
+        _show_patch("# Uncommitted work, which does not land:\n", found["uncommittedDiff"])
     elif not (found["commits"] or found["diff"] or found["elsewhere"]):
-        note(f"{args.thread} has no changes.")
+        note(f"{args.thread} has no changes to land.")
+    if found["problem"]:
+        note(f"This cannot land as it is. {found['problem']}")
+    if found["leftOut"]:
+        note(f"Left out, because they are not the thread's own commits: {listed(found['leftOut'])}")
     if found["elsewhere"]:
-        note(f"Not shown, and left behind by `pull`: {'; '.join(found['elsewhere'])}.")
+        note(f"This is not shown, and does not land: {'; '.join(found['elsewhere'])}.")
     if found["cut"]:
         note("The diff is cut at 32 MiB. --stat lists every file.")
     return None
@@ -74,6 +82,8 @@ def check(args: Args) -> int:
             show_output("progress", {"text": found["log"] + "\n"})
         known = " The result is remembered for these files, and --again runs it anew." * found["remembered"]
         note(f"The check {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.{known}")
+        for warning in found["warnings"]:
+            note(warning)
     if files := found["uncommitted"]:
         note(f"Uncommitted work was not checked: {listed(files)}")
     return 0 if found["ok"] else 1
@@ -109,13 +119,20 @@ def sync(args: Args) -> None:
         note(f"These threads' clones could not be read: {', '.join(synced['skipped'])}")
 
 
-@command("pr", THREAD, example="mosaic pr fix")
+@command(
+    "pr",
+    THREAD,
+    Argument(
+        "--false-alarm", metavar="COMMIT", help="push this commit although it was refused for a secret or the like"
+    ),
+    example="mosaic pr fix",
+)
 def pr(args: Args) -> None:
     """Push a thread's commits, and open or update their pull request.
 
     It goes to the project's tracker, GitHub or Gitea, with the task, the agent's summary and the check's result.
     """
-    made = connect().pull_request(args.thread, listener=notes)
+    made = connect().pull_request(args.thread, false_alarm=args.false_alarm, listener=notes)
     done = "Opened" if made["created"] else "Updated"
     show(args.json, made, f"{done} pull request #{made['number']} into {made['base']}: {made['url']}")
     for warning in made["warnings"]:

@@ -30,10 +30,17 @@ class LandingCalls(Calling):
         """The landings that are open or have failed, oldest first."""
         return list(self.call("landing.list", project=project))
 
-    def landed_diff(self, thread: str) -> views.Diff:
-        """What the thread put on the branch when it last landed."""
-        diff: views.Diff = self.call("landing.diff", thread=thread)
+    def landed_diff(self, thread: str, *, stat: bool = False, every: bool = False) -> views.Diff:
+        """What the thread put on the branch when it last landed, or with `every` each time."""
+        diff: views.Diff = self.call("landing.diff", thread=thread, stat=stat, every=every)
         return diff
+
+    def revert(
+        self, thread: str | None = None, *, task: str | None = None, listener: Listener | None = None
+    ) -> views.Landing:
+        """Queue the revert of a thread's or a task's landed work, and return at once."""
+        landing: views.Landing = self.call("landing.revert", listener, thread=thread, task=task)
+        return landing
 
     def withdraw(self, thread: str) -> views.Landing:
         landing: views.Landing = self.call("landing.withdraw", thread=thread)

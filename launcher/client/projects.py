@@ -66,6 +66,11 @@ class ProjectCalls(Calling):
         task: views.EndedTask = self.call("task.close", ref=ref)
         return task
 
+    def release_task(self, ref: str) -> views.Task:
+        """Let agents take up a task again whose work was reverted."""
+        task: views.Task = self.call("task.release", ref=ref)
+        return task
+
     def remove_task(self, ref: str) -> views.EndedTask:
         task: views.EndedTask = self.call("task.remove", ref=ref)
         return task

@@ -23,7 +23,9 @@ def heading(report: Report) -> str:
     since, until = (
         f"{datetime.fromisoformat(at).astimezone():%a %d %b %H:%M}" for at in (report["since"], report["until"])
     )
-    return f"{report['project']}, from {since} to {until}"
+    landed_on = (commit["branch"] for row in (*report["tasks"], *report["other"]) for commit in row["commits"])
+    branches = ", ".join(dict.fromkeys(filter(None, [*(team["branch"] for team in report["teams"]), *landed_on])))
+    return f"{report['project']}{f' on {branches}' if branches else ''}, from {since} to {until}"
 
 
 def tally(report: Report) -> str:

@@ -58,9 +58,11 @@ class WorkCalls(Calling):
         synced: views.Synced = self.call("thread.sync", thread=thread)
         return synced
 
-    def pull_request(self, thread: str, *, listener: Listener | None = None) -> views.PullRequest:
+    def pull_request(
+        self, thread: str, *, false_alarm: str | None = None, listener: Listener | None = None
+    ) -> views.PullRequest:
         """Push the thread's commits, and open or update their pull request on the project's tracker."""
-        made: views.PullRequest = self.call("thread.pull_request", listener, thread=thread)
+        made: views.PullRequest = self.call("thread.pull_request", listener, thread=thread, falseAlarm=false_alarm)
         return made
 
     def pull(self, thread: str, *, cwd: str | None = None) -> views.Pulled:

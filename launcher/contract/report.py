@@ -21,6 +21,7 @@ WorkStatus = Literal[
     "sent-back",
     "not-landed",
     "done",
+    "reverted",
     "closed",
     "deleted",
     "removed",
@@ -104,10 +105,18 @@ class Timeline(TypedDict):
     """Whether the oldest spans or landings were left out."""
 
 
+class Team(TypedDict):
+    thread: str
+    """Its PM."""
+    branch: str | None
+    """Where its work lands. None if it began on no branch, and the config names none."""
+
+
 class Report(TypedDict):
     project: str
     since: str
     until: str
+    teams: list[Team]
     needs: list[Need]
     tasks: list[Work]
     other: list[Work]

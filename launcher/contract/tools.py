@@ -125,14 +125,14 @@ THREADS = Tool(
 DIFF = Tool(
     "diff",
     Diff,
-    "The commits of a thread of yours with their changes, and apart from them its uncommitted work. A long diff is "
+    "What a thread of yours would land, and apart from that its uncommitted work. A long diff is "
     "cut short; `stat` gives only the files and sizes.",
 )
 CHECK = Tool(
     "check",
     Check,
     "Runs the project's check on a fresh checkout of a thread's last commit, and returns `ok` and the end of the log "
-    "when it is over. Uncommitted work is not part of it.",
+    "when it is over. Uncommitted work is not part of it. `warnings` names what would keep the commit from landing.",
     changes=True,
 )
 LAND = Tool(

@@ -26,8 +26,8 @@ from launcher.runs.installation import Installation, default_harness, find_insta
 from launcher.runs.left_out import unread_personal_files
 from launcher.runs.planner import Planner, limits_of
 from launcher.runs.sandbox_command import run_in_new_sandbox
-from launcher.workspaces.combining import too_old_to_land
 from launcher.workspaces.git import Git
+from launcher.workspaces.three_way import too_old_to_land
 from sandbox.limits import Enforcer
 
 _APPARMOR_FIX = """\

@@ -43,6 +43,8 @@ from launcher.workspaces.git import Git, is_local
 from launcher.workspaces.mirror import Mirror
 from sandbox.plan import overlap
 
+_AS_IN_CI = {"CI": "true"}
+"""Without it, test runners watch for changes and never end, and some let a stray `test.only` pass."""
 CHECKOUT_MINUTES = 60
 WAIT_HOURS = 24
 """How long a check may wait behind others. Its own `checkSeconds` begin only when its checkout is made."""
@@ -142,7 +144,8 @@ class Checks:
         if not (commit := await mirror.git.commit(name)):
             raise Refusal(Code.NOT_FOUND, f"{thread.name} has no commit {name[:80]}.")
         tree = await mirror.git("rev-parse", f"{commit}^{{tree}}")
-        return _Subject(thread, mirror, commit, tree, project, check_environment(project.sandbox, environment))
+        variables = _AS_IN_CI | check_environment(project.sandbox, environment)
+        return _Subject(thread, mirror, commit, tree, project, variables)
 
     async def _check(self, subject: _Subject, fingerprint: str, log: JobLog) -> Checked:
         log.clear()  # It may hold the output of a check that was cancelled an instant ago.

@@ -20,10 +20,9 @@ from launcher.runs.planner import Planner
 from launcher.runs.sandbox_command import run_in_new_sandbox
 from launcher.workspaces import packs, review
 from launcher.workspaces.clone import branch_of, check_not_in_data_root, is_local, present_source, repository_around
-from launcher.workspaces.forge_remote import Remote
 from launcher.workspaces.git import Git
 from launcher.workspaces.git_locks import unlock_mirror
-from launcher.workspaces.lfs import InSandbox
+from launcher.workspaces.lfs import InSandbox, Pointer
 from launcher.workspaces.mirror import PUSHED, Mirror, Work
 
 log = logging.getLogger(__name__)
@@ -63,15 +62,6 @@ class Mirrors:
         self._in_use: WeakValueDictionary[int, _InUse] = WeakValueDictionary()
         self._read_at: dict[int, int] = {}
         """Each thread's count of activity when its clone was last taken in."""
-
-    async def diff(
-        self, thread: Thread, stat: bool, limit: int, owner: int | None = None, commit: str | None = None
-    ) -> views.Diff:
-        async def work() -> views.Diff:
-            async with self._up_to_date(thread) as (mirror, found):
-                return await review.diff(mirror, found, stat, limit, commit)
-
-        return await self.job("diff", thread, work, stat, limit, commit, owner=owner)
 
     async def diff_snapshots(self, thread: Thread, old: str, new: str | None, stat: bool, limit: int) -> views.Diff:
         """Without `new`, the files as they stand are compared."""
@@ -116,7 +106,7 @@ class Mirrors:
 
     async def pull(self, thread: Thread, cwd: str | None) -> views.Pulled:
         async def work() -> views.Pulled:
-            async with self._up_to_date(thread) as (mirror, found):
+            async with self.up_to_date(thread) as (mirror, found):
                 into = Path(mirror.source) if is_local(mirror.source) else None
                 if not into and cwd:
                     into = await repository_around(mirror.git.personal().at(Path(cwd)))
@@ -130,23 +120,18 @@ class Mirrors:
 
         return await self.job("pull", thread, work, cwd)
 
-    async def push(self, thread: Thread, remote: Remote | None = None) -> views.Pulled:
-        """Without `remote`, to the thread's source."""
-
-        async def work() -> views.Pulled:
-            async with self._up_to_date(thread) as (mirror, found):
-                if is_local(mirror.source) and not remote:
-                    raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
+    @asynccontextmanager
+    async def for_a_push(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work, set[Pointer]]]:
+        """The work as it is now, with its LFS files. A remote may be silent, so other jobs go on beside the block."""
+        with self.opened(thread):
+            use = self._in_use[thread.id]
+            async with self.up_to_date(thread) as (mirror, found):
                 pointers = await mirror.take_in_lfs(found, self._inspection(thread))
-            with self.opened(thread):  # The remote may be silent, so other jobs go on beside this part.
-                use = self._in_use[thread.id]
                 use.pushes += 1
-                try:
-                    return await review.push(mirror, found, branch_of(thread.name), pointers, remote)
-                finally:
-                    use.pushes -= 1
-
-        return await self.job("push", thread, work, remote and remote.url)
+            try:
+                yield mirror, found, pointers
+            finally:
+                use.pushes -= 1
 
     def is_current(self, thread: Thread) -> bool:
         """Whether no turn or command has begun or ended since the mirror last took in the clone."""
@@ -201,7 +186,7 @@ class Mirrors:
                 if await mirror.git.commit(PUSHED):  # The branch that it was pushed to may be gone.
                     with suppress(Refusal):
                         await self.fetch(thread)
-            async with self._up_to_date(thread) as (mirror, found):
+            async with self.up_to_date(thread) as (mirror, found):
                 if commits := await mirror.unpulled(found):
                     return f"{commits} commit(s) that were not pulled, on a branch or in the stash"
                 if files := await mirror.uncommitted(found):
@@ -210,17 +195,19 @@ class Mirrors:
 
         return await self.job("check for unpulled work", thread, work, _never_joined())
 
-    async def fetch(self, thread: Thread) -> None:
-        """Bring the source's branches into the mirror. Other jobs go on beside it, so a silent remote holds none up."""
+    async def fetch(self, thread: Thread, *, anew: bool = False) -> None:
+        """Bring the source's branches into the mirror. Other jobs go on beside it, so a silent remote holds none up.
+
+        With `anew` it joins no fetch that is under way, which may have seen older branches.
+        """
 
         async def work() -> None:
             with self.opened(thread) as (mirror, _):
                 async with self._in_use[thread.id].fetching:
                     await mirror.refresh()
 
-        await self._jobs.run(
-            git_job(f"The fetch for {thread.name}", ("fetch", thread.id), FETCH_MINUTES, thread.id), work
-        )
+        key = ("fetch", thread.id, anew and _never_joined())
+        await self._jobs.run(git_job(f"The fetch for {thread.name}", key, FETCH_MINUTES, thread.id), work)
 
     async def job(
         self, what: str, thread: Thread, work: Callable[[], Awaitable[T]], *options: Hashable, owner: int | None = None
@@ -240,7 +227,7 @@ class Mirrors:
         )
 
     @asynccontextmanager
-    async def _up_to_date(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
+    async def up_to_date(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Work]]:
         """The mirror, with the workspace taken in as it is now, and a source on this machine too."""
         if thread.source and is_local(thread.source):
             with suppress(Refusal):  # A source that has been moved must not lock the work in.
@@ -274,5 +261,5 @@ class Mirrors:
 
 
 def _never_joined() -> Hashable:
-    """A thread is deleted on the word of these checks, so each has to look for itself."""
+    """For a job that has to look for itself, such as a check on whose word a thread is deleted."""
     return object()

@@ -13,14 +13,15 @@ from launcher.landing.integration import Integration
 from launcher.landing.outcomes import Outcomes, queue_at
 from launcher.landing.queue import LandingQueue
 from launcher.landing.review import Reviews
+from launcher.landing.take_backs import TakeBacks
 from launcher.records import Records
-from launcher.records.landings import Landing, Stage
+from launcher.records.landings import Alarm, Landing, Stage
 from launcher.records.threads import HUMAN, Thread
 from launcher.scheduler.permissions import check_may_launch
 from launcher.scheduler.scheduler import PERSON, Actor
 from launcher.waiting import side_by_side
-from launcher.workspaces import advancing
-from launcher.workspaces.clone import START
+from launcher.workspaces.clone import BASE, START, began_on
+from launcher.workspaces.mirror import Mirror
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class Desk:
         integration: Integration,
         reviews: Reviews,
         outcomes: Outcomes,
+        take_backs: TakeBacks,
     ) -> None:
         self._settings = settings
         self._records = records
@@ -53,6 +55,7 @@ class Desk:
         self._integration = integration
         self._reviews = reviews
         self._outcomes = outcomes
+        self._take_backs = take_backs
 
     async def add_for_agent(self, thread: Thread, by: Actor) -> Landing:
         """Queue the thread's commits as they are now. A repeat gives the landing that the first call made."""
@@ -77,10 +80,10 @@ class Desk:
 
     async def approve(self, thread: Thread, commit: str | None) -> Landing:
         """`commit` is the one that the person has read, if they say so."""
+        if (last := self._records.landings.last_of(thread.id)) and last.is_alarming:
+            return await self._waive(last, thread, commit)
         landing = await self._as_it_was_offered(self._open_to_verdict(thread), thread)
-        if commit and not landing.tip.startswith(commit):
-            problem = f"{thread.name} is queued at {landing.tip[:10]}, and not at {commit}."
-            raise Refusal(Code.INVALID_REQUEST, f"{problem} Read `mosaic diff {thread.name}` again.")
+        _check_is_at(landing, commit)
         if landing.state is Stage.IN_REVIEW:
             await self._queue.hold(landing)
         return self._reviews.approve(self._open_to_verdict(thread, landing.tip), HUMAN)
@@ -106,6 +109,19 @@ class Desk:
             return self._records.landings.move(last, Stage.WITHDRAWN, last.why)
         return self._outcomes.give_up(self._open(thread), "a person withdrew it.", Stage.WITHDRAWN)
 
+    async def _waive(self, landing: Landing, thread: Thread, commit: str | None) -> Landing:
+        """The person calls the alarm false. That is no verdict on the change, if the project asks for one."""
+        _check_is_at(landing, commit)
+        tip = await self._integration.present_tip(thread)
+        landing = await self._queue.hold(landing)
+        if not landing.is_alarming or tip != landing.tip or self._records.landings.last_of(thread.id) != landing:
+            problem = f"{thread.name} has moved on since the alarm."
+            raise Refusal(Code.INVALID_REQUEST, f"{problem} `mosaic land {thread.name}` queues its present commits.")
+        with self._records.transaction():
+            if not landing.is_open:
+                landing = self._records.landings.add(thread, landing.branch, landing.tip, None)
+            return queue_at(self._records, landing, landing.tip, alarm=Alarm.WAIVED)
+
     def _check_may_add(self, by: Actor) -> None:
         if by.thread:
             check_may_launch(self._records, by.thread, adds_one=False)
@@ -113,6 +129,8 @@ class Desk:
     async def _offer(self, thread: Thread, by: Actor, commit: str | None) -> _Offer:
         """Only a person is told of uncommitted files, so only for a person are they looked for."""
         self._settings.check_clear(thread.project, Part.LAND)
+        if (last := self._records.landings.last_of(thread.id)) and last.reverts:
+            return _Offer(thread, last.tip, last.branch, [], last)
         uncommitted: list[str] = []
         if by.thread:
             tip = await self._mirrors.tip(thread, by.thread.id)
@@ -122,11 +140,21 @@ class Desk:
         if commit and not tip.startswith(commit):
             problem = f"{thread.name} is now at {tip[:10]}, and not at {commit[:10]}."
             raise Refusal(Code.INVALID_REQUEST, f"{problem} Read its diff again.")
+        if self._records.landings.last_landed(thread.id):
+            await self._take_backs.look(thread.project, thread, at_once=True)
+        if by.thread:
+            self._check_not_taken_back(thread, tip)
         last = self._records.landings.last_of(thread.id)
-        is_same = last and (last.tip, last.branch) == (tip, branch)
-        if last and is_same and last.state is Stage.LANDED:
-            is_same = await self._integration.is_on_branch(last, thread)
+        is_same = last and (last.tip, last.branch) == (tip, branch) and not last.reverted
         return _Offer(thread, tip, branch, uncommitted, last if is_same else None)
+
+    def _check_not_taken_back(self, thread: Thread, tip: str) -> None:
+        """An agent may go on with reverted work only in new commits, for a task that a person has released."""
+        landed = self._records.landings.last_landed(thread.id)
+        is_reverted = landed and landed.reverted and (landed.tip == tip or not thread.task)
+        if is_reverted or self._records.tasks.is_held(thread.project, thread.task):
+            problem = f"The person has taken the work of {thread.task or thread.name} off the branch."
+            raise Refusal(Code.FORBIDDEN, f"{problem} Leave it to them.")
 
     async def _hold_if_replaced(self, offer: _Offer) -> None:
         if (last := self._records.landings.last_of(offer.thread.id)) and last.is_open and last.tip != offer.tip:
@@ -147,7 +175,7 @@ class Desk:
                 return self._renew(last, tip, by)
             if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
                 raise Refusal(Code.FORBIDDEN, f"{thread.name} has no new commit since {last.rejection}")
-            return landings.add(thread, offer.branch, tip, by.thread)
+            return landings.add(thread, offer.branch, tip, by.thread, reverts=last.reverts if last else ())
 
     def _check_has_tries_left(self, thread: Thread, tip: str) -> None:
         attempts = self._settings.current.config.project(thread.project).land.attempts
@@ -158,12 +186,12 @@ class Desk:
     async def _tip_and_branch(self, thread: Thread, tip: str | None) -> tuple[str, str]:
         with self._mirrors.opened(thread) as (mirror, _):
             configured = self._settings.current.config.project(thread.project).land.branch
-            if not (branch := configured or await advancing.usual_branch(mirror)):
+            if not (branch := configured or await began_on(mirror.git)):
                 advice = f"Set projects.{thread.project}.land.branch in the config."
                 raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
             if await mirror.git.maybe("check-ref-format", f"refs/heads/{branch}") is None:
                 raise Refusal(Code.INVALID_CONFIG, f"projects.{thread.project}.land.branch is no name for a branch.")
-            if not tip or (tip == await mirror.git.commit(START) and await mirror.held_by(branch, [tip])):
+            if not tip or await _has_nothing(mirror, branch, tip):
                 problem = f"{thread.name} has made no commit, and only commits land."
                 raise Refusal(Code.NOT_FOUND, f"{problem} Tell it to commit its work.")
         return tip, branch
@@ -203,6 +231,19 @@ class Desk:
             advice = "`mosaic needs` lists it when it is ready."
             raise Refusal(Code.INVALID_REQUEST, f"{thread.name} is mending its change. {advice}")
         return landing
+
+
+async def _has_nothing(mirror: Mirror, branch: str, tip: str) -> bool:
+    """In the middle of a rebase, HEAD may be back at the start although the thread has commits."""
+    if tip != await mirror.git.commit(START) or tip in (await mirror.authorship(tip)).unfinished:
+        return False
+    return tip == await mirror.git.commit(BASE) or bool(await mirror.held_by(branch, [tip]))
+
+
+def _check_is_at(landing: Landing, commit: str | None) -> None:
+    if commit and not landing.tip.startswith(commit):
+        problem = f"{landing.thread} is queued at {landing.tip[:10]}, and not at {commit}."
+        raise Refusal(Code.INVALID_REQUEST, f"{problem} Read `mosaic diff {landing.thread}` again.")
 
 
 def _unless_moving(landing: Landing) -> Landing:

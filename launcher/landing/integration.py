@@ -7,21 +7,23 @@ from functools import partial
 from launcher.config.loading import LiveSettings
 from launcher.config.settings import Project
 from launcher.config.unknown_keys import Part
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.checks import Checked, Checks
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.batches import Entry, Halving, rules_of, verdict_wanted
 from launcher.landing.moving import Moving
 from launcher.landing.outcomes import Outcomes, is_held, is_passing, queue_at, quoted
-from launcher.landing.stacking import Layer, Stacking
+from launcher.landing.stacking import Alarming, Layer, Stacking
+from launcher.landing.take_backs import TakeBacks
 from launcher.records import Records
-from launcher.records.landings import Landing, Stage
+from launcher.records.landings import Alarm, Landing, Stage
 from launcher.records.threads import Thread
 from launcher.room import check_room
 from launcher.waiting import side_by_side
 from launcher.workspaces import combining
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.mirror import QUEUED
+from launcher.workspaces.three_way import why_git_cannot_merge
 
 LOG_CHARACTERS = 4000
 """This much of a red check's log goes to the author."""
@@ -37,15 +39,24 @@ class _Findings:
 
 class Integration:
     def __init__(
-        self, settings: LiveSettings, records: Records, mirrors: Mirrors, checks: Checks, outcomes: Outcomes
+        self,
+        settings: LiveSettings,
+        records: Records,
+        mirrors: Mirrors,
+        checks: Checks,
+        outcomes: Outcomes,
+        stacking: Stacking,
+        moving: Moving,
+        take_backs: TakeBacks,
     ) -> None:
         self._settings = settings
         self._records = records
         self._mirrors = mirrors
         self._checks = checks
         self._outcomes = outcomes
-        self._stacking = Stacking(records, mirrors)
-        self._moving = Moving(settings, records, mirrors, outcomes)
+        self._stacking = stacking
+        self._moving = moving
+        self._take_backs = take_backs
 
     async def present_tip(self, thread: Thread, owner: int | None = None) -> str | None:
         """The thread's last commit, which its mirror then keeps."""
@@ -57,12 +68,6 @@ class Integration:
             async with self._mirrors.exclusive(thread) as mirror:
                 await mirror.git("update-ref", f"{QUEUED}/{tip}", tip)
         return tip
-
-    async def is_on_branch(self, landing: Landing, thread: Thread) -> bool:
-        """Whether the branch still holds what has landed. A person may have taken it off again."""
-        await self._mirrors.fetch(thread)
-        with self._mirrors.opened(thread) as (mirror, _):
-            return bool(await mirror.held_by(landing.branch, [landing.merged or ""]))
 
     async def attempt(self, batch: Sequence[Entry], keep_only: Callable[[Sequence[Entry]], None]) -> None:
         """Lands what it can, and sends back at most one. The caller sees to it that a branch has one attempt at a time.
@@ -113,8 +118,11 @@ class Integration:
         # The queue asks again each second, so this comes before the fetch and the merge, which also take room.
         check_room(self._records.root.path, self._settings.current.config.min_free_mib, "landing")
         self._begin_check(batch[:1], [])
-        await self._mirrors.fetch(author)
+        await self._mirrors.fetch(author, anew=True)
         with self._mirrors.opened(author) as (mirror, _):
+            if problem := await why_git_cannot_merge(mirror.git):
+                raise Refusal(Code.GIT_FAILED, problem)
+            await self._take_backs.look_in(mirror.git, first)
             target = await combining.find_target(mirror, first.branch)
         if not target:
             advice = f"Create it, or set projects.{first.project}.land.branch to another. Then land it again."
@@ -122,11 +130,15 @@ class Integration:
             return []
         try:
             stack = await self._stacking.stack(batch, target, project)
+        except Alarming as alarm:
+            self._outcomes.send_back(first, str(alarm), alarm=Alarm.RAISED)
+            return []
         except combining.Conflict as conflict:
             self._outcomes.send_back(first, str(conflict))
             return []
         if not stack[0].combined.commits:
-            self._outcomes.give_up(first, "it has no commit that the branch lacks.", Stage.WITHDRAWN)
+            why = "the branch no longer has that work." if first.reverts else "it has no commit that the branch lacks."
+            self._outcomes.give_up(first, why, Stage.WITHDRAWN)
             return []
         return stack
 
@@ -168,7 +180,7 @@ class Integration:
             for layer in part:
                 landing, combined = landings.get(layer.landing.id), layer.combined
                 passed = {"checked": found.checked and True, "base": combined.base, "commits": combined.commits}
-                landings.move(landing, landing.state, landing.why, **passed)
+                landings.move(landing, landing.state, landing.why, left_out=layer.left_out, **passed)
             stopped = [layer for layer in part if self._stop(layer, found.tips.get(layer.landing.id), project)]
             for layer in () if stopped else part:
                 cleared = {"merged": layer.combined.commit, "originals": layer.combined.originals}

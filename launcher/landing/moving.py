@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from functools import partial
 
 import trio
 
+from launcher.chores import keep_at
 from launcher.config.loading import LiveSettings
 from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import Refusal
@@ -20,10 +22,14 @@ from launcher.workspaces.changes import changes_between
 from launcher.workspaces.git import is_local
 from launcher.workspaces.mirror import Mirror
 from launcher.workspaces.obstacles import touching
+from launcher.workspaces.switches import Switches
 
 
 class Moving:
-    def __init__(self, settings: LiveSettings, records: Records, mirrors: Mirrors, outcomes: Outcomes) -> None:
+    def __init__(
+        self, settings: LiveSettings, records: Records, mirrors: Mirrors, outcomes: Outcomes, tasks: trio.Nursery
+    ) -> None:
+        self._tasks = tasks
         self._settings = settings
         self._records = records
         self._mirrors = mirrors
@@ -40,11 +46,17 @@ class Moving:
         landings = [self._records.landings.get(entry.landing.id) for entry in batch]
         # The person's folder is not left half moved. A remote moves all at once, and may never answer.
         with self._mirrors.opened(batch[-1].author) as (mirror, _), trio.CancelScope(shield=is_local(mirror.source)):
+            first, last = landings[0], landings[-1]
+            move = advancing.Move(mirror, first.branch, first.base, last.last_commit, last.id)
             try:
-                if await self._advance(mirror, landings):
+                if await self._advance(move, landings):
                     notes = zip(batch, landings, strict=True)
                     await side_by_side(partial(self._note_in_mirror, *each) for each in notes)
                     self._outcomes.landed(landings)
+                    if move.switches:
+                        self._note_files_behind(move.switches, landings)
+                        watch = partial(self._watch, move.switches, landings)
+                        self._tasks.start_soon(keep_at, f"watch the folders of {first.branch}", watch)
                     return True
             except advancing.BranchMoved:
                 self._queue_again(landings)
@@ -55,12 +67,20 @@ class Moving:
                     self._block(landings, str(obstacle))
         return False
 
-    async def _advance(self, mirror: Mirror, landings: Sequence[Landing]) -> bool:
+    async def _watch(self, switches: Switches, landings: Sequence[Landing]) -> None:
+        with suppress(Refusal, advancing.InTheWay, FileNotFoundError):  # The repository may be gone by now.
+            await switches.watch()
+            self._note_files_behind(switches, landings)
+
+    def _note_files_behind(self, switches: Switches, landings: Sequence[Landing]) -> None:
+        if switches.behind:
+            self._records.landings.note(landings[-1], behind=asdict(switches.behind))
+            switches.behind = None
+
+    async def _advance(self, move: advancing.Move, landings: Sequence[Landing]) -> bool:
         """An earlier try may have been killed at any point, so the branch is asked first."""
-        first, last = landings[0], landings[-1]
-        assert last.merged
-        step = (first.branch, first.base, last.merged)
-        if await advancing.has_arrived(mirror, *step):
+        first = landings[0]
+        if await move.was_made():
             return True
         is_revoked = any(each.state is Stage.BLOCKED and is_held(self._records, each) for each in landings)
         is_in_doubt = self._settings.doubt_about(first.project, Part.LAND)
@@ -68,9 +88,9 @@ class Moving:
             self._queue_again(landings)
             return False
         try:
-            await advancing.advance(mirror, *step)
+            await move.make()
         except Refusal as refusal:
-            if len(landings) == 1 or is_passing(refusal) or await advancing.has_arrived(mirror, *step):
+            if len(landings) == 1 or is_passing(refusal) or await move.was_made():
                 raise
             # A remote may refuse a push for what one change holds, so each is now tried alone.
             self._block(landings, refusal.message, merged=None)

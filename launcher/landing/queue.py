@@ -13,9 +13,10 @@ from launcher.contract.refusal import Refusal
 from launcher.landing.batches import Entry, cleared_with, next_batch
 from launcher.landing.integration import Integration
 from launcher.landing.outcomes import Outcomes, is_held, is_passing, queue_at
+from launcher.landing.reverts import Reverts
 from launcher.landing.review import Reviews
 from launcher.records import Records
-from launcher.records.landings import Landing, Stage
+from launcher.records.landings import Alarm, Landing, Stage
 from launcher.records.threads import Thread
 from launcher.waiting import Signal, backoff
 
@@ -41,10 +42,13 @@ class _UnderWay:
 
 
 class LandingQueue:
-    def __init__(self, records: Records, integration: Integration, reviews: Reviews, outcomes: Outcomes) -> None:
+    def __init__(
+        self, records: Records, integration: Integration, reviews: Reviews, reverts: Reverts, outcomes: Outcomes
+    ) -> None:
         self._records = records
         self._integration = integration
         self._reviews = reviews
+        self._reverts = reverts
         self._outcomes = outcomes
         self._under_way: list[_UnderWay] = []
         self._not_before: dict[int, float] = {}
@@ -54,6 +58,7 @@ class LandingQueue:
     async def work_forever(self) -> None:
         async with trio.open_nursery() as nursery:
             nursery.start_soon(self._follow_the_log)
+            nursery.start_soon(self._tidy_up)
             while True:
                 pauses, looked = [], trio.current_time()
                 try:
@@ -83,6 +88,12 @@ class LandingQueue:
                 watcher.take()
                 self._news.fire()
                 await trio.sleep(0.02)  # Changes come in bursts.
+
+    async def _tidy_up(self) -> None:
+        while True:
+            with suppress(Refusal):  # The disk is full, or the supervisor shuts down.
+                await self._reverts.remove_spent_threads()
+            await self._news.wait()
 
     def _work_on(self, landing: Landing) -> _UnderWay | None:
         return next((work for work in self._under_way for each in work.entries if each.landing.id == landing.id), None)
@@ -188,6 +199,9 @@ class LandingQueue:
             self._outcomes.send_back(landing, landing.why or "", is_limited=False)
             return
         tip = await self._integration.present_tip(author) or landing.tip
+        if landing.alarm is Alarm.RAISED and tip == landing.tip:
+            self._outcomes.give_up(landing, f"{landing.why}\nIts author has left it as it is.")
+            return
         with self._records.transaction():
             landing = queue_at(self._records, landing, tip, attempts=landing.attempts + 1)
             if landing.rejection:

@@ -13,14 +13,21 @@ from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import Refusal
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.batches import Entry, verdict_wanted
+from launcher.landing.proposals import Proposals
 from launcher.landing.self_running import self_running
-from launcher.records import Records
+from launcher.records.landings import Alarm
 from launcher.waiting import side_by_side
 from launcher.workspaces import advancing, combining
 from launcher.workspaces.changes import changes_between
 from launcher.workspaces.hooks import hooks_among_files
-from launcher.workspaces.mirror import Mirror
+from launcher.workspaces.mirror import MERGED, Mirror
 from launcher.workspaces.obstacles import touching
+
+_BELOW = "refs/mosaic/below"
+
+
+class Alarming(combining.Conflict):
+    """The change could land, but only if a person says that what was found in it is harmless."""
 
 
 @dataclass(frozen=True)
@@ -28,15 +35,16 @@ class Layer(Entry):
     combined: combining.Combined
     protected: list[str]
     """The protected files that it changes."""
+    left_out: list[str]
 
     def wants_verdict(self, land: Land) -> bool:
         return verdict_wanted(land, self.protected, self.landing.approved_by) is not None
 
 
 class Stacking:
-    def __init__(self, records: Records, mirrors: Mirrors) -> None:
-        self._records = records
+    def __init__(self, mirrors: Mirrors, proposals: Proposals) -> None:
         self._mirrors = mirrors
+        self._proposals = proposals
 
     async def stack(self, batch: Sequence[Entry], target: combining.Target, project: Project) -> list[Layer]:
         """Raises `Conflict` for the first change, whose mirror has just fetched the branch.
@@ -58,21 +66,23 @@ class Stacking:
 
     async def _merge(self, entry: Entry, target: combining.Target, below: Sequence[Layer], land: Land) -> Layer:
         landing, author = entry.landing, entry.author
-        task = self._records.tasks.find(landing.project, landing.task) if landing.task else None
-        wording = combining.Wording(author.name, task.title if task else None, task.closing_line if task else None)
-        earlier = self._records.landings.landed_commits(landing)
         top = below[-1] if below else None
         onto = replace(target, base=top.combined.commit) if top else target
+        stacked_on = [commit for layer in below for commit in layer.combined.originals]
 
         async def work() -> Layer:
-            async with self._mirrors.exclusive(author) as mirror:
-                if top:
+            if top:
+                async with self._mirrors.exclusive(author) as mirror:
                     await combining.bring_over(top.author.folder.mirror, mirror, top.combined.commit, target)
-                kept = await mirror.held_by(landing.branch, list(earlier))
-                landed = [commit for merged, commits in earlier.items() if merged in kept for commit in commits]
-                landed += [commit for layer in below for commit in layer.combined.originals]
-                combined = await combining.combine(mirror, onto, landing.tip, land.method, wording, landed)
-                return Layer(landing, author, combined, await _protected(mirror, combined, land))
+                    await mirror.git("update-ref", _BELOW, top.combined.commit)
+            async with self._proposals.of(author, landing.tip, onto, stacked_on=stacked_on) as (mirror, proposal):
+                if isinstance(combined := proposal.outcome, combining.Conflict):
+                    raise combined
+                is_examined = combined.commits and not landing.reverts and landing.alarm is not Alarm.WAIVED
+                if is_examined and (alarms := await self._proposals.alarms(author, mirror, proposal, combined.commit)):
+                    raise Alarming(" ".join(alarms))
+                await mirror.git("update-ref", MERGED, combined.commit)
+                return Layer(landing, author, combined, await _protected(mirror, combined, land), proposal.left_out)
 
         return await self._mirrors.job("merge", author, work, landing.id)
 

@@ -2,18 +2,20 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Any
 
 from adapters.request import now
 from launcher.contract.events import EventKind
 from launcher.contract.views import ENDED_LANDING_STATES
 from launcher.records.database import Database
 from launcher.records.events import Events
-from launcher.records.threads import Thread
+from launcher.records.threads import HUMAN, Thread
 
 _OPEN = f"state NOT IN {ENDED_LANDING_STATES}"
-_LISTS = ("originals", "commits", "batch")
+_JSON = ("originals", "commits", "batch", "left_out", "reverts", "behind")
 
 
 class Stage(StrEnum):
@@ -31,6 +33,11 @@ class Stage(StrEnum):
     LANDED = "landed"
     FAILED = "failed"
     WITHDRAWN = "withdrawn"
+
+
+class Alarm(StrEnum):
+    RAISED = "raised"
+    WAIVED = "waived"
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,31 @@ class Landing:
     originals: list[str]
     commits: list[str]
     batch: list[str]
+    alarm: Alarm | None
+    left_out: list[str]
+    reverts: list[int]
+    reverted: str | None
+    behind: dict[str, Any]
+
+    @property
+    def has_landed(self) -> bool:
+        """Whether or not its work was taken back since."""
+        return self.state is Stage.LANDED
+
+    @property
+    def is_alarming(self) -> bool:
+        """Whether it is held back for something that a person can call harmless."""
+        return self.alarm is Alarm.RAISED and self.state in (Stage.RETURNED, Stage.FAILED)
+
+    @property
+    def last_commit(self) -> str:
+        """Of its merge with the branch, once that has passed the check."""
+        return self.commits[-1].partition(" ")[0]
+
+    @property
+    def subjects(self) -> dict[str, str]:
+        """Those of its commits, by their names."""
+        return {name: subject for name, _, subject in (line.partition(" ") for line in self.commits)}
 
     @property
     def checked_with(self) -> list[str]:
@@ -79,9 +111,13 @@ class Landings:
         self._database = database
         self._events = events
 
-    def add(self, thread: Thread, branch: str, tip: str, asker: Thread | None) -> Landing:
+    def add(
+        self, thread: Thread, branch: str, tip: str, asker: Thread | None, *, reverts: Sequence[int] = ()
+    ) -> Landing:
+        """A revert needs no verdict, because only a person can ask for one."""
         author = {"project": thread.project, "thread_id": thread.id, "thread": thread.name, "task": thread.task}
         wish = {"source": thread.source, "branch": branch, "tip": tip, "asker_id": asker.id if asker else None}
+        wish |= {"reverts": json.dumps(reverts), "approved_by": HUMAN if reverts else None}
         with self._database.transaction():
             at = now()
             number = self._database.insert(
@@ -92,7 +128,7 @@ class Landings:
     def move(self, landing: Landing, state: Stage, why: str | None = None, /, **columns: object) -> Landing:
         """Put it into a state, and set these columns too. Each new state is an event of its thread."""
         columns |= {"state": state, "why": why}
-        columns |= {name: json.dumps(columns[name]) for name in _LISTS if name in columns}
+        columns |= {name: json.dumps(columns[name]) for name in _JSON if name in columns}
         with self._database.transaction():
             before = self.get(landing.id)
             if all(getattr(before, name) == value for name, value in columns.items()):
@@ -119,6 +155,11 @@ class Landings:
     def last_landed(self, thread_id: int) -> Landing | None:
         return next(iter(self._where("thread_id = ? AND state = 'landed'", thread_id, order="id DESC LIMIT 1")), None)
 
+    def is_taken_back(self, thread_id: int) -> bool:
+        """Whether any of the thread's work was taken off the branch, and it has not landed since."""
+        query = "SELECT max(reverted) >= max(since) FROM landings WHERE thread_id = ? AND state = 'landed'"
+        return bool(self._database.value(query, thread_id))
+
     def first_landed_at(self, thread_id: int) -> str | None:
         query = "SELECT min(since) FROM landings WHERE thread_id = ? AND state = 'landed'"
         at: str | None = self._database.value(query, thread_id)
@@ -136,17 +177,47 @@ class Landings:
         """Those that are open, or have ended since that time. Oldest first."""
         return self._where(f"project = ? AND ({_OPEN} OR since >= ?)", project, since)
 
-    def landed_commits(self, landing: Landing) -> dict[str, list[str]]:
-        """The threads' commits that have landed on its branch, by where each landing moved the branch to.
+    def of_thread(self, thread_id: int) -> list[Landing]:
+        return self._where("thread_id = ?", thread_id)
 
-        A tip alone would not do: a thread that began from another may have only the earlier of that one's commits.
-        """
+    def of_removed_thread(self, name: str, usual_project: str) -> list[Landing]:
+        """Of the last thread that had this name, in that project if it has had one."""
+        query = "SELECT thread_id FROM landings WHERE thread = ? ORDER BY project = ? DESC, id DESC LIMIT 1"
+        return self.of_thread(self._database.value(query, name, usual_project))
+
+    def of_task(self, project: str, ref: str) -> list[Landing]:
+        return self._where("project = ? AND task = ?", project, ref)
+
+    def landed_on(self, project: str, source: str, branch: str) -> list[Landing]:
+        """The last thousand, oldest first."""
+        condition = "project = ? AND source = ? AND branch = ? AND state = 'landed'"
+        return self._where(condition, project, source, branch, order="id DESC LIMIT 1000")[::-1]
+
+    def recently_landed(self, project: str, since: str) -> list[Landing]:
+        """Those since that time or of threads that exist, in the order of their landing. Reverts are left out."""
+        recent = "(since >= ? OR thread_id IN (SELECT id FROM threads))"
+        condition = f"project = ? AND state = 'landed' AND reverts = '[]' AND {recent}"
+        return self._where(condition, project, since, order="since DESC, id DESC LIMIT 500")[::-1]
+
+    def thread_of_an_ended_revert(self) -> int | None:
+        """One that exists, and whose revert has landed or was withdrawn."""
         query = (
-            "SELECT merged, originals FROM landings WHERE project = ? AND source = ? AND branch = ?"
-            " AND state = 'landed' ORDER BY id DESC LIMIT 1000"
+            "SELECT thread_id FROM landings l WHERE reverts != '[]' AND state IN ('landed', 'withdrawn')"
+            " AND thread_id IN (SELECT id FROM threads)"
+            " AND id = (SELECT max(id) FROM landings WHERE thread_id = l.thread_id)"
         )
-        rows = self._database.rows(query, landing.project, landing.source, landing.branch)
-        return {row["merged"]: json.loads(row["originals"]) for row in rows}
+        thread_id: int | None = self._database.value(query)
+        return thread_id
+
+    def with_files_behind(self) -> list[Landing]:
+        return self._where("behind != '{}'")
+
+    def note(self, landing: Landing, **columns: object) -> None:
+        """Set these columns and leave its state. Whoever watches its project hears of it."""
+        with self._database.transaction():
+            present = self.get(landing.id)
+            self.move(present, present.state, present.why, **columns)
+            self._events.add_to_project(landing.project, EventKind.CHANGED)
 
     def _logged(self, landing_id: int) -> Landing:
         found = self.get(landing_id)
@@ -164,5 +235,6 @@ class Landings:
 
 def _landing(row: sqlite3.Row) -> Landing:
     checked = None if row["checked"] is None else bool(row["checked"])
-    converted = {"state": Stage(row["state"]), "checked": checked, **{name: json.loads(row[name]) for name in _LISTS}}
+    converted = {name: json.loads(row[name]) for name in _JSON}
+    converted |= {"state": Stage(row["state"]), "checked": checked, "alarm": row["alarm"] and Alarm(row["alarm"])}
     return Landing(**(dict(row) | converted))

@@ -21,7 +21,7 @@ LOCAL = "local"
 BY_ID = "#id-"
 """Followed by a global id, this names a Vikunja task whose number is not known, or has gone to another task."""
 
-_TO_DO = "state = 'open' AND done IS NULL"
+_TO_DO = "state = 'open' AND done IS NULL AND NOT held"
 _NOT_DONE = "state IN ('open', 'left-out') AND done IS NULL"
 
 
@@ -49,6 +49,10 @@ class Task:
     """When it was closed or deleted, or its work landed. Like `added`, it is None if an earlier release saw that."""
     labelling: int | None = None
     """For a stranger's issue, the id of the forge's event in which a trusted person labelled it."""
+    reverted: str | None = None
+    """When its landed work was taken off the branch."""
+    held: bool = False
+    """Agents have to leave it until a person releases it."""
 
     def has_text_of(self, other: "Task") -> bool:
         """Whether the two say the same, as far as a task is stored."""
@@ -108,10 +112,19 @@ class Tasks:
         return [] if task.is_done else [ref for ref in task.after if self._database.row(query, project, ref)]
 
     def unblocked(self, project: str) -> list[Task]:
-        """The tasks that are still to do, and wait for no other."""
+        """The tasks that agents may take up: they are still to do, and wait for no other."""
         rows = self._database.rows(f"SELECT * FROM tasks WHERE project = ? AND {_NOT_DONE} ORDER BY ref", project)
         not_done = {row["ref"] for row in rows}
-        return [task for task in map(_task, rows) if task.state is TaskState.OPEN and not_done.isdisjoint(task.after)]
+        to_do = (task for task in map(_task, rows) if task.state is TaskState.OPEN and not task.held)
+        return [task for task in to_do if not_done.isdisjoint(task.after)]
+
+    def held(self) -> list[tuple[str, Task]]:
+        """The open tasks that agents have to leave, each with its project."""
+        rows = self._database.rows("SELECT * FROM tasks WHERE held AND state = 'open' ORDER BY project, ref")
+        return [(row["project"], _task(row)) for row in rows]
+
+    def is_held(self, project: str, ref: str | None) -> bool:
+        return bool(ref and (task := self.find(project, ref)) and task.held)
 
     def all(self, project: str) -> list[Task]:
         return [task for task in self.with_left_out(project) if task.state is not TaskState.LEFT_OUT]
@@ -155,10 +168,7 @@ class Tasks:
 
     def end(self, project: str, task: Task, state: TaskState) -> list[Task]:
         """Mark it as done, in this state. Returns the tasks that this frees."""
-        with self._database.transaction():
-            statement = "UPDATE tasks SET state = ?, done = ? WHERE project = ? AND ref = ?"
-            self._database.change(statement, state, task.done if task.is_done else now(), project, task.ref)
-            self._events.add_to_project(project, EventKind.CHANGED)
+        self._set(project, task.ref, state=state, done=task.done if task.is_done else now())
         return [] if task.is_done else [other for other in self.unblocked(project) if task.ref in other.after]
 
     def finish(self, project: str, ref: str) -> list[Task]:
@@ -166,7 +176,23 @@ class Tasks:
         task = self.find(project, ref)
         if task is None or task.is_done:
             return []
-        return self.end(project, task, TaskState.CLOSED if task.origin == LOCAL else TaskState.OPEN)
+        with self._database.transaction():
+            self._set(project, ref, reverted=None, held=False)
+            return self.end(project, task, TaskState.CLOSED if task.origin == LOCAL else TaskState.OPEN)
+
+    def reopen(self, project: str, ref: str) -> None:
+        """The task's work is off the branch again. It is open, but held."""
+        if (task := self.find(project, ref)) and task.state is not TaskState.DELETED:
+            self._set(project, ref, state=TaskState.OPEN, done=None, reverted=now(), held=True)
+
+    def release(self, project: str, ref: str) -> None:
+        self._set(project, ref, held=False)
+
+    def _set(self, project: str, ref: str, **columns: object) -> None:
+        statement = f"UPDATE tasks SET {', '.join(f'{name} = ?' for name in columns)} WHERE project = ? AND ref = ?"
+        with self._database.transaction():
+            self._database.change(statement, *columns.values(), project, ref)
+            self._events.add_to_project(project, EventKind.CHANGED)
 
     def take_snapshot(self, project: str, origin: str, snapshot: Snapshot) -> None:
         """Tasks of the tracker that are not mentioned stay as they are. Those of any earlier tracker go."""
@@ -198,10 +224,10 @@ class Tasks:
     def _put(self, project: str, task: Task) -> None:
         self._database.change(
             "INSERT OR REPLACE INTO tasks"
-            " (project, ref, origin, state, title, url, body, after, added, done, labelling)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+            " (project, ref, origin, state, title, url, body, after, added, done, labelling, reverted, held)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
             *(project, task.ref, task.origin, task.state, task.title, task.url, task.body),
-            *(json.dumps(task.after), task.added, task.done, task.labelling),
+            *(json.dumps(task.after), task.added, task.done, task.labelling, task.reverted, task.held),
         )
         self._events.add_to_project(project, EventKind.CHANGED)
 
@@ -232,7 +258,14 @@ class Tasks:
 
 
 def _following(earlier: Task | None, task: Task) -> Task:
-    """The task as it is stored, with the times of its earlier form. One that was opened again is no longer done."""
+    """The task as it is stored, with the times of its earlier form. One that was opened again is no longer done.
+
+    One that was reverted stays open here, although the commit that landed has closed it in the tracker.
+    """
+    if earlier and earlier.reverted:
+        is_kept_open = earlier.state is TaskState.OPEN and task.state is TaskState.CLOSED
+        state = TaskState.OPEN if is_kept_open else task.state
+        task = replace(task, state=state, reverted=earlier.reverted, held=earlier.held)
     done = earlier.done if earlier else None
     was = earlier.state if earlier and earlier.state is not TaskState.LEFT_OUT else TaskState.OPEN
     if task.state not in (was, TaskState.LEFT_OUT):
@@ -243,4 +276,5 @@ def _following(earlier: Task | None, task: Task) -> Task:
 
 def _task(row: sqlite3.Row) -> Task:
     plain = {name: row[name] for name in ("ref", "title", "body", "url", "origin", "added", "done", "labelling")}
-    return Task(state=TaskState(row["state"]), after=tuple(json.loads(row["after"])), **plain)
+    after, held = tuple(json.loads(row["after"])), bool(row["held"])
+    return Task(state=TaskState(row["state"]), after=after, reverted=row["reverted"], held=held, **plain)

@@ -57,6 +57,8 @@ class Thread:
     """The number of the turn that a supervisor's end cut off. A new request or a stop clears it."""
     standing: Standing
     why: str | None
+    team_branch: str | None
+    """The branch on which the threads that it launches begin. Empty if it has none, and None if it launches none."""
 
     @property
     def active(self) -> bool:
@@ -154,6 +156,9 @@ class Threads:
 
     def set_budget(self, thread: Thread, budget: float) -> None:
         self._database.change("UPDATE threads SET budget = ? WHERE id = ?", budget, thread.id)
+
+    def set_team_branch(self, leader: Thread, branch: str) -> None:
+        self._database.change("UPDATE threads SET team_branch = ? WHERE id = ?", branch, leader.id)
 
     def projects(self) -> list[str]:
         return [project for (project,) in self._database.rows("SELECT DISTINCT project FROM threads")]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from adapters.request import now
 from launcher.config.loading import LiveSettings
 from launcher.contract.outcomes import Outcome
-from launcher.contract.report import Budget, Landed, Report, WorkStatus
+from launcher.contract.report import Budget, Landed, Report, Team, WorkStatus
 from launcher.contract.sums import total_cost
 from launcher.records import Records
 from launcher.records.alerts import AlertKind
@@ -55,6 +55,7 @@ class Reports:
             "project": project,
             "since": since,
             "until": until,
+            "teams": [self._team(each) for each in threads if each.team_branch is not None and each.id in payers],
             "needs": all_needs(records, self._settings, project),
             "tasks": [row for row in rows if row["task"]],
             "other": [row for row in rows if not row["task"]],
@@ -67,6 +68,10 @@ class Reports:
             ],
             "timeline": timeline(spans, members, _landed(landings, since), amounts, until),
         }
+
+    def _team(self, leader: Thread) -> Team:
+        configured = self._settings.current.config.project(leader.project).land.branch
+        return {"thread": leader.name, "branch": configured or leader.team_branch or None}
 
     def _budget(self, payer: Thread, budget: float) -> Budget:
         cost = self._records.spend.of_team(payer)
@@ -96,7 +101,9 @@ class Reports:
         for landing in landings:
             if landing.thread_id in by_author:
                 by_author[landing.thread_id].landings.append(landing)
-        return [*by_task.values(), *(effort for effort in by_author.values() if not effort.task)]
+        # A revert that has ended shows in the row of the work that it has taken back.
+        others = (effort for effort in by_author.values() if not (effort.task or effort.is_ended_revert))
+        return [*by_task.values(), *others]
 
     def _doing(self, thread: Thread) -> WorkStatus:
         records = self._records

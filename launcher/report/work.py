@@ -35,11 +35,16 @@ class Effort:
     def members(self) -> list[Member]:
         return [*self.authors, *self.reviewers]
 
+    @property
+    def is_ended_revert(self) -> bool:
+        last = self.landings[-1] if self.landings else None
+        return bool(last and last.reverts and last.state in (Stage.LANDED, Stage.WITHDRAWN))
+
     def is_news(self, since: str, doing: Mapping[int, WorkStatus]) -> bool:
         """Whether it is open or under way, or anything has happened to it since that time."""
         return (
             bool(self.task and (not self.task.is_done or (self.task.done or "") >= since))
-            or any(landing.is_open or landing.since >= since for landing in self.landings)
+            or any(landing.is_open or (landing.reverted or landing.since) >= since for landing in self.landings)
             or any((member.worked or "") >= since or doing.get(member.id) in _UNDER_WAY for member in self.members)
         )
 
@@ -62,7 +67,15 @@ class Effort:
 
     @property
     def _has_landed(self) -> bool:
-        return any(landing.state is Stage.LANDED for landing in self.landings)
+        return any(landing.has_landed for landing in self.landings)
+
+    @property
+    def _is_reverted(self) -> bool:
+        """Whether any of its work was taken off the branch, and none has landed since."""
+        if self.task:  # Once a person has released it, it is a task like any other.
+            return bool(self.task.reverted and (self.task.held or self.task.is_done))
+        landed = [landing for landing in self.landings if landing.has_landed]
+        return bool(landed) and max(each.reverted or "" for each in landed) >= max(each.since for each in landed)
 
     def _status(self, authors: Sequence[WorkStatus]) -> WorkStatus:
         """Only a landing makes work done. A task that somebody has closed without one is merely closed."""
@@ -73,17 +86,19 @@ class Effort:
             return under_way[0]
         if open_stages or under_way:
             return open_stages[-1] if open_stages else under_way[0]
+        if self._is_reverted:
+            return "reverted"
         if self.task and self.task.is_done:
             return "done" if self._has_landed else "deleted" if self.task.state is TaskState.DELETED else "closed"
         if last is Stage.FAILED:
             return "not-landed"
         if last is Stage.LANDED and not self.task:
             return "done"
-        if authors:
+        if authors and not (self.landings and self.landings[-1].reverted and len(self.authors) == 1):
             return authors[-1]
         return "removed" if not self.task else "waiting" if self.after else "ready"
 
 
 def _landed_commits(landing: Landing) -> list[LandedCommit]:
-    lines = (line.partition(" ") for line in landing.commits if landing.state is Stage.LANDED)
-    return [{"id": commit, "subject": subject, "branch": landing.branch} for commit, _, subject in lines]
+    subjects = landing.subjects if landing.has_landed else {}
+    return [{"id": commit, "subject": subject, "branch": landing.branch} for commit, subject in subjects.items()]

@@ -21,6 +21,7 @@ _PROXY = {"http_proxy": inside.GATEWAY_URL, "https_proxy": inside.GATEWAY_URL, "
 
 def plain_environment(*first_on_path: str) -> dict[str, str]:
     return {
+        "GIT_EDITOR": "true",  # Nobody would close an editor.
         "HOME": inside.HOME,
         "LANG": "C.UTF-8",
         "LOGNAME": system.USER,

@@ -32,7 +32,7 @@ from launcher.runs.planner import Planner
 from launcher.scheduler.adoption import check_adoptable
 from launcher.scheduler.budgets import check_has_price
 from launcher.scheduler.permissions import check_may_launch
-from launcher.workspaces.clone import Beginning, check_not_in_data_root, is_local, make_clone
+from launcher.workspaces.clone import Beginning, branch_for_team, check_not_in_data_root, is_local, make_clone
 from launcher.workspaces.extras import copy_extras
 from launcher.workspaces.furnishing import Circumstances
 from launcher.workspaces.git import Git
@@ -67,6 +67,12 @@ class NewThread:
     effort: str | None = None
     notes: tuple[str, ...] = ()
     """What the person is told if the thread can be made."""
+    will_run: bool = True
+    """One that only carries a revert needs no key for a model."""
+
+
+async def unheard(note: str) -> None:
+    """The `Note` for a thread whose start nobody waits for."""
 
 
 class Creation:
@@ -96,7 +102,7 @@ class Creation:
             check_room(self._root.path, self._settings.config.min_free_mib, "clone")
         harness, adapter, model = self._choose(new)
         effort = self._choose_effort(new, adapter)
-        notes = cautions(self._settings, harness, self._planner.check(harness, model, effort))
+        notes = cautions(self._settings, harness, self._planner.check(harness, model, effort)) if new.will_run else []
         if model and (new.budget is not None or (new.owner and self._records.spend.payers(new.owner))):
             await check_has_price(self._records, find_model(self._settings, model))
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
@@ -104,12 +110,14 @@ class Creation:
         try:
             notes += [text async for text in self._make_folders(staged, new)]
             notes += self._left_out(new, harness, adapter, new.workspace or staged.workspace)
+            branch = await self._team_branch(staged, new)
             for text in (*notes, *new.notes):
                 await note(text)
             await trio.lowlevel.checkpoint_if_cancelled()  # The owner may have been stopped an instant ago.
             self._check(new)  # A clone takes time, in which the name may have been taken.
             with self._records.transaction():
-                thread = self._record(staged, new, harness=harness, adapter=adapter, model=model, effort=effort)
+                chosen = {"harness": harness, "adapter": adapter, "model": model, "effort": effort}
+                thread = self._record(staged, new, team_branch=branch, **chosen)
                 new.on_record(thread)
                 lost_memory = self._take_up_memory(thread, new.store) if new.store else None
         except BaseException:
@@ -202,6 +210,11 @@ class Creation:
                     yield text
         else:
             folder.workspace.mkdir()
+
+    async def _team_branch(self, folder: ThreadFolder, new: NewThread) -> str | None:
+        if not new.source or "launch" not in find_role(self._settings.config.roles, new.role).tools:
+            return None
+        return await branch_for_team(Git(folder.mirror, self._settings.environment), new.source)
 
     def _has_git_lfs(self, project: str) -> bool:
         """Whether the project's sandboxes have it on their PATH."""

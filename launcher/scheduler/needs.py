@@ -18,6 +18,7 @@ from launcher.scheduler.asking import answer_command
 from launcher.scheduler.continuing import MOST_RESUMES, cut_off_turn
 from launcher.waiting import time_text
 from launcher.workspaces.furnishing import some_of
+from launcher.workspaces.switches import FilesBehind
 
 
 def all_needs(records: Records, settings: LiveSettings, project: str | None = None) -> list[views.Need]:
@@ -30,7 +31,22 @@ def all_needs(records: Records, settings: LiveSettings, project: str | None = No
 
 def project_needs(records: Records, settings: LiveSettings) -> list[views.Need]:
     """Those that belong to no thread."""
-    return [*_config(records, settings), *_trackers(records, settings.current.config)]
+    return [*_config(records, settings), *_trackers(records, settings.current.config), *_after_landings(records)]
+
+
+def _after_landings(records: Records) -> Iterator[views.Need]:
+    for project, task in records.tasks.held():
+        text = f"has the task {task.ref} on hold, because its work was taken off the branch. Release it, or close it"
+        command = f"mosaic task release {shlex.quote(task.ref)} --project {project}"
+        yield _need_of(project, None, "reverted", task.reverted or "", text, command) | {"task": task.ref}
+    for landing in records.landings.with_files_behind():
+        behind = FilesBehind(**landing.behind)
+        if files := behind.untouched():
+            text = (
+                f"has files in {behind.top} that lack the change of {landing.thread}, because you had edited them and "
+                f"switched to {landing.branch} as it landed: {some_of(files)}. A commit of them would undo it"
+            )
+            yield _need_of(landing.project, None, "files-behind", landing.since, text, behind.command())
 
 
 def _config(records: Records, settings: LiveSettings) -> Iterator[views.Need]:
@@ -162,7 +178,11 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
         yield _need("blocked-landing", thread, landing.since, text, "mosaic queue")
     elif landing.state is Stage.FAILED:
         task = records.tasks.find(thread.project, landing.task) if landing.task else None
-        if not task or not task.is_done:
+        if landing.is_alarming:
+            text = f"did not land on {landing.branch}, and does only if you call this a false alarm: {why}"
+            command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"
+            yield _need("alarm", thread, landing.since, text, command) | {"commit": landing.tip}
+        elif not task or not task.is_done:
             text = f"did not land on {landing.branch}: {why}"
             yield _need("failed-landing", thread, landing.since, text, f"mosaic land {thread.name}")
 
@@ -182,4 +202,5 @@ def _need_of(project: str, thread: str | None, kind: views.NeedKind, at: str, te
         "question": None,
         "host": None,
         "commit": None,
+        "task": None,
     }

@@ -62,7 +62,7 @@ class Removal:
         """
         machine = self._scheduler.machine(thread)
         activity = machine.activity
-        if not thread.has_clone or self._is_needed(thread):
+        if not thread.has_clone or self._is_needed(thread) or self._records.landings.is_taken_back(thread.id):
             return False
         reviewed = self._records.landings.reviewed_by(thread.id)
         is_done = not reviewed.is_open if reviewed else await self._mirrors.is_merged(thread)

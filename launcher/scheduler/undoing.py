@@ -37,6 +37,7 @@ from launcher.scheduler.sessions import is_up, restart
 from launcher.scheduler.starting import Starting
 from launcher.workspaces import snapshots
 from launcher.workspaces.clone import Beginning, branch_of
+from launcher.workspaces.commits import commit_names
 from launcher.workspaces.removal import remove_tree
 
 
@@ -90,7 +91,19 @@ class Undoing:
                 finally:
                     machine.activity += 1
         await restart(machine, was_up)
-        return Undone(target, present, session, _warnings(thread, target, present))
+        warnings = [*await self._landed_and_stays(thread, present, target), *_warnings(thread, target, present)]
+        return Undone(target, present, session, warnings)
+
+    async def _landed_and_stays(self, thread: Thread, present: Checkpoint, target: Checkpoint) -> list[str]:
+        landed = (each for each in self._records.landings.of_thread(thread.id) if each.has_landed)
+        if not (standing := [each for each in landed if not each.reverted]):
+            return []
+        with self._mirrors.opened(thread) as (mirror, _):
+            undone = {*await commit_names(mirror.git, [_snapshot(present)], [_snapshot(target)])}
+        if not (staying := [each for each in standing if undone & {each.tip, *each.originals}]):
+            return []
+        problem = f"Commits that this undoes have landed on {staying[-1].branch}, and stay there."
+        return [f"{problem} `mosaic revert {thread.name}` takes the thread's work off the branch."]
 
     async def fork(
         self,

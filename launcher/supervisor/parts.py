@@ -11,6 +11,7 @@ from launcher.doctor.checks import Doctor
 from launcher.gateway.models import Providers
 from launcher.jobs.checkpointing import Checkpointing
 from launcher.jobs.checks import Checks
+from launcher.jobs.given_secrets import GivenSecrets
 from launcher.jobs.jobs import Jobs
 from launcher.jobs.keys import Keys
 from launcher.jobs.mirrors import Mirrors
@@ -18,9 +19,15 @@ from launcher.jobs.past_states import PastStates
 from launcher.jobs.preparations import Preparations
 from launcher.landing.desk import Desk
 from launcher.landing.integration import Integration
+from launcher.landing.moving import Moving
 from launcher.landing.outcomes import Outcomes
+from launcher.landing.proposals import Proposals
+from launcher.landing.pushes import Pushes
 from launcher.landing.queue import LandingQueue
+from launcher.landing.reverts import Reverts
 from launcher.landing.review import Reviews
+from launcher.landing.stacking import Stacking
+from launcher.landing.take_backs import TakeBacks
 from launcher.layout import DataRoot
 from launcher.records import Records
 from launcher.records.threads import Thread
@@ -108,10 +115,15 @@ class Parts:
         undoing = Undoing(root, services, scheduler, starting, mirrors, checkpointing)
 
         outcomes = Outcomes(settings, records, scheduler)
-        integration = Integration(settings, records, mirrors, checks, outcomes)
+        take_backs = TakeBacks(settings, records, mirrors, outcomes)
+        proposals = Proposals(settings, records, mirrors, take_backs, GivenSecrets(settings, keys))
+        pushes = Pushes(mirrors, proposals)
+        stacking, moving = Stacking(mirrors, proposals), Moving(settings, records, mirrors, outcomes, tasks)
+        integration = Integration(settings, records, mirrors, checks, outcomes, stacking, moving, take_backs)
         reviews = Reviews(settings, records, scheduler, creation, removal, mirrors, outcomes)
-        self.landing_queue = LandingQueue(records, integration, reviews, outcomes)
-        desk = Desk(settings, records, mirrors, self.landing_queue, integration, reviews, outcomes)
+        reverts = Reverts(settings, records, mirrors, creation, removal, take_backs)
+        self.landing_queue = LandingQueue(records, integration, reviews, reverts, outcomes)
+        desk = Desk(settings, records, mirrors, self.landing_queue, integration, reviews, outcomes, take_backs)
 
         shown = Views(settings, records, scheduler, counts)
         budget_notes = BudgetNotes(settings, records)
@@ -119,19 +131,19 @@ class Parts:
         dispatcher.add(
             [
                 StartVerbs(settings, records, starting, mirrors, budget_notes, shown),
-                ThreadVerbs(records, scheduler, removal, budget_notes, shown),
+                ThreadVerbs(records, scheduler, removal, take_backs, budget_notes, shown),
                 ModelChoiceVerbs(services, scheduler, shown),
-                TeamVerbs(settings, records, scheduler, starting, mirrors, shown),
+                TeamVerbs(settings, records, scheduler, starting, mirrors, take_backs, shown),
                 QuestionVerbs(records, shown),
                 HostVerbs(settings, records, scheduler, shown),
-                WorkVerbs(records, scheduler, mirrors),
+                WorkVerbs(records, scheduler, mirrors, proposals, pushes),
                 ReviewVerbs(records, scheduler, mirrors),
-                CheckVerbs(records, mirrors, checks),
-                LandingVerbs(settings, records, desk, lifetime),
-                PullRequestVerbs(settings, records, mirrors, checks, keys),
+                CheckVerbs(records, mirrors, checks, proposals),
+                LandingVerbs(settings, records, desk, reverts, lifetime),
+                PullRequestVerbs(settings, records, mirrors, checks, keys, proposals, pushes),
                 DiskVerbs(root, settings, records, mirrors, preparations.store),
                 UndoVerbs(records, undoing, shown),
-                ReportVerbs(Reports(settings, records, scheduler, self.counts)),
+                ReportVerbs(Reports(settings, records, scheduler, self.counts), take_backs),
                 ConversationVerbs(records),
                 ToolCallVerbs(records, lifetime),
                 OverviewVerbs(settings, records),

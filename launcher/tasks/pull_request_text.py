@@ -2,17 +2,17 @@
 
 import re
 
+from launcher.contract.text import inert_on_a_forge, without_escapes
 from launcher.records.checks import Checked
 from launcher.records.tasks import Task
 
 _BEGIN, _END = "<!-- mosaic: begin -->", "<!-- mosaic: end -->"
 _QUOTED_CHARACTERS = 10_000
 _TITLE_CHARACTERS = 200
-_ACTIVE = re.compile(r"@(?=\w)|[#!](?=\d)|\bgh-(?=\d)|/(?:issues|pulls?)/(?=\d)|<!(?=--)", re.IGNORECASE)
 
 
 def title_of(task: Task | None, subject: str) -> str:
-    return _inert(" ".join((task.title if task else subject).split())[:_TITLE_CHARACTERS])
+    return inert_on_a_forge(" ".join((task.title if task else subject).split())[:_TITLE_CHARACTERS])
 
 
 def body_of(thread: str, task: Task | None, summary: str | None, commit: str, checked: Checked | None) -> str:
@@ -39,15 +39,11 @@ def updated(old: str, ours: str) -> str:
 
 
 def _quoted(text: str) -> str:
-    """In a code block that it cannot end, so that no link or image in it is shown."""
-    shown = text.strip()[:_QUOTED_CHARACTERS] + "\n[cut short]" * (len(text.strip()) > _QUOTED_CHARACTERS)
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
-    return f"{fence}text\n{_inert(shown)}\n{fence}"
+    """In a code block that it cannot end, so that no link or image in it is shown.
 
-
-def _inert(text: str) -> str:
-    """A zero-width space breaks each mention and reference.
-
-    A code block is not enough, because a squash can turn the text into a commit message, which is not Markdown.
+    That is not enough, because a squash can turn the text into a commit message, which is not Markdown.
     """
-    return _ACTIVE.sub(lambda found: found[0] + "\u200b", text.replace("\0", ""))
+    text = without_escapes(text).strip()
+    shown = text[:_QUOTED_CHARACTERS] + "\n[cut short]" * (len(text) > _QUOTED_CHARACTERS)
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
+    return f"{fence}text\n{inert_on_a_forge(shown)}\n{fence}"

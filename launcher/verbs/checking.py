@@ -8,6 +8,7 @@ from launcher.contract.params import OnThread
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.checks import Checks
 from launcher.jobs.mirrors import Mirrors
+from launcher.landing.proposals import Proposals
 from launcher.records import Records
 from launcher.records.feed import Output, Watcher
 from launcher.records.threads import Thread
@@ -26,10 +27,11 @@ class Check(OnThread, frozen=True):
 
 
 class CheckVerbs:
-    def __init__(self, records: Records, mirrors: Mirrors, checks: Checks) -> None:
+    def __init__(self, records: Records, mirrors: Mirrors, checks: Checks, proposals: Proposals) -> None:
         self._threads = records.threads
         self._mirrors = mirrors
         self._checks = checks
+        self._proposals = proposals
 
     @verb("thread.check", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF_OR_REPEAT)
     async def check(self, call: Call, params: Check) -> views.Checked:
@@ -73,6 +75,7 @@ class CheckVerbs:
         tip, uncommitted = await self._mirrors.tip_and_uncommitted(thread, owner)
         if tip is None:
             raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no commit to check. Have it commit its work.")
+        warnings = await self._proposals.warnings(thread, tip, owner)
         checked = await self._checks.of_commit(thread, tip, owner, again=again, watcher=watcher)
         return {
             "ok": checked.ok,
@@ -80,4 +83,5 @@ class CheckVerbs:
             "log": checked.log,
             "remembered": checked.remembered,
             "uncommitted": uncommitted,
+            "warnings": warnings,
         }

@@ -116,12 +116,12 @@ class DiskVerbs:
         with suppress(Refusal, OSError):  # The thread was removed meanwhile, or its mirror is damaged.
             git = Git(thread.folder.mirror, self._settings.current.environment)
             mirror = Mirror(git, present_source(thread.source, git.folder))
-            if await mirror.looks_merged():
+            if not self._records.landings.is_taken_back(thread.id) and await mirror.looks_merged():
                 return {
                     "thread": thread.name,
                     "kind": "merged",
                     "bytes": view["total"],
-                    "command": "mosaic rm --merged",
+                    "command": f"mosaic rm --merged --project {thread.project}",
                 }
             if (size := await packs.unreferenced_bytes(mirror.git)) >= _WORTH_FREEING:
                 command = f"mosaic gc {thread.name}"

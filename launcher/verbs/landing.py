@@ -9,6 +9,7 @@ from launcher.contract import tools, views
 from launcher.contract.params import CommitId, Id, OnThread, Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.landing.desk import Desk
+from launcher.landing.reverts import Reverts
 from launcher.records import Records
 from launcher.records.landings import Landing, Stage
 from launcher.records.messages import check_text
@@ -38,11 +39,19 @@ class Reject(OnThread, frozen=True):
     text: Annotated[str, Meta(max_length=tools.VERDICT_CHARACTERS)]
 
 
+class Revert(Params, frozen=True):
+    thread: str | None = None
+    task: str | None = None
+
+
 class LandingVerbs:
-    def __init__(self, settings: LiveSettings, records: Records, desk: Desk, lifetime: Lifetime) -> None:
+    def __init__(
+        self, settings: LiveSettings, records: Records, desk: Desk, reverts: Reverts, lifetime: Lifetime
+    ) -> None:
         self._settings = settings
         self._records = records
         self._desk = desk
+        self._reverts = reverts
         self._lifetime = lifetime
 
     @verb("landing.add", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
@@ -68,9 +77,25 @@ class LandingVerbs:
                 results.append({"thread": name, "landing": None, "error": error})
         return results
 
+    @verb("landing.revert", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
+    async def revert(self, call: Call, params: Revert) -> views.Landing:
+        """Queues commits that take a thread's or a task's landed work off the branch. They need only the check. The
+        task is then open, and held."""
+        if params.thread is not None and params.task is None:
+            landing = await self._reverts.of_thread(params.thread, call.caller.project)
+        elif params.task is not None and params.thread is None:
+            landing = await self._reverts.of_task(call.caller.project, params.task)
+        else:
+            raise Refusal(Code.INVALID_REQUEST, "Name either a thread or a task whose work to revert.")
+        return await self._announce(call, landing, [])
+
     async def _announce(self, call: Call, landing: Landing, uncommitted: list[str]) -> views.Landing:
         if uncommitted:
             await call.note(f"Uncommitted files of {landing.thread} stay behind: {some_of(uncommitted)}")
+        earlier = self._records.landings.last_landed(landing.thread_id)
+        if earlier and earlier.reverted and earlier.tip != landing.tip:
+            advice = f"`mosaic diff {landing.thread}` shows what lands now."
+            await call.note(f"Earlier work of {landing.thread} was taken off {earlier.branch}. {advice}")
         if landing.is_open and not self._settings.current.config.project(landing.project).check:
             advice = f"`mosaic init` proposes one, as projects.{landing.project}.check."
             await call.note(f"{landing.thread} lands unchecked, because its project has no check. {advice}")
@@ -117,7 +142,8 @@ class LandingVerbs:
 
     @verb("landing.approve", Access.WRITE, waits=True)
     async def approve(self, call: Call, params: OnCommit) -> views.Landing:
-        """Approves the commit that is queued. Refuses if the thread has made another since, or `commit` is another."""
+        """Approves the commit that is queued. Refuses if the thread has made another since, or `commit` is another.
+        For one that was held back for a secret or the like, it calls that a false alarm."""
         thread = self._records.threads.named(params.thread)
         return landing_row(await self._desk.approve(thread, params.commit), self._records)
 

@@ -73,7 +73,16 @@ class ProjectVerbs:
     async def close(self, call: Call, params: OnTask) -> views.EndedTask:
         with self._records.transaction():
             call.confirm()
+            if call.caller.agent and self._records.tasks.get(call.caller.project, params.ref).held:
+                raise Refusal(Code.FORBIDDEN, f"The person has taken back the work of {params.ref}. Leave it to them.")
             return self._change(call.caller.project, params.ref, TaskState.CLOSED)
+
+    @verb("task.release", Access.WRITE)
+    async def release(self, call: Call, params: OnTask) -> views.Task:
+        """Lets agents take up a task again whose work was reverted."""
+        project, tasks = call.caller.project, self._records.tasks
+        tasks.release(project, tasks.get(project, params.ref).ref)
+        return self._view(project, tasks.get(project, params.ref))
 
     @verb("task.remove", Access.WRITE)
     async def remove(self, call: Call, params: OnTask) -> views.EndedTask:
@@ -93,7 +102,7 @@ class ProjectVerbs:
 
     @verb(None, Access.READ, tool=tools.LIST_TASKS)
     async def list_open(self, call: Call, params: Params) -> dict[str, object]:
-        tasks = (task for task in self._records.tasks.all(call.caller.project) if not task.is_done)
+        tasks = (task for task in self._records.tasks.all(call.caller.project) if not (task.is_done or task.held))
         listed = [self._records.tasks.in_brief(call.caller.project, task) for task in tasks]
         return {"open": listed, "stale": self._trackers.failure(call.caller.project)}
 
@@ -107,7 +116,7 @@ class ProjectVerbs:
     def _change(self, project: str, ref: str, state: TaskState) -> views.EndedTask:
         tasks = self._records.tasks
         task = tasks.get(project, ref)
-        if task.origin != LOCAL and self._trackers.of(project):
+        if task.origin != LOCAL and not task.held and self._trackers.of(project):
             raise Refusal(Code.FORBIDDEN, f"{task.ref} belongs to the tracker. Change it there: {task.url}")
         freed = [] if task.state is TaskState.DELETED else tasks.end(project, task, state)
         return {**self._view(project, tasks.get(project, task.ref)), "freed": [other.ref for other in freed]}
@@ -124,4 +133,6 @@ class ProjectVerbs:
             "waitsFor": self._records.tasks.waits_for(project, task),
             "added": task.added,
             "done": task.done,
+            "reverted": task.reverted,
+            "held": task.held,
         }

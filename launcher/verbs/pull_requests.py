@@ -4,12 +4,13 @@ from launcher.config.loading import LiveSettings
 from launcher.config.settings import Tracker
 from launcher.config.unknown_keys import Part
 from launcher.contract import views
-from launcher.contract.params import OnThread
 from launcher.contract.refusal import Code, Refusal
 from launcher.gateway.outbound import http_client
 from launcher.jobs.checks import Checks
 from launcher.jobs.keys import Keys
 from launcher.jobs.mirrors import Mirrors
+from launcher.landing.proposals import Proposals
+from launcher.landing.pushes import Pushes
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
@@ -18,28 +19,39 @@ from launcher.rpc.dispatch import AtRestart, verb
 from launcher.tasks.api import TrackerFailed, token_of
 from launcher.tasks.forge import Forge
 from launcher.tasks.pull_request_text import body_of, title_of, updated
+from launcher.verbs.work import Push
 from launcher.workspaces.clone import START, branch_of
 from launcher.workspaces.forge_remote import forge_remote
-from launcher.workspaces.mirror import Mirror
 
 
 class PullRequestVerbs:
-    def __init__(self, settings: LiveSettings, records: Records, mirrors: Mirrors, checks: Checks, keys: Keys) -> None:
+    def __init__(
+        self,
+        settings: LiveSettings,
+        records: Records,
+        mirrors: Mirrors,
+        checks: Checks,
+        keys: Keys,
+        proposals: Proposals,
+        pushes: Pushes,
+    ) -> None:
         self._settings = settings
         self._records = records
         self._mirrors = mirrors
         self._checks = checks
         self._keys = keys
+        self._proposals = proposals
+        self._pushes = pushes
 
     @verb("thread.pull_request", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
-    async def pull_request(self, call: Call, params: OnThread) -> views.PullRequest:
+    async def pull_request(self, call: Call, params: Push) -> views.PullRequest:
         """Pushes the thread's commits from the host, checks them, and opens or updates their pull request on the
-        project's GitHub or Gitea."""
+        project's GitHub or Gitea. `falseAlarm` is as for `thread.push`."""
         thread = self._records.threads.named(params.thread)
         tracker, token = await self._access(thread.project)
         try:
             async with http_client(self._settings.current.environment, timeout=30) as client:
-                return await self._propose(call, thread, Forge(client, tracker, token), tracker, token)
+                return await self._propose(call, thread, Forge(client, tracker, token), tracker, token, params)
         except TrackerFailed as failure:
             raise Refusal(failure.code, f"The tracker {failure.problem}.".replace(token, "[token]")) from None
 
@@ -57,24 +69,28 @@ class PullRequestVerbs:
         return tracker, token
 
     async def _propose(
-        self, call: Call, thread: Thread, forge: Forge, tracker: Tracker, token: str
+        self, call: Call, thread: Thread, forge: Forge, tracker: Tracker, token: str, params: Push
     ) -> views.PullRequest:
         project, branch = self._settings.current.config.project(thread.project), branch_of(thread.name)
         tip = await self._mirrors.tip(thread)
         async with self._mirrors.exclusive(thread) as mirror:
-            if not tip or tip == await mirror.git.commit(START):
+            is_at_start = tip == await mirror.git.commit(START)
+            if not tip or (is_at_start and tip not in (await mirror.authorship(tip)).unfinished):
                 raise Refusal(Code.NOT_FOUND, f"{thread.name} has made no commit. Tell it to commit its work.")
-            base = project.land.branch or await _cloned_from(mirror, thread)
+            if not (base := await self._proposals.branch_of(thread)):
+                advice = f"Name the pull request's base in projects.{thread.project}.land.branch."
+                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
             remote = await forge_remote(mirror, str(tracker.repo), tracker.address, token)
             subject = await mirror.git("show", "--no-patch", "--format=%s", tip)
         await forge.find_open(branch)  # A wrong token or repository shows here, before anything is pushed.
-        pushed = await self._mirrors.push(thread, remote)
+        pushed = await self._pushes.push(thread, remote, params.false_alarm)
         commit, checked = str(pushed["tip"]), None
         if project.check:
             await call.note(f"Pushed {branch}. Checking {commit[:10]}.")
             checked = await self._checks.of_commit(thread, commit)
         task = self._records.tasks.find(thread.project, thread.task) if thread.task else None
-        body = body_of(thread.name, task, self._records.messages.last_answer(thread), commit, checked)
+        summary = await self._proposals.without_secrets(thread, self._records.messages.last_answer(thread) or "")
+        body = body_of(thread.name, task, summary, commit, checked)
         if earlier := await forge.find_open(branch):  # A check is long, and people may have edited it meanwhile.
             made = await forge.set_body(earlier, updated(earlier.body or "", body))
         else:
@@ -91,10 +107,3 @@ class PullRequestVerbs:
             "elsewhere": pushed["elsewhere"],
             "warnings": pushed["warnings"],
         }
-
-
-async def _cloned_from(mirror: Mirror, thread: Thread) -> str:
-    if not (ref := await mirror.git.maybe("symbolic-ref", "--quiet", "HEAD")):
-        advice = f"Name the pull request's base in projects.{thread.project}.land.branch."
-        raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
-    return ref.removeprefix("refs/heads/")

@@ -8,6 +8,7 @@ from msgspec import Meta
 from launcher.contract.params import Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.contract.report import Report
+from launcher.landing.take_backs import TakeBacks
 from launcher.report.gathering import Reports
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
@@ -22,7 +23,8 @@ class Since(Params, frozen=True):
 
 
 class ReportVerbs:
-    def __init__(self, reports: Reports) -> None:
+    def __init__(self, reports: Reports, take_backs: TakeBacks) -> None:
+        self._take_backs = take_backs
         self._reports = reports
 
     @verb("project.report", Access.READ)
@@ -32,4 +34,5 @@ class ReportVerbs:
         since = params.since.timestamp() if params.since else wall_time() - DEFAULT_SECONDS
         if since > wall_time():
             raise Refusal(Code.INVALID_REQUEST, "A report cannot begin in the future. Give an earlier time.")
+        await self._take_backs.look(call.caller.project)
         return await self._reports.of(call.caller.project, time_text(max(0, since)))

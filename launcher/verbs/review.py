@@ -17,6 +17,11 @@ from launcher.workspaces import review
 from launcher.workspaces.clone import BASE, TIP
 
 
+class Landed(OnThread, frozen=True):
+    stat: bool = False
+    every: bool = False
+
+
 class ReviewVerbs:
     def __init__(self, records: Records, scheduler: Scheduler, mirrors: Mirrors) -> None:
         self._records = records
@@ -38,19 +43,19 @@ class ReviewVerbs:
         }
 
     @verb("landing.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
-    async def landed(self, call: Call, params: OnThread) -> views.Diff:
-        """What the thread put on the branch when it last landed."""
+    async def landed(self, call: Call, params: Landed) -> views.Diff:
+        """What the thread put on the branch when it last landed, or with `every` each time."""
         thread = self._records.threads.named(params.thread)
-        if not (landing := self._records.landings.last_landed(thread.id)):
+        if not (landings := [each for each in self._records.landings.of_thread(thread.id) if each.has_landed]):
             advice = f"`mosaic diff {thread.name}` shows its work."
             raise Refusal(Code.NOT_FOUND, f"{thread.name} has not landed. {advice}")
+        spans = tuple((each.base, each.last_commit) for each in (landings if params.every else landings[-1:]))
 
         async def work() -> views.Diff:
-            assert landing.merged
             async with self._mirrors.exclusive(thread) as mirror:
-                return await review.diff_commits(mirror.git, landing.base, landing.merged, DIFF_BYTES)
+                return await review.diff_landings(mirror.git, spans, params.stat, DIFF_BYTES)
 
-        return await self._mirrors.job("diff", thread, work, "landed", landing.id)
+        return await self._mirrors.job("diff", thread, work, "landed", spans, params.stat)
 
     async def _base_and_tip(self, thread: Thread) -> tuple[str | None, str | None]:
         if not (self._mirrors.is_current(thread) or self._scheduler.status(thread).turn_started):

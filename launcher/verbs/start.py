@@ -73,6 +73,8 @@ class StartVerbs:
             await self._starting.rejoin(thread, call.note, show)
         else:
             thread = await self._starting.start(await self._interpret(params, call.caller.project), call.note, show)
+        if thread.task and self._records.tasks.is_held(thread.project, thread.task):
+            self._records.tasks.release(thread.project, thread.task)
         if thread.budget is not None:
             await self._budget_notes.tell(call, thread)
         return await self._views.thread(thread)

@@ -5,8 +5,10 @@ from launcher.contract import tools
 from launcher.contract.params import OnThread, Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.jobs.mirrors import Mirrors
+from launcher.landing.take_backs import TakeBacks
 from launcher.records import Records
 from launcher.records.tasks import TaskState
+from launcher.records.threads import Thread
 from launcher.roles import find_role
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
@@ -17,7 +19,7 @@ from launcher.scheduler.starting import Starting
 from launcher.verbs.beginning import starting_from
 from launcher.verbs.guards import actor_of, reach
 from launcher.verbs.views import Views, for_caller
-from launcher.workspaces.clone import repository_around
+from launcher.workspaces.clone import BASE, Beginning, branch_for_team, repository_around
 from launcher.workspaces.git import Git
 
 
@@ -29,9 +31,11 @@ class TeamVerbs:
         scheduler: Scheduler,
         starting: Starting,
         mirrors: Mirrors,
+        take_backs: TakeBacks,
         shown: Views,
     ) -> None:
         self._mirrors = mirrors
+        self._take_backs = take_backs
         self._settings = settings
         self._records = records
         self._scheduler = scheduler
@@ -44,9 +48,14 @@ class TeamVerbs:
         owner = actor.thread
         if "launch" in find_role(self._settings.current.config.roles, params.role).tools:
             raise Refusal(Code.FORBIDDEN, f"Only a person can start a thread with the role {params.role}.")
+        if params.task:
+            await self._take_backs.look(caller.project)  # The task may come after work that is no longer there.
         task = self._records.tasks.get(caller.project, params.task) if params.task else None
         if task and task.state is TaskState.DELETED:
             raise Refusal(Code.NOT_FOUND, f"The task {task.ref} was deleted.")
+        if task and task.held:
+            problem = f"The person has taken the work of {task.ref} off the branch, and has not released the task."
+            raise Refusal(Code.FORBIDDEN, f"{problem} Leave it to them.")
         if task and (earlier := self._records.tasks.waits_for(caller.project, task)):
             problem = f"{task.ref} comes after {', '.join(earlier)}, which must land or be closed first."
             raise Refusal(Code.INVALID_REQUEST, f"{problem} Launch it then.")
@@ -67,6 +76,7 @@ class TeamVerbs:
             effort=params.effort,
             owner=owner,
             task=task.ref if task else None,
+            beginning=await self._beginning_of_team(owner) if owner else Beginning(),
         )
         new = await starting_from(params.from_, new, self._records.threads, self._mirrors)
         thread, message = await self._starting.launch(new, call.note, params.message, actor)
@@ -95,6 +105,18 @@ class TeamVerbs:
         else:
             found = [thread for thread in threads.all(caller.project) if thread.id != caller.thread_id]
         return [for_caller(caller, view) for view in await self._views.threads(found)]
+
+    async def _beginning_of_team(self, leader: Thread) -> Beginning:
+        """The person may have switched branches since the team started, and that changes nothing."""
+        if not leader.source:
+            return Beginning()
+        mirror = Git(leader.folder.mirror, self._settings.current.environment).unconfigured()
+        if (branch := leader.team_branch) is None:  # It could launch none when it was started.
+            self._records.threads.set_team_branch(leader, branch := await branch_for_team(mirror, leader.source))
+        configured = self._settings.current.config.project(leader.project).land.branch
+        if branches := tuple(filter(None, [configured, branch])):
+            return Beginning(team_branches=branches)
+        return Beginning(ref=(leader.has_clone and await mirror.commit(BASE)) or "HEAD", any_revision=True)
 
     def _reaches_project(self, call: Call) -> bool:
         """This follows the config as it stands, so that a person can take the right away from an agent that runs."""

@@ -5,10 +5,11 @@ from collections.abc import Callable
 from launcher.contract import views
 from launcher.contract.params import Dollars, OnThread, Page, Params
 from launcher.contract.refusal import Code, Refusal
+from launcher.landing.take_backs import TakeBacks
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
-from launcher.rpc.access import Access
+from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
 from launcher.scheduler.continuing import cut_off_turn, failed_turn
@@ -32,11 +33,18 @@ class Budget(OnThread, frozen=True):
 
 class ThreadVerbs:
     def __init__(
-        self, records: Records, scheduler: Scheduler, removal: Removal, budget_notes: BudgetNotes, shown: Views
+        self,
+        records: Records,
+        scheduler: Scheduler,
+        removal: Removal,
+        take_backs: TakeBacks,
+        budget_notes: BudgetNotes,
+        shown: Views,
     ) -> None:
         self._records = records
         self._scheduler = scheduler
         self._removal = removal
+        self._take_backs = take_backs
         self._budget_notes = budget_notes
         self._views = shown
 
@@ -86,9 +94,15 @@ class ThreadVerbs:
 
     @verb("thread.remove_merged", Access.WRITE, waits=True)
     async def remove_merged(self, call: Call, params: Listing) -> dict[str, list[str]]:
-        """Deletes each thread that is not working and whose commits the source's branch has, if it holds no more."""
-        removed = []
-        for thread in self._records.threads.all(params.project):
+        """Deletes each thread, of all projects or of one, that is not working and whose work is on the source's branch
+        now, if it holds no more. A connection that has picked a project, or is in a repository, keeps to its own."""
+        caller = call.caller
+        is_in_a_repository = caller.cwd and any((each / ".git").exists() for each in (caller.cwd, *caller.cwd.parents))
+        picked = caller.project if caller.project != DEFAULT_PROJECT or is_in_a_repository else None
+        threads, removed = self._records.threads.all(params.project or picked), []
+        for project in dict.fromkeys(thread.project for thread in threads):
+            await self._take_backs.look(project, at_once=True)
+        for thread in threads:
             try:
                 if await self._removal.remove_if_merged(thread):
                     removed.append(thread.name)

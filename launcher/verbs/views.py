@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from launcher.config.loading import LiveSettings
 from launcher.contract import views
-from launcher.landing.outcomes import is_held
+from launcher.landing.outcomes import why_held
 from launcher.records import Records
 from launcher.records.landings import Landing, Stage
 from launcher.records.messages import Message
@@ -116,8 +116,7 @@ def question_row(question: Question) -> views.Question:
 
 
 def landing_row(landing: Landing, records: Records) -> views.Landing:
-    commits = (line.partition(" ") for line in landing.commits if landing.state is Stage.LANDED)
-    is_waiting = landing.state is Stage.QUEUED and is_held(records, landing)
+    held = why_held(records, landing) if landing.state is Stage.QUEUED else None
     return {
         "id": landing.id,
         "project": landing.project,
@@ -125,16 +124,24 @@ def landing_row(landing: Landing, records: Records) -> views.Landing:
         "task": landing.task,
         "branch": landing.branch,
         "state": landing.state,
-        "why": "launches are revoked, and an agent queued it" if is_waiting else landing.why,
+        "why": held or landing.why,
         "commit": landing.tip,
         "attempts": landing.attempts,
         "checked": landing.checked,
         "checkedWith": landing.checked_with,
         "approvedBy": landing.approved_by,
-        "commits": [{"id": commit, "subject": subject} for commit, _, subject in commits],
+        "commits": _commits(landing.commits if landing.has_landed else []),
+        "leftOut": _commits(landing.left_out),
+        "alarm": landing.is_alarming,
+        "reverts": list(dict.fromkeys(records.landings.get(number).thread for number in landing.reverts)),
+        "reverted": landing.reverted,
         "at": landing.at,
         "since": landing.since,
     }
+
+
+def _commits(lines: list[str]) -> list[views.Commit]:
+    return [{"id": commit, "subject": subject} for commit, _, subject in (line.partition(" ") for line in lines)]
 
 
 def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:

@@ -4,6 +4,8 @@ from launcher.contract import tools, views
 from launcher.contract.params import AbsolutePath, CommitId, OnThread, Params
 from launcher.jobs.mirrors import Mirrors
 from launcher.jobs.syncing import sync
+from launcher.landing.proposals import Proposals
+from launcher.landing.pushes import Pushes
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
@@ -25,35 +27,47 @@ class Pull(OnThread, frozen=True):
     cwd: AbsolutePath | None = None
 
 
+class Push(OnThread, frozen=True):
+    false_alarm: CommitId | None = None
+
+
 class WorkVerbs:
-    def __init__(self, records: Records, scheduler: Scheduler, mirrors: Mirrors) -> None:
+    def __init__(
+        self, records: Records, scheduler: Scheduler, mirrors: Mirrors, proposals: Proposals, pushes: Pushes
+    ) -> None:
         self._threads = records.threads
         self._scheduler = scheduler
         self._mirrors = mirrors
+        self._proposals = proposals
+        self._pushes = pushes
 
     @verb("thread.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
     async def diff(self, call: Call, params: DiffUpTo) -> views.Diff:
-        """What `thread.pull` would bring, against the merge base, and apart from that the uncommitted work. With
-        `commit`, the commits end at that one."""
-        return await self._mirrors.diff(
+        """What would land on the branch as it is now, and apart from that the uncommitted work. With `commit`, the
+        commits end at that one."""
+        return await self._proposals.diff(
             self._threads.named(params.thread), params.stat, DIFF_BYTES, commit=params.commit
         )
 
     @verb(None, Access.READ, tool=tools.DIFF, waits=True, at_restart=AtRestart.PUT_OFF)
     async def diff_for_agent(self, call: Call, params: tools.Diff) -> views.Diff:
         thread = reach(call.caller, self._threads, params.thread)
-        return await self._mirrors.diff(thread, params.stat, TOOL_DIFF_BYTES, call.caller.thread_id)
+        return await self._proposals.diff(thread, params.stat, TOOL_DIFF_BYTES, call.caller.thread_id)
 
     @verb("thread.pull", Access.WRITE, at_restart=AtRestart.PUT_OFF)
     async def pull(self, call: Call, params: Pull) -> views.Pulled:
         """Brings the thread's commits to the branch `mosaic/THREAD` of its source, or, if that is a URL, of the
         repository around `cwd`."""
-        return await self._mirrors.pull(self._threads.named(params.thread), params.cwd)
+        pulled = await self._mirrors.pull(thread := self._threads.named(params.thread), params.cwd)
+        if not pulled["tip"]:
+            return pulled
+        return pulled | {"warnings": [*pulled["warnings"], *await self._proposals.warnings(thread, pulled["tip"])]}
 
     @verb("thread.push", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
-    async def push(self, call: Call, params: OnThread) -> views.Pulled:
-        """Pushes the thread's commits, from the host, to the branch `mosaic/THREAD` of its source's URL."""
-        return await self._mirrors.push(self._threads.named(params.thread))
+    async def push(self, call: Call, params: Push) -> views.Pulled:
+        """Pushes the thread's own commits, from the host, to the branch `mosaic/THREAD` of its source's URL. Refuses a
+        secret or the like, unless `falseAlarm` is the thread's last commit."""
+        return await self._pushes.push(self._threads.named(params.thread), None, params.false_alarm)
 
     @verb("thread.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def sync(self, call: Call, params: OnThread) -> views.Synced:

@@ -14,8 +14,8 @@ VERBS = frozenset(
         *("thread.start", "thread.stop", "thread.resume", "thread.resume_interrupted", "thread.interrupt"),
         *("thread.allow", "thread.deny", "thread.budget", "thread.set", "thread.undo", "thread.fork", "thread.check"),
         *("message.send", "message.cancel", "message.seen", "question.answer", "session.handoff"),
-        *("landing.add", "landing.approve", "landing.reject", "landing.withdraw"),
-        *("task.add", "task.close", "launch.revoke", "launch.restore"),
+        *("landing.add", "landing.approve", "landing.reject", "landing.withdraw", "landing.revert"),
+        *("task.add", "task.close", "task.release", "launch.revoke", "launch.restore"),
     }
 )
 """Only what a page offers can be called."""

@@ -10,6 +10,7 @@ from urllib.parse import unquote, urlsplit
 from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
 from launcher.workspaces import lfs
+from launcher.workspaces.authorship import Authorship
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.copying import copy_repository
 from launcher.workspaces.furnishing import Circumstances, check_out, furnish, uses_lfs
@@ -93,6 +94,8 @@ class Beginning:
     """A branch or a tag of the source."""
     any_revision: bool = False
     """Also `HEAD~2` or `origin/main`. Not for an agent, which could name a stash."""
+    team_branches: tuple[str, ...] = ()
+    """For a thread that a PM launches. It begins on the first of these that the source has."""
     mirror: Path | None = None
     """Another thread's, whose tip to take."""
     snapshot: str | None = None
@@ -109,9 +112,18 @@ async def began_on(mirror: Git) -> str | None:
     return head and head.removeprefix("refs/heads/")
 
 
+async def branch_for_team(mirror: Git, source: str) -> str:
+    """The branch that its leader's clone began on, or else the one that the source is on now. Empty for none."""
+    if mirror.folder.exists() and (branch := await began_on(mirror.unconfigured())):
+        return branch
+    asked = mirror.personal().at(Path(source)) if is_local(source) else mirror.unconfigured()
+    return (await asked.maybe("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
+
+
 async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial: bool) -> str | None:
     """Also records what the clone's work will be compared with."""
-    base, ref = await mirror.commit("HEAD"), beginning.ref
+    ref = beginning.ref or await _team_branch(mirror, source, beginning.team_branches)
+    base = await mirror.commit("HEAD")
     if ref:
         named = [f"refs/{kind}/{ref}" for kind in ("heads", "tags")]
         found = [
@@ -150,6 +162,28 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
     return await mirror.commit(START)
 
 
+async def _team_branch(mirror: Git, source: str, wanted: tuple[str, ...]) -> str | None:
+    """None if none is wanted, or the source has no commit yet."""
+    if not wanted:
+        return None
+    if not (branches := await list_refs(mirror, "refs/heads")):
+        await mirror("symbolic-ref", "HEAD", f"refs/heads/{wanted[0]}")
+        return None
+    if found := next((name for name in wanted if f"refs/heads/{name}" in branches), None):
+        return found
+    problem = f"The team works on the branch {wanted[0]}, which {without_credentials(source)} no longer has."
+    raise Refusal(Code.NOT_FOUND, f"{problem} The person can create it again, or set the project's land.branch.")
+
+
+async def _begin_authorship(mirror: Git, start: str | None, beginning: Beginning) -> None:
+    """A fork carries on its origin's work, and so has made what that one has."""
+    inherited = Authorship.of(beginning.mirror) if beginning.mirror and beginning.snapshot else None
+    authorship = inherited or Authorship()
+    authorship.given = {*(await list_refs(mirror, "refs/heads", "refs/tags")).values(), *filter(None, [start])}
+    authorship.built_on |= {*filter(None, [start])} - authorship.made
+    authorship.save(mirror.folder)
+
+
 async def make_clone(
     git: Git, source: str, folder: ThreadFolder, beginning: Beginning, given: Circumstances, histories: Histories
 ) -> AsyncIterator[str]:
@@ -160,6 +194,7 @@ async def make_clone(
     if (common := original.common_dir) != original.git_dir:
         (folder.mirror / _REPOSITORY).write_bytes(bytes(common.parent if common.name == ".git" else common))
     start = await _find_start(mirror, source, beginning, partial=original.is_partial)
+    await _begin_authorship(mirror, start, beginning)
     if original.is_partial:
         yield f"{source} is a partial clone, so the agent cannot read the file versions that it has not fetched."
     else:
@@ -167,7 +202,7 @@ async def make_clone(
     clone = await copy_repository(await Checkout.read(mirror), folder, filter(None, [start]))
     if start:
         try:
-            await check_out(original, clone, "--no-track", "-B", branch, start)
+            await check_out(original, clone, given, "--no-track", "-B", branch, start)
         except GitFailed as failure:
             advice = " Check that commit out once in the source, which fetches its files." * original.is_partial
             raise Refusal(Code.GIT_FAILED, f"{failure}{advice}") from None

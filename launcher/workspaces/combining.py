@@ -1,11 +1,6 @@
-"""Makes the commits that put a thread's work on a branch.
-
-All of it happens in the thread's bare mirror, without the person's settings. There is no working tree and no program
-is configured, so no hook, filter or merge driver can run.
-"""
+"""Makes the commits that put a thread's own work on a branch, or that take landed work off it again."""
 
 import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
@@ -13,16 +8,19 @@ from pathlib import Path
 from typing import Literal
 
 from launcher.contract.refusal import Code, Refusal
+from launcher.contract.text import inert_on_a_forge, without_escapes
 from launcher.workspaces import lfs
 from launcher.workspaces.changes import SUBMODULE, SYMLINK, changes_between, folders_above, tree_of
+from launcher.workspaces.commits import Commit, as_one, with_line
 from launcher.workspaces.furnishing import some_of
-from launcher.workspaces.git import Git, GitFailed, is_local
-from launcher.workspaces.mirror import MERGED, Mirror
+from launcher.workspaces.git import is_local
+from launcher.workspaces.mirror import Mirror
 from launcher.workspaces.objects import copy_objects, is_partial, list_refs
+from launcher.workspaces.own_work import OwnWork
+from launcher.workspaces.three_way import Merge, Merger
 from launcher.workspaces.unlandable import find_unlandable
 
-_OLDEST_GIT = (2, 38)
-"""The first with `git merge-tree --write-tree`."""
+Method = Literal["rebase", "merge", "squash"]
 
 
 @dataclass(frozen=True)
@@ -30,16 +28,27 @@ class Wording:
     thread: str
     title: str | None
     """That of the thread's task."""
-    trailer: str | None
+    closing_line: str | None
     """A line for the last commit's message, such as `Closes #12`."""
 
 
 @dataclass(frozen=True)
 class Target:
     branch: str
+    """Empty if the thread has no branch to land on. Its work is then only compared with its start."""
     base: str | None
     """The commit to build on: the branch's tip, or what is to land before. None if the branch has no commit yet."""
     committer: str
+
+
+@dataclass(frozen=True)
+class Pick:
+    """A commit to be made, with the change from `old` to `new`."""
+
+    old: str | None
+    new: str | None
+    author: str
+    message: str
 
 
 @dataclass(frozen=True)
@@ -67,22 +76,13 @@ def readable(name: str) -> str:
     return os.fsencode(name).decode(errors="replace")
 
 
-def too_old_to_land(version: str) -> str | None:
-    """The problem with a git that prints this for `--version`, if there is one."""
-    if tuple(int(number) for number in re.findall(r"\d+", version)[:2]) >= _OLDEST_GIT:
-        return None
-    return f"Landing needs git {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or newer, and this is {version}."
-
-
 async def find_target(mirror: Mirror, branch: str) -> Target | None:
     """None if the mirror lacks the branch. Only an empty source gets a new one, or a misspelt name would go unseen."""
     git, ref = mirror.git, f"refs/heads/{branch}"
-    if problem := too_old_to_land(await git("--version")):
-        raise Refusal(Code.GIT_FAILED, f"{problem} Install a newer git, or use `mosaic pull` and merge by hand.")
     if await git.maybe("check-ref-format", ref) is None:
         raise Refusal(Code.INVALID_CONFIG, f"{branch!r} cannot be a branch's name. Set `land.branch` to another.")
     branches = await list_refs(git, "refs/heads")
-    return Target(branch, branches.get(ref), await _committer(mirror)) if ref in branches or not branches else None
+    return Target(branch, branches.get(ref), await committer_of(mirror)) if ref in branches or not branches else None
 
 
 async def bring_over(other: Path, mirror: Mirror, commit: str, target: Target) -> None:
@@ -95,40 +95,43 @@ async def bring_over(other: Path, mirror: Mirror, commit: str, target: Target) -
         await lfs.copy(pointers, [store], mirror.git.folder / "lfs")
 
 
-async def combine(
-    mirror: Mirror,
-    target: Target,
-    tip: str,
-    method: Literal["rebase", "merge", "squash"],
-    wording: Wording,
-    landed: Sequence[str],
-) -> Combined:
-    """Put `tip` onto the target's base. Commits under those in `landed` are not applied again."""
-    git, branch, base = mirror.git, target.branch, target.base
-    if base and not await git.maybe("merge-base", base, tip):
+async def combine(merger: Merger, target: Target, work: OwnWork, method: Method, wording: Wording) -> str:
+    """Put the work onto the target's base, and return the last commit. Raises `Conflict`."""
+    branch, base = target.branch, target.base
+    if base and not work.commits:
+        return base
+    if base and not await merger.git.maybe("merge-base", work.tip, base, *work.below):
         raise Conflict(
             f"The commits have no history in common with {branch}, as after a new `git init`. "
             f"Make the changes again on top of origin/{branch}."
         )
-    earlier = await _landed_by_copy(git, base, landed) if base and landed else []
-    own = await _read_commits(git, tip, [*filter(None, [base]), *earlier])
-    combiner = _Combiner(git, branch, base, tip, earlier, own, target.committer, wording)
-    if base and not own:
-        commit = base
-    elif method == "squash":
-        commit = await combiner.squash()
-    elif method == "merge" and base:
-        commit = await combiner.merge(base)
-    else:
-        commit = await combiner.rebase()
-    changes = await changes_between(git, base, commit)
+    combiner = _Combiner(merger, target, work, wording)
+    if method == "squash":
+        return await combiner.squash()
+    return await (combiner.merge(base) if method == "merge" and base else combiner.rebase())
+
+
+async def apply_picks(merger: Merger, target: Target, picks: Sequence[Pick]) -> str:
+    """Make a commit for each that changes anything, and return the last. Raises `Conflict`."""
+    head = target.base
+    assert head
+    for pick in picks:
+        if not (merged := await merger.pick(head, pick.old, pick.new)).clean:
+            raise _conflict(target, merged)
+        if merged.tree != await tree_of(merger.git, head):
+            head = await merger.write(merged.tree, [head], pick.author, pick.message)
+    return head
+
+
+async def describe(mirror: Mirror, base: str | None, commit: str, originals: Sequence[str]) -> Combined:
+    """Raises `Conflict` if the commit would leave a branch that is broken or unsafe."""
+    changes = await changes_between(mirror.git, base, commit)
     if found := await find_unlandable(mirror, commit, changes):
         raise Conflict(*found)
-    await git("update-ref", MERGED, commit)
     shown = ("--reverse", "--topo-order", "--no-commit-header", "--format=%H %s")
-    log = await git("rev-list", *shown, commit, "--not", *filter(None, [base]))
+    log = await mirror.git("rev-list", *shown, commit, "--not", *filter(None, [base]))
     commits, files = [line for line in log.split("\n") if line], [readable(path) for path in changes]
-    return Combined(base, commit, commits, files, [each.name for each in own])
+    return Combined(base, commit, commits, files, list(originals))
 
 
 async def matching(mirror: Mirror, combined: Combined, globs: Sequence[str]) -> list[str]:
@@ -150,158 +153,124 @@ async def matching(mirror: Mirror, combined: Combined, globs: Sequence[str]) -> 
 
 
 @dataclass(frozen=True)
-class _Commit:
-    name: str
-    parents: list[str]
-    author: str
-    """With the date, as in a commit's header."""
-    message: str
-
-
-@dataclass(frozen=True)
-class _Merge:
-    tree: str
-    clean: bool
-    conflicts: list[str]
-
-
-@dataclass(frozen=True)
 class _Step:
     """One commit of a rebase. It stands for several of the thread's if the first ones conflict by themselves."""
 
     tree: str
-    commits: list[_Commit]
+    commits: list[Commit]
 
 
-@dataclass(frozen=True)
 class _Combiner:
-    git: Git
-    branch: str
-    base: str | None
-    tip: str
-    earlier: list[str]
-    """Commits whose changes the branch has taken, although they are not in its history."""
-    own: list[_Commit]
-    """What is left to land, parents first. The last one is the tip."""
-    committer: str
-    wording: Wording
+    def __init__(self, merger: Merger, target: Target, work: OwnWork, wording: Wording) -> None:
+        self._merger = merger
+        self._target = target
+        self._work = work
+        self._wording = wording
+        self._git, self._base = merger.git, target.base
 
     async def rebase(self) -> str:
+        return await self._replayed(self._wording.closing_line)
+
+    async def merge(self, base: str) -> str:
+        if (tree := await self._final_tree()) == await tree_of(self._git, base):
+            return base
+        # The tip as a parent would take all that is under it into the branch's history.
+        side = await self._replayed(None) if self._work.below else self._work.tip
+        title = " ".join(without_escapes(self._wording.title or "").split())
+        subject = f"Merge {self._wording.thread}" + (f": {inert_on_a_forge(title)}" if title else "")
+        message = with_line(f"{subject}\n", self._wording.closing_line)
+        return await self._merger.write(tree, [base, side], self._merger.committer, message)
+
+    async def squash(self) -> str:
+        if (tree := await self._final_tree()) == await tree_of(self._git, self._base) and self._base:
+            return self._base
+        author, message = as_one(self._work.commits)
+        return await self._merger.write(tree, [self._base], author, with_line(message, self._wording.closing_line))
+
+    async def _replayed(self, closing_line: str | None) -> str:
+        tip = self._work.tip
         if self._is_fast_forward():
-            last = self.own[-1]
-            if self._with_trailer(last.message) == last.message:
-                return self.tip
-            tree = await tree_of(self.git, self.tip)
-            return await self._write(tree, last.parents, last.author, self._with_trailer(last.message))
+            last = self._work.commits[-1]
+            if (message := with_line(last.message, closing_line)) == last.message:
+                return tip
+            return await self._merger.write(await tree_of(self._git, tip), last.parents, last.author, message)
         steps, left = await self._replay()
         if left:
             if not (whole := await self._merge_whole()).clean:
-                raise self._conflict(whole)
-            if whole.tree != (steps[-1].tree if steps else await tree_of(self.git, self.base)):
+                raise _conflict(self._target, whole)
+            if whole.tree != (steps[-1].tree if steps else await tree_of(self._git, self._base)):
                 steps.append(_Step(whole.tree, left))
-        head = self.base
+        head = self._base
         for step in steps:
-            author, message = _as_one(step.commits)
-            message = self._with_trailer(message) if step is steps[-1] else message
-            head = await self._write(step.tree, [head], author, message)
-        return head or self.tip
-
-    async def merge(self, base: str) -> str:
-        if (tree := await self._final_tree()) == await tree_of(self.git, base):
-            return base
-        subject = f"Merge {self.wording.thread}" + (f": {self._title}" if self._title else "")
-        return await self._write(tree, [base, self.tip], self.committer, self._with_trailer(f"{subject}\n"))
-
-    async def squash(self) -> str:
-        if (tree := await self._final_tree()) == await tree_of(self.git, self.base) and self.base:
-            return self.base
-        author, message = _as_one(self.own)
-        if self._title and self._title != message.partition("\n")[0]:
-            message = f"{self._title}\n\n{message}"
-        return await self._write(tree, [self.base], author, self._with_trailer(message))
-
-    @property
-    def _title(self) -> str:
-        return " ".join((self.wording.title or "").replace("\0", " ").split())
-
-    def _with_trailer(self, message: str) -> str:
-        trailer = self.wording.trailer
-        return f"{message.rstrip()}\n\n{trailer}\n" if trailer and trailer not in message.splitlines() else message
+            author, message = as_one(step.commits)
+            message = with_line(message, closing_line) if step is steps[-1] else message
+            head = await self._merger.write(step.tree, [head], author, message)
+        if not head:
+            raise Conflict("The thread has no work of its own, and the branch has no commit.")
+        return head
 
     def _is_fast_forward(self) -> bool:
         """Whether the commits stand in one line on the branch's tip. A new branch takes any history as it is."""
-        below = [self.base, *(commit.name for commit in self.own[:-1])]
-        return not self.base or all(commit.parents == [parent] for commit, parent in zip(self.own, below, strict=True))
+        commits = self._work.commits
+        if not self._base:
+            return bool(commits) and not self._work.left_out
+        below = [self._base, *(commit.name for commit in commits[:-1])]
+        return all(commit.parents == [parent] for commit, parent in zip(commits, below, strict=True))
 
     async def _final_tree(self) -> str:
         if self._is_fast_forward():
-            return await tree_of(self.git, self.tip)
+            return await tree_of(self._git, self._work.tip)
         if (whole := await self._merge_whole()).clean:
             return whole.tree
         # The branch may have a copy of an early commit, whose lines a later one changes again.
         steps, left = await self._replay()
         if left:
-            raise self._conflict(whole)
-        return steps[-1].tree if steps else await tree_of(self.git, self.base)
+            raise _conflict(self._target, whole)
+        return steps[-1].tree if steps else await tree_of(self._git, self._base)
 
-    async def _merge_whole(self) -> _Merge:
-        tree = await tree_of(self.git, self.base)
-        whole = await self._merge(await self._stand_in(tree, [self.base, *self.earlier]), self.tip)
-        if not whole.clean and self.base and self.earlier and any(len(commit.parents) > 1 for commit in self.own):
+    async def _branch_with_all_below(self) -> str:
+        return await self._merger.stand_in(await tree_of(self._git, self._base), [self._base, *self._work.below])
+
+    async def _merge_whole(self) -> Merge:
+        work = self._work
+        whole = await self._merger.merge(await self._branch_with_all_below(), work.tip)
+        has_merged = any(len(commit.parents) > 1 for commit in work.commits)
+        if not whole.clean and self._base and work.below and has_merged and not work.left_out:
             # The author may have merged the branch since, and settled how the landed commits differ from their copies.
-            return await self._merge(self.base, self.tip)
+            plain = await self._merger.merge(self._base, work.tip)
+            expected = {*await changes_between(self._git, self._base, whole.tree), *whole.conflicts}
+            # Any further file is one that has landed, and that somebody has taken off the branch again.
+            return plain if expected >= (await changes_between(self._git, self._base, plain.tree)).keys() else whole
         return whole
 
-    async def _replay(self) -> tuple[list[_Step], list[_Commit]]:
+    async def _replay(self) -> tuple[list[_Step], list[Commit]]:
         """Apply the commits one by one. Also returns those at the end that conflict.
 
         A commit that conflicts is tried again together with the next one, because the author may have resolved the
         conflict later, as in a merge of the branch.
         """
-        tree = await tree_of(self.git, self.base)
-        so_far = await self._stand_in(tree, [self.base, *self.earlier])
+        tree, so_far = await tree_of(self._git, self._base), await self._branch_with_all_below()
         steps: list[_Step] = []
-        waiting: list[_Commit] = []
-        for commit in self.own:
+        waiting: list[Commit] = []
+        for commit in self._work.commits:
             waiting.append(commit)
-            if not (merged := await self._merge(so_far, commit.name)).clean:
+            if not (merged := await self._merger.merge(so_far, commit.name)).clean:
                 continue
             # A commit on a side branch does not bring along those that wait on another.
             taken = _under(commit, waiting)
             if merged.tree != tree:
                 steps.append(_Step(tree := merged.tree, taken))
             waiting = [each for each in waiting if each not in taken]
-            so_far = await self._stand_in(tree, [so_far, commit.name])
+            so_far = await self._merger.stand_in(tree, [so_far, commit.name])
         return steps, waiting
 
-    async def _stand_in(self, tree: str, parents: Sequence[str | None]) -> str:
-        """A commit that is never kept. A merge with it applies only what none of its parents has."""
-        return await self._write(tree, parents, self.committer, "Stand-in\n")
 
-    async def _merge(self, ours: str, theirs: str) -> _Merge:
-        options = ("--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
-        try:
-            tree, *_ = await self.git.names("merge-tree", *options, ours, theirs)
-        except GitFailed as failure:
-            if failure.status != 1 or not failure.printed:
-                raise
-            tree, *conflicts = os.fsdecode(failure.printed).split("\0")
-            # Where a file meets a folder, git names the file after the commit that it came from.
-            named = (re.sub(f"~({ours}|{theirs})$", "", path) for path in conflicts if path)
-            return _Merge(tree, False, list(dict.fromkeys(named)))
-        return _Merge(tree, True, [])
-
-    async def _write(self, tree: str, parents: Sequence[str | None], author: str, message: str) -> str:
-        header = [f"tree {tree}", *(f"parent {parent}" for parent in parents if parent)]
-        text = "\n".join([*header, f"author {author}", f"committer {self.committer}", "", message])
-        return await self.git("hash-object", "-w", "-t", "commit", "--stdin", stdin=os.fsencode(text))
-
-    def _conflict(self, merge: _Merge) -> Conflict:
-        where = f" in {some_of(merge.conflicts, 50)}" if merge.conflicts else ""
-        return Conflict(f"The commits conflict with {self.branch}{where}.", merge.conflicts)
+def _conflict(target: Target, merge: Merge) -> Conflict:
+    where = f" in {some_of(merge.conflicts, 50)}" if merge.conflicts else ""
+    return Conflict(f"The commits conflict with {target.branch or 'their start'}{where}.", merge.conflicts)
 
 
-def _under(top: _Commit, commits: list[_Commit]) -> list[_Commit]:
+def _under(top: Commit, commits: list[Commit]) -> list[Commit]:
     """Those of the commits that lead to `top`, and `top` itself. Parents come first in both lists."""
     wanted = {top.name}
     for commit in reversed(commits):
@@ -310,37 +279,9 @@ def _under(top: _Commit, commits: list[_Commit]) -> list[_Commit]:
     return [commit for commit in commits if commit.name in wanted]
 
 
-def _as_one(commits: list[_Commit]) -> tuple[str, str]:
-    """The author and the message of one commit that stands for all of these."""
-    first, *rest = [commit for commit in commits if len(commit.parents) < 2] or commits
-    if not rest:
-        return first.author, first.message
-    _, *others = dict.fromkeys(commit.author.rsplit(" ", 2)[0] for commit in (first, *rest))
-    paragraphs = [commit.message.strip() for commit in (first, *rest)]
-    paragraphs.append("\n".join(f"Co-authored-by: {other}" for other in others))
-    return first.author, "\n\n".join(filter(None, paragraphs)) + "\n"
-
-
-async def _landed_by_copy(git: Git, base: str, landed: Sequence[str]) -> list[str]:
-    """The newest of those commits that the mirror has and the branch's history lacks."""
-    asked = "".join(f"{name}\n" for name in (*landed, f"^{base}")).encode()
-    # With --missing, a partial mirror does not try to fetch the others.
-    lines = await git("rev-list", "--parents", "--ignore-missing", "--missing=allow-any", "--stdin", stdin=asked)
-    rows = [line.split() for line in lines.splitlines()]
-    parents = {parent for row in rows for parent in row[1:]}
-    return [row[0] for row in rows if row[0] not in parents]
-
-
-async def _read_commits(git: Git, tip: str, held: Sequence[str]) -> list[_Commit]:
-    shown = ("--format=%H%x00%P%x00%an <%ae> %ad%x00%B", "--date=raw", "--encoding=UTF-8")
-    words = await git.names("log", "-z", "--reverse", "--topo-order", *shown, tip, "--not", *held, "--")
-    fields = zip(words[::4], words[1::4], words[2::4], words[3::4], strict=True)
-    return [_Commit(name, parents.split(), author, message) for name, parents, author, message in fields]
-
-
-async def _committer(mirror: Mirror) -> str:
+async def committer_of(mirror: Mirror) -> str:
     """With the date, as in a commit's header."""
-    if is_local(mirror.source):
+    if is_local(mirror.source) and os.path.isdir(mirror.source):
         settings = await mirror.git.at(Path(mirror.source)).settings()
     else:
         settings = await mirror.git.settings("-c", f"remote.origin.url={mirror.source}")

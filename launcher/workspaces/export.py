@@ -17,10 +17,12 @@ from launcher.workspaces.git import Git
 from launcher.workspaces.lfs import InSandbox
 from launcher.workspaces.objects import is_partial
 
-_PARTS = ("export_changes.sh", "export_submodules.sh", "export.sh")
+_PARTS = ("files.sh", "export_changes.sh", "export_submodules.sh", "export.sh")
 _SCRIPT = "".join(Path(__file__).with_name(name).read_text() for name in _PARTS)
 _INDEX = "export-index.zlib"
 """In the mirror: what one export leaves for the next. The host only stores it, and can do without it."""
+_BYTE_FOR_BYTE_INDEX = "checkpoint-index.zlib"
+"""The same from a checkpoint. That cannot use the other, in which a file with other line ends passes for unchanged."""
 _INDEX_BYTES = 256 << 20
 """Enough for two million files."""
 
@@ -29,7 +31,9 @@ async def take_export(mirror: Git, in_sandbox: InSandbox, wanted: Literal["commi
     """Returns the commit that leads to all the work, or None if the clone has no repository any more."""
     ours_first = ("--sort=-refname", "--count=2000", "refs/mosaic", "refs/heads")
     known = {*(await mirror("for-each-ref", "--format=%(objectname)", *ours_first)).split()}
-    last_index = b"" if wanted == "commits" else await trio.to_thread.run_sync(_read_index, mirror.folder)
+    own_index = mirror.folder / (_BYTE_FOR_BYTE_INDEX if wanted == "whole" else _INDEX)
+    usable = [] if wanted == "commits" else [own_index, mirror.folder / _BYTE_FOR_BYTE_INDEX]
+    last_index = await trio.to_thread.run_sync(_read_newest, usable)
     with tempfile.TemporaryFile(dir=mirror.folder, buffering=0) as export:
         try:
             await in_sandbox(["/bin/sh", "-c", _SCRIPT, "export", wanted, *known], export, stdin=io.BytesIO(last_index))
@@ -43,7 +47,7 @@ async def take_export(mirror: Git, in_sandbox: InSandbox, wanted: Literal["commi
         commit, size = named[1].decode(), int(named[2])
         index = export.read(size) if size <= _INDEX_BYTES else b""
         export.seek(len(line) + size)
-        await side_by_side([partial(_check_and_keep, mirror, export, commit), partial(_keep_index, mirror, index)])
+        await side_by_side([partial(_check_and_keep, mirror, export, commit), partial(_keep_index, own_index, index)])
     return commit
 
 
@@ -58,14 +62,15 @@ async def _check_and_keep(mirror: Git, pack: IO[bytes], commit: str) -> None:
             await git(*index_pack, "--strict", stdin=pack)
 
 
-async def _keep_index(mirror: Git, index: bytes) -> None:
+async def _keep_index(file: Path, index: bytes) -> None:
     if index:
         packed = await trio.to_thread.run_sync(zlib.compress, index, zlib.Z_BEST_SPEED)
-        (mirror.folder / _INDEX).write_bytes(packed)
+        file.write_bytes(packed)
 
 
-def _read_index(mirror: Path) -> bytes:
+def _read_newest(indexes: list[Path]) -> bytes:
+    newest = max(filter(Path.exists, indexes), key=lambda file: file.stat().st_mtime_ns, default=None)
     try:
-        return zlib.decompress((mirror / _INDEX).read_bytes())
-    except (FileNotFoundError, zlib.error):  # A kill or a full disk may have cut it short.
+        return zlib.decompress(newest.read_bytes()) if newest else b""
+    except zlib.error:  # A kill or a full disk may have cut it short.
         return b""

@@ -1,13 +1,14 @@
 # Runs in a sandbox that sees the workspace read-only. Its arguments are `files`, `commits` or `whole`, and then
-# the commits that the host has. `whole` is `files` for a checkpoint: the snapshot also has the content of Git LFS files
-# that are not committed, and its message names HEAD's branch.
+# the commits that the host has. `whole` is `files` for a checkpoint: the snapshot has each file's bytes, whatever
+# git's attributes would make of them, and the content of Git LFS files that are not committed. Its message names HEAD's branch.
 #
 # Prints a commit's id and a size on one line, then an index of that size for the next export, then a pack of all that
 # the host lacks. That commit's first parent is a snapshot of the files as they stand, on top of HEAD. Its other parents
-# are the branches, the tags and the stash. Its message names the work that it could not take along, one place to a line.
+# are the branches, the tags and the stash. Its subject names an operation that is under way, such as a rebase, and its
+# body the work that it could not take along, one place to a line.
 # If the repository is gone, it prints only `no repository`.
 #
-# The functions of export_changes.sh and export_submodules.sh are put in front of this file.
+# The functions of export_changes.sh, export_submodules.sh and files.sh are put in front of this file.
 set -eu
 wanted=$1
 shift
@@ -15,6 +16,14 @@ shift
 [ -e .git/HEAD ] || { echo 'no repository'; exit; }
 
 theirs() { git --git-dir="$PWD/.git" --work-tree="$PWD" --no-replace-objects -c core.fsmonitor= "$@"; }
+
+state_of_the_work() {
+    for sign in rebase-merge=rebase rebase-apply=rebase MERGE_HEAD=merge CHERRY_PICK_HEAD=cherry-pick \
+        REVERT_HEAD=revert sequencer=cherry-pick BISECT_START=bisect; do
+        [ ! -e ".git/${sign%=*}" ] || { echo "Unfinished ${sign#*=}"; return; }
+    done
+    echo 'All work'
+}
 
 # Stands in for git-lfs, which would write to the clone. It prints a file's pointer and stores nothing.
 cat >/tmp/lfs-clean <<'END'
@@ -39,6 +48,7 @@ echo "$PWD/.git/objects" >"$GIT_DIR/objects/info/alternates"
 for file in shallow info/exclude info/attributes; do
     [ ! -f ".git/$file" ] || cp ".git/$file" "$GIT_DIR/$file"
 done
+[ "$wanted" != whole ] || convert_no_file "$GIT_DIR"
 
 ! theirs config filter.lfs.clean >/dev/null || git config filter.lfs.clean "$lfs_clean"
 
@@ -66,6 +76,10 @@ else
             git update-index -z --skip-worktree --stdin
     fi
     [ ! -s /tmp/staged ] || git update-index -z --add --remove --stdin </tmp/staged 2>/dev/null || true
+    if [ -e /tmp/unlisted ] || grep -qz '/$' /tmp/changed; then
+        open_empty_repositories git 2>/dev/null || true
+        [ ! -s /tmp/opened ] || touch /tmp/unlisted
+    fi
     # Status 1: it went on past some files. Whatever goes wrong, the commits must still get out.
     add_changes 2>/dev/null || {
         [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "$base"; }
@@ -80,8 +94,10 @@ else
     wait $!
     read -r tree </tmp/tree
 fi
-snapshot=$(git commit-tree -m 'Uncommitted work' ${branch:+-m "$branch"} ${head:+-p "$head"} "$tree")
-everything=$(git commit-tree -m "All work" -m "${elsewhere:-}" $(printf -- '-p %s ' "$snapshot" $others) "$tree")
+subject='Uncommitted work'
+[ "$wanted" != whole ] || subject=$BYTE_FOR_BYTE
+snapshot=$(git commit-tree -m "$subject" ${branch:+-m "$branch"} ${head:+-p "$head"} "$tree")
+everything=$(git commit-tree -m "$(state_of_the_work)" -m "${elsewhere:-}" $(printf -- '-p %s ' "$snapshot" $others) "$tree")
 
 wait
 echo "$everything" "$(wc -c </tmp/next-index)"

@@ -6,11 +6,15 @@ import re
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import trio
 
 from launcher.safe_open import open_regular
+
+_MOST_READ = 1000
+_SMALL_BYTES = 64 << 10
 
 
 def copy_extras(source: Path, clone: Path, patterns: Sequence[str]) -> list[str]:
@@ -37,13 +41,26 @@ def copy_extras(source: Path, clone: Path, patterns: Sequence[str]) -> list[str]
 def digest_of_extras(source: Path, patterns: Sequence[str]) -> str:
     """Runs in a worker thread. Returns a hash of the names, modes and content of what `copy_extras` would read."""
     digest = hashlib.sha256()
-    matches = (match for pattern in patterns for match in sorted(source.glob(pattern)))
-    for name in (str(path.relative_to(source)) for match in matches for path in _files_under(match)):
-        trio.from_thread.check_cancelled()
+    for name in _names(source, patterns):
         with suppress(OSError), open_regular(source, name) as descriptor, open(descriptor, "rb", closefd=False) as file:
             content = hashlib.file_digest(file, "sha256").hexdigest()
             digest.update(ascii((name, os.fstat(descriptor).st_mode, content)).encode())
     return digest.hexdigest()
+
+
+def read_extras(source: Path, patterns: Sequence[str]) -> Iterator[tuple[str, bytes]]:
+    """Runs in a worker thread. Yields the name and the content of each pattern's first small files."""
+    for name in (name for pattern in patterns for name in islice(_names(source, [pattern]), _MOST_READ)):
+        with suppress(OSError), open_regular(source, name) as descriptor, open(descriptor, "rb", closefd=False) as file:
+            if os.fstat(descriptor).st_size <= _SMALL_BYTES:
+                yield name, file.read()
+
+
+def _names(source: Path, patterns: Sequence[str]) -> Iterator[str]:
+    for match in (match for pattern in patterns for match in sorted(source.glob(pattern))):
+        for path in _files_under(match):
+            trio.from_thread.check_cancelled()
+            yield str(path.relative_to(source))
 
 
 def _files_under(path: Path) -> Iterator[Path]:

@@ -3,15 +3,16 @@
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import Code, Refusal
 from launcher.layout import ThreadFolder
 from launcher.workspaces import lfs
 from launcher.workspaces.checkout import Checkout
 from launcher.workspaces.clone import branch_of
 from launcher.workspaces.copying import copy_repository
 from launcher.workspaces.furnishing import Circumstances, check_out, furnish, uses_lfs
-from launcher.workspaces.git import is_local
+from launcher.workspaces.git import GitFailed, is_local
 from launcher.workspaces.mirror import Mirror
+from launcher.workspaces.objects import fetch_missing_files, is_partial
 from launcher.workspaces.submodules import add_submodules
 
 
@@ -22,8 +23,14 @@ async def check_out_afresh(
     bare = await Checkout.read(mirror.git)
     has_source = is_local(mirror.source) and Path(mirror.source).is_dir()
     original = await Checkout.read(mirror.git.at(Path(mirror.source))) if has_source else bare
+    if has_source and is_partial(mirror.git.folder):
+        try:
+            await fetch_missing_files(original.git, mirror.git, commit)
+        except GitFailed as failure:
+            problem = f"A check needs all files, and the partial clone {mirror.source} could not fetch some. {failure}"
+            raise Refusal(Code.GIT_FAILED, f"{problem} Try again when its remote can be reached.") from None
     clone = await copy_repository(bare, folder, [commit])
-    await check_out(original, clone, "--no-track", "-B", branch_of(given.thread), commit)
+    await check_out(original, clone, given, "--no-track", "-B", branch_of(given.thread), commit)
     if not is_local(mirror.source) and given.has_git_lfs and await uses_lfs(clone):
         try:  # The branch may have gained files since the thread was cloned.
             await lfs.transfer(mirror.git, mirror.source, "fetch", "origin", commit)

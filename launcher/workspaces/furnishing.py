@@ -22,19 +22,19 @@ class Circumstances:
     has_git_lfs: bool
     """The thread's sandbox has that program."""
     for_agent: bool = True
-    """Somebody will work in the clone. One that is only checked gets no hooks, and no notes about working there."""
+    """Somebody will work in the clone. One that is only checked is never sparse, and gets no hooks."""
 
 
 def some_of(names: Sequence[str], most: int = 5) -> str:
     return ", ".join(names[:most]) + " and more" * (len(names) > most)
 
 
-async def check_out(source: Checkout, clone: Git, *arguments: str) -> None:
+async def check_out(source: Checkout, clone: Git, given: Circumstances, *arguments: str) -> None:
     git_dir = clone.folder / ".git"
     (git_dir / "info").mkdir(exist_ok=True)
     if attributes := source.content(source.common_dir / "info/attributes"):
         (git_dir / "info/attributes").write_bytes(attributes)
-    if source.is_on("core.sparsecheckout"):
+    if given.for_agent and source.is_on("core.sparsecheckout"):
         (git_dir / "info/sparse-checkout").write_bytes(source.content(source.git_dir / "info/sparse-checkout"))
         cone = str(source.is_on("core.sparsecheckoutcone")).lower()
         configure(git_dir, [("core.sparseCheckout", "true"), ("core.sparseCheckoutCone", cone)])

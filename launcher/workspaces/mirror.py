@@ -6,12 +6,15 @@ from pathlib import Path
 
 from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces import lfs
+from launcher.workspaces.authorship import Authorship
 from launcher.workspaces.clone import BASE, START, TIP
+from launcher.workspaces.commits import read_commits
 from launcher.workspaces.export import take_export
 from launcher.workspaces.git import Git, GitFailed, is_local
 from launcher.workspaces.lfs import InSandbox
 from launcher.workspaces.merging import has_changes
 from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs
+from launcher.workspaces.taken_back import Delivery, is_taken_back, read_changes
 
 PULLED = "refs/mosaic/pulled"
 PUSHED = "refs/mosaic/pushed"
@@ -30,6 +33,8 @@ GIVEN = "refs/given"
 
 
 _NO_REPOSITORY = "all files in the workspace, because the agent deleted its .git"
+_UNFINISHED = {f"Unfinished {name}": name for name in ("rebase", "merge", "cherry-pick", "revert", "bisect")}
+"""By the words of `export.sh`."""
 _TRUNKS = ("refs/heads/main", "refs/heads/master")
 _RECENT_BRANCHES = 20
 
@@ -68,7 +73,8 @@ class Mirror:
         everything = await take_export(self.git, in_sandbox, "whole" if whole else "files" if files else "commits")
         if not everything:
             return await self._remembered()
-        parents, *places = (await self.git("show", "--no-patch", "--format=%P%n%b", everything)).split("\n")
+        shown = await self.git("show", "--no-patch", "--format=%P%n%s%n%b", everything)
+        parents, subject, *places = shown.split("\n")
         if not parents:
             raise Refusal(Code.GIT_FAILED, "The workspace's export holds no snapshot.")
         snapshot, *others = parents.split()
@@ -80,6 +86,8 @@ class Mirror:
             if last and not await self.is_unrelated(last):
                 await self.git("update-ref", FORMER, last)
             others += filter(None, [await self.git.commit(FORMER)])
+        if tip:
+            await self.note_authorship(tip, _UNFINISHED.get(subject), is_new=tip != last)
         if tip and tip != last:
             await self.git("update-ref", "--create-reflog", TIP, tip)  # The log keeps former tips for a while.
         return Work(tip, snapshot, others, [place[:200] for place in places if place][:20], unrelated=unrelated)
@@ -96,11 +104,23 @@ class Mirror:
         start = await self.git.commit(START)
         return bool(start and not await self.git.maybe("merge-base", start, commit))
 
-    async def give(self, target: Git, commit: str) -> None:
-        """Give a repository of the person's the commit's objects. No ref there leads to them yet."""
-        quietly = ("--quiet", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules", "--no-prune")
-        giver = str(self.git.folder)
-        await target.reach(giver, "-c", "protocol.file.allow=always", "fetch", *quietly, "--", giver, commit)
+    async def authorship(self, tip: str) -> Authorship:
+        """A thread from Mosaic 0.2.0 is taken to have made all that it has ever had on top of the source's commit."""
+        if not (found := Authorship.of(self.git.folder)):
+            base = {*filter(None, [await self.git.commit(BASE)])}
+            found = Authorship(given=base, built_on={*base})
+            await found.learn(self.git, tip, f"--glob={QUEUED}", "--glob=refs/mosaic/checkpoints")
+            found.save(self.git.folder)
+        return found
+
+    async def note_authorship(self, tip: str, unfinished: str | None, *, is_new: bool) -> None:
+        authorship = await self.authorship(tip)
+        if is_new:
+            await authorship.learn(self.git, tip, "--not", f"--glob={GIVEN}", "--not")
+        if is_new or authorship.unfinished.get(tip) != unfinished:
+            authorship.unfinished.pop(tip, None)
+            authorship.unfinished |= {tip: unfinished} if unfinished else {}
+            authorship.save(self.git.folder)
 
     async def take_in_lfs(self, work: Work, in_sandbox: InSandbox) -> set[lfs.Pointer]:
         """Returns the pointers that the agent's commits added. Their objects go to the mirror's store."""
@@ -156,7 +176,20 @@ class Mirror:
             pulled not in (None, start) or await self.git("rev-list", "-1", work.tip, "--not", *given)
         ):
             return False
-        return await self._has_landed(work.tip)
+        return await self._has_landed(work.tip) and not await self._is_reverted(work.tip)
+
+    async def _is_reverted(self, tip: str) -> bool:
+        """Whether each branch that has the commits in its history has undone them since."""
+        made = (await self.authorship(tip)).made
+        own = [each for each in await read_commits(self.git, [tip], [await self.git.commit(BASE)]) if each.name in made]
+        if not own or await list_refs(self.git, "--contains", tip, LANDED):  # The landings' records tell that.
+            return False
+        base = own[0].first_parent
+        delivery = Delivery(
+            base, tip, {each.name: each.subject for each in own}, await read_changes(self.git, base, tip)
+        )
+        holders = await list_refs(self.git, "--contains", tip, *await self.destinations())
+        return bool(holders) and all([await is_taken_back(self.git, holder, delivery) for holder in holders.values()])
 
     async def looks_merged(self) -> bool:
         """A guess at `is_merged` that writes nothing. It goes by the last tip taken in, and misses another's squash."""

@@ -2,7 +2,8 @@
 
 import shutil
 import tempfile
-from collections.abc import Iterable, Mapping
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +16,7 @@ _PROMISE = (
     ("remote.absent.url", "/dev/null"),
     ("remote.absent.skipFetchAll", "true"),
 )
+_KEPT_FOR = "mosaic gives "
 
 
 def configure(git_dir: Path, settings: Iterable[tuple[str, str]]) -> None:
@@ -62,6 +64,42 @@ async def copy_objects(giver: Git, taker: Git, revisions: Iterable[str], *, part
     with tempfile.TemporaryFile(dir=taker.folder, buffering=0) as pack:
         await write_pack(giver, revisions, pack)
         await taker("index-pack", "--stdin", *["--promisor"] * partial, stdin=pack)
+
+
+@asynccontextmanager
+async def giving(mirror: Git, taker: Checkout, commit: str, held: Iterable[str | None]) -> AsyncIterator[None]:
+    """Give a repository of the person's the commit's objects, for the block to point a ref at.
+
+    They come in a pack that is marked to be kept. Otherwise a `git gc --prune=now` that has begun before the ref was
+    set would delete them, even afterwards.
+    """
+    try:
+        with tempfile.TemporaryFile(dir=mirror.folder, buffering=0) as pack:
+            await write_pack(mirror, [commit, *(f"^{each}" for each in held if each)], pack)
+            await taker.git("index-pack", "--stdin", f"--keep={_KEPT_FOR}{commit}", stdin=pack)
+        if (mirror.folder / "shallow").exists():  # The taker may lack what is under the mirror's history too.
+            await taker.git("rev-list", "--quiet", commit, "--not", "--all")
+        yield
+    finally:
+        release(taker, commit)
+
+
+def release(taker: Checkout, commit: str) -> None:
+    """Take the mark off the pack in which the commit was given."""
+    for mark in (taker.common_dir / "objects/pack").glob("*.keep"):
+        with suppress(FileNotFoundError):
+            if mark.read_bytes().strip() == f"{_KEPT_FOR}{commit}".encode():
+                mark.unlink()
+
+
+async def fetch_missing_files(source: Git, mirror: Git, commit: str) -> None:
+    """Have a source that is a partial clone fetch the commit's files that the mirror lacks, and copy them."""
+    listing = await mirror("rev-list", "--objects", "--no-object-names", "--no-walk", "--missing=print", commit)
+    if missing := "".join(f"{line[1:]}\n" for line in listing.split("\n") if line.startswith("?")):
+        with tempfile.TemporaryFile(dir=mirror.folder, buffering=0) as pack:
+            await source.output("pack-objects", "--quiet", "--stdout", stdin=missing.encode(), stdout=pack)
+            pack.seek(0)
+            await mirror("index-pack", "--stdin", "--promisor", stdin=pack)
 
 
 async def copy_partial_refs(source: Git, mirror: Git, *patterns: str) -> None:

@@ -107,9 +107,13 @@ async def own_work(folder: Checkout, git: Git, base: str | None, changes: Mappin
 
     The files themselves are read, because the index may be told to take a changed one for unchanged.
     """
-    found = touching(await staged_paths(git, base), changes)
+    return sorted(touching(await staged_paths(git, base), changes) or await edited_files(folder, git, changes))
+
+
+async def edited_files(folder: Checkout, git: Git, changes: Mapping[str, Change]) -> set[str]:
+    """The files in the way of the changes that are not as they were before them."""
     strangers, tracked = await trio.to_thread.run_sync(_survey, git.folder, changes)
-    return sorted(found | strangers or await _changed(folder, git, {path: changes[path] for path in tracked}))
+    return strangers | await _changed(folder, git, {path: changes[path] for path in tracked})
 
 
 def _survey(top: Path, changes: Mapping[str, Change]) -> tuple[set[str], list[str]]:

@@ -2,6 +2,8 @@
 # of the files as they stand (empty if there are none), the snapshot to go to, and a branch, if not the snapshot's own.
 #
 # Only the files that differ between the two are touched. If it is killed, running it again finishes the work.
+#
+# The functions of files.sh are put in front of this file.
 set -eu
 export LC_ALL=C
 theirs() {
@@ -31,17 +33,25 @@ END
 ! theirs config filter.lfs.clean >/dev/null || ours config filter.lfs.smudge 'sh /tmp/lfs-smudge'
 
 present=${1:-$(ours hash-object -t tree /dev/null)} target=$2
+[ "$(ours show --no-patch --format=%s "$target")" != "$BYTE_FOR_BYTE" ] || convert_no_file /tmp/restore.git
 ours read-tree "$target"
 ours diff-tree -r -z --name-only --no-renames --diff-filter=d "$present" "$target" >/tmp/changed
 ours checkout-index --force -z --stdin </tmp/changed
 
 # The ignore rules are now the target's. A file that they cover may be older than the target, so it stays.
 ours diff-tree -r -z --name-only --no-renames --diff-filter=D "$present" "$target" >/tmp/new
+open_empty_repositories ours
 ours ls-files -z --others --exclude-standard >/tmp/untracked
 sort -z -o /tmp/new /tmp/new
 sort -z /tmp/untracked | comm -z -12 - /tmp/new >/tmp/unwanted
 xargs -0r rm -f -- </tmp/unwanted
 xargs -0r dirname -z -- </tmp/unwanted | sort -zru | xargs -0r rmdir -p -- 2>/dev/null || true
+# A repository with no commit goes with the last of its files, or it would make each `git add --all` fail.
+sort -zr /tmp/opened | xargs -0r sh -c 'for folder; do
+    [ "$(ls -A "./$folder")" = .git ] || continue
+    rm -rf "./$folder.git"
+    rmdir -p -- "$folder" 2>/dev/null || true
+done' sh
 
 branch=${3:-$(ours show --no-patch --format=%b "$target")}
 tip=$(ours rev-parse --quiet --verify "$target^") || true

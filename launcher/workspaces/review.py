@@ -1,7 +1,7 @@
-"""`diff`, `pull` and `push`. All read the mirror, so what is shown is what is delivered."""
+"""Patches, `pull` and `push`. All read the mirror."""
 
 import tempfile
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
@@ -11,72 +11,72 @@ from launcher.waiting import both
 from launcher.workspaces import lfs
 from launcher.workspaces.changes import tree_of
 from launcher.workspaces.checkout import Checkout
-from launcher.workspaces.clone import BASE, TIP, without_credentials
+from launcher.workspaces.clone import TIP, without_credentials
+from launcher.workspaces.commits import commit_names
 from launcher.workspaces.forge_remote import Remote
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.git import Git, is_local
 from launcher.workspaces.ignores import ignored_in_the_way
 from launcher.workspaces.mirror import FORMER, PULLED, PULLED_INTO, PUSHED, Mirror, Work
+from launcher.workspaces.objects import giving, list_refs
 
 _PERSONS = "refs/mosaic/persons"
 """In the mirror: the last commit that the person made on the branch themselves."""
 
 
-async def diff(mirror: Mirror, work: Work, stat: bool, limit: int, commit: str | None = None) -> views.Diff:
-    """With `commit`, the committed part ends there. The uncommitted part is always as it stands."""
-    git = mirror.git
-    tip = await git.commit(commit) if commit else work.tip
-    if commit and not tip:
-        raise Refusal(Code.NOT_FOUND, f"The thread no longer has the commit {commit[:10]}. Read its newest diff.")
-    # With the source's branch among them, what the agent took in by rebasing is not shown as its own.
-    began_at, branch = await git.commits(BASE, "HEAD")
-    bases = [*filter(None, [began_at]), *([branch] if branch else (await mirror.destinations())[:1])]
-    base = await git.maybe("merge-base", tip, *bases) if tip and bases else None
-    commits = await _log(git, tip, bases)
-    committed = await patch(git, base, tip, stat, limit)
-    uncommitted = await patch(git, work.tip, work.snapshot, stat, limit)
-    return {
-        "base": base,
-        "tip": tip,
-        "commits": commits,
-        "diff": committed[0],
-        "uncommitted": await mirror.uncommitted(work),
-        "uncommittedDiff": uncommitted[0],
-        "elsewhere": await mirror.elsewhere(work),
-        "cut": committed[1] or uncommitted[1],
-    }
+async def diff_uncommitted(mirror: Mirror, work: Work, stat: bool, limit: int) -> views.Diff:
+    """The part of a thread's diff that would not land."""
+    text, is_cut = await patch(mirror.git, work.tip, work.snapshot, stat, limit)
+    uncommitted, elsewhere = await mirror.uncommitted(work), await mirror.elsewhere(work)
+    return _empty() | {"uncommitted": uncommitted, "uncommittedDiff": text, "elsewhere": elsewhere, "cut": is_cut}
 
 
 async def diff_snapshots(git: Git, old: str, new: str, stat: bool, limit: int) -> views.Diff:
     """All that changed between two snapshots is in `diff`, whether it was committed or not."""
     base, tip = await git.commit(f"{old}^"), await git.commit(f"{new}^")
-    return await _between(git, base, tip, await patch(git, old, new, stat, limit))
+    text, is_cut = await patch(git, old, new, stat, limit)
+    return _empty() | {"base": base, "tip": tip, "commits": await _log(git, base, tip), "diff": text, "cut": is_cut}
 
 
-async def diff_commits(git: Git, base: str | None, tip: str, limit: int) -> views.Diff:
-    return await _between(git, base, tip, await patch(git, base, tip, False, limit))
+async def diff_landings(git: Git, landings: Sequence[tuple[str | None, str]], stat: bool, limit: int) -> views.Diff:
+    """One patch after the other, for each landing from its base to its last commit."""
+    shown = _empty() | {"base": landings[0][0], "tip": landings[-1][1]}
+    for base, last in landings:
+        text, is_cut = await patch(git, base, last, stat, max(0, limit - len(shown["diff"])))
+        shown["commits"] += await _log(git, base, last)
+        shown["diff"] += text
+        shown["cut"] |= is_cut
+    return shown
 
 
-async def _between(git: Git, base: str | None, tip: str | None, patched: tuple[str, bool]) -> views.Diff:
-    text, cut = patched
+async def listed(git: Git, commits: Sequence[str]) -> list[str]:
+    """Each one's short hash and subject. Of more than a thousand, the last."""
+    if not commits:
+        return []
+    asked = "".join(f"{commit}\n" for commit in commits[-1000:]).encode()
+    log = await git("log", "--no-walk=unsorted", "--format=%h %<(200,trunc)%s", "--stdin", stdin=asked)
+    return [line.rstrip() for line in log.split("\n")]
+
+
+def _empty() -> views.Diff:
     return {
-        "base": base,
-        "tip": tip,
-        "commits": await _log(git, tip, [*filter(None, [base])]),
-        "diff": text,
+        "base": None,
+        "tip": None,
+        "branch": None,
+        "commits": [],
+        "leftOut": [],
+        "problem": None,
+        "diff": "",
         "uncommitted": [],
         "uncommittedDiff": "",
         "elsewhere": [],
-        "cut": cut,
+        "cut": False,
     }
 
 
-async def _log(git: Git, tip: str | None, bases: list[str]) -> list[str]:
+async def _log(git: Git, base: str | None, tip: str | None) -> list[str]:
     """The oldest first."""
-    if not tip or tip in bases:
-        return []
-    log = await git("log", "--format=%h %<(200,trunc)%s", "-1000", tip, "--not", *bases)
-    return [line.rstrip() for line in reversed(log.split("\n")) if line]
+    return await listed(git, await commit_names(git, [tip], [base], "--reverse")) if tip else []
 
 
 async def patch(git: Git, old: str | None, new: str | None, stat: bool, limit: int) -> tuple[str, bool]:
@@ -99,23 +99,18 @@ async def pull(
         work = replace(work, tip=last, remembered=True)
     warnings = await _check_history(mirror, work, branch, before)
 
-    async def give_lfs_objects() -> None:
-        if missing := await lfs.copy(await take_in_lfs(), [mirror.git.folder / "lfs"], checkout.lfs_store):
-            warnings.append(_lacking(missing))
-
-    async def give_commits() -> None:
-        if work.tip and work.tip != before:
-            await _check_not_checked_out(target, branch)
-            await mirror.give(target, work.tip)
-            if before:
-                await _check_no_commit_is_lost(mirror.git, target, branch, before, work.tip)
-
-    await both(give_lfs_objects, give_commits)
+    if missing := await lfs.copy(await take_in_lfs(), [mirror.git.folder / "lfs"], checkout.lfs_store):
+        warnings.append(_lacking(missing))
     receipt = partial(_receipt, mirror, work, str(target.folder), branch, before, warnings)
     if not work.tip:
         return await receipt()
     if work.tip != before:
-        await target("update-ref", "-m", "mosaic pull", ref, work.tip, before or "")
+        await _check_not_checked_out(target, branch)
+        held = await list_refs(target, "refs/heads", "refs/remotes", "refs/tags")
+        async with giving(mirror.git, checkout, work.tip, held.values()):
+            if before:
+                await _check_no_commit_is_lost(mirror.git, target, branch, before, work.tip)
+            await target("update-ref", "-m", "mosaic pull", ref, work.tip, before or "")
     await mirror.git("update-ref", PULLED, work.tip)
     if not is_local(mirror.source):
         await mirror.git("config", PULLED_INTO, target.folder)
@@ -133,14 +128,10 @@ async def _check_not_checked_out(target: Git, branch: str) -> None:
         raise Refusal(Code.GIT_FAILED, f"{branch} is checked out in {target.folder}. Switch to another branch first.")
 
 
-async def push(
-    mirror: Mirror, work: Work, branch: str, pointers: set[lfs.Pointer], remote: Remote | None
-) -> views.Pulled:
+async def push(mirror: Mirror, work: Work, branch: str, pointers: set[lfs.Pointer], remote: Remote) -> views.Pulled:
     """The lease lets an agent's rebase through, and nothing that someone else pushed be lost."""
-    if work.tip is None:
-        raise Refusal(Code.NOT_FOUND, "The thread has no commit to push.")
-    git = replace(mirror.git, environment=remote.environment) if remote else mirror.git
-    source = remote.url if remote else mirror.source
+    assert work.tip
+    git, source = replace(mirror.git, environment=remote.environment), remote.url
     ref, before = f"refs/heads/{branch}", await git.commit(PUSHED)
     if before and not await git.reach(source, "ls-remote", "--", source, ref):  # Deleted after a merge.
         before = None

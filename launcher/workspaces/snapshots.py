@@ -9,7 +9,7 @@ from launcher.processes import run_program
 from launcher.workspaces.clone import START
 from launcher.workspaces.git import Git
 
-RESTORE = Path(__file__).with_name("restore.sh").read_text()
+RESTORE = "".join(Path(__file__).with_name(name).read_text() for name in ("files.sh", "restore.sh"))
 INCOMPLETE = "uncommitted files that could not be read"
 """How `export.sh` begins to say that a snapshot lacks some files."""
 

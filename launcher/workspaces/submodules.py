@@ -42,7 +42,7 @@ async def add_submodules(source: Checkout, clone: Git, given: Circumstances, pre
         if given.for_agent and may_look and await original.has_changes():
             yield f"Uncommitted changes in the submodule {prefix}{path} stay behind."
         copy = clone.at(clone.folder / path)
-        await _copy(original, copy, commit)
+        await _copy(original, copy, commit, given)
         # The real URL may hold a password, and git needs none for what is there already.
         configure(clone.folder / ".git", [(f"submodule.{names[path]}.url", f"./{path}")])
         async for note in add_submodules(original, copy, given, f"{prefix}{path}/"):
@@ -69,9 +69,9 @@ async def _has(original: Checkout, commit: str) -> bool:
     return bool(await original.git("rev-list", "--no-walk", "--missing=allow-any", "--ignore-missing", commit))
 
 
-async def _copy(original: Checkout, copy: Git, commit: str) -> None:
+async def _copy(original: Checkout, copy: Git, commit: str, given: Circumstances) -> None:
     await make_empty_copy(copy, original, copy.folder)
     refs = await list_refs(original.git, "refs/remotes/origin", "refs/tags") | {_GIVEN: commit}
     await copy_objects(original.git, copy, refs.values(), partial=original.is_partial)
     await set_refs(copy, refs | {f"{_GIVEN}-too/{held}": held for held in refs.values()})
-    await check_out(original, copy, "--detach", commit)
+    await check_out(original, copy, given, "--detach", commit)

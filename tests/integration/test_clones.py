@@ -187,7 +187,7 @@ def test_a_thread_without_a_clone_has_no_diff(mosaic, repo):
 @pytest.mark.parametrize(
     ("more", "named"),
     [
-        ("git init -q scratch", "could not be read"),
+        ("touch locked && chmod 0 locked", "could not be read"),
         ("head -c 9000000 /dev/urandom > big", "do not fit"),
         ("git clone -q . lib && git add lib 2>/dev/null && git commit -qm Lib", "repository in lib"),
     ],

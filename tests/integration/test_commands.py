@@ -190,3 +190,9 @@ def test_a_node_that_is_too_old_for_pi_is_named(mosaic, tmp_path):
         (tmp_path / name).chmod(0o755)
     mosaic.environment["PATH"] += f":{tmp_path}/bin"
     assert_one_clear_line(mosaic, "t", "--harness", "pi", says="needs Node 22.19 or newer")
+
+
+def test_a_flag_that_takes_one_value_is_refused_twice(mosaic, repo):
+    for words in (("--repo", repo, f"--repo={repo}"), ("-m", "one", "--message", "two")):
+        assert "is given twice" in mosaic.refusal("start", "t", *words, code="invalid-request", status=2)
+    assert mosaic("start", "t", "--allow-host", "a.invalid", "--allow-host", "b.invalid", "--json")["name"] == "t"

@@ -100,7 +100,7 @@ def test_du_counts_all_of_the_data_root_once_and_writes_nothing(mosaic, repo, tm
     assert [(Path(each["path"]).name, each["bytes"] // MIB) for each in rest["unowned"]] == [("stray", 1)]
     assert rest["snapshots"] >= MIB and rest["database"] > 0 and rest["other"] < 2 * MIB
     assert [(each["thread"], each["bytes"]) for each in usage["freeable"]] == [("done", threads["done"]["total"])]
-    assert "`mosaic rm --merged` can free" in mosaic.run("du").stdout
+    assert "`mosaic rm --merged --project default` can free" in mosaic.run("du").stdout
     assert mosaic("du", "odd")["total"] == threads["odd"]["total"]
     mosaic.refusal("du", "nobody", code="not-found")
     assert mosaic("rm", "--merged")["removed"] == ["done"]

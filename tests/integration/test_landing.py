@@ -328,7 +328,7 @@ def test_a_parent_and_its_child_land_on_a_url_and_close_the_trackers_task(mosaic
         mosaic("rm", "a", "--force")
         mosaic("land", "child")
         mosaic("task", "sync")
-    assert subjects(bare) == ["Write child", "Write it", "Write README.md"]
+    assert subjects(bare) == ["Write child", "Write a", "Write README.md"]
     assert git(bare, "log", "-1", "--format=%B", "main~").endswith("\nCloses #12")
     assert git(bare, "show", "main:a") == "second"
     assert [(row["task"], row["status"]) for row in mosaic("report")["tasks"]] == [("#12", "done"), ("T-2", "ready")]
@@ -358,8 +358,8 @@ def test_a_batch_lands_once_wherever_the_supervisor_is_killed(mosaic, repo, proj
     (tmp_path / "bin/git").write_text(f"""#!/bin/sh
 /usr/bin/git "$@"; status=$?
 case "$*" in
-  *merge-tree*) step=merge;; *"{repo} "*" fetch "*) step=deliver;; *"mosaic land"*) step=move;;
-  *"update-index -q"*) step=files;; *update-ref*refs/mosaic/landed*) step=last;; *) exit $status;;
+  *merge-tree*) step=merge;; *"{repo} "*index-pack*) step=deliver;; *"mosaic land"*) step=move;;
+  *"update-index -q"*) step=files;; *"update-ref --stdin") step=last;; *) exit $status;;
 esac
 mkdir {tmp_path}/killed-at-$step 2>/dev/null && kill -9 $PPID
 exit $status

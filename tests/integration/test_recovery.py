@@ -13,6 +13,7 @@ import psutil
 import pytest
 
 from tests.chaos import Chaos
+from tests.chaos_landing import LandingChaos
 from tests.instance import Command, alive, kill, until
 
 
@@ -23,6 +24,11 @@ def test_a_short_night_of_chaos(mosaic, disk):
     assert report.restarts > 0
     assert report.steered > 0 < report.fills
     assert report.went_on_with_answer > 0
+
+
+def test_a_short_day_of_landings_beside_a_person(mosaic):
+    report = LandingChaos(mosaic, seed=1).run(kills=5)
+    assert report.violations == [] and report.landings["landed"] > 0
 
 
 def test_the_sweep_never_signals_a_reused_pid(mosaic):

@@ -190,7 +190,9 @@ def test_a_blobless_sparse_source_gives_a_sparse_clone(mosaic, repo, options):
     source = blobless_and_sparse(repo, *options)
     assert "partial clone" in start(mosaic, source)
     assert mosaic.ask("t", f"SH find * -type f; echo third > in/a; {COMMIT}; rm README.md") == "README.md\nin/a\n"
-    assert checked(mosaic, "git status -s; cat README.md in/*") == "The app\nthird"
+    repo.with_name("out-of-reach").rename(repo)  # Only a check needs the files outside the patterns.
+    assert checked(mosaic, "git status -s; cat README.md in/* out/*") == "The app\nthird\nnear\nfar"
+    repo.rename(repo.with_name("out-of-reach"))
     commit(source, "moved.on")
     mosaic("sync", "t")
     assert mosaic.ask("t", "SH git show origin/main:moved.on") == "text\n"

@@ -119,3 +119,38 @@ def test_an_unchanged_clone_is_not_read_again_and_old_checkpoints_go(mosaic, rep
         database.execute("INSERT INTO restorations SELECT id, ?, ?, NULL FROM threads", (after, before))
     mosaic("ls")
     assert (mirror.with_name("workspace") / "a").read_text() == "1\n"
+
+
+def test_an_undo_gives_back_the_very_bytes_whatever_the_attributes_say(mosaic, repo):
+    rules = ["*.dos eol=crlf", "*.txt text", "*.id ident", "*.wide working-tree-encoding=UTF-16"]
+    commit(repo, ".gitattributes", "\n".join(rules))
+    commit(repo, "tracked.dos", "one\n")
+    written = {"unix.dos": b"a\n", "mixed.txt": b"a\r\nb\n", "own.id": b"$Id: mine $\n", "plain.wide": b"no BOM!"}
+    mosaic("start", "t", "--repo", repo)
+    workspace = Path(mosaic.thread("t")["workspace"])
+    for name, content in written.items():
+        (workspace / name).write_bytes(content)
+    mosaic.ask("t", "SH git add mixed.txt own.id 2>&1 && git commit -qm Add")
+    assert "tracked.dos" not in mosaic("diff", "t")["uncommitted"]
+    mosaic.ask("t", "SH echo changed | tee *.dos *.txt *.id && rm plain.wide")
+    mosaic("undo", "t")
+    expected = written | {"tracked.dos": b"one\r\n"}
+    assert {name: (workspace / name).read_bytes() for name in expected} == expected
+
+
+def test_a_folder_that_has_had_git_init_and_no_commit_is_undone_like_any_other(mosaic, repo):
+    commit(repo, ".gitignore", "*.log\n")
+    mosaic("start", "t", "--repo", repo, "-m", "SH git init -q old && echo first > old/a && touch old/build.log")
+    before = mosaic.ask("t", "SH find . -name .git -prune -print -o -print | sort; cat old/a")
+    mosaic.ask("t", "SH echo second > old/a; git init -q 'n w/inner'; git init -q 'n w'; touch 'n w/inner/b'")
+    assert mosaic("diff", "t")["uncommitted"] == ["n w/inner/b", "old/a"]
+    assert mosaic("undo", "t")["warnings"] == []
+    assert mosaic.ask("t", "SH find . -name .git -prune -print -o -print | sort; cat old/a") == before
+
+
+def test_an_undo_says_when_its_commits_have_landed(mosaic, repo):
+    mosaic("start", "t", "--repo", repo, "-m", f"SH touch a; {COMMIT} Landed")
+    mosaic("land", "t")
+    mosaic.ask("t", f"SH touch b; {COMMIT} Later")
+    assert mosaic("undo", "t")["warnings"] == []
+    assert "have landed on main, and stay there. `mosaic revert t`" in mosaic.run("undo", "t").stderr

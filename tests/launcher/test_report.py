@@ -52,9 +52,10 @@ def test_the_timeline_of_a_long_run_is_bounded_and_keeps_its_total():
 def test_twenty_tasks_and_many_needs_fit_one_screen():
     cost = total_cost([{"usd": 12.5, "known": True}, {"usd": None, "known": False}])
     row = {"title": "A long title " * 9, "status": "to-approve", "after": [], "threads": ["t"], "check": "passed"}
-    row |= {"commits": [{"id": "a" * 40}] * 12, "attempts": 3, "cost": cost}
+    row |= {"commits": [{"id": "a" * 40, "branch": "main"}] * 12, "attempts": 3, "cost": cost}
     row |= {"compactions": {"count": None, "known": False}}
     report = {"project": "app", "since": at(0), "until": at(9e4), "spent": cost, "other": [row | {"task": None}]}
+    report |= {"teams": [{"thread": "pm", "branch": "main"}]}
     report |= {"tasks": [row | {"task": f"T-{n}"} for n in range(20)]}
     report |= {"needs": [{"thread": "t", "text": "asks: " + "why\n" * 99, "command": "mosaic answer t TEXT"}] * 9}
     report |= {"budgets": [{"thread": "pm", "budget": 20, "spent": 12.5, "cost": {"usd": 12.5, "known": True}}]}

@@ -41,7 +41,7 @@ def test_no_odd_address_and_no_state_of_a_thread_breaks_a_page(mosaic, repo, con
 
 
 def test_a_question_that_is_answered_while_the_page_is_made_still_has_a_card():
-    need = {"thread": "t", "kind": "question", "question": 1, "host": None, "commit": None}
+    need = {"thread": "t", "kind": "question", "question": 1, "host": None, "commit": None, "task": None}
     need |= {"at": "2026-01-01T00:00:00Z", "text": "asks: Which?", "command": "mosaic answer t"}
     card = TEMPLATES.get_template("needs.html").make_module({"read_only": False}).card
     assert "It asks: Which?" in card(need, {"questions": []})

@@ -10,6 +10,7 @@ from launcher.web.diffs.patch import files_of
 from launcher.web.diffs.rows import side_by_side, unified
 from tests.instance import git
 from tests.integration.test_landing import author, landing_in, requests_to, writes
+from tests.web.test_thread import confirm
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 WORK = (
@@ -116,3 +117,25 @@ def test_each_line_is_on_one_page_with_its_number(count):
     shown = [[line.new for piece in page for line in piece.file.lines(piece.start, piece.stop)] for page in pages]
     assert max(map(len, shown)) <= PAGE_LINES
     assert [number for page in shown for number in page] == [None, *range(1, lines + 1)] * count
+
+
+def test_landed_work_is_reverted_from_the_report_and_its_task_released(mosaic, repo, page, check_looks):
+    mosaic.configure(projects={"app": {"repo": str(repo), "check": "true"}})
+    mosaic("task", "add", "T-1", "First", "--project", "app")
+    author(mosaic, repo, "a", "a", "new", "--task", "T-1")
+    mosaic("land", "a")
+    page.goto("./report?project=app")
+    check_looks()
+    confirm(page, "Revert")
+    expect(page.locator("#task-T-1")).to_contain_text("reverted")
+    check_looks()
+    assert not (repo / "a").exists()
+    page.get_by_role("button", name="Let agents take it up").click()
+    expect(page.locator("#task-T-1")).to_contain_text("ready")
+
+    page.goto("./threads/a/review")
+    expect(page.locator("#landing .badge")).to_have_text("reverted")
+    page.get_by_role("button", name="Land", exact=True).click()
+    expect(page.get_by_role("button", name="Revert")).to_be_visible()
+    check_looks()
+    assert (repo / "a").exists()

@@ -296,6 +296,6 @@ class Top(App[Refusal]):
             budget,
             thread["compactions"]["reason"],
             thread["why"],
-            thread["landing"] and landing_text(thread["landing"]).partition("\n")[0].partition(" ")[2],
+            thread["landing"] and landing_text(thread["landing"]).partition("\n")[0].removeprefix(f"{thread['name']} "),
         ]
         return self.details.update(plain(f" {thread['name']}: {', '.join(filter(None, facts))}"))

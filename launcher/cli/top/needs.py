@@ -25,6 +25,9 @@ HINTS = {
     "approval": "Type yes to let it land, or what the author has to change",
     "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
     "failed-landing": "Type yes to try again, or no to leave it",
+    "alarm": "Type yes if the alarm is false and it may land, or no to leave it",
+    "reverted": "Type yes to let agents take the task up again, or no to close it",
+    "files-behind": "Run the command that `mosaic needs` shows for it",
     "disk": "It goes on by itself once the disk has room. Type no to stop it",
 }
 
@@ -70,13 +73,16 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.tasks(sync=True)
         case "failed", "yes":
             client.resume(thread)
-        case "approval", "yes":
+        case "approval" | "alarm", "yes":
             client.approve(thread, need["commit"])
         case "approval", _ if word not in ("no", "y", "n"):
             client.reject(thread, typed)
         case "failed-landing", "yes":
             client.land(thread)
-        case "failed-landing" | "blocked-landing", "no":
+        case "reverted", "yes" | "no":
+            client.configure(project=need["project"])
+            (client.release_task if word == "yes" else client.close_task)(str(need["task"]))
+        case "failed-landing" | "blocked-landing" | "alarm", "no":
             client.withdraw(thread)
         case _:
             raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {HINTS[need['kind']]}.")

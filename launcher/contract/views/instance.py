@@ -30,6 +30,14 @@ class Landing(TypedDict):
     approvedBy: str | None
     commits: list[Commit]
     """What it has put on the branch, oldest first. Empty until it has landed."""
+    leftOut: list[Commit]
+    """Commits under the thread's work that are not its own, and do not land with it."""
+    alarm: bool
+    """Whether it was held back for a secret or the like, which `landing.approve` can let through."""
+    reverts: list[str]
+    """The threads whose landed work it takes off the branch. Empty unless it is a revert."""
+    reverted: str | None
+    """When its work was seen to be off the branch again."""
     at: str
     since: str
     """When it came into its state."""
@@ -160,6 +168,10 @@ class Task(TypedDict):
     added: str | None
     done: str | None
     """When it was closed or deleted, or its work landed. A tracker's task may be done and still open."""
+    reverted: str | None
+    """When its landed work was taken off the branch, which opened it again."""
+    held: bool
+    """Whether agents have to leave it until a person releases it."""
 
 
 class EndedTask(Task):
@@ -167,10 +179,20 @@ class EndedTask(Task):
     """The tasks that waited only for this one."""
 
 
-class Diff(TypedDict):
+class Proposed(TypedDict):
     base: str | None
+    """The commit to which the patch applies."""
     tip: str | None
+    branch: str | None
+    """Where the commits would land. None if they have no branch, and for what a turn or a landing has changed."""
     commits: list[str]
+    leftOut: list[str]
+    """Commits under those that are not the thread's own, and do not land."""
+    problem: str | None
+    """Why the commits cannot land as they are, such as a conflict."""
+
+
+class Diff(Proposed):
     diff: str
     uncommitted: list[str]
     uncommittedDiff: str
@@ -196,6 +218,8 @@ class Checked(TypedDict):
     log: str
     remembered: bool
     uncommitted: list[str]
+    warnings: list[str]
+    """What would keep the commit from landing whatever the check says, such as an unfinished rebase."""
 
 
 class RecordedCheck(TypedDict):

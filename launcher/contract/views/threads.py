@@ -52,6 +52,9 @@ NeedKind = Literal[
     "disk-writer",
     "tracker",
     "config",
+    "alarm",
+    "reverted",
+    "files-behind",
 ]
 
 
@@ -70,6 +73,8 @@ class Need(TypedDict):
     """The host or the provider's tool that was denied, as `mosaic deny` takes it."""
     commit: str | None
     """The commit that waits for approval."""
+    task: str | None
+    """The task that is held."""
 
 
 class Terminal(TypedDict):

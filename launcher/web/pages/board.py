@@ -11,7 +11,7 @@ from launcher.web.pages.long_lists import paged
 from launcher.web.pages.page import Page, Visit
 
 COLUMNS: dict[str, tuple[WorkStatus, ...]] = {
-    "waiting": ("waiting",),
+    "waiting": ("waiting", "reverted"),
     "ready": ("ready",),
     "working": ("working", "paused", "asking", "idle", "cut-off", "stopped", "failed", "sent-back", "not-landed"),
     "in-review": ("in-review", "to-approve"),

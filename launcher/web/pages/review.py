@@ -40,7 +40,7 @@ def _review(visit: Visit) -> dict[str, object]:
         commit = diff["tip"] if diff else None
     review = client.review(thread["name"])  # After a diff, this need not read the clone again.
     if diff:
-        is_landed = show == "work" and review["hasLanded"] and _has_no_news(diff, thread["landing"])
+        is_landed = show == "work" and review["hasLanded"] and not diff["commits"]
         if is_landed:
             landed = client.landed_diff(thread["name"])
             diff |= {"commits": landed["commits"], "diff": landed["diff"], "cut": diff["cut"] or landed["cut"]}
@@ -61,11 +61,6 @@ def _review(visit: Visit) -> dict[str, object]:
         "check_line": next(each["check"] for each in visit.overview["projects"] if each["name"] == thread["project"]),
         "waiting": _waiting_after(thread["name"], client.needs()),
     }
-
-
-def _has_no_news(diff: views.Diff, landing: views.Landing | None) -> bool:
-    """After a rebase or a squash, the branch has other commits than the thread, and its diff still shows them."""
-    return not diff["commits"] or bool(landing and landing["state"] == "landed" and landing["commit"] == diff["tip"])
 
 
 def _change(diff: views.Diff, wanted: int) -> dict[str, object]:

@@ -1,85 +1,23 @@
 """The git under `mosaic land`: combining in the mirror, and moving the real branch."""
 
-import os
 import shutil
-import signal
-import sys
 from dataclasses import replace
 
 import pytest
 import trio
 
 from launcher.contract.refusal import Refusal
-from launcher.layout import ThreadFolder
-from launcher.workspaces.advancing import BranchMoved, InTheWay, advance, has_arrived, usual_branch
-from launcher.workspaces.clone import TIP, Beginning, make_clone
-from launcher.workspaces.combining import Conflict, Wording, bring_over, combine, find_target, matching, too_old_to_land
-from launcher.workspaces.furnishing import Circumstances
-from launcher.workspaces.git import Git
-from launcher.workspaces.history import Histories
-from launcher.workspaces.mirror import LANDED, Mirror, Work
+from launcher.workspaces.advancing import BranchMoved, InTheWay
+from launcher.workspaces.clone import began_on
+from launcher.workspaces.combining import Conflict, Wording, bring_over, find_target, matching
+from launcher.workspaces.mirror import LANDED, Work
+from launcher.workspaces.three_way import too_old_to_land
 from tests.instance import commit, git
-
-METHODS = ["rebase", "merge", "squash"]
-WORDING = Wording("coder", "The task", "Closes #12")
-
-
-class Thread:
-    def __init__(self, folder, source):
-        self.folder, self.clone, self.landed = ThreadFolder(folder), folder / "workspace", []
-        environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
-        self.mirror = Mirror(Git(self.folder.mirror, environment), str(source))
-
-    async def begin(self, **beginning):
-        self.folder.path.mkdir()
-        given = Circumstances("coder", untouched=True, has_git_lfs=False)
-        host, histories = self.mirror.git.at(self.folder.path), Histories(self.folder.path / "histories")
-        async for _ in make_clone(host, self.mirror.source, self.folder, Beginning(**beginning), given, histories):
-            pass
-        return self
-
-    def take_in(self):
-        git(self.folder.mirror, "fetch", "-q", self.clone, f"+HEAD:{TIP}")
-        return git(self.clone, "rev-parse", "HEAD")
-
-    async def combine(self, method="rebase", wording=WORDING, branch="main"):
-        await self.mirror.refresh()
-        target = await find_target(self.mirror, branch)
-        return await combine(self.mirror, target, self.take_in(), method, wording, [*self.landed, "1" * 40])
-
-    async def advance(self, combined, branch="main"):
-        await advance(self.mirror, branch, combined.base, combined.commit)
-
-    async def land(self, method="rebase", wording=WORDING):
-        await self.advance(combined := await self.combine(method, wording))
-        self.landed.insert(0, self.take_in())
-        return combined
-
-
-@pytest.fixture
-def source(tmp_path):
-    git(tmp_path, "init", "-q", "-b", "main", "source")
-    for name in ("a", "b", "ci/run"):
-        commit(tmp_path / "source", name, "old\n")
-    return tmp_path / "source"
-
-
-@pytest.fixture
-async def thread(tmp_path, source):
-    return await Thread(tmp_path / "thread", source).begin()
-
-
-def status(folder):
-    return git(folder, "status", "--porcelain").split()
+from tests.launcher.landing.threads import METHODS, WORDING, Thread, program, status
 
 
 def everything_in(folder):
     return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
-
-
-def program(path, text):
-    path.write_text(f"#!/bin/sh\n{text}\n")
-    path.chmod(0o755)
 
 
 @pytest.mark.parametrize("method", METHODS)
@@ -90,7 +28,7 @@ async def test_a_thread_lands_twice_without_syncing_and_counts_as_merged(source,
     commit(source, "b", "theirs\n")
     first = await thread.land(method)
     assert first.files == ["a", "new"]
-    subjects = {"rebase": ["Write a", "Write new"], "squash": ["The task"]}
+    subjects = {"rebase": ["Write a", "Write new"], "squash": ["Write a"]}
     expected = subjects.get(method, ["Write a", "Write new", "Merge coder: The task"])
     assert [line[41:] for line in first.commits] == expected
     assert git(source, "log", "-1", "--format=%B").endswith("\n\nCloses #12")
@@ -127,7 +65,7 @@ async def test_a_thread_that_began_from_a_landed_one_lands_only_its_own_commits(
 async def test_a_rebase_goes_straight_on_where_it_can_and_drops_what_the_branch_has(source, thread):
     commit(thread.clone, "a", "one\n")
     tip = commit(thread.clone, "a", "two\n")
-    assert (await thread.combine(wording=replace(WORDING, trailer=None))).commit == tip
+    assert (await thread.combine(wording=replace(WORDING, closing_line=None))).commit == tip
     assert (await thread.combine()).commits[0].startswith(git(thread.clone, "rev-parse", "HEAD^"))
     commit(source, "b", "theirs\n")
     commit(source, "a", "one\n")
@@ -175,7 +113,8 @@ async def test_commits_that_cannot_land_are_refused(source, thread):
     tree = await thread.mirror.git("mktree", stdin=listing)
     bad = git(thread.folder.mirror, "commit-tree", "-m", "Bad", "-p", start, tree)
     with pytest.raises(Conflict, match=r"cannot check out these paths: \.GIT/run"):
-        await combine(thread.mirror, await find_target(thread.mirror, "main"), bad, "rebase", WORDING, [])
+        await thread.mirror.note_authorship(bad, None, is_new=True)
+        await thread.combine(tip=bad)
     git(thread.clone, "checkout", "-q", "--orphan", "anew")
     commit(thread.clone, "other")
     with pytest.raises(Conflict, match="no history in common"):
@@ -207,12 +146,12 @@ async def test_the_usual_branch_is_the_one_that_the_thread_began_on(tmp_path, so
     git(source, "branch", "dev")
     git(source, "tag", "v1")
     on_dev = await Thread(tmp_path / "dev", source).begin(ref="dev")
-    on_dev.take_in()
+    await on_dev.take_in()
     child = await Thread(tmp_path / "child", source).begin(mirror=on_dev.folder.mirror)
     tagged = await Thread(tmp_path / "tag", source).begin(ref="v1")
     git(source, "checkout", "-q", "--detach")
     detached = await Thread(tmp_path / "detached", source).begin()
-    found = [await usual_branch(each.mirror) for each in (thread, on_dev, child, tagged, detached)]
+    found = [await began_on(each.mirror.git) for each in (thread, on_dev, child, tagged, detached)]
     assert found == ["main", "dev", "dev", None, None]
 
 
@@ -243,7 +182,7 @@ async def test_the_persons_work_is_waited_for_and_never_overwritten(source, thre
         before = everything_in(source)
         with pytest.raises(InTheWay, match=named):
             await thread.advance(combined)
-        assert not await has_arrived(thread.mirror, "main", combined.base, combined.commit)
+        assert not await thread.move(combined).was_made()
         assert everything_in(source) == before, making
         shutil.rmtree(source)
         kept.rename(source)
@@ -331,9 +270,10 @@ async def test_a_change_is_stacked_on_anothers_and_both_land_from_its_mirror(tmp
     await bring_over(thread.folder.mirror, upper.mirror, below.commit, target)
     shutil.rmtree(thread.folder.path)
     onto, wording = replace(target, base=below.commit), Wording("upper", None, "Closes #13")
-    above = await combine(upper.mirror, onto, upper.take_in(), method, wording, below.originals)
+    upper.landed = below.originals
+    above = await upper.combine(method, wording, onto)
     assert above.files == ["a"]
-    await advance(upper.mirror, "main", below.base, above.commit)
+    await upper.advance(replace(above, base=below.base))
     assert [(source / name).read_text() for name in ("big.bin", "a")] == ["large\n", "upper\n"]
     assert git(source, "log").count("Closes #") == 2 and status(source) == []
 
@@ -364,54 +304,11 @@ async def test_a_bare_source_moves_only_from_the_commit_that_was_built_on(tmp_pa
         with pytest.raises(Refusal, match="protected"):
             await thread.advance(combined)
         (bare / "hooks/pre-receive").unlink()
-    assert not await has_arrived(thread.mirror, "main", combined.base, combined.commit)
+    assert not await thread.move(combined).was_made()
     await thread.advance(combined)
-    assert await has_arrived(thread.mirror, "main", combined.base, combined.commit)
+    assert await thread.move(combined).was_made()
     assert git(bare, "rev-parse", "main") == combined.commit
     if scheme:
         commit(thread.clone, ".lfsconfig", "")
         with pytest.raises(Conflict, match="lfsconfig"):
             await thread.combine()
-
-
-KILLED = """
-import os, sys, trio
-from pathlib import Path
-from launcher.workspaces.advancing import Mirror, advance
-from launcher.workspaces.git import Git
-
-mirror, source, base, commit, event, sign = sys.argv[1:]
-sys.addaudithook(lambda name, details: name == event and sign in str(details) and os.kill(os.getpid(), 9))
-trio.run(advance, Mirror(Git(Path(mirror), dict(os.environ)), source), "main", base, commit)
-"""
-
-
-@pytest.mark.parametrize(
-    ("event", "sign", "arrives"),
-    [
-        ("subprocess.Popen", "read-tree", False),
-        ("subprocess.Popen", "mosaic land", False),
-        ("os.remove", "source/ci/run", True),
-        ("os.rename", "source/z", True),
-        ("os.rename", "source/.git/index", True),
-        ("os.remove", "source/.git/index.lock", True),
-    ],
-)
-async def test_a_kill_between_any_steps_leaves_a_move_made_or_not_begun(source, thread, event, sign, arrives):
-    git(thread.clone, "rm", "-qr", "ci")
-    for name in ("a", "z"):
-        commit(thread.clone, name, "new\n")
-    combined = await thread.combine()
-    argv = [sys.executable, "-c", KILLED, thread.folder.mirror, source, combined.base, combined.commit, event, sign]
-    killed = await trio.run_process(argv, env=thread.mirror.git.environment, check=False)
-    assert killed.returncode == -signal.SIGKILL
-    assert (source / ".git/index.lock").exists()
-    if arrives:
-        (source / "a").write_text("edited since\n")
-    assert await has_arrived(thread.mirror, "main", combined.base, combined.commit) == arrives
-    assert [*source.glob(".git/*.lock"), *source.glob(".git/mosaic*")] == []
-    assert status(source) == ["M", "a"] * arrives
-    if not arrives:
-        await thread.advance(combined)
-    assert (source / "a").read_text() == ("edited since\n" if arrives else "new\n")
-    assert sorted(os.listdir(source)) == [".git", "a", "b", "z"]

@@ -1,0 +1,191 @@
+"""Gathers what the records and the other threads know about a thread's commits, and has its proposal made from that."""
+
+from collections.abc import AsyncIterator, Collection, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import trio
+
+from launcher.config.loading import LiveSettings
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.jobs.given_secrets import GivenSecrets
+from launcher.jobs.mirrors import Mirrors
+from launcher.landing.take_backs import TakeBacks
+from launcher.records import Records
+from launcher.records.landings import Landing
+from launcher.records.threads import Thread
+from launcher.workspaces import review
+from launcher.workspaces.alarms import find_markers, find_secrets, hidden
+from launcher.workspaces.authorship import Authorship
+from launcher.workspaces.clone import BASE, TIP, began_on
+from launcher.workspaces.combining import Conflict, Method, Target, Wording, committer_of, readable
+from launcher.workspaces.commits import commit_names
+from launcher.workspaces.furnishing import some_of
+from launcher.workspaces.git import Git
+from launcher.workspaces.mirror import Mirror
+from launcher.workspaces.picks import picks_to_redo, picks_to_revert
+from launcher.workspaces.proposal import Past, Proposal, propose
+
+
+class Proposals:
+    def __init__(
+        self, settings: LiveSettings, records: Records, mirrors: Mirrors, take_backs: TakeBacks, secrets: GivenSecrets
+    ) -> None:
+        self._settings = settings
+        self._records = records
+        self._mirrors = mirrors
+        self._take_backs = take_backs
+        self._secrets = secrets
+
+    async def branch_of(self, thread: Thread) -> str | None:
+        """Where its work goes. None if it began at a tag or a commit, and the config names no branch."""
+        last = self._records.landings.last_of(thread.id)
+        if last and (last.is_open or last.reverts):
+            return last.branch
+        with self._mirrors.opened(thread) as (mirror, _):
+            configured = self._settings.current.config.project(thread.project).land.branch
+            return configured or await began_on(mirror.git)
+
+    async def target_of(self, thread: Thread) -> Target:
+        """Its branch, as the mirror last saw it. Without one, that is the commit that the clone began at."""
+        branch = await self.branch_of(thread)
+        with self._mirrors.opened(thread) as (mirror, _):
+            base = branch and await mirror.git.commit(f"refs/heads/{branch}")
+            return Target(branch or "", base or await mirror.git.commit(BASE), await committer_of(mirror))
+
+    @asynccontextmanager
+    async def of(
+        self, thread: Thread, tip: str, target: Target, *, stacked_on: Collection[str] = (), for_forge: bool = False
+    ) -> AsyncIterator[tuple[Mirror, Proposal]]:
+        """The block has the mirror to itself. `stacked_on` are the threads' commits that are to land before this.
+
+        A forge does the merge in its own way, and its branch may lack what has landed on the person's.
+        """
+        lent = await self._lent(thread, tip, target)
+        method: Method = "rebase" if for_forge else self._settings.current.config.project(thread.project).land.method
+        task = self._records.tasks.find(thread.project, thread.task) if thread.task and not for_forge else None
+        wording = Wording(thread.name, task.title if task else None, task.closing_line if task else None)
+        async with self._mirrors.exclusive(thread) as mirror:
+            landed, redone = await self._landed(thread, mirror, target, for_forge=for_forge)
+            picks = await picks_to_redo(mirror.git, [(each.base, each.last_commit) for each in redone])
+            if (last := self._records.landings.last_of(thread.id)) and last.reverts:
+                undone = [self._records.landings.get(number) for number in last.reverts]
+                picks = await picks_to_revert(mirror, [(each.base, each.last_commit) for each in undone], target)
+            yield mirror, await propose(mirror, target, tip, method, wording, Past([*landed, *stacked_on], lent, picks))
+
+    async def alarms(
+        self, thread: Thread, mirror: Mirror, proposal: Proposal, commit: str, also_held: str | None = None
+    ) -> list[str]:
+        """What only a person may let through in the commits up to `commit`, in words for their author."""
+        given, base = await self._secrets.of(thread), proposal.target.base
+        holders = [*filter(None, [base, also_held])]
+        under = [*holders, *(proposal.work.below if commit == proposal.work.tip else ())]
+        found = [
+            await find_secrets(mirror.git, commit, under, holders, given),
+            await find_markers(mirror.git, proposal.old, proposal.new),
+        ]
+        if others := [f"{each.name[:10]} {each.subject[:80]!r}" for each in proposal.work.not_its_own]:
+            problem = f"It brings commits that are somebody else's and are not on {proposal.target.branch}"
+            found.append(f"{problem}: {some_of(others)}. Drop them, unless the task is to merge them.")
+        return [hidden(readable(text), given) for text in found if text]
+
+    async def without_secrets(self, thread: Thread, text: str) -> str:
+        return await trio.to_thread.run_sync(hidden, text, await self._secrets.of(thread))
+
+    async def warnings(self, thread: Thread, tip: str, owner: int | None = None) -> list[str]:
+        """For whoever takes the commits as they are: what the queue would not let through, or would leave out."""
+
+        async def work() -> list[str]:
+            async with self.of(thread, tip, await self.target_of(thread)) as (mirror, proposal):
+                found = [str(proposal.outcome)] if proposal.unfinished else []
+                found += await self.alarms(thread, mirror, proposal, tip)
+            if left_out := [line[:10] for line in proposal.left_out]:
+                problem = f"Under its work are commits that are not its own: {some_of(left_out)}."
+                found.append(f"{problem} A merge would bring them along, and a landing leaves them out.")
+            return found
+
+        return await self._mirrors.job("inspection", thread, work, tip, owner=owner)
+
+    async def diff(
+        self, thread: Thread, stat: bool, limit: int, owner: int | None = None, commit: str | None = None
+    ) -> views.Diff:
+        """With `commit`, the committed part ends there. The uncommitted part is always as it stands."""
+
+        async def work() -> views.Diff:
+            await self._take_backs.look(thread.project, thread)
+            async with self._mirrors.up_to_date(thread) as (mirror, found):
+                tip = await mirror.git.commit(commit) if commit else found.tip
+                if commit and not tip:
+                    problem = f"The thread no longer has the commit {commit[:10]}."
+                    raise Refusal(Code.NOT_FOUND, f"{problem} Read its newest diff.")
+                shown = await review.diff_uncommitted(mirror, found, stat, limit)
+            if not tip:
+                return shown
+            async with self.of(thread, tip, await self.target_of(thread)) as (mirror, proposal):
+                patch, is_cut = await review.patch(mirror.git, proposal.old, proposal.new, stat, limit)
+                described = await _described(mirror.git, proposal)
+            return {**shown, **described, "diff": patch, "cut": is_cut or shown["cut"]}
+
+        return await self._mirrors.job("diff", thread, work, stat, limit, commit, owner=owner)
+
+    async def _lent(self, thread: Thread, tip: str, target: Target) -> set[str]:
+        """Another thread's commits come along only while it has them. It may have amended or undone them since."""
+        with self._mirrors.opened(thread) as (mirror, _):
+            own = Authorship.of(mirror.git.folder) or Authorship()
+            others = {*await commit_names(mirror.git, [tip, *own.built_on], [target.base])} - own.made
+        lent: set[str] = set()
+        for lender in self._records.threads.all(thread.project) if others else ():
+            authorship = Authorship.of(lender.folder.mirror) if lender.has_clone and lender.id != thread.id else None
+            if authorship and (borrowed := others & authorship.made):
+                lent |= borrowed - await self._dropped(lender, borrowed)
+        return lent
+
+    async def _dropped(self, lender: Thread, commits: set[str]) -> set[str]:
+        if not self._mirrors.is_current(lender):
+            with suppress(Refusal):  # A clone that its agent has broken counts as it was last seen.
+                await self._mirrors.tip(lender)
+        with self._mirrors.opened(lender) as (mirror, _):
+            known = {*await commit_names(mirror.git, commits, [], "--no-walk")}
+            return (commits - known) | {*await commit_names(mirror.git, known, [await mirror.git.commit(TIP)])}
+
+    async def _landed(
+        self, thread: Thread, mirror: Mirror, target: Target, *, for_forge: bool
+    ) -> tuple[list[str], list[Landing]]:
+        """The commits that are not applied again, and the thread's last landings if those were reverted.
+
+        Its own commits are new again for a branch that was reset to before them, as they are for git.
+        """
+        landings = self._records.landings.landed_on(thread.project, thread.source or "", target.branch)
+        doubtful = [each for each in landings if each.thread_id == thread.id and (each.reverted or for_forge)]
+        merged = [each.last_commit for each in doubtful]
+        known = await commit_names(mirror.git, merged, [], "--no-walk") if merged else []
+        in_history = {*known} - {*await commit_names(mirror.git, known, [target.base])} if known else set()
+        gone = {each.id for each in doubtful if each.last_commit not in in_history}
+        landed = [commit for each in landings if each.id not in gone for commit in each.originals]
+        return landed, _reverted_at_the_end([each for each in landings if each.thread_id == thread.id], gone)
+
+
+def _reverted_at_the_end(landings: Sequence[Landing], gone: Collection[int]) -> list[Landing]:
+    """Oldest first. Work that was reverted twice counts once."""
+    found: dict[str, Landing] = {}
+    for landing in reversed(landings):
+        if not landing.reverted:
+            break
+        if landing.id not in gone:
+            found.setdefault(landing.tip, landing)
+    return sorted(found.values(), key=lambda landing: landing.id)
+
+
+async def _described(git: Git, proposal: Proposal) -> views.Proposed:
+    """It lists the thread's commits as the thread has them. A revert has none but those that are made for it."""
+    outcome, commits = proposal.outcome, [each.name for each in proposal.work.commits]
+    if not isinstance(outcome, Conflict) and not (commits and outcome.commits):
+        commits = [line.partition(" ")[0] for line in outcome.commits]
+    return {
+        "base": proposal.old,
+        "tip": proposal.work.tip,
+        "branch": proposal.target.branch or None,
+        "commits": await review.listed(git, commits),
+        "leftOut": await review.listed(git, [each.name for each in proposal.work.left_out]),
+        "problem": str(outcome) if isinstance(outcome, Conflict) else None,
+    }
