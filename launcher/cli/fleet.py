@@ -10,7 +10,7 @@ from launcher.cli.messages import NO_WAIT, Answer, read_text
 from launcher.cli.output import note, print_json, show, table
 from launcher.cli.sessions import show_sessions
 from launcher.cli.threads import FIRST_MESSAGE, NEW_THREAD, show_thread
-from launcher.cli.work import STAT, show_diff
+from launcher.cli.work import FALSE_ALARM, STAT, show_diff
 from launcher.contract.refusal import Code, Refusal
 
 TYPE_CHECKING = False
@@ -166,10 +166,10 @@ def diff(args: Args) -> None:
     show_diff(args, _with_fleet(args, lambda fleet: fleet.diff(args.thread, args.stat)))
 
 
-@command("fleet push", THREAD, ADDRESS, example="mosaic fleet push fix")
+@command("fleet push", THREAD, FALSE_ALARM, ADDRESS, example="mosaic fleet push fix")
 def push(args: Args) -> None:
     """Have a thread's host push its commits to the branch mosaic/THREAD of its source."""
-    pushed = _with_fleet(args, lambda fleet: fleet.push(args.thread))
+    pushed = _with_fleet(args, lambda fleet: fleet.push(args.thread, args.false_alarm))
     show(args.json, pushed, f"{pushed['branch']} in {pushed['repo']} is at {pushed['tip'][:10]}.")
     if behind := [*pushed["uncommitted"][:20], *pushed["elsewhere"]]:
         note(f"This stays behind: {', '.join(behind)}")

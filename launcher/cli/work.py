@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 STAT = flag("--stat", "only the files and how much each changed")
+FALSE_ALARM = Argument("--false-alarm", metavar="COMMIT", help="push this commit although it seems to hold a secret")
 
 
 def _show_patch(heading: str, patch: str) -> None:
@@ -119,14 +120,7 @@ def sync(args: Args) -> None:
         note(f"These threads' clones could not be read: {', '.join(synced['skipped'])}")
 
 
-@command(
-    "pr",
-    THREAD,
-    Argument(
-        "--false-alarm", metavar="COMMIT", help="push this commit although it was refused for a secret or the like"
-    ),
-    example="mosaic pr fix",
-)
+@command("pr", THREAD, FALSE_ALARM, example="mosaic pr fix")
 def pr(args: Args) -> None:
     """Push a thread's commits, and open or update their pull request.
 

@@ -103,8 +103,9 @@ class Fleet:
     async def diff(self, thread: str, stat: bool = False) -> Json:
         return await self._ask_about_thread(Job("diff", thread, options={"stat": stat}))
 
-    async def push(self, thread: str) -> Json:
-        return await self._ask_about_thread(Job("push", thread))
+    async def push(self, thread: str, false_alarm: str | None = None) -> Json:
+        options = {"falseAlarm": false_alarm} if false_alarm else {}
+        return await self._ask_about_thread(Job("push", thread, options=options))
 
     async def sessions(self, thread: str) -> list[Json]:
         placement = await self._placement(thread)

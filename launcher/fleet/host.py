@@ -83,7 +83,7 @@ def _answer(client: Client, job: Job) -> object:
         case "diff":
             return client.diff(job.thread, stat=bool(job.options.get("stat")))
         case "push":
-            return client.call("thread.push", thread=job.thread)
+            return client.call("thread.push", thread=job.thread, falseAlarm=job.options.get("falseAlarm"))
         case _:
             raise Refusal(Code.FORBIDDEN, f"A fleet cannot ask for {job.verb[:80]!r}.")
     return None

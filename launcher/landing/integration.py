@@ -7,7 +7,7 @@ from functools import partial
 from launcher.config.loading import LiveSettings
 from launcher.config.settings import Project
 from launcher.config.unknown_keys import Part
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal
 from launcher.jobs.checks import Checked, Checks
 from launcher.jobs.mirrors import Mirrors
 from launcher.landing.batches import Entry, Halving, rules_of, verdict_wanted
@@ -23,7 +23,6 @@ from launcher.waiting import side_by_side
 from launcher.workspaces import combining
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.mirror import QUEUED
-from launcher.workspaces.three_way import why_git_cannot_merge
 
 LOG_CHARACTERS = 4000
 """This much of a red check's log goes to the author."""
@@ -120,8 +119,6 @@ class Integration:
         self._begin_check(batch[:1], [])
         await self._mirrors.fetch(author, anew=True)
         with self._mirrors.opened(author) as (mirror, _):
-            if problem := await why_git_cannot_merge(mirror.git):
-                raise Refusal(Code.GIT_FAILED, problem)
             await self._take_backs.look_in(mirror.git, first)
             target = await combining.find_target(mirror, first.branch)
         if not target:

@@ -1,10 +1,12 @@
 """Gathers what the records and the other threads know about a thread's commits, and has its proposal made from that."""
 
-from collections.abc import AsyncIterator, Collection, Sequence
+from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
+from itertools import takewhile
 
 import trio
 
+from adapters.request import now
 from launcher.config.loading import LiveSettings
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
@@ -18,7 +20,7 @@ from launcher.workspaces import review
 from launcher.workspaces.alarms import find_markers, find_secrets, hidden
 from launcher.workspaces.authorship import Authorship
 from launcher.workspaces.clone import BASE, TIP, began_on
-from launcher.workspaces.combining import Conflict, Method, Target, Wording, committer_of, readable
+from launcher.workspaces.combining import Method, Target, Wording, committer_of, readable
 from launcher.workspaces.commits import commit_names
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.git import Git
@@ -153,33 +155,29 @@ class Proposals:
     ) -> tuple[list[str], list[Landing]]:
         """The commits that are not applied again, and the thread's last landings if those were reverted.
 
-        Its own commits are new again for a branch that was reset to before them, as they are for git.
+        Its own commits are new again for a branch that was reset to before them, as they are for git. But a landing
+        that was asked for before the work was taken back does not bring that back.
         """
         landings = self._records.landings.landed_on(thread.project, thread.source or "", target.branch)
-        doubtful = [each for each in landings if each.thread_id == thread.id and (each.reverted or for_forge)]
+        last = self._records.landings.last_of(thread.id)
+        asked = last.at if last and last.is_open else now()
+        own = [each for each in landings if each.thread_id == thread.id]
+        taken_back = [each for each in own if each.reverted and each.reverted <= asked]
+        doubtful = own if for_forge else taken_back
         merged = [each.last_commit for each in doubtful]
         known = await commit_names(mirror.git, merged, [], "--no-walk") if merged else []
         in_history = {*known} - {*await commit_names(mirror.git, known, [target.base])} if known else set()
         gone = {each.id for each in doubtful if each.last_commit not in in_history}
         landed = [commit for each in landings if each.id not in gone for commit in each.originals]
-        return landed, _reverted_at_the_end([each for each in landings if each.thread_id == thread.id], gone)
-
-
-def _reverted_at_the_end(landings: Sequence[Landing], gone: Collection[int]) -> list[Landing]:
-    """Oldest first. Work that was reverted twice counts once."""
-    found: dict[str, Landing] = {}
-    for landing in reversed(landings):
-        if not landing.reverted:
-            break
-        if landing.id not in gone:
-            found.setdefault(landing.tip, landing)
-    return sorted(found.values(), key=lambda landing: landing.id)
+        at_the_end = takewhile(lambda each: each in taken_back, reversed(own))
+        once_each = {each.tip: each for each in reversed([*at_the_end]) if each.id not in gone}
+        return landed, list(once_each.values())
 
 
 async def _described(git: Git, proposal: Proposal) -> views.Proposed:
     """It lists the thread's commits as the thread has them. A revert has none but those that are made for it."""
     outcome, commits = proposal.outcome, [each.name for each in proposal.work.commits]
-    if not isinstance(outcome, Conflict) and not (commits and outcome.commits):
+    if not isinstance(outcome, Refusal) and not (commits and outcome.commits):
         commits = [line.partition(" ")[0] for line in outcome.commits]
     return {
         "base": proposal.old,
@@ -187,5 +185,5 @@ async def _described(git: Git, proposal: Proposal) -> views.Proposed:
         "branch": proposal.target.branch or None,
         "commits": await review.listed(git, commits),
         "leftOut": await review.listed(git, [each.name for each in proposal.work.left_out]),
-        "problem": str(outcome) if isinstance(outcome, Conflict) else None,
+        "problem": str(outcome) if isinstance(outcome, Refusal) else None,
     }

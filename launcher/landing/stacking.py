@@ -76,7 +76,7 @@ class Stacking:
                     await combining.bring_over(top.author.folder.mirror, mirror, top.combined.commit, target)
                     await mirror.git("update-ref", _BELOW, top.combined.commit)
             async with self._proposals.of(author, landing.tip, onto, stacked_on=stacked_on) as (mirror, proposal):
-                if isinstance(combined := proposal.outcome, combining.Conflict):
+                if isinstance(combined := proposal.outcome, Refusal):
                     raise combined
                 is_examined = combined.commits and not landing.reverts and landing.alarm is not Alarm.WAIVED
                 if is_examined and (alarms := await self._proposals.alarms(author, mirror, proposal, combined.commit)):

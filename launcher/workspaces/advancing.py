@@ -73,7 +73,7 @@ class Move:
         return f"{self._commit} {self._reason}" in entries.split("\n")
 
     async def _catch_up_after_a_kill(self, source: Checkout) -> None:
-        self.switches = Switches(source, self._base, self._commit)
+        self.switches = Switches(source, self._branch, self._base, self._commit)
         with suppress(InTheWay):
             if folder := await folder_on(source, self._branch):
                 self.switches.suspect(folder.git_dir)
@@ -107,7 +107,7 @@ class Move:
             await self._check_ref(source)
             if commit == base:
                 return
-            switches = Switches(source, base, commit)
+            switches = Switches(source, self._branch, base, commit)
             if folder := await folder_on(source, self._branch):
                 await following.check(folder, mirror, base, commit)
             await lfs.copy(await self._new_pointers(), [mirror.git.folder / "lfs"], source.lfs_store)

@@ -15,7 +15,7 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -119,13 +119,20 @@ async def settle(source: Checkout) -> None:
 
 
 async def catch_up(folder: Checkout, base: str | None, commit: str) -> list[str]:
-    """For a folder that was switched while the branch moved, and may have the index of the wrong side of the move.
+    """For a folder that was switched to the branch as that moved, and may have the files of `base`.
 
     Returns the files that could not follow, because the person has edited them.
     """
+    obstacles.check_nothing_under_way(folder)
+    git = without_filters(folder)
+    moved = await read_changes(git, base, commit) or {}
+    if not moved.keys() & await obstacles.staged_paths(git, "HEAD"):
+        return []
     try:
-        obstacles.check_nothing_under_way(folder)
-        return await _follow_head(folder, base, commit, if_staged=True)
+        if not _lock_index(folder.git_dir):
+            raise obstacles.lock_in_the_way(folder.git_dir / "index.lock")
+        as_before = moved.keys() - obstacles.touching(moved, await obstacles.staged_paths(git, base))
+        return await _follow_head(folder, base, as_before)
     finally:
         with trio.CancelScope(shield=True):
             await _settle_one(folder, folder.git_dir)
@@ -137,8 +144,12 @@ async def _settle_one(source: Checkout, git_dir: Path) -> None:
         if (ours / "plan").exists():
             plan = json.loads((ours / "plan").read_text())
             if os.path.isdir(plan["top"]):
-                folder = await Checkout.read(source.git.at(Path(plan["top"])))
-                await _follow_head(folder, plan["base"], plan["commit"], if_staged=False)
+                git = source.git.at(Path(plan["top"]))
+                if not _lock_index(git_dir):
+                    raise obstacles.lock_in_the_way(git_dir / "index.lock")
+                if moved := await read_changes(git, plan["base"], plan["commit"]):
+                    for side in (plan["base"], plan["commit"]):
+                        await _follow_head(await Checkout.read(git), side, moved.keys())
             (ours / "plan").unlink()
     finally:
         if _is_our_lock(git_dir):
@@ -147,30 +158,15 @@ async def _settle_one(source: Checkout, git_dir: Path) -> None:
     shutil.rmtree(ours, ignore_errors=True)
 
 
-async def _follow_head(folder: Checkout, base: str | None, commit: str, *, if_staged: bool) -> list[str]:
-    """Of the paths that the move changes, each that is as on one side of it becomes what HEAD has.
-
-    That loses nothing, since both sides are commits. With `if_staged`, a path counts only if the index has it so.
-    """
+async def _follow_head(folder: Checkout, old: str | None, paths: Collection[str]) -> list[str]:
+    """Each of the paths that is as in the commit `old` becomes what HEAD has, which loses nothing."""
     git = without_filters(folder)
-    moved = await read_changes(git, base, commit) or {}
-    if if_staged and not moved.keys() & await obstacles.staged_paths(git, await git.commit("HEAD")):
-        return []
-    if not _lock_index(folder.git_dir):
-        raise obstacles.lock_in_the_way(folder.git_dir / "index.lock")
     head = await tree_of(git, await git.commit("HEAD"))
-    behind = []
-    for side in (base, commit) if moved else ():
-        git = without_filters(folder := await Checkout.read(folder.git))  # The config may include one of the files.
-        changes = {path: each for path, each in (await changes_between(git, side, head)).items() if path in moved}
-        if if_staged:
-            for path in obstacles.touching(changes, await obstacles.staged_paths(git, side)):
-                del changes[path]
-        if changes:
-            update = await Update.prepare(folder, side, head, changes)
-            edited = obstacles.touching(changes, await obstacles.edited_files(folder, git, changes))
-            behind += await update.keeping(edited).apply()
-    return behind
+    if not (changes := {path: each for path, each in (await changes_between(git, old, head)).items() if path in paths}):
+        return []
+    update = await Update.prepare(folder, old, head, changes)
+    edited = obstacles.touching(changes, await obstacles.edited_files(folder, git, changes))
+    return await update.keeping(edited).apply()
 
 
 def _lock_index(git_dir: Path) -> bool:

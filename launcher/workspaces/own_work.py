@@ -11,7 +11,7 @@ from launcher.workspaces.authorship import Authorship
 from launcher.workspaces.changes import tree_of
 from launcher.workspaces.clone import START
 from launcher.workspaces.commits import Commit, commit_names, read_commits
-from launcher.workspaces.git import Git
+from launcher.workspaces.git import Git, GitFailed
 from launcher.workspaces.mirror import GIVEN
 from launcher.workspaces.objects import list_refs
 from launcher.workspaces.three_way import Merger
@@ -115,7 +115,13 @@ async def _copies(merger: Merger, own: Sequence[Commit], others: Sequence[Commit
     for commit in own:
         if original := originals.get((commit.author, commit.message)):
             is_lowest = (listed - exact).isdisjoint(commit.parents)
-            again = await merger.pick(commit.first_parent, original.first_parent, original.name)
-            is_exact = again.clean and again.tree == await tree_of(merger.git, commit.name)
-            (exact if is_lowest and is_exact else changed).add(commit.name)
+            (exact if is_lowest and await _does_the_same(merger, commit, original) else changed).add(commit.name)
     return exact, changed
+
+
+async def _does_the_same(merger: Merger, copy: Commit, original: Commit) -> bool:
+    try:
+        again = await merger.pick(copy.first_parent, original.first_parent, original.name)
+    except GitFailed:  # git is too old, or a partial clone lacks a file.
+        return False
+    return again.clean and again.tree == await tree_of(merger.git, copy.name)

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+from launcher.contract.refusal import Code, Refusal
 from launcher.workspaces.changes import tree_of
 from launcher.workspaces.combining import (
     Combined,
@@ -19,7 +20,7 @@ from launcher.workspaces.combining import (
 from launcher.workspaces.git import GitFailed
 from launcher.workspaces.mirror import Mirror
 from launcher.workspaces.own_work import OwnWork, find_own_work
-from launcher.workspaces.three_way import Merger, merger_for, why_git_cannot_merge
+from launcher.workspaces.three_way import Merger, merger_for, too_old_to_land
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,8 @@ class Proposal:
     new: str
     """The change is from `old` to `new`. If it cannot be merged, that is from the thread's start to its tip."""
     is_merged: bool
-    outcome: Combined | Conflict
+    outcome: Combined | Refusal
+    """A `Conflict` is the author's to mend, and any other refusal is a fault of the machine."""
 
     @property
     def left_out(self) -> list[str]:
@@ -59,7 +61,7 @@ async def propose(mirror: Mirror, target: Target, tip: str, method: Method, word
     async with merger_for(mirror.git, base, target.committer) as merger:
         work = await find_own_work(merger, authorship, target.branch, base, tip, past.landed, past.lent)
         merged: str | None = None
-        outcome: Combined | Conflict
+        outcome: Combined | Refusal
         try:
             if past.picks and not work.commits:
                 merged = await apply_picks(merger, target, past.picks)
@@ -68,10 +70,10 @@ async def propose(mirror: Mirror, target: Target, tip: str, method: Method, word
             outcome = await describe(mirror, base, merged, [commit.name for commit in work.commits])
         except Conflict as conflict:
             outcome = conflict
-        except GitFailed:
-            if not (problem := await why_git_cannot_merge(mirror.git)):
-                raise
-            outcome = Conflict(problem)
+        except GitFailed as failure:
+            too_old = too_old_to_land(await mirror.git("--version"))
+            advice = "Install a newer git, or use `mosaic pull` and merge by hand."
+            outcome = Refusal(Code.GIT_FAILED, f"{too_old} {advice}") if too_old else failure
         if unfinished:
             problem = f"The clone is in the middle of a {unfinished}, so its last commit is not the finished work."
             outcome = Conflict(f"{problem} Finish the {unfinished} or abort it. `git status` says how.")

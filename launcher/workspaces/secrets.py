@@ -7,16 +7,18 @@ from functools import cache
 from urllib.parse import unquote
 
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s"']+)""")
-_SECRET_NAME = re.compile(r"(?i)(key|token|secret|pass(word|wd|phrase)?|pwd|credential|auth|salt|key_base)s?[_\d]*$")
+_SECRET_NAME = re.compile(r"(?i)(token|secret|pass(word|wd|phrase)?|pwd|credential|(api|secret|access).?key)s?[_\d]*$")
+_DOUBTFUL_NAME = re.compile(r"(?i)(key|key_base|auth|salt)s?[_\d]*$")
+"""Such as `SORT_KEY`. With one of these, only a long value counts."""
 _URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
-_WORD = re.compile(r"[\w+/.~-]{16,}")
-_RANDOM = re.compile(r"[A-Za-z0-9]{16,}")
+_LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")
 _ORDINARY = re.compile(
-    r"[A-Za-z][a-z]{0,15}|[A-Z]{1,16}|[\d.]{1,11}|[/.~$<{].*|\w+://.*|x+"  # A word, a number, a path or a template.
-    r"|(?i:(your|change|replace)[ _-].*)"
+    r"[a-z]{1,8}|[\d.]{1,11}|[/.~$<{].*|\w+://.*|x+"  # A short word, a number, a path, a template or an address.
+    r"|(your|change|replace)[ _-].*|localhost|development|production|placeholder|undefined|postgresql",
+    re.IGNORECASE,
 )
 _KEY_BODY = re.compile(r"[A-Za-z0-9+/]{40,}")
-_SHORTEST = 6
+_SHORTEST, _SHORTEST_IN_DOUBT = 6, 12
 _LONGEST_SHAPE = 1200
 _PIECE = 8000
 """Some patterns take quadratic time, so each sees only so many characters at once."""
@@ -31,7 +33,7 @@ class Secret:
 
 def secrets_in_variable(name: str, value: str, place: str) -> Iterator[Secret]:
     """Its value if the name says so, a password in a URL, and any part that looks random."""
-    found = [*_passwords(name, value), *filter(_looks_random, _WORD.findall(value))]
+    found = [*_passwords(name, value), *_random_words(value)]
     return (Secret(each, f"the value of {name} {place}") for each in found)
 
 
@@ -44,16 +46,20 @@ def secrets_in_file(text: str, file: str, *, holds_settings: bool) -> Iterator[S
         else:
             yield from (Secret(each, f"the value of {name} in {file}") for each in _passwords(name, value))
     values = [each for password in _URL_PASSWORD.findall(text) for each in _passwords("password", password)]
-    values += filter(_looks_random, _WORD.findall(text)) if holds_settings else ()
+    values += _random_words(text) if holds_settings else ()
     yield from (Secret(value, f"a value from {file}") for value in values)
 
 
 def credentials_in(text: str) -> Iterator[Secret]:
     """Those of a well-known shape."""
-    for start in range(0, len(text), _PIECE):
-        piece = text[start : start + _PIECE + _LONGEST_SHAPE]
+    text = f" {text}"
+    for start in range(1, len(text), _PIECE):
+        piece = text[start - 1 : start + _PIECE + _LONGEST_SHAPE]
         for kind, pattern in _shapes():
-            for found in (each for each in pattern.finditer(piece) if each.start() < _PIECE):
+            for found in pattern.finditer(piece, 1):
+                # Encoded data, such as an image in Base64, has any short prefix in the middle of some word.
+                if found.start() > _PIECE or (piece[found.start() - 1].isalnum() and found[0][0].isalnum()):
+                    continue
                 if kind == "Private Key":  # Its pattern is only the heading, which is the same for all keys.
                     lines = _KEY_BODY.findall(piece, found.end(), found.end() + 400)
                     yield from (Secret(line, "a private key") for line in lines)
@@ -63,12 +69,13 @@ def credentials_in(text: str) -> Iterator[Secret]:
 
 def _passwords(name: str, value: str) -> list[str]:
     in_urls = [each for password in _URL_PASSWORD.findall(value) for each in (password, unquote(password))]
-    named = [value.removeprefix("Bearer ")] if _SECRET_NAME.search(name) else []
+    is_named = _SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and len(value) >= _SHORTEST_IN_DOUBT)
+    named = [value] if is_named else []
     return [each for each in (*named, *in_urls) if len(each) >= _SHORTEST and not _ORDINARY.fullmatch(each)]
 
 
-def _looks_random(word: str) -> bool:
-    return any(not run.isalpha() and not run.isdigit() for run in _RANDOM.findall(word))
+def _random_words(text: str) -> list[str]:
+    return [word for word in _LONG_WORD.findall(text) if not word.isalpha() and not word.isdigit()]
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Looks after the worktrees that a person switches to or from a branch just as a landing moves it.
+"""Looks after the worktrees that a person switches to a branch just as a landing moves it.
 
 `git switch` reads the branch, writes the files and then sets HEAD, and holds no lock across the three. So it can
 leave the files of the old tip under the new one, and only looking afterwards can tell.
@@ -45,15 +45,16 @@ class FilesBehind:
 class Switches:
     """Make it before the move. It takes every worktree whose HEAD is written after that for a switched one."""
 
-    def __init__(self, source: Checkout, base: str | None, commit: str) -> None:
+    def __init__(self, source: Checkout, branch: str, base: str | None, commit: str) -> None:
         self._source = source
+        self._on_branch = os.fsencode(f"ref: refs/heads/{branch}\n")
         self._move = (base, commit)
         self._heads = {git_dir: looks(git_dir, "HEAD") for git_dir in source.git_dirs()}
         self.behind: FilesBehind | None = None
 
     def suspect(self, git_dir: Path) -> None:
         """After a kill nobody knows whether it was switched."""
-        self._heads.pop(git_dir, None)
+        self._heads[git_dir] = None
 
     async def catch_up(self) -> None:
         """The caller has the repository to itself. A worktree in which git is at work is left for the next call."""
@@ -80,8 +81,9 @@ class Switches:
                         return
 
     def _switched(self) -> dict[Path, str | None]:
-        heads = {git_dir: looks(git_dir, "HEAD") for git_dir in self._source.git_dirs()}
-        return {git_dir: head for git_dir, head in heads.items() if head != self._heads.get(git_dir)}
+        heads = {git_dir: looks(git_dir, "HEAD") for git_dir in self._heads}
+        written = {git_dir: head for git_dir, head in heads.items() if head != self._heads[git_dir]}
+        return {each: head for each, head in written.items() if self._source.content(each / "HEAD") == self._on_branch}
 
     def _top_of(self, git_dir: Path) -> Path | None:
         if git_dir == self._source.git_dir:

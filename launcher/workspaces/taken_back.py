@@ -45,9 +45,14 @@ async def is_taken_back(git: Git, tip: str, delivery: Delivery, *, goes_by_files
     is_as_before = all(path in now and now[path].new == change.old for path, change in changes.items())
     if changes and goes_by_files and is_as_before and not await _is_renamed(git, later, changes):
         return True
-    if delivery.changes is not None and not await commit_names(git, [delivery.commit], [tip], "--max-count=1"):
+    if delivery.changes is None:
+        return not {*delivery.subjects.values()} <= {commit.subject for commit in later}
+    fork = await git.maybe("merge-base", delivery.commit, tip)
+    if fork == delivery.commit:
         return None
-    return not {*delivery.subjects.values()} <= {commit.subject for commit in later}
+    # The branch has lost the commits. It has lost the work too, unless it has changed each of those files anew.
+    made_anew = await changes_between(git, fork, tip)
+    return True if any(path in now and path not in made_anew for path in changes) else None
 
 
 def _is_reverted(delivery: Delivery, later: Sequence[Commit]) -> bool:

@@ -33,11 +33,6 @@ def too_old_to_land(version: str) -> str | None:
     return f"Landing needs git {_OLDEST_GIT[0]}.{_OLDEST_GIT[1]} or newer, and this is {version}."
 
 
-async def why_git_cannot_merge(git: Git) -> str | None:
-    problem = too_old_to_land(await git("--version"))
-    return problem and f"{problem} Install a newer git, or use `mosaic pull` and merge by hand."
-
-
 class Merger:
     def __init__(self, git: Git, branch_tip: str | None, committer: str, scratch: Path) -> None:
         self.git = git

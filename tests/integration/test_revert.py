@@ -162,3 +162,17 @@ def test_a_trackers_task_on_a_remote_is_open_again_although_its_issue_is_closed(
         mosaic("task", "close", "12")
         assert mosaic("needs") == [] and statuses(mosaic) == {"#12": "reverted"}
     assert files(bare) == ["README.md"] and "Closes" not in git(bare, "log", "-1")
+
+
+def test_a_landing_that_was_queued_before_a_reset_does_not_undo_it(mosaic, repo, project):  # noqa: F811
+    author(mosaic, repo, "a")
+    mosaic("land", "a")
+    project(review="human")
+    mosaic.ask("a", writes("more"))
+    mosaic("land", "a", "--no-wait")
+    landing_in(mosaic, "a", "needs-approval")
+    git(repo, "reset", "-q", "--hard", "HEAD^")
+    assert shown(mosaic, "a") == ["more"]
+    mosaic("approve", "a")
+    landing_in(mosaic, "a", "landed")
+    assert files(repo) == ["README.md", "more"]

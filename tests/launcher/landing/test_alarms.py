@@ -18,8 +18,10 @@ MARKED = f"{'<' * 7} HEAD\nmine\n{'=' * 7}\ntheirs\n{'>' * 7} 1234567 (Write a)\
         ('export API_KEY="two words here" # old\r', ["two words here"]),
         ("DATABASE_URL=postgres://app:s3cr%40t@localhost:5432/app", ["s3cr%40t", "s3cr@t"]),
         ('{"Authorization": "Bearer a1b2c3d4e5f6a7b8c9d0", "port": 80}', ["a1b2c3d4e5f6a7b8c9d0"]),
-        ("  secret_key_base: 'abc-def-ghi'", ["abc-def-ghi"]),
-        ("STRIPE=zz_a1b2c3d4e5f6a7b8c9d0", ["zz_a1b2c3d4e5f6a7b8c9d0"]),
+        ("  secret_key_base: 'abc-def-ghi-jkl'", ["abc-def-ghi-jkl"]),
+        ("STRIPE=zz_a1b2c3d4e5f6a7b8c9d0", ["a1b2c3d4e5f6a7b8c9d0"]),
+        ("SECRET=correcthorse", ["correcthorse"]),
+        ("SORT_KEY=created_at\nAUTH=disabled", []),
         ("a1b2c3d4e5f6a7b8c9d0", ["a1b2c3d4e5f6a7b8c9d0"]),
         ("DB_HOST=localhost\nNODE_ENV=development\nPORT=3000\nDEBUG=true", []),
         ("DB_PASSWORD=postgres\nDATABASE_URL=postgres://postgres:password@localhost/app_development", []),
@@ -38,6 +40,10 @@ def test_secrets_are_told_from_ordinary_values(line, secrets):
 @pytest.mark.parametrize("place", [0, 7990, 20_000])
 def test_a_credential_is_known_by_its_shape_wherever_it_stands(credential, place):
     assert [each.value for each in credentials_in(f"{' ' * place}token = '{credential}'\n")] == [credential]
+
+
+def test_a_prefix_in_the_middle_of_encoded_data_is_no_credential():
+    assert not list(credentials_in("iVBORw0" + "AK" + "IA" + "A" * 30))
 
 
 def test_a_private_key_is_more_than_its_heading():

@@ -24,6 +24,7 @@ PRUNE = "git reflog expire --expire=now --all; git gc -q --prune=now"
         ("git reset --hard HEAD^", True),
         (f"git reset --hard HEAD~2; {PRUNE}", True),
         ("git commit --amend -m Reworded", False),
+        ("echo polished >new; git commit -a --amend -m Reworded", False),
         ("git reset --soft HEAD~2; git commit -m Squashed", False),
         ("git rebase --onto HEAD~3 HEAD~2; echo later >a; git commit -am Later", False),
         (f"git rebase --onto HEAD~3 HEAD~2; {PRUNE}", False),

@@ -2,10 +2,11 @@
 
 import os
 
+from launcher.contract.refusal import Refusal
 from launcher.layout import ThreadFolder
 from launcher.workspaces.advancing import Move
 from launcher.workspaces.clone import TIP, Beginning, make_clone
-from launcher.workspaces.combining import Conflict, Wording, find_target
+from launcher.workspaces.combining import Wording, find_target
 from launcher.workspaces.furnishing import Circumstances
 from launcher.workspaces.git import Git
 from launcher.workspaces.history import Histories
@@ -49,7 +50,7 @@ class Thread:
         return await propose(self.mirror, target, tip or await self.take_in(), method, wording, past)
 
     async def combine(self, *arguments, **options):
-        if isinstance(outcome := (await self.propose(*arguments, **options)).outcome, Conflict):
+        if isinstance(outcome := (await self.propose(*arguments, **options)).outcome, Refusal):
             raise outcome
         git(self.folder.mirror, "update-ref", MERGED, outcome.commit)
         return outcome
