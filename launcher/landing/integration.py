@@ -134,8 +134,7 @@ class Integration:
             self._outcomes.send_back(first, str(conflict))
             return []
         if not stack[0].combined.commits:
-            why = "the branch no longer has that work." if first.reverts else "it has no commit that the branch lacks."
-            self._outcomes.give_up(first, why, Stage.WITHDRAWN)
+            self._outcomes.nothing_to_land(first)
             return []
         return stack
 

@@ -87,6 +87,19 @@ class Outcomes:
             if landing.task and not any(each.reverted for each in records.landings.of_thread(landing.thread_id)):
                 records.tasks.finish(landing.project, landing.task)
 
+    def nothing_to_land(self, landing: Landing) -> None:
+        """If a thread that builds on it has landed its commits, its task is done all the same."""
+        others = self._records.landings.landed_on(landing.project, landing.source, landing.branch)
+        carrier = next((each for each in others if landing.tip in each.originals and not each.reverted), None)
+        why = "the branch no longer has that work." if landing.reverts else "it has no commit that the branch lacks."
+        with self._records.transaction():
+            if carrier and carrier.thread_id != landing.thread_id and not landing.reverts:
+                why = f"its commits have landed already, with those of {carrier.thread}."
+                if landing.task:
+                    self._records.tasks.finish(landing.project, landing.task)
+                    why += f" {landing.task} is done."
+            self.give_up(landing, why, Stage.WITHDRAWN)
+
     def _is_done_again(self, landing: Landing) -> bool:
         others = self._records.landings.of_task(landing.project, landing.task or "")
         later = (each for each in others if each.id > landing.id and each.thread_id != landing.thread_id)
@@ -102,13 +115,14 @@ class Outcomes:
     def send_back(self, landing: Landing, why: str, *, is_limited: bool = True, **columns: object) -> Landing:
         """Ask the author to mend it. After the last try, or if a person has stopped the author, the owner is told."""
         if landing.reverts:
-            advice = "Revert the later work that builds on it first, or have a thread take it out."
-            return self.give_up(landing, f"{why}\n{advice}", **columns)
+            cause, _, details = why.partition("\n")
+            advice = "First revert or mend the later work that needs it, or have a thread take it out."
+            return self.give_up(landing, f"{cause} {advice}\n{details}".rstrip(), **columns)
         author = self._records.threads.get(landing.thread_id)
         most = self._settings.current.config.project(landing.project).land.attempts
         if is_limited and landing.attempts >= most:
             return self.give_up(
-                landing, f"{why}\nThat was try {landing.attempts} of {most} (land.attempts).", **columns
+                landing, f"{why}\nThat was try {min(landing.attempts, most)} of {most} (land.attempts).", **columns
             )
         if author.standing is Standing.STOPPED_BY_HUMAN:
             return self.give_up(landing, f"{why}\nIts author is stopped, so it was not asked to mend that.", **columns)

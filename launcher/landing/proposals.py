@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Collection
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from itertools import takewhile
 
 import trio
@@ -20,13 +21,14 @@ from launcher.workspaces import review
 from launcher.workspaces.alarms import find_markers, find_secrets, hidden
 from launcher.workspaces.authorship import Authorship
 from launcher.workspaces.clone import BASE, TIP, began_on
-from launcher.workspaces.combining import Method, Target, Wording, committer_of, readable
+from launcher.workspaces.combining import Method, Pick, Target, Wording, committer_of, readable
 from launcher.workspaces.commits import commit_names
 from launcher.workspaces.furnishing import some_of
 from launcher.workspaces.git import Git
 from launcher.workspaces.mirror import Mirror
-from launcher.workspaces.picks import picks_to_redo, picks_to_revert
-from launcher.workspaces.proposal import Past, Proposal, propose
+from launcher.workspaces.own_work import Past
+from launcher.workspaces.picks import Span, picks_to_redo, picks_to_revert
+from launcher.workspaces.proposal import Proposal, propose
 
 
 class Proposals:
@@ -68,12 +70,9 @@ class Proposals:
         task = self._records.tasks.find(thread.project, thread.task) if thread.task and not for_forge else None
         wording = Wording(thread.name, task.title if task else None, task.closing_line if task else None)
         async with self._mirrors.exclusive(thread) as mirror:
-            landed, redone = await self._landed(thread, mirror, target, for_forge=for_forge)
-            picks = await picks_to_redo(mirror.git, [(each.base, each.last_commit) for each in redone])
-            if (last := self._records.landings.last_of(thread.id)) and last.reverts:
-                undone = [self._records.landings.get(number) for number in last.reverts]
-                picks = await picks_to_revert(mirror, [(each.base, each.last_commit) for each in undone], target)
-            yield mirror, await propose(mirror, target, tip, method, wording, Past([*landed, *stacked_on], lent, picks))
+            past, picks = await self._past(thread, mirror, target, for_forge=for_forge)
+            past = replace(past, landed=[*past.landed, *stacked_on], lent=lent)
+            yield mirror, await propose(mirror, target, tip, method, wording, past, picks)
 
     async def alarms(
         self, thread: Thread, mirror: Mirror, proposal: Proposal, commit: str, also_held: str | None = None
@@ -89,6 +88,9 @@ class Proposals:
         if others := [f"{each.name[:10]} {each.subject[:80]!r}" for each in proposal.work.not_its_own]:
             problem = f"It brings commits that are somebody else's and are not on {proposal.target.branch}"
             found.append(f"{problem}: {some_of(others)}. Drop them, unless the task is to merge them.")
+        if files := proposal.work.brought_back:
+            problem = f"It brings back what {proposal.target.branch} has dropped, or what lay under its start"
+            found.append(f"{problem}: {some_of(files)}. Take those changes out of the commits.")
         return [hidden(readable(text), given) for text in found if text]
 
     async def without_secrets(self, thread: Thread, text: str) -> str:
@@ -126,9 +128,15 @@ class Proposals:
             async with self.of(thread, tip, await self.target_of(thread)) as (mirror, proposal):
                 patch, is_cut = await review.patch(mirror.git, proposal.old, proposal.new, stat, limit)
                 described = await _described(mirror.git, proposal)
+                if described["commits"] and not (described["problem"] or self._needs_no_alarm(thread, tip)):
+                    described["problem"] = " ".join(await self.alarms(thread, mirror, proposal, proposal.new)) or None
             return {**shown, **described, "diff": patch, "cut": is_cut or shown["cut"]}
 
         return await self._mirrors.job("diff", thread, work, stat, limit, commit, owner=owner)
+
+    def _needs_no_alarm(self, thread: Thread, tip: str) -> bool:
+        last = self._records.landings.last_of(thread.id)
+        return bool(last and last.tip == tip and last.needs_no_alarm)
 
     async def _lent(self, thread: Thread, tip: str, target: Target) -> set[str]:
         """Another thread's commits come along only while it has them. It may have amended or undone them since."""
@@ -150,28 +158,33 @@ class Proposals:
             known = {*await commit_names(mirror.git, commits, [], "--no-walk")}
             return (commits - known) | {*await commit_names(mirror.git, known, [await mirror.git.commit(TIP)])}
 
-    async def _landed(
+    async def _past(
         self, thread: Thread, mirror: Mirror, target: Target, *, for_forge: bool
-    ) -> tuple[list[str], list[Landing]]:
-        """The commits that are not applied again, and the thread's last landings if those were reverted.
-
-        Its own commits are new again for a branch that was reset to before them, as they are for git. But a landing
-        that was asked for before the work was taken back does not bring that back.
-        """
-        landings = self._records.landings.landed_on(thread.project, thread.source or "", target.branch)
-        last = self._records.landings.last_of(thread.id)
-        asked = last.at if last and last.is_open else now()
+    ) -> tuple[Past, list[Pick]]:
+        records = self._records
+        last = records.landings.last_of(thread.id)
+        if last and last.reverts:
+            undone = [records.landings.get(number).span for number in last.reverts]
+            return Past(), await picks_to_revert(mirror, undone, target)
+        landings = records.landings.landed_on(thread.project, thread.source or "", target.branch)
         own = [each for each in landings if each.thread_id == thread.id]
-        taken_back = [each for each in own if each.reverted and each.reverted <= asked]
-        doubtful = own if for_forge else taken_back
-        merged = [each.last_commit for each in doubtful]
-        known = await commit_names(mirror.git, merged, [], "--no-walk") if merged else []
-        in_history = {*known} - {*await commit_names(mirror.git, known, [target.base])} if known else set()
-        gone = {each.id for each in doubtful if each.last_commit not in in_history}
-        landed = [commit for each in landings if each.id not in gone for commit in each.originals]
-        at_the_end = takewhile(lambda each: each in taken_back, reversed(own))
-        once_each = {each.tip: each for each in reversed([*at_the_end]) if each.id not in gone}
-        return landed, list(once_each.values())
+        if for_forge:  # What has landed only on the person's branch is new to the forge.
+            lacking = {*await commit_names(mirror.git, [each.last_commit for each in own], [target.base])}
+            landings = [each for each in landings if each not in own or each.last_commit not in lacking]
+            return Past([commit for each in landings for commit in each.originals]), []
+        task = records.tasks.find(thread.project, thread.task) if thread.task else None
+        is_wanted_again = bool(task and task.reverted and not task.held)
+        past = Past(
+            [commit for each in landings for commit in each.originals],
+            [commit for each in own if not (each.reverted and is_wanted_again) for commit in each.originals],
+        )
+        return past, await picks_to_redo(mirror.git, _to_redo(own, last.at if last and last.is_open else now()))
+
+
+def _to_redo(own: list[Landing], asked_at: str) -> list[Span]:
+    """The thread's last landings, if they were taken back before this one was asked for. Each commit counts once."""
+    at_the_end = takewhile(lambda each: each.reverted and each.reverted <= asked_at, reversed(own))
+    return list({each.tip: each.span for each in reversed([*at_the_end])}.values())
 
 
 async def _described(git: Git, proposal: Proposal) -> views.Proposed:

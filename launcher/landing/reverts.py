@@ -59,7 +59,14 @@ class Reverts:
         last = standing[-1]
         self._settings.check_clear(last.project, Part.LAND)
         numbers = [each.id for each in standing if (each.source, each.branch) == (last.source, last.branch)]
-        thread = await self._creation.create(self._thread_for(last), unheard)
+        try:
+            thread = await self._creation.create(self._thread_for(last), unheard)
+        except Refusal as refusal:
+            if refusal.code != Code.NOT_FOUND:
+                raise
+            commits = " ".join(name[:10] for each in reversed(standing) for name in reversed(each.subjects))
+            problem = f"The branch {last.branch}, on which {whose} has landed, is gone."
+            raise Refusal(Code.NOT_FOUND, f"{problem} Run `git revert {commits}` where it was merged.") from None
         with self._mirrors.opened(thread) as (mirror, _):
             start = await mirror.git("rev-parse", START)
         if (earlier := self._records.landings.last_of(thread.id)) and earlier.is_open:
@@ -74,9 +81,12 @@ class Reverts:
             raise Refusal(Code.NOT_FOUND, f"Nothing of {whose} has landed. `mosaic report` shows what has.")
         await self._take_backs.look(landed[-1].project, at_once=True)
         present = [self._records.landings.get(each.id) for each in landed]
-        if not (standing := [each for each in present if not each.reverted]):
-            problem = f"The work of {whose} is off {landed[-1].branch} already."
-            raise Refusal(Code.NOT_FOUND, f"{problem} `mosaic land {landed[-1].thread}` puts it back.")
+        if not (standing := [each for each in present if not each.reverted or self._take_backs.has_remains(each)]):
+            last = landed[-1]
+            way_back = f"`mosaic land {last.thread}` puts it back."
+            if not self._records.threads.by_id(last.thread_id):
+                way_back = f"It had landed up to {last.last_commit[:10]}, from which git can put it back."
+            raise Refusal(Code.NOT_FOUND, f"The work of {whose} is off {last.branch} already. {way_back}")
         return standing
 
     def _thread_for(self, landing: Landing) -> NewThread:

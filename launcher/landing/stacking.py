@@ -15,7 +15,6 @@ from launcher.jobs.mirrors import Mirrors
 from launcher.landing.batches import Entry, verdict_wanted
 from launcher.landing.proposals import Proposals
 from launcher.landing.self_running import self_running
-from launcher.records.landings import Alarm
 from launcher.waiting import side_by_side
 from launcher.workspaces import advancing, combining
 from launcher.workspaces.changes import changes_between
@@ -78,7 +77,7 @@ class Stacking:
             async with self._proposals.of(author, landing.tip, onto, stacked_on=stacked_on) as (mirror, proposal):
                 if isinstance(combined := proposal.outcome, Refusal):
                     raise combined
-                is_examined = combined.commits and not landing.reverts and landing.alarm is not Alarm.WAIVED
+                is_examined = combined.commits and not landing.needs_no_alarm
                 if is_examined and (alarms := await self._proposals.alarms(author, mirror, proposal, combined.commit)):
                     raise Alarming(" ".join(alarms))
                 await mirror.git("update-ref", MERGED, combined.commit)

@@ -20,7 +20,7 @@ from launcher.records.threads import Thread
 from launcher.waiting import time_text, wall_time
 from launcher.workspaces.changes import Change
 from launcher.workspaces.git import Git, is_local
-from launcher.workspaces.taken_back import Delivery, is_taken_back, read_changes
+from launcher.workspaces.taken_back import Delivery, Presence, presence, read_changes
 
 WATCHED_DAYS = 30
 """A landing is looked after for this long, and for as long as its thread exists."""
@@ -35,6 +35,7 @@ class _Seen:
 
     tip: str | None = None
     changes: dict[int, Mapping[str, Change] | None] = field(default_factory=dict)
+    presence: dict[int, Presence] = field(default_factory=dict)
 
     async def advance_to(self, git: Git, tip: str, landings: Sequence[Landing]) -> set[int]:
         """Returns the landings to look at. Until the caller sets `tip` again, the next look is at all of them."""
@@ -75,15 +76,24 @@ class TakeBacks:
         """For the queue, which has the branch to itself and has just fetched it."""
         place = (next_to_land.source, next_to_land.branch)
         if landings := [each for each in self._watched(next_to_land.project) if (each.source, each.branch) == place]:
-            await self._examine(git, landings)
+            await self._examine(self._on_this_machine(next_to_land.source) or git, landings)
+
+    def has_remains(self, landing: Landing) -> bool:
+        """Whether the last look has found only a part of it taken back."""
+        seen = self._seen[landing.project, landing.source, landing.branch]
+        return seen.presence.get(landing.id) is Presence.PARTLY_GONE
 
     def _watched(self, project: str) -> list[Landing]:
         return self._records.landings.recently_landed(project, time_text(wall_time() - WATCHED_DAYS * 24 * 3600))
 
+    def _on_this_machine(self, source: str) -> Git | None:
+        """Unlike a mirror, it still has the commits that the person has amended."""
+        is_here = is_local(source) and os.path.isdir(source)
+        return Git(Path(source), self._settings.current.environment) if is_here else None
+
     async def _present_state_of(self, project: str, source: str, thread: Thread | None, at_once: bool) -> Git | None:
-        environment = self._settings.current.environment
-        if is_local(source) and os.path.isdir(source):
-            return Git(Path(source), environment)
+        if git := self._on_this_machine(source):
+            return git
         threads = [*filter(None, [thread]), *reversed(self._records.threads.all(project))]
         if not (chosen := next((each for each in threads if each.has_clone and each.source == source), None)):
             return None
@@ -91,7 +101,7 @@ class TakeBacks:
             self._next_fetch[chosen.id] = trio.current_time() + FETCH_PAUSE_SECONDS
             with trio.move_on_after(FETCH_SECONDS):
                 await self._mirrors.fetch(chosen, anew=True)
-                return Git(chosen.folder.mirror, environment).unconfigured()
+                return Git(chosen.folder.mirror, self._settings.current.environment).unconfigured()
         return None
 
     async def _examine(self, git: Git, landings: Sequence[Landing]) -> None:
@@ -109,11 +119,11 @@ class TakeBacks:
                 if landing.id in due:
                     delivery = Delivery(landing.base, landing.last_commit, landing.subjects, changes)
                     is_alone = changed_later.isdisjoint(changes or ())
-                    is_gone = await is_taken_back(git, tip, delivery, goes_by_files=is_alone)
-                    if is_gone and not landing.reverted:
+                    found = seen.presence[landing.id] = await presence(git, tip, delivery, goes_by_files=is_alone)
+                    if found.is_taken_back and not landing.reverted:
                         self._outcomes.taken_back([landing])
                     # A later landing that is back on the branch has brought its history with it.
-                    elif landing.reverted and (is_gone is False or (is_gone is None and is_restored)):
+                    elif landing.reverted and (found is Presence.THERE or (found is Presence.UNKNOWN and is_restored)):
                         self._outcomes.put_back(landing)
                         is_restored = True
                 changed_later.update(changes or ())

@@ -86,6 +86,16 @@ class Landing:
         return self.alarm is Alarm.RAISED and self.state in (Stage.RETURNED, Stage.FAILED)
 
     @property
+    def needs_no_alarm(self) -> bool:
+        """A revert needs only the check."""
+        return bool(self.reverts) or self.alarm is Alarm.WAIVED
+
+    @property
+    def span(self) -> tuple[str | None, str]:
+        """Where it found the branch, and where it left it."""
+        return self.base, self.last_commit
+
+    @property
     def last_commit(self) -> str:
         """Of its merge with the branch, once that has passed the check."""
         return self.commits[-1].partition(" ")[0]
@@ -156,8 +166,11 @@ class Landings:
         return next(iter(self._where("thread_id = ? AND state = 'landed'", thread_id, order="id DESC LIMIT 1")), None)
 
     def is_taken_back(self, thread_id: int) -> bool:
-        """Whether any of the thread's work was taken off the branch, and it has not landed since."""
-        query = "SELECT max(reverted) >= max(since) FROM landings WHERE thread_id = ? AND state = 'landed'"
+        """Whether any of the thread's work was taken off the branch, and was not landed again."""
+        query = (
+            "SELECT 1 FROM landings WHERE thread_id = ? AND state = 'landed'"
+            " GROUP BY tip HAVING count(reverted) = count(*)"
+        )
         return bool(self._database.value(query, thread_id))
 
     def first_landed_at(self, thread_id: int) -> str | None:

@@ -51,13 +51,14 @@ class Effort:
     def row(self, doing: Mapping[int, WorkStatus], counts: Mapping[int, Count]) -> Work:
         """`doing` and `counts` hold what is true now of each thread that still exists."""
         checked = self.landings[-1].checked if self.landings else None
+        shown = [landing for landing in self.landings if self._is_reverted or not landing.reverted]
         return {
             "task": self.task.ref if self.task else None,
             "title": self.task.title if self.task else f"{self.authors[0].name} ({self.authors[0].role})",
             "status": self._status([doing[author.id] for author in self.authors if author.id in doing]),
             "after": self.after,
             "threads": [member.name for member in self.members],
-            "commits": [commit for landing in self.landings for commit in _landed_commits(landing)],
+            "commits": [commit for landing in shown for commit in _landed_commits(landing)],
             "check": None if checked is None else "passed" if checked else "failed",
             "checkedWith": self.landings[-1].checked_with if checked else [],
             "attempts": sum(landing.attempts for landing in self.landings),

@@ -151,7 +151,7 @@ class Parts:
                 SandboxVerbs(records, scheduler),
                 MessageVerbs(records, scheduler, lifetime),
                 SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown),
-                ProjectVerbs(records, self.trackers),
+                ProjectVerbs(records, self.trackers, take_backs),
                 RestartVerbs(settings, records, scheduler, lifetime, self.clients),
                 InitVerbs(settings, planner),
                 ConnectionVerbs(settings, dispatcher),

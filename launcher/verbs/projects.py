@@ -11,6 +11,7 @@ from launcher.contract.params import Params
 from launcher.contract.refusal import Code, Refusal
 from launcher.contract.tools import OnTask
 from launcher.instance import MAX_LIST_CHARACTERS
+from launcher.landing.take_backs import TakeBacks
 from launcher.records import Records
 from launcher.records.tasks import LOCAL, Task, TaskState
 from launcher.rpc.access import Access
@@ -29,7 +30,8 @@ class TaskList(Params, frozen=True):
 
 
 class ProjectVerbs:
-    def __init__(self, records: Records, trackers: Trackers) -> None:
+    def __init__(self, records: Records, trackers: Trackers, take_backs: TakeBacks) -> None:
+        self._take_backs = take_backs
         self._records = records
         self._trackers = trackers
 
@@ -96,6 +98,7 @@ class ProjectVerbs:
     @verb("task.list", Access.READ)
     async def list_all(self, call: Call, params: Params) -> list[views.Task]:
         """All tasks, closed and deleted ones too. Notes a failed poll of the tracker, and the issues left out."""
+        await self._take_backs.look(call.caller.project)
         for text in self._trackers.notes(call.caller.project):
             await call.note(text)
         return [self._view(call.caller.project, task) for task in self._records.tasks.all(call.caller.project)]

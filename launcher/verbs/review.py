@@ -45,11 +45,16 @@ class ReviewVerbs:
     @verb("landing.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
     async def landed(self, call: Call, params: Landed) -> views.Diff:
         """What the thread put on the branch when it last landed, or with `every` each time."""
+        if not self._records.threads.find(params.thread):
+            earlier = self._records.landings.of_removed_thread(params.thread, call.caller.project)
+            if commits := [name[:10] for each in earlier if each.has_landed for name in each.subjects]:
+                advice = f"`git show {' '.join(commits)}` shows what it has landed."
+                raise Refusal(Code.NOT_FOUND, f"{params.thread} was removed. {advice}")
         thread = self._records.threads.named(params.thread)
         if not (landings := [each for each in self._records.landings.of_thread(thread.id) if each.has_landed]):
             advice = f"`mosaic diff {thread.name}` shows its work."
             raise Refusal(Code.NOT_FOUND, f"{thread.name} has not landed. {advice}")
-        spans = tuple((each.base, each.last_commit) for each in (landings if params.every else landings[-1:]))
+        spans = tuple(each.span for each in (landings if params.every else landings[-1:]))
 
         async def work() -> views.Diff:
             async with self._mirrors.exclusive(thread) as mirror:

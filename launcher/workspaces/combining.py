@@ -118,8 +118,9 @@ async def apply_picks(merger: Merger, target: Target, picks: Sequence[Pick]) -> 
     for pick in picks:
         if not (merged := await merger.pick(head, pick.old, pick.new)).clean:
             raise _conflict(target, merged)
-        if merged.tree != await tree_of(merger.git, head):
-            head = await merger.write(merged.tree, [head], pick.author, pick.message)
+        tree = await merger.without_deleted_lines(merged.tree, head, pick.old, pick.new)
+        if tree != await tree_of(merger.git, head):
+            head = await merger.write(tree, [head], pick.author, pick.message)
     return head
 
 

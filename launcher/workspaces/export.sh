@@ -18,7 +18,7 @@ shift
 theirs() { git --git-dir="$PWD/.git" --work-tree="$PWD" --no-replace-objects -c core.fsmonitor= "$@"; }
 
 state_of_the_work() {
-    for sign in rebase-merge=rebase rebase-apply=rebase MERGE_HEAD=merge CHERRY_PICK_HEAD=cherry-pick \
+    for sign in 'rebase-apply/applying=git am' rebase-merge=rebase rebase-apply=rebase MERGE_HEAD=merge CHERRY_PICK_HEAD=cherry-pick \
         REVERT_HEAD=revert sequencer=cherry-pick BISECT_START=bisect; do
         [ ! -e ".git/${sign%=*}" ] || { echo "Unfinished ${sign#*=}"; return; }
     done
@@ -81,8 +81,8 @@ else
         [ ! -s /tmp/opened ] || touch /tmp/unlisted
     fi
     # Status 1: it went on past some files. Whatever goes wrong, the commits must still get out.
-    add_changes 2>/dev/null || {
-        [ $? = 1 ] || { rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "$base"; }
+    add_changes 2>/dev/null || add_unconverted $? 2>/dev/null || {
+        [ $? = 1 ] || forget_changes
         elsewhere='uncommitted files that could not be read, or that do not fit into /tmp'
     }
     git write-tree --missing-ok >/tmp/tree &

@@ -45,3 +45,15 @@ add_changes() {
     fi
     git add --all --ignore-errors
 }
+
+forget_changes() {
+    rm -rf "$GIT_DIR"/objects/?? "$GIT_DIR"/index* && git read-tree "$base"
+}
+
+# git gives up at one file that is not in the encoding that its attributes name. $1 is the status of that try.
+add_unconverted() {
+    [ "$1" != 1 ] && [ "$wanted" != whole ] || return "$1"
+    forget_changes
+    convert_no_file "$GIT_DIR"
+    git add --all --ignore-errors
+}

@@ -14,7 +14,7 @@ from launcher.workspaces.git import Git, GitFailed, is_local
 from launcher.workspaces.lfs import InSandbox
 from launcher.workspaces.merging import has_changes
 from launcher.workspaces.objects import copy_partial_refs, is_partial, list_refs
-from launcher.workspaces.taken_back import Delivery, is_taken_back, read_changes
+from launcher.workspaces.taken_back import Delivery, presence, read_changes
 
 PULLED = "refs/mosaic/pulled"
 PUSHED = "refs/mosaic/pushed"
@@ -33,7 +33,7 @@ GIVEN = "refs/given"
 
 
 _NO_REPOSITORY = "all files in the workspace, because the agent deleted its .git"
-_UNFINISHED = {f"Unfinished {name}": name for name in ("rebase", "merge", "cherry-pick", "revert", "bisect")}
+_UNFINISHED = {f"Unfinished {name}": name for name in ("rebase", "merge", "cherry-pick", "revert", "bisect", "git am")}
 """By the words of `export.sh`."""
 _TRUNKS = ("refs/heads/main", "refs/heads/master")
 _RECENT_BRANCHES = 20
@@ -189,7 +189,8 @@ class Mirror:
             base, tip, {each.name: each.subject for each in own}, await read_changes(self.git, base, tip)
         )
         holders = await list_refs(self.git, "--contains", tip, *await self.destinations())
-        return bool(holders) and all([await is_taken_back(self.git, holder, delivery) for holder in holders.values()])
+        found = [await presence(self.git, holder, delivery) for holder in holders.values()]
+        return bool(found) and all(each.is_taken_back for each in found)
 
     async def looks_merged(self) -> bool:
         """A guess at `is_merged` that writes nothing. It goes by the last tip taken in, and misses another's squash."""

@@ -8,7 +8,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from launcher.workspaces.authorship import Authorship
-from launcher.workspaces.changes import tree_of
+from launcher.workspaces.changes import ABSENT, Change, changes_between, changes_of_each, tree_of
 from launcher.workspaces.clone import START
 from launcher.workspaces.commits import Commit, commit_names, read_commits
 from launcher.workspaces.git import Git, GitFailed
@@ -17,6 +17,18 @@ from launcher.workspaces.objects import list_refs
 from launcher.workspaces.three_way import Merger
 
 _MOST_ORIGINALS = 1000
+
+
+@dataclass(frozen=True)
+class Past:
+    """What the records of landings and the other threads say about the commits."""
+
+    landed: Collection[str] = ()
+    """The threads' commits that have had their landing. They are not applied again."""
+    settled: Collection[str] = ()
+    """Those of them that are this thread's, unless a person has asked for that work anew."""
+    lent: Collection[str] = ()
+    """Commits that another thread has made, and still has."""
 
 
 @dataclass(frozen=True)
@@ -30,36 +42,63 @@ class OwnWork:
     """Those of them, and under them, that have never landed."""
     not_its_own: list[Commit]
     """Those of `commits` that are somebody else's, but that the agent has merged in or has changed."""
+    brought_back: list[str]
+    """The files in which `commits` repeat what is not to land, as after a squash that took in the start."""
 
 
 async def find_own_work(
-    merger: Merger,
-    authorship: Authorship,
-    branch: str,
-    base: str | None,
-    tip: str,
-    landed: Collection[str],
-    lent: Collection[str],
+    merger: Merger, authorship: Authorship, branch: str, base: str | None, tip: str, past: Past
 ) -> OwnWork:
-    """Commits under `landed` are not applied again. `lent` are those that another thread has made and still has."""
     git = merger.git
-    earlier = await _newest(git, landed, base)
+    earlier = await _newest(git, past.landed, base)
     commits = await read_commits(git, [tip], [base, *earlier])
-    own = _on_top_of(commits, authorship.made) | {*lent}
+    own = _on_top_of(commits, authorship.made) | {*past.lent}
     merged_in = await _merged_in(git, [each for each in commits if each.name not in own], branch, base)
-    gone = await _once_built_on(git, authorship, base, tip)
-    originals = [each for each in gone if each.name in landed or each.name not in lent]
-    copies, changed_copies = await _copies(merger, [each for each in commits if each.name in own], originals)
+
+    former = await _Former.read(git, authorship, past, base, tip)
+    listed = [each for each in commits if each.name in own]
+    copies, changed = await _copies(merger, listed, [*former.built_on, *former.synced, *former.landed])
+    not_its_own = merged_in | {name for name, original in changed.items() if original not in former.landed}
+
     foreign = [each.name for each in commits if each.name not in own | merged_in or each.name in copies]
     kept = await read_commits(git, [tip], [base, *earlier, *foreign]) if foreign else commits
     names = {each.name for each in kept}
+    left_out = [each for each in commits if each.name not in names]
     return OwnWork(
         tip,
         kept,
         await _newest(git, [*earlier, *foreign], base) if foreign else earlier,
-        [each for each in commits if each.name not in names],
-        [each for each in kept if each.name in merged_in | changed_copies],
+        left_out,
+        [each for each in kept if each.name in not_its_own],
+        await _brought_back(git, base, kept, [each.name for each in (*former.built_on, *left_out)], past.settled),
     )
+
+
+@dataclass(frozen=True)
+class _Former:
+    """Commits that are not to land, and that are now neither under the thread's tip nor on the branch.
+
+    A rebase or an amend may have made copies of them.
+    """
+
+    built_on: list[Commit]
+    synced: list[Commit]
+    """Those that `sync` has brought, and that whoever had them has dropped since."""
+    landed: list[Commit]
+    """The thread's own. It may well amend those."""
+
+    @classmethod
+    async def read(cls, git: Git, authorship: Authorship, past: Past, base: str | None, tip: str) -> "_Former":
+        async def under(tips: Collection[str], *options: str) -> list[Commit]:
+            return await read_commits(git, tips, [base, tip], f"--max-count={_MOST_ORIGINALS}", *options)
+
+        def of_others(commits: list[Commit]) -> list[Commit]:
+            theirs = (each for each in commits if each.name not in authorship.made)
+            return [each for each in theirs if each.name in past.landed or each.name not in past.lent]
+
+        synced = await under([], f"--glob={GIVEN}", "--not", "--branches", "--glob=refs/threads", "--not")
+        landed = await under(past.settled) if past.settled else []
+        return cls(of_others(await under(authorship.built_on)), of_others(synced), landed)
 
 
 def _on_top_of(commits: Sequence[Commit], made: Collection[str]) -> set[str]:
@@ -91,31 +130,24 @@ async def _merged_in(git: Git, others: Sequence[Commit], branch: str, base: str 
     return {*await commit_names(git, tips, [base, await git.commit(START)])} & {each.name for each in others}
 
 
-async def _once_built_on(git: Git, authorship: Authorship, base: str | None, tip: str) -> list[Commit]:
-    """Others' commits that the thread may have had under it, and that are now neither there nor on the branch.
+async def _copies(
+    merger: Merger, own: Sequence[Commit], former: Sequence[Commit]
+) -> tuple[set[str], dict[str, Commit]]:
+    """Returns the copies that can simply be left out, and the others, each with its original.
 
-    It may have been on top of any that `sync` has brought, and that whoever had it has dropped since.
+    Those others may hold work of the agent's, or lie on top of some.
     """
-    bounded = f"--max-count={_MOST_ORIGINALS}"
-    dropped = (f"--glob={GIVEN}", "--not", "--branches", "--glob=refs/threads", "--not")
-    found = await read_commits(git, authorship.built_on, [base, tip], bounded)
-    found += await read_commits(git, [], [base, tip], bounded, *dropped)
-    return [commit for commit in found if commit.name not in authorship.made]
-
-
-async def _copies(merger: Merger, own: Sequence[Commit], others: Sequence[Commit]) -> tuple[set[str], set[str]]:
-    """Finds the copies that a rebase or an amend has made of others' commits.
-
-    Returns those that can simply be left out, and those that may hold work of the agent's, or lie on top of some.
-    """
-    originals = {(each.author, each.message): each for each in others}
+    originals = {(each.author, each.message): each for each in former}
     exact: set[str] = set()
-    changed: set[str] = set()
+    changed: dict[str, Commit] = {}
     listed = {commit.name for commit in own}
     for commit in own:
         if original := originals.get((commit.author, commit.message)):
             is_lowest = (listed - exact).isdisjoint(commit.parents)
-            (exact if is_lowest and await _does_the_same(merger, commit, original) else changed).add(commit.name)
+            if is_lowest and await _does_the_same(merger, commit, original):
+                exact.add(commit.name)
+            else:
+                changed[commit.name] = original
     return exact, changed
 
 
@@ -125,3 +157,32 @@ async def _does_the_same(merger: Merger, copy: Commit, original: Commit) -> bool
     except GitFailed:  # git is too old, or a partial clone lacks a file.
         return False
     return again.clean and again.tree == await tree_of(merger.git, copy.name)
+
+
+async def _brought_back(
+    git: Git, base: str | None, own: Sequence[Commit], others: Collection[str], settled: Collection[str]
+) -> list[str]:
+    """Files that its commits add as an earlier commit did, or make just what one of the others has made them."""
+    if not (own and base and (others or settled)):
+        return []
+
+    async def changes_of(commits: Collection[str]) -> list[tuple[str, Change]]:
+        found = await changes_of_each(git, await commit_names(git, commits, [], "--no-walk")) if commits else []
+        return [(path, change) for path, change in found if change.new_mode != ABSENT]
+
+    theirs = await changes_of(others)
+    added = {path for path, change in (*theirs, *await changes_of(settled)) if change.old_mode == ABSENT}
+    versions = {(path, change.new) for path, change in theirs}
+    suspects = [
+        (path, change)
+        for path, change in await changes_of([commit.name for commit in own])
+        if (path, change.new) in versions or (path in added and change.old_mode == ABSENT)
+    ]
+    on_branch = await changes_between(git, None, base) if suspects else {}
+    return sorted(
+        {
+            path
+            for path, change in suspects
+            if path not in on_branch or ((path, change.new) in versions and on_branch[path].new != change.new)
+        }
+    )

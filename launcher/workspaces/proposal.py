@@ -1,6 +1,6 @@
 """The one computation of what a thread would put on a branch. Whatever shows, reviews, pushes or lands work uses it."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from launcher.contract.refusal import Code, Refusal
@@ -19,20 +19,8 @@ from launcher.workspaces.combining import (
 )
 from launcher.workspaces.git import GitFailed
 from launcher.workspaces.mirror import Mirror
-from launcher.workspaces.own_work import OwnWork, find_own_work
+from launcher.workspaces.own_work import OwnWork, Past, find_own_work
 from launcher.workspaces.three_way import Merger, merger_for, too_old_to_land
-
-
-@dataclass(frozen=True)
-class Past:
-    """What the records of landings and the other threads say about the commits."""
-
-    landed: Collection[str] = ()
-    """The threads' commits that have had their landing. They are not applied again."""
-    lent: Collection[str] = ()
-    """Commits that another thread has made, and still has."""
-    picks: Sequence[Pick] = ()
-    """What to apply if the thread has no new commit: a revert, or work that was reverted."""
 
 
 @dataclass(frozen=True)
@@ -54,17 +42,22 @@ class Proposal:
         return [readable(f"{each.name} {each.subject[:200]}") for each in self.work.left_out[-100:]]
 
 
-async def propose(mirror: Mirror, target: Target, tip: str, method: Method, wording: Wording, past: Past) -> Proposal:
-    """The caller has the mirror to itself. No ref keeps the new commits."""
+async def propose(
+    mirror: Mirror, target: Target, tip: str, method: Method, wording: Wording, past: Past, picks: Sequence[Pick] = ()
+) -> Proposal:
+    """The caller has the mirror to itself. No ref keeps the new commits.
+
+    `picks` are applied if the thread has no new commit. They are a revert, or work that was reverted.
+    """
     authorship, base = await mirror.authorship(tip), target.base
     unfinished = authorship.unfinished.get(tip)
     async with merger_for(mirror.git, base, target.committer) as merger:
-        work = await find_own_work(merger, authorship, target.branch, base, tip, past.landed, past.lent)
+        work = await find_own_work(merger, authorship, target.branch, base, tip, past)
         merged: str | None = None
         outcome: Combined | Refusal
         try:
-            if past.picks and not work.commits:
-                merged = await apply_picks(merger, target, past.picks)
+            if picks and not work.commits:
+                merged = await apply_picks(merger, target, picks)
             else:
                 merged = await combine(merger, target, work, method, wording)
             outcome = await describe(mirror, base, merged, [commit.name for commit in work.commits])

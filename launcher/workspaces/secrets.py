@@ -9,11 +9,16 @@ from urllib.parse import unquote
 _ASSIGNMENT = re.compile(r"""(?<![\w.-])([\w.-]{1,100})["']?[ \t]*[=:][ \t]*("[^"\n]*"|'[^'\n]*'|[^\s"']+)""")
 _SECRET_NAME = re.compile(r"(?i)(token|secret|pass(word|wd|phrase)?|pwd|credential|(api|secret|access).?key)s?[_\d]*$")
 _DOUBTFUL_NAME = re.compile(r"(?i)(key|key_base|auth|salt)s?[_\d]*$")
-"""Such as `SORT_KEY`. With one of these, only a long value counts."""
-_URL_PASSWORD = re.compile(r"://[^\s/:@]*:([^\s/@]+)@")
+"""Such as `SORT_KEY`. With one of these, only a long value with a digit counts."""
+_INNER_PASSWORD = re.compile(
+    r"://([^\s/:@]*):(?!\1@)([^\s/@]+)@"  # In a URL, unless it is the user's name.
+    r"|[;?&\s](?:password|pwd)=([^\s;&\"']+)"  # In a connection string.
+    r"|\blogin\s+\S+\s+password\s+(\S+)",  # In .netrc.
+    re.IGNORECASE,
+)
 _LONG_WORD = re.compile(r"[A-Za-z0-9]{16,}")
 _ORDINARY = re.compile(
-    r"[a-z]{1,8}|[\d.]{1,11}|[/.~$<{].*|\w+://.*|x+"  # A short word, a number, a path, a template or an address.
+    r"[a-z]{1,8}|[\d.]{1,9}|[/.~$<{].*|\w+://.*|x+"  # A short word, a number, a path, a template or an address.
     r"|(your|change|replace)[ _-].*|localhost|development|production|placeholder|undefined|postgresql",
     re.IGNORECASE,
 )
@@ -32,7 +37,7 @@ class Secret:
 
 
 def secrets_in_variable(name: str, value: str, place: str) -> Iterator[Secret]:
-    """Its value if the name says so, a password in a URL, and any part that looks random."""
+    """Its value if the name says so, a password within it, and any part that looks random."""
     found = [*_passwords(name, value), *_random_words(value)]
     return (Secret(each, f"the value of {name} {place}") for each in found)
 
@@ -45,7 +50,7 @@ def secrets_in_file(text: str, file: str, *, holds_settings: bool) -> Iterator[S
             yield from secrets_in_variable(name, value, f"in {file}")
         else:
             yield from (Secret(each, f"the value of {name} in {file}") for each in _passwords(name, value))
-    values = [each for password in _URL_PASSWORD.findall(text) for each in _passwords("password", password)]
+    values = _passwords("", text)
     values += _random_words(text) if holds_settings else ()
     yield from (Secret(value, f"a value from {file}") for value in values)
 
@@ -68,10 +73,12 @@ def credentials_in(text: str) -> Iterator[Secret]:
 
 
 def _passwords(name: str, value: str) -> list[str]:
-    in_urls = [each for password in _URL_PASSWORD.findall(value) for each in (password, unquote(password))]
-    is_named = _SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and len(value) >= _SHORTEST_IN_DOUBT)
+    written = (found[found.lastindex or 0] for found in _INNER_PASSWORD.finditer(value))
+    inner = [each for password in written for each in (password, unquote(password))]
+    is_odd = len(value) >= _SHORTEST_IN_DOUBT and any(map(str.isdigit, value))
+    is_named = _SECRET_NAME.search(name) or (_DOUBTFUL_NAME.search(name) and is_odd)
     named = [value] if is_named else []
-    return [each for each in (*named, *in_urls) if len(each) >= _SHORTEST and not _ORDINARY.fullmatch(each)]
+    return [each for each in (*named, *inner) if len(each) >= _SHORTEST and not _ORDINARY.fullmatch(each)]
 
 
 def _random_words(text: str) -> list[str]:

@@ -2,8 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum, auto
 
 from launcher.workspaces.changes import Change, changes_between
 from launcher.workspaces.commits import Commit, commit_names, read_commits
@@ -11,6 +12,18 @@ from launcher.workspaces.git import Git
 
 _REVERTS = re.compile(r"^This reverts commit ([0-9a-f]{7,64})", re.MULTILINE)
 _MOST_COMMITS = 5000
+
+
+class Presence(Enum):
+    THERE = auto()
+    UNKNOWN = auto()
+    """The files have changed since, and nothing shows that this took the work away."""
+    PARTLY_GONE = auto()
+    GONE = auto()
+
+    @property
+    def is_taken_back(self) -> bool:
+        return self in (Presence.PARTLY_GONE, Presence.GONE)
 
 
 @dataclass(frozen=True)
@@ -30,38 +43,58 @@ async def read_changes(git: Git, base: str | None, commit: str) -> dict[str, Cha
     return await changes_between(git, base, commit)
 
 
-async def is_taken_back(git: Git, tip: str, delivery: Delivery, *, goes_by_files: bool = True) -> bool | None:
-    """None if nothing shows either. Do not go by the files if other work is known to have changed them since.
+async def presence(git: Git, tip: str, delivery: Delivery, *, goes_by_files: bool = True) -> Presence:
+    """Do not go by the files if other work is known to have changed them since.
 
     A branch that was rebased or amended has the work although it lacks the commits.
     """
-    now = await changes_between(git, delivery.commit, tip) if delivery.changes else {}
     changes = delivery.changes or {}
-    if changes and goes_by_files and not changes.keys() & now.keys():
-        return False
+    now = await _blobs_at(git, tip, changes)
+    differing = {path for path, change in changes.items() if now.get(path) != _blob(change.new)}
+    if changes and goes_by_files and not differing:
+        return Presence.THERE
+    is_as_before = bool(changes) and all(now.get(path) == _blob(change.old) for path, change in changes.items())
+    gone = Presence.PARTLY_GONE if goes_by_files and differing != changes.keys() else Presence.GONE
     later = await read_commits(git, [tip], [delivery.base], f"--max-count={_MOST_COMMITS}")
-    if _is_reverted(delivery, later):
-        return True
-    is_as_before = all(path in now and now[path].new == change.old for path, change in changes.items())
-    if changes and goes_by_files and is_as_before and not await _is_renamed(git, later, changes):
-        return True
-    if delivery.changes is None:
-        return not {*delivery.subjects.values()} <= {commit.subject for commit in later}
+    if reverted := _reverted_commits(delivery, later):
+        # The revert of a merge names only the merge commit.
+        is_whole = reverted == delivery.subjects.keys() or (delivery.commit in reverted and _is_merge(delivery, later))
+        return gone if is_whole or is_as_before or not goes_by_files else Presence.PARTLY_GONE
+    if goes_by_files and is_as_before and not await _is_renamed(git, later, changes):
+        return gone
+    if {*delivery.subjects.values()} <= {commit.subject for commit in later}:  # The commits, or their copies.
+        return Presence.UNKNOWN
+    if not await commit_names(git, [delivery.commit], [], "--no-walk"):
+        return gone
     fork = await git.maybe("merge-base", delivery.commit, tip)
-    if fork == delivery.commit:
-        return None
-    # The branch has lost the commits. It has lost the work too, unless it has changed each of those files anew.
-    made_anew = await changes_between(git, fork, tip)
-    return True if any(path in now and path not in made_anew for path in changes) else None
+    # Where the branch has changed each of the files anew, the person has squashed or reworded the work.
+    is_lost = fork != delivery.commit and differing - (await changes_between(git, fork, tip)).keys()
+    return gone if is_lost else Presence.UNKNOWN
 
 
-def _is_reverted(delivery: Delivery, later: Sequence[Commit]) -> bool:
-    """Whether `git revert` has named one of its commits, in a commit that is not reverted in turn."""
+async def _blobs_at(git: Git, commit: str, paths: Collection[str]) -> dict[str, str]:
+    """Of many paths, it is quicker to list all files."""
+    named = [f":(literal){path}" for path in paths] if len(paths) <= 100 else []
+    files = await changes_between(git, None, commit, named) if paths else {}
+    return {path: change.new for path, change in files.items()}
+
+
+def _blob(name: str) -> str | None:
+    """git prints zeros for a file that is not there."""
+    return name if name.strip("0") else None
+
+
+def _is_merge(delivery: Delivery, later: Sequence[Commit]) -> bool:
+    return any(commit.name == delivery.commit and len(commit.parents) > 1 for commit in later)
+
+
+def _reverted_commits(delivery: Delivery, later: Sequence[Commit]) -> set[str]:
+    """Those of its commits that `git revert` has named, in a commit that is not reverted in turn."""
     named: list[str] = []
     for commit in reversed(later):
         if not commit.name.startswith(tuple(named)):
             named += _REVERTS.findall(commit.message)
-    return any(name.startswith(tuple(named)) for name in delivery.subjects)
+    return {name for name in delivery.subjects if name.startswith(tuple(named))}
 
 
 async def _is_renamed(git: Git, later: Sequence[Commit], changes: Mapping[str, Change]) -> bool:

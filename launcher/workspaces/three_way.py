@@ -10,7 +10,10 @@ import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
+from difflib import SequenceMatcher
 from pathlib import Path
+
+import trio
 
 from launcher.workspaces.changes import changes_between, tree_of
 from launcher.workspaces.git import Git, GitFailed
@@ -62,6 +65,29 @@ class Merger:
         ours, theirs = [await self.stand_in(await tree_of(self.git, side), [fork]) for side in (onto, new)]
         return await self.merge(ours, theirs)
 
+    async def without_deleted_lines(self, tree: str, onto: str, old: str | None, new: str | None) -> str:
+        """Mends the tree that `pick` has given. The union driver keeps a deleted line if a neighbour has changed."""
+        assert self._with_attributes
+        changes = await changes_between(self.git, old, await tree_of(self.git, new))
+        paths = [path for path, each in changes.items() if each.old_mode[:3] == each.new_mode[:3] == "100"]
+        asked = os.fsencode("".join(f"{path}\0" for path in paths))
+        words = os.fsdecode(await self._with_attributes.output("check-attr", "-z", "--stdin", "merge", stdin=asked))
+        for path in (path for path, driver in zip(paths, words.split("\0")[2::3], strict=True) if driver == "union"):
+            names = (changes[path].old, changes[path].new, f"{onto}:{path}")
+            try:
+                before, after, ours = [await self.git.output("cat-file", "blob", name) for name in names]
+            except GitFailed:  # The file was renamed since.
+                continue
+            if (content := await trio.to_thread.run_sync(_with_lines_deleted, before, after, ours)) is not None:
+                tree = await self._with_file(tree, path, changes[path].new_mode, content)
+        return tree
+
+    async def _with_file(self, tree: str, path: str, mode: str, content: bytes) -> str:
+        git = replace(self.git, extra={"GIT_INDEX_FILE": str(self._scratch / ".index")})
+        await git("read-tree", tree)
+        await git("update-index", "--cacheinfo", mode, await git("hash-object", "-w", "--stdin", stdin=content), path)
+        return await git("write-tree", "--missing-ok")
+
     async def stand_in(self, tree: str, parents: Sequence[str | None]) -> str:
         """A commit that is never kept. A merge with it applies only what none of its parents has."""
         return await self.write(tree, parents, self.committer, "Stand-in\n")
@@ -84,6 +110,20 @@ class Merger:
                     file.write_bytes(content)
         places = {"GIT_DIR": str(self.git.folder), "GIT_WORK_TREE": str(self._scratch)}
         return replace(self.git.at(self._scratch), extra=places)
+
+
+def _with_lines_deleted(before: bytes, after: bytes, ours: bytes) -> bytes | None:
+    """`ours` without the lines that go from `before` to `after`. None if that change also adds lines."""
+    old, new, present = (text.splitlines(keepends=True) for text in (before, after, ours))
+
+    def places_in(other: list[bytes]) -> dict[int, int]:
+        blocks = SequenceMatcher(None, old, other).get_matching_blocks()
+        return {block.a + step: block.b + step for block in blocks for step in range(block.size)}
+
+    if len(staying := places_in(new)) < len(new):
+        return None
+    going = {there for here, there in places_in(present).items() if here not in staying}
+    return b"".join(line for number, line in enumerate(present) if number not in going)
 
 
 @asynccontextmanager

@@ -115,7 +115,7 @@ def test_a_revert_by_hand_is_noticed_and_stays(mosaic, repo):
     mosaic.ask("a", writes("more"))
     assert (shown(mosaic, "a"), shown(mosaic, "child")) == (["more"], ["child"])
     assert "was taken off main" in mosaic.run("land", "a", "child").stderr
-    assert files(repo) == ["README.md", "child", "more"]
+    assert files(repo) == ["README.md", "child", "more"] and mosaic("rm", "--merged")["removed"] == ["child"]
 
 
 def test_a_reset_is_noticed_and_keeps_the_thread(mosaic, repo):
@@ -128,8 +128,11 @@ def test_a_reset_is_noticed_and_keeps_the_thread(mosaic, repo):
     assert mosaic("rm", "--merged")["removed"] == ["a"]
     assert statuses(mosaic) == {"a": "done", "b": "reverted"} and shown(mosaic, "b", "--landed") == ["b"]
     mosaic("revert", "a")
+    author(mosaic, repo, "late")  # Its mirror has never had the commit that was amended.
+    mosaic("land", "late")
+    mosaic("revert", "late")
     mosaic("land", "b")
-    assert files(repo) == ["README.md", "b"] and statuses(mosaic) == {"a": "reverted", "b": "done"}
+    assert files(repo) == ["README.md", "b"] and statuses(mosaic) == {"a": "reverted", "b": "done", "late": "reverted"}
 
 
 def test_rm_merged_keeps_to_the_project_and_to_what_the_branch_has_now(mosaic, repo):
@@ -176,3 +179,27 @@ def test_a_landing_that_was_queued_before_a_reset_does_not_undo_it(mosaic, repo,
     mosaic("approve", "a")
     landing_in(mosaic, "a", "landed")
     assert files(repo) == ["README.md", "more"]
+
+
+def test_a_revert_takes_what_a_person_has_left_and_a_line_between_others(mosaic, repo):
+    commit(repo, ".gitattributes", "CHANGES merge=union\n")
+    commit(repo, "CHANGES", "first\n")
+    for name in "abc":
+        mosaic("start", name, "-m", f"SH echo {name} >> CHANGES && git commit -qam 'Note {name}'\n{writes(name)}")
+    mosaic("land", "a", "b", "c")
+    mosaic("revert", "b")
+    assert (repo / "CHANGES").read_text() == "first\na\nc\n"
+    git(repo, "revert", "--no-edit", git(repo, "log", "-1", "--format=%H", "--", "c"))
+    assert statuses(mosaic)["c"] == "reverted"
+    mosaic("revert", "c")
+    assert (repo / "CHANGES").read_text() == "first\na\n" and files(repo)[-1] == "a"
+
+
+def test_the_next_step_fits_when_the_thread_or_the_branch_is_gone(mosaic, repo):
+    git(repo, "switch", "-qc", "feature")
+    author(mosaic, repo, "a")
+    landed = mosaic("land", "a")[0]["commits"][0]["id"][:10]
+    mosaic("rm", "--merged")
+    git(repo, "branch", "-M", "main")
+    assert f"`git show {landed}`" in mosaic.refusal("diff", "a", "--landed", code="not-found")
+    assert f"`git revert {landed}`" in mosaic.refusal("revert", "a", code="not-found")

@@ -131,7 +131,7 @@ def test_an_undo_gives_back_the_very_bytes_whatever_the_attributes_say(mosaic, r
     for name, content in written.items():
         (workspace / name).write_bytes(content)
     mosaic.ask("t", "SH git add mixed.txt own.id 2>&1 && git commit -qm Add")
-    assert "tracked.dos" not in mosaic("diff", "t")["uncommitted"]
+    assert {"plain.wide", "unix.dos"} <= {*mosaic("diff", "t")["uncommitted"]}
     mosaic.ask("t", "SH echo changed | tee *.dos *.txt *.id && rm plain.wide")
     mosaic("undo", "t")
     expected = written | {"tracked.dos": b"one\r\n"}

@@ -71,6 +71,14 @@ def test_another_threads_commits_come_along_only_while_it_has_them(mosaic, repo,
     assert files(repo) == ["README.md", "final", "own"]
 
 
+def test_a_task_is_done_when_its_commits_have_landed_with_anothers(mosaic, repo, project):  # noqa: F811
+    mosaic("task", "add", "T-1", "First", "--project", "app")
+    author(mosaic, repo, "parent", "first", "new", "--task", "T-1")
+    mosaic("start", "child", "--from", "parent", "-m", writes("own"))
+    mosaic("land", "child")
+    assert "with those of child. T-1 is done." in mosaic("land", "parent", status=1)[0]["why"]
+
+
 def test_a_team_keeps_its_branch_whatever_the_person_switches_to(mosaic, repo, project):  # noqa: F811
     mosaic("start", "pm", "--role", "pm", "--repo", repo)
     mosaic("start", "shared", "--role", "pm", "--workspace", repo)
@@ -118,6 +126,7 @@ def test_a_secret_that_the_agent_was_given_lands_only_as_a_false_alarm(mosaic, r
     author(mosaic, repo, "variable", "token", "$SERVICE_TOKEN")
     author(mosaic, repo, "file", "copy", "$(cat .env)")
     mosaic.ask("file", "SH git rm -q copy && git commit -qm Oops\n" + writes("work"))
+    assert "add a secret" in mosaic("diff", "file")["problem"]
     results = mosaic("land", "plain", "variable", "file", status=1)
     assert [each["state"] for each in results] == ["landed", "failed", "failed"]
     (request,) = requests_to(mosaic, "file")

@@ -61,6 +61,40 @@ async def test_an_amended_copy_of_the_start_is_named_as_not_its_own(on_a_mistake
     assert [each.subject for each in (await on_a_mistake.propose()).work.not_its_own] == ["Write prod.env"]
 
 
+@pytest.mark.parametrize("onto", ["origin/main", "HEAD~2"])
+async def test_a_squash_that_takes_in_the_start_is_noticed(on_a_mistake, onto):
+    await on_a_mistake.sync()
+    git(on_a_mistake.clone, "reset", "-q", "--soft", onto)
+    git(on_a_mistake.clone, "commit", "-qm", "Squashed")
+    assert (await on_a_mistake.propose()).work.brought_back == ["prod.env"]
+
+
+async def test_a_file_that_the_person_amends_out_of_a_landing_stays_out(source, thread):
+    (thread.clone / "junk").touch()
+    git(thread.clone, "add", "junk")
+    commit(thread.clone, "feature")
+    await thread.land()
+    amend_away(source, "junk")
+    await thread.sync()
+    git(thread.clone, "rebase", "-q", "origin/main")
+    commit(thread.clone, "more")
+    proposal = await thread.propose()
+    assert (proposal.outcome.files, proposal.work.brought_back) == (["more"], [])
+    git(thread.clone, "reset", "-q", "--soft", "origin/main")
+    git(thread.clone, "commit", "-qm", "Squashed")
+    assert (await thread.propose()).work.brought_back == ["junk"]
+
+
+async def test_an_agent_may_amend_what_it_has_landed(thread):
+    commit(thread.clone, "feature")
+    await thread.land("squash")
+    (thread.clone / "more").touch()
+    git(thread.clone, "add", "more")
+    git(thread.clone, "commit", "-q", "--amend", "--no-edit")
+    proposal = await thread.propose()
+    assert (proposal.outcome.files, proposal.work.brought_back, proposal.work.not_its_own) == (["more"], [], [])
+
+
 async def test_work_that_needs_what_was_taken_away_conflicts_and_shows_only_itself(on_a_mistake):
     commit(on_a_mistake.clone, "prod.env", "changed\n")
     proposal = await on_a_mistake.propose()

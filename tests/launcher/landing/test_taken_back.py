@@ -5,7 +5,7 @@ import subprocess
 import pytest
 
 from launcher.workspaces.git import Git
-from launcher.workspaces.taken_back import Delivery, is_taken_back, read_changes
+from launcher.workspaces.taken_back import Delivery, presence, read_changes
 from tests.instance import commit, git
 
 PRUNE = "git reflog expire --expire=now --all; git gc -q --prune=now"
@@ -25,6 +25,7 @@ PRUNE = "git reflog expire --expire=now --all; git gc -q --prune=now"
         (f"git reset --hard HEAD~2; {PRUNE}", True),
         ("git commit --amend -m Reworded", False),
         ("echo polished >new; git commit -a --amend -m Reworded", False),
+        ("git checkout HEAD~2 a; git commit --amend --no-edit", False),
         ("git reset --soft HEAD~2; git commit -m Squashed", False),
         ("git rebase --onto HEAD~3 HEAD~2; echo later >a; git commit -am Later", False),
         (f"git rebase --onto HEAD~3 HEAD~2; {PRUNE}", False),
@@ -43,4 +44,4 @@ async def test_only_work_that_is_really_gone_counts_as_taken_back(source, thread
     theirs = Git(source, thread.mirror.git.environment)
     subjects = {line[:40]: line[41:] for line in landed.commits}
     delivery = Delivery(landed.base, landed.commit, subjects, await read_changes(theirs, landed.base, landed.commit))
-    assert bool(await is_taken_back(theirs, git(source, "rev-parse", "main"), delivery)) == is_gone
+    assert (await presence(theirs, git(source, "rev-parse", "main"), delivery)).is_taken_back == is_gone

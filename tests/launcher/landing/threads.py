@@ -11,7 +11,8 @@ from launcher.workspaces.furnishing import Circumstances
 from launcher.workspaces.git import Git
 from launcher.workspaces.history import Histories
 from launcher.workspaces.mirror import GIVEN, MERGED, Mirror
-from launcher.workspaces.proposal import Past, propose
+from launcher.workspaces.own_work import Past
+from launcher.workspaces.proposal import propose
 from tests.instance import git
 
 METHODS = ["rebase", "merge", "squash"]
@@ -20,7 +21,7 @@ WORDING = Wording("coder", "The task", "Closes #12")
 
 class Thread:
     def __init__(self, folder, source):
-        self.folder, self.clone, self.landed, self.lent = ThreadFolder(folder), folder / "workspace", [], []
+        self.folder, self.clone, self.landed, self.settled = ThreadFolder(folder), folder / "workspace", [], []
         environment = {"PATH": os.environ["PATH"], "HOME": str(folder), "GIT_CONFIG_NOSYSTEM": "1"}
         self.mirror = Mirror(Git(self.folder.mirror, environment), str(source))
 
@@ -46,7 +47,7 @@ class Thread:
 
     async def propose(self, method="rebase", wording=WORDING, target=None, tip=None):
         await self.mirror.refresh()
-        target, past = target or await find_target(self.mirror, "main"), Past([*self.landed, "1" * 40], self.lent)
+        target, past = target or await find_target(self.mirror, "main"), Past([*self.landed, "1" * 40], self.settled)
         return await propose(self.mirror, target, tip or await self.take_in(), method, wording, past)
 
     async def combine(self, *arguments, **options):
@@ -64,6 +65,7 @@ class Thread:
     async def land(self, method="rebase", wording=WORDING):
         await self.advance(combined := await self.combine(method, wording))
         self.landed.insert(0, await self.take_in())
+        self.settled += combined.originals
         return combined
 
 
