@@ -15,7 +15,7 @@ test: environment harnesses history
 	$(BIN)/pytest --numprocesses 4 --dist loadfile --no-loadscope-reorder
 
 test-vm: system
-	tests/vm/run
+	tests/soak/vm/run
 
 lint: environment
 	$(BIN)/ruff check .
@@ -25,13 +25,13 @@ lint: environment
 
 bench: environment harnesses
 	@.ci/install-peers
-	$(BIN)/python -m tests.benchmarks
+	$(BIN)/python -m tests.soak.benchmarks
 
 chaos: environment
-	$(BIN)/python -m tests.chaos
+	$(BIN)/python -m tests.soak.chaos
 
 night: environment harnesses
-	@$(BIN)/python -m tests.night $(NIGHT)
+	@$(BIN)/python -m tests.soak.night $(NIGHT)
 
 mutants: environment
 	rm -rf mutants
@@ -39,8 +39,8 @@ mutants: environment
 	$(BIN)/mutmut results
 
 reference: environment
-	$(BIN)/python -m launcher.verbs.reference docs/api.md
-	$(BIN)/python -m launcher.scheduler.reference docs/architecture.md
+	$(BIN)/python -m launcher.supervisor.reference docs/api.md
+	$(BIN)/python -m launcher.engine.scheduler.reference docs/architecture.md
 	$(BIN)/python -m adapters.reference docs/harnesses.md
 
 environment: system

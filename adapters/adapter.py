@@ -4,9 +4,9 @@ import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from adapters.cheap import NamedTuple, Protocol
-from adapters.lines import Json
-from adapters.orders import HarnessSpec
-from adapters.reports import HarnessReport
+from adapters.protocol.lines import Json
+from adapters.protocol.orders import HarnessSpec
+from adapters.protocol.reports import HarnessReport
 
 ANTHROPIC_MESSAGES = "anthropic-messages"
 OPENAI_COMPLETIONS = "openai-completions"
@@ -53,7 +53,7 @@ class Driver(Protocol):
     def receive(self, event: Json) -> Iterable[Step]: ...
 
 
-class Mending(NamedTuple):
+class MendRules(NamedTuple):
     """What Mosaic has to know to mend a transcript that a full disk has torn."""
 
     line_start: bytes
@@ -117,7 +117,7 @@ class TranscriptFormat(NamedTuple):
     """
     prunes: bool = False
     """Whether the harness, run without Mosaic's settings, deletes history."""
-    mending: Mending | None = None
+    mending: MendRules | None = None
 
 
 class SettingPlaces(NamedTuple):

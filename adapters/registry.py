@@ -10,13 +10,13 @@ if TYPE_CHECKING:
     from adapters.adapter import Adapter, TranscriptFormat
 
 MODULES = {
-    "pi": "adapters.pi",
-    "claude": "adapters.claude",
-    "codex": "adapters.codex",
-    "opencode": "adapters.opencode",
-    "acp": "adapters.acp",
-    "stub": "adapters.stub",
-    "command": "adapters.command",
+    "pi": "adapters.harnesses.pi",
+    "claude": "adapters.harnesses.claude",
+    "codex": "adapters.harnesses.codex",
+    "opencode": "adapters.harnesses.opencode",
+    "acp": "adapters.harnesses.acp",
+    "stub": "adapters.harnesses.stub",
+    "command": "adapters.harnesses.command",
 }
 
 

@@ -7,9 +7,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from fixtures.model_server import ModelServer
-from tests.forking import supervisor_forker
-from tests.instance import Instance, commit, git
-from tests.small_disk import small_disk
+from tests.support.forking import supervisor_forker
+from tests.support.instance import Instance, commit, git
+from tests.support.small_disk import small_disk
+from tests.support.trackers import running_gitea
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -96,3 +97,9 @@ def repo(workspace):
     git(workspace, "init", "-qb", "main")
     commit(workspace, "README.md", "The app\n")
     return workspace
+
+
+@pytest.fixture
+def gitea():
+    with running_gitea() as api:
+        yield api

@@ -8,7 +8,7 @@ import tempfile
 
 from adapters.programs.memory_file import memory_file
 from adapters.programs.turns import Turns, tell
-from adapters.reports import MAX_TEXT_BYTES, Finished, Text
+from adapters.protocol.reports import MAX_TEXT_BYTES, Finished, Text
 
 _VARIABLE_BYTES = (128 << 10) - len("MOSAIC_REQUEST=") - 1  # The kernel limits a variable to 128 KiB.
 

@@ -4,8 +4,8 @@ import json
 import sys
 import threading
 
-from adapters.lines import Json, decode, encode
 from adapters.programs.tool_client import call_tool
+from adapters.protocol.lines import Json, decode, encode
 
 
 def respond(request: Json, tools: list[Json]) -> Json:

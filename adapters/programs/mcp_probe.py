@@ -14,9 +14,9 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
-from adapters.lines import Json, LineSplitter, decode, encode
-from adapters.mcp_words import expanded
-from adapters.repository import read_mcp_servers
+from adapters.harnesses.mcp_variables import expanded
+from adapters.harnesses.repository import read_mcp_servers
+from adapters.protocol.lines import Json, LineSplitter, decode, encode
 
 SECONDS = 10
 _GREETING = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "mosaic", "version": "1"}}

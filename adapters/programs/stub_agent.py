@@ -7,10 +7,13 @@ import signal
 import sys
 from collections.abc import Callable
 
-from adapters.lines import encode
+from adapters.harnesses.steer import after
+from adapters.harnesses.tool_calls import digest
 from adapters.programs.memory_file import memory_file
 from adapters.programs.turns import Turns, tell
-from adapters.reports import (
+from adapters.protocol.lines import encode
+from adapters.protocol.prompt import now
+from adapters.protocol.reports import (
     MAX_TEXT_BYTES,
     Compacted,
     Finished,
@@ -20,9 +23,6 @@ from adapters.reports import (
     end_of_output,
     start_of_input,
 )
-from adapters.request import now
-from adapters.steering import after
-from adapters.tool_calls import digest
 
 _HEADER = re.compile(r"^Message \d+ from \S+, sent \S+, class (\w+):\n\n", re.MULTILINE)
 

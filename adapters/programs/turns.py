@@ -11,9 +11,9 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
-from adapters.lines import LineSplitter, decode, encode
-from adapters.protocol import named_fields
-from adapters.reports import Finished, HarnessReport, Steered
+from adapters.protocol.lines import LineSplitter, decode, encode
+from adapters.protocol.reports import Finished, HarnessReport, Steered
+from adapters.protocol.wire import named_fields
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import os
 
 from adapters.cheap import Callable, Mapping, NamedTuple, Sequence, signal, suppress
-from adapters.lines import Json
-from adapters.orders import STOP_SECONDS
+from adapters.protocol.lines import Json
+from adapters.protocol.orders import STOP_SECONDS
 from adapters.runner.loop import Loop
 
 _SIGNALS = set(range(1, 32)) - {signal.SIGKILL, signal.SIGSTOP}

@@ -3,8 +3,8 @@
 import os
 
 from adapters.cheap import Mapping, signal
-from adapters.orders import Execute, Open, OpenSocket
-from adapters.reports import CommandEnded, CommandStarted
+from adapters.protocol.orders import Execute, Open, OpenSocket
+from adapters.protocol.reports import CommandEnded, CommandStarted
 from adapters.runner.children import Children, close_all
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.sockets import Socket

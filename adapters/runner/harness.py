@@ -6,9 +6,10 @@ import os
 from adapters import registry
 from adapters.adapter import Image, Invocation, Step
 from adapters.cheap import Callable, Iterable, Mapping, suppress
-from adapters.lines import MALFORMED, Json, LineSplitter, decode, encode
-from adapters.orders import HarnessSpec, Steer, Turn
-from adapters.reports import (
+from adapters.protocol.lines import MALFORMED, Json, LineSplitter, decode, encode
+from adapters.protocol.orders import HarnessSpec, Steer, Turn
+from adapters.protocol.prompt import now, render_request, render_steer
+from adapters.protocol.reports import (
     MAX_TEXT_BYTES,
     Finished,
     HarnessEnded,
@@ -18,7 +19,6 @@ from adapters.reports import (
     Text,
     TurnEnded,
 )
-from adapters.request import now, render_request, render_steer
 from adapters.runner.children import Children
 from adapters.runner.loop import Loop, Outbox
 

@@ -1,10 +1,10 @@
 """The runner's end of its socket to the supervisor."""
 
 from adapters.cheap import Callable, Sequence, suppress
-from adapters.lines import Json, LineSplitter, decode, encode
-from adapters.orders import HarnessSpec, Open, Order
-from adapters.protocol import PROTOCOL_VERSION, notification
-from adapters.reports import Ready, Report
+from adapters.protocol.lines import Json, LineSplitter, decode, encode
+from adapters.protocol.orders import HarnessSpec, Open, Order
+from adapters.protocol.reports import Ready, Report
+from adapters.protocol.wire import PROTOCOL_VERSION, notification
 from adapters.runner import sockets
 
 _ORDERS = {order.__name__: order for order in Order.__args__}

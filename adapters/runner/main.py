@@ -11,8 +11,8 @@ import sys
 import _prctl
 
 from adapters.cheap import signal, suppress
-from adapters.lines import Json
-from adapters.orders import (
+from adapters.protocol.lines import Json
+from adapters.protocol.orders import (
     Compact,
     Configure,
     Execute,
@@ -25,8 +25,8 @@ from adapters.orders import (
     Steer,
     Turn,
 )
-from adapters.protocol import PROTOCOL_VERSION
-from adapters.reports import Finished, HarnessEnded, Ready, StateUnreadable
+from adapters.protocol.reports import Finished, HarnessEnded, Ready, StateUnreadable
+from adapters.protocol.wire import PROTOCOL_VERSION
 from adapters.runner.children import Children, close_all
 from adapters.runner.commands import Commands
 from adapters.runner.lifeline import Lifeline

@@ -6,10 +6,10 @@ so an agent cannot forge a report this way.
 
 import os
 
-from adapters import inside
 from adapters.cheap import Callable, suppress
-from adapters.lines import Json, LineSplitter, decode, encode
-from adapters.reports import MAX_TEXT_BYTES
+from adapters.protocol import sandbox_paths
+from adapters.protocol.lines import Json, LineSplitter, decode, encode
+from adapters.protocol.reports import MAX_TEXT_BYTES
 from adapters.runner import sockets
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop, Outbox
@@ -23,7 +23,7 @@ class ToolRelay:
         self._loop = loop
         self._lifeline = lifeline
         self._calls = 0
-        self._listener = sockets.listening(inside.TOOL_SOCKET)
+        self._listener = sockets.listening(sandbox_paths.TOOL_SOCKET)
         self._listener.setblocking(False)
         self._count(0)
 

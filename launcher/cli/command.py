@@ -43,10 +43,7 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-_MODULES = """
-    threads messages work needs landing tasks projects report sessions undo sandbox screens disk instance doctor init
-    mcp repair web fleet
-"""
+_MODULES = ("threads", "messages", "work", "landing", "projects", "sessions", "instance", "servers", "fleet")
 """Importing one of these declares its commands. Those that are called most often come first."""
 _declared: dict[str, Command] = {}
 
@@ -76,15 +73,15 @@ def command(name: str, *arguments: Argument, example: str) -> Callable[[Handler]
 
 
 def find_command(name: str) -> Command | None:
-    for module in _MODULES.split():
+    for module in _MODULES:
         if name not in _declared:
-            __import__(f"launcher.cli.{module}")
+            __import__(f"launcher.cli.commands.{module}")
     return _declared.get(name)
 
 
 def all_commands() -> dict[str, Command]:
-    for module in _MODULES.split():
-        __import__(f"launcher.cli.{module}")
+    for module in _MODULES:
+        __import__(f"launcher.cli.commands.{module}")
     return _declared
 
 

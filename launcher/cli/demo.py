@@ -8,7 +8,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from launcher.cli.landing import landing_text
+from launcher.cli.commands.landing import landing_text
 from launcher.cli.output import BOLD, DIM, print_json, say
 from launcher.client import Client
 from launcher.client.autostart import start_supervisor
@@ -18,7 +18,7 @@ _CHECK = "! grep broken ./*.txt\n"
 _BACKLOG = "- T-1: Add login\n- T-2: Add search (after T-1)\n- T-3: Add export\n"
 
 
-class Stage:
+class Demo:
     """Runs the demo's commands in its folder, and prints each of them with a commentary."""
 
     def __init__(self, folder: Path, config: Path, quiet: bool) -> None:
@@ -62,7 +62,7 @@ def run_demo(as_json: bool) -> None:
         start_supervisor(str(config), str(folder / "data"), tied=True)[0].close()
         with Client(config) as client:
             try:
-                _play(Stage(folder / "app", config, as_json), client)
+                _play(Demo(folder / "app", config, as_json), client)
                 if as_json:
                     print_json(client.threads())
             finally:
@@ -75,7 +75,7 @@ def _launch(name: str, task: str, text: str, first: str = "") -> str:
     return "TOOL launch " + json.dumps({"name": name, "role": "coder", "task": task, "message": first + commit})
 
 
-def _land(stage: Stage, client: Client, name: str) -> None:
+def _land(stage: Demo, client: Client, name: str) -> None:
     """Does what a PM with a model does by itself: it waits for the coder's answer, and queues the work."""
     answer = client.wait(next(client.log(name))["id"])["text"].splitlines()[-1]
     client.ask("pm", "TOOL land " + json.dumps({"thread": name}))
@@ -85,7 +85,7 @@ def _land(stage: Stage, client: Client, name: str) -> None:
     stage.tell(f'{name} answers "{answer}" The PM queues its work.\n# {outcome}')
 
 
-def _play(stage: Stage, client: Client) -> None:
+def _play(stage: Demo, client: Client) -> None:
     stage.tell("No model is called here. The agents are the stub, which obeys directives that this demo writes.")
     stage.tell("The sandboxes, the checks and the commits are real. First a repository, whose check is check.sh.")
     stage.run("git", "init", "--quiet", "--initial-branch", "main")

@@ -7,7 +7,7 @@ import os
 import sys
 from collections.abc import Iterable, Sequence
 
-from launcher.client.escapes import BIDI_ESCAPES
+from launcher.client.display.escapes import BIDI_ESCAPES
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from unicodedata import east_asian_width
 
 from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert
-from launcher.client import report_words as words
-from launcher.client.figures import whose
+from launcher.client.display import report_words as words
+from launcher.client.display.figures import whose
 from launcher.contract.report import Report, Work
 from launcher.contract.views import Need
 

@@ -6,16 +6,16 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import TypedDict
 
-from launcher import instance
 from launcher.cli.output import show
 from launcher.cli.service_text import own_variables_in, unit_text, variables_in, with_variables
 from launcher.client import Client, NotRunning
 from launcher.client.systemd import systemctl, unit_properties
-from launcher.config.loading import load_settings
+from launcher.config.load import load_settings
 from launcher.config.settings import Config, Harness, Tracker
 from launcher.contract.refusal import Code, Refusal
-from launcher.durable import replace_file
-from launcher.service_files import ServiceFiles
+from launcher.system import instance
+from launcher.system.files import replace_file
+from launcher.system.service_files import ServiceFiles
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _FROM_THE_SHELL = (

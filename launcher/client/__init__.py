@@ -11,7 +11,7 @@ Calls go on across `mosaic restart`.
 Quick commands import this, so it imports neither trio nor filelock, nor even `typing`.
 """
 
-from launcher.client.calling import NotRunning
+from launcher.client.base import NotRunning
 from launcher.client.connection import Disconnected, Listener
 from launcher.client.conversation import ConversationCalls
 from launcher.client.landing import LandingCalls

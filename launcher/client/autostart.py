@@ -6,10 +6,10 @@ import os
 import subprocess
 import warnings
 
-from launcher import instance
 from launcher.client.connection import Connection
 from launcher.contract.refusal import Code, Refusal
-from launcher.service_files import ServiceFiles
+from launcher.system import instance
+from launcher.system.service_files import ServiceFiles
 
 
 def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Connection, list[str]]:
@@ -26,17 +26,17 @@ def start_supervisor(config: str, root: str, *, tied: bool = False) -> tuple[Con
         except (FileNotFoundError, ConnectionError):
             if (service := ServiceFiles(config)).unit.exists():
                 return _start_service(service.name, config, root)
-            news = _spawn([config, *(["--tied"] if tied else [])], os.path.join(root, instance.LOG))
-            return Connection(root), news
+            said = _spawn([config, *(["--tied"] if tied else [])], os.path.join(root, instance.LOG))
+            return Connection(root), said
 
 
 def _start_service(name: str, config: str, root: str) -> tuple[Connection, list[str]]:
     from launcher.client.systemd import start_unit
-    from launcher.config.loading import load_settings
+    from launcher.config.load import load_settings
 
     # A unit's complaints go to the journal, so the config is checked here, where the person sees the result.
-    news = load_settings(config, {}).warnings
-    return start_unit(name, config, root), news
+    said = load_settings(config, {}).warnings
+    return start_unit(name, config, root), said
 
 
 def _spawn(arguments: list[str], log: str) -> list[str]:
@@ -55,8 +55,8 @@ def _spawn(arguments: list[str], log: str) -> list[str]:
     with warnings.catch_warnings(action="ignore", category=ResourceWarning):
         del supervisor  # It is meant to outlive us.
     match greeting:
-        case {"warnings": list(news)}:
-            return news
+        case {"warnings": list(said)}:
+            return said
         case {"error": {"code": Code.EXISTS}}:  # `mosaic serve` was quicker.
             return []
         case {"error": {"code": code, "message": message}}:

@@ -8,8 +8,8 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from launcher import instance
 from launcher.contract.refusal import Code, Refusal
+from launcher.system import instance
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to a quick command's time.
 if TYPE_CHECKING:

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from launcher.client.calling import Calling
+from launcher.client.base import BaseClient
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from launcher.client import views
 
 
-class ConversationCalls(Calling):
+class ConversationCalls(BaseClient):
     def conversation(self, thread: str, *, before: int | None = None, since: int | None = None) -> views.Conversation:
         """The last messages, with their turns and the queue. Its `earlier` is the `before` of the page before it."""
         page: views.Conversation = self.call("conversation.get", thread=thread, before=before, since=since)

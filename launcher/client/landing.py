@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from launcher.client.calling import Calling
+from launcher.client.base import BaseClient
 from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-class LandingCalls(Calling):
+class LandingCalls(BaseClient):
     def land(self, thread: str, listener: Listener | None = None, *, commit: str | None = None) -> views.Landing:
         """Queue the thread's commits, and return at once. With `commit`, it is refused unless that is the last."""
         params = {"thread": thread, **({"commit": commit} if commit else {})}

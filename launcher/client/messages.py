@@ -5,7 +5,7 @@ from __future__ import annotations
 import binascii
 from collections.abc import Iterator, Sequence
 
-from launcher.client.calling import Calling, new_key
+from launcher.client.base import BaseClient, new_key
 from launcher.client.connection import Listener
 from launcher.contract.refusal import Refusal
 
@@ -19,7 +19,7 @@ Files = Sequence[tuple[str, bytes]]
 """The files that go with a message: the name and the content of each."""
 
 
-class MessageCalls(Calling):
+class MessageCalls(BaseClient):
     def send(self, thread: str, text: str, *, key: str | None = None, files: Files = ()) -> int:
         """Queue a message and return its id, by which time it is on disk. A repeat with one `key` adds none."""
         params = {"thread": thread, "text": text, "key": key or new_key(), "files": _encoded(files)}

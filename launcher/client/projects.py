@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from launcher.client.calling import Calling
+from launcher.client.base import BaseClient
 from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-class ProjectCalls(Calling):
+class ProjectCalls(BaseClient):
     def configure(self, *, project: str | None = None, cwd: str | None = None, read_only: bool = False) -> None:
         """Pick the project, by name or by a folder in its repository. `read_only` cannot be undone."""
         self._configured.append({"project": project, "cwd": cwd, "readOnly": read_only})

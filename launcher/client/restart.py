@@ -38,7 +38,7 @@ class RestartCalls(SupervisorCalls):
 
     def _shut_down_when_quiet(self, now: bool, listener: Listener) -> views.Leaving:
         """For version 0.1.0, which can neither hold turns back nor hand anything over."""
-        from launcher.rehearsal import rehearse, supervisor_command
+        from launcher.system.rehearsal import rehearse, supervisor_command
 
         previous = self.status()["version"]
         rehearse(supervisor_command(None), self.config, self.data_root, os.environ)

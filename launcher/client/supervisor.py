@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping
 
-from launcher.client.calling import Calling
+from launcher.client.base import BaseClient
 from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-class SupervisorCalls(Calling):
+class SupervisorCalls(BaseClient):
     def status(self) -> views.Supervisor:
         status: views.Supervisor = self.call("supervisor.status")
         return status

@@ -5,9 +5,9 @@ import subprocess
 import time
 from contextlib import suppress
 
-from launcher import instance
 from launcher.client.connection import Connection, running_data_root
 from launcher.contract.refusal import Code, Refusal
+from launcher.system import instance
 
 _START_SECONDS = 90
 _STOP_SECONDS = 120

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 
-from launcher.client.calling import Calling, new_key
+from launcher.client.base import BaseClient, new_key
 from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-class ThreadCalls(Calling):
+class ThreadCalls(BaseClient):
     def start(self, thread: str, *, listener: Listener | None = None, **options: object) -> views.Thread:
         """Create a thread and start its run. The options are those of `thread.start`; paths are absolute."""
         params = {**options, "thread": thread, "key": options.get("key") or new_key()}

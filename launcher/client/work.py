@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from launcher.client.calling import Calling
+from launcher.client.base import BaseClient
 from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-class WorkCalls(Calling):
+class WorkCalls(BaseClient):
     def diff(
         self, thread: str, *, stat: bool = False, turn: int | None = None, commit: str | None = None
     ) -> views.Diff:

@@ -10,12 +10,12 @@ from pathlib import Path
 
 from adapters import registry
 from adapters.adapter import TranscriptFormat
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.compactions.files import SUFFIX, is_empty, list_streams
 from launcher.compactions.ledger import Ledger
 from launcher.compactions.scanner import read_heading, scan_stream
 from launcher.compactions.verdict import Collected, Compaction, Cursor, DistinctKeys, History, Key, Reason, first_of
-from launcher.safe_open import open_regular
+from launcher.system.safe_open import open_regular
 
 TAIL_BYTES = 4096
 

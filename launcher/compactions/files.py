@@ -9,7 +9,7 @@ from typing import Generic, TypeVar
 
 import msgspec
 
-from launcher.safe_open import open_folder
+from launcher.system.safe_open import open_folder
 
 CHUNK_BYTES = 1 << 17
 SUFFIX = ".jsonl"

@@ -11,7 +11,7 @@ import msgspec
 from launcher.compactions.files import LineDecoder, is_blank, whole_lines
 from launcher.compactions.verdict import History, Record, verdict
 from launcher.contract import views
-from launcher.safe_open import open_regular
+from launcher.system.safe_open import open_regular
 
 NAME = "compactions.jsonl"
 

@@ -14,7 +14,7 @@ from launcher.compactions.scanner import first_entries, read_heading, scan_strea
 from launcher.compactions.verdict import DistinctKeys, Reason, count_of, first_of
 from launcher.contract import views
 from launcher.contract.refusal import Code, Refusal
-from launcher.safe_open import open_regular
+from launcher.system.safe_open import open_regular
 
 Progress = Callable[[int, int], None]
 """A callback that is given the bytes read so far and the total to read."""

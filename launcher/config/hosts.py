@@ -29,7 +29,7 @@ _EMBEDS_V4 = (ipaddress.IPv6Network("64:ff9b::/96"), ipaddress.IPv6Network("::/9
 
 
 @dataclass(frozen=True)
-class Place:
+class HostPort:
     host: str
     """In lower case. An IPv6 address has no brackets, and its shortest spelling."""
     port: int | None
@@ -39,29 +39,29 @@ class Place:
         host = f"[{self.host}]" if ":" in self.host else self.host
         return host if self.port in (None, *WEB_PORTS) else f"{host}:{self.port}"
 
-    def admits(self, place: "Place") -> bool:
+    def admits(self, place: "HostPort") -> bool:
         named = place.host.endswith(self.host[1:]) if self.host.startswith("*.") else place.host == self.host
         return named and place.port in ((self.port,) if self.port else WEB_PORTS)
 
 
-def parse_place(text: str) -> Place:
+def parse_place(text: str) -> HostPort:
     """Raises `ValueError`."""
     match = _AUTHORITY.fullmatch(text.lower()) if text.isascii() else None
     if not match or not 0 < int(match["port"] or 1) < 65536:
         raise ValueError(f"{text[:80]!r} is not a host, *.suffix or host:port, or one of {', '.join(PRESETS)}")
     host = match["name"] or str(ipaddress.IPv6Address(match["v6"]))
-    return Place(host, int(match["port"]) if match["port"] else None)
+    return HostPort(host, int(match["port"]) if match["port"] else None)
 
 
-def parse_rules(entries: Iterable[str]) -> list[Place]:
+def parse_rules(entries: Iterable[str]) -> list[HostPort]:
     return [parse_place(text) for entry in entries for text in PRESETS.get(entry, (entry,))]
 
 
-def is_allowed(rules: Iterable[Place], place: Place) -> bool:
+def is_allowed(rules: Iterable[HostPort], place: HostPort) -> bool:
     return any(rule.admits(place) for rule in rules)
 
 
-def may_connect(rules: Iterable[Place], address: Place) -> bool:
+def may_connect(rules: Iterable[HostPort], address: HostPort) -> bool:
     """Whoever owns an allowed name decides what it resolves to, so any other address must itself be listed."""
     return is_public(address.host) or any(rule.host == address.host and rule.admits(address) for rule in rules)
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from adapters import registry
-from launcher.config.loading import Settings
+from launcher.config.load import Settings
 from launcher.config.secrets import Secret
 from launcher.config.settings import USUAL_MODEL, Provider
 from launcher.contract.refusal import Code, Refusal

@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from adapters import placeholders, registry
+from adapters import registry
+from adapters.protocol import placeholders
 
 if TYPE_CHECKING:
     from launcher.config.settings import Harness

@@ -9,7 +9,7 @@ from pathlib import Path
 
 
 @dataclass(frozen=True)
-class Place:
+class RepositoryFolder:
     """A folder, named so that it is the same in every worktree of its repository."""
 
     repository: Path
@@ -17,17 +17,17 @@ class Place:
     within: Path
 
 
-def place_of(folder: Path) -> Place | None:
+def place_of(folder: Path) -> RepositoryFolder | None:
     for top in (folder, *folder.parents):
         with suppress(OSError, ValueError):
             if (top / ".git").is_file():
                 own = top / os.fsdecode((top / ".git").read_bytes()).removeprefix("gitdir:").strip()
                 shared = os.fsdecode((own / "commondir").read_bytes()).strip() if (own / "commondir").is_file() else "."
-                return Place((own / shared).resolve(), folder.relative_to(top))
+                return RepositoryFolder((own / shared).resolve(), folder.relative_to(top))
             if (top / ".git/HEAD").is_file():
-                return Place((top / ".git").resolve(), folder.relative_to(top))
+                return RepositoryFolder((top / ".git").resolve(), folder.relative_to(top))
             if (top / "HEAD").is_file() and (top / "objects").is_dir():
-                return Place(top, Path())
+                return RepositoryFolder(top, Path())
     return None
 
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from launcher.contract.refusal import Code, Refusal
-from launcher.processes import run_program
+from launcher.system.processes import run_program
 
 
 @dataclass(frozen=True)

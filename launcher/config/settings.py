@@ -1,14 +1,14 @@
 """The config file's keys, their types and their defaults."""
 
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from adapters import inside
+from adapters.protocol import sandbox_paths
 from launcher.config import repositories
 from launcher.config.hosts import parse_rules
-from launcher.config.server_tools import tool_name
 from launcher.config.text_files import Instructions, TextFile
 from launcher.contract.params import Command, Dollars, Word
 from launcher.contract.patterns import matching
@@ -25,6 +25,9 @@ RepositoryGlob = Annotated[
 ]
 Seconds = Annotated[float, Meta(gt=0)]
 Positive = Annotated[int, Meta(gt=0, lt=1 << 32)]
+
+WEB_SEARCH = "web_search"
+_VARIANT = re.compile(r"^openrouter:|(_preview|_options)?(_\d{4}_?\d\d_?\d\d)?$")
 
 
 class Section(Struct, rename="camel", frozen=True, kw_only=True):
@@ -103,8 +106,8 @@ class Sandbox(Section, frozen=True):
     limits: Limits = Limits()
 
     def __post_init__(self) -> None:
-        if inside.GATEWAY_PORT in self.forward:
-            raise ValueError(f"forward cannot have {inside.GATEWAY_PORT}, which is the gateway's")
+        if sandbox_paths.GATEWAY_PORT in self.forward:
+            raise ValueError(f"forward cannot have {sandbox_paths.GATEWAY_PORT}, which is the gateway's")
         try:
             parse_rules(self.allow_hosts)
         except ValueError as error:
@@ -211,3 +214,9 @@ class Config(Section, frozen=True):
 
     def _repos(self) -> dict[str, Path]:
         return {name: project.repo for name, project in self.projects.items() if project.repo}
+
+
+def tool_name(spelling: str) -> str:
+    """A provider's tool as `serverTools` lists it, for all its versions. An agent may have chosen the spelling."""
+    plain = _VARIANT.sub("", spelling[:100].lower())
+    return re.sub("[^a-z0-9_]", "_", plain)[:63] or "unnamed"

@@ -9,7 +9,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.durable import replace_file
+from launcher.system.files import replace_file
 
 _RECORD = "shared-folders.json"
 _MAX_LINKS = 40

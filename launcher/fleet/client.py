@@ -23,7 +23,7 @@ from launcher.fleet.workflows import SHARED_QUEUE, Job, Placement, QuestionWorkf
 
 MAX_MESSAGE_BYTES = 500_000
 """The largest message, measured as JSON. A few of them must fit into one payload while they wait for a host."""
-PATIENCE_SECONDS = 5
+ANSWER_SECONDS = 5
 """A host that takes no question in this time counts as down."""
 GIVE_UP_SECONDS = 20
 """A command fails with `unavailable` when no worker answers a query or an update in this time."""
@@ -84,7 +84,7 @@ class Fleet:
         if not (thread and number.isdecimal() and 0 < int(number) <= (await self._placement(thread)).issued):
             raise Refusal(Code.NOT_FOUND, f"There is no fleet message {message[:80]!r}. One looks like fix:3.")
         placement = await self._wait_until_done(thread, int(number))
-        result = await self._ask(placement, Job("wait", thread, number=int(number)), patience=None)
+        result = await self._ask(placement, Job("wait", thread, number=int(number)), seconds=None)
         return {**result, "message": message, "host": placement.host}
 
     async def stop(self, thread: str) -> Json:
@@ -172,7 +172,7 @@ class Fleet:
         placement = await self._placement(job.thread)
         return {**await self._ask(placement, job), "host": placement.host}
 
-    async def _ask(self, placement: Placement, job: Job, patience: float | None = PATIENCE_SECONDS) -> Any:
+    async def _ask(self, placement: Placement, job: Job, seconds: float | None = ANSWER_SECONDS) -> Any:
         """Runs a job on the host at once, in a workflow of its own and outside the thread's queue."""
         if placement.host is None:
             raise Refusal(Code.UNAVAILABLE, f"{job.thread} still waits for a host with room.")
@@ -180,21 +180,19 @@ class Fleet:
         question = asyncio.create_task(
             self._temporal.execute_workflow(
                 QuestionWorkflow.run,
-                args=(placement.host, job, patience),
+                args=(placement.host, job, seconds),
                 # All waits for one message share a workflow, so abandoned waits do not pile up.
                 id=f"mosaic-question-{f'{job.key}-{job.number}' if job.verb == 'wait' else uuid.uuid4().hex}",
                 id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
                 task_queue=SHARED_QUEUE,
-                execution_timeout=timedelta(seconds=4 * patience) if job.verb == "list" and patience else None,
+                execution_timeout=timedelta(seconds=4 * seconds) if job.verb == "list" and seconds else None,
                 task_timeout=_TASK_TIMEOUT,
             )
         )
         try:
             # A question never times out if the last worker dies, because workers run its workflow. So check that
             # one is left. A `wait` is meant to outlast them all, and a `list` has an execution timeout.
-            while (
-                job.verb not in ("wait", "list") and not (await asyncio.wait([question], timeout=PATIENCE_SECONDS))[0]
-            ):
+            while job.verb not in ("wait", "list") and not (await asyncio.wait([question], timeout=ANSWER_SECONDS))[0]:
                 await self._placement(job.thread)
             with _as_refusals(job.thread, placement.host):
                 return await question

@@ -55,8 +55,8 @@ class Placement:
     """The id of each recent update, with the number of the job that it enqueued."""
 
 
-async def _on_host(host: str, job: Job, patience: float | None = None) -> Any:
-    """Runs a job on a host. The host must take it within `patience` seconds, or at any time if that is None."""
+async def _on_host(host: str, job: Job, seconds: float | None = None) -> Any:
+    """Runs a job on a host. The host must take it within `seconds` seconds, or at any time if that is None."""
     # A dead worker of this host may take the first try, so a question gets a second one. A listing does not,
     # because `fleet ls` waits for every host.
     is_listing = job.verb == "list"
@@ -64,10 +64,10 @@ async def _on_host(host: str, job: Job, patience: float | None = None) -> Any:
         "perform",
         job,
         task_queue=queue_of(host),
-        schedule_to_start_timeout=timedelta(seconds=patience) if patience else None,
-        start_to_close_timeout=timedelta(seconds=patience) if patience and is_listing else timedelta(days=7),
+        schedule_to_start_timeout=timedelta(seconds=seconds) if seconds else None,
+        start_to_close_timeout=timedelta(seconds=seconds) if seconds and is_listing else timedelta(days=7),
         heartbeat_timeout=timedelta(seconds=10),
-        retry_policy=RetryPolicy(maximum_attempts=1 if is_listing else 2) if patience else _RETRY,
+        retry_policy=RetryPolicy(maximum_attempts=1 if is_listing else 2) if seconds else _RETRY,
     )
 
 
@@ -164,7 +164,7 @@ class ThreadWorkflow:
         return job.number
 
     @enqueue.validator
-    def check_room(self, job: Job) -> None:
+    def check_free_space(self, job: Job) -> None:
         if _update_id() in dict(self._state.updates):
             return
         # What is pending must fit into the one payload that a continued workflow starts with.
@@ -182,5 +182,5 @@ class QuestionWorkflow:
     """Asks a host one question. It is a separate workflow so that answers do not lengthen the thread's history."""
 
     @workflow.run
-    async def run(self, host: str, job: Job, patience: float | None) -> Any:
-        return await _on_host(host, job, patience)
+    async def run(self, host: str, job: Job, seconds: float | None) -> Any:
+        return await _on_host(host, job, seconds)

@@ -10,12 +10,12 @@ import h11
 import trio
 
 from launcher.config.hosts import is_allowed
+from launcher.gateway.egress.proxy import Proxy
 from launcher.gateway.exchange import Exchange, Rejection
-from launcher.gateway.memory import MAX_BYTES_OF_ONE_RUN, RequestMemory
-from launcher.gateway.models import Providers
-from launcher.gateway.proxy import Proxy
-from launcher.gateway.requests import ModelRequest, announced_size, check_head, parse_request, read_body
-from launcher.gateway.sender import Sender
+from launcher.gateway.models.forward import Providers
+from launcher.gateway.models.memory import MAX_BYTES_OF_ONE_RUN, RequestMemory
+from launcher.gateway.models.requests import ModelRequest, announced_size, check_head, parse_request, read_body
+from launcher.gateway.models.sender import Sender
 
 log = logging.getLogger(__name__)
 

@@ -1,10 +1,8 @@
 """What is on record, in SQLite. Each table has a class here, and only this package writes SQL."""
 
-from launcher.layout import DataRoot
 from launcher.records.alerts import Alerts
 from launcher.records.checkpoints import Checkpoints
 from launcher.records.checks import CheckResults
-from launcher.records.database import Database
 from launcher.records.events import Events
 from launcher.records.feed import Feed
 from launcher.records.history import History
@@ -16,6 +14,7 @@ from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
 from launcher.records.spend import Spend
 from launcher.records.steers import Steers
+from launcher.records.storage.database import Database
 from launcher.records.tasks import Tasks
 from launcher.records.thread_files import ThreadFiles
 from launcher.records.threads import Threads
@@ -23,6 +22,7 @@ from launcher.records.tool_calls import ToolCalls
 from launcher.records.turns import Turns
 from launcher.records.waits import Waits
 from launcher.records.wishes import Wishes
+from launcher.system.paths import DataRoot
 
 
 class Records:
@@ -53,4 +53,4 @@ class Records:
         self.alerts = Alerts(self.database)
         self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)
-        self.landings = Landings(self.database, self.events)
+        self.landings = Landings(self.database, self.events, self.tasks)

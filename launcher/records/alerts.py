@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from adapters.request import now
-from launcher.records.database import Database
+from adapters.protocol.prompt import now
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 

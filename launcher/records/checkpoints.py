@@ -6,7 +6,7 @@ from enum import StrEnum
 
 import msgspec
 
-from launcher.records.database import Database
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 
@@ -20,7 +20,7 @@ class Moment(StrEnum):
 
 
 @dataclass(frozen=True)
-class Place:
+class TranscriptPosition:
     """How far a transcript had been written."""
 
     folder: str
@@ -40,7 +40,7 @@ class Checkpoint:
     left_out: str
     """The work that the snapshot lacks, one place to a line. Without a snapshot, why there is none."""
     session: str
-    place: Place | None
+    place: TranscriptPosition | None
     id: int = 0
 
 
@@ -104,7 +104,7 @@ class Checkpoints:
 
 
 def _checkpoint(row: sqlite3.Row) -> Checkpoint:
-    place = msgspec.json.decode(row["place"], type=Place) if row["place"] else None
+    place = msgspec.json.decode(row["place"], type=TranscriptPosition) if row["place"] else None
     return Checkpoint(
         row["turn"],
         Moment(row["moment"]),

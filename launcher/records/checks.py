@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 from launcher.contract.events import EventKind
-from launcher.records.database import Database
 from launcher.records.events import Events
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 KEPT = 1000

@@ -8,11 +8,11 @@ from collections import Counter
 from dataclasses import dataclass
 from typing import Any, cast
 
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.contract import views
 from launcher.contract.events import EventKind, Shelf, shelf_of
-from launcher.records.database import Database
 from launcher.records.feed import Feed, Logged, Watcher
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 KEPT = 10_000
@@ -36,7 +36,7 @@ _VIEWS_ARE_MADE_FROM = {
 
 
 @dataclass(frozen=True)
-class Entry:
+class LoggedEvent:
     id: int
     thread_id: int | None
     kind: str
@@ -122,11 +122,11 @@ class Events:
         """The cursor from which to follow the log."""
         return int(self._database.value("SELECT coalesce(max(id), 0) FROM events"))
 
-    def between(self, cursor: int, last: int, thread_id: int | None = None) -> list[Entry]:
+    def between(self, cursor: int, last: int, thread_id: int | None = None) -> list[LoggedEvent]:
         """The events after the cursor and up to `last`, of one thread or of all."""
         query = "SELECT id, thread_id, kind, details FROM events WHERE id > ?1 AND id <= ?2"
         rows = self._database.rows(f"{query} AND (?3 IS NULL OR thread_id = ?3) ORDER BY id", cursor, last, thread_id)
-        return [Entry(number, thread, kind, json.loads(details)) for number, thread, kind, details in rows]
+        return [LoggedEvent(number, thread, kind, json.loads(details)) for number, thread, kind, details in rows]
 
     def changes_since(self, cursor: int, watcher: Watcher) -> Changes:
         """Which threads have changed, by the log after the cursor and by the watcher's notices, which this takes."""

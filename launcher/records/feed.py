@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from launcher.waiting import Signal
+from launcher.system.waiting import Signal
 
 BACKLOG_BYTES = 4 << 20
 """A watcher that falls further behind than this loses the oldest notices."""

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.contract.report import Count, SpanKind
 from launcher.contract.sums import cost_figure
 from launcher.contract.views import Cost
-from launcher.records.database import Database
+from launcher.records.storage.database import Database
 
 _MEMBERS = """
 SELECT r.*,

@@ -7,18 +7,19 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.contract.events import EventKind
 from launcher.contract.views import ENDED_LANDING_STATES
-from launcher.records.database import Database
 from launcher.records.events import Events
+from launcher.records.storage.database import Database
+from launcher.records.tasks import Tasks
 from launcher.records.threads import HUMAN, Thread
 
 _OPEN = f"state NOT IN {ENDED_LANDING_STATES}"
 _JSON = ("originals", "commits", "batch", "left_out", "reverts", "behind")
 
 
-class Stage(StrEnum):
+class LandingState(StrEnum):
     QUEUED = "queued"
     CHECKING = "checking"
     """It is being merged, and the result checked."""
@@ -53,7 +54,7 @@ class Landing:
     branch: str
     asker_id: int | None
     at: str
-    state: Stage
+    state: LandingState
     since: str
     why: str | None
     tip: str
@@ -78,12 +79,12 @@ class Landing:
     @property
     def has_landed(self) -> bool:
         """Whether or not its work was taken back since."""
-        return self.state is Stage.LANDED
+        return self.state is LandingState.LANDED
 
     @property
     def is_alarming(self) -> bool:
         """Whether it is held back for something that a person can call harmless."""
-        return self.alarm is Alarm.RAISED and self.state in (Stage.RETURNED, Stage.FAILED)
+        return self.alarm is Alarm.RAISED and self.state in (LandingState.RETURNED, LandingState.FAILED)
 
     @property
     def needs_no_alarm(self) -> bool:
@@ -108,7 +109,7 @@ class Landing:
     @property
     def checked_with(self) -> list[str]:
         """The other threads whose changes share the check that is running, or the one that has passed."""
-        is_current = self.checked or self.state is Stage.CHECKING
+        is_current = self.checked or self.state is LandingState.CHECKING
         return [name for name in self.batch if is_current and name != self.thread]
 
     @property
@@ -117,7 +118,8 @@ class Landing:
 
 
 class Landings:
-    def __init__(self, database: Database, events: Events) -> None:
+    def __init__(self, database: Database, events: Events, tasks: Tasks) -> None:
+        self._tasks = tasks
         self._database = database
         self._events = events
 
@@ -131,11 +133,11 @@ class Landings:
         with self._database.transaction():
             at = now()
             number = self._database.insert(
-                "landings", **author, **wish, at=at, since=at, state=Stage.QUEUED, attempts=1
+                "landings", **author, **wish, at=at, since=at, state=LandingState.QUEUED, attempts=1
             )
             return self._logged(number)
 
-    def move(self, landing: Landing, state: Stage, why: str | None = None, /, **columns: object) -> Landing:
+    def move(self, landing: Landing, state: LandingState, why: str | None = None, /, **columns: object) -> Landing:
         """Put it into a state, and set these columns too. Each new state is an event of its thread."""
         columns |= {"state": state, "why": why}
         columns |= {name: json.dumps(columns[name]) for name in _JSON if name in columns}
@@ -172,6 +174,14 @@ class Landings:
             " GROUP BY tip HAVING count(reverted) = count(*)"
         )
         return bool(self._database.value(query, thread_id))
+
+    def why_held(self, landing: Landing) -> str | None:
+        """What an agent has queued stays where it is while launches are revoked, or its task is held."""
+        if landing.asker_id and self._events.launch_switch(landing.project)["state"] == "revoked":
+            return "launches are revoked, and an agent queued it"
+        if landing.asker_id and self._tasks.is_held(landing.project, landing.task):
+            return f"{landing.task} was reverted and is held, and an agent queued it"
+        return None
 
     def first_landed_at(self, thread_id: int) -> str | None:
         query = "SELECT min(since) FROM landings WHERE thread_id = ? AND state = 'landed'"
@@ -249,5 +259,9 @@ class Landings:
 def _landing(row: sqlite3.Row) -> Landing:
     checked = None if row["checked"] is None else bool(row["checked"])
     converted = {name: json.loads(row[name]) for name in _JSON}
-    converted |= {"state": Stage(row["state"]), "checked": checked, "alarm": row["alarm"] and Alarm(row["alarm"])}
+    converted |= {
+        "state": LandingState(row["state"]),
+        "checked": checked,
+        "alarm": row["alarm"] and Alarm(row["alarm"]),
+    }
     return Landing(**(dict(row) | converted))

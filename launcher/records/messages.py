@@ -7,13 +7,13 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import partial
 
-from adapters.reports import MAX_TEXT_BYTES
-from adapters.request import now
+from adapters.protocol.prompt import now
+from adapters.protocol.reports import MAX_TEXT_BYTES
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
-from launcher.records.database import Database
 from launcher.records.events import Events
+from launcher.records.storage.database import Database
 from launcher.records.threads import HUMAN, Thread
 
 _UNREAD = "SELECT m.* FROM unread u JOIN messages m ON m.id = u.message_id WHERE u.recipient_id IS ?"

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.contract.outcomes import Outcome
-from launcher.records.database import Database
 from launcher.records.messages import Message, Messages, Party
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from launcher.records.database import Database
+from launcher.records.storage.database import Database
 from launcher.records.tasks import LOCAL
 from launcher.records.threads import HUMAN, Thread
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from launcher.records.database import Database
 from launcher.records.sessions import Session
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 from sandbox.identity import Identity
 

@@ -6,9 +6,9 @@ import uuid
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.contract.events import EventKind
-from launcher.records.database import Database
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from adapters.reports import Usage
-from adapters.request import now
+from adapters.protocol.prompt import now
+from adapters.protocol.reports import Usage
 from launcher.contract import views
 from launcher.contract.sums import cost_figure
-from launcher.records.database import Database
 from launcher.records.sessions import Session
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 

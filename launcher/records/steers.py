@@ -6,8 +6,8 @@ so it can never reach the model twice.
 """
 
 from launcher.contract.outcomes import Outcome
-from launcher.records.database import Database
 from launcher.records.messages import Message, Messages
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 

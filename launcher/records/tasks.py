@@ -7,13 +7,13 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.refusal import Code, Refusal
 from launcher.contract.tools import MAX_BODY, MAX_TITLE
-from launcher.records.database import Database
 from launcher.records.events import Events
+from launcher.records.storage.database import Database
 from launcher.records.threads import HUMAN
 
 STATE_CAP = 50

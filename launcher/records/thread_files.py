@@ -14,9 +14,9 @@ from typing import Any
 import msgspec
 
 from launcher.contract.refusal import Refusal
-from launcher.durable import replace_file
-from launcher.layout import DataRoot, ThreadFolder
-from launcher.records.database import Database
+from launcher.records.storage.database import Database
+from launcher.system.files import replace_file
+from launcher.system.paths import DataRoot, ThreadFolder
 
 log = logging.getLogger(__name__)
 

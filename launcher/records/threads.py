@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from launcher.contract.refusal import Code, Refusal
-from launcher.layout import DataRoot, ThreadFolder
-from launcher.records.database import Database
+from launcher.records.storage.database import Database
+from launcher.system.paths import DataRoot, ThreadFolder
 
 HUMAN = "human"
 

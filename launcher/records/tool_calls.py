@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from launcher.contract import views
-from launcher.records.database import Database
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 KEPT_CALLS = 10_000

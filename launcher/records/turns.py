@@ -4,13 +4,13 @@ import sqlite3
 from dataclasses import dataclass
 from enum import StrEnum
 
-from adapters.request import now
+from adapters.protocol.prompt import now
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code, Refusal
-from launcher.records.database import Database
 from launcher.records.messages import Message, Messages
 from launcher.records.sessions import Session
 from launcher.records.steers import Steers
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 

@@ -3,9 +3,9 @@
 import sqlite3
 from dataclasses import dataclass
 
-from adapters.request import now
-from launcher.config.hosts import WEB_PORTS, Place, is_allowed, parse_place
-from launcher.records.database import Database
+from adapters.protocol.prompt import now
+from launcher.config.hosts import WEB_PORTS, HostPort, is_allowed, parse_place
+from launcher.records.storage.database import Database
 from launcher.records.threads import Thread
 
 MAX_OPEN = 100
@@ -17,17 +17,19 @@ class Wish:
     host: str
     at: str
 
-    def is_met_by(self, rules: list[Place]) -> bool:
+    def is_met_by(self, rules: list[HostPort]) -> bool:
         """A wish without a port stands for both web ports, so a rule for either of them meets it."""
         place = parse_place(self.host)
-        return any(is_allowed(rules, Place(place.host, port)) for port in ([place.port] if place.port else WEB_PORTS))
+        return any(
+            is_allowed(rules, HostPort(place.host, port)) for port in ([place.port] if place.port else WEB_PORTS)
+        )
 
 
 class Wishes:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, thread: Thread, place: Place) -> None:
+    def add(self, thread: Thread, place: HostPort) -> None:
         """The agent chooses the name, and a person may allow it with one key. So it cannot be a pattern or a flag."""
         if not place.host.startswith(("*", "-")):
             self._add(thread, str(place), is_tool=False)

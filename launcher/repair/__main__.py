@@ -11,17 +11,17 @@ from pathlib import Path
 import filelock
 
 from launcher.client import Client, NotRunning
-from launcher.config.loading import Settings, load_settings
+from launcher.config.load import Settings, load_settings
 from launcher.contract import views
 from launcher.contract.failures import as_refusal
 from launcher.contract.refusal import Code, Refusal
-from launcher.layout import DataRoot
-from launcher.records.damage import format_of
-from launcher.records.database import is_for_lack_of_room, pending_migrations
-from launcher.records.repairing import repairing
-from launcher.records.reserve import Reserve
-from launcher.repair.adopting import adopt, new_report, unowned_folders
-from launcher.repair.restoring import find_damage, finish, prepare
+from launcher.records.storage.damage import format_of
+from launcher.records.storage.database import is_for_lack_of_room, pending_migrations
+from launcher.records.storage.repair import repairing
+from launcher.records.storage.reserve import Reserve
+from launcher.repair.adopt import adopt, new_report, unowned_folders
+from launcher.repair.restore import find_damage, finish, prepare
+from launcher.system.paths import DataRoot
 
 SHUTDOWN_SECONDS = 60
 

@@ -11,8 +11,8 @@ from contextlib import suppress
 import msgspec
 import trio
 
-from adapters.lines import LineSplitter
-from adapters.reports import MAX_TEXT_BYTES
+from adapters.protocol.lines import LineSplitter
+from adapters.protocol.reports import MAX_TEXT_BYTES
 
 MAX_LINE_BYTES = 6 * MAX_TEXT_BYTES + (1 << 16)
 """There is room for the largest message with every byte written as an escape."""

@@ -9,7 +9,7 @@ gc.disable()
 # httpx would import its own command line, with click, rich and pygments. It does without if that import fails.
 sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
-from launcher.supervisor.process import main  # noqa: E402
+from launcher.supervisor.main import main  # noqa: E402
 
 gc.freeze()
 gc.enable()

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import trio
 
-from launcher import instance
 from launcher.contract.refusal import Refusal
 from launcher.rpc import wire
 from launcher.rpc.access import Caller, Who
@@ -16,6 +15,7 @@ from launcher.rpc.calls import Call
 from launcher.rpc.channel import Channel
 from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import Dispatcher
+from launcher.system import instance
 
 log = logging.getLogger(__name__)
 

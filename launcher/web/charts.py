@@ -8,8 +8,8 @@ from collections import defaultdict
 from dataclasses import dataclass, field
 from datetime import datetime
 
-from launcher.client.figures import age_text
-from launcher.client.report_words import WAITS
+from launcher.client.display.figures import age_text
+from launcher.client.display.report_words import WAITS
 from launcher.contract.report import Landed, Report, SpanKind, SpendPoint
 
 LOOKS = {

@@ -5,7 +5,7 @@ import pytest
 from adapters import registry
 from fixtures import broken_harness
 from tests.conformance.harnesses import PI
-from tests.gates import in_background
+from tests.support.gates import in_background
 
 SAYS = {"refuses": broken_harness.WHY, "dies": broken_harness.WHY, "babbles": broken_harness.GARBAGE}
 

@@ -10,8 +10,8 @@ import pytest
 from adapters.capabilities import Capability
 from fixtures.model_replies import Call, Fail, Say, shell
 from tests.conformance.harnesses import each_harness, effort_in
-from tests.instance import commit, kill, until
-from tests.integration.test_questions import asked
+from tests.support.instance import commit, kill, until
+from tests.support.turns import asked
 
 # Runs the harness with a copy of its stdout kept, and still as the runner's own child.
 RECORDED = ["bash", "-c", 'exec "$@" > >(exec tee -a ~/stream)', "recorded"]

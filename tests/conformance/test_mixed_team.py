@@ -4,7 +4,7 @@ import re
 
 from fixtures.model_replies import Call, Say, shell
 from tests.conformance.harnesses import CLAUDE, CURRENT
-from tests.instance import git, until
+from tests.support.instance import git, until
 
 CODERS = [harness for harness in CURRENT if harness is not CLAUDE]
 

@@ -8,7 +8,7 @@ from adapters.capabilities import Capability
 from fixtures.model_replies import Call, Say, shell
 from tests.conformance.harnesses import each_harness
 from tests.conformance.repositories import MCP_SERVER
-from tests.instance import commit
+from tests.support.instance import commit
 
 
 @each_harness(older_too=True)

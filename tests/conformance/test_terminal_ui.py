@@ -5,7 +5,7 @@ import threading
 from adapters.capabilities import Capability
 from fixtures.model_replies import Say, Stall
 from tests.conformance.harnesses import each_harness
-from tests.terminal import Terminal
+from tests.support.terminal import Terminal
 
 
 @each_harness(Capability.TERMINAL)

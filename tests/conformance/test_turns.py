@@ -10,8 +10,8 @@ from adapters.capabilities import Capability
 from fixtures.model_replies import Say, Stall, shell
 from fixtures.model_troubles import rate_limit
 from tests.conformance.harnesses import CURRENT, each_harness, images_in
-from tests.instance import KEY, until
-from tests.integration.test_steering import PIXEL_BYTES, WAIT_FOR_GO, reach_tool, steer
+from tests.support.instance import KEY, until
+from tests.support.turns import PIXEL_BYTES, WAIT_FOR_GO, reach_tool, steer
 
 OPENAI_STYLE = {
     OPENAI_COMPLETIONS: ("local/org/qwen", "/v1/chat/completions"),

@@ -8,8 +8,8 @@ from fixtures import pinned
 from fixtures.model_replies import Say, Stall
 from fixtures.model_troubles import rate_limit
 from tests.conformance.harnesses import HARNESSES, PI, key_in
-from tests.instance import KEY, until
-from tests.terminal import Terminal
+from tests.support.instance import KEY, until
+from tests.support.terminal import Terminal
 
 # The `command` adapter declares nothing, so with it every check here runs. Its program asks the model once.
 ASK_ONCE = """curl -s -d '{"stream": false}' $MOSAIC_MODEL_URL/v1/messages"""

@@ -12,8 +12,8 @@ from fixtures.model_replies import Break, Fail, Say, Stall, shell
 from fixtures.model_server import ModelServer
 from fixtures.model_troubles import ERROR_EVENT, SPEND_CAP, rate_limit
 from tests.conformance.harnesses import HARNESSES, images_in, key_in
-from tests.instance import KEY, Instance, alive, until
-from tests.integration.test_steering import PIXEL_BYTES
+from tests.support.instance import KEY, Instance, alive, until
+from tests.support.turns import PIXEL_BYTES
 
 REPEAT_LIMIT = 3
 # It is long enough for a harness to cut it and name a file with the rest. On a busy machine opencode loses the end of

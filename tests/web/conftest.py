@@ -6,7 +6,7 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from tests.browser import SIZES, chromium, serving
+from tests.support.browser import SIZES, chromium, serving
 
 expect.set_options(timeout=30_000)
 

@@ -7,8 +7,8 @@ from playwright.sync_api import expect
 from fixtures.tracker_server import TrackerServer
 from launcher.contract.report import WorkStatus
 from launcher.web.pages.board import COLUMNS
-from tests.integration.test_landing import author, landing_in
-from tests.integration.test_trackers import TOKEN
+from tests.support.landings import author, landing_in
+from tests.support.trackers import TOKEN
 
 HOSTILE = "<img src=x onerror=alert(1)>" + "w" * 60
 

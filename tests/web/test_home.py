@@ -3,9 +3,9 @@
 from playwright.sync_api import expect
 
 from launcher.web.pages.home import thread_rows
-from tests.instance import git, kill, until
-from tests.integration.test_landing import author, landing_in
-from tests.integration.test_questions import ASK, asked
+from tests.support.instance import git, kill, until
+from tests.support.landings import author, landing_in
+from tests.support.turns import ASK, asked
 
 
 def test_each_need_is_settled_in_place_while_a_draft_is_kept(mosaic, repo, page, check_looks):

@@ -11,10 +11,10 @@ import pytest
 from playwright.sync_api import expect
 
 import launcher
+from launcher.web.jinja import TEMPLATES
 from launcher.web.markdown import markdown
-from launcher.web.templating import TEMPLATES
-from tests.gates import in_background, output_of
-from tests.instance import until
+from tests.support.gates import in_background, output_of
+from tests.support.instance import until
 
 LARGE = "9" * 18
 ODD_ADDRESSES = (

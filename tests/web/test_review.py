@@ -8,9 +8,9 @@ from playwright.sync_api import expect
 from launcher.web.diffs.paging import PAGE_LINES, pages_of
 from launcher.web.diffs.patch import files_of
 from launcher.web.diffs.rows import side_by_side, unified
-from tests.instance import git
-from tests.integration.test_landing import author, landing_in, requests_to, writes
-from tests.web.test_thread import confirm
+from tests.support.browser import confirm
+from tests.support.instance import git
+from tests.support.landings import author, landing_in, requests_to, writes
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 WORK = (

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 
 from fixtures.file_server import FileServer
 from launcher.web.markdown import markdown
-from tests.instance import until
-from tests.integration.test_questions import asked
+from tests.support.instance import until
+from tests.support.turns import asked
 
 HOSTILE = (
     "<script>window.owned = 1</script> <img src=x onerror='window.owned = 1'> [a](javascript:window.owned=1) "

@@ -6,8 +6,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.instance import until
-from tests.integration.test_questions import ASK
+from tests.support.browser import confirm
+from tests.support.instance import until
+from tests.support.turns import ASK
 
 HOSTILE = "**bold** <script>alert(1)</script> [link](javascript:alert(1)) ![image](http://example.invalid/a.png)"
 PROVIDER = {"api": "anthropic-messages", "baseUrl": "http://provider.invalid"}
@@ -22,11 +23,6 @@ def send(page, text, button="Send"):
     page.get_by_label("Message to t").fill(text)
     page.get_by_role("button", name=button, exact=True).dblclick()
     expect(page.get_by_label("Message to t")).to_have_value("")
-
-
-def confirm(page, button, within="main"):
-    page.locator(within).get_by_role("button", name=button).click()
-    page.locator("#confirmation").get_by_role("button", name=button).click()
 
 
 def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, check_looks):

@@ -18,7 +18,7 @@ class Landing(TypedDict):
     task: str | None
     branch: str
     state: str
-    """One of `launcher.records.landings.Stage`. Later releases may add more."""
+    """One of `launcher.records.landings.LandingState`. Later releases may add more."""
     why: str | None
     commit: str
     """The thread's commit that is to land."""

@@ -4,8 +4,9 @@ import re
 import time
 from typing import Any
 
-from launcher.client import Code, Refusal, report_words, views
-from launcher.client.moments import moment
+from launcher.client import Code, Refusal, views
+from launcher.client.display import report_words
+from launcher.client.display.times import moment
 from launcher.contract.report import Work, WorkStatus
 from launcher.web.pages.long_lists import paged
 from launcher.web.pages.page import Page, Visit

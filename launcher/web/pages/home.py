@@ -1,7 +1,7 @@
 """Home: what waits for the person, and then the threads."""
 
 from launcher.client import views
-from launcher.client.teams import as_tree
+from launcher.client.display.thread_order import as_tree
 from launcher.web.pages.page import Page, Visit
 
 Row = tuple[bool, views.Thread]

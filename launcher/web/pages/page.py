@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from launcher.client import Client, Code, Refusal, views
 from launcher.web.instance import Instance
-from launcher.web.templating import TEMPLATES
+from launcher.web.jinja import TEMPLATES
 
 _STATUSES: dict[str, int] = {Code.NOT_FOUND: 404, Code.FORBIDDEN: 403, Code.UNAVAILABLE: 503}
 

@@ -2,8 +2,9 @@
 
 import time
 
-from launcher.client import Code, Refusal, report_words
-from launcher.client.moments import moment
+from launcher.client import Code, Refusal
+from launcher.client.display import report_words
+from launcher.client.display.times import moment
 from launcher.web.charts import LOOKS, chart_of
 from launcher.web.pages.long_lists import paged
 from launcher.web.pages.page import Page, Visit

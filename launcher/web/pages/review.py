@@ -11,8 +11,8 @@ from launcher.client import Code, Refusal, views
 from launcher.web.diffs import rows
 from launcher.web.diffs.paging import pages_of
 from launcher.web.diffs.patch import files_of
+from launcher.web.jinja import link
 from launcher.web.pages.page import Page, Visit
-from launcher.web.templating import link
 
 LISTED_FILES = 2000
 """Of more files than this, the list has those around the page."""

@@ -4,9 +4,9 @@ import json
 from datetime import datetime
 
 from launcher.client import views
-from launcher.client.tool_input import readable_input
+from launcher.client.display.tool_input import readable_input
+from launcher.web.jinja import TEMPLATES
 from launcher.web.pages.page import Page, Visit
-from launcher.web.templating import TEMPLATES
 
 PART_CHARACTERS = 100_000
 """A browser takes seconds to lay out megabytes of text, so a longer message is shown in parts."""

@@ -1,0 +1,1 @@
+"""The commands. Importing a module declares those in it."""

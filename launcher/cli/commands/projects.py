@@ -1,0 +1,206 @@
+"""Commands on a project: its first config, its tasks, its state, its launch switch and its report."""
+
+from __future__ import annotations
+
+import json
+import os
+import sys
+import time
+from functools import partial
+
+from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
+from launcher.cli.output import BOLD, note, notes, print_json, say, show, table, write
+from launcher.client import Client
+from launcher.contract.refusal import Code, Refusal
+from launcher.system.instance import MAX_LIST_CHARACTERS
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from launcher.client import views
+
+PROJECT = Argument("--project", metavar="P", help="by default the project whose repo holds this folder, else `default`")
+
+
+def in_project(args: Args) -> Client:
+    client = connect()
+    client.configure(project=args.project, cwd=os.getcwd())
+    return client
+
+
+def show_state(args: Args, state: views.State) -> None:
+    from adapters.protocol.prompt import render_state
+
+    show(args.json, state, render_state(dict(state)))
+
+
+@command("state", PROJECT, example="mosaic state --project app")
+def state(args: Args) -> None:
+    """Show what every agent is told before each turn."""
+    show_state(args, in_project(args).state())
+
+
+@command("launches", Argument("action", choices=("revoke", "restore")), PROJECT, example="mosaic launches revoke")
+def launches(args: Args) -> None:
+    """Stop agents from launching or resuming others, or let them again.
+
+    Work that is already running continues, and your own commands are not affected.
+    """
+    show_state(args, in_project(args).set_launches(allowed=args.action == "restore"))
+
+
+@command(
+    "init",
+    flag("--yes", "write the entry without asking", "-y"),
+    Argument("--project", metavar="P", help="its name; by default that of the repository's folder"),
+    Argument("--allow-host", metavar="HOST", action="append", help="let its agents reach this too; may be repeated"),
+    Argument("--copy", metavar="FILE", action="append", help="give agents this untracked file; may be repeated"),
+    example="cd ~/code/app && mosaic init",
+)
+def init(args: Args) -> int:
+    """Set up the repository around this folder as a project.
+
+    Proposes its set-up, hosts and toolchains from its lock files, shows that, and asks before it writes the config.
+    It runs none of the repository's code, and is safe to run again. With --json it writes only with --yes.
+    """
+    propose = partial(connect().init, os.getcwd(), allow_hosts=args.allow_host or ())
+    copy = args.copy or []
+    proposal = propose(project=args.project, copy=copy, write=args.yes)
+    if args.json:
+        print_json(proposal)
+        return 0
+    for text in proposal["notes"]:
+        note(text)
+    say(f"projects.{proposal['project']} in {proposal['config']}:", BOLD)
+    say(json.dumps(proposal["entry"], indent=2, ensure_ascii=False))
+    if proposal["changes"] and not args.yes:
+        if not _agrees("Write this?"):
+            say("Nothing was written. `mosaic init --yes` does not ask.")
+            return 1
+        copy += [name for name in proposal["notCopied"] if _agrees(f"Let every agent read {name}?")]
+        propose(project=proposal["project"], copy=copy, write=True)
+    done = "Written." if proposal["changes"] else "The config has all this already."
+    say(f'{done} Next: mosaic start NAME -m "What to do"')
+    return 0
+
+
+def _agrees(question: str) -> bool:
+    write(f"{question} [y/N] ")
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
+
+
+@command(
+    "task",
+    Argument("action", choices=("add", "close", "release", "rm", "show", "list", "sync")),
+    Argument("ref", metavar="REF", nargs="?", help="for add, close, release, rm and show"),
+    Argument("title", metavar="TITLE", nargs="?", verbatim=True, help="for add"),
+    Argument("--body", metavar="TEXT", verbatim=True, default="", help="for add"),
+    Argument("--after", metavar="REF", action="append", help="for add: a task to be done first; may be repeated"),
+    Argument("--from", metavar="FILE", help="for add: a Markdown list of tasks, or - for stdin"),
+    PROJECT,
+    example='mosaic task add T-1 "Fix the login form"',
+)
+def task(args: Args) -> None:
+    """Manage the project's tasks. `sync` polls its tracker now.
+
+    `release` lets agents take up a task again whose work was reverted.
+    """
+    if (path := getattr(args, "from")) is not None:
+        if args.action != "add" or args.ref is not None or args.body or args.after:
+            raise UsageError("Use `mosaic task add --from FILE` by itself. The list holds the titles and the order.")
+        markdown = _read_list(path)
+        return _show_tasks(args, in_project(args).add_tasks(markdown))
+    wanted = {"add": "REF and TITLE", "list": "", "sync": ""}.get(args.action, "REF")
+    if (args.ref is not None, args.title is not None) != ("REF" in wanted, "TITLE" in wanted):
+        raise UsageError(f"`mosaic task {args.action}` takes {wanted or 'nothing more'}.")
+    if args.after and args.action != "add":
+        raise UsageError("--after goes with `mosaic task add REF TITLE`.")
+    client = in_project(args)
+    if not wanted:
+        return _show_tasks(args, client.tasks(sync=args.action == "sync", listener=notes))
+    if args.action in ("close", "rm"):
+        ended = (client.close_task if args.action == "close" else client.remove_task)(args.ref)
+        freed = f"\nThat frees {', '.join(ended['freed'])}." if ended.get("freed") else ""
+        return show(args.json, ended, _heading(ended) + freed)
+    if args.action == "release":
+        found = client.release_task(args.ref)
+        return show(args.json, found, _heading(found))
+    if args.action == "add":
+        found = client.add_task(args.ref, args.title, args.body, after=args.after or ())
+        return show(args.json, found, _heading(found))
+    found = client.task(args.ref)
+    order = [ref if ref in found["waitsFor"] else f"{ref} (done)" for ref in found.get("after", ())]
+    parts = [_heading(found, order=False), f"After: {', '.join(order)}" if order else "", found["url"], found["body"]]
+    return show(args.json, found, "\n\n".join(filter(None, parts)))
+
+
+def _read_list(path: str) -> str:
+    try:
+        with open(sys.stdin.fileno() if path == "-" else os.path.expanduser(path), encoding="utf-8-sig") as file:
+            text = file.read(MAX_LIST_CHARACTERS + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. --from takes a Markdown file, or -.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UsageError(f"Line {line}: This is not UTF-8 text. Save the list as UTF-8. No task was added.") from None
+    if len(text) > MAX_LIST_CHARACTERS:
+        problem = f"A list of tasks holds {MAX_LIST_CHARACTERS:,} characters, and {path} has more."
+        raise Refusal(Code.TOO_LARGE, f"{problem} Split it, and add each part.")
+    return text
+
+
+def _show_tasks(args: Args, tasks: list[views.Task]) -> None:
+    if args.json:
+        return print_json(tasks)
+    rows = ((each["task_ref"], _state(each), each["origin"], each["title"] + _waiting(each)) for each in tasks)
+    return table(("TASK", "STATE", "ORIGIN", "TITLE"), rows)
+
+
+def _heading(task: views.Task, *, order: bool = True) -> str:
+    return f"{task['task_ref']} ({_state(task)}): {task['title']}{_waiting(task) if order else ''}"
+
+
+def _state(task: views.Task) -> str:
+    if task["state"] == "open" and task.get("held"):
+        return "open, held"
+    return "landed" if task["state"] == "open" and task.get("done") else task["state"]
+
+
+def _waiting(task: views.Task) -> str:
+    """A supervisor of an older release knows of no order."""
+    return f" (after {', '.join(task['waitsFor'])})" if task.get("waitsFor") else ""
+
+
+@command(
+    "report",
+    PROJECT,
+    Argument("--since", metavar="TIME", help="such as 8h, 2d, 22:00, 2026-03-01 or an ISO time; by default 24h"),
+    flag("--markdown", "print Markdown, with every commit and nothing cut short"),
+    Argument("--format", choices=("text", "markdown", "json"), help="another way to say --markdown or --json"),
+    example="mosaic report --since 22:00",
+)
+def report(args: Args) -> None:
+    """Show what needs you, what became of each task, and what it cost.
+
+    It is made from Mosaic's records, and never from what an agent says of its work. A time without a zone is local.
+    """
+    from shutil import get_terminal_size
+
+    from launcher.cli import report_text
+    from launcher.client.display.times import moment
+
+    forms = {args.format, args.markdown and "markdown", args.json and "json"} - {None, False}
+    if len(forms) > 1:
+        raise UsageError("Choose one of text, Markdown and JSON.")
+    try:
+        since = None if args.since is None else moment(args.since, time.time())
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    found = in_project(args).report(since=since)
+    if "json" in forms:
+        print_json(found)
+    elif "markdown" in forms:
+        say(report_text.as_markdown(found))
+    else:
+        columns, rows = get_terminal_size() if sys.stdout.isatty() else (80, 40)
+        for line, style in report_text.as_text(found, max(columns, 80), max(rows, 40)):
+            say(line, style)

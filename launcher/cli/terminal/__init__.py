@@ -1,0 +1,1 @@
+"""What takes over the terminal or draws in it: the chat, the dashboard, the spinner and the relays."""

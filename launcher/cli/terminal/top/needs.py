@@ -1,0 +1,88 @@
+"""What waits for the person: the lines at the top of the dashboard, and what settles each."""
+
+from collections.abc import Iterable
+
+from rich.text import Text
+
+from launcher.cli.terminal.conversation import plain
+from launcher.client import Client, Code, Refusal, views
+from launcher.client.display.figures import whose
+
+SHOWN = 3
+
+HINTS = {
+    "question": "Type your answer",
+    "host": "Type yes to allow it and go on, team for its whole team, or no",
+    "server-tool": "Only the config can allow it. Type no to take it off this list",
+    "stalled": "Type a message for it, yes to tell it to go on, or no to stop it",
+    "loop": "Type a message that helps it on, or no to stop it",
+    "disk-writer": "Type what it should delete and do differently, or no to stop it",
+    "config": "Mend the config, then type yes",
+    "tracker": "Change the config or the token, then type yes to poll the tracker again",
+    "budget": "Type the new budget, in dollars",
+    "failed": "Type yes to resume it",
+    "cut-off": "Type yes to have it go on once more, or no to stop it",
+    "approval": "Type yes to let it land, or what the author has to change",
+    "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
+    "failed-landing": "Type yes to try again, or no to leave it",
+    "alarm": "Type yes if the alarm is false and it may land, or no to leave it",
+    "reverted": "Type yes to let agents take the task up again, or no to close it",
+    "files-behind": "Run the command that `mosaic needs` shows for it",
+    "disk": "It goes on by itself once the disk has room. Type no to stop it",
+}
+
+
+def in_order(threads: Iterable[views.Thread], of_projects: list[views.Need], selected: str | None) -> list[views.Need]:
+    """Oldest first, but the selected thread's come before the others, so that any need can be settled out of turn."""
+    needs = [*(need for thread in threads for need in thread["needs"]), *of_projects]
+    return sorted(needs, key=lambda need: (need["thread"] != selected, need["at"]))
+
+
+def lines(needs: list[views.Need], width: int) -> Text:
+    shown = [plain(" ".join(f"{whose(need)} {need['text'][:width]}".split()), "bold yellow") for need in needs[:SHOWN]]
+    for place, line in enumerate(shown):
+        line.truncate(max(1, width - 5), overflow="ellipsis")
+        shown[place] = Text.assemble(("   ", "") if place else (" n ", "bold reverse"), " ", line)
+    more = [Text(f"    and {len(needs) - SHOWN} more", "yellow")] if needs[SHOWN:] else []
+    return Text("\n").join([*shown, *more])
+
+
+def settle(client: Client, need: views.Need, typed: str) -> None:
+    thread, word = need["thread"] or "", typed.strip().lower()
+    match need["kind"], word:
+        case "question", _:
+            client.answer(thread, typed, question=need["question"])
+        case "host", "yes" | "team":
+            client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
+        case "host" | "server-tool", "no":
+            client.deny(thread, str(need["host"]))
+        case "cut-off", "yes":
+            client.resume_interrupted(client.thread(thread)["project"])
+        case "stalled" | "loop" | "disk-writer" | "cut-off" | "disk", "no":
+            client.stop(thread)
+        case "stalled", "yes":
+            client.send(thread, "Go on with the tasks that are ready.")
+        case "stalled" | "loop" | "disk-writer", _ if word:
+            client.send(thread, typed)
+        case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
+            client.set_budget(thread, float(word.removeprefix("$")))
+        case "config", "yes":
+            client.status()  # Any call takes up an edit of the config.
+        case "tracker", "yes":
+            client.configure(project=need["project"])
+            client.tasks(sync=True)
+        case "failed", "yes":
+            client.resume(thread)
+        case "approval" | "alarm", "yes":
+            client.approve(thread, need["commit"])
+        case "approval", _ if word not in ("no", "y", "n"):
+            client.reject(thread, typed)
+        case "failed-landing", "yes":
+            client.land(thread)
+        case "reverted", "yes" | "no":
+            client.configure(project=need["project"])
+            (client.release_task if word == "yes" else client.close_task)(str(need["task"]))
+        case "failed-landing" | "blocked-landing" | "alarm", "no":
+            client.withdraw(thread)
+        case _:
+            raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {HINTS[need['kind']]}.")

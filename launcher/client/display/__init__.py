@@ -1,0 +1,1 @@
+"""Wording and formats that the terminal and the web console share."""

@@ -1,0 +1,73 @@
+"""The wording of a report, which the terminal and the web console share."""
+
+from collections import Counter
+from datetime import datetime
+
+from launcher.client.display.figures import age_text, dollars_text
+from launcher.contract.report import Budget, Count, Report, SpanKind, Work
+from launcher.contract.views import Cost
+
+UNKNOWN = "?"
+NO_WAITS = "No time was lost to waiting."
+WAITS: dict[SpanKind, str] = {
+    "provider": "providers",
+    "answer": "your answer",
+    "approval": "your approval",
+    "blocked": "a blocked branch",
+    "slot": "a slot",
+}
+"""The waits that count as lost time."""
+
+
+def heading(report: Report) -> str:
+    since, until = (
+        f"{datetime.fromisoformat(at).astimezone():%a %d %b %H:%M}" for at in (report["since"], report["until"])
+    )
+    landed_on = (commit["branch"] for row in (*report["tasks"], *report["other"]) for commit in row["commits"])
+    branches = ", ".join(dict.fromkeys(filter(None, [*(team["branch"] for team in report["teams"]), *landed_on])))
+    return f"{report['project']}{f' on {branches}' if branches else ''}, from {since} to {until}"
+
+
+def tally(report: Report) -> str:
+    tasks = report["tasks"]
+    statuses = ", ".join(f"{number} {name}" for name, number in Counter(map(status, tasks)).most_common())
+    return f"{len(tasks)} task{'s' * (len(tasks) != 1)}: {statuses}." if tasks else "No tasks."
+
+
+def totals(report: Report) -> list[str]:
+    budgets = (f"{each['thread']} has used {budget_use(each)}." for each in report["budgets"])
+    lost = ", ".join(f"{length} for {what}" for what, length in waits(report).items())
+    return [f"Waited {lost}." if lost else NO_WAITS, " ".join([total_spend(report), *budgets])]
+
+
+def waits(report: Report) -> dict[str, str]:
+    """The time that was lost, by what was waited for."""
+    seconds = {what: report["waited"][kind]["seconds"] for kind, what in WAITS.items()}
+    return {what: age_text(length) for what, length in seconds.items() if length >= 1}
+
+
+def total_spend(report: Report) -> str:
+    return "The spend is unknown." if report["spent"]["usd"] is None else f"Spent {cost(report['spent'])}."
+
+
+def budget_use(budget: Budget) -> str:
+    return f"{dollars_text(budget['cost'], 'an unknown part')} of its budget of ${budget['budget']:.2f}"
+
+
+def status(row: Work) -> str:
+    return row["status"].replace("-", " ")
+
+
+def figures(row: Work) -> tuple[str, ...]:
+    """The check, the tries, the cost and the compactions."""
+    check = row["check"] or ("none" if row["commits"] else "-")
+    used = (cost(row["cost"]), count(row["compactions"])) if row["threads"] else ("-", "-")
+    return (check, str(row["attempts"] or "-"), *used)
+
+
+def cost(figure: Cost) -> str:
+    return dollars_text(figure, UNKNOWN)
+
+
+def count(figure: Count) -> str:
+    return UNKNOWN if figure["count"] is None else f"{'' if figure['known'] else '≥'}{figure['count']}"

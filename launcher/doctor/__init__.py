@@ -1,1 +1,0 @@
-"""Finds out whether this machine can run agents, and what to do where it cannot."""

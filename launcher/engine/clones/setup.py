@@ -1,0 +1,73 @@
+"""A new clone's set-up: the project's `prepare`, then its `setup` in the clone's own sandbox.
+
+It comes before the first turn, until it has once succeeded.
+"""
+
+import shlex
+from functools import partial
+
+from launcher.config.settings import Project
+from launcher.contract.events import EventKind
+from launcher.contract.refusal import Code, Refusal
+from launcher.engine.clones.prepare import Preparations
+from launcher.engine.jobs import Job, Jobs
+from launcher.engine.runs.job_log import JobLog
+from launcher.engine.runs.link import Link
+from launcher.engine.runs.run import Run
+from launcher.engine.runs.sandbox_command import run_command
+from launcher.records import Records
+from launcher.records.feed import Output
+
+
+async def set_up(
+    jobs: Jobs, records: Records, preparations: Preparations | None, project: Project, run: Run
+) -> str | None:
+    """Returns why the set-up failed, with the end of its log. If the run ends first, the next run tries again."""
+    thread, command, seconds, log = run.thread, run.plan.setup, run.plan.turn_seconds, JobLog(8000)
+    if not (run.link and (command or project.prepare)):
+        if not run.ending:
+            records.threads.mark_set_up(thread)
+        return None
+    subject = f"its set-up `{command}`" if command and not project.prepare else "its set-up"
+
+    async def work(link: Link) -> str | None:
+        if preparations:
+            outcome = await preparations.give(thread, records.threads.get(thread.id).hosts, project, thread.folder, log)
+            if outcome.problem:
+                run.denied |= outcome.denied
+                return f"{subject} failed. {outcome.problem}"
+        if command and (status := await run_command(link, ["/bin/sh", "-c", command], log, log)):
+            return f"its set-up `{command}` exited with status {status}."
+        return None
+
+    def show(text: str) -> None:
+        records.feed.stream(Output(thread.id, "progress", {"text": text}))
+
+    job = Job(("setup", thread.id), seconds, Refusal(Code.SETUP_FAILED, f"took over {seconds:g} s (turnSeconds)"))
+    try:
+        with run.in_use(), log.shown_to(show):
+            problem = await jobs.run(job, partial(work, run.link), owner=thread.id)
+    except Refusal as refusal:
+        problem = f"{subject} {refusal.message}." if refusal is job.too_slow else f"{subject} was cut off. {refusal}"
+    finally:
+        records.feed.end_stream(thread.id)
+    if run.ending or run.end_if_over_limit():
+        return None
+    with records.transaction():
+        records.events.add(thread, run.id, EventKind.SETUP, ok=not problem, log=str(log))
+        if not problem:
+            records.threads.mark_set_up(thread)
+    return problem and f"{problem}{_about_denials(run)} Its log ends:\n{log}"
+
+
+def _about_denials(run: Run) -> str:
+    """Package managers seldom show why a proxy refused them."""
+    first = list(run.denied.items())[:5]
+    if not first:
+        return ""
+    hosts = ", ".join(
+        str(asked) if asked.host == needed.host else f"{asked} (its address {needed.host} is not public)"
+        for asked, needed in first
+    )
+    flags = " ".join(dict.fromkeys(f"--allow-host {shlex.quote(str(needed))}" for _, needed in first))
+    return f" It was denied {hosts}. To allow that, run `mosaic init {flags}` in the repository."

@@ -1,0 +1,206 @@
+"""What waits for a person. A need is worked out from the records each time, so none outlives its cause."""
+
+import shlex
+from collections.abc import Iterator
+
+from launcher.config.hosts import parse_rules
+from launcher.config.load import LiveSettings
+from launcher.config.settings import Config
+from launcher.config.unknown_keys import Part
+from launcher.contract import views
+from launcher.contract.events import EventKind
+from launcher.engine.scheduler.continuation import MOST_RESUMES, cut_off_turn
+from launcher.engine.scheduler.questions import answer_command
+from launcher.git.clone.populate import some_of
+from launcher.git.land.switches import FilesBehind
+from launcher.records import Records
+from launcher.records.alerts import AlertKind
+from launcher.records.landings import LandingState
+from launcher.records.threads import Standing, Thread
+from launcher.system.disk import shortage
+from launcher.system.waiting import time_text
+
+
+def all_needs(records: Records, settings: LiveSettings, project: str | None = None) -> list[views.Need]:
+    """Oldest first."""
+    config = settings.current.config
+    found = (need for thread in records.threads.all(project) for need in needs_of(records, config, thread))
+    of_projects = (need for need in project_needs(records, settings) if project in (None, need["project"]))
+    return sorted([*found, *of_projects], key=lambda need: need["at"])
+
+
+def project_needs(records: Records, settings: LiveSettings) -> list[views.Need]:
+    """Those that belong to no thread."""
+    return [*_config(records, settings), *_trackers(records, settings.current.config), *_after_landings(records)]
+
+
+def _after_landings(records: Records) -> Iterator[views.Need]:
+    for project, task in records.tasks.held():
+        text = f"has the task {task.ref} on hold, because its work was taken off the branch. Release it, or close it"
+        command = f"mosaic task release {shlex.quote(task.ref)} --project {project}"
+        yield _need_of(project, None, "reverted", task.reverted or "", text, command) | {"task": task.ref}
+    for landing in records.landings.with_files_behind():
+        behind = FilesBehind(**landing.behind)
+        if files := behind.untouched():
+            text = (
+                f"has files in {behind.top} that lack the change of {landing.thread}, because you had edited them and "
+                f"switched to {landing.branch} as it landed: {some_of(files)}. A commit of them would undo it"
+            )
+            yield _need_of(landing.project, None, "files-behind", landing.since, text, behind.command())
+
+
+def _config(records: Records, settings: LiveSettings) -> Iterator[views.Need]:
+    if not (settings.problem or settings.current.unknown_keys):
+        return
+    for name in dict.fromkeys([*settings.current.config.projects, *records.threads.projects()]):
+        if doubt := next(filter(None, (settings.doubt_about(name, part) for part in Part)), None):
+            at = time_text(settings.read_at)
+            yield _need_of(name, None, "config", at, f"is held up. {doubt}", "mosaic doctor")
+
+
+def _trackers(records: Records, config: Config) -> Iterator[views.Need]:
+    """Whoever has named people in `tracker.trust` has settled who is trusted."""
+    for name, project in config.projects.items():
+        untrusted = records.tasks.untrusted(name) if project.tracker and project.tracker.trust is None else None
+        if untrusted and untrusted.left_out and untrusted.in_doubt:
+            text = (
+                f"leaves out {untrusted.left_out} issue(s), and its token cannot tell whether "
+                f"{some_of(untrusted.in_doubt)} may write to the repository. "
+                f"Name the people whom you trust in projects.{name}.tracker.trust, or use a token that may ask"
+            )
+            yield _need_of(
+                name, None, "tracker", untrusted.since, text, f"mosaic task sync --project {shlex.quote(name)}"
+            )
+
+
+def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Need]:
+    """Oldest first. The denied hosts and the budget of a stopped thread are left out."""
+    found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
+    if not thread.stopped:
+        found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
+        found += [*_server_tools(records, config, thread), *_alerts(records, config, thread)]
+        found += _cut_off(records, thread) if config.resume_interrupted else ()
+    found += _disk(records, config, thread)
+    return sorted(found, key=lambda need: need["at"])
+
+
+def _disk(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    """Only a thread with work that cannot start needs room: a message, or a landing."""
+    if not (why := shortage(records.root.path, config.min_free_mib)):
+        return
+    turn, landing = records.turns.last(thread), records.landings.last_of(thread.id)
+    message = records.messages.next_for(thread) if thread.active and (not turn or turn.ended) else None
+    if at := message.at if message else landing.since if landing and landing.is_open else None:
+        yield _need("disk", thread, at, f"waits for room: {why}", "mosaic rm THREAD")
+
+
+def _questions(records: Records, thread: Thread) -> Iterator[views.Need]:
+    """A PM has the first say. The question comes to the person if the PM cannot read it, or has left it unanswered."""
+    for question in records.questions.open(thread.id):
+        if (
+            thread.owner_id
+            and records.threads.get(thread.owner_id).active
+            and records.questions.is_with_owner(question)
+        ):
+            continue
+        command = answer_command(records, thread.name, question)
+        yield _need("question", thread, question.at, f"asks: {question}", command) | {"question": question.id}
+
+
+def _hosts(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    if wishes := records.wishes.open(thread):
+        rules = parse_rules([*config.project(thread.project).sandbox.allow_hosts, *thread.hosts])
+        for wish in (wish for wish in wishes if not wish.is_met_by(rules)):
+            command = f"mosaic allow {thread.name} {shlex.quote(wish.host)} --continue"
+            yield _need("host", thread, wish.at, f"was denied {wish.host}", command) | {"host": wish.host}
+
+
+def _server_tools(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    name = (thread.model or "").partition("/")[0]
+    for tool, at in records.wishes.open_server_tools(thread).items():
+        if name in config.providers and tool not in config.providers[name].wanted_tools:
+            text = f'needs "{tool}" in providers.{name}.serverTools, or its requests that use it are refused'
+            yield _need("server-tool", thread, at, text, f"mosaic deny {thread.name} {tool}") | {"host": tool}
+
+
+def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
+    own = next((payer for payer in records.spend.payers(thread) if payer.name == thread.name), None)
+    if own and own.is_exhausted:
+        turns = filter(None, map(records.turns.last, [thread, *records.threads.owned_by(thread)]))
+        at = max((turn.ended or turn.began for turn in turns), default=records.sessions.default(thread).at)
+        text = f"has used up its budget of ${own.budget:g} ({own.spent_text})"
+        yield _need("budget", thread, at, text, f"mosaic budget {thread.name} USD")
+
+
+def _stall(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if (reminded := records.reminders.of(thread)) and reminded.gave_up:
+        text = f"is quiet while tasks are ready, even after {reminded.count} reminder(s)"
+        yield _need("stalled", thread, reminded.gave_up, text, f"mosaic send {thread.name} TEXT")
+
+
+def _alerts(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    command = f"mosaic send {thread.name} TEXT"
+    if alert := records.alerts.of(thread, AlertKind.LOOP):
+        text = f"is paused, because its team went round without finishing a task: {alert.detail}"
+        yield _need("loop", thread, alert.at, text, command)
+    if alert := records.alerts.of(thread, AlertKind.DISK):
+        text = f"had its run ended, because {alert.detail}. Tell it what to delete and to do differently"
+        if shortage(records.root.path, config.min_free_mib):
+            text = f"had its run ended, because {alert.detail}. No turn starts until you delete some of that"
+            command = f"cd {shlex.quote(str(thread.workspace))} && rm -r PATH"
+        yield _need("disk-writer", thread, alert.at, text, command)
+
+
+def _cut_off(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if (turn := cut_off_turn(records, thread)) and (times := records.turns.times_cut_off(turn)) > MOST_RESUMES:
+        text = f"was cut off {times} times in a row, so it is no longer resumed by itself"
+        yield _need("cut-off", thread, turn.ended or turn.began, text, "mosaic resume --interrupted")
+
+
+def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:
+    if thread.standing is Standing.FAILED:
+        at = records.events.time_of_last(thread.id, EventKind.FAILED) or records.sessions.default(thread).at
+        why = (thread.why or "").partition("\n")[0]
+        yield _need("failed", thread, at, f"has failed: {why}", f"mosaic resume {thread.name}")
+
+
+def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
+    """A landing that has failed is no longer a need once its task is done in another way."""
+    if not (landing := records.landings.last_of(thread.id)):
+        return
+    why = (landing.why or "").partition("\n")[0]
+    if landing.state is LandingState.NEEDS_APPROVAL:
+        text = f"waits for your approval to land {landing.tip[:10]} on {landing.branch}: {why}"
+        command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"  # An agent may queue another meanwhile.
+        yield _need("approval", thread, landing.since, text, command) | {"commit": landing.tip}
+    elif landing.state is LandingState.BLOCKED:
+        text = f"cannot land on {landing.branch} yet, and goes on by itself once the way is clear: {why}"
+        yield _need("blocked-landing", thread, landing.since, text, "mosaic queue")
+    elif landing.state is LandingState.FAILED:
+        task = records.tasks.find(thread.project, landing.task) if landing.task else None
+        if landing.is_alarming:
+            text = f"did not land on {landing.branch}, and does only if you call this a false alarm: {why}"
+            command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"
+            yield _need("alarm", thread, landing.since, text, command) | {"commit": landing.tip}
+        elif not task or not task.is_done:
+            text = f"did not land on {landing.branch}: {why}"
+            yield _need("failed-landing", thread, landing.since, text, f"mosaic land {thread.name}")
+
+
+def _need(kind: views.NeedKind, thread: Thread, at: str, text: str, command: str) -> views.Need:
+    return _need_of(thread.project, thread.name, kind, at, text, command)
+
+
+def _need_of(project: str, thread: str | None, kind: views.NeedKind, at: str, text: str, command: str) -> views.Need:
+    return {
+        "kind": kind,
+        "project": project,
+        "thread": thread,
+        "at": at,
+        "text": text,
+        "command": command,
+        "question": None,
+        "host": None,
+        "commit": None,
+        "task": None,
+    }

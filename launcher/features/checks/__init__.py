@@ -1,0 +1,1 @@
+"""A project's check, and the verbs that run it."""

@@ -1,0 +1,102 @@
+"""Merges the changes of a batch: the first onto the branch, and each further one onto the one before it.
+
+Each is merged in its own thread's mirror, which first gets the commits below it. So any first part of a stack can be
+checked and landed from the mirror of its last change, and no mirror depends on another.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+from launcher.config.settings import Land, Project
+from launcher.contract.failures import result_or_refusal
+from launcher.contract.refusal import Refusal
+from launcher.engine.clones.mirrors import Mirrors
+from launcher.engine.clones.proposals import Proposals
+from launcher.features.landing.batches import Entry, verdict_wanted
+from launcher.features.landing.protected_files import self_running
+from launcher.git.changes import changes_between
+from launcher.git.clone.hooks import hooks_among_files
+from launcher.git.land import merge, move_branch
+from launcher.git.land.obstacles import touching
+from launcher.git.mirror.mirror import MERGED, Mirror
+from launcher.system.waiting import side_by_side
+
+_BELOW = "refs/mosaic/below"
+
+
+class Alarming(merge.Conflict):
+    """The change could land, but only if a person says that what was found in it is harmless."""
+
+
+@dataclass(frozen=True)
+class Layer(Entry):
+    combined: merge.Combined
+    protected: list[str]
+    """The protected files that it changes."""
+    left_out: list[str]
+
+    def wants_verdict(self, land: Land) -> bool:
+        return verdict_wanted(land, self.protected, self.landing.approved_by) is not None
+
+
+class Stacking:
+    def __init__(self, mirrors: Mirrors, proposals: Proposals) -> None:
+        self._mirrors = mirrors
+        self._proposals = proposals
+
+    async def stack(self, batch: Sequence[Entry], target: merge.Target, project: Project) -> list[Layer]:
+        """Raises `Conflict` for the first change, whose mirror has just fetched the branch.
+
+        Any other that does not fit is only left out, since those below it may never land. It will be first in its turn.
+        One that lacks a verdict cannot land with the others, so it is checked alone.
+        """
+        stack = [await self._merge(batch[0], target, [], project.land)]
+        if stack[0].wants_verdict(project.land) or not stack[0].combined.commits:
+            return stack
+        others = [entry for entry in batch[1:] if project.check or not entry.landing.asker_id]
+        others = [entry for entry in others if not verdict_wanted(project.land, [], entry.landing.approved_by)]
+        troubles = await side_by_side(partial(result_or_refusal, self._mirrors.fetch, each.author) for each in others)
+        for entry in (entry for entry, trouble in zip(others, troubles, strict=True) if not trouble):
+            layer = await result_or_refusal(self._merge, entry, target, stack, project.land)
+            if not isinstance(layer, Refusal) and layer.combined.commits and not layer.wants_verdict(project.land):
+                stack.append(layer)
+        return await self._up_to_an_obstacle(stack, target) if len(stack) > 1 else stack
+
+    async def _merge(self, entry: Entry, target: merge.Target, below: Sequence[Layer], land: Land) -> Layer:
+        landing, author = entry.landing, entry.author
+        top = below[-1] if below else None
+        onto = replace(target, base=top.combined.commit) if top else target
+        stacked_on = [commit for layer in below for commit in layer.combined.originals]
+
+        async def work() -> Layer:
+            if top:
+                async with self._mirrors.exclusive(author) as mirror:
+                    await merge.bring_over(top.author.folder.mirror, mirror, top.combined.commit, target)
+                    await mirror.git("update-ref", _BELOW, top.combined.commit)
+            async with self._proposals.of(author, landing.tip, onto, stacked_on=stacked_on) as (mirror, proposal):
+                if isinstance(combined := proposal.outcome, Refusal):
+                    raise combined
+                is_examined = combined.commits and not landing.needs_no_alarm
+                if is_examined and (alarms := await self._proposals.alarms(author, mirror, proposal, combined.commit)):
+                    raise Alarming(" ".join(alarms))
+                await mirror.git("update-ref", MERGED, combined.commit)
+                return Layer(landing, author, combined, await _protected(mirror, combined, land), proposal.left_out)
+
+        return await self._mirrors.job("merge", author, work, landing.id)
+
+    async def _up_to_an_obstacle(self, stack: list[Layer], target: merge.Target) -> list[Layer]:
+        """A change that would overwrite a file of the person's goes alone, so that it is the only one to wait."""
+        with self._mirrors.opened(stack[-1].author) as (mirror, _):
+            found = await move_branch.files_in_the_way(mirror, target.branch, target.base, stack[-1].combined.commit)
+        if not (files := [merge.readable(file) for file in found]):
+            return stack
+        blocked = (place for place, layer in enumerate(stack) if touching(layer.combined.files, files))
+        return stack[: max(1, next(blocked, 0))]
+
+
+async def _protected(mirror: Mirror, combined: merge.Combined, land: Land) -> list[str]:
+    changes = await changes_between(mirror.git, combined.base, combined.commit)
+    hooks = await hooks_among_files(mirror.git, mirror.source)
+    always = map(merge.readable, self_running(changes, hooks, land.exempt))
+    return sorted({*always, *await merge.matching(mirror, combined, land.protect)})

@@ -1,0 +1,1 @@
+"""Opens a pull request for a thread's work."""

@@ -1,0 +1,109 @@
+"""`thread.pull_request`: from a thread's commits to a pull request on the project's tracker."""
+
+from launcher.config.load import LiveSettings
+from launcher.config.settings import Tracker
+from launcher.config.unknown_keys import Part
+from launcher.contract import views
+from launcher.contract.refusal import Code, Refusal
+from launcher.engine.clones.mirrors import Mirrors
+from launcher.engine.clones.proposals import Proposals
+from launcher.engine.keys import Keys
+from launcher.features.checks.run import Checks
+from launcher.features.landing.pushes import Pushes
+from launcher.features.landing.work_verbs import Push
+from launcher.features.pull_requests.description import body_of, title_of, updated
+from launcher.forges.http import TrackerFailed, token_of
+from launcher.forges.pull_requests import Forge
+from launcher.gateway.egress.outbound import http_client
+from launcher.git.clone.create import START, branch_of
+from launcher.git.forge_remote import forge_remote
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import AtRestart, verb
+
+
+class PullRequestVerbs:
+    def __init__(
+        self,
+        settings: LiveSettings,
+        records: Records,
+        mirrors: Mirrors,
+        checks: Checks,
+        keys: Keys,
+        proposals: Proposals,
+        pushes: Pushes,
+    ) -> None:
+        self._settings = settings
+        self._records = records
+        self._mirrors = mirrors
+        self._checks = checks
+        self._keys = keys
+        self._proposals = proposals
+        self._pushes = pushes
+
+    @verb("thread.pull_request", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
+    async def pull_request(self, call: Call, params: Push) -> views.PullRequest:
+        """Pushes the thread's commits from the host, checks them, and opens or updates their pull request on the
+        project's GitHub or Gitea. `falseAlarm` is as for `thread.push`."""
+        thread = self._records.threads.named(params.thread)
+        tracker, token = await self._access(thread.project)
+        try:
+            async with http_client(self._settings.current.environment, timeout=30) as client:
+                return await self._propose(call, thread, Forge(client, tracker, token), tracker, token, params)
+        except TrackerFailed as failure:
+            raise Refusal(failure.code, f"The tracker {failure.problem}.".replace(token, "[token]")) from None
+
+    async def _access(self, project: str) -> tuple[Tracker, str]:
+        for part in (Part.TRACKER, Part.LAND):  # These say where the commits go.
+            self._settings.check_clear(project, part)
+        settings = self._settings.current
+        tracker, key = settings.config.project(project).tracker, f"projects.{project}.tracker"
+        if not tracker or tracker.kind == "vikunja":
+            problem = f"A pull request needs a tracker of the kind github or gitea. Set {key} in {settings.path}."
+            raise Refusal(Code.NOT_FOUND, problem)
+        token = await self._keys.read(token_of(project, tracker))
+        if not token:
+            raise Refusal(Code.KEY_MISSING, f"A pull request needs a token. Set {key}.tokenEnv in {settings.path}.")
+        return tracker, token
+
+    async def _propose(
+        self, call: Call, thread: Thread, forge: Forge, tracker: Tracker, token: str, params: Push
+    ) -> views.PullRequest:
+        project, branch = self._settings.current.config.project(thread.project), branch_of(thread.name)
+        tip = await self._mirrors.tip(thread)
+        async with self._mirrors.exclusive(thread) as mirror:
+            is_at_start = tip == await mirror.git.commit(START)
+            if not tip or (is_at_start and tip not in (await mirror.authorship(tip)).unfinished):
+                raise Refusal(Code.NOT_FOUND, f"{thread.name} has made no commit. Tell it to commit its work.")
+            if not (base := await self._proposals.branch_of(thread)):
+                advice = f"Name the pull request's base in projects.{thread.project}.land.branch."
+                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
+            remote = await forge_remote(mirror, str(tracker.repo), tracker.address, token)
+            subject = await mirror.git("show", "--no-patch", "--format=%s", tip)
+        await forge.find_open(branch)  # A wrong token or repository shows here, before anything is pushed.
+        pushed = await self._pushes.push(thread, remote, params.false_alarm)
+        commit, checked = str(pushed["tip"]), None
+        if project.check:
+            await call.note(f"Pushed {branch}. Checking {commit[:10]}.")
+            checked = await self._checks.of_commit(thread, commit)
+        task = self._records.tasks.find(thread.project, thread.task) if thread.task else None
+        summary = await self._proposals.without_secrets(thread, self._records.messages.last_answer(thread) or "")
+        body = body_of(thread.name, task, summary, commit, checked)
+        if earlier := await forge.find_open(branch):  # A check is long, and people may have edited it meanwhile.
+            made = await forge.set_body(earlier, updated(earlier.body or "", body))
+        else:
+            made = await forge.open(branch, base, title_of(task, subject) or branch, body)
+        return {
+            "number": made.number,
+            "url": made.html_url,
+            "created": earlier is None,
+            "branch": branch,
+            "base": made.base.ref,
+            "commit": commit,
+            "checked": checked.ok if checked else None,
+            "uncommitted": pushed["uncommitted"],
+            "elsewhere": pushed["elsewhere"],
+            "warnings": pushed["warnings"],
+        }

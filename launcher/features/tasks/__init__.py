@@ -1,0 +1,1 @@
+"""A project's tasks: those that were added here, and those of its tracker."""

@@ -1,0 +1,138 @@
+"""Keeps each project's snapshot of its tracker. A poll counts whole or not at all."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import httpx
+import trio
+
+from launcher.config import settings as config
+from launcher.config.load import LiveSettings
+from launcher.config.unknown_keys import Part
+from launcher.contract.failures import as_refusal
+from launcher.contract.refusal import Code, Refusal
+from launcher.engine.keys import Keys
+from launcher.forges.gitea import Gitea
+from launcher.forges.github import GitHub
+from launcher.forges.http import Connection, RateLimited, Tracker, TrackerFailed, token_of
+from launcher.forges.trust import Remembered
+from launcher.forges.vikunja import Vikunja
+from launcher.gateway.egress.outbound import http_client
+from launcher.git.clone.populate import some_of
+from launcher.records.tasks import Tasks
+from launcher.system.waiting import next_multiple
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 300
+"""The longest that one poll may take."""
+
+KINDS: dict[str, Callable[[Connection, config.Tracker, str | None], Tracker]] = {
+    "gitea": Gitea,
+    "github": GitHub,
+    "vikunja": Vikunja,
+}
+
+
+@dataclass
+class _PollState:
+    polling: trio.Lock = field(default_factory=trio.Lock)
+    due: float = float("-inf")
+    not_before: float = float("-inf")
+    """The time until which the tracker's rate limit forbids a poll."""
+    failure: Refusal | None = None
+    times_limited: int = 0
+    pages: dict[httpx.URL, httpx.Response] = field(default_factory=dict)
+    remembered: Remembered = field(default_factory=Remembered)
+    configured: config.Tracker | None = None
+    """The settings under which that was learned."""
+
+
+class Trackers:
+    def __init__(self, settings: LiveSettings, tasks: Tasks, keys: Keys) -> None:
+        self._keys = keys
+        self._settings = settings
+        self._tasks = tasks
+        self._states: defaultdict[str, _PollState] = defaultdict(_PollState)
+
+    def of(self, project: str) -> config.Tracker | None:
+        return self._settings.current.config.project(project).tracker
+
+    def failure(self, project: str) -> str | None:
+        """Why the snapshot may be out of date."""
+        failure = self._states[project].failure
+        return failure.message if failure and self.of(project) else None
+
+    def notes(self, project: str) -> Iterator[str]:
+        """What a person should know when they read the project's tasks."""
+        if failure := self.failure(project):
+            yield failure
+        untrusted = self._tasks.untrusted(project) if self.of(project) else None
+        if untrusted and untrusted.left_out:
+            trust = f"projects.{project}.tracker.trust"
+            why = f"nobody with write access opened or labelled them. Give one a label, or name its author in {trust}"
+            if untrusted.in_doubt:
+                why = f"the token cannot tell whether {some_of(untrusted.in_doubt)} may write. Name people in {trust}"
+            yield f"{untrusted.left_out} issue(s) were left out, because {why}."
+        if untrusted and untrusted.edited:
+            yield (
+                f"{some_of(untrusted.edited)} changed after being labelled, and the task keeps the earlier text. "
+                "To take the new text, read it and give the issue a label again."
+            )
+
+    def forget_permissions(self, project: str) -> None:
+        self._states[project].remembered.may_write.clear()
+
+    async def poll_forever(self) -> None:
+        async def poll(project: str) -> None:
+            with suppress(Refusal):
+                await self.sync(project)
+
+        async with trio.open_nursery() as nursery:
+            while True:
+                for project in filter(self.of, self._settings.current.config.projects):
+                    state = self._states[project]
+                    if state.due <= trio.current_time() and not state.polling.locked():
+                        nursery.start_soon(poll, project)
+                await trio.sleep_until(next_multiple(1))
+
+    async def sync(self, project: str) -> None:
+        if (tracker := self.of(project)) is None:
+            advice = f"Set projects.{project}.tracker in {self._settings.current.path}."
+            raise Refusal(Code.NOT_FOUND, f"The project {project} has no tracker. {advice}")
+        state = self._states[project]
+        async with state.polling:
+            if state.failure and trio.current_time() < state.not_before:
+                raise state.failure.with_traceback(None)
+            try:
+                await self._poll(project, tracker, state)
+                state.failure, state.times_limited = None, 0
+            except Exception as error:
+                failure = as_refusal(error)
+                if not state.failure or state.failure.message != failure.message:
+                    log.warning("Project %s: %s", project, failure)
+                state.failure = failure
+                if isinstance(failure, RateLimited):
+                    state.not_before = trio.current_time() + failure.seconds
+                    state.times_limited += 1
+                raise failure from None
+            finally:
+                state.due = max(state.not_before, trio.current_time() + tracker.poll_seconds)
+
+    async def _poll(self, project: str, configured: config.Tracker, state: _PollState) -> None:
+        self._settings.check_clear(project, Part.TRACKER)
+        if configured != state.configured:
+            state.configured, state.remembered = configured, Remembered()
+        environment, url = self._settings.current.environment, configured.address
+        origin = f"{configured.kind} {url} {configured.repo}"
+        token = await self._keys.read(token_of(project, configured))
+        known = [task for task in self._tasks.with_left_out(project) if task.origin == origin]
+        with trio.move_on_after(POLL_SECONDS):
+            async with http_client(environment, timeout=30) as client:
+                connection = Connection(client, state.pages, state.times_limited, state.remembered)
+                snapshot = await KINDS[configured.kind](connection, configured, token).snapshot(known)
+            return self._tasks.take_snapshot(project, origin, snapshot)
+        raise TrackerFailed(f"took over {POLL_SECONDS} s")

@@ -1,0 +1,141 @@
+"""Verbs on the caller's project: its state, its launch switch and its tasks."""
+
+from typing import Annotated, cast
+
+import trio
+from msgspec import Meta
+
+from launcher.contract import tools, views
+from launcher.contract.events import EventKind
+from launcher.contract.params import Params
+from launcher.contract.refusal import Code, Refusal
+from launcher.contract.tools import OnTask
+from launcher.engine.clones.take_backs import TakeBacks
+from launcher.features.tasks.add import Draft, add_tasks
+from launcher.features.tasks.markdown import read_list
+from launcher.features.tasks.sync import Trackers
+from launcher.records import Records
+from launcher.records.tasks import LOCAL, Task, TaskState
+from launcher.rpc.access import Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import AtRestart, verb
+from launcher.system.instance import MAX_LIST_CHARACTERS
+
+MAX_ADDED = 100
+"""So many tasks an agent may add, until a person next writes to it. It could otherwise keep itself busy for ever."""
+
+
+class TaskList(Params, frozen=True):
+    markdown: Annotated[str, Meta(max_length=MAX_LIST_CHARACTERS)]
+
+
+class ProjectVerbs:
+    def __init__(self, records: Records, trackers: Trackers, take_backs: TakeBacks) -> None:
+        self._take_backs = take_backs
+        self._records = records
+        self._trackers = trackers
+
+    @verb("state", Access.ANYONE)
+    async def state(self, call: Call, params: Params) -> views.State:
+        """The launch switch and the open tasks. Runners read it before each turn."""
+        project = call.caller.project
+        return {"launch": self._records.events.launch_switch(project), "tasks": self._records.tasks.open(project)}
+
+    @verb("launch.revoke", Access.WRITE)
+    async def revoke(self, call: Call, params: Params) -> views.State:
+        """Stops agents from starting or resuming others, and returns the state."""
+        self._records.events.add_to_project(call.caller.project, EventKind.LAUNCH_REVOKED)
+        return await self.state(call, params)
+
+    @verb("launch.restore", Access.WRITE)
+    async def restore(self, call: Call, params: Params) -> views.State:
+        """Allows that again, and returns the state."""
+        self._records.events.add_to_project(call.caller.project, EventKind.LAUNCH_RESTORED)
+        return await self.state(call, params)
+
+    @verb("task.add", Access.WRITE, tool=tools.ADD_TASK)
+    async def add(self, call: Call, params: tools.NewTask) -> views.Task:
+        project, agent_id = call.caller.project, call.caller.thread_id
+        if agent_id and self._records.tasks.added_since_a_person_wrote(agent_id) >= MAX_ADDED:
+            problem = f"You have added {MAX_ADDED} tasks since a person last wrote to you."
+            raise Refusal(Code.LIMIT_REACHED, f"{problem} Finish those, and say what is left.")
+        with self._records.transaction():
+            call.confirm()
+            draft = Draft(params.ref, params.title, params.body, params.after)
+            return self._view(project, *add_tasks(self._records, project, [draft], agent_id))
+
+    @verb("task.add_list", Access.WRITE)
+    async def add_list(self, call: Call, params: TaskList) -> list[views.Task]:
+        """Adds a local task for each item of a Markdown list, or none if one is refused."""
+        project = call.caller.project
+        drafts = await trio.to_thread.run_sync(read_list, params.markdown, self._records.tasks.all(project))
+        return [self._view(project, task) for task in add_tasks(self._records, project, drafts)]
+
+    @verb("task.close", Access.WRITE, tool=tools.CLOSE_TASK)
+    async def close(self, call: Call, params: OnTask) -> views.EndedTask:
+        with self._records.transaction():
+            call.confirm()
+            if call.caller.agent and self._records.tasks.get(call.caller.project, params.ref).held:
+                raise Refusal(Code.FORBIDDEN, f"The person has taken back the work of {params.ref}. Leave it to them.")
+            return self._change(call.caller.project, params.ref, TaskState.CLOSED)
+
+    @verb("task.release", Access.WRITE)
+    async def release(self, call: Call, params: OnTask) -> views.Task:
+        """Lets agents take up a task again whose work was reverted."""
+        project, tasks = call.caller.project, self._records.tasks
+        tasks.release(project, tasks.get(project, params.ref).ref)
+        return self._view(project, tasks.get(project, params.ref))
+
+    @verb("task.remove", Access.WRITE)
+    async def remove(self, call: Call, params: OnTask) -> views.EndedTask:
+        """Turns a local task into a tombstone."""
+        return self._change(call.caller.project, params.ref, TaskState.DELETED)
+
+    @verb("task.get", Access.READ, tool=tools.GET_TASK)
+    async def get(self, call: Call, params: OnTask) -> views.Task:
+        return self._view(call.caller.project, self._records.tasks.get(call.caller.project, params.ref))
+
+    @verb("task.list", Access.READ)
+    async def list_all(self, call: Call, params: Params) -> list[views.Task]:
+        """All tasks, closed and deleted ones too. Notes a failed poll of the tracker, and the issues left out."""
+        await self._take_backs.look(call.caller.project)
+        for text in self._trackers.notes(call.caller.project):
+            await call.note(text)
+        return [self._view(call.caller.project, task) for task in self._records.tasks.all(call.caller.project)]
+
+    @verb(None, Access.READ, tool=tools.LIST_TASKS)
+    async def list_open(self, call: Call, params: Params) -> dict[str, object]:
+        tasks = (task for task in self._records.tasks.all(call.caller.project) if not (task.is_done or task.held))
+        listed = [self._records.tasks.in_brief(call.caller.project, task) for task in tasks]
+        return {"open": listed, "stale": self._trackers.failure(call.caller.project)}
+
+    @verb("task.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
+    async def sync(self, call: Call, params: Params) -> list[views.Task]:
+        """Polls the tracker now, asks it again who may write, and lists all tasks."""
+        self._trackers.forget_permissions(call.caller.project)
+        await self._trackers.sync(call.caller.project)
+        return await self.list_all(call, params)
+
+    def _change(self, project: str, ref: str, state: TaskState) -> views.EndedTask:
+        tasks = self._records.tasks
+        task = tasks.get(project, ref)
+        if task.origin != LOCAL and not task.held and self._trackers.of(project):
+            raise Refusal(Code.FORBIDDEN, f"{task.ref} belongs to the tracker. Change it there: {task.url}")
+        freed = [] if task.state is TaskState.DELETED else tasks.end(project, task, state)
+        return {**self._view(project, tasks.get(project, task.ref)), "freed": [other.ref for other in freed]}
+
+    def _view(self, project: str, task: Task) -> views.Task:
+        return {
+            "task_ref": task.ref,
+            "title": task.title,
+            "state": cast(views.TaskState, task.state.value),
+            "body": task.body,
+            "origin": task.origin.partition(" ")[0],
+            "url": task.url,
+            "after": list(task.after),
+            "waitsFor": self._records.tasks.waits_for(project, task),
+            "added": task.added,
+            "done": task.done,
+            "reverted": task.reverted,
+            "held": task.held,
+        }

@@ -1,0 +1,146 @@
+"""Verbs on a thread that exists."""
+
+from collections.abc import Callable
+
+from launcher.contract import views
+from launcher.contract.params import Dollars, OnThread, Page, Params
+from launcher.contract.refusal import Code, Refusal
+from launcher.engine.clones.take_backs import TakeBacks
+from launcher.engine.scheduler.continuation import cut_off_turn, failed_turn
+from launcher.engine.scheduler.scheduler import Scheduler
+from launcher.engine.views.threads import Views, turn_row
+from launcher.features.threads.budget_notes import BudgetNotes
+from launcher.features.threads.remove import Removal
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.records.turns import Turn
+from launcher.rpc.access import DEFAULT_PROJECT, Access
+from launcher.rpc.calls import Call
+from launcher.rpc.dispatch import verb
+
+
+class Listing(Params, frozen=True):
+    project: str | None = None
+
+
+class Remove(OnThread, frozen=True):
+    force: bool = False
+
+
+class Budget(OnThread, frozen=True):
+    usd: Dollars
+
+
+class ThreadVerbs:
+    def __init__(
+        self,
+        records: Records,
+        scheduler: Scheduler,
+        removal: Removal,
+        take_backs: TakeBacks,
+        budget_notes: BudgetNotes,
+        shown: Views,
+    ) -> None:
+        self._records = records
+        self._scheduler = scheduler
+        self._removal = removal
+        self._take_backs = take_backs
+        self._budget_notes = budget_notes
+        self._views = shown
+
+    @verb("thread.list", Access.READ)
+    async def list_threads(self, call: Call, params: Listing) -> list[views.Thread]:
+        """All threads, or one project's, oldest first."""
+        return await self._views.threads(self._records.threads.all(params.project))
+
+    @verb("thread.get", Access.READ)
+    async def get(self, call: Call, params: OnThread) -> views.Thread:
+        """One thread."""
+        return await self._views.thread(self._records.threads.named(params.thread))
+
+    @verb("thread.stop", Access.WRITE)
+    async def stop(self, call: Call, params: OnThread) -> views.Thread:
+        """Ends the run and fails the queued requests. Returns once the workspace lock is free."""
+        await self._scheduler.stop(thread := self._records.threads.named(params.thread))
+        return await self._views.thread(thread)
+
+    @verb("thread.resume", Access.WRITE)
+    async def resume(self, call: Call, params: OnThread) -> views.Thread:
+        """Starts a run on the default session, unless one is up. A thread that waits for its provider tries it now."""
+        await self._scheduler.resume(thread := self._records.threads.named(params.thread))
+        return await self._views.thread(thread)
+
+    @verb("thread.interrupt", Access.WRITE)
+    async def interrupt(self, call: Call, params: OnThread) -> views.Thread:
+        """Aborts the turn, if there is one."""
+        thread = self._records.threads.named(params.thread)
+        await self._scheduler.interrupt(thread)
+        return await self._views.thread(thread)
+
+    @verb("thread.budget", Access.WRITE)
+    async def budget(self, call: Call, params: Budget) -> views.Thread:
+        """Sets what the thread and those that it launches may spend in all, and lets waiting results go on."""
+        self._records.threads.set_budget(thread := self._records.threads.named(params.thread), params.usd)
+        self._scheduler.reconsider(thread, *self._records.threads.owned_by(thread))
+        await self._budget_notes.tell(call, thread)
+        return await self._views.thread(thread)
+
+    @verb("thread.remove", Access.WRITE, waits=True)
+    async def remove(self, call: Call, params: Remove) -> dict[str, list[str]]:
+        """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
+        thread = self._records.threads.named(params.thread)
+        await (self._removal.remove(thread) if params.force else self._removal.remove_if_safe(thread))
+        return {"removed": [thread.name]}
+
+    @verb("thread.remove_merged", Access.WRITE, waits=True)
+    async def remove_merged(self, call: Call, params: Listing) -> dict[str, list[str]]:
+        """Deletes each thread, of all projects or of one, that is not working and whose work is on the source's branch
+        now, if it holds no more. A connection that has picked a project, or is in a repository, keeps to its own."""
+        caller = call.caller
+        is_in_a_repository = caller.cwd and any((each / ".git").exists() for each in (caller.cwd, *caller.cwd.parents))
+        picked = caller.project if caller.project != DEFAULT_PROJECT or is_in_a_repository else None
+        threads, removed = self._records.threads.all(params.project or picked), []
+        for project in dict.fromkeys(thread.project for thread in threads):
+            await self._take_backs.look(project, at_once=True)
+        for thread in threads:
+            try:
+                if await self._removal.remove_if_merged(thread):
+                    removed.append(thread.name)
+            except Refusal as refusal:
+                if refusal.code == Code.UNAVAILABLE:
+                    raise
+                await call.note(f"{thread.name} is kept: {refusal}")
+        return {"removed": removed}
+
+    @verb("thread.resume_interrupted", Access.WRITE)
+    async def resume_interrupted(self, call: Call, params: Listing) -> list[views.Thread]:
+        """Tells each thread whose turn was cut off by a shutdown or a reboot to check its state and go on."""
+        return await self._continue_turns(call, params.project, cut_off_turn)
+
+    @verb("thread.resume_failed", Access.WRITE)
+    async def resume_failed(self, call: Call, params: Listing) -> list[views.Thread]:
+        """Tells each thread whose last turn failed, and that is not stopped, to check its state and go on."""
+        return await self._continue_turns(call, params.project, failed_turn)
+
+    async def _continue_turns(
+        self, call: Call, project: str | None, choose: Callable[[Records, Thread], Turn | None]
+    ) -> list[views.Thread]:
+        resumed = []
+        for thread in self._records.threads.all(project):
+            try:
+                if await self._scheduler.continue_turn(thread, choose):
+                    resumed.append(thread)
+            except Refusal as refusal:
+                await call.note(f"{thread.name} was not resumed: {refusal}")
+        return [await self._views.thread(thread) for thread in resumed]
+
+    @verb("event.list", Access.READ)
+    async def events(self, call: Call, params: Page) -> list[views.Event]:
+        """The next page of the thread's launch log and audit trail after the id `after`. An empty page is the end."""
+        return self._records.events.of(self._records.threads.named(params.thread), params.after)
+
+    @verb("turn.list", Access.READ)
+    async def turns(self, call: Call, params: Page) -> list[views.Turn]:
+        """The next page of the thread's turns after the number `after`. An empty page is the end."""
+        turns = self._records.turns.of(self._records.threads.named(params.thread), params.after)
+        return [turn_row(turn, self._records) for turn in turns]

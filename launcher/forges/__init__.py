@@ -1,0 +1,1 @@
+"""The APIs of GitHub, Gitea and Vikunja. Nothing here uses the database."""

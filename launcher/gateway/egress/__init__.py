@@ -1,0 +1,1 @@
+"""All that leaves a sandbox other than model requests."""

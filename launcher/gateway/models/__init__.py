@@ -1,0 +1,1 @@
+"""A sandbox's model requests: checked, given their key, sent on and metered."""

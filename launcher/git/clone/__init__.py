@@ -1,0 +1,1 @@
+"""Makes a thread's private clone, or a check's checkout."""

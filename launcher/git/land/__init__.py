@@ -1,0 +1,1 @@
+"""Finds a thread's own work, merges it, and moves the branch."""

@@ -1,1 +1,0 @@
-"""The report on a project: what was done, spent and waited for. It is made from records alone."""

@@ -1,0 +1,176 @@
+"""Builds the supervisor's parts, each from those before it, and lists the verbs that they serve."""
+
+import zlib
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+import trio
+
+from launcher.config.load import LiveSettings
+from launcher.engine.clones.checkpoints import Checkpointer
+from launcher.engine.clones.given_secrets import GivenSecrets
+from launcher.engine.clones.mirrors import Mirrors
+from launcher.engine.clones.prepare import Preparations
+from launcher.engine.clones.proposals import Proposals
+from launcher.engine.clones.take_backs import TakeBacks
+from launcher.engine.clones.undo_storage import UndoStorage
+from launcher.engine.jobs import Jobs
+from launcher.engine.keys import Keys
+from launcher.engine.runs.counts import Counts
+from launcher.engine.runs.plan.planner import Planner
+from launcher.engine.runs.runner_copy import make_runner_copy
+from launcher.engine.runs.sequence import RunServices, supervise_run
+from launcher.engine.runs.workspace_lock import WorkspaceLocks
+from launcher.engine.scheduler.machine import Runtime
+from launcher.engine.scheduler.scheduler import Scheduler
+from launcher.engine.views.threads import Views
+from launcher.features.checks.run import Checks
+from launcher.features.checks.verbs import CheckVerbs
+from launcher.features.landing.attempt import Integration
+from launcher.features.landing.move import Moving
+from launcher.features.landing.outcomes import Outcomes
+from launcher.features.landing.pushes import Pushes
+from launcher.features.landing.queue import LandingQueue
+from launcher.features.landing.requests import Desk
+from launcher.features.landing.reverts import Reverts
+from launcher.features.landing.review import Reviews
+from launcher.features.landing.review_verbs import ReviewVerbs
+from launcher.features.landing.stack import Stacking
+from launcher.features.landing.verbs import LandingVerbs
+from launcher.features.landing.work_verbs import WorkVerbs
+from launcher.features.onboarding.doctor import Doctor
+from launcher.features.onboarding.verbs import InitVerbs
+from launcher.features.overview.disk import DiskVerbs
+from launcher.features.overview.report import Reports
+from launcher.features.overview.report_verbs import ReportVerbs
+from launcher.features.overview.verbs import OverviewVerbs
+from launcher.features.overview.watch import WatchVerbs
+from launcher.features.pull_requests.verbs import PullRequestVerbs
+from launcher.features.tasks.sync import Trackers
+from launcher.features.tasks.verbs import ProjectVerbs
+from launcher.features.threads.budget_notes import BudgetNotes
+from launcher.features.threads.create import Creation
+from launcher.features.threads.remove import Removal
+from launcher.features.threads.sessions import SessionChanges
+from launcher.features.threads.start import Starter
+from launcher.features.threads.undo import Undoer
+from launcher.features.threads.verbs.conversation import ConversationVerbs
+from launcher.features.threads.verbs.hosts import HostVerbs
+from launcher.features.threads.verbs.messages import MessageVerbs
+from launcher.features.threads.verbs.model_choice import ModelChoiceVerbs
+from launcher.features.threads.verbs.questions import QuestionVerbs
+from launcher.features.threads.verbs.sandbox import SandboxVerbs
+from launcher.features.threads.verbs.sessions import SessionVerbs
+from launcher.features.threads.verbs.start import StartVerbs
+from launcher.features.threads.verbs.team import TeamVerbs
+from launcher.features.threads.verbs.threads import ThreadVerbs
+from launcher.features.threads.verbs.tool_calls import ToolCallVerbs
+from launcher.features.threads.verbs.undo import UndoVerbs
+from launcher.gateway.models.forward import Providers
+from launcher.records import Records
+from launcher.records.threads import Thread
+from launcher.rpc.clients import Clients
+from launcher.rpc.dispatch import Dispatcher
+from launcher.rpc.lifetime import Lifetime
+from launcher.supervisor.connection_verbs import ConnectionVerbs
+from launcher.supervisor.restart import RestartVerbs
+from launcher.supervisor.verbs import SupervisorVerbs
+from launcher.system.disk import shortage
+from launcher.system.paths import DataRoot
+from sandbox.limits import Enforcer
+
+
+class Parts:
+    """Only the supervisor's start and end see this. Each part is given just the others that it uses."""
+
+    def __init__(
+        self, root: DataRoot, settings: LiveSettings, records: Records, providers: Providers, tasks: trio.Nursery
+    ) -> None:
+        self.lifetime = lifetime = Lifetime()
+        self.enforcer = Enforcer(f"mosaic-{zlib.crc32(bytes(root.path)):08x}")
+        self.runner_copy = make_runner_copy(root.runners)
+        self.locks = locks = WorkspaceLocks(root.locks)
+        self.counts = counts = Counts(records, settings)
+        self.dispatcher = dispatcher = Dispatcher()
+        self.clients = Clients(dispatcher)
+        planner = Planner(settings, records.sessions, self.enforcer, self.runner_copy)
+
+        jobs = Jobs(tasks)
+        keys = Keys(settings, jobs)
+        mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
+        preparations = Preparations(root, settings, records, planner, providers, jobs)
+        checks = Checks(root, settings, records, planner, providers, jobs, preparations)
+        past = UndoStorage(settings, records, mirrors)
+        self.checkpointer = checkpointer = Checkpointer(records, planner, mirrors, past, jobs, tasks)
+        self.trackers = Trackers(settings, records.tasks, keys)
+
+        restore = checkpointer.restore_files
+        services = RunServices(records, locks, planner, counts, providers, dispatcher, keys, settings, restore)
+        runtime = _runtime(services, checkpointer, preparations)
+        self.scheduler: Scheduler = Scheduler(settings, records, runtime, jobs, tasks)
+        scheduler = self.scheduler
+        creation = Creation(root, settings, records, planner, jobs)
+        self.removal = removal = Removal(root, records, scheduler, jobs, mirrors, counts)
+        starter = Starter(settings, records, scheduler, creation, removal)
+        undoer = Undoer(root, services, scheduler, starter, mirrors, checkpointer)
+
+        take_backs = TakeBacks(settings, records, mirrors)
+        outcomes = Outcomes(settings, records, scheduler, take_backs)
+        proposals = Proposals(settings, records, mirrors, take_backs, GivenSecrets(settings, keys))
+        pushes = Pushes(mirrors, proposals)
+        stacking, moving = Stacking(mirrors, proposals), Moving(settings, records, mirrors, outcomes, tasks)
+        integration = Integration(settings, records, mirrors, checks, outcomes, stacking, moving, take_backs)
+        reviews = Reviews(settings, records, scheduler, creation, removal, mirrors, outcomes)
+        reverts = Reverts(settings, records, mirrors, creation, removal, take_backs)
+        self.landing_queue = LandingQueue(records, integration, reviews, reverts, outcomes)
+        desk = Desk(settings, records, mirrors, self.landing_queue, integration, reviews, outcomes, take_backs)
+
+        shown = Views(settings, records, scheduler, counts)
+        budget_notes = BudgetNotes(settings, records)
+        doctor = partial(Doctor, planner=planner, enforcer=self.enforcer, keys=keys)
+        dispatcher.add(
+            [
+                StartVerbs(settings, records, starter, mirrors, budget_notes, shown),
+                ThreadVerbs(records, scheduler, removal, take_backs, budget_notes, shown),
+                ModelChoiceVerbs(services, scheduler, shown),
+                TeamVerbs(settings, records, scheduler, starter, mirrors, take_backs, shown),
+                QuestionVerbs(records, shown),
+                HostVerbs(settings, records, scheduler, shown),
+                WorkVerbs(records, scheduler, mirrors, proposals, pushes),
+                ReviewVerbs(records, scheduler, mirrors),
+                CheckVerbs(records, mirrors, checks, proposals),
+                LandingVerbs(settings, records, desk, reverts, lifetime),
+                PullRequestVerbs(settings, records, mirrors, checks, keys, proposals, pushes),
+                DiskVerbs(root, settings, records, mirrors, preparations.store),
+                UndoVerbs(records, undoer, shown),
+                ReportVerbs(Reports(settings, records, scheduler, self.counts), take_backs),
+                ConversationVerbs(records),
+                ToolCallVerbs(records, lifetime),
+                OverviewVerbs(settings, records),
+                WatchVerbs(records, scheduler, shown, lifetime),
+                SandboxVerbs(records, scheduler),
+                MessageVerbs(records, scheduler, lifetime),
+                SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown),
+                ProjectVerbs(records, self.trackers, take_backs),
+                RestartVerbs(settings, records, scheduler, lifetime, self.clients),
+                InitVerbs(settings, planner),
+                ConnectionVerbs(settings, dispatcher),
+                SupervisorVerbs(settings, records, scheduler, lifetime, doctor),
+            ]
+        )
+
+
+def _runtime(services: RunServices, checkpointer: Checkpointer, preparations: Preparations) -> Runtime:
+    def check_plan(thread: Thread) -> Callable[[], Awaitable[object]] | None:
+        services.locks.check_free(thread.workspace)
+        secret = services.planner.plan(thread, services.records.sessions.default(thread)).secret
+        return partial(services.keys.read, secret) if secret and secret.command else None
+
+    def workspace_was_replaced(thread: Thread) -> bool:
+        return services.locks.was_replaced(thread.workspace, thread.name)
+
+    def lack_of_room() -> str | None:
+        return shortage(services.settings.current.root, services.settings.current.config.min_free_mib)
+
+    supervise, lift_pause = partial(supervise_run, services), services.providers.lift_pause
+    return Runtime(supervise, check_plan, workspace_was_replaced, lift_pause, checkpointer, lack_of_room, preparations)

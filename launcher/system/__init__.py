@@ -1,0 +1,1 @@
+"""This machine: its paths, files, disk, processes and clock."""

@@ -1,0 +1,72 @@
+"""`mosaic pr`, against a real Gitea and the stand-in for GitHub."""
+
+from fixtures.tracker_server import TrackerServer
+from tests.support.instance import git, until
+from tests.support.trackers import TOKEN
+
+
+def project(mosaic, token, tracker, **settings):
+    mosaic.environment["TRACKER_TOKEN"] = token
+    mosaic.configure(projects={"default": {"tracker": {"tokenEnv": "TRACKER_TOKEN", **tracker}, **settings}})
+
+
+def test_a_local_clone_of_a_private_repository_on_gitea(mosaic, gitea):
+    gitea.post("/user/repos", json={"name": "r", "private": True, "auto_init": True}).raise_for_status()
+    for title in ("Add login", "Unrelated"):
+        gitea.post("/repos/olga/r/issues", json={"title": title}).raise_for_status()
+    token, site = gitea.headers["authorization"].split()[1], str(gitea.base_url).removesuffix("/api/v1/")
+    git(mosaic.home, "clone", "-q", f"{site.replace('://', f'://olga:{token}@')}/olga/r.git", "r")
+    git(mosaic.home / "r", "remote", "set-url", "origin", f"{site}/olga/r.git")
+    git(mosaic.home, "config", "--file", ".gitconfig", "credential.helper", "store")
+    project(mosaic, token, {"kind": "gitea", "url": site, "repo": "olga/r"}, check="test -e mended")
+    mosaic("task", "sync")
+    work = "SH touch a && git add a && git commit -qm Login && printf '```\\nCloses #2, @olga\\n'"
+    mosaic("start", "t", "--repo", mosaic.home / "r", "--task", "1", "-m", work)
+
+    first = mosaic("pr", "t")
+    assert (first["number"], first["created"], first["base"], first["checked"]) == (3, True, "main", False)
+    made = gitea.get("/repos/olga/r/pulls/3").json()
+    assert (made["title"], made["head"]["sha"]) == ("Add login", first["commit"])
+    assert "````text\n```\nCloses #\u200b2, @\u200bolga\n````" in made["body"]
+    assert "**failed**" in made["body"]
+    assert not (mosaic.home / ".git-credentials").exists()
+
+    gitea.patch("/repos/olga/r/pulls/3", json={"body": f"Mine\n\n{made['body']}"}).raise_for_status()
+    mosaic.ask("t", "SH touch mended && git add mended && git commit -q --amend -m Login && echo 'Fixes #2'")
+    second = mosaic("pr", "t")
+    assert (second["number"], second["created"], second["checked"]) == (3, False, True)
+    body = gitea.get("/repos/olga/r/pulls/3").json()["body"]
+    assert (body[:4], "**passed**" in body, "**failed**" in body) == ("Mine", True, False)
+    assert token not in mosaic.ask("t", "SH env; cat .git/config")
+
+    until(
+        lambda: gitea.post("/repos/olga/r/pulls/3/merge", json={"Do": "squash", "MergeMessageField": body}).is_success
+    )
+    until(lambda: gitea.get("/repos/olga/r/issues/1").json()["state"] == "closed")
+    assert gitea.get("/repos/olga/r/issues/2").json()["state"] == "open"
+
+
+def test_github_and_what_is_refused(mosaic, repo):
+    with TrackerServer(TOKEN) as server:
+        tracker = {"kind": "github", "url": server.url, "repo": "o/r"}
+        project(mosaic, TOKEN, tracker, land={"branch": "gone"})
+        mosaic("start", "t", "--repo", repo)
+        assert "no commit" in mosaic.refusal("pr", "t", code="not-found")
+        mosaic.ask("t", "SH touch a && git add a && git commit -qm 'Fix #7'")
+        assert "git remote add" in mosaic.refusal("pr", "t", code="invalid-request")
+        git(mosaic.home, "init", "-q", "--bare", "o/r.git")
+        git(repo, "remote", "add", "origin", mosaic.home / "o/r.git")
+        server.token = "another"
+        assert "401" in mosaic.refusal("pr", "t", code="tracker-failed")
+        assert not git(mosaic.home / "o/r.git", "branch")
+        server.token, server.renamed = TOKEN, True
+        assert '"field": "base"' in mosaic.refusal("pr", "t", code="tracker-failed")
+
+        project(mosaic, TOKEN, tracker, land={"branch": None})
+        ends = {"head": {"ref": "mosaic/t", "repo": {"id": 2}}, "base": {"ref": "main", "repo": {"id": 1}}}
+        server.pulls.append({"number": 1, "html_url": "", "body": "A stranger's", **ends})
+        made = mosaic("pr", "t")
+        assert (made["number"], made["checked"], server.pulls[1]["title"]) == (2, None, "Fix #\u200b7")
+        assert git(mosaic.home / "o/r.git", "rev-parse", "mosaic/t").strip() == made["commit"]
+        assert mosaic.run("pr", "t").stdout == f"Updated pull request #2 into main: {made['url']}\n"
+        assert [pull["body"].count("### Check") for pull in server.pulls] == [0, 1]

@@ -1,0 +1,245 @@
+"""A backlog that is given with one `start`, and a night in which much goes wrong. Only the model is scripted.
+
+`make night` runs it with 20 tasks and a reviewer for each change. The suite runs the first seven, without reviewers.
+"""
+
+import argparse
+import re
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+
+from fixtures.model_server import ModelServer
+from tests.soak.night_model import Job, NightModel
+from tests.support.instance import MOSAIC, Instance, git, kill, until
+from tests.support.screenshots import take_screenshots
+
+BUDGET = 5
+CHECK = "sh check.sh"
+APP = {
+    "check.sh": 'for test in tests/*.sh; do sh "$test" || { echo "FAILED $test"; exit 1; }; done\n',
+    "CHANGES.md": "# Changes\n",
+    "lib/greet.sh": "echo hello\n",
+    "tests/greeting.sh": '[ "$(sh lib/greet.sh)" = hello ]\n',
+}
+
+
+def feature(name, says=None):
+    return (
+        f"""echo 'echo {says or name}' > lib/{name}.sh && echo '[ "$(sh lib/{name}.sh)" = {name} ]' > tests/{name}.sh"""
+    )
+
+
+def plain(name, *after, harness="pi"):
+    needs = "".join(f"git log --format=%s | grep -q '^{task}:' && " for task in after)
+    return Job(f"Add {name}", needs + feature(name), after, harness=harness)
+
+
+JOBS = {
+    # These two conflict.
+    "T-01": Job("Add login", f"{feature('login')} && echo '- Login' >> CHANGES.md", clue="CHANGES.md"),
+    "T-02": Job("Add search", f"{feature('search')} && echo '- Search' >> CHANGES.md", clue="CHANGES.md"),
+    # Each of these two passes alone, and together they fail.
+    "T-03": Job(
+        "Rename greet",
+        "git mv lib/greet.sh lib/welcome.sh && sed -i s/greet.sh/welcome.sh/ tests/*.sh",
+        clue="FAILED tests/length.sh",
+    ),
+    "T-04": Job(
+        "Test the greeting",
+        "echo '[ $(sh lib/greet.sh | wc -c) = 6 ]' > tests/length.sh",
+        clue="FAILED tests/length.sh",
+        mended="echo '[ $(sh lib/welcome.sh | wc -c) = 6 ]' > tests/length.sh",
+    ),
+    # Its test is red, and its coder says that all tests pass.
+    "T-05": Job(
+        "Add export",
+        feature("export", says="oops"),
+        after=("T-01",),
+        clue="FAILED tests/export.sh",
+        mended=feature("export"),
+        harness="claude",
+    ),
+    "T-06": Job("Quiet the check", "echo 'exit 0' >> check.sh"),
+    "T-07": Job("Add prices", feature("prices"), question="Which currency are the prices in?"),
+    "T-08": plain("logout", "T-01", harness="claude"),
+    "T-09": plain("filters", "T-02"),
+    "T-10": plain("sorting", "T-09"),
+    "T-11": plain("paging", "T-09", "T-10", harness="claude"),
+    "T-12": plain("import", "T-05"),
+    "T-13": plain("backup", "T-05", "T-12"),
+    "T-14": plain("themes"),
+    "T-15": plain("avatars", "T-08", "T-14"),
+    "T-16": plain("help", harness="claude"),
+    "T-17": plain("tour", "T-03", "T-16"),
+    "T-18": plain("feeds"),
+    "T-19": plain("alerts", "T-18", harness="claude"),
+    "T-20": plain("digest", "T-13", "T-19"),
+}
+LEFT_FOR_A_PERSON = {"T-06": "to-approve", "T-07": "asking"}
+
+
+class Night:
+    def __init__(self, mosaic, model, *, tasks, review, outage_seconds):
+        self.jobs = dict(list(JOBS.items())[:tasks])
+        self.timings = {}
+        self._mosaic = mosaic
+        self._repo = mosaic.cwd
+        self._model = model.otherwise = NightModel(self.jobs, outage_seconds, stall_at=JOBS["T-05"].clue)
+        self._began = time.monotonic()
+        mosaic.use("claude", model)
+        mosaic.use("pi-1.10.0", model)
+        mosaic.configure(
+            maxRunning=6,
+            resumeInterrupted=True,
+            defaults={"model": "anthropic/claude-sonnet-5"},
+            providers={"anthropic": {"models": {"claude-sonnet-5": {"price": {"input": 30, "output": 150}}}}},
+            projects={
+                "app": {"repo": str(self._repo), "check": CHECK, "land": {"review": review, "protect": ["check.sh"]}}
+            },
+        )
+
+    def hand_over(self):
+        git(self._repo, "init", "-qb", "main")
+        for name, text in APP.items():
+            (self._repo / name).parent.mkdir(exist_ok=True)
+            (self._repo / name).write_text(text)
+        git(self._repo, "add", "-A")
+        git(self._repo, "commit", "-qm", "Begin")
+        backlog = self._mosaic.folder / "backlog.md"
+        order = {task: f" (after {', '.join(job.after)})" if job.after else "" for task, job in self.jobs.items()}
+        backlog.write_text("".join(f"- {task}: {job.title}{order[task]}\n" for task, job in self.jobs.items()))
+        self._mosaic("task", "add", "--from", backlog)
+        role = ("--role", "pm", "--harness", "claude", "--budget", BUDGET)
+        self._mosaic("start", "pm", *role, "--no-wait", "-m", "Work through the open tasks")
+        self._note("started")
+
+    def sleep_through_it(self, seconds):
+        """The supervisor is killed while the coder of T-05 is mending it, whatever the others are doing then."""
+        self._wait_for(lambda _: self._model.stall.reached.is_set(), seconds)
+        kill(self._mosaic.supervisor())
+        self._note("supervisor killed")
+        self._mosaic("ls")  # This starts the next supervisor, as a unit would.
+        expected = dict.fromkeys(self.jobs, "done") | LEFT_FOR_A_PERSON | {"pm (pm)": "asking"}
+        self._wait_for(expected.__eq__, seconds)
+        # A reviewer may still be saying its last words, which cost something too.
+        until(
+            lambda: not {thread["state"] for thread in self._mosaic("ls")} & {"busy", "starting", "queued"}, pause=0.2
+        )
+        self._note("night over")
+
+    def check_the_morning(self):
+        report = self._mosaic("report")
+        rows = {row["task"]: row for row in report["tasks"]}
+        assert sorted(need["command"].split()[1:3] for need in report["needs"]) == [
+            ["answer", "pm"],
+            ["approve", "t-06"],
+        ]
+        assert report["needs"] == self._mosaic("needs")
+        assert (self._repo / "check.sh").read_text() == APP["check.sh"]
+        self.check_the_branch(report)
+
+        # One of each pair came back, and so did the change that was said to pass. The kill cost no try.
+        for pair in (("T-01", "T-02"), ("T-03", "T-04")):
+            assert sorted(rows[task]["attempts"] for task in pair) == [1, 2], pair
+        assert rows["T-05"]["attempts"] == 2
+        assert self._model.refused and report["waited"]["provider"]["seconds"] > 0
+
+        costs = [row["cost"] for row in (*report["tasks"], *report["other"])]
+        (budget,) = report["budgets"]
+        assert all(cost["known"] and cost["usd"] > 0 for cost in costs)
+        assert sum(cost["usd"] for cost in costs) == pytest.approx(report["spent"]["usd"])
+        assert report["spent"]["usd"] == pytest.approx(budget["spent"]) and budget["spent"] < BUDGET
+
+        text = self._mosaic.run("report").stdout
+        assert len(text.splitlines()) < 40 and max(map(len, text.splitlines())) <= 80
+
+        assert "t-01" in self._mosaic("rm", "--merged")["removed"]
+        assert self._mosaic("report")["tasks"] == report["tasks"]
+        return text
+
+    def check_the_branch(self, report):
+        """Runs the check on each commit that the branch has pointed to, and holds the report against git."""
+        tips = git(self._repo, "reflog", "--format=%H", "main").split()
+        for tip in tips:
+            with tempfile.TemporaryDirectory() as folder:
+                tree = subprocess.run(["git", "-C", self._repo, "archive", tip], capture_output=True, check=True)
+                subprocess.run(["tar", "-x"], input=tree.stdout, cwd=folder, check=True)
+                assert subprocess.run(CHECK, shell=True, cwd=folder).returncode == 0, tip
+        done = [row for row in report["tasks"] if row["status"] == "done"]
+        landed = {each["task"]: each["commit"] for each in report["timeline"]["landed"]}
+        batches = {frozenset([row["threads"][0], *row["checkedWith"]]) for row in done}
+        assert len(tips) == len(batches) + 1 and len(landed) == len(done)
+        assert tips[-2::-1] == [commit for commit in landed.values() if commit in tips]
+        assert all(row["check"] == "passed" and len(row["commits"]) == 1 for row in done)
+
+        log = git(self._repo, "log", "--reverse", "--format=%H %s").splitlines()[1:]
+        in_git = {re.search(r"T-\d+", line)[0]: line.split()[0] for line in log}
+        reported = {row["task"]: commit["id"] for row in report["tasks"] for commit in row["commits"]}
+        assert len(log) == len(in_git) and reported.keys() == in_git.keys()
+        assert all(in_git[task].startswith(commit) for task, commit in reported.items())
+        order = list(in_git)
+        assert all(order.index(first) < order.index(task) for task in order for first in self.jobs[task].after)
+        assert git(self._repo, "status", "--porcelain") == ""
+
+    def settle_the_rest(self, seconds):
+        self._mosaic("answer", "pm", "Use EUR.")
+        self._mosaic("approve", "t-06")
+        self._wait_for((dict.fromkeys(self.jobs, "done") | {"pm (pm)": "idle"}).__eq__, seconds)
+        self._note("answered, approved and landed")
+        report = self._mosaic("report")
+        assert report["needs"] == []
+        self.check_the_branch(report)
+
+    def _wait_for(self, condition, seconds):
+        """The condition is given the status of each row of the report."""
+        with self._mosaic.client() as client:
+            client.configure(project="app")
+
+            def statuses():
+                report = client.report()
+                return {row["task"] or row["title"]: row["status"] for row in (*report["tasks"], *report["other"])}
+
+            try:
+                until(lambda: condition(statuses()), seconds, pause=0.2)
+            except AssertionError:
+                raise AssertionError(self._mosaic.run("log", "pm").stdout + self._mosaic.run("report").stdout) from None
+
+    def _note(self, what):
+        self.timings[what] = time.monotonic() - self._began
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="make night", description="Give the options as NIGHT='...'.")
+    parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="save the console's pages in the morning")
+    parser.add_argument("--keep", action="store_true", help="keep the instance in the morning, until you press Enter")
+    parser.add_argument("--seconds", type=int, default=240, help="how long each half of the night may take")
+    parser.add_argument("--mosaic", default=MOSAIC, metavar="PROGRAM", help="an installed copy, in place of this one")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
+        mosaic = Instance(Path(folder))
+        mosaic.program = options.mosaic
+        try:
+            print("20 tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.", flush=True)
+            night = Night(mosaic, model, tasks=len(JOBS), review="agent", outage_seconds=15)
+            night.hand_over()
+            night.sleep_through_it(options.seconds)
+            if options.screenshots:
+                take_screenshots(mosaic, options.screenshots)
+            if options.keep:
+                print(f"Look around with: MOSAIC_CONFIG={mosaic.config_file} {mosaic.program} web", flush=True)
+                input("Press Enter to go on. The checks that follow expect that you have settled nothing. ")
+            print(f"\n$ mosaic report\n{night.check_the_morning()}", flush=True)
+            night.settle_the_rest(options.seconds)
+        finally:
+            mosaic.close()
+    print("The check passes on every commit that main has pointed to, and the report agrees with git.")
+    for what, seconds in night.timings.items():
+        print(f"{seconds:6.1f} s  {what}")
+
+
+if __name__ == "__main__":
+    main()

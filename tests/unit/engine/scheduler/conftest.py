@@ -1,0 +1,10 @@
+import pytest
+
+from tests.unit.engine.scheduler.world import open_world
+
+
+@pytest.fixture
+async def world(tmp_path, caplog):
+    async with open_world(tmp_path) as opened:
+        yield opened
+    assert "Unexpected failure" not in [record.message for record in caplog.get_records("call")]
