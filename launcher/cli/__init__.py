@@ -12,7 +12,7 @@ from contextlib import suppress
 from launcher import __version__
 from launcher.cli.command import UsageError, all_commands, find_command, overview, parse
 from launcher.cli.output import note, print_json
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InternalError, Refusal
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     except Refusal as refusal:
         return _refuse(refusal, as_json)
     except Exception as error:
-        return _refuse(Refusal(Code.INTERNAL, f"{type(error).__name__}: {error}"), as_json)
+        return _refuse(InternalError(f"{type(error).__name__}: {error}"), as_json)
 
 
 def _dispatch(words: list[str]) -> int:
@@ -63,11 +63,9 @@ def _dispatch(words: list[str]) -> int:
 
 def _refuse(refusal: Refusal, as_json: bool) -> int:
     if as_json:
-        print_json({"error": {"code": refusal.code, "message": refusal.message}})
-    else:
-        # Leave out the log of a failed set-up, because it was just printed.
-        text = refusal.message.partition(" Its log ends:")[0]
-        note(f"{' '.join(text.splitlines())} ({refusal.code})")
+        print_json({"error": {"code": refusal.code, "message": str(refusal)}})
+    else:  # The log of a failed set-up was printed as it came.
+        note(f"{' '.join(refusal.message.splitlines())} ({refusal.code})")
     return 2 if isinstance(refusal, UsageError) else 1
 
 

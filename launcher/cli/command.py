@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from launcher.cli.output import note
 from launcher.client import Client, versions
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,9 +18,8 @@ Args = argparse.Namespace
 Handler = Callable[[Args], int | None]
 
 
-class UsageError(Refusal):
-    def __init__(self, message: str) -> None:
-        super().__init__(Code.INVALID_REQUEST, message)
+class UsageError(InvalidRequest):
+    """The command was typed wrongly, which has an exit status of its own."""
 
 
 class Argument:

@@ -12,7 +12,7 @@ from launcher.cli.commands.landing import landing_text
 from launcher.cli.output import BOLD, DIM, print_json, say
 from launcher.client import Client
 from launcher.client.autostart import start_supervisor
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import SandboxFailed
 
 _CHECK = "! grep broken ./*.txt\n"
 _BACKLOG = "- T-1: Add login\n- T-2: Add search (after T-1)\n- T-3: Add export\n"
@@ -47,7 +47,7 @@ class Demo:
             check=False,
         )
         if done.returncode:
-            raise Refusal(Code.SANDBOX_FAILED, f"The demo stopped at `{program} {words[0]}`. {done.stderr or ''}")
+            raise SandboxFailed(f"The demo stopped at `{program} {words[0]}`. {done.stderr or ''}")
 
 
 def run_demo(as_json: bool) -> None:

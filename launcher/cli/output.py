@@ -52,11 +52,6 @@ def notes(method: str, params: dict[str, str]) -> None:
         write(params["text"].replace("\r", "\n"), sys.stderr, DIM)
 
 
-def listed(names: Sequence[str]) -> str:
-    """The first 20 names, for a note."""
-    return ", ".join(names[:20]) + " and more" * (len(names) > 20)
-
-
 def print_json(value: object) -> None:
     print(json.dumps(value))
 

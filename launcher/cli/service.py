@@ -12,7 +12,7 @@ from launcher.client import Client, NotRunning
 from launcher.client.systemd import systemctl, unit_properties
 from launcher.config.load import load_settings
 from launcher.config.settings import Config, Harness, Tracker
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidConfig, InvalidRequest, Refusal, StorageFailed, Unavailable
 from launcher.system import instance
 from launcher.system.files import replace_file
 from launcher.system.service_files import ServiceFiles
@@ -50,12 +50,12 @@ def install(as_json: bool) -> None:
     values = {name: os.environ[name] for name in (*_FROM_THE_SHELL, *named) if os.environ.get(name)}
     for name, value in values.items():
         if value.encode(errors="replace").decode() != value:
-            raise Refusal(Code.INVALID_REQUEST, f"{name} is not valid UTF-8, which systemd needs. Unset or mend it.")
+            raise InvalidRequest(f"{name} is not valid UTF-8, which systemd needs. Unset or mend it.")
     try:
         systemctl("daemon-reload")
     except Refusal as refusal:
         advice = "Log in as this user directly, or have your own service manager run `mosaic serve`."
-        raise Refusal(Code.UNAVAILABLE, f"Nothing was installed. {refusal.message} {advice}") from None
+        raise Unavailable(f"Nothing was installed. {refusal.message} {advice}") from None
 
     text = with_variables(_read(files.environment), values)
     _write(files.environment, text)
@@ -117,7 +117,7 @@ def _enable(files: ServiceFiles, unit: str) -> None:
     except Refusal as refusal:
         if is_new:  # Commands would otherwise try to start a unit that systemd does not accept.
             files.unit.unlink()
-        raise Refusal(refusal.code, f"{refusal.message} Mend that, and install again.") from None
+        raise Refusal.of(refusal.code, f"{refusal.message} Mend that, and install again.") from None
 
 
 def _status(config: str, files: ServiceFiles) -> Status:
@@ -153,9 +153,7 @@ def _supervisor_pid(config: str) -> int | None:
             return client.status()["pid"]
     except NotRunning:
         return None
-    except Refusal as refusal:
-        if refusal.code != Code.INVALID_CONFIG:  # A broken config must not keep anyone from uninstalling.
-            raise
+    except InvalidConfig:  # A broken config must not keep anyone from uninstalling.
         return None
 
 
@@ -181,4 +179,4 @@ def _write(path: Path, text: str, mode: int = 0o600) -> None:
         replace_file(path, os.fsencode(text), mode)
     except OSError as error:
         message = f"Cannot write {path}: {error.strerror}. Mend that, and install again."
-        raise Refusal(Code.STORAGE_FAILED, message) from None
+        raise StorageFailed(message) from None

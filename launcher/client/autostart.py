@@ -7,7 +7,7 @@ import subprocess
 import warnings
 
 from launcher.client.connection import Connection
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Refusal, Unavailable
 from launcher.system import instance
 from launcher.system.service_files import ServiceFiles
 
@@ -60,5 +60,5 @@ def _spawn(arguments: list[str], log: str) -> list[str]:
         case {"error": {"code": Code.EXISTS}}:  # `mosaic serve` was quicker.
             return []
         case {"error": {"code": code, "message": message}}:
-            raise Refusal(code, message)
-    raise Refusal(Code.UNAVAILABLE, f"The supervisor did not start. The end of {log} says why.")
+            raise Refusal.of(code, message)
+    raise Unavailable(f"The supervisor did not start. The end of {log} says why.")

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 
 from launcher.client.connection import Connection, Disconnected, Listener, running_data_root
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidConfig, Refusal, Unavailable
 from launcher.system import instance
 
 TYPE_CHECKING = False
@@ -17,9 +17,9 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-class NotRunning(Refusal):
+class NotRunning(Unavailable):
     def __init__(self) -> None:
-        super().__init__(Code.UNAVAILABLE, "No supervisor is running.")
+        super().__init__("No supervisor is running.")
 
 
 class BaseClient:
@@ -62,10 +62,8 @@ class BaseClient:
             connection.on_warning = self._warn
             try:
                 return connection.call(method, params, listener)
-            except Refusal as refusal:
-                if refusal.code != Code.UNAVAILABLE or not connection.is_restarting or self._abandoned:
-                    raise
-                if connection.last_call_had_begun:
+            except Unavailable:
+                if not connection.is_restarting or connection.last_call_had_begun or self._abandoned:
                     raise
             self._reconnect(self._autostart)
 
@@ -105,7 +103,7 @@ class BaseClient:
     def _find_data_root(self) -> str:
         try:
             return instance.data_root(self.config, instance.read_config(self.config))
-        except Refusal:
+        except InvalidConfig:
             if (root := running_data_root(self.config)) is None:
                 raise
             return root
@@ -123,11 +121,11 @@ class BaseClient:
             return connection
         except OSError as error:
             message = f"Cannot use the data root {self.data_root}: {error.strerror}."
-            raise Refusal(Code.UNAVAILABLE, message) from None
+            raise Unavailable(message) from None
 
     def _outlast(self, refusal: Refusal, listener: Listener | None) -> None:
         """Connect again. A supervisor that died is replaced; one that was shut down is waited for."""
-        if refusal.code != Code.UNAVAILABLE or self._abandoned:
+        if not isinstance(refusal, Unavailable) or self._abandoned:
             raise refusal
         self.close()
         instance.refuse_if_damaged(self.data_root)

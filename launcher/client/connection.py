@@ -8,7 +8,7 @@ import socket
 from collections.abc import Callable
 from contextlib import suppress
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal, Unavailable
 from launcher.system import instance
 
 TYPE_CHECKING = False  # Importing `typing` would add a tenth to a quick command's time.
@@ -19,9 +19,9 @@ Listener = Callable[[str, "dict[str, Any]"], object]
 """Gets the method and the parameters of each notification that comes before a call's result."""
 
 
-class Disconnected(Refusal):
+class Disconnected(Unavailable):
     def __init__(self) -> None:
-        super().__init__(Code.UNAVAILABLE, "The supervisor went away before it answered. Try again.")
+        super().__init__("The supervisor went away before it answered. Try again.")
 
 
 def running_data_root(config: str) -> str | None:
@@ -94,7 +94,8 @@ class Connection:
             elif message["id"] not in (self._calls, None):
                 continue  # The answer to a call that was given up, by Ctrl-C for one.
             elif "error" in message:
-                raise Refusal(message["error"]["data"]["code"], message["error"]["message"])
+                data = message["error"]["data"]
+                raise Refusal.of(data["code"], message["error"]["message"], data.get("log"))
             else:
                 return message["result"]
 

@@ -7,7 +7,7 @@ import time
 
 from launcher.client.connection import Listener
 from launcher.client.supervisor import SupervisorCalls
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound, Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,16 +24,14 @@ class RestartCalls(SupervisorCalls):
         """
         try:
             left: views.Leaving = self.call("supervisor.restart", listener, now=now, python=python)
-        except Refusal as refusal:
-            if refusal.code != Code.NOT_FOUND:
-                raise
+        except NotFound:
             left = self._shut_down_when_quiet(now, listener or (lambda *_: None))
         try:
             self._reconnect(autostart=True)
             status = self.status()
         except Refusal as refusal:
             advice = f"The end of {self.data_root}/supervisor.log says more. The next command tries again."
-            raise Refusal(refusal.code, f"The new supervisor did not start. {refusal} {advice}") from None
+            raise Refusal.of(refusal.code, f"The new supervisor did not start. {refusal} {advice}") from None
         return {**left, "restarted": True, "version": status["version"], "pid": status["pid"]}
 
     def _shut_down_when_quiet(self, now: bool, listener: Listener) -> views.Leaving:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 
 from launcher.client.connection import Connection, running_data_root
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal, Unavailable
 from launcher.system import instance
 
 _START_SECONDS = 90
@@ -30,7 +30,7 @@ def systemctl(*words: str) -> str:
         if done.returncode == 0:
             return done.stdout
         problem = " ".join(done.stderr.split()).rstrip(".") or f"status {done.returncode}"
-    raise Refusal(Code.UNAVAILABLE, f"`{' '.join(argv)}` failed: {problem}.")
+    raise Unavailable(f"`{' '.join(argv)}` failed: {problem}.")
 
 
 def unit_properties(name: str) -> dict[str, str]:
@@ -40,7 +40,7 @@ def unit_properties(name: str) -> dict[str, str]:
 
 def start_unit(name: str, config: str, root: str) -> Connection:
     """Start the unit and wait until its supervisor listens. Nothing is started outside the unit if that fails."""
-    with suppress(Refusal):  # systemd refuses this for a unit that it has not loaded yet.
+    with suppress(Unavailable):  # systemd refuses this for a unit that it has not loaded yet.
         systemctl("reset-failed", name)
     try:
         systemctl("start", name)
@@ -52,7 +52,7 @@ def start_unit(name: str, config: str, root: str) -> Connection:
             "and `mosaic service uninstall` lets commands start the supervisor without it."
         )
         message = f"The supervisor did not start through {name}. {refusal.message} {advice}"
-        raise Refusal(Code.UNAVAILABLE, message) from None
+        raise Unavailable(message) from None
 
 
 def _await_supervisor(name: str, config: str, root: str) -> Connection:
@@ -63,10 +63,10 @@ def _await_supervisor(name: str, config: str, root: str) -> Connection:
                 return Connection(root)
             time.sleep(0.02)
         if (served := running_data_root(config)) and os.path.realpath(served) != os.path.realpath(root):
-            raise Refusal(Code.UNAVAILABLE, f"It serves {served}, but this shell's data root is {root}.")
+            raise Unavailable(f"It serves {served}, but this shell's data root is {root}.")
         state = unit_properties(name)["ActiveState"]
         if state == "failed":
-            raise Refusal(Code.UNAVAILABLE, "The unit failed.")
+            raise Unavailable("The unit failed.")
         if state == "inactive":  # The last supervisor was still on its way out, so `start` did nothing.
             systemctl("start", name)
-    raise Refusal(Code.UNAVAILABLE, f"It was not listening after {_START_SECONDS} s.")
+    raise Unavailable(f"It was not listening after {_START_SECONDS} s.")

@@ -53,8 +53,10 @@ class ThreadCalls(BaseClient):
         """All that waits for a person, oldest first."""
         return list(self.call("need.list", project=project))
 
-    def remove(self, thread: str, *, force: bool = False) -> None:
-        self.call("thread.remove", thread=thread, force=force)
+    def remove(
+        self, thread: str, *, force: bool = False, purge: bool = False, listener: Listener | None = None
+    ) -> None:
+        self.call("thread.remove", listener, thread=thread, force=force, purge=purge or None)
 
     def remove_merged(self, project: str | None = None, listener: Listener | None = None) -> list[str]:
         return list(self.call("thread.remove_merged", listener, project=project)["removed"])

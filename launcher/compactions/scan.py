@@ -13,7 +13,7 @@ from launcher.compactions.ledger import Ledger
 from launcher.compactions.scanner import first_entries, read_heading, scan_stream
 from launcher.compactions.verdict import DistinctKeys, Reason, count_of, first_of
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, NotFound, Refusal
 from launcher.system.safe_open import open_regular
 
 Progress = Callable[[int, int], None]
@@ -63,7 +63,7 @@ def scan(path: Path, progress: Progress = lambda *_: None) -> views.Compactions:
 def _streams(given: Path) -> list[_Stream]:
     path = Path(os.path.realpath(given))
     if not path.exists():
-        raise Refusal(Code.NOT_FOUND, f"{given} does not exist.")
+        raise NotFound(f"{given} does not exist.")
     if path.is_file():
         return [(path.parent, path.name, None)]
     formats = registry.transcript_formats()
@@ -128,4 +128,4 @@ def _no_transcript(path: Path) -> Refusal:
     what = "holds no transcript" if path.is_dir() else "is not a transcript"
     advice = "Give a session's .jsonl file, the folder that holds it, or a store."
     *others, last = (form.harness for form in registry.transcript_formats())
-    return Refusal(Code.INVALID_REQUEST, f"{path} {what} of {', '.join(others)} or {last}. {advice}")
+    return InvalidRequest(f"{path} {what} of {', '.join(others)} or {last}. {advice}")

@@ -8,7 +8,7 @@ import stat
 from pathlib import Path
 from typing import Any
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidConfig
 from launcher.system import instance
 from launcher.system.files import replace_file
 
@@ -37,7 +37,7 @@ def write_project(config: Path, name: str, entry: dict[str, Any]) -> None:
         replace_file(target, _laid_out_like(old, document), mode)
     except OSError as error:
         advice = f"Add the entry that was shown as projects.{name} yourself."
-        raise Refusal(Code.INVALID_CONFIG, f"Cannot write the config {config}: {error.strerror}. {advice}") from None
+        raise InvalidConfig(f"Cannot write the config {config}: {error.strerror}. {advice}") from None
 
 
 def _laid_out_like(old: bytes, document: dict[str, Any]) -> bytes:

@@ -18,7 +18,7 @@ from launcher.config.shared_folders import SharedFolders, shared_folders
 from launcher.config.text_files import TextFile
 from launcher.config.unknown_keys import Part, UnknownKey
 from launcher.contract.patterns import in_words
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidConfig, Refusal
 from launcher.system import instance
 
 _BUILT_IN = {
@@ -76,7 +76,7 @@ class LiveSettings:
 
     def check_clear(self, project: str, part: Part) -> None:
         if doubt := self.doubt_about(project, part):
-            raise Refusal(Code.INVALID_CONFIG, doubt)
+            raise InvalidConfig(doubt)
 
     def reload(self, environment: Mapping[str, str] = {}) -> None:
         """Read the config again, with `environment` laid over the old one."""
@@ -140,7 +140,7 @@ class _Reader:
         self.unknown_keys: list[UnknownKey] = []
 
     def refusal(self, key: str, problem: object) -> Refusal:
-        return Refusal(Code.INVALID_CONFIG, f"In the config {self._path}, {key} is wrong: {problem}.")
+        return InvalidConfig(f"In the config {self._path}, {key} is wrong: {problem}.")
 
     def read(self, value: object, kind: Any, place: tuple[str, ...]) -> Any:
         options = [option for option in get_args(kind) or [kind] if _is_section(option)]
@@ -172,7 +172,7 @@ class _Reader:
                 found[known.name] = self.read(values[name], known.type, (*place, name))
             except Refusal as refusal:
                 if name in _SHAPES:
-                    raise Refusal(refusal.code, f"{refusal.message} {_SHAPES[name]}") from None
+                    raise Refusal.of(refusal.code, f"{refusal.message} {_SHAPES[name]}") from None
                 if prefix + name not in _FALL_BACK:
                     raise
                 self.warnings.append(f"{refusal.message} Using the default, {known.default}.")

@@ -6,7 +6,7 @@ from adapters import registry
 from launcher.config.load import Settings
 from launcher.config.secrets import Secret
 from launcher.config.settings import USUAL_MODEL, Provider
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, NotFound
 
 
 @dataclass(frozen=True)
@@ -28,10 +28,10 @@ class Model:
 def find_model(settings: Settings, model: str) -> Model:
     name, _, model_id = model.partition("/")
     if not model_id or model_id.startswith("-") or not model_id.isprintable():
-        raise Refusal(Code.INVALID_REQUEST, f"A model is PROVIDER/ID, such as {USUAL_MODEL}, and not {model[:80]!r}.")
+        raise InvalidRequest(f"A model is PROVIDER/ID, such as {USUAL_MODEL}, and not {model[:80]!r}.")
     if name not in settings.config.providers:
         known = ", ".join(settings.config.providers)
-        raise Refusal(Code.NOT_FOUND, f"There is no provider {name!r}. Use {known}, or add it to {settings.path}.")
+        raise NotFound(f"There is no provider {name!r}. Use {known}, or add it to {settings.path}.")
     return Model(name, settings.config.providers[name], model_id)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import KeyMissing, Refusal
 from launcher.system.processes import run_program
 
 
@@ -25,7 +25,7 @@ class Secret:
         if value := environment.get(self.variable, "").strip():
             return self._checked(value)
         advice = "Set it, then run `mosaic reload` to hand it to the running supervisor."
-        raise Refusal(Code.KEY_MISSING, f"{self.whose} needs a key in {self.variable}. {advice}")
+        raise KeyMissing(f"{self.whose} needs a key in {self.variable}. {advice}")
 
     async def from_command(self, environment: Mapping[str, str]) -> str:
         """The first line that the command prints, because password managers print notes below it."""
@@ -42,9 +42,9 @@ class Secret:
         raise self.command_failed("printed nothing")
 
     def command_failed(self, problem: str) -> Refusal:
-        return Refusal(Code.KEY_MISSING, f"{self.whose} has no key: its command {problem}. Try that in a terminal.")
+        return KeyMissing(f"{self.whose} has no key: its command {problem}. Try that in a terminal.")
 
     def _checked(self, value: str) -> str:
         if not (value.isascii() and value.isprintable()):
-            raise Refusal(Code.KEY_MISSING, f"{self.whose} has a key with characters that no HTTP header can hold.")
+            raise KeyMissing(f"{self.whose} has a key with characters that no HTTP header can hold.")
         return value

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, TooLarge
 
 MAX_FILES = 20
 MAX_BYTES = 10 << 20
@@ -15,7 +15,7 @@ def check_files(files: Sequence[tuple[str, int]]) -> None:
     """Check each file's name and size."""
     if len(files) > MAX_FILES or sum(size for _, size in files) > MAX_BYTES:
         limit = f"A message takes up to {MAX_FILES} files, of {MAX_BYTES >> 20} MiB in all."
-        raise Refusal(Code.TOO_LARGE, f"{limit} Send fewer, or mount a folder with sandbox.readOnly.")
+        raise TooLarge(f"{limit} Send fewer, or mount a folder with sandbox.readOnly.")
     for name, _ in files:
         if name in ("", ".", "..") or "/" in name or any(c < " " or "\ud800" <= c <= "\udfff" for c in name):
-            raise Refusal(Code.INVALID_REQUEST, f"{name!r} cannot be the name of an attached file. Rename it.")
+            raise InvalidRequest(f"{name!r} cannot be the name of an attached file. Rename it.")

@@ -2,10 +2,11 @@
 
 import errno
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from typing import ParamSpec, TypeVar
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InternalError, Refusal, StorageFailed
 
 log = logging.getLogger(__name__)
 
@@ -20,9 +21,9 @@ def as_refusal(error: BaseException) -> Refusal:
     if isinstance(error, Refusal):
         return error
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS):
-        return Refusal(Code.STORAGE_FAILED, f"Cannot write under the data root: {error.strerror}. Make room there.")
+        return StorageFailed(f"Cannot write under the data root: {error.strerror}. Make room there.")
     log.error("Unexpected failure", exc_info=error)
-    return Refusal(Code.INTERNAL, f"{type(error).__name__}: {error}. The data root's supervisor.log has more.")
+    return InternalError(f"{type(error).__name__}: {error}. The data root's supervisor.log has more.")
 
 
 async def result_or_refusal(work: Callable[P, Awaitable[T]], *arguments: P.args, **named: P.kwargs) -> T | Refusal:
@@ -31,3 +32,12 @@ async def result_or_refusal(work: Callable[P, Awaitable[T]], *arguments: P.args,
         return await work(*arguments, **named)
     except Exception as error:
         return as_refusal(error)
+
+
+@contextmanager
+def logged(attempt: str) -> Iterator[None]:
+    """For work that is tried again elsewhere, whatever has kept it from succeeding here."""
+    try:
+        yield
+    except Refusal as refusal:
+        log.warning("Could not %s: %s", attempt, refusal)

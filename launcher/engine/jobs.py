@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 import trio
 
 from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, Refusal
 from launcher.system.remove_tree import remove_tree
 from launcher.system.waiting import keep_at
 
@@ -34,7 +34,7 @@ class Job:
 
 def git_job(what: str, key: Hashable, minutes: int, thread: int | None = None) -> Job:
     advice = "Check that the repository can be reached, then try again."
-    return Job(key, 60 * minutes, Refusal(Code.GIT_FAILED, f"{what} took over {minutes} minutes. {advice}"), thread)
+    return Job(key, 60 * minutes, GitFailed(f"{what} took over {minutes} minutes. {advice}"), thread)
 
 
 @dataclass(eq=False)

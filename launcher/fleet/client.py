@@ -16,7 +16,7 @@ from temporalio.exceptions import ApplicationError, WorkflowAlreadyStartedError
 from temporalio.runtime import Runtime, TelemetryConfig
 from temporalio.service import RPCError, RPCStatusCode
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, Code, InvalidRequest, NotFound, Refusal, TooLarge, Unavailable
 from launcher.fleet.host import check_start
 from launcher.fleet.retries import first_answer, is_temporary
 from launcher.fleet.workflows import SHARED_QUEUE, Job, Placement, QuestionWorkflow, ThreadWorkflow
@@ -47,12 +47,12 @@ async def connect(address: str | None, *, sdk_log: bool = False) -> Client:
     try:
         return await Client.connect(**settings, runtime=runtime)
     except RuntimeError as error:
-        raise Refusal(Code.UNAVAILABLE, f"Cannot reach Temporal at {settings['target_host']}: {error}") from None
+        raise Unavailable(f"Cannot reach Temporal at {settings['target_host']}: {error}") from None
 
 
 def check_message(text: str) -> None:
     if len(json.dumps(text)) > MAX_MESSAGE_BYTES:
-        raise Refusal(Code.TOO_LARGE, "A fleet message holds 500 kB as JSON. Commit longer text to the repository.")
+        raise TooLarge("A fleet message holds 500 kB as JSON. Commit longer text to the repository.")
 
 
 class Fleet:
@@ -65,7 +65,7 @@ class Fleet:
         check_start(options)
         key = f"fleet-{uuid.uuid4().hex}"
         first = Placement(key, [Job("start", thread, key, 0, options)], events_per_run=events_per_run)
-        with suppress(Refusal):  # `--from THREAD` needs that thread's commits, so start on its host.
+        with suppress(NotFound, InvalidRequest):  # `--from THREAD` needs that thread's commits, so start on its host.
             first.host = (await self._placement(options["from"])).host if "from" in options else None
         with _as_refusals(thread):
             await self._temporal.start_workflow(
@@ -82,7 +82,7 @@ class Fleet:
     async def wait(self, message: str) -> Json:
         thread, _, number = message.rpartition(":")
         if not (thread and number.isdecimal() and 0 < int(number) <= (await self._placement(thread)).issued):
-            raise Refusal(Code.NOT_FOUND, f"There is no fleet message {message[:80]!r}. One looks like fix:3.")
+            raise NotFound(f"There is no fleet message {message[:80]!r}. One looks like fix:3.")
         placement = await self._wait_until_done(thread, int(number))
         result = await self._ask(placement, Job("wait", thread, number=int(number)), seconds=None)
         return {**result, "message": message, "host": placement.host}
@@ -145,8 +145,8 @@ class Fleet:
             try:
                 return await first_answer(update, GIVE_UP_SECONDS), placement.host
             except TimeoutError:
-                raise Refusal(
-                    Code.UNAVAILABLE, f"No worker confirmed the {job.verb}, which may still happen later. {_HINT}"
+                raise Unavailable(
+                    f"No worker confirmed the {job.verb}, which may still happen later. {_HINT}"
                 ) from None
 
     async def _placement(self, thread: str) -> Placement:
@@ -164,7 +164,7 @@ class Fleet:
                 )
             await asyncio.sleep(min(2, 0.03 * polls))
         if refusal := placement.refusals.get(str(number)):
-            raise Refusal(*refusal)
+            raise Refusal.of(*refusal)
         return placement
 
     async def _ask_about_thread(self, job: Job) -> Json:
@@ -175,7 +175,7 @@ class Fleet:
     async def _ask(self, placement: Placement, job: Job, seconds: float | None = ANSWER_SECONDS) -> Any:
         """Runs a job on the host at once, in a workflow of its own and outside the thread's queue."""
         if placement.host is None:
-            raise Refusal(Code.UNAVAILABLE, f"{job.thread} still waits for a host with room.")
+            raise Unavailable(f"{job.thread} still waits for a host with room.")
         job.key = placement.key
         question = asyncio.create_task(
             self._temporal.execute_workflow(
@@ -206,20 +206,18 @@ def _as_refusals(thread: str, host: str | None = None) -> Iterator[None]:
     try:
         yield
     except WorkflowAlreadyStartedError:
-        raise Refusal(Code.EXISTS, f"The fleet has a thread named {thread}. Choose another name.") from None
+        raise AlreadyExists(f"The fleet has a thread named {thread}. Choose another name.") from None
     except (WorkflowFailureError, WorkflowUpdateFailedError) as error:
         cause: BaseException | None = error
         while cause and not isinstance(cause, ApplicationError):
             cause = cause.__cause__
         if isinstance(cause, ApplicationError):
-            raise Refusal(cause.type or Code.INTERNAL, cause.message) from None
-        raise Refusal(Code.UNAVAILABLE, f"The host {host} does not answer. Its threads wait for its worker.") from None
+            raise Refusal.of(cause.type or Code.INTERNAL, cause.message) from None
+        raise Unavailable(f"The host {host} does not answer. Its threads wait for its worker.") from None
     except TimeoutError:
-        raise Refusal(Code.UNAVAILABLE, f"No worker answered in {GIVE_UP_SECONDS} s. {_HINT}") from None
+        raise Unavailable(f"No worker answered in {GIVE_UP_SECONDS} s. {_HINT}") from None
     except RPCError as error:
         if error.status is RPCStatusCode.NOT_FOUND:
-            raise Refusal(
-                Code.NOT_FOUND, f"The fleet has no thread {thread[:80]!r}. `mosaic fleet ls` lists them."
-            ) from None
+            raise NotFound(f"The fleet has no thread {thread[:80]!r}. `mosaic fleet ls` lists them.") from None
         hint = f" {_HINT}" if is_temporary(error) else ""
-        raise Refusal(Code.UNAVAILABLE, f"Temporal said: {error.message}.{hint}") from None
+        raise Unavailable(f"Temporal said: {error.message}.{hint}") from None

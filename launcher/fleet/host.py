@@ -7,7 +7,8 @@ and options below, and only on threads that the fleet started.
 import json
 import re
 
-from launcher.client import Client, Code, Refusal, views
+from launcher.client import Client, Refusal, views
+from launcher.contract.refusal import Forbidden, NotFound, TooLarge
 from launcher.fleet.workflows import MAX_PAYLOAD_BYTES, Job
 
 START_OPTIONS = frozenset(("repo", "from", "harness", "model", "effort", "role", "project", "budget"))
@@ -19,13 +20,13 @@ _CREDENTIALS = re.compile(r"https?://([^/]*@|.*\?)|(ssh|git)://[^/@]*:[^/]*@", r
 
 def check_start(options: dict[str, object]) -> None:
     if extra := options.keys() - START_OPTIONS:
-        raise Refusal(Code.FORBIDDEN, f"A fleet request cannot set {', '.join(sorted(extra))}. The host's config does.")
+        raise Forbidden(f"A fleet request cannot set {', '.join(sorted(extra))}. The host's config does.")
     if not _REMOTE.match(str(options.get("repo"))):
-        raise Refusal(Code.FORBIDDEN, "A fleet thread needs a --repo that is an https, ssh or git URL, and no path.")
+        raise Forbidden("A fleet thread needs a --repo that is an https, ssh or git URL, and no path.")
     if _CREDENTIALS.match(str(options["repo"])):
         problem = "The repository's URL has credentials in it, which Temporal's history would keep unencrypted."
         advice = "Leave them out, and give each host its own: a git credential helper, or an SSH key."
-        raise Refusal(Code.FORBIDDEN, f"{problem} {advice}")
+        raise Forbidden(f"{problem} {advice}")
 
 
 def has_room(client: Client, *, by_sleep: bool) -> bool:
@@ -37,7 +38,7 @@ def has_room(client: Client, *, by_sleep: bool) -> bool:
 def perform(client: Client, job: Job) -> object:
     answer = _answer(client, job)
     if len(json.dumps(answer)) > MAX_PAYLOAD_BYTES:
-        raise Refusal(Code.TOO_LARGE, "The answer is over the fleet's limit of 1.5 MB. Read it on the thread's host.")
+        raise TooLarge("The answer is over the fleet's limit of 1.5 MB. Read it on the thread's host.")
     return answer
 
 
@@ -49,23 +50,23 @@ def _answer(client: Client, job: Job) -> object:
     if job.verb == "list":
         return list(filter(_started_by_fleet, client.threads()))
     if not job.key.startswith("fleet-"):
-        raise Refusal(Code.FORBIDDEN, "That is no key of a fleet's.")
+        raise Forbidden("That is no key of a fleet's.")
     if job.verb == "start":
         check_start(job.options)
         if any(
             thread["name"] == job.options.get("from") and not _started_by_fleet(thread) for thread in client.threads()
         ):
-            raise Refusal(Code.FORBIDDEN, "--from names a thread of this host's that is not the fleet's.")
+            raise Forbidden("--from names a thread of this host's that is not the fleet's.")
         client.call("thread.start", thread=job.thread, key=job.key, **job.options)
         return None
     try:
         thread = client.thread(job.thread)
     except Refusal as refusal:
-        if job.verb == "remove" and refusal.code == Code.NOT_FOUND:  # An earlier try of this job removed it.
+        if job.verb == "remove" and isinstance(refusal, NotFound):  # An earlier try of this job removed it.
             return None
         raise
     if thread["key"] != job.key:
-        raise Refusal(Code.NOT_FOUND, f"The thread {job.thread} on this host is not the fleet's.")
+        raise NotFound(f"The thread {job.thread} on this host is not the fleet's.")
     message_key = f"{job.key}:{job.number}"
     match job.verb:
         case "send":
@@ -85,5 +86,5 @@ def _answer(client: Client, job: Job) -> object:
         case "push":
             return client.call("thread.push", thread=job.thread, falseAlarm=job.options.get("falseAlarm"))
         case _:
-            raise Refusal(Code.FORBIDDEN, f"A fleet cannot ask for {job.verb[:80]!r}.")
+            raise Forbidden(f"A fleet cannot ask for {job.verb[:80]!r}.")
     return None

@@ -10,7 +10,7 @@ import msgspec
 from launcher.contract import tools
 from launcher.contract.params import OnThread, Params
 from launcher.contract.patterns import in_words
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Forbidden, InvalidRequest
 from launcher.contract.tools import Tool
 from launcher.fleet.client import Fleet, Json
 
@@ -66,9 +66,9 @@ def describe(reader: bool) -> list[Json]:
 
 async def call(fleet: Fleet, reader: bool, name: str, arguments: Json) -> object:
     if (tool := _offered(reader).get(name)) is None:
-        raise Refusal(Code.FORBIDDEN, f"{name[:80]!r} is not one of this server's tools.")
+        raise Forbidden(f"{name[:80]!r} is not one of this server's tools.")
     try:
         params = msgspec.convert(arguments, tool.params)
     except msgspec.ValidationError as error:
-        raise Refusal(Code.INVALID_REQUEST, f"{name}: {in_words(error)}.") from None
+        raise InvalidRequest(f"{name}: {in_words(error)}.") from None
     return await _HANDLERS[tool](fleet, params)

@@ -11,6 +11,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.worker import PollerBehaviorSimpleMaximum, Worker
 
 from launcher.client import Client, Code, Refusal
+from launcher.contract.refusal import StorageFailed, Unavailable
 from launcher.fleet import host
 from launcher.fleet.client import connect
 from launcher.fleet.workflows import SHARED_QUEUE, Job, QuestionWorkflow, ThreadWorkflow, queue_of
@@ -39,8 +40,8 @@ class Activities:
         try:
             return await self._with_client(lambda client: host.perform(client, job))
         except Refusal as refusal:
-            temporary = refusal.code in (Code.UNAVAILABLE, Code.STORAGE_FAILED)
-            raise ApplicationError(refusal.message, type=refusal.code, non_retryable=not temporary) from None
+            temporary = isinstance(refusal, (Unavailable, StorageFailed))
+            raise ApplicationError(str(refusal), type=refusal.code, non_retryable=not temporary) from None
         except (KeyError, TypeError) as error:  # Retrying it would hold up the thread's queue for good.
             raise ApplicationError(
                 f"A malformed job: {error!r}", type=Code.INVALID_REQUEST, non_retryable=True

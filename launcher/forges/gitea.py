@@ -3,9 +3,7 @@
 import httpx
 import msgspec
 
-from launcher.config import settings as config
 from launcher.forges.github import Account, GitHub, Issue, Label
-from launcher.forges.http import Api, Connection
 from launcher.forges.trust import LabelEvent
 
 
@@ -20,12 +18,12 @@ class TimelineEntry(msgspec.Struct):
 
 class Gitea(GitHub):
     page_size = 50
-    query = f"state=open&type=issues&limit={page_size}"
+    page_query = f"limit={page_size}"
+    query = f"state=open&type=issues&{page_query}"
+    api_path = "/api/v1"
+    token_scheme = "token"
     gone = (404, 410)
     """Gitea cannot transfer an issue, so a redirect always means a new name for the repository or its owner."""
-
-    def _connect(self, connection: Connection, tracker: config.Tracker, token: str | None) -> Api:
-        return Api(connection, f"{tracker.address}/api/v1/repos/{tracker.repo}", token and f"token {token}")
 
     async def _labellings(self, issue: Issue) -> list[LabelEvent]:
         query = f"limit={self.page_size}&page=1"

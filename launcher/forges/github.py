@@ -1,14 +1,15 @@
 """Reads tasks from GitHub's issues."""
 
 from dataclasses import replace
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import msgspec
 
 from launcher.config import settings as config
+from launcher.contract.tasks import Snapshot, Task, TaskState
 from launcher.forges.http import Api, Connection, linked_page
+from launcher.forges.pull_requests import ADVICE, PullRequests
 from launcher.forges.trust import LabelEvent, Trust
-from launcher.records.tasks import Snapshot, Task, TaskState
 
 
 class Account(msgspec.Struct):
@@ -53,7 +54,10 @@ class IssueEvent(msgspec.Struct):
 
 class GitHub:
     page_size = 100
-    query = f"state=open&per_page={page_size}&sort=created&direction=asc"
+    page_query = f"per_page={page_size}"
+    query = f"state=open&{page_query}&sort=created&direction=asc"
+    api_path = ""
+    token_scheme = "Bearer"
     gone: tuple[int, ...] = (301, 404, 410)
     """The statuses for an issue that was transferred (301), is not visible to us (404) or was deleted (410).
 
@@ -61,12 +65,19 @@ class GitHub:
     """
 
     def __init__(self, connection: Connection, tracker: config.Tracker, token: str | None) -> None:
-        self._api = self._connect(connection, tracker, token)
+        self._api = Api(connection, self._base(tracker), token and f"{self.token_scheme} {token}")
         self._named = tracker.trust or []
         self._remembered = connection.remembered
 
-    def _connect(self, connection: Connection, tracker: config.Tracker, token: str | None) -> Api:
-        return Api(connection, f"{tracker.address}/repos/{tracker.repo}", token and f"Bearer {token}")
+    @classmethod
+    def pull_requests(cls, connection: Connection, tracker: config.Tracker, token: str) -> PullRequests:
+        api = Api(connection, cls._base(tracker), f"{cls.token_scheme} {token}", ADVICE)
+        site = "{0.scheme}://{0.netloc}".format(urlsplit(tracker.address))
+        return PullRequests(api, cls.page_query, "https://github.com" if site == "https://api.github.com" else site)
+
+    @classmethod
+    def _base(cls, tracker: config.Tracker) -> str:
+        return f"{tracker.address}{cls.api_path}/repos/{tracker.repo}"
 
     async def snapshot(self, known: list[Task]) -> Snapshot:
         listing = self._api.pages("/issues", self.query, Issue, linked_page, self.page_size)

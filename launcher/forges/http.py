@@ -1,6 +1,5 @@
 """What all trackers share: their interface, authenticated requests, paging, redirects and rate limits."""
 
-import time
 from collections.abc import AsyncIterator, Callable, Container
 from dataclasses import dataclass, field
 from typing import Protocol, TypeVar
@@ -10,9 +9,11 @@ import msgspec
 
 from launcher.config import settings as config
 from launcher.config.secrets import Secret
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import TrackerFailed
+from launcher.contract.tasks import Snapshot, Task
 from launcher.forges.trust import Remembered
-from launcher.records.tasks import Snapshot, Task
+from launcher.system import clock
+from launcher.system.clock import backoff, retry_after
 
 MAX_PAGES = 200
 MAX_REDIRECTS = 5
@@ -21,13 +22,13 @@ MAX_WAIT_SECONDS = 3600
 T = TypeVar("T")
 
 
-class TrackerFailed(Refusal):
+class ForgeFailed(TrackerFailed):
     def __init__(self, problem: str) -> None:
-        super().__init__(Code.TRACKER_FAILED, f"The tracker {problem}. The last snapshot of its tasks is kept.")
+        super().__init__(f"The tracker {problem}. The last snapshot of its tasks is kept.")
         self.problem = problem
 
 
-class RateLimited(TrackerFailed):
+class RateLimited(ForgeFailed):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"limits our rate, and is left alone for {seconds:.0f} s")
         self.seconds = seconds
@@ -106,7 +107,7 @@ class Api:
                     self._connection.pages.update(kept)
                 return
             page_size = page_size and len(items)  # The server may give less than was asked for.
-        raise TrackerFailed(f"has over {MAX_PAGES} pages of tasks")
+        raise ForgeFailed(f"has over {MAX_PAGES} pages of tasks")
 
     async def write(self, method: str, path: str, fields: dict[str, str], kind: type[T]) -> T:
         """It follows no redirect. A read before it has found the repository's present place."""
@@ -114,13 +115,13 @@ class Api:
             url = self._base + path
             response = await self._connection.client.request(method, url, json=fields, headers=self._headers)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise TrackerFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
+            raise ForgeFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
         if wait := _rate_limit(response, 0):
-            raise TrackerFailed(f"limits our rate. Try again in {wait:.0f} s")
+            raise ForgeFailed(f"limits our rate. Try again in {wait:.0f} s")
         if response.is_client_error:  # Only its words tell a missing base branch from a missing permission.
             said = " ".join(response.text.split())[:500]
             advice = f"{self._advice}, and that the base branch is pushed"
-            raise TrackerFailed(f"answered {response.status_code} to {response.url.path} with {said}; {advice}")
+            raise ForgeFailed(f"answered {response.status_code} to {response.url.path} with {said}; {advice}")
         return self._decoded(response, kind)
 
     async def _get(self, path: str, params: httpx.QueryParams, final: Container[int] = ()) -> httpx.Response:
@@ -133,12 +134,12 @@ class Api:
                 return response
             target = response.next_request.url.copy_with(userinfo=b"", query=None, fragment=None)
             if not (_same_site(response.url, target) and target.path.endswith(path)):
-                raise TrackerFailed(
+                raise ForgeFailed(
                     f"redirects to {str(target)[:200]}, where the token is not sent; "
                     "if it has moved there, change its url and its repo"
                 )
             self._base = str(target).removesuffix(path)
-        raise TrackerFailed(f"redirected over {MAX_REDIRECTS} times; {self._advice}")
+        raise ForgeFailed(f"redirected over {MAX_REDIRECTS} times; {self._advice}")
 
     async def _send(self, address: str, params: httpx.QueryParams) -> httpx.Response:
         try:
@@ -147,17 +148,17 @@ class Api:
             condition = {"if-none-match": earlier.headers["etag"]} if earlier else {}
             response = await self._connection.client.get(url, headers=self._headers | condition)
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise TrackerFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
+            raise ForgeFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
         return earlier if earlier and response.status_code == 304 else response
 
     def _decoded(self, response: httpx.Response, kind: type[T]) -> T:
         if response.status_code not in (200, 201):
             advice = f"; {self._advice}" if response.status_code < 500 else ""
-            raise TrackerFailed(f"answered {response.status_code} to {response.url.path}{advice}")
+            raise ForgeFailed(f"answered {response.status_code} to {response.url.path}{advice}")
         try:
             return msgspec.json.decode(response.content, type=kind)
         except (ValueError, RecursionError) as error:
-            raise TrackerFailed(f"answered {response.url.path} with something unexpected ({error})") from None
+            raise ForgeFailed(f"answered {response.url.path} with something unexpected ({error})") from None
 
 
 def linked_page(response: httpx.Response) -> httpx.QueryParams | None:
@@ -176,11 +177,12 @@ def _rate_limit(response: httpx.Response, times_limited: int) -> float:
     headers = response.headers
     if response.status_code not in (403, 429):
         return 0
-    if (after := headers.get("retry-after", "")).isdecimal():
-        return max(1, int(after))
+    now = clock.wall_time()
+    if (named := retry_after(headers.get("retry-after", ""), now)) is not None:
+        return max(1, named - now)
     if headers.get("x-ratelimit-remaining") == "0" and (reset := headers.get("x-ratelimit-reset", "")).isdecimal():
-        return max(1, int(reset) - time.time())
+        return max(1, int(reset) - now)
     # Only its message tells GitHub's secondary limit from a refused token. GitHub asks for a minute, then ever longer.
     if response.status_code == 429 or b"rate limit" in response.content.lower():
-        return 60 << times_limited
+        return backoff(times_limited + 1, first=60, longest=MAX_WAIT_SECONDS)
     return 0

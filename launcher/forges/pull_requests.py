@@ -1,12 +1,10 @@
 """The pull requests of a repository on GitHub or Gitea."""
 
-import httpx
 import msgspec
 
-from launcher.config.settings import Tracker
-from launcher.forges.http import Api, Connection, linked_page
+from launcher.forges.http import Api, linked_page
 
-_ADVICE = "check its url and its repo, and that the token may write pull requests"
+ADVICE = "check its url and its repo, and that the token may write pull requests"
 
 
 class Repository(msgspec.Struct):
@@ -26,16 +24,16 @@ class PullRequest(msgspec.Struct):
     body: str | None = None
 
 
-class Forge:
-    def __init__(self, client: httpx.AsyncClient, tracker: Tracker, token: str) -> None:
-        self._is_github = tracker.kind == "github"
-        prefix, scheme = ("", "Bearer") if self._is_github else ("/api/v1", "token")
-        base = f"{tracker.address}{prefix}/repos/{tracker.repo}"
-        self._api = Api(Connection(client, {}, 0), base, f"{scheme} {token}", _ADVICE)
+class PullRequests:
+    def __init__(self, api: Api, page_query: str, site: str) -> None:
+        self.site = site
+        """The scheme and the host of the git remotes that may be given the token."""
+        self._api = api
+        self._page_query = page_query
 
     async def find_open(self, branch: str) -> PullRequest | None:
         """All are listed, because Gitea has no filter by branch, and GitHub's needs the owner's present name."""
-        query = "state=open&" + ("per_page=100" if self._is_github else "limit=50")
+        query = f"state=open&{self._page_query}"
         listed = [each async for each in self._api.pages("/pulls", query, PullRequest, linked_page)]
         # A stranger's fork may have a branch of the same name.
         return next((each for each in listed if each.head.ref == branch and each.head.repo == each.base.repo), None)

@@ -9,11 +9,11 @@ from dataclasses import replace
 
 import httpx
 import msgspec
+import trio
 
 from launcher.config import settings as config
-from launcher.forges.html_text import as_text
-from launcher.forges.http import Api, Connection, TrackerFailed
-from launcher.records.tasks import BY_ID, Snapshot, Task, TaskState
+from launcher.contract.tasks import BY_ID, Snapshot, Task, TaskState
+from launcher.forges.http import Api, Connection, ForgeFailed
 
 _GONE = (403, 404)
 """The statuses for a task that moved where the token cannot read, or was deleted. A lack of `read_one` gives 401."""
@@ -42,12 +42,12 @@ class Vikunja:
         if all(before[task_id].state is TaskState.OPEN for task_id in wanted):
             query += "&filter=done+%3D+false"
         listing = self._api.pages(f"/projects/{self._project}/tasks", query, Item, _next_page)
-        read = {item.id: self._task(item) async for item in listing if not item.done or item.id in wanted}
+        read = {item.id: await self._task(item) async for item in listing if not item.done or item.id in wanted}
         unread = dict(before)
         for task_id in sorted(wanted - read.keys()):
             item = await self._api.one(f"/tasks/{task_id}", Item, _GONE)
             if item and str(item.project_id) == self._project:
-                read[task_id] = self._task(item)
+                read[task_id] = await self._task(item)
             else:
                 unread[task_id] = replace(before[task_id], state=TaskState.DELETED)
         # What was just read comes first, so a number goes to the task that has it now.
@@ -55,9 +55,16 @@ class Vikunja:
         renamed = {task.ref: after[task_id].ref for task_id, task in before.items() if task.ref != after[task_id].ref}
         return Snapshot(list(after.values()), renamed)
 
-    def _task(self, item: Item) -> Task:
+    async def _task(self, item: Item) -> Task:
         state = TaskState.CLOSED if item.done else TaskState.OPEN
-        return Task(f"#{item.index}", state, item.title, as_text(item.description), f"{self._url}/tasks/{item.id}")
+        body = await trio.to_thread.run_sync(_as_text, item.description, abandon_on_cancel=True)
+        return Task(f"#{item.index}", state, item.title, body, f"{self._url}/tasks/{item.id}")
+
+
+def _as_text(html: str) -> str:
+    from launcher.forges.html_text import as_text  # Its libraries would slow every supervisor's start.
+
+    return as_text(html)
 
 
 def _id_of(task: Task) -> int:
@@ -83,6 +90,6 @@ def _next_page(response: httpx.Response) -> httpx.QueryParams | None:
     """Returns the next page's query, if any. It goes by the page count, as a short page need not be the last."""
     total, params = response.headers.get("x-pagination-total-pages", ""), response.url.params
     if not total.isdecimal():
-        raise TrackerFailed("did not say how many pages there are")
+        raise ForgeFailed("did not say how many pages there are")
     page = int(params["page"])
     return params.set("page", page + 1) if page < int(total) else None

@@ -4,9 +4,8 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from urllib.parse import urlsplit
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest
 from launcher.git.clone.create import without_credentials
 from launcher.git.git import is_local
 from launcher.git.mirror.mirror import Mirror
@@ -21,7 +20,7 @@ class Remote:
     """Git's whole environment for reaching it."""
 
 
-async def forge_remote(mirror: Mirror, repo: str, api: str, token: str) -> Remote:
+async def forge_remote(mirror: Mirror, repo: str, site: str, token: str) -> Remote:
     """The source, or the remote of a local source, that is `repo`. `origin` is tried first."""
     urls = [mirror.source]
     if is_local(mirror.source):
@@ -30,16 +29,15 @@ async def forge_remote(mirror: Mirror, repo: str, api: str, token: str) -> Remot
         urls = [await source("remote", "get-url", "--push", "--", name) for name in names]
     for url in urls:
         if re.search(rf"[/:]{re.escape(repo)}(\.git)?/*$", url, re.IGNORECASE):
-            return Remote(url, _with_token(mirror.git.environment, url, api, token))
+            return Remote(url, _with_token(mirror.git.environment, url, site, token))
     source_name = without_credentials(mirror.source)
     problem = f"{source_name} has no remote for" if is_local(mirror.source) else f"{source_name} is not"
     advice = "Add one with `git remote add`, or" if is_local(mirror.source) else "Clone that one, or"
-    raise Refusal(Code.INVALID_REQUEST, f"{problem} the tracker's repository {repo}. {advice} change tracker.repo.")
+    raise InvalidRequest(f"{problem} the tracker's repository {repo}. {advice} change tracker.repo.")
 
 
-def _with_token(environment: Mapping[str, str], url: str, api: str, token: str) -> Mapping[str, str]:
+def _with_token(environment: Mapping[str, str], url: str, site: str, token: str) -> Mapping[str, str]:
     """Only the tracker's own site gets the token. Any other remote, such as one over ssh, uses the person's access."""
-    site = "https://github.com" if api == "https://api.github.com" else "{0.scheme}://{0.netloc}".format(urlsplit(api))
     if not url.lower().startswith(f"{site.lower()}/"):
         return environment
     first = int(environment.get("GIT_CONFIG_COUNT") or 0)

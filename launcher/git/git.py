@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed
 from launcher.system.processes import run_program
 
 _SETTINGS = (
@@ -34,9 +34,9 @@ _KEYS_FOR_A_URL = re.compile(
 )
 
 
-class GitFailed(Refusal):
+class GitExited(GitFailed):
     def __init__(self, command: str, status: int, said: str, printed: bytes = b"") -> None:
-        super().__init__(Code.GIT_FAILED, f"git {command} failed: {said}")
+        super().__init__(f"git {command} failed: {said}")
         self.status = status
         self.printed = printed
 
@@ -91,7 +91,7 @@ class Git:
         """None where git answers no, which it does with status 1. Any other failure is raised."""
         try:
             return await self(*arguments, stdin=stdin)
-        except GitFailed as failure:
+        except GitExited as failure:
             if failure.status != 1:
                 raise
             return None
@@ -139,11 +139,11 @@ class Git:
             argv = ["git", "-C", str(self.folder), *settings, *arguments]
             done = await run_program(argv, self._variables(), stdin=stdin, stdout=stdout)
         except FileNotFoundError:
-            raise Refusal(Code.GIT_FAILED, "git is not on PATH. Install it with: sudo apt install git") from None
+            raise GitFailed("git is not on PATH. Install it with: sudo apt install git") from None
         if done.returncode:
             said = " ".join(done.stderr[-1000:].decode(errors="replace").split())
             command = next(str(word) for word in arguments[::2] if word != "-c")
-            raise GitFailed(command, done.returncode, said, done.stdout)
+            raise GitExited(command, done.returncode, said, done.stdout)
         return done.stdout
 
     def _variables(self) -> dict[str, str]:

@@ -16,7 +16,7 @@ from typing import IO, Protocol
 
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed
 from launcher.git.git import Git
 from launcher.git.objects import configure
 
@@ -67,7 +67,7 @@ async def transfer(mirror: Git, url: str, *arguments: str) -> None:
     branch = await mirror.maybe("symbolic-ref", "--quiet", "HEAD") or ""
     if branch.startswith("refs/heads/mosaic/") and await mirror.maybe("rev-parse", "-q", "--verify", "HEAD:.lfsconfig"):
         problem = "The thread began on an agent's branch, whose .lfsconfig could name any server for Git LFS."
-        raise Refusal(Code.GIT_FAILED, f"{problem} Work with it through a checkout of your own and `mosaic pull`.")
+        raise GitFailed(f"{problem} Work with it through a checkout of your own and `mosaic pull`.")
     await mirror.reach(url, "lfs", *arguments)
 
 

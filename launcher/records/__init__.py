@@ -3,6 +3,7 @@
 from launcher.records.alerts import Alerts
 from launcher.records.checkpoints import Checkpoints
 from launcher.records.checks import CheckResults
+from launcher.records.conversations import Conversations
 from launcher.records.events import Events
 from launcher.records.feed import Feed
 from launcher.records.history import History
@@ -39,6 +40,7 @@ class Records:
         self.thread_files = ThreadFiles(self.database, root)
         self.sessions = Sessions(self.database)
         self.messages = Messages(self.database, self.events)
+        self.conversations = Conversations(self.database)
         self.steers = Steers(self.database, self.messages)
         self.turns = Turns(self.database, self.messages, self.steers)
         self.tool_calls = ToolCalls(self.database)

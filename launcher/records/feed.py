@@ -1,10 +1,13 @@
 """Wakes those who watch a thread. Nothing here is stored, and no watcher can hold anything up."""
 
+import math
 from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
+
+import trio
 
 from launcher.system.waiting import Signal
 
@@ -23,7 +26,7 @@ class Logged:
 
 @dataclass(frozen=True)
 class Moved:
-    """The thread's state machine has moved. Its phase is not stored, since it does not outlast the supervisor."""
+    """Something about the thread has changed that is not stored, such as its phase."""
 
     thread_id: int
 
@@ -82,6 +85,16 @@ class Watcher:
 
     async def wait(self) -> None:
         await self._arrived.until(lambda: self._notices)
+
+    async def next_burst(self, seconds: float = 0, deadline: float = math.inf) -> list[Notice]:
+        """The one way to follow the log: look at the records, wait here, and look again.
+
+        Changes come in bursts. This returns so many seconds after the first, or at the deadline, with all so far.
+        """
+        with trio.move_on_at(deadline):
+            await self.wait()
+            await trio.sleep(seconds)
+        return self.take()
 
 
 class Feed:

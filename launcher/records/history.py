@@ -84,6 +84,30 @@ class History:
             for at, cost, estimated in self._database.rows(f"{query} ORDER BY at", project, since)
         ]
 
+    def thread_ids(self) -> list[int]:
+        return [thread_id for (thread_id,) in self._database.rows("SELECT id FROM roster")]
+
+    def last_removed(self, name: str) -> int | None:
+        """The last removed thread with this name. One whose conversation is deleted gives way to an earlier one."""
+        has_one = (
+            "EXISTS (SELECT 1 FROM messages WHERE sender_id = r.id OR recipient_id = r.id)"
+            " OR (SELECT count(*) FROM events WHERE thread_id = r.id AND shelf != 'news') > 1"
+        )
+        query = f"SELECT id FROM roster r WHERE name = ? AND removed ORDER BY ({has_one}) DESC, id DESC LIMIT 1"
+        thread_id: int | None = self._database.value(query, name)
+        return thread_id
+
+    def fold_charges(self, thread_id: int, before: str) -> None:
+        """Keep one charge for each day, in place of one for each request. What had no price stays apart."""
+        old = "FROM charges WHERE thread_id = ? AND at < ?"
+        sums = f"SELECT thread_id, max(at), sum(cost), max(estimated), count(*) {old} GROUP BY date(at), cost IS NULL"
+        days = self._database.rows(sums, thread_id, before)
+        if any(count > 1 for *_, count in days):
+            with self._database.transaction():
+                self._database.change(f"DELETE {old}", thread_id, before)
+                statement = "INSERT INTO charges (thread_id, at, cost, estimated) VALUES (?, ?, ?, ?)"
+                self._database.change_each(statement, [day[:4] for day in days])
+
     def keep_count(self, thread_id: int, count: Count) -> None:
         """A thread's ledgers go with it, so their sum is kept when it is removed."""
         statement = "UPDATE roster SET compactions = ?, is_exact = ? WHERE id = ?"

@@ -11,7 +11,7 @@ from adapters.protocol.prompt import now
 from adapters.protocol.reports import MAX_TEXT_BYTES
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, NotFound, TooLarge
 from launcher.records.events import Events
 from launcher.records.storage.database import Database
 from launcher.records.threads import HUMAN, Thread
@@ -75,9 +75,9 @@ class Message:
 def check_text(text: str) -> None:
     if (size := len(text.encode())) > MAX_TEXT_BYTES:
         message = f"The message is {size} bytes, and the limit is 4 MiB. Put it in a file in the workspace."
-        raise Refusal(Code.TOO_LARGE, message)
+        raise TooLarge(message)
     if not text.strip():
-        raise Refusal(Code.INVALID_REQUEST, "The message is empty.")
+        raise InvalidRequest("The message is empty.")
 
 
 class Messages:
@@ -256,7 +256,7 @@ class Messages:
         if row := self._database.row(query, message_id, thread.id):
             return _message(row)
         advice = f"`mosaic log {thread.name}` lists them."
-        raise Refusal(Code.NOT_FOUND, f"{thread.name} has no message {message_id}. {advice}")
+        raise NotFound(f"{thread.name} has no message {message_id}. {advice}")
 
     def has_requests(self, thread: Thread) -> bool:
         return bool(self._database.row(f"{_UNREAD} AND m.kind = ? LIMIT 1", thread.id, Kind.REQUEST))
@@ -267,7 +267,7 @@ class Messages:
     def get_request(self, message_id: int) -> Message:
         if row := self._database.row("SELECT * FROM messages WHERE id = ? AND kind = ?", message_id, Kind.REQUEST):
             return _message(row)
-        raise Refusal(Code.NOT_FOUND, f"There is no request {message_id}. `mosaic log THREAD` lists them.")
+        raise NotFound(f"There is no request {message_id}. `mosaic log THREAD` lists them.")
 
     def result_of(self, request: Message) -> Message | None:
         row = self._database.row("SELECT * FROM messages WHERE reply_to = ?", request.id)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
+from launcher.contract.tasks import LOCAL
 from launcher.records.storage.database import Database
-from launcher.records.tasks import LOCAL
 from launcher.records.threads import HUMAN, Thread
 
 
@@ -42,6 +42,6 @@ class Reminders:
         done = f"SELECT max(done) FROM tasks WHERE project = ?2 AND ({given} OR ref IN ({teams}))"
         wrote = "SELECT at FROM messages WHERE recipient_id = ? AND sender = ? AND kind = 'REQUEST' ORDER BY id DESC"
         return max(
-            self._database.value(done, pm.id, pm.project, LOCAL) or "",
+            self._database.value(done, pm.id, pm.project, LOCAL.kind) or "",
             self._database.value(f"{wrote} LIMIT 1", pm.id, HUMAN) or "",
         )

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from adapters.protocol.prompt import now
 from adapters.protocol.reports import Usage
 from launcher.contract import views
+from launcher.contract.phrases import dollars
 from launcher.contract.sums import cost_figure
 from launcher.records.sessions import Session
 from launcher.records.storage.database import Database
@@ -40,7 +41,7 @@ class Payer:
 
     @property
     def spent_text(self) -> str:
-        return f"{'about ' if self.is_estimate else ''}${self.spent:.4g} spent"
+        return f"{'about ' if self.is_estimate else ''}{dollars(self.spent)} spent"
 
 
 class Spend:

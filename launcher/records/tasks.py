@@ -4,79 +4,22 @@ import json
 import re
 import sqlite3
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from enum import StrEnum
+from dataclasses import dataclass, replace
 
 from adapters.protocol.prompt import now
 from launcher.contract import views
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound
+from launcher.contract.tasks import BY_ID, LOCAL, Origin, Snapshot, Task, TaskState
 from launcher.contract.tools import MAX_BODY, MAX_TITLE
 from launcher.records.events import Events
 from launcher.records.storage.database import Database
 from launcher.records.threads import HUMAN
 
 STATE_CAP = 50
-LOCAL = "local"
-BY_ID = "#id-"
-"""Followed by a global id, this names a Vikunja task whose number is not known, or has gone to another task."""
 
 _TO_DO = "state = 'open' AND done IS NULL AND NOT held"
 _NOT_DONE = "state IN ('open', 'left-out') AND done IS NULL"
-
-
-class TaskState(StrEnum):
-    OPEN = "open"
-    CLOSED = "closed"
-    DELETED = "deleted"
-    """A tombstone, so that an agent that remembers the task learns what became of it."""
-    LEFT_OUT = "left-out"
-    """Nobody who is trusted stands behind the issue any longer. It is no task, but those after it keep waiting."""
-
-
-@dataclass(frozen=True)
-class Task:
-    ref: str
-    state: TaskState
-    title: str
-    body: str = ""
-    url: str | None = None
-    origin: str = LOCAL
-    after: tuple[str, ...] = ()
-    """The references of the tasks that come before it, done or not."""
-    added: str | None = None
-    done: str | None = None
-    """When it was closed or deleted, or its work landed. Like `added`, it is None if an earlier release saw that."""
-    labelling: int | None = None
-    """For a stranger's issue, the id of the forge's event in which a trusted person labelled it."""
-    reverted: str | None = None
-    """When its landed work was taken off the branch."""
-    held: bool = False
-    """Agents have to leave it until a person releases it."""
-
-    def has_text_of(self, other: "Task") -> bool:
-        """Whether the two say the same, as far as a task is stored."""
-        return (self.title[:MAX_TITLE], self.body[:MAX_BODY]) == (other.title[:MAX_TITLE], other.body[:MAX_BODY])
-
-    @property
-    def is_done(self) -> bool:
-        """A tracker's task is done once its work has landed, though the tracker may still show it as open."""
-        return self.state is not TaskState.OPEN or self.done is not None
-
-    @property
-    def closing_line(self) -> str | None:
-        """What makes the tracker close the task, in a commit or a pull request."""
-        return f"Closes {self.ref}" if self.origin.partition(" ")[0] in ("github", "gitea") else None
-
-
-@dataclass(frozen=True)
-class Snapshot:
-    tasks: Sequence[Task]
-    renamed: Mapping[str, str] = field(default_factory=dict)
-    """The new reference of each task whose reference has changed, by its old one. These tasks are among `tasks`."""
-    left_out: int = 0
-    in_doubt: Sequence[str] = ()
-    edited: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -98,18 +41,36 @@ class Tasks:
         where = f"FROM tasks WHERE project = ? AND {_TO_DO}"
         rows = self._database.rows(f"SELECT * {where} ORDER BY ref LIMIT ?", project, STATE_CAP)
         return {
-            "open": [self.in_brief(project, _task(row)) for row in rows],
+            "open": self.in_brief(project, [_task(row) for row in rows]),
             "total": self._database.value(f"SELECT count(*) {where}", project),
             "cap": STATE_CAP,
         }
 
-    def in_brief(self, project: str, task: Task) -> views.OpenTask:
-        return {"task_ref": task.ref, "title": " ".join(task.title.split()), "after": self.waits_for(project, task)}
+    def in_brief(self, project: str, tasks: Sequence[Task]) -> list[views.OpenTask]:
+        waits = self.waits_for(project, tasks)
+        return [
+            {"task_ref": task.ref, "title": " ".join(task.title.split()), "after": waits[task.ref]} for task in tasks
+        ]
 
-    def waits_for(self, project: str, task: Task) -> list[str]:
-        """The tasks before it that are not done yet."""
-        query = f"SELECT 1 FROM tasks WHERE project = ? AND ref = ? AND {_NOT_DONE}"
-        return [] if task.is_done else [ref for ref in task.after if self._database.row(query, project, ref)]
+    def waits_for(self, project: str, tasks: Sequence[Task]) -> dict[str, list[str]]:
+        """For each of these, the tasks before it that are not done yet."""
+        earlier = json.dumps([ref for task in tasks for ref in task.after])
+        query = f"SELECT ref FROM tasks WHERE project = ? AND ref IN (SELECT value FROM json_each(?)) AND {_NOT_DONE}"
+        not_done = {ref for (ref,) in self._database.rows(query, project, earlier)}
+        return {task.ref: [] if task.is_done else [ref for ref in task.after if ref in not_done] for task in tasks}
+
+    def order(self, project: str) -> dict[str, list[str]]:
+        """The tasks that each open one comes after, if any. It is much quicker to read than the tasks are."""
+        query = "SELECT ref, after FROM tasks WHERE project = ? AND state = 'open' AND done IS NULL AND after != '[]'"
+        return {ref: json.loads(after) for ref, after in self._database.rows(query, project)}
+
+    def taken(self, project: str, refs: Sequence[str]) -> set[str]:
+        """Those of the references that a task has, other than a tombstone."""
+        query = (
+            "SELECT ref FROM tasks WHERE project = ? AND ref IN (SELECT value FROM json_each(?)) AND state IN (?, ?)"
+        )
+        rows = self._database.rows(query, project, json.dumps(refs), TaskState.OPEN, TaskState.CLOSED)
+        return {ref for (ref,) in rows}
 
     def unblocked(self, project: str) -> list[Task]:
         """The tasks that agents may take up: they are still to do, and wait for no other."""
@@ -151,15 +112,13 @@ class Tasks:
         """A tracker's `#12` may be given as `12`, which a shell does not take for a comment."""
         if task := self.find(project, ref) or self.find(project, f"#{ref}") or self._find_by_id(project, ref):
             return task
-        raise Refusal(Code.NOT_FOUND, f"The project {project} has no task {ref[:80]!r}.")
+        raise NotFound(f"The project {project} has no task {ref[:80]!r}.")
 
-    def add(self, project: str, task: Task, agent_id: int | None = None) -> None:
-        """It takes the place of a tombstone with its reference."""
-        with self._database.transaction():
-            self._put(project, _following(None, task))
-            self._database.change(
-                "UPDATE tasks SET added_by = ? WHERE project = ? AND ref = ?", agent_id, project, task.ref
-            )
+    def add(self, project: str, tasks: Sequence[Task], agent_id: int | None = None) -> list[Task]:
+        """Returns them as they are stored. Each takes the place of a tombstone with its reference."""
+        stored = [_following(None, task) for task in tasks]
+        self._put(project, stored, agent_id)
+        return stored
 
     def added_since_a_person_wrote(self, agent_id: int) -> int:
         wrote = "SELECT max(at) FROM messages WHERE recipient_id = ?1 AND sender = ?2 AND kind = 'REQUEST'"
@@ -194,7 +153,7 @@ class Tasks:
             self._database.change(statement, *columns.values(), project, ref)
             self._events.add_to_project(project, EventKind.CHANGED)
 
-    def take_snapshot(self, project: str, origin: str, snapshot: Snapshot) -> None:
+    def take_snapshot(self, project: str, origin: Origin, snapshot: Snapshot) -> None:
         """Tasks of the tracker that are not mentioned stay as they are. Those of any earlier tracker go."""
         with self._database.transaction():
             everything = self.with_left_out(project)
@@ -206,10 +165,8 @@ class Tasks:
             if gone or snapshot.renamed:
                 self._reorder(project, everything, {**gone, **snapshot.renamed})
                 self._rename(project, snapshot.renamed)
-            for read in snapshot.tasks:
-                task = _following(known.get(read.ref), replace(read, origin=origin))
-                if task != known.get(task.ref) or snapshot.renamed:
-                    self._put(project, task)
+            tasks = (_following(known.get(read.ref), replace(read, origin=origin)) for read in snapshot.tasks)
+            self._put(project, [task for task in tasks if task != known.get(task.ref) or snapshot.renamed])
             self._keep_untrusted(project, snapshot)
 
     def _keep_untrusted(self, project: str, snapshot: Snapshot) -> None:
@@ -221,15 +178,15 @@ class Tasks:
             self._database.change("INSERT OR REPLACE INTO untrusted_issues VALUES (?, ?, ?, ?, ?)", *columns)
             self._events.add_to_project(project, EventKind.CHANGED)
 
-    def _put(self, project: str, task: Task) -> None:
-        self._database.change(
-            "INSERT OR REPLACE INTO tasks"
-            " (project, ref, origin, state, title, url, body, after, added, done, labelling, reverted, held)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-            *(project, task.ref, task.origin, task.state, task.title, task.url, task.body),
-            *(json.dumps(task.after), task.added, task.done, task.labelling, task.reverted, task.held),
+    def _put(self, project: str, tasks: Sequence[Task], added_by: int | None = None) -> None:
+        statement = (
+            "INSERT OR REPLACE INTO tasks (project, added_by, ref, origin, origin_address, origin_repo, state, title,"
+            f" url, body, after, added, done, labelling, reverted, held) VALUES ({', '.join('?' * 16)})"
         )
-        self._events.add_to_project(project, EventKind.CHANGED)
+        with self._database.transaction():
+            self._database.change_each(statement, [(project, added_by, *_columns(task)) for task in tasks])
+            if tasks:
+                self._events.add_to_project(project, EventKind.CHANGED)
 
     def _reorder(self, project: str, tasks: Sequence[Task], changes: Mapping[str, str | None]) -> None:
         """Drops the tasks with these references. Those that come after one follow its new reference, if it has one."""
@@ -274,7 +231,14 @@ def _following(earlier: Task | None, task: Task) -> Task:
     return replace(task, title=task.title[:MAX_TITLE], body=task.body[:MAX_BODY], added=added, done=done)
 
 
+def _columns(task: Task) -> tuple[object, ...]:
+    origin = task.origin
+    named = (task.ref, origin.kind, origin.address, origin.repo, task.state, task.title, task.url, task.body)
+    return (*named, json.dumps(task.after), task.added, task.done, task.labelling, task.reverted, task.held)
+
+
 def _task(row: sqlite3.Row) -> Task:
-    plain = {name: row[name] for name in ("ref", "title", "body", "url", "origin", "added", "done", "labelling")}
-    after, held = tuple(json.loads(row["after"])), bool(row["held"])
-    return Task(state=TaskState(row["state"]), after=after, reverted=row["reverted"], held=held, **plain)
+    plain = {name: row[name] for name in ("ref", "title", "body", "url", "added", "done", "labelling", "reverted")}
+    origin = Origin(row["origin"], row["origin_address"], row["origin_repo"])
+    after = tuple(json.loads(row["after"]))
+    return Task(state=TaskState(row["state"]), origin=origin, after=after, held=bool(row["held"]), **plain)

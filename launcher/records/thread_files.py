@@ -13,7 +13,7 @@ from typing import Any
 
 import msgspec
 
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import Refusal, StorageError
 from launcher.records.storage.database import Database
 from launcher.system.files import replace_file
 from launcher.system.paths import DataRoot, ThreadFolder
@@ -70,7 +70,7 @@ class ThreadFiles:
 
     def catch_up(self) -> None:
         for thread_id in list(self._due):
-            with suppress(OSError, Refusal):  # It stays due.
+            with suppress(OSError, StorageError):  # It stays due.
                 self._write(thread_id)
                 self._due.discard(thread_id)
 
@@ -106,7 +106,7 @@ class ThreadFiles:
         if row and (folder := self._root.thread(row["folder"])).path.is_dir():
             try:
                 _replace(folder, msgspec.json.format(msgspec.json.encode(self._content(dict(row)))) + b"\n")
-            except (OSError, Refusal):
+            except (OSError, StorageError):
                 mark_outdated(folder)
                 raise
 

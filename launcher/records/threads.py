@@ -9,7 +9,7 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Any
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, NotFound
 from launcher.records.storage.database import Database
 from launcher.system.paths import DataRoot, ThreadFolder
 
@@ -86,8 +86,7 @@ class Thread:
 
 def check_name(what: str, name: str) -> None:
     if not _NAME.fullmatch(name):
-        raise Refusal(
-            Code.INVALID_REQUEST,
+        raise InvalidRequest(
             f"{name[:80]!r} cannot name a {what}. Use 1 to 64 letters, digits, '.', '_' and '-', as in a git "
             "branch: no '.' or '-' first, no '.' or '.lock' last, and no '..'.",
         )
@@ -104,7 +103,7 @@ class Threads:
     def get(self, thread_id: int) -> Thread:
         if thread := self.by_id(thread_id):
             return thread
-        raise Refusal(Code.NOT_FOUND, "The thread was removed.")
+        raise NotFound("The thread was removed.")
 
     def by_id(self, thread_id: int | None) -> Thread | None:
         row = self._database.row(f"{_SELECT} WHERE t.id = ?", thread_id)
@@ -125,7 +124,7 @@ class Threads:
         names = [row["name"] for row in self._database.rows("SELECT name FROM threads")]
         near = difflib.get_close_matches(name[:80], names, n=1)
         hint = f"Did you mean {near[0]}?" if near else "`mosaic ls` lists them."
-        raise Refusal(Code.NOT_FOUND, f"There is no thread {name[:80]!r}. {hint}")
+        raise NotFound(f"There is no thread {name[:80]!r}. {hint}")
 
     def all(self, project: str | None = None) -> list[Thread]:
         rows = self._database.rows(f"{_SELECT} WHERE t.project = coalesce(?, t.project) ORDER BY t.id", project)

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from adapters.protocol.prompt import now
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import StorageFailed
 from launcher.records.messages import Message, Messages
 from launcher.records.sessions import Session
 from launcher.records.steers import Steers
@@ -48,7 +48,7 @@ class Turns:
     def begin(self, thread: Thread, session: Session, run: int, kind: TurnKind, message: Message | None) -> Turn:
         with self._database.transaction():
             if message and not self._messages.is_queued(message):  # A write that a full disk held back has answered it.
-                raise Refusal(Code.STORAGE_FAILED, "The disk was full.")
+                raise StorageFailed("The disk was full.")
             last = self.last(thread)
             turn = Turn(
                 thread.id, last.number + 1 if last else 1, kind, message.id if message else None, session.id, now()

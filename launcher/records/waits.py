@@ -9,7 +9,7 @@ from functools import partial
 from launcher.contract.events import EventKind
 from launcher.records.events import Events
 from launcher.records.storage.database import Database
-from launcher.system.waiting import time_text
+from launcher.system.clock import time_text
 
 LONG_SECONDS = 300
 """A person is told of a wait that is longer than this."""

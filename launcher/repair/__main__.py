@@ -14,7 +14,7 @@ from launcher.client import Client, NotRunning
 from launcher.config.load import Settings, load_settings
 from launcher.contract import views
 from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, DatabaseDamaged, Refusal, StorageFailed, Unavailable
 from launcher.records.storage.damage import format_of
 from launcher.records.storage.database import is_for_lack_of_room, pending_migrations
 from launcher.records.storage.repair import repairing
@@ -59,7 +59,7 @@ def _making_room(root: DataRoot) -> Iterator[None]:
 
 def _no_room(root: DataRoot) -> Refusal:
     advice = f"Delete something there by hand (`du -sh {root.threads}/*/*` shows what is large), and run this again."
-    return Refusal(Code.STORAGE_FAILED, f"The disk of {root.path} has no room for the repair. {advice}")
+    return StorageFailed(f"The disk of {root.path} has no room for the repair. {advice}")
 
 
 def _repair(root: DataRoot, settings: Settings, chosen: Path | None) -> views.Repaired:
@@ -95,14 +95,16 @@ def _alone(root: DataRoot, config: Path, *, may_shut_down: bool) -> Iterator[Non
         with suppress(NotRunning), Client(config, autostart=False) as client:
             if not may_shut_down:
                 advice = "Run `mosaic shutdown`, which ends the turns under way, and then this command again."
-                raise Refusal(Code.EXISTS, f"A supervisor is using the database, which is sound. {advice}")
-            with suppress(Refusal, ProcessLookupError):  # It has found the damage too, and is on its way out.
+                raise AlreadyExists(f"A supervisor is using the database, which is sound. {advice}")
+            with suppress(
+                Unavailable, DatabaseDamaged, ProcessLookupError
+            ):  # It has found the damage too, and is on its way out.
                 client.shutdown()
         try:
             serving.acquire(timeout=SHUTDOWN_SECONDS)
         except filelock.Timeout:
             message = f"A supervisor still holds {serving.lock_file}. End the process mosaic-super, and try again."
-            raise Refusal(Code.UNAVAILABLE, message) from None
+            raise Unavailable(message) from None
         reserve = Reserve(root.database)
         reserve.release_spare()  # The disk may be full.
         try:

@@ -1,11 +1,10 @@
 """Records the threads that lie in `threads/`, as their folders describe them."""
 
-from collections.abc import Iterable
-
 import msgspec
 
 from launcher.config.load import Settings
 from launcher.contract import views
+from launcher.contract.phrases import dollars, some_of
 from launcher.records.storage.damage import format_of
 from launcher.records.storage.integrity import thread_folders
 from launcher.records.storage.repair import RepairWrites, owned_folders
@@ -13,7 +12,7 @@ from launcher.records.thread_files import ThreadFile, read_keys, read_thread_fil
 from launcher.repair.infer import infer_thread, with_stores_on_disk
 from launcher.system.paths import DataRoot, ThreadFolder
 
-_LISTED = 20
+LISTED = 20
 
 
 def new_report() -> views.Repaired:
@@ -29,11 +28,6 @@ def new_report() -> views.Repaired:
         "lost": [],
         "next": [],
     }
-
-
-def listed(names: Iterable[str]) -> str:
-    every = list(names)
-    return ", ".join(every[:_LISTED]) + f" and {len(every) - _LISTED} more" * (len(every) > _LISTED)
 
 
 def unowned_folders(root: DataRoot) -> list[ThreadFolder]:
@@ -78,17 +72,20 @@ def adopt(
             database.hold(thread)
             report["stopped"].append(thread["name"])
             if hosts := f"{thread['allow_hosts']} {thread.get('team_hosts', '')}".split():
-                report["lost"].append(f"Of {thread['name']}: its hosts {listed(hosts)}. `mosaic allow` gives one back.")
+                report["lost"].append(
+                    f"Of {thread['name']}: its hosts {some_of(hosts, LISTED)}. `mosaic allow` gives one back."
+                )
     for thread in (threads[folder.path.name] for folder in files):
         if thread["budget"] is not None:
             report["next"].append(
-                f"${database.spent(thread):.4g} of {thread['name']}'s budget of ${thread['budget']:g} is on record as "
+                f"{dollars(database.spent(thread))} of {thread['name']}'s budget of {dollars(thread['budget'])} "
+                "is on record as "
                 f"spent. Its team's last runs may be missing from that: `mosaic budget {thread['name']} USD` lowers it."
             )
     if report["stopped"]:
         report["next"].append(
-            f"{listed(report['stopped'])}: stopped and without hosts of their own, because their folders do not say "
-            "what you last allowed. Check each one's budget, and then run `mosaic resume THREAD`."
+            f"{some_of(report['stopped'], LISTED)}: stopped and without hosts of their own, because their "
+            "folders do not say what you last allowed. Check each one's budget, and then run `mosaic resume THREAD`."
         )
 
 

@@ -11,14 +11,15 @@ from pathlib import Path
 from adapters.protocol.prompt import now
 from launcher.config.load import Settings
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
-from launcher.records.storage.damage import format_of
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import DatabaseDamaged, InvalidRequest, NotFound, StorageError
+from launcher.records.storage.damage import Damage, format_of
 from launcher.records.storage.database import MIGRATIONS, Database
 from launcher.records.storage.integrity import check_sound, thread_folders
 from launcher.records.storage.repair import RepairWrites, owned_folders, repairing
 from launcher.records.storage.snapshots import copy_database, snapshots_of, with_side_files
 from launcher.records.thread_files import mark_outdated
-from launcher.repair.adopt import adopt, listed, new_report
+from launcher.repair.adopt import LISTED, adopt, new_report
 from launcher.system import instance
 from launcher.system.files import move_durably, replace_file, sync
 from launcher.system.paths import DataRoot
@@ -30,10 +31,8 @@ ID_GAP = 100_000_000
 def find_damage(root: DataRoot) -> str | None:
     try:
         check_sound(root)
-    except Refusal as refusal:
-        if refusal.code != Code.DATABASE_DAMAGED:
-            raise
-        return refusal.message.partition(" Run `mosaic repair`")[0]
+    except Damage as damage:
+        return damage.finding
     return None
 
 
@@ -96,16 +95,17 @@ def _bring_up_to_date(database: RepairWrites, root: DataRoot, settings: Settings
     report["revoked"] = database.revoke_launches(also_in=["default", *settings.config.projects])
     if report["notRunAgain"]:
         report["notRunAgain"].sort()
-        ids = listed(map(str, report["notRunAgain"]))
+        ids = some_of([str(number) for number in report["notRunAgain"]], LISTED)
         report["lost"].append(f"What became of the messages {ids}. They may have run, so none is run again.")
     if landings:
         report["next"].append(
-            f"The landings of {listed(landings)} may have finished, and are now marked as failed. "
+            f"The landings of {some_of(landings, LISTED)} may have finished, and are now marked as failed. "
             "Look at the branch before `mosaic land THREAD`."
         )
     report["next"].append(
-        f"Launches are revoked in {listed(report['revoked'])}, in case you had revoked them. Check `mosaic task list`, "
-        "where finished tasks may be open again, and then run `mosaic launches restore --project PROJECT`."
+        f"Launches are revoked in {some_of(report['revoked'], LISTED)}, in case you had revoked them. "
+        "Check `mosaic task list`, where finished tasks may be open again, "
+        "and then run `mosaic launches restore --project PROJECT`."
     )
 
 
@@ -121,9 +121,9 @@ def _next_floor(root: DataRoot, highest: int) -> int:
 def _copy_chosen(snapshot: Path, new: Path) -> Path:
     advice = "Choose another file from snapshots/ in the data root."
     if not snapshot.is_file():
-        raise Refusal(Code.NOT_FOUND, f"There is no snapshot {snapshot}. {advice}")
+        raise NotFound(f"There is no snapshot {snapshot}. {advice}")
     if problem := _copy(snapshot, new):
-        raise Refusal(Code.INVALID_REQUEST, f"{snapshot} {problem}, so nothing was changed. {advice}")
+        raise InvalidRequest(f"{snapshot} {problem}, so nothing was changed. {advice}")
     return snapshot
 
 
@@ -142,12 +142,10 @@ def _copy(snapshot: Path, new: Path) -> str | None:
     """Returns what is wrong with the snapshot, if it cannot be used."""
     try:
         copy_database(snapshot, new)
-    except Refusal as refusal:
-        if refusal.code != Code.DATABASE_DAMAGED:
-            raise
+    except DatabaseDamaged:
         return "is damaged"
     try:
         owned_folders(new)
-    except Refusal:
+    except StorageError:
         return "is not Mosaic's"
     return "is from a newer Mosaic" if format_of(new) > len(MIGRATIONS) else None

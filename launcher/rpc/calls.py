@@ -5,7 +5,7 @@ from contextlib import suppress
 
 import msgspec
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Unauthenticated
 from launcher.rpc.access import Action, Caller
 from launcher.rpc.channel import Channel
 from launcher.rpc.wire import Request
@@ -38,7 +38,7 @@ class Call:
 
     def authenticate(self) -> None:
         if self.caller.who is None or (self.caller.agent and self.caller.agent.is_ending()):
-            raise Refusal(Code.UNAUTHENTICATED, "This supervisor serves only its own user, and runs that are up.")
+            raise Unauthenticated("This supervisor serves only its own user, and runs that are up.")
 
     def confirm(self) -> None:
         """A tool calls this inside the transaction of its change.

@@ -17,7 +17,7 @@ import trio
 from launcher.contract.failures import as_refusal
 from launcher.contract.params import Params
 from launcher.contract.patterns import in_words
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Code, Forbidden
 from launcher.contract.tools import Tool
 from launcher.rpc.access import Access, Caller, Who
 from launcher.rpc.calls import Call
@@ -137,7 +137,7 @@ class Dispatcher:
         found, handler = self._verbs[method]
         if not found.allows(caller):
             who = f"The role {caller.agent.role}" if caller.agent else "A read-only connection"
-            raise Refusal(Code.FORBIDDEN, f"{who} may not use {found.name}.")
+            raise Forbidden(f"{who} may not use {found.name}.")
         try:
             params = msgspec.json.decode(call.request.params, type=found.params)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:

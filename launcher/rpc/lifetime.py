@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Unavailable
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Lifetime:
         for scope in self._waits:
             scope.cancel()
 
-    async def unless_over(self, wait: Callable[[], Awaitable[None]]) -> None:
+    async def unless_over(self, wait: Callable[[], Awaitable[object]]) -> None:
         """Wait, but tell the caller of a shutdown, which it could otherwise not tell from a crash."""
         if not self._over:
             with trio.CancelScope() as scope:
@@ -38,4 +38,4 @@ class Lifetime:
                 finally:
                     self._waits.discard(scope)
             return  # A caller who was dismissed looks once more, since the last run's end may have brought its answer.
-        raise Refusal(Code.UNAVAILABLE, "The supervisor was shut down.")
+        raise Unavailable("The supervisor was shut down.")

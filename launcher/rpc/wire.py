@@ -24,7 +24,8 @@ class ProtocolError(Refusal):
     """A refusal for which JSON-RPC has an error number of its own."""
 
     def __init__(self, number: int, code: Code, message: str) -> None:
-        super().__init__(code, message)
+        super().__init__(message)
+        self.code = code
         self.number = number
 
 
@@ -43,5 +44,6 @@ def parse(line: bytes | None) -> Request:
 def error_response(request_id: object, refusal: Refusal) -> dict[str, object]:
     number = refusal.number if isinstance(refusal, ProtocolError) else REFUSED
     text = refusal.message.encode(errors="backslashreplace").decode()  # It may quote a file name.
-    error = {"code": number, "message": text, "data": {"code": str(refusal.code)}}
+    data = {"code": str(refusal.code)} | ({"log": refusal.log} if refusal.log else {})
+    error = {"code": number, "message": text, "data": data}
     return {"jsonrpc": "2.0", "id": request_id, "error": error}

@@ -1,4 +1,4 @@
-"""Looks after the database while the supervisor serves: takes the daily snapshot, and stops at damage."""
+"""Looks after the database while the supervisor serves: takes the daily snapshot, prunes it, and stops at damage."""
 
 import logging
 import shutil
@@ -8,14 +8,19 @@ from datetime import UTC, datetime, timedelta
 import trio
 
 from launcher.contract.refusal import Refusal
+from launcher.records.history import History
 from launcher.records.storage.database import Database
 from launcher.records.storage.integrity import check_sound, remember_damage
 from launcher.records.storage.snapshots import Occasion, snapshots_of, take_snapshot
+from launcher.system.clock import time_text, wall_time
 from launcher.system.paths import DataRoot
 
 log = logging.getLogger(__name__)
 
 LOOK_SECONDS = 600
+DAY_SECONDS = 24 * 3600
+SINGLE_CHARGES_DAYS = 30
+"""For this long each model request's cost is kept by itself, and after that only each day's sum."""
 
 
 def shut_down_at_damage(root: DataRoot, database: Database, shut_down: Callable[[], None]) -> None:
@@ -39,6 +44,16 @@ async def snapshot_daily(root: DataRoot, database: Database, *, verified: bool) 
             log.warning("Could not take a snapshot of the database: %s", error)
         verified = True
         await trio.sleep(LOOK_SECONDS)
+
+
+async def prune_daily(history: History) -> None:
+    while True:
+        await trio.sleep(LOOK_SECONDS)  # A supervisor that has just started has more pressing work.
+        before = time_text(wall_time() - SINGLE_CHARGES_DAYS * DAY_SECONDS)
+        for thread_id in history.thread_ids():
+            history.fold_charges(thread_id, before)
+            await trio.lowlevel.checkpoint()
+        await trio.sleep(DAY_SECONDS - LOOK_SECONDS)
 
 
 def _look(root: DataRoot, verified: bool) -> None:

@@ -12,7 +12,7 @@ import trio
 from launcher.config.load import LiveSettings, Settings
 from launcher.config.shared_folders import remember_shared
 from launcher.contract import views
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import StorageError
 from launcher.engine.runs.runner_copy import remove_other_copies
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.features.overview.notify import notify_forever
@@ -22,7 +22,7 @@ from launcher.records import Records
 from launcher.records.storage.integrity import check_before_serving
 from launcher.records.storage.reserve import Reserve
 from launcher.rpc.lifetime import Successor
-from launcher.supervisor.backups import shut_down_at_damage, snapshot_daily
+from launcher.supervisor.backups import prune_daily, shut_down_at_damage, snapshot_daily
 from launcher.supervisor.listener import accept_clients, bound, serve_signpost
 from launcher.supervisor.preload import preload_soon
 from launcher.supervisor.recovery import finish_leftovers, resume_interrupted, sweep
@@ -85,6 +85,7 @@ async def supervise(
             begin("delete old copies of the runner", partial(remove_other_copies, parts.runner_copy))
             scheduler.open()
             begin("take the daily snapshot", partial(snapshot_daily, root, records.database, verified=verified))
+            begin("sum up old charges", partial(prune_daily, records.history))
             begin("poll the trackers", parts.trackers.poll_forever)
             begin("work through the landing queue", parts.landing_queue.work_forever)
             begin("remind the PMs", TaskReminders(settings, records, scheduler).run)
@@ -112,7 +113,7 @@ async def supervise(
 
 def _look_at_config(settings: LiveSettings, records: Records, scheduler: Scheduler) -> list[str]:
     if settings.reload_if_edited():
-        with suppress(Refusal):  # The database cannot be read, which the call itself will say.
+        with suppress(StorageError):  # The database cannot be read, which the call itself will say.
             scheduler.reconsider(*records.threads.all())
         return settings.current.warnings
     return [f"{settings.problem} The last good settings stay in use."] if settings.problem else []
@@ -122,7 +123,7 @@ async def _catch_up(records: Records, reserve: Reserve) -> None:
     """Write what a full disk held back and take the reserve again, as soon as there is room."""
     while True:
         await trio.sleep_until(next_multiple(1))
-        with suppress(Refusal):
+        with suppress(StorageError):
             records.database.catch_up()
         records.thread_files.catch_up()
         reserve.refill()

@@ -21,7 +21,7 @@ import trio
 from launcher.config.load import load_settings
 from launcher.contract import views
 from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, InvalidConfig, Unavailable
 from launcher.records.storage.database import rehearse_migration
 from launcher.records.storage.reserve import Reserve
 from launcher.rpc.lifetime import Successor
@@ -97,7 +97,7 @@ def _rehearse(configured: Path, served: Path) -> None:
         message = (
             f"The config's dataRoot is now {configured}, not {served}. A restart cannot move it, so change it back."
         )
-        raise Refusal(Code.INVALID_CONFIG, message)
+        raise InvalidConfig(message)
     rehearse_migration(DataRoot(served.resolve()).database)
 
 
@@ -128,10 +128,10 @@ def _only_supervisor(root: DataRoot) -> Iterator[None]:
                 with socket.socket(socket.AF_UNIX) as probe, instance.socket_address(str(root.path)) as address:
                     probe.connect(address)
                 message = f"A supervisor already serves {root.path}. `mosaic shutdown` ends it."
-                raise Refusal(Code.EXISTS, message) from None
+                raise AlreadyExists(message) from None
             if time.monotonic() > deadline:
                 message = f"A supervisor holds {lock.lock_file} and does not listen. End the process mosaic-super."
-                raise Refusal(Code.UNAVAILABLE, message) from None
+                raise Unavailable(message) from None
     try:
         yield
     finally:

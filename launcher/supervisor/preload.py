@@ -9,6 +9,7 @@ from adapters import registry
 LATE_IMPORTS = (
     *registry.MODULES.values(),
     "httpcore",
+    "launcher.forges.html_text",
     "pyseccomp",
     *(f"genai_prices.{part}" for part in ("data", "data_units", "decompose", "validation")),
 )

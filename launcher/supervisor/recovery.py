@@ -1,14 +1,13 @@
 """Finishes what an earlier supervisor left unfinished."""
 
 import logging
-from contextlib import suppress
 from functools import partial
 from itertools import count
 
 import trio
 
-from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.failures import as_refusal, logged
+from launcher.contract.refusal import NotFound, Refusal, Unavailable
 from launcher.engine.runs.clear import current_session
 from launcher.engine.runs.counts import Counts
 from launcher.engine.runs.ending import Cause, Ending, record_exit
@@ -20,8 +19,8 @@ from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.features.threads.remove import Removal
 from launcher.records import Records
 from launcher.records.threads import Thread
+from launcher.system.clock import backoff
 from launcher.system.paths import DataRoot, ThreadFolder
-from launcher.system.waiting import backoff
 from sandbox.identity import end_process
 
 log = logging.getLogger(__name__)
@@ -48,7 +47,7 @@ async def sweep(records: Records, locks: WorkspaceLocks, counts: Counts) -> None
         record_exit(records, thread, run.id, Ending(Cause.SUPERVISOR_DIED), None)
     for thread in records.threads.all():
         if records.sessions.default(thread).clearing:
-            with suppress(Refusal):  # The thread's next run tries again.
+            with logged(f"finish the clear of {thread.name}"):  # The thread's next run tries again.
                 async with locks.hold(thread.workspace, thread.name):
                     await current_session(records, counts, thread)
 
@@ -87,9 +86,9 @@ async def _resume(records: Records, scheduler: Scheduler, thread: Thread) -> Non
         try:
             await scheduler.continue_turn(records.threads.get(thread.id), turn_to_resume_unasked)
             return
+        except (NotFound, Unavailable):  # It was removed, or the supervisor is ending.
+            return
         except Refusal as refusal:
-            if refusal.code in (Code.NOT_FOUND, Code.UNAVAILABLE):  # It was removed, or the supervisor is ending.
-                return
             if tries == 1:
                 log.warning("%s cannot be resumed yet: %s", thread.name, refusal)
         await trio.sleep(backoff(tries))

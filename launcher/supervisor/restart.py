@@ -9,7 +9,7 @@ from launcher import __version__
 from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import AbsolutePath, Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import StorageError, StorageFailed, Unavailable
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.records import Records
 from launcher.rpc.access import Access
@@ -85,16 +85,16 @@ class RestartVerbs:
     def _check_no_answer_is_lost(self) -> None:
         """Only `now` gets here with an answer that is held in memory."""
         database = self._records.database
-        with suppress(Refusal):
+        with suppress(StorageError):
             if database.unwritten_answers():
                 database.urgently(lambda: None)
         if names := ", ".join(answer["thread"] for answer in database.unwritten_answers()):
             problem = f"The disk has no room for an answer of {names}, which a restart would lose."
-            raise Refusal(Code.STORAGE_FAILED, f"{problem} {MAKE_ROOM} Or run `mosaic shutdown`, which prints it.")
+            raise StorageFailed(f"{problem} {MAKE_ROOM} Or run `mosaic shutdown`, which prints it.")
 
     async def _give_way(self) -> None:
         """Returns at once, without a checkpoint, unless a shutdown or another restart has got there first."""
         if self._lifetime.successor:
             await trio.sleep_forever()  # The client asks the next supervisor.
         if self._lifetime.ending.is_set():
-            raise Refusal(Code.UNAVAILABLE, "The supervisor is on its way out already. Try again in a moment.")
+            raise Unavailable("The supervisor is on its way out already. Try again in a moment.")

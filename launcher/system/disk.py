@@ -4,7 +4,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal, StorageFailed
 
 MAKE_ROOM = "Make room there, for example with `mosaic rm THREAD`."
 _USUAL_FLOOR = 512 << 20
@@ -47,4 +47,4 @@ def check_free_space(root: Path, min_free_mib: int | None, what: str) -> None:
 
 
 def no_room(what: str, why: str) -> Refusal:
-    return Refusal(Code.STORAGE_FAILED, f"No {what} can start, because {why}. {MAKE_ROOM}")
+    return StorageFailed(f"No {what} can start, because {why}. {MAKE_ROOM}")

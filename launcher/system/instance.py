@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import DatabaseDamaged, InvalidConfig
 
 MAX_CONFIG_BYTES = MAX_LIST_CHARACTERS = 1 << 20
 """The largest config, and the longest list of tasks."""
@@ -30,16 +30,16 @@ def read_config(path: str) -> dict[str, object]:
         with open(path, "rb") as file:
             if len(content := file.read(MAX_CONFIG_BYTES + 1)) > MAX_CONFIG_BYTES:
                 problem = f"The config {path} is larger than {MAX_CONFIG_BYTES >> 20} MiB."
-                raise Refusal(Code.INVALID_CONFIG, f"{problem} See whether another file was saved in its place.")
+                raise InvalidConfig(f"{problem} See whether another file was saved in its place.")
         document = json.loads(content)
     except FileNotFoundError:
         return {}
     except OSError as error:
-        raise Refusal(Code.INVALID_CONFIG, f"Cannot read the config {path}: {error.strerror}.") from None
+        raise InvalidConfig(f"Cannot read the config {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
-        raise Refusal(Code.INVALID_CONFIG, f"The config {path} is not valid JSON: {error}.") from None
+        raise InvalidConfig(f"The config {path} is not valid JSON: {error}.") from None
     if not isinstance(document, dict):
-        raise Refusal(Code.INVALID_CONFIG, f"The config {path} must be a JSON object, such as {{}}.")
+        raise InvalidConfig(f"The config {path} must be a JSON object, such as {{}}.")
     return document
 
 
@@ -52,14 +52,14 @@ def data_root(config: str, document: dict[str, object]) -> str:
     standard = os.path.join(os.environ.get("XDG_DATA_HOME") or "~/.local/share", "mosaic")
     root = document.get("dataRoot", standard)
     if not isinstance(root, str) or not root or "\0" in root:
-        raise Refusal(Code.INVALID_CONFIG, f"In the config {config}, dataRoot must be a path.")
+        raise InvalidConfig(f"In the config {config}, dataRoot must be a path.")
     return configured_path(config, root)
 
 
 def refuse_if_damaged(root: str) -> None:
     """For a client that waits for a supervisor, which will not come until the database is repaired."""
     with suppress(OSError), open(os.path.join(root, DAMAGE)) as damage:
-        raise Refusal(Code.DATABASE_DAMAGED, damage.read() or "The database is damaged. Run `mosaic repair`.") from None
+        raise DatabaseDamaged(damage.read() or "The database is damaged. Run `mosaic repair`.") from None
 
 
 def signpost_address(config: str) -> str:

@@ -40,4 +40,4 @@ def rehearse(command: list[str], config: str, root: str, environment: Mapping[st
         with suppress(ValueError, LookupError, TypeError):
             refusal = json.loads(done.stdout)["error"]
             code, problem = refusal["code"], refusal["message"]
-    raise Refusal(code, f"The installed Mosaic could not take over, so the supervisor goes on as it was. {problem}")
+    raise Refusal.of(code, f"The installed Mosaic could not take over, so the supervisor goes on as it was. {problem}")

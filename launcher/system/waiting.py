@@ -1,13 +1,12 @@
 """Ways for a task to wait: for a condition, for several pieces of work, for its share of a rate, or after a failure."""
 
 import logging
-import time
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, TypeVar
 
 import trio
 
-from adapters.protocol.prompt import timestamp
+from launcher.system.clock import backoff
 
 T = TypeVar("T")
 U = TypeVar("U")
@@ -91,24 +90,9 @@ async def first_of(works: Iterable[Callable[[], Awaitable[T]]]) -> T:
     return results[0]
 
 
-def wall_time() -> float:
-    """Seconds since the epoch. Providers name times by this clock, and it goes on through a suspend and a restart."""
-    return time.time()
-
-
-def time_text(seconds: float) -> str:
-    """A wall time as every time in Mosaic is written."""
-    return timestamp(int(seconds * 1000))
-
-
 def next_multiple(seconds: float) -> float:
     """Tasks that all wait for it wake together."""
     return (trio.current_time() // seconds + 1) * seconds
-
-
-def backoff(failures: int) -> float:
-    """Seconds to wait after this many failures in a row: 1, doubling to 60."""
-    return min(60.0, 2.0 ** min(failures - 1, 6))
 
 
 log = logging.getLogger(__name__)

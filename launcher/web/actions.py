@@ -6,7 +6,8 @@ import msgspec
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 
-from launcher.client import Code, Refusal
+from launcher.client import Refusal
+from launcher.contract.refusal import Forbidden, InvalidRequest, NotFound, TooLarge
 from launcher.web.instance import Instance
 
 VERBS = frozenset(
@@ -38,14 +39,14 @@ async def perform(request: Request) -> JSONResponse:
 
     try:
         if verb not in VERBS:
-            raise Refusal(Code.NOT_FOUND, "The console has no such action. Reload the page.")
+            raise NotFound("The console has no such action. Reload the page.")
         action = await _read(request)
         result = await Instance.of(request).run(
             lambda client: client.request(verb, action.params, listen), action.project
         )
     except Refusal as refusal:
-        status = 403 if refusal.code == Code.FORBIDDEN else 400
-        return JSONResponse({"error": {"code": refusal.code, "message": refusal.message}}, status)
+        status = 403 if isinstance(refusal, Forbidden) else 400
+        return JSONResponse({"error": {"code": refusal.code, "message": str(refusal)}}, status)
     return JSONResponse({"result": result, "notes": notes})
 
 
@@ -55,7 +56,7 @@ async def _read(request: Request) -> _Action:
         async for piece in request.stream():
             body += piece
             if len(body) > MAX_BYTES:
-                raise Refusal(Code.TOO_LARGE, "That is too large. A message may have 4 MiB, and its files 10 MiB.")
+                raise TooLarge("That is too large. A message may have 4 MiB, and its files 10 MiB.")
         return msgspec.json.decode(body, type=_Action)
     except (ValueError, RecursionError, ClientDisconnect) as error:
-        raise Refusal(Code.INVALID_REQUEST, f"The form could not be read: {error}.") from None
+        raise InvalidRequest(f"The form could not be read: {error}.") from None

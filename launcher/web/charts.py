@@ -10,6 +10,7 @@ from datetime import datetime
 
 from launcher.client.display.figures import age_text
 from launcher.client.display.report_words import WAITS
+from launcher.contract.phrases import dollars
 from launcher.contract.report import Landed, Report, SpanKind, SpendPoint
 
 LOOKS = {
@@ -155,7 +156,7 @@ def _plot(points: list[SpendPoint], axis: _Axis) -> Plot | None:
     step = next(unit * factor for factor in (1, 2, 5, 10) if unit * factor >= total / 4)
     count = math.ceil(total / step)
     stairs = (f"H{axis.x(_seconds(point['at']))}V{100 - 100 * point['usd'] / (count * step):.2f}" for point in points)
-    levels = [(round(100 - 100 * index / count, 2), f"${index * step:.2f}") for index in range(count + 1)]
+    levels = [(round(100 - 100 * index / count, 2), dollars(index * step)) for index in range(count + 1)]
     return Plot(f"M0 100{''.join(stairs)}H100", levels, points[:: -math.ceil(len(points) / 10)][::-1])
 
 

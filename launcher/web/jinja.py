@@ -8,6 +8,7 @@ import jinja2
 from launcher.client import views
 from launcher.client.display import figures
 from launcher.client.display.escapes import BIDI_ESCAPES
+from launcher.contract.phrases import dollars
 from launcher.web.access import ROOT
 from launcher.web.markdown import markdown
 
@@ -43,6 +44,7 @@ TEMPLATES.filters |= {
     "clock": _clock,
     "count_text": figures.count_text,
     "cost_text": figures.cost_text,
+    "dollars": dollars,
     "dollars_text": figures.dollars_text,
     "tokens_text": figures.tokens_text,
     "age_text": figures.age_text,

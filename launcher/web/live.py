@@ -18,6 +18,7 @@ from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from launcher.client import Refusal
+from launcher.contract.refusal import NotFound, Unavailable
 from launcher.web.instance import Instance
 
 RETRY_SECONDS = 0.5
@@ -68,7 +69,9 @@ class _Stream(Response):
     @asynccontextmanager
     async def _streaming_text(self) -> AsyncIterator[None]:
         async def watch() -> None:
-            with suppress(Refusal):  # The thread is gone, or the supervisor is. Either shows as another event.
+            with suppress(
+                NotFound, Unavailable
+            ):  # The thread is gone, or the supervisor is. Either shows as another event.
                 await self._listen("watch", {"thread": self._thread}, self._said)
 
         async with trio.open_nursery() as nursery:

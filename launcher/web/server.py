@@ -14,7 +14,7 @@ from starlette.applications import Starlette
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from launcher.client import Code, Refusal
+from launcher.contract.refusal import AlreadyExists
 from launcher.web import actions, live, pages
 from launcher.web.access import AccessCheck
 from launcher.web.instance import Instance
@@ -29,7 +29,7 @@ def serve_console(instance: Instance, port: int, origins: list[str], listening: 
         listener = socket.create_server((HOST, port))
     except OSError as error:
         problem = f"Cannot listen on port {port}: {error.strerror}."
-        raise Refusal(Code.EXISTS, f"{problem} Choose another with --port, or any free one with --port 0.") from None
+        raise AlreadyExists(f"{problem} Choose another with --port, or any free one with --port 0.") from None
     access = AccessCheck(_application(instance), listener.getsockname()[1], origins)
     config = Config()
     config.bind, config.loglevel = [f"fd://{listener.detach()}"], "WARNING"

@@ -11,7 +11,7 @@ from launcher.cli.commands.sessions import show_sessions
 from launcher.cli.commands.threads import FIRST_MESSAGE, NEW_THREAD, show_thread
 from launcher.cli.commands.work import FALSE_ALARM, STAT, show_diff
 from launcher.cli.output import note, print_json, show, table
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Unavailable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -28,9 +28,7 @@ def require_extra() -> None:
     import importlib.util
 
     if importlib.util.find_spec("temporalio") is None:
-        raise Refusal(
-            Code.UNAVAILABLE, "The fleet is an extra. In Mosaic's checkout, run: uv tool install --force '.[fleet]'"
-        )
+        raise Unavailable("The fleet is an extra. In Mosaic's checkout, run: uv tool install --force '.[fleet]'")
 
 
 def _with_fleet(args: Args, action: Callable[[Fleet], Awaitable[Any]]) -> Any:

@@ -10,7 +10,7 @@ from launcher.cli.command import Args, Argument, absolute, command, connect, fla
 from launcher.cli.output import GREEN, RED, YELLOW, note, notes, print_json, say, show, table, write
 from launcher.client import Client, NotRunning, versions
 from launcher.client.display.figures import size_text
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal, Unavailable
 from launcher.system import instance
 
 TYPE_CHECKING = False
@@ -213,9 +213,9 @@ def repair(args: Args) -> None:
     argv = [*instance.REPAIR, instance.config_path(), *filter(None, [args.snapshot])]
     report = json.loads(subprocess.run(argv, stdout=subprocess.PIPE, cwd="/", check=False).stdout or "null")
     if report is None:
-        raise Refusal(Code.UNAVAILABLE, "The repair was cut off. Run `mosaic repair` again.")
+        raise Unavailable("The repair was cut off. Run `mosaic repair` again.")
     if "error" in report:
-        raise Refusal(report["error"]["code"], report["error"]["message"])
+        raise Refusal.of(report["error"]["code"], report["error"]["message"])
     lines = [report["damage"] or "The database is sound."]
     if report["setAside"]:
         lines.append(f"Restored {report['snapshot']}." if report["snapshot"] else "Began a new database.")

@@ -6,7 +6,8 @@ from launcher.cli.command import THREAD, Args, Argument, UsageError, command, co
 from launcher.cli.commands.messages import read_text
 from launcher.cli.commands.projects import PROJECT, in_project
 from launcher.cli.output import GREEN, RED, note, notes, print_json, say, show, table
-from launcher.client import Client, Code, Refusal
+from launcher.client import Client, Refusal
+from launcher.contract.refusal import Unavailable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -73,7 +74,7 @@ def land(args: Args) -> int:
 def _queue_all(client: Client, names: list[str]) -> list[views.Landing | Refusal]:
     def outcome(queued: views.Queued) -> views.Landing | Refusal:
         if error := queued["error"]:
-            return Refusal(error["code"], error["message"])
+            return Refusal.of(error["code"], error["message"])
         assert queued["landing"]
         return queued["landing"]
 
@@ -83,9 +84,9 @@ def _queue_all(client: Client, names: list[str]) -> list[views.Landing | Refusal
 def _withdraw(client: Client, name: str) -> views.Landing | Refusal:
     try:
         return client.withdraw(name)
+    except Unavailable:
+        raise
     except Refusal as refusal:
-        if refusal.code == Code.UNAVAILABLE:
-            raise
         return refusal
 
 

@@ -11,7 +11,7 @@ from launcher.client import Client, Files
 from launcher.client.display.figures import whose
 from launcher.client.display.tool_input import readable_input
 from launcher.contract.attachments import MAX_BYTES, check_files
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, TooLarge
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -75,13 +75,13 @@ def read_text(argument: str) -> str:
     """The message, refused here if it is unfit, before any thread is made for it."""
     data = sys.stdin.buffer.read(MAX_TEXT_BYTES + 1) if argument == "-" else argument.encode(errors="surrogateescape")
     if len(data) > MAX_TEXT_BYTES:
-        raise Refusal(Code.TOO_LARGE, "The message is over 4 MiB. Put it in a file in the workspace.")
+        raise TooLarge("The message is over 4 MiB. Put it in a file in the workspace.")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeError as error:
-        raise Refusal(Code.INVALID_REQUEST, f"The message is not UTF-8 text: {error}.") from None
+        raise InvalidRequest(f"The message is not UTF-8 text: {error}.") from None
     if not text.strip():
-        raise Refusal(Code.INVALID_REQUEST, "The message is empty.")
+        raise InvalidRequest("The message is empty.")
     return text
 
 
@@ -94,7 +94,7 @@ def read_files(paths: list[str] | None) -> Files:
                 files.append((os.path.basename(path), file.read(MAX_BYTES + 1)))
         except OSError as error:
             problem = f"Cannot attach {path}: {error.strerror}. --file takes a file that you can read."
-            raise Refusal(Code.INVALID_REQUEST, problem) from None
+            raise InvalidRequest(problem) from None
         check_files([(name, len(data)) for name, data in files])
     return files
 

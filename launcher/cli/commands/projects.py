@@ -11,7 +11,7 @@ from functools import partial
 from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
 from launcher.cli.output import BOLD, note, notes, print_json, say, show, table, write
 from launcher.client import Client
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import TooLarge
 from launcher.system.instance import MAX_LIST_CHARACTERS
 
 TYPE_CHECKING = False
@@ -144,7 +144,7 @@ def _read_list(path: str) -> str:
         raise UsageError(f"Line {line}: This is not UTF-8 text. Save the list as UTF-8. No task was added.") from None
     if len(text) > MAX_LIST_CHARACTERS:
         problem = f"A list of tasks holds {MAX_LIST_CHARACTERS:,} characters, and {path} has more."
-        raise Refusal(Code.TOO_LARGE, f"{problem} Split it, and add each part.")
+        raise TooLarge(f"{problem} Split it, and add each part.")
     return text
 
 

@@ -165,7 +165,7 @@ def ls(args: Args) -> None:
             (
                 *(t["name"], t["state"], t["role"], t["owner"], t["project"], t["harness"]),
                 *(tokens_text(t["usage"]), cost_text(t["usage"]), count_text(t["compactions"])),
-                t["why"].partition("\n")[0] if t["why"] else f"{t['unread']} unread" * bool(t["unread"]),
+                t["why"].partition("\n")[0] if t["why"] else f"{t['unread']} unread" if t["unread"] else "",
             )
             for t in threads
         ),
@@ -211,6 +211,7 @@ def _details(event: views.Event) -> str:
     "rm",
     SOME_THREAD,
     flag("--force", "even if it is running or holds work"),
+    flag("--purge", "also delete its conversation, even if the thread was removed earlier"),
     flag("--merged", "all of the project that are not working and whose work is on the branch now"),
     Argument("--project", metavar="P", help="for --merged; by default this repository's, and outside any, all"),
     example="mosaic rm fix",
@@ -219,15 +220,16 @@ def rm(args: Args) -> None:
     """Delete a stopped thread, with its memory and its private workspace.
 
     Refuses while it holds work that was not pulled. Never deletes a --workspace or a --store.
+    Its messages stay in the database unless you add --purge. What it has spent is always kept.
     """
-    if (args.thread is None) != args.merged or (args.merged and args.force):
+    if (args.thread is None) != args.merged or (args.merged and (args.force or args.purge)):
         raise UsageError("Give a thread, or --merged alone.")
     if args.project and not args.merged:
         raise UsageError("--project goes with --merged.")
     if args.merged:
         removed = in_project(args).remove_merged(args.project, listener=notes)
     else:
-        connect().remove(args.thread, force=args.force)
+        connect().remove(args.thread, force=args.force, purge=args.purge, listener=notes)
         removed = [args.thread]
     show(args.json, {"removed": removed}, f"Removed {', '.join(removed) or 'nothing'}.")
 

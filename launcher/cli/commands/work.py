@@ -6,7 +6,8 @@ import os
 import sys
 
 from launcher.cli.command import THREAD, Args, Argument, UsageError, command, connect, flag
-from launcher.cli.output import BOLD, CYAN, GREEN, RED, listed, note, notes, print_json, show, write
+from launcher.cli.output import BOLD, CYAN, GREEN, RED, note, notes, print_json, show, write
+from launcher.contract.phrases import some_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -56,7 +57,7 @@ def show_diff(args: Args, found: views.Diff) -> None:
     if found["problem"]:
         note(f"This cannot land as it is. {found['problem']}")
     if found["leftOut"]:
-        note(f"Left out, because they are not the thread's own commits: {listed(found['leftOut'])}")
+        note(f"Left out, because they are not the thread's own commits: {some_of(found['leftOut'], 20)}")
     if found["elsewhere"]:
         note(f"This is not shown, and does not land: {'; '.join(found['elsewhere'])}.")
     if found["cut"]:
@@ -86,7 +87,7 @@ def check(args: Args) -> int:
         for warning in found["warnings"]:
             note(warning)
     if files := found["uncommitted"]:
-        note(f"Uncommitted work was not checked: {listed(files)}")
+        note(f"Uncommitted work was not checked: {some_of(files, 20)}")
     return 0 if found["ok"] else 1
 
 
@@ -105,7 +106,7 @@ def pull(args: Args) -> None:
     if pulled["elsewhere"]:
         note(f"This stays behind: {'; '.join(pulled['elsewhere'])}.")
     if files := pulled["uncommitted"]:
-        note(f"Uncommitted files stay behind: {listed(files)}")
+        note(f"Uncommitted files stay behind: {some_of(files, 20)}")
 
 
 @command("sync", THREAD, example="mosaic sync fix")
@@ -136,4 +137,4 @@ def pr(args: Args) -> None:
     elif not made["checked"]:
         note(f"The check failed, and the pull request says so. `mosaic check {args.thread}` shows its log.")
     if left := [*made["elsewhere"], *made["uncommitted"]]:
-        note(f"This work was not pushed: {listed(left)}")
+        note(f"This work was not pushed: {some_of(left, 20)}")

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from launcher.contract.phrases import dollars
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from launcher.client import views
@@ -33,7 +35,7 @@ def dollars_text(cost: views.Cost, unknown: str = "?") -> str:
     if usd is None or (usd < 0.005 and not cost["known"]):
         return unknown
     bound, about = "" if cost["known"] else "≥", "~" if cost.get("estimated") else ""
-    return f"{about}<$0.01" if 0 < usd < 0.005 else f"{bound}{about}${usd:.2f}"
+    return f"{bound}{about}{dollars(usd)}"
 
 
 def cost_text(usage: views.Usage | None) -> str:
@@ -41,7 +43,7 @@ def cost_text(usage: views.Usage | None) -> str:
 
 
 def budget_text(thread: views.Thread) -> str:
-    return f"{dollars_text(thread['teamCost'], 'an unknown part')} of ${thread['budget']:g}"
+    return f"{dollars_text(thread['teamCost'], 'an unknown part')} of {dollars(thread['budget'] or 0)}"
 
 
 def context_bar(context: views.Context | None) -> str:

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import datetime
 
 from launcher.client.display.figures import age_text, dollars_text
+from launcher.contract.phrases import dollars
 from launcher.contract.report import Budget, Count, Report, SpanKind, Work
 from launcher.contract.views import Cost
 
@@ -51,7 +52,7 @@ def total_spend(report: Report) -> str:
 
 
 def budget_use(budget: Budget) -> str:
-    return f"{dollars_text(budget['cost'], 'an unknown part')} of its budget of ${budget['budget']:.2f}"
+    return f"{dollars_text(budget['cost'], 'an unknown part')} of its budget of {dollars(budget['budget'])}"
 
 
 def status(row: Work) -> str:

@@ -11,8 +11,18 @@ from typing import IO
 import trio
 
 from adapters import registry
-from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.failures import as_refusal, logged
+from launcher.contract.refusal import (
+    CalledOff,
+    GitFailed,
+    NotFound,
+    Refusal,
+    StorageFailed,
+    Temporary,
+    ThreadRunning,
+    TooLarge,
+    Unavailable,
+)
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.undo_storage import UndoStorage
 from launcher.engine.jobs import Job, Jobs
@@ -83,9 +93,7 @@ class Checkpointer:
         last = self._records.turns.last(thread)
         await self._begin(thread, Moment.SAVED, last.number if last else 0, taken.append).wait()
         if not taken[0]:
-            raise Refusal(
-                Code.STORAGE_FAILED, f"The present state of {thread.name} was not recorded. Is the disk full?"
-            )
+            raise StorageFailed(f"The present state of {thread.name} was not recorded. Is the disk full?")
         return taken[0]
 
     async def all_of(self, thread: Thread) -> list[Checkpoint]:
@@ -116,14 +124,14 @@ class Checkpointer:
             except Refusal as refusal:
                 advice = f"The next message tries again. `mosaic fork {thread.name} NEW --at N` makes a fresh clone."
                 problem = f"The files of {thread.name} were not all put back: {refusal}"
-                raise Refusal(Code.GIT_FAILED, f"{problem} {advice}") from None
+                raise GitFailed(f"{problem} {advice}") from None
         self._records.checkpoints.set_restoration(thread, None)
 
     async def finish_interrupted(self, locks: WorkspaceLocks) -> None:
         """Put back the files of each undo that an earlier supervisor had recorded and not finished."""
         for thread in self._records.threads.all():
             if self._records.checkpoints.restoration(thread):
-                with suppress(Refusal):  # The thread's next run tries again.
+                with logged(f"finish the undo of {thread.name}"):  # The thread's next run tries again.
                     async with locks.hold(thread.workspace, thread.name) as lock:
                         await self.restore_files(thread, lock)
 
@@ -169,12 +177,12 @@ class Checkpointer:
             place = await trio.to_thread.run_sync(place_in, session, registry.load(thread.adapter).transcripts)
             return replace(empty, snapshot=files.snapshot, left_out=files.left_out, place=place)
 
-        job = Job(object(), SECONDS, Refusal(Code.GIT_FAILED, f"It took over {SECONDS} s."), thread.id)
+        job = Job(object(), SECONDS, GitFailed(f"It took over {SECONDS} s."), thread.id)
         try:
             checkpoint = await self._jobs.run(job, work)
+        except (Unavailable, CalledOff):
+            raise
         except Refusal as refusal:
-            if refusal.code in (Code.UNAVAILABLE, Code.CANCELLED):
-                raise
             log.warning("No checkpoint of %s at turn %d: %s", thread.name, turn, refusal)
             checkpoint = replace(empty, left_out=refusal.message)
         return records.checkpoints.add(thread, checkpoint)
@@ -187,7 +195,7 @@ class Checkpointer:
         async with self._mirrors.exclusive(thread) as mirror:
             work = await mirror.take_in(partial(self._read_clone, thread), whole=True)
             if work.remembered:
-                raise Refusal(Code.GIT_FAILED, "The agent has deleted its .git.")
+                raise GitFailed("The agent has deleted its .git.")
             await mirror.git("update-ref", snapshots.ref_of(work.snapshot), work.snapshot)
         self._seen[thread.id] = _Files(fingerprint, work.snapshot, "\n".join(work.unexported))
         return self._seen[thread.id]
@@ -198,11 +206,9 @@ class Checkpointer:
         most, setting = self.past.most_for_a_snapshot(thread)
         try:
             await run_in_new_sandbox(self._planner.inspection(thread), argv, output, limit=most, stdin=stdin)
-        except Refusal as refusal:
-            if refusal.code != Code.TOO_LARGE:
-                raise
+        except TooLarge:
             problem = f"its changes take more than the {most / 2**20:.1f} MiB that {setting} leaves for them."
-            raise Refusal(Code.TOO_LARGE, problem) from None
+            raise TooLarge(problem) from None
 
     def _forget(self, thread: Thread, dropped: set[str]) -> None:
         if (seen := self._seen.get(thread.id)) and seen.snapshot in dropped:
@@ -210,7 +216,9 @@ class Checkpointer:
 
     def _free_space_soon(self, thread: Thread) -> None:
         async def free_space() -> None:
-            with suppress(Refusal):  # The thread was removed, or is being pushed. A later clean-up does it.
+            with suppress(
+                NotFound, ThreadRunning, GitFailed, Temporary
+            ):  # The thread was removed, or is being pushed. A later clean-up does it.
                 await self._mirrors.free_space(thread)
 
         self._tasks.start_soon(keep_at, f"clean up the mirror of {thread.name}", free_space)

@@ -12,7 +12,18 @@ import trio
 
 from launcher.config.load import LiveSettings
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import (
+    GitFailed,
+    InvalidRequest,
+    NotFound,
+    Refusal,
+    SandboxFailed,
+    StorageFailed,
+    ThreadRunning,
+    TooLarge,
+    UnsafeMount,
+)
 from launcher.engine.jobs import Jobs, git_job
 from launcher.engine.runs.plan.planner import Planner
 from launcher.engine.runs.sandbox_command import run_in_new_sandbox
@@ -31,6 +42,8 @@ T = TypeVar("T")
 
 FETCH_MINUTES = 10
 WORK_MINUTES = 30
+UNREADABLE = (GitFailed, SandboxFailed, TooLarge, UnsafeMount, NotFound, StorageFailed)
+"""How reading a clone fails, when its agent has broken it, its thread is gone, or the disk has no room."""
 
 
 class _InUse:
@@ -91,7 +104,7 @@ class Mirrors:
             with self.opened(thread) as (mirror, lock):
                 async with self._in_use[thread.id].fetching, lock:
                     if self._in_use[thread.id].pushes:
-                        raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is being pushed. Try again after that.")
+                        raise ThreadRunning(f"{thread.name} is being pushed. Try again after that.")
                     await packs.clean_up(mirror.git)
 
         key = ("clean-up", thread.id)
@@ -112,7 +125,7 @@ class Mirrors:
                     into = await repository_around(mirror.git.personal().at(Path(cwd)))
                 if not into:
                     problem = f"{thread.name} was cloned from a URL. Pull from inside a clone of yours."
-                    raise Refusal(Code.INVALID_REQUEST, problem)
+                    raise InvalidRequest(problem)
                 check_not_in_data_root(into, self._settings.current.root)
                 target = mirror.git.personal().at(into)
                 take_in_lfs = partial(mirror.take_in_lfs, found, self._inspection(thread))
@@ -161,7 +174,7 @@ class Mirrors:
         found = await self._take_in(thread, mirror, files=files)
         if found.remembered:  # Old commits must not be taken for the thread's present work.
             problem = f"{thread.name} has deleted its .git. `mosaic pull` gives the commits that were saved."
-            raise Refusal(Code.GIT_FAILED, problem)
+            raise GitFailed(problem)
         await mirror.take_in_lfs(found, self._inspection(thread))
         return found
 
@@ -184,13 +197,13 @@ class Mirrors:
         async def work() -> str | None:
             with self.opened(thread) as (mirror, _):
                 if await mirror.git.commit(PUSHED):  # The branch that it was pushed to may be gone.
-                    with suppress(Refusal):
+                    with suppress(GitFailed):
                         await self.fetch(thread)
             async with self.up_to_date(thread) as (mirror, found):
                 if commits := await mirror.unpulled(found):
                     return f"{commits} commit(s) that were not pulled, on a branch or in the stash"
                 if files := await mirror.uncommitted(found):
-                    return f"uncommitted changes to {', '.join(files[:5])}{' and more' * (len(files) > 5)}"
+                    return f"uncommitted changes to {some_of(files)}"
             return "; ".join(found.unexported) or None
 
         return await self.job("check for unpulled work", thread, work, _never_joined())
@@ -230,7 +243,7 @@ class Mirrors:
     async def up_to_date(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Exported]]:
         """The mirror, with the workspace taken in as it is now, and a source on this machine too."""
         if thread.source and is_local(thread.source):
-            with suppress(Refusal):  # A source that has been moved must not lock the work in.
+            with suppress(GitFailed):  # A source that has been moved must not lock the work in.
                 await self.fetch(thread)
         async with self.exclusive(thread) as mirror:
             yield mirror, await self._take_in(thread, mirror)
@@ -239,7 +252,7 @@ class Mirrors:
     def opened(self, thread: Thread) -> Iterator[tuple[Mirror, trio.Lock]]:
         """The mirror, beside other jobs, and the lock that `exclusive` takes."""
         if thread.source is None or not thread.private:
-            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
+            raise InvalidRequest(f"{thread.name} has no clone. It works in a plain folder.")
         use = self._in_use.setdefault(thread.id, _InUse())
         if not use.users:
             unlock_mirror(thread.folder.mirror)

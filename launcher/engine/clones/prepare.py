@@ -20,7 +20,8 @@ import trio
 from launcher.config.hosts import HostPort, parse_rules
 from launcher.config.load import LiveSettings
 from launcher.config.settings import Prepare, Project
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import NotFound, Refusal, StorageError, StorageFailed
 from launcher.engine.clones.prepared_store import PreparedStore
 from launcher.engine.jobs import Job, Jobs
 from launcher.engine.runs.disk_limit import watch_for
@@ -34,7 +35,6 @@ from launcher.gateway.models.forward import Providers
 from launcher.gateway.server import Gateway
 from launcher.git.clone import prepared_copy
 from launcher.git.clone.named_files import NamedFile, digest_of, lay_out, read_named
-from launcher.git.clone.populate import some_of
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.system.disk import check_free_space
@@ -110,7 +110,7 @@ class Preparations:
                 else:
                     outcome = await self._make_or_join(inputs, result, log)
                 for asked, needed in outcome.denied.items():
-                    with suppress(Refusal):
+                    with suppress(StorageError, NotFound):
                         record_denial(self._records, thread, None, asked, needed)
                 if outcome.problem:
                     return outcome
@@ -129,7 +129,7 @@ class Preparations:
         seconds = max(self._settings.current.config.turn_seconds, inputs.project.check_seconds)
         deadline = Deadline(seconds, "turnSeconds and checkSeconds")
         shared = self._logs.setdefault(key, JobLog())
-        job = Job(key, 2 * seconds, Refusal(Code.STORAGE_FAILED, "Storing what `prepare` left took too long."))
+        job = Job(key, 2 * seconds, StorageFailed("Storing what `prepare` left took too long."))
         with shared.shown_to(lambda text: log(text.encode())):
             return await self._jobs.run(job, partial(self._make, inputs, result, deadline, shared))
 
@@ -182,7 +182,7 @@ def _line(inputs: _Inputs) -> Line:
 
 
 def _about_files(files: list[NamedFile]) -> str:
-    names = [repr(file.name) + " (a symlink)" * (file.mode == stat.S_IFLNK) for file in files]
+    names = [f"{file.name!r} (a symlink)" if file.mode == stat.S_IFLNK else repr(file.name) for file in files]
     seen = f"only {some_of(names)}" if files else "no file of the repository"
     return f" It saw {seen}. If it needs more, name that in `prepare.files`, or move the line to `setup`."
 

@@ -10,12 +10,13 @@ import trio
 from adapters.protocol.prompt import now
 from launcher.config.load import LiveSettings
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import NotFound, Refusal
 from launcher.engine.clones.given_secrets import GivenSecrets
-from launcher.engine.clones.mirrors import Mirrors
+from launcher.engine.clones.mirrors import UNREADABLE, Mirrors
 from launcher.engine.clones.take_backs import TakeBacks
+from launcher.forges.drivers import closing_line
 from launcher.git.clone.create import BASE, TIP, began_on
-from launcher.git.clone.populate import some_of
 from launcher.git.commits import commit_names
 from launcher.git.git import Git
 from launcher.git.land.alarms import find_markers, find_secrets, hidden
@@ -68,7 +69,7 @@ class Proposals:
         lent = await self._lent(thread, tip, target)
         method: Method = "rebase" if for_forge else self._settings.current.config.project(thread.project).land.method
         task = self._records.tasks.find(thread.project, thread.task) if thread.task and not for_forge else None
-        wording = Wording(thread.name, task.title if task else None, task.closing_line if task else None)
+        wording = Wording(thread.name, task.title if task else None, closing_line(task) if task else None)
         async with self._mirrors.exclusive(thread) as mirror:
             past, picks = await self._past(thread, mirror, target, for_forge=for_forge)
             past = replace(past, landed=[*past.landed, *stacked_on], lent=lent)
@@ -121,7 +122,7 @@ class Proposals:
                 tip = await mirror.git.commit(commit) if commit else found.tip
                 if commit and not tip:
                     problem = f"The thread no longer has the commit {commit[:10]}."
-                    raise Refusal(Code.NOT_FOUND, f"{problem} Read its newest diff.")
+                    raise NotFound(f"{problem} Read its newest diff.")
                 shown = await patches.diff_uncommitted(mirror, found, stat, limit)
             if not tip:
                 return shown
@@ -152,7 +153,7 @@ class Proposals:
 
     async def _dropped(self, lender: Thread, commits: set[str]) -> set[str]:
         if not self._mirrors.is_current(lender):
-            with suppress(Refusal):  # A clone that its agent has broken counts as it was last seen.
+            with suppress(*UNREADABLE):  # A clone that its agent has broken counts as it was last seen.
                 await self._mirrors.tip(lender)
         with self._mirrors.opened(lender) as (mirror, _):
             known = {*await commit_names(mirror.git, commits, [], "--no-walk")}

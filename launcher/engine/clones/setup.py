@@ -8,7 +8,7 @@ from functools import partial
 
 from launcher.config.settings import Project
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal, SetupFailed
 from launcher.engine.clones.prepare import Preparations
 from launcher.engine.jobs import Job, Jobs
 from launcher.engine.runs.job_log import JobLog
@@ -21,8 +21,8 @@ from launcher.records.feed import Output
 
 async def set_up(
     jobs: Jobs, records: Records, preparations: Preparations | None, project: Project, run: Run
-) -> str | None:
-    """Returns why the set-up failed, with the end of its log. If the run ends first, the next run tries again."""
+) -> SetupFailed | None:
+    """Returns why the set-up failed. If the run ends first, the next run tries again."""
     thread, command, seconds, log = run.thread, run.plan.setup, run.plan.turn_seconds, JobLog(8000)
     if not (run.link and (command or project.prepare)):
         if not run.ending:
@@ -43,7 +43,7 @@ async def set_up(
     def show(text: str) -> None:
         records.feed.stream(Output(thread.id, "progress", {"text": text}))
 
-    job = Job(("setup", thread.id), seconds, Refusal(Code.SETUP_FAILED, f"took over {seconds:g} s (turnSeconds)"))
+    job = Job(("setup", thread.id), seconds, SetupFailed(f"took over {seconds:g} s (turnSeconds)"))
     try:
         with run.in_use(), log.shown_to(show):
             problem = await jobs.run(job, partial(work, run.link), owner=thread.id)
@@ -57,7 +57,7 @@ async def set_up(
         records.events.add(thread, run.id, EventKind.SETUP, ok=not problem, log=str(log))
         if not problem:
             records.threads.mark_set_up(thread)
-    return problem and f"{problem}{_about_denials(run)} Its log ends:\n{log}"
+    return SetupFailed(f"{problem}{_about_denials(run)}", str(log)) if problem else None
 
 
 def _about_denials(run: Run) -> str:

@@ -9,8 +9,8 @@ from typing import IO
 import trio
 
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
-from launcher.engine.clones.mirrors import Mirrors
+from launcher.contract.refusal import GitFailed
+from launcher.engine.clones.mirrors import UNREADABLE, Mirrors
 from launcher.engine.runs.run import Run
 from launcher.engine.runs.sandbox_command import Tail, run_command
 from launcher.git.locks import unlock_clone
@@ -62,7 +62,7 @@ async def _tips_of(
             return known
         try:
             return await mirrors.tip(other)
-        except Refusal:  # One clone that its agent broke must not cut the others off.
+        except UNREADABLE:  # One clone that its agent broke must not cut the others off.
             skipped.append(other.name)
             return None
 
@@ -75,7 +75,7 @@ async def _refs_in_clone(run: Run) -> dict[str, str]:
     with trio.move_on_after(IMPORT_SECONDS):
         if not await run_command(run.live_link(), sync_refs.LIST_REFS, listing, said):
             return sync_refs.parse_refs(str(listing))
-    raise Refusal(Code.GIT_FAILED, f"Could not list the clone's branches: {str(said) or 'git gave no answer'}")
+    raise GitFailed(f"Could not list the clone's branches: {str(said) or 'git gave no answer'}")
 
 
 async def _import_lfs(run: Run, archive: IO[bytes]) -> None:
@@ -83,7 +83,7 @@ async def _import_lfs(run: Run, archive: IO[bytes]) -> None:
     if await run_command(
         run.live_link(), ["/bin/sh", "-c", "mkdir -p .git/lfs && tar -xC .git/lfs"], said, said, archive
     ):
-        raise Refusal(Code.GIT_FAILED, f"Could not bring the Git LFS files into the clone: {said}")
+        raise GitFailed(f"Could not bring the Git LFS files into the clone: {said}")
 
 
 async def _import(run: Run, orders: list[str], pack: IO[bytes]) -> None:
@@ -99,4 +99,4 @@ async def _import(run: Run, orders: list[str], pack: IO[bytes]) -> None:
         unlock_clone(run.thread.workspace)
     if status != 0:
         why = f"it took over {IMPORT_SECONDS} s" if status is None else said
-        raise Refusal(Code.GIT_FAILED, f"Could not bring the commits into the clone: {why}")
+        raise GitFailed(f"Could not bring the commits into the clone: {why}")

@@ -12,7 +12,7 @@ import trio
 
 from adapters.protocol.prompt import now
 from launcher.config.load import LiveSettings
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import GitFailed, NotFound, Temporary
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.git.changes import Change
 from launcher.git.git import Git, is_local
@@ -20,7 +20,7 @@ from launcher.git.land.taken_back import Delivery, Presence, presence, read_chan
 from launcher.records import Records
 from launcher.records.landings import Landing
 from launcher.records.threads import Thread
-from launcher.system.waiting import time_text, wall_time
+from launcher.system.clock import time_text, wall_time
 
 WATCHED_DAYS = 30
 """A landing is looked after for this long, and for as long as its thread exists."""
@@ -66,7 +66,7 @@ class TakeBacks:
         for landing in self._watched(project):  # Before the branch is read, or a new landing would seem to be gone.
             by_source[landing.source].append(landing)
         for source, landings in by_source.items():
-            with suppress(Refusal):  # What is on record stands while the source cannot be read.
+            with suppress(GitFailed, NotFound, Temporary):  # What is on record stands while the source cannot be read.
                 if git := await self._present_state_of(project, source, thread, at_once):
                     for branch in dict.fromkeys(landing.branch for landing in landings):
                         await self._examine(git, [each for each in landings if each.branch == branch])

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from launcher.config import settings as config
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound
 
 DEFAULT_ROLE = "coder"
 REVIEWER = "reviewer"
@@ -50,9 +50,7 @@ def role_names(configured: dict[str, config.Role]) -> list[str]:
 def find_role(configured: dict[str, config.Role], name: str) -> Role:
     """The config adds roles, and adds to the prompts and tools of those that are built in."""
     if name not in _BUILT_IN and name not in configured:
-        raise Refusal(
-            Code.NOT_FOUND, f"There is no role {name[:80]!r}. Use one of {', '.join(role_names(configured))}."
-        )
+        raise NotFound(f"There is no role {name[:80]!r}. Use one of {', '.join(role_names(configured))}.")
     added = configured.get(name, config.Role())
     shipped = [_PROMPTS[page] for page in ("common", *{name} & _BUILT_IN.keys())]
     prompt = "\n".join([*shipped, *([added.prompt.text] if added.prompt else [])])

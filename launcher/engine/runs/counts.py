@@ -16,7 +16,7 @@ from launcher.compactions.verdict import Reason, count_of, first_of
 from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import StorageError
 from launcher.contract.report import Count
 from launcher.contract.sums import total_count
 from launcher.records import Records
@@ -57,7 +57,7 @@ class Counts:
                 details = {"error": str(error).encode(errors="backslashreplace").decode()}
             self._failed[session.id] = bool(details)
             count = await self.read(session)
-        with suppress(Refusal), self._records.transaction():
+        with suppress(StorageError), self._records.transaction():
             self._records.sessions.set_collection_failed(session, bool(details))
             shown = {key: value for key, value in count.items() if key != "at"}
             self._records.events.add(thread, run, EventKind.COMPACTIONS, session=session.id, **shown, **details)

@@ -5,7 +5,7 @@ from contextlib import suppress
 from launcher.config.hosts import HostPort, parse_rules
 from launcher.config.load import LiveSettings
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import NotFound, StorageError
 from launcher.engine.runs.run import Run
 from launcher.gateway.egress.proxy import Proxy
 from launcher.records import Records
@@ -31,7 +31,7 @@ def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
     def denied(asked: HostPort, needed: HostPort) -> None:
         if asked not in run.denied and len(run.denied) < MAX_DENIALS:
             run.denied[asked] = needed
-            with suppress(Refusal):
+            with suppress(StorageError, NotFound):
                 fix = record_denial(records, run.thread, run.id, asked, needed)
                 if records.threads.get(run.thread.id).needs_setup:  # npm tries again for minutes, and says nothing.
                     text = f"mosaic: The set-up was denied {asked}. `{fix}` lets it through.\n"

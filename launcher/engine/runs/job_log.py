@@ -36,13 +36,15 @@ class JobLog:
     def say(self, text: str) -> None:
         """Add a line of Mosaic's own."""
         self._open_escape = ""
-        self(b"\n" * self._line_is_open + f"mosaic: {text}\n".encode(errors="replace"))
+        if self._line_is_open:
+            self(b"\n")
+        self(f"mosaic: {text}\n".encode(errors="replace"))
 
     @contextmanager
     def shown_to(self, watcher: Callable[[str], None]) -> Iterator[None]:
         """One who joins late gets what is kept so far."""
         if so_far := str(self):
-            watcher(so_far + "\n" * (not self._line_is_open))
+            watcher(so_far if self._line_is_open else f"{so_far}\n")
         self._watchers.append(watcher)
         try:
             yield

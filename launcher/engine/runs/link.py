@@ -24,7 +24,7 @@ from adapters.protocol.lines import Json
 from adapters.protocol.orders import STOP_SECONDS, Configure, Execute, HarnessSpec, Kill, Open, OpenSocket, Order
 from adapters.protocol.reports import CommandEnded, CommandStarted, Ready, Report
 from adapters.protocol.wire import notification
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import SandboxFailed
 from launcher.engine.runs.plan.mounts import PYTHON
 from launcher.rpc import wire
 from launcher.rpc.channel import Channel
@@ -43,12 +43,12 @@ _REPORTS = {report.__name__: report for report in get_args(Report)}
 _REPORT_FIELDS = {name: msgspec.defstruct(name, get_type_hints(report).items()) for name, report in _REPORTS.items()}
 
 
-class RunnerCrashed(Refusal):
+class RunnerCrashed(SandboxFailed):
     """The runner raised an exception before it was ready."""
 
     def __init__(self, traceback: str) -> None:
         problem = f"The sandbox's runner crashed while it started: {traceback.splitlines()[-1][:500]}"
-        super().__init__(Code.SANDBOX_FAILED, f"{problem}. `mosaic doctor` looks for the cause.")
+        super().__init__(f"{problem}. `mosaic doctor` looks for the cause.")
         self.traceback = traceback
 
 
@@ -120,13 +120,13 @@ class Link:
 
     async def end(self, command: Command) -> None:
         """End a command, and wait until it or the sandbox has ended."""
-        with suppress(Refusal):
+        with suppress(SandboxFailed):
             await self.order(Kill(command.number))
             await self.status_of(command)
 
     async def new_socket(self, family: int) -> trio.socket.SocketType:
         """Return a socket in the sandbox's network, which the supervisor can connect to the sandbox's loopback."""
-        with suppress(Refusal):
+        with suppress(SandboxFailed):
             async with self._begin(lambda number: OpenSocket(number, family)) as command:
                 command.status = 0
                 if command.pipes:
@@ -156,7 +156,7 @@ class Link:
     async def _until(self, condition: Callable[[], object]) -> None:
         await self._changed.until(lambda: condition() or self._runner_gone)
         if not condition():
-            raise Refusal(Code.SANDBOX_FAILED, "The sandbox ended before the command did.")
+            raise SandboxFailed("The sandbox ended before the command did.")
 
     def _command_started(self, number: int, started: Command) -> None:
         if number in self._commands:
@@ -170,7 +170,7 @@ class Link:
 
         Every field's type is checked, because an agent can shape a report by writing to its harness's stdout.
         """
-        with suppress(Refusal, KeyError, ValueError):
+        with suppress(wire.ProtocolError, KeyError, ValueError):
             request = wire.parse(await self.channel.receive())
             if request.id is not msgspec.UNSET:
                 return request
@@ -197,8 +197,7 @@ class Link:
         if not isinstance(answer, Ready):
             return False
         if answer.protocol != configure.protocol:
-            raise Refusal(
-                Code.SANDBOX_FAILED,
+            raise SandboxFailed(
                 f"The supervisor speaks version {configure.protocol} of the runner protocol, but its runner speaks "
                 f"version {answer.protocol}. Mosaic was probably replaced while the supervisor was starting. "
                 "Run `mosaic shutdown`, then try again.",
@@ -232,9 +231,7 @@ async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIter
                     spawn(spec.bwrap, spec.plan, command, inherit, GRACE_SECONDS)
                 )
             except UnsafeMount as error:
-                raise Refusal(
-                    Code.UNSAFE_MOUNT, f"A mount changed as the sandbox started: {error}. Try again."
-                ) from None
+                raise UnsafeMount(f"A mount changed as the sandbox started: {error}. Try again.") from None
             theirs.close()
             link = Link(channel, sandbox, guard)
             try:
@@ -248,4 +245,4 @@ async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIter
     if "Traceback (most recent call last):" in sandbox.complaint:
         raise RunnerCrashed(sandbox.complaint)
     said = " ".join(sandbox.complaint.splitlines()[-1:]) or f"bwrap ended with status {sandbox.status}"
-    raise Refusal(Code.SANDBOX_FAILED, f"The sandbox did not start: {said}. `mosaic doctor` looks for the cause.")
+    raise SandboxFailed(f"The sandbox did not start: {said}. `mosaic doctor` looks for the cause.")

@@ -16,7 +16,7 @@ from launcher.compactions.locate import active_stream, streams_by_id, transcript
 from launcher.compactions.mend import DAMAGED
 from launcher.compactions.scanner import read_heading
 from launcher.compactions.verdict import Collected, Reason, first_of
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound, Refusal, StorageFailed, TooLarge
 from launcher.records.checkpoints import TranscriptPosition
 from launcher.records.sessions import Session
 from launcher.system.disk import MAKE_ROOM
@@ -77,7 +77,7 @@ def _copy_bases(old: Path, place: TranscriptPosition, new: Path, spare: int) -> 
         if (name := uncopied.pop(base, place.stream)) == place.stream:  # It is gone, or the files point in a circle.
             raise lost
         if (room := room - size) < 0:
-            raise Refusal(Code.TOO_LARGE, "The transcript is over 2 GiB.")
+            raise TooLarge("The transcript is over 2 GiB.")
         _check_fits(MOST_BYTES - room, spare)
         with open_regular(old, name) as descriptor:
             if size < 1 or os.pread(descriptor, 1, size - 1) != b"\n":
@@ -91,7 +91,7 @@ def _copy_bases(old: Path, place: TranscriptPosition, new: Path, spare: int) -> 
 def _check_fits(size: int, spare: int) -> None:
     if size > spare:
         problem = f"A copy of the agent's memory needs {size / 2**20:.1f} MiB, which would leave less than minFreeMiB."
-        raise Refusal(Code.STORAGE_FAILED, f"{problem} {MAKE_ROOM}")
+        raise StorageFailed(f"{problem} {MAKE_ROOM}")
 
 
 def _format_of(place: TranscriptPosition) -> TranscriptFormat:
@@ -101,7 +101,7 @@ def _format_of(place: TranscriptPosition) -> TranscriptFormat:
 def _lost(what: str) -> Refusal:
     advice = "`mosaic diff THREAD --turn N` still shows each turn's changes."
     problem = f"{what} was changed or removed after that point, so the memory cannot be put back."
-    return Refusal(Code.NOT_FOUND, f"{problem} {advice}")
+    return NotFound(f"{problem} {advice}")
 
 
 def _copy_start(descriptor: int, size: int, copy: Path) -> None:
@@ -116,7 +116,7 @@ def _copy_start(descriptor: int, size: int, copy: Path) -> None:
 def _end_of_last_line(descriptor: int) -> int:
     end = os.fstat(descriptor).st_size
     if end > MOST_BYTES:
-        raise Refusal(Code.TOO_LARGE, "The transcript is over 2 GiB.")
+        raise TooLarge("The transcript is over 2 GiB.")
     while end:
         start = max(0, end - (1 << 16))
         if (found := os.pread(descriptor, end - start, start).rfind(b"\n")) >= 0:

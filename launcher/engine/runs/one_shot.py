@@ -8,7 +8,7 @@ import trio
 
 from adapters.protocol import sandbox_paths
 from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import SandboxFailed
 from launcher.engine.runs.disk_limit import DiskWatch
 from launcher.engine.runs.ending import Ending, over_limit
 from launcher.engine.runs.link import Link, SandboxSpec, start_runner
@@ -93,7 +93,7 @@ async def run_lines(
                     services.start_soon(accept_forever, listener, handle)
                 try:
                     verdict = await _run_in_order(link, lines, output)
-                except Refusal:
+                except SandboxFailed:
                     if not link.guard.recorded_breach():  # At the memory limit, the kernel may kill the runner.
                         raise
                 services.cancel_scope.cancel()

@@ -8,7 +8,7 @@ import trio
 
 from launcher.config.hosts import HostPort
 from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal, SandboxFailed
 from launcher.engine.runs.disk_limit import DiskWatch
 from launcher.engine.runs.ending import SANDBOX_VANISHED, Cause, Ending, over_limit
 from launcher.engine.runs.link import GRACE_SECONDS, Link
@@ -79,7 +79,7 @@ class Run:
 
     def fail(self, error: Exception) -> None:
         refusal = as_refusal(error)
-        cause = Cause.START_FAILED if refusal.code == Code.SANDBOX_FAILED else Cause.ERROR
+        cause = Cause.START_FAILED if isinstance(refusal, SandboxFailed) else Cause.ERROR
         self.end(Ending(cause, refusal.message, refusal, getattr(refusal, "traceback", None)))
 
     def end_if_over_limit(self) -> bool:
@@ -98,7 +98,7 @@ class Run:
         return self.link
 
     def ended_refusal(self) -> Refusal:
-        return Refusal(Code.SANDBOX_FAILED, f"The sandbox ended: {self.ending}.")
+        return SandboxFailed(f"The sandbox ended: {self.ending}.")
 
     @contextmanager
     def in_use(self) -> Iterator[None]:

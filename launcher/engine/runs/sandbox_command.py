@@ -8,7 +8,7 @@ from typing import IO
 import trio
 
 from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import SandboxFailed, TooLarge
 from launcher.engine.runs.link import Link, SandboxSpec, start_runner
 from launcher.system.processes import Sink, read_until
 
@@ -40,7 +40,7 @@ async def run_in_new_sandbox(
 
     def keep(data: bytes) -> None:
         if output.tell() + len(data) > limit:
-            raise Refusal(Code.TOO_LARGE, f"It gave over {limit:,} bytes.")
+            raise TooLarge(f"It gave over {limit:,} bytes.")
         output.write(data)
 
     async def ignore(_: object) -> None:
@@ -58,7 +58,7 @@ async def run_in_new_sandbox(
             problem = " ".join(str(complaint).split()) or f"status {status}"
     except ExceptionGroup as group:
         raise as_refusal(group) from None
-    raise Refusal(Code.SANDBOX_FAILED, problem)
+    raise SandboxFailed(problem)
 
 
 async def run_command(

@@ -11,7 +11,7 @@ import trio
 from adapters.protocol.reports import Notice
 from launcher.config.load import LiveSettings
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import StorageError
 from launcher.engine.runs import adapter_change
 from launcher.engine.runs.clear import current_session
 from launcher.engine.runs.counts import Counts
@@ -94,7 +94,7 @@ async def supervise_run(services: RunServices, run: AgentRun) -> None:
                 remove_stale_git_locks(thread)
                 await collect()  # This is shielded, and never fails.
                 record_exit(records, thread, run.id, _settle_ending(run, link), run.status)
-            with trio.CancelScope(shield=True), suppress(Refusal):  # On a full disk, the next run does it.
+            with trio.CancelScope(shield=True), suppress(StorageError):  # On a full disk, the next run does it.
                 await current_session(records, services.counts, thread)  # This finishes a handoff.
 
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import filelock
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import WorkspaceBusy
 from sandbox.plan import overlap
 
 LEFTOVER_SECONDS = 20
@@ -67,8 +67,7 @@ class WorkspaceLocks:
         claim = _Claim(holder, real, tuple(map(_identity, (real, *real.parents))))
         if held := next(filter(claim.overlaps, self._claims), None):
             where = "it" if held.lineage[0] == claim.lineage[0] else held.workspace
-            raise Refusal(
-                Code.WORKSPACE_BUSY,
+            raise WorkspaceBusy(
                 f"The workspace {real} is busy: the thread {held.holder} is running in {where}. "
                 f"Run `mosaic stop {held.holder}`, or work on a clone with --repo.",
             )
@@ -82,8 +81,7 @@ async def _acquire(lock: filelock.BaseFileLock, workspace: Path) -> None:
                 lock.acquire(blocking=False)
                 return
             await trio.sleep(0.05)
-    raise Refusal(
-        Code.WORKSPACE_BUSY,
+    raise WorkspaceBusy(
         f"The workspace {workspace} is busy: a run of an earlier supervisor still holds {lock.lock_file}. "
         "`fuser` on that file names the process.",
     )

@@ -1,7 +1,7 @@
 """What several verbs make sure of first: who is calling, and what they may name."""
 
 from launcher.config.hosts import parse_rules
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Forbidden, InvalidRequest, NotFound
 from launcher.engine.scheduler.scheduler import Actor
 from launcher.records.threads import Thread, Threads
 from launcher.rpc.access import Caller
@@ -16,10 +16,10 @@ def reach(caller: Caller, threads: Threads, name: str, *, also_own: bool = False
     """The thread that a tool names. An agent reaches those that it owns, and learns nothing of other projects."""
     thread = threads.find(name)
     if thread is None or thread.project != caller.project:
-        raise Refusal(Code.NOT_FOUND, f"The project {caller.project} has no thread {name[:80]!r}.")
+        raise NotFound(f"The project {caller.project} has no thread {name[:80]!r}.")
     agent = caller.agent
     if agent and not (also_any or thread.owner_id == agent.thread_id or (also_own and thread.id == agent.thread_id)):
-        raise Refusal(Code.FORBIDDEN, f"{agent.name} does not own the thread {name}.")
+        raise Forbidden(f"{agent.name} does not own the thread {name}.")
     return thread
 
 
@@ -27,5 +27,5 @@ def checked_hosts(*entries: str) -> tuple[str, ...]:
     try:
         parse_rules(entries)
     except ValueError as error:
-        raise Refusal(Code.INVALID_REQUEST, f"{error}.") from None
+        raise InvalidRequest(f"{error}.") from None
     return entries

@@ -6,7 +6,8 @@ counted, and only the PM is paused. Its coders finish their turns, and their res
 
 from collections import Counter
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import LimitReached
 from launcher.records import Records
 from launcher.records.alerts import AlertKind
 from launcher.records.threads import Thread
@@ -36,7 +37,7 @@ def check_may_step(records: Records, agent: Thread) -> None:
     """A PM can also go round within one turn. It is paused when that turn ends."""
     if steps := _steps_at_the_bound(records, agent):
         problem = f"Since your team last finished a task or heard from a person, you have made {_in_words(steps)}."
-        raise Refusal(Code.LIMIT_REACHED, f"{problem} End your turn, and say what keeps the work from finishing.")
+        raise LimitReached(f"{problem} End your turn, and say what keeps the work from finishing.")
 
 
 def _steps_at_the_bound(records: Records, pm: Thread) -> Counter[tuple[str, str]] | None:
@@ -63,8 +64,4 @@ def _in_words(steps: Counter[tuple[str, str]]) -> str:
     for (tool, target), count in steps.most_common():
         totals[tool] += count
         targets.setdefault(tool, []).append(target)
-    parts = []
-    for tool, count in totals.most_common():
-        named, others = targets[tool][:_NAMED], targets[tool][_NAMED:]
-        parts.append(f"{count} {_STEPS[tool]} {', '.join(named)}" + (f" and {len(others)} more" if others else ""))
-    return "; ".join(parts)
+    return "; ".join(f"{count} {_STEPS[tool]} {some_of(targets[tool], _NAMED)}" for tool, count in totals.most_common())

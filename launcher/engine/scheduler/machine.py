@@ -16,7 +16,7 @@ import trio
 from adapters.protocol.prompt import now
 from launcher.config.load import LiveSettings
 from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import CalledOff, NotFound, Refusal, StorageError, StorageFailed
 from launcher.engine.clones.checkpoints import Checkpointer
 from launcher.engine.clones.prepare import Preparations
 from launcher.engine.clones.setup import set_up
@@ -87,6 +87,7 @@ class ThreadMachine:
         self.run: AgentRun | None = None
         self.last_failure: Ending | None = None
         """Why its last run died or was refused."""
+        self.setup_failure: Refusal | None = None
         self.closed: Refusal | None = None
         """What every caller is told once the thread is removed, or the supervisor shuts down."""
         self.activity = 0
@@ -242,7 +243,7 @@ class ThreadMachine:
             case Effect.END_RUN if run:
                 run.end(ending or Ending(Cause.PARKED if self.state.active else Cause.STOP))
             case Effect.CANCEL_JOBS if run:
-                parts.jobs.cancel_owned_by(self._id, Refusal(Code.CANCELLED, f"Given up, because {run.ending}."))
+                parts.jobs.cancel_owned_by(self._id, CalledOff(f"Given up, because {run.ending}."))
             case Effect.RUN_SETUP if run:
                 run.start_soon(lambda: self._set_up(run))
             case Effect.START_HARNESS if run and not run.users and self._has_old_model(run):
@@ -283,7 +284,7 @@ class ThreadMachine:
             if self.state.active and thread.needs_setup:
                 return Event.SETUP_DUE
             due = self.turns.due(thread, self.live_run, takes_messages=self.state.active and not self.awaits_restart())
-        except Refusal:  # The database cannot be read. The next caller is told so.
+        except (StorageError, NotFound):  # The database cannot be read. The next caller is told so.
             return Event.NOTHING_DUE
         is_new_work = isinstance(due, DueTurn) and not (due.is_awaited or due.kind is TurnKind.UNASKED)
         if is_new_work and self._parts.runtime.lack_of_room():
@@ -315,8 +316,9 @@ class ThreadMachine:
     async def _set_up(self, run: AgentRun) -> None:
         parts = self._parts
         project = parts.settings.current.config.project(run.thread.project)
-        if problem := await set_up(parts.jobs, parts.records, parts.runtime.preparations, project, run):
-            self.handle(Event.SETUP_FAILED, Ending(Cause.ERROR, problem))
+        self.setup_failure = await set_up(parts.jobs, parts.records, parts.runtime.preparations, project, run)
+        if self.setup_failure:
+            self.handle(Event.SETUP_FAILED, Ending(Cause.ERROR, str(self.setup_failure)))
         else:
             self.handle(Event.SETUP_DONE)
 
@@ -334,7 +336,7 @@ class ThreadMachine:
             self.handle(Event.RUN_REFUSED, _refused(refusal))
         elif not ending.is_death:
             self.handle(Event.RUN_ENDED, ending)
-        elif ending.refusal and ending.refusal.code == Code.STORAGE_FAILED:  # A full disk is no fault of the thread's.
+        elif isinstance(ending.refusal, StorageFailed):  # A full disk is no fault of the thread's.
             self.handle(Event.RUN_REFUSED, ending)
         else:
             self.handle(Event.START_FAILED if ending.refusal and self._ready_at is None else Event.RUN_DIED, ending)

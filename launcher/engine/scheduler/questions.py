@@ -5,7 +5,7 @@ Nothing waits in memory, so a question outlasts the run and the supervisor, and 
 
 from collections.abc import Sequence
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, InvalidRequest, NotFound
 from launcher.records import Records
 from launcher.records.questions import Question
 from launcher.records.threads import Thread
@@ -14,11 +14,11 @@ from launcher.records.threads import Thread
 def ask(records: Records, thread: Thread, text: str, options: Sequence[str]) -> int:
     turn = records.turns.last(thread)
     if not turn or turn.ended or not turn.message:
-        raise Refusal(Code.INVALID_REQUEST, "No message is being worked on. Put the question in your last words.")
+        raise InvalidRequest("No message is being worked on. Put the question in your last words.")
     if records.questions.asked_in(turn):
-        raise Refusal(Code.EXISTS, "You have asked in this turn already. End it, and ask again after the answer.")
+        raise AlreadyExists("You have asked in this turn already. End it, and ask again after the answer.")
     if not text.strip():
-        raise Refusal(Code.INVALID_REQUEST, "The question is empty.")
+        raise InvalidRequest("The question is empty.")
     return records.questions.ask(thread, turn, text, options)
 
 
@@ -28,10 +28,10 @@ def question_to_answer(records: Records, thread: Thread, number: int | None) -> 
     if not found:
         which = "no open question" if number is None else f"no open question {number}"
         advice = "It may have been answered or withdrawn. To tell the thread something, use `send`."
-        raise Refusal(Code.NOT_FOUND, f"{thread.name} has {which}. {advice}")
+        raise NotFound(f"{thread.name} has {which}. {advice}")
     if found[1:]:
         listed = "; ".join(f"{question.id}: {question.text[:80]!r}" for question in found)
-        raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has several questions ({listed}). Add `--question ID`.")
+        raise InvalidRequest(f"{thread.name} has several questions ({listed}). Add `--question ID`.")
     return found[0]
 
 

@@ -12,7 +12,7 @@ from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 from launcher.records.waits import Reason, Wait
-from launcher.system import waiting
+from launcher.system import clock
 
 log = logging.getLogger(__name__)
 
@@ -60,7 +60,7 @@ def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Messa
 
 def _keep_for_provider(records: Records, thread: Thread, turn: Turn, end: TurnEnd, provider: str) -> None:
     """No request may overtake the RESULT, so those behind it fail for the same cause. The person is told once."""
-    earlier, now = records.waits.of(thread.id), waiting.wall_time()
+    earlier, now = records.waits.of(thread.id), clock.wall_time()
     since = earlier.since if earlier else now
     until = now + max(SHORTEST_PAUSE, pause_after(now - since))
     words = " ".join(end.text[:600].partition("\n")[0].split())

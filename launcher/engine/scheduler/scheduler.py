@@ -8,7 +8,15 @@ import trio
 
 from launcher.config.load import LiveSettings
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import (
+    AlreadyExists,
+    CalledOff,
+    LimitReached,
+    NotFound,
+    Refusal,
+    StorageError,
+    Unavailable,
+)
 from launcher.contract.views import ThreadState
 from launcher.engine.jobs import Jobs
 from launcher.engine.runs.ending import Cause, Ending
@@ -27,7 +35,7 @@ from launcher.records.messages import Message, check_text
 from launcher.records.threads import Standing, Thread
 from launcher.records.turns import Turn, TurnKind
 from launcher.records.waits import Reason
-from launcher.system import waiting
+from launcher.system import clock
 from launcher.system.disk import no_room
 
 _SLOT_EVENTS = {
@@ -84,14 +92,14 @@ class Scheduler:
 
     async def shut_down(self) -> None:
         """End every run and every job. The threads stay active, so a message wakes them under the next supervisor."""
-        self._closed = Refusal(Code.UNAVAILABLE, "The supervisor is shutting down. Try again in a moment.")
+        self._closed = Unavailable("The supervisor is shutting down. Try again in a moment.")
         # Those that wait for a slot go first. They would otherwise be given the slots of the others.
         for machine in sorted(self._machines.values(), key=lambda machine: machine.run is not None):
             machine.close(Ending(Cause.SHUTDOWN), self._closed)
         await self._jobs.close(self._closed)
         for machine in list(self._machines.values()):
             await machine.changed.until(lambda: machine.run is None)  # noqa: B023
-        with suppress(Refusal):  # This is the last chance for what a full disk has held back.
+        with suppress(StorageError):  # This is the last chance for what a full disk has held back.
             self._records.database.urgently(lambda: None)
 
     @contextmanager
@@ -102,7 +110,7 @@ class Scheduler:
             yield
         finally:
             self._parts.holds.count -= 1
-            with suppress(Refusal):  # The database cannot be read.
+            with suppress(StorageError):  # The database cannot be read.
                 self.reconsider(*self._records.threads.all())
 
     def hold_for_good(self) -> None:
@@ -127,7 +135,7 @@ class Scheduler:
         return self._machine(thread.id)
 
     def forget(self, thread: Thread) -> None:
-        self._machines.pop(thread.id).close(Ending(Cause.STOP), Refusal(Code.NOT_FOUND, "The thread was removed."))
+        self._machines.pop(thread.id).close(Ending(Cause.STOP), NotFound("The thread was removed."))
 
     def status(self, thread: Thread) -> Status:
         machine = self._machines.get(thread.id)
@@ -163,7 +171,7 @@ class Scheduler:
         def check() -> int | None:
             if earlier := self._records.messages.with_key(key):
                 if earlier.recipient.id != thread.id:
-                    raise Refusal(Code.EXISTS, f"That key was used for a message to {earlier.recipient.name}.")
+                    raise AlreadyExists(f"That key was used for a message to {earlier.recipient.name}.")
                 return earlier.id
             if by.thread:
                 check_may_send(self._records, by.thread, self._records.threads.get(thread.id))
@@ -224,7 +232,7 @@ class Scheduler:
         if not choose(records, thread):
             return False
         if why := exhausted(records, thread):
-            raise Refusal(Code.LIMIT_REACHED, f"{why}.")
+            raise LimitReached(f"{why}.")
         self._try_provider_again(thread)
         return await self.machine(thread).when_admitted(queue)
 
@@ -244,7 +252,7 @@ class Scheduler:
     async def stop(self, thread: Thread, by: Actor = PERSON) -> None:
         """Returns once the run has ended and the workspace lock is free."""
         machine = self.machine(thread)
-        refusal = Refusal(Code.CANCELLED, f"{thread.name} was stopped before its run was ready.")
+        refusal = CalledOff(f"{thread.name} was stopped before its run was ready.")
 
         def write() -> None:
             # A person's stop stands, so that the owner cannot undo it by stopping the thread and resuming it.
@@ -334,7 +342,7 @@ class Scheduler:
     def _try_provider_again(self, thread: Thread) -> None:
         if wait := self._records.waits.of(thread.id):
             self._parts.runtime.lift_pause(wait.provider)
-            self._records.waits.cut_short(thread.id, waiting.wall_time())
+            self._records.waits.cut_short(thread.id, clock.wall_time())
 
     def _bring_news(self, thread_id: int) -> None:
         self._machine(thread_id).handle(Event.NEWS)

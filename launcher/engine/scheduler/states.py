@@ -20,7 +20,7 @@ from enum import Enum, auto
 
 from launcher.contract.views import ThreadState
 from launcher.engine.scheduler.slots import SlotUse
-from launcher.system.waiting import backoff
+from launcher.system.clock import backoff
 
 MAX_DEATHS = 5
 """A thread fails when this many of its runs die, one after another."""
@@ -327,7 +327,7 @@ def timer_seconds(state: State, idle_seconds: float, paused_for: float | None) -
         return backoff(state.deaths)
     if state.phase is Phase.DELAYED:
         return backoff(state.retries)
-    return min(MAX_RETRY_SECONDS, backoff(state.retries or state.deaths))
+    return backoff(state.retries or state.deaths, longest=MAX_RETRY_SECONDS)
 
 
 def slot_use(state: State) -> SlotUse:

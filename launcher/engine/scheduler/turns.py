@@ -24,7 +24,7 @@ from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn, TurnKind
 from launcher.records.waits import Reason
-from launcher.system import waiting
+from launcher.system import clock
 
 Work = Callable[[AgentRun], Awaitable[TurnEnd | StateUnreadable | None]]
 """What is done during a turn. It returns None if the run ended first."""
@@ -80,7 +80,7 @@ class TurnQueue:
         wait = self._records.waits.of(thread.id)
         if wait and thread.model and not thread.model.startswith(f"{wait.provider}/"):
             wait = None  # The thread was given another provider's model while it waited.
-        remaining = (wait.until or 0) - waiting.wall_time() if wait and wait.message == message.id else 0
+        remaining = (wait.until or 0) - clock.wall_time() if wait and wait.message == message.id else 0
         # Whoever sends a request wants to know now whether a provider that was given up on is back.
         if (
             wait

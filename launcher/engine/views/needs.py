@@ -9,16 +9,16 @@ from launcher.config.settings import Config
 from launcher.config.unknown_keys import Part
 from launcher.contract import views
 from launcher.contract.events import EventKind
+from launcher.contract.phrases import dollars, some_of
 from launcher.engine.scheduler.continuation import MOST_RESUMES, cut_off_turn
 from launcher.engine.scheduler.questions import answer_command
-from launcher.git.clone.populate import some_of
 from launcher.git.land.switches import FilesBehind
 from launcher.records import Records
 from launcher.records.alerts import AlertKind
 from launcher.records.landings import LandingState
 from launcher.records.threads import Standing, Thread
+from launcher.system.clock import time_text
 from launcher.system.disk import shortage
-from launcher.system.waiting import time_text
 
 
 def all_needs(records: Records, settings: LiveSettings, project: str | None = None) -> list[views.Need]:
@@ -128,7 +128,7 @@ def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
     if own and own.is_exhausted:
         turns = filter(None, map(records.turns.last, [thread, *records.threads.owned_by(thread)]))
         at = max((turn.ended or turn.began for turn in turns), default=records.sessions.default(thread).at)
-        text = f"has used up its budget of ${own.budget:g} ({own.spent_text})"
+        text = f"has used up its budget of {dollars(own.budget)} ({own.spent_text})"
         yield _need("budget", thread, at, text, f"mosaic budget {thread.name} USD")
 
 

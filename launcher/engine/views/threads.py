@@ -18,7 +18,7 @@ from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 from launcher.records.waits import Wait
 from launcher.rpc.access import Caller
-from launcher.system.waiting import time_text
+from launcher.system.clock import time_text
 
 
 class Views:

@@ -17,7 +17,7 @@ from launcher.config.load import LiveSettings
 from launcher.config.settings import Project
 from launcher.config.shared_folders import once_shared
 from launcher.config.unknown_keys import Part
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, InvalidRequest, NotFound, SandboxFailed, StorageError
 from launcher.engine.clones.prepare import Preparations
 from launcher.engine.jobs import Job, Jobs
 from launcher.engine.runs.disk_limit import watch_for
@@ -99,7 +99,7 @@ class Checks:
         settings = self._settings.current
         if not (project := settings.config.project(thread.project)).check:
             advice = f"Set projects.{thread.project}.check in {settings.path}, or run `mosaic init` in the repository."
-            raise Refusal(Code.INVALID_REQUEST, f"The project {thread.project} has no check. {advice}")
+            raise InvalidRequest(f"The project {thread.project} has no check. {advice}")
         return project
 
     async def of_commit(
@@ -124,9 +124,7 @@ class Checks:
             return known
         key = ("check", thread.id, subject.commit, fingerprint)
         problem = f"The check of {thread.name} waited for over {WAIT_HOURS} hours. Raise maxChecks, then try again."
-        job = Job(
-            key, 3600 * WAIT_HOURS + subject.project.check_seconds, Refusal(Code.SANDBOX_FAILED, problem), thread.id
-        )
+        job = Job(key, 3600 * WAIT_HOURS + subject.project.check_seconds, SandboxFailed(problem), thread.id)
         log = self._logs.setdefault(key, JobLog())
 
         def show(text: str) -> None:
@@ -139,10 +137,10 @@ class Checks:
     async def _subject(self, thread: Thread, name: str) -> _Subject:
         project, environment = self.project_of(thread), self._settings.current.environment
         if thread.source is None or not thread.private:
-            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no clone. It works in a plain folder.")
+            raise InvalidRequest(f"{thread.name} has no clone. It works in a plain folder.")
         mirror = Mirror(Git(thread.folder.mirror, environment), present_source(thread.source, thread.folder.mirror))
         if not (commit := await mirror.git.commit(name)):
-            raise Refusal(Code.NOT_FOUND, f"{thread.name} has no commit {name[:80]}.")
+            raise NotFound(f"{thread.name} has no commit {name[:80]}.")
         tree = await mirror.git("rev-parse", f"{commit}^{{tree}}")
         variables = _AS_IN_CI | check_environment(project.sandbox, environment)
         return _Subject(thread, mirror, commit, tree, project, variables)
@@ -187,7 +185,7 @@ class Checks:
         with trio.move_on_after(60 * CHECKOUT_MINUTES) as deadline:
             is_whole = await self._check_out(subject, folder, log)
         if deadline.cancelled_caught:
-            raise Refusal(Code.GIT_FAILED, f"The checkout for the check took over {CHECKOUT_MINUTES} minutes.")
+            raise GitFailed(f"The checkout for the check took over {CHECKOUT_MINUTES} minutes.")
         denied: dict[HostPort, HostPort] = {}
         gateway = Gateway(self._providers, None, self._proxy(subject, denied, log))
         limit_mib = subject.project.sandbox.limits.disk_mib
@@ -245,7 +243,7 @@ class Checks:
                 denied[asked] = needed
                 if subject.is_shared:
                     return
-                with suppress(Refusal):
+                with suppress(StorageError, NotFound):
                     fix = record_denial(self._records, subject.thread, None, asked, needed)
                     log.say(f"The check was denied {asked}. `{fix}` lets it through.")
 

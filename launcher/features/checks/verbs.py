@@ -5,7 +5,7 @@ import trio
 from launcher.contract import tools, views
 from launcher.contract.failures import as_refusal
 from launcher.contract.params import OnThread
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
 from launcher.engine.scheduler.access import reach
@@ -64,7 +64,7 @@ class CheckVerbs:
     async def check_for_agent(self, call: Call, params: tools.Check) -> views.Checked:
         caller = call.caller
         if not (name := params.thread or (caller.agent.name if caller.agent else None)):
-            raise Refusal(Code.INVALID_REQUEST, "Name the thread whose commit to check.")
+            raise InvalidRequest("Name the thread whose commit to check.")
         found = await self._check(reach(caller, self._threads, name, also_own=True), params.again, caller.thread_id)
         return {**found, "log": found["log"][-TOOL_LOG_CHARACTERS:], "uncommitted": found["uncommitted"][:TOOL_FILES]}
 
@@ -74,7 +74,7 @@ class CheckVerbs:
         self._checks.project_of(thread)  # This refuses before the clone is read.
         tip, uncommitted = await self._mirrors.tip_and_uncommitted(thread, owner)
         if tip is None:
-            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} has no commit to check. Have it commit its work.")
+            raise InvalidRequest(f"{thread.name} has no commit to check. Have it commit its work.")
         warnings = await self._proposals.warnings(thread, tip, owner)
         checked = await self._checks.of_commit(thread, tip, owner, again=again, watcher=watcher)
         return {

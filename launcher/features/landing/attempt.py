@@ -7,6 +7,7 @@ from functools import partial
 from launcher.config.load import LiveSettings
 from launcher.config.settings import Project
 from launcher.config.unknown_keys import Part
+from launcher.contract.phrases import some_of
 from launcher.contract.refusal import Refusal
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.take_backs import TakeBacks
@@ -15,7 +16,6 @@ from launcher.features.landing.batches import Entry, Halving, rules_of, verdict_
 from launcher.features.landing.move import Moving
 from launcher.features.landing.outcomes import Outcomes, is_passing, queue_at, quoted
 from launcher.features.landing.stack import Alarming, Layer, Stacking
-from launcher.git.clone.populate import some_of
 from launcher.git.land import merge
 from launcher.git.mirror.mirror import QUEUED
 from launcher.records import Records

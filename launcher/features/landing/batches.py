@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from launcher.config.settings import Land, Project
+from launcher.contract.phrases import some_of
 from launcher.features.landing.protected_files import is_named
-from launcher.git.clone.populate import some_of
 from launcher.records.landings import Landing, LandingState
 from launcher.records.threads import HUMAN, Thread
 

@@ -9,7 +9,7 @@ import trio
 
 from launcher.config.load import LiveSettings
 from launcher.config.unknown_keys import Part
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import GitFailed, Refusal, StorageError
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.features.landing.batches import Entry, may_move
 from launcher.features.landing.outcomes import Outcomes, is_passing, queue_at
@@ -67,7 +67,9 @@ class Moving:
         return False
 
     async def _watch(self, switches: Switches, landings: Sequence[Landing]) -> None:
-        with suppress(Refusal, move_branch.InTheWay, FileNotFoundError):  # The repository may be gone by now.
+        with suppress(
+            GitFailed, StorageError, move_branch.InTheWay, FileNotFoundError
+        ):  # The repository may be gone by now.
             await switches.watch()
             self._note_files_behind(switches, landings)
 
@@ -116,7 +118,7 @@ class Moving:
     async def _note_in_mirror(self, entry: Entry, landing: Landing) -> None:
         """This only spares `rm` a question, so it may fail."""
         assert landing.merged
-        with suppress(Refusal, OSError), self._mirrors.opened(entry.author) as (mirror, _):
+        with suppress(GitFailed, OSError), self._mirrors.opened(entry.author) as (mirror, _):
             await move_branch.note_landed(mirror, landing.branch, landing.tip, landing.merged)
 
     def _queue_again(self, landings: Sequence[Landing]) -> None:

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 from launcher.config.load import LiveSettings
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import CalledOff, Refusal, StorageFailed, Unavailable
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.scheduler.scheduler import Scheduler
-from launcher.git.clone.populate import some_of
 from launcher.records import Records
 from launcher.records.landings import Landing, LandingState
 from launcher.records.threads import Standing
@@ -22,7 +22,7 @@ def quoted(text: str) -> str:
 
 def is_passing(refusal: Refusal) -> bool:
     """A shutdown and a full disk are no change's fault. They are waited out, however long they last."""
-    return refusal.code in (Code.UNAVAILABLE, Code.STORAGE_FAILED, Code.CANCELLED)
+    return isinstance(refusal, (Unavailable, StorageFailed, CalledOff))
 
 
 def queue_at(records: Records, landing: Landing, tip: str, **columns: object) -> Landing:

@@ -3,12 +3,12 @@
 from dataclasses import replace
 
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import BranchDiverged, Forbidden, InvalidRequest, NotFound
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
 from launcher.git.clone.create import branch_of
 from launcher.git.forge_remote import Remote
-from launcher.git.git import GitFailed, is_local
+from launcher.git.git import GitExited, is_local
 from launcher.git.land.merge import Target
 from launcher.git.mirror import pull_and_push
 from launcher.git.mirror.mirror import PUSHED, Mirror
@@ -27,10 +27,10 @@ class Pushes:
 
         async def work() -> views.Pulled:
             if not remote and is_local(thread.source or ""):
-                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was cloned from a path. Use `mosaic pull`.")
+                raise InvalidRequest(f"{thread.name} was cloned from a path. Use `mosaic pull`.")
             async with self._mirrors.for_a_push(thread) as (mirror, found, pointers):
                 if found.tip is None:
-                    raise Refusal(Code.NOT_FOUND, "The thread has no commit to push.")
+                    raise NotFound("The thread has no commit to push.")
                 there = remote or Remote(mirror.source, mirror.git.environment)
                 is_waived = bool(false_alarm and found.tip.startswith(false_alarm))
                 commit = await self._own_work(thread, found.tip, await self._target(thread, mirror, there), is_waived)
@@ -48,7 +48,7 @@ class Pushes:
         git, wanted = replace(mirror.git, environment=remote.environment), f"+refs/heads/{target.branch}:{_BASE_THERE}"
         try:
             await git.reach(remote.url, "fetch", "--quiet", "--no-tags", "--update-shallow", "--", remote.url, wanted)
-        except GitFailed as failure:
+        except GitExited as failure:
             if "couldn't find remote ref" not in failure.message:
                 raise
             return target
@@ -61,10 +61,10 @@ class Pushes:
                 advice = f"Tell {thread.name} to mend that."
                 if not proposal.unfinished:
                     advice = f"They build on commits that the remote's {target.branch} lacks. Push those, or rebase."
-                raise Refusal(Code.BRANCH_DIVERGED, f"Nothing was pushed. {proposal.outcome} {advice}")
+                raise BranchDiverged(f"Nothing was pushed. {proposal.outcome} {advice}")
             commit = proposal.new if proposal.work.below else tip
             pushed = await mirror.git.commit(PUSHED)
             if not is_waived and (alarms := await self._proposals.alarms(thread, mirror, proposal, commit, pushed)):
                 advice = f"Tell {thread.name} to mend that. If it is harmless, add `--false-alarm {tip[:10]}`."
-                raise Refusal(Code.FORBIDDEN, f"Nothing was pushed. {' '.join(alarms)} {advice}")
+                raise Forbidden(f"Nothing was pushed. {' '.join(alarms)} {advice}")
             return commit

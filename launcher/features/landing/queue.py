@@ -9,7 +9,7 @@ import trio
 
 from launcher.contract.failures import as_refusal
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import Refusal, StorageError, Temporary
 from launcher.features.landing.attempt import Integration
 from launcher.features.landing.batches import Entry, cleared_with, next_batch
 from launcher.features.landing.outcomes import Outcomes, is_passing, queue_at
@@ -18,7 +18,8 @@ from launcher.features.landing.review import Reviews
 from launcher.records import Records
 from launcher.records.landings import Alarm, Landing, LandingState
 from launcher.records.threads import Thread
-from launcher.system.waiting import Signal, backoff
+from launcher.system.clock import backoff
+from launcher.system.waiting import Signal
 
 RETRY_SECONDS = 2
 """A landing looks this often whether the person's files are still in its way."""
@@ -63,7 +64,7 @@ class LandingQueue:
                 pauses, looked = [], trio.current_time()
                 try:
                     self._start_what_is_due(nursery)
-                except Refusal:  # The disk may be full, and no event tells when there is room again.
+                except StorageError:  # The disk may be full, and no event tells when there is room again.
                     pauses.append(looked + RETRY_SECONDS)
                 pauses += [due for due in self._not_before.values() if due > looked]
                 with trio.move_on_at(min(pauses, default=float("inf"))):
@@ -91,7 +92,7 @@ class LandingQueue:
 
     async def _tidy_up(self) -> None:
         while True:
-            with suppress(Refusal):  # The disk is full, or the supervisor shuts down.
+            with suppress(Temporary):  # The disk is full, or the supervisor shuts down.
                 await self._reverts.remove_spent_threads()
             await self._news.wait()
 
@@ -156,7 +157,7 @@ class LandingQueue:
         except Exception as error:
             refusal = as_refusal(error)
             for landing in self._concerned(under_way):
-                with suppress(Refusal):
+                with suppress(StorageError):
                     self._note_trouble(landing, refusal)
         finally:
             self._under_way.remove(under_way)

@@ -7,7 +7,7 @@ from functools import partial
 from launcher.config.load import LiveSettings
 from launcher.config.unknown_keys import Part
 from launcher.contract.failures import result_or_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Forbidden, InvalidConfig, InvalidRequest, NotFound, Refusal, ThreadRunning
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.scheduler.limits import check_may_launch
@@ -116,7 +116,7 @@ class Desk:
         landing = await self._queue.hold(landing)
         if not landing.is_alarming or tip != landing.tip or self._records.landings.last_of(thread.id) != landing:
             problem = f"{thread.name} has moved on since the alarm."
-            raise Refusal(Code.INVALID_REQUEST, f"{problem} `mosaic land {thread.name}` queues its present commits.")
+            raise InvalidRequest(f"{problem} `mosaic land {thread.name}` queues its present commits.")
         with self._records.transaction():
             if not landing.is_open:
                 landing = self._records.landings.add(thread, landing.branch, landing.tip, None)
@@ -139,7 +139,7 @@ class Desk:
         tip, branch = await self._tip_and_branch(thread, await self._integration.keep(thread, tip))
         if commit and not tip.startswith(commit):
             problem = f"{thread.name} is now at {tip[:10]}, and not at {commit[:10]}."
-            raise Refusal(Code.INVALID_REQUEST, f"{problem} Read its diff again.")
+            raise InvalidRequest(f"{problem} Read its diff again.")
         if self._records.landings.last_landed(thread.id):
             await self._take_backs.look(thread.project, thread, at_once=True)
         if by.thread:
@@ -154,7 +154,7 @@ class Desk:
         is_reverted = landed and landed.reverted and (landed.tip == tip or not thread.task)
         if is_reverted or self._records.tasks.is_held(thread.project, thread.task):
             problem = f"The person has taken the work of {thread.task or thread.name} off the branch."
-            raise Refusal(Code.FORBIDDEN, f"{problem} Leave it to them.")
+            raise Forbidden(f"{problem} Leave it to them.")
 
     async def _hold_if_replaced(self, offer: _Offer) -> None:
         if (last := self._records.landings.last_of(offer.thread.id)) and last.is_open and last.tip != offer.tip:
@@ -174,26 +174,26 @@ class Desk:
             if last and last.is_open:
                 return self._renew(last, tip, by)
             if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
-                raise Refusal(Code.FORBIDDEN, f"{thread.name} has no new commit since {last.rejection}")
+                raise Forbidden(f"{thread.name} has no new commit since {last.rejection}")
             return landings.add(thread, offer.branch, tip, by.thread, reverts=last.reverts if last else ())
 
     def _check_has_tries_left(self, thread: Thread, tip: str) -> None:
         attempts = self._settings.current.config.project(thread.project).land.attempts
         if self._records.landings.has_used_up(thread.project, tip, attempts):
             problem = f"{tip[:10]} did not land in {attempts} tries, so only a person can queue it again."
-            raise Refusal(Code.FORBIDDEN, f"{problem} Have {thread.name} mend it in a new commit.")
+            raise Forbidden(f"{problem} Have {thread.name} mend it in a new commit.")
 
     async def _tip_and_branch(self, thread: Thread, tip: str | None) -> tuple[str, str]:
         with self._mirrors.opened(thread) as (mirror, _):
             configured = self._settings.current.config.project(thread.project).land.branch
             if not (branch := configured or await began_on(mirror.git)):
                 advice = f"Set projects.{thread.project}.land.branch in the config."
-                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
+                raise InvalidRequest(f"{thread.name} was not cloned from a branch. {advice}")
             if await mirror.git.maybe("check-ref-format", f"refs/heads/{branch}") is None:
-                raise Refusal(Code.INVALID_CONFIG, f"projects.{thread.project}.land.branch is no name for a branch.")
+                raise InvalidConfig(f"projects.{thread.project}.land.branch is no name for a branch.")
             if not tip or await _has_nothing(mirror, branch, tip):
                 problem = f"{thread.name} has made no commit, and only commits land."
-                raise Refusal(Code.NOT_FOUND, f"{problem} Tell it to commit its work.")
+                raise NotFound(f"{problem} Tell it to commit its work.")
         return tip, branch
 
     def _renew(self, landing: Landing, tip: str, by: Actor) -> Landing:
@@ -216,20 +216,18 @@ class Desk:
         if landing.is_open and landing.state not in (LandingState.MOVING, LandingState.RETURNED):
             queue_at(self._records, landing, tip)
         problem = f"{author.name} has made new commits, so the verdict is void, and they are queued in its place."
-        raise Refusal(Code.INVALID_REQUEST, f"{problem} They need a verdict of their own.")
+        raise InvalidRequest(f"{problem} They need a verdict of their own.")
 
     def _open(self, thread: Thread) -> Landing:
         if (last := self._records.landings.last_of(thread.id)) and last.is_open:
             return last
-        raise Refusal(
-            Code.NOT_FOUND, f"{thread.name} is not in the landing queue. `mosaic land {thread.name}` adds it."
-        )
+        raise NotFound(f"{thread.name} is not in the landing queue. `mosaic land {thread.name}` adds it.")
 
     def _open_to_verdict(self, thread: Thread, tip: str | None = None) -> Landing:
         landing = self._open(thread)
         if landing.state is LandingState.RETURNED or tip not in (None, landing.tip):
             advice = "`mosaic needs` lists it when it is ready."
-            raise Refusal(Code.INVALID_REQUEST, f"{thread.name} is mending its change. {advice}")
+            raise InvalidRequest(f"{thread.name} is mending its change. {advice}")
         return landing
 
 
@@ -243,11 +241,11 @@ async def _has_nothing(mirror: Mirror, branch: str, tip: str) -> bool:
 def _check_is_at(landing: Landing, commit: str | None) -> None:
     if commit and not landing.tip.startswith(commit):
         problem = f"{landing.thread} is queued at {landing.tip[:10]}, and not at {commit}."
-        raise Refusal(Code.INVALID_REQUEST, f"{problem} Read `mosaic diff {landing.thread}` again.")
+        raise InvalidRequest(f"{problem} Read `mosaic diff {landing.thread}` again.")
 
 
 def _unless_moving(landing: Landing) -> Landing:
     """After a kill in the middle of a move, nothing is decided until the queue has seen whether the branch moved."""
     if landing.state is LandingState.MOVING:
-        raise Refusal(Code.THREAD_RUNNING, f"{landing.thread} is landing just now. Try again in a moment.")
+        raise ThreadRunning(f"{landing.thread} is landing just now. Try again in a moment.")
     return landing

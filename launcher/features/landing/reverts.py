@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from launcher.config.load import LiveSettings
 from launcher.config.unknown_keys import Part
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound, ThreadRunning
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.roles import DEFAULT_ROLE
@@ -61,12 +61,10 @@ class Reverts:
         numbers = [each.id for each in standing if (each.source, each.branch) == (last.source, last.branch)]
         try:
             thread = await self._creation.create(self._thread_for(last), unheard)
-        except Refusal as refusal:
-            if refusal.code != Code.NOT_FOUND:
-                raise
+        except NotFound:
             commits = " ".join(name[:10] for each in reversed(standing) for name in reversed(each.subjects))
             problem = f"The branch {last.branch}, on which {whose} has landed, is gone."
-            raise Refusal(Code.NOT_FOUND, f"{problem} Run `git revert {commits}` where it was merged.") from None
+            raise NotFound(f"{problem} Run `git revert {commits}` where it was merged.") from None
         with self._mirrors.opened(thread) as (mirror, _):
             start = await mirror.git("rev-parse", START)
         if (earlier := self._records.landings.last_of(thread.id)) and earlier.is_open:
@@ -76,9 +74,9 @@ class Reverts:
     async def _on_the_branch(self, whose: str, landings: Sequence[Landing]) -> list[Landing]:
         if queued := next((each for each in landings if each.is_open), None):
             advice = f"Take it out first with `mosaic land --withdraw {queued.thread}`."
-            raise Refusal(Code.THREAD_RUNNING, f"{queued.thread} has more work in the landing queue. {advice}")
+            raise ThreadRunning(f"{queued.thread} has more work in the landing queue. {advice}")
         if not (landed := [each for each in landings if each.has_landed and not each.reverts]):
-            raise Refusal(Code.NOT_FOUND, f"Nothing of {whose} has landed. `mosaic report` shows what has.")
+            raise NotFound(f"Nothing of {whose} has landed. `mosaic report` shows what has.")
         await self._take_backs.look(landed[-1].project, at_once=True)
         present = [self._records.landings.get(each.id) for each in landed]
         if not (standing := [each for each in present if not each.reverted or self._take_backs.has_remains(each)]):
@@ -86,7 +84,7 @@ class Reverts:
             way_back = f"`mosaic land {last.thread}` puts it back."
             if not self._records.threads.by_id(last.thread_id):
                 way_back = f"It had landed up to {last.last_commit[:10]}, from which git can put it back."
-            raise Refusal(Code.NOT_FOUND, f"The work of {whose} is off {last.branch} already. {way_back}")
+            raise NotFound(f"The work of {whose} is off {last.branch} already. {way_back}")
         return standing
 
     def _thread_for(self, landing: Landing) -> NewThread:

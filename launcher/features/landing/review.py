@@ -2,7 +2,7 @@
 
 from launcher.config.load import LiveSettings
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, Refusal, StorageFailed, Unavailable
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.roles import REVIEWER, find_role
 from launcher.engine.scheduler.scheduler import Scheduler
@@ -63,9 +63,9 @@ class Reviews:
         try:
             request = await self._request(landing, author)
             reviewer = await self._creation.create(self._reviewer_for(landing, author), unheard)
+        except (Unavailable, StorageFailed):
+            raise
         except Refusal as refusal:
-            if refusal.code in (Code.UNAVAILABLE, Code.STORAGE_FAILED):
-                raise
             records.landings.move(landing, LandingState.NEEDS_APPROVAL, f"no reviewer could be started: {refusal}")
             return
         with records.transaction():
@@ -92,7 +92,7 @@ class Reviews:
         landing, turn = self._records.landings.reviewed_by(reviewer.id), self._records.turns.last(reviewer)
         if landing and landing.state is LandingState.IN_REVIEW and landing.message and turn and not turn.ended:
             return landing
-        raise Refusal(Code.INVALID_REQUEST, "No change waits for your verdict. Say what you found in your answer.")
+        raise InvalidRequest("No change waits for your verdict. Say what you found in your answer.")
 
     def approve(self, landing: Landing, by: str, words: str = "") -> Landing:
         """One that is being checked or moved goes on as it was."""

@@ -4,8 +4,8 @@ from contextlib import suppress
 
 from launcher.contract import views
 from launcher.contract.params import OnThread
-from launcher.contract.refusal import Code, Refusal
-from launcher.engine.clones.mirrors import Mirrors
+from launcher.contract.refusal import NotFound
+from launcher.engine.clones.mirrors import UNREADABLE, Mirrors
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.git.clone.create import BASE, TIP
 from launcher.git.mirror import patches
@@ -49,11 +49,11 @@ class ReviewVerbs:
             earlier = self._records.landings.of_removed_thread(params.thread, call.caller.project)
             if commits := [name[:10] for each in earlier if each.has_landed for name in each.subjects]:
                 advice = f"`git show {' '.join(commits)}` shows what it has landed."
-                raise Refusal(Code.NOT_FOUND, f"{params.thread} was removed. {advice}")
+                raise NotFound(f"{params.thread} was removed. {advice}")
         thread = self._records.threads.named(params.thread)
         if not (landings := [each for each in self._records.landings.of_thread(thread.id) if each.has_landed]):
             advice = f"`mosaic diff {thread.name}` shows its work."
-            raise Refusal(Code.NOT_FOUND, f"{thread.name} has not landed. {advice}")
+            raise NotFound(f"{thread.name} has not landed. {advice}")
         spans = tuple(each.span for each in (landings if params.every else landings[-1:]))
 
         async def work() -> views.Diff:
@@ -64,7 +64,7 @@ class ReviewVerbs:
 
     async def _base_and_tip(self, thread: Thread) -> tuple[str | None, str | None]:
         if not (self._mirrors.is_current(thread) or self._scheduler.status(thread).turn_started):
-            with suppress(Refusal):  # A clone that cannot be read still has a check and a landing to show.
+            with suppress(*UNREADABLE):  # A clone that cannot be read still has a check and a landing to show.
                 await self._mirrors.tip(thread)
         with self._mirrors.opened(thread) as (mirror, _):
             return await mirror.git.commit(BASE), await mirror.git.commit(TIP)

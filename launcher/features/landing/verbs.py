@@ -7,13 +7,13 @@ from msgspec import Meta
 from launcher.config.load import LiveSettings
 from launcher.contract import tools, views
 from launcher.contract.params import CommitId, Id, OnThread, Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import Forbidden, InvalidRequest, NotFound, Refusal, Unavailable
 from launcher.engine.scheduler.access import actor_of, reach
 from launcher.engine.views.threads import landing_row
 from launcher.features.landing.requests import Desk
 from launcher.features.landing.reverts import Reverts
 from launcher.features.threads.verbs.threads import Listing
-from launcher.git.clone.populate import some_of
 from launcher.records import Records
 from launcher.records.landings import Landing, LandingState
 from launcher.records.messages import check_text
@@ -70,7 +70,7 @@ class LandingVerbs:
         for name, added in zip(params.threads, await self._desk.add_for_person(params.threads), strict=True):
             if not isinstance(added, Refusal):
                 results.append({"thread": name, "landing": await self._announce(call, *added), "error": None})
-            elif added.code == Code.UNAVAILABLE:  # The client asks the next supervisor.
+            elif isinstance(added, Unavailable):  # The client asks the next supervisor.
                 raise added
             else:
                 error: views.Error = {"code": added.code, "message": added.message}
@@ -86,7 +86,7 @@ class LandingVerbs:
         elif params.task is not None and params.thread is None:
             landing = await self._reverts.of_task(call.caller.project, params.task)
         else:
-            raise Refusal(Code.INVALID_REQUEST, "Name either a thread or a task whose work to revert.")
+            raise InvalidRequest("Name either a thread or a task whose work to revert.")
         return await self._announce(call, landing, [])
 
     async def _announce(self, call: Call, landing: Landing, uncommitted: list[str]) -> views.Landing:
@@ -106,7 +106,7 @@ class LandingVerbs:
         thread = reach(call.caller, self._records.threads, params.thread)
         if not self._settings.current.config.project(thread.project).check:
             problem = f"An agent may land only in a project that has a check, and {thread.project} has none."
-            raise Refusal(Code.FORBIDDEN, f"{problem} The person can run `mosaic land {thread.name}`.")
+            raise Forbidden(f"{problem} The person can run `mosaic land {thread.name}`.")
         landing = await self._desk.add_for_agent(thread, actor_of(call, self._records.threads))
         return landing_row(landing, self._records)
 
@@ -115,14 +115,13 @@ class LandingVerbs:
         """The landing, once it has landed, failed or been withdrawn. Notifies `landing` with each state before that."""
         records, told = self._records, None
         if not (landing := records.landings.find(params.landing)):
-            raise Refusal(Code.NOT_FOUND, f"There is no landing {params.landing}. `mosaic queue` lists them.")
+            raise NotFound(f"There is no landing {params.landing}. `mosaic queue` lists them.")
         with records.feed.watch() as watcher:
             while (landing := records.landings.get(landing.id)).is_open:
                 if (shown := landing_row(landing, records)) != told:
                     await call.notify("landing", **(told := shown))
                 else:
-                    await self._lifetime.unless_over(watcher.wait)
-                    watcher.take()
+                    await self._lifetime.unless_over(watcher.next_burst)
         if landing.message and call.caller.who is Who.HUMAN:
             records.messages.mark_seen([records.messages.get(landing.message)])
         return landing_row(landing, records)

@@ -24,7 +24,7 @@ def check_line(found: Sequence[Ecosystem], files: Collection[str], read: Read) -
     """A Makefile's target is the project's own way of testing, so it takes the place of the usual commands."""
     targets = make_targets(read("Makefile")) if "Makefile" in files else []
     if target := next((name for name in ("check", "test") if name in targets), None):
-        activation = ". .venv/bin/activate && " * any(ecosystem.preset == "@python" for ecosystem in found)
+        activation = ". .venv/bin/activate && " if any(each.preset == "@python" for each in found) else ""
         return CheckLine(f"{activation}make {target}", _MAKEFILES)
     if not (parts := [part for ecosystem in found if (part := _usual(ecosystem, files, read))]):
         return None

@@ -18,7 +18,7 @@ from launcher.config.load import Settings
 from launcher.config.models import default_model, find_model, subscription_token
 from launcher.config.settings import USUAL_MODEL, Harness
 from launcher.config.unknown_keys import Part
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import HarnessMissing, InvalidRequest, NotFound, Refusal
 from launcher.contract.views import Check
 from launcher.engine.keys import Keys
 from launcher.engine.runs.plan import mcp_servers
@@ -211,7 +211,7 @@ class Doctor:
     def _usual_model(self) -> str:
         """The model of a thread that is started without options."""
         config = self._settings.config
-        with suppress(Refusal):
+        with suppress(HarnessMissing, NotFound, InvalidRequest):
             name = config.defaults.harness or default_harness(self._settings)
             if harness := config.harnesses.get(name):
                 return default_model(self._settings, harness.adapter or name, config.defaults.model)

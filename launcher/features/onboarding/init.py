@@ -17,7 +17,7 @@ from launcher.config.load import Settings
 from launcher.config.models import default_model
 from launcher.config.repositories import place_of, project_at
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, NotFound, Refusal
 from launcher.engine.runs.plan.installation import default_harness, find_installation
 from launcher.engine.runs.plan.planner import Planner
 from launcher.features.onboarding.check_line import CheckLine, check_line
@@ -45,7 +45,7 @@ async def propose(
 ) -> views.Proposal:
     git = Git(cwd, settings.environment)
     if (top := await repository_around(git)) is None:
-        raise Refusal(Code.NOT_FOUND, f"{cwd} is not in a git repository. Run `git init` and commit, then try again.")
+        raise NotFound(f"{cwd} is not in a git repository. Run `git init` and commit, then try again.")
     check_not_in_data_root(top, settings.root)
     name = _choose_name(settings, top, name)
     tracked = set((await git.at(top)("ls-files", "-z", "--", ":(glob)*")).split("\0"))
@@ -120,7 +120,7 @@ class _Draft:
         for name in names:
             if not any(self._top.glob(name)):
                 advice = "Name it by its path from the top of the repository."
-                raise Refusal(Code.NOT_FOUND, f"{self._top} has no file {name[:200]!r} to copy. {advice}")
+                raise NotFound(f"{self._top} has no file {name[:200]!r} to copy. {advice}")
         self._copy = list(names)
 
     def local_settings(self, tracked: set[str], copied: Sequence[str]) -> list[str]:
@@ -226,7 +226,7 @@ def _choose_name(settings: Settings, top: Path, wanted: str | None) -> str:
     if wanted is None:
         return settings.config.project_at(top) or _free_name(settings, _main_worktree(top))
     if (repo := settings.config.project(wanted).repo) and not project_at({wanted: repo}, top):
-        raise Refusal(Code.EXISTS, f"The project {wanted} is that of {repo}. Choose another name.")
+        raise AlreadyExists(f"The project {wanted} is that of {repo}. Choose another name.")
     return wanted
 
 

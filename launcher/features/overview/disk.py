@@ -8,7 +8,7 @@ from pathlib import Path
 from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import Params
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import GitFailed, Refusal
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.prepared_store import PreparedStore
 from launcher.git.clone.create import present_source
@@ -113,7 +113,7 @@ class DiskVerbs:
     async def _freeable(self, thread: Thread, view: views.ThreadDisk) -> views.Freeable | None:
         if not (thread.source and thread.private):
             return None
-        with suppress(Refusal, OSError):  # The thread was removed meanwhile, or its mirror is damaged.
+        with suppress(GitFailed, OSError):  # The thread was removed meanwhile, or its mirror is damaged.
             git = Git(thread.folder.mirror, self._settings.current.environment)
             mirror = Mirror(git, present_source(thread.source, git.folder))
             if not self._records.landings.is_taken_back(thread.id) and await mirror.looks_merged():

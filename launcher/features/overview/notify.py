@@ -11,7 +11,7 @@ from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import NotFound, StorageError
 from launcher.engine.views.needs import all_needs
 from launcher.records import Records
 from launcher.records.events import LoggedEvent
@@ -31,8 +31,7 @@ async def notify_forever(records: Records, settings: LiveSettings) -> None:
     cursor, told = records.events.newest(), _needs(records, settings)
     with records.feed.watch() as watcher:
         while True:
-            await watcher.wait()
-            watcher.take()
+            await watcher.next_burst()
             last = records.events.newest()
             await trio.sleep(UNSEEN_SECONDS)
             command = settings.current.config.notify
@@ -54,7 +53,7 @@ def summary(news: list[str], rest_in: str = "inbox") -> str:
 def _needs(records: Records, settings: LiveSettings) -> dict[object, views.Need]:
     """Each by a key that stays the same while it lasts. A budget's time moves on as the team's last turns end."""
     config = settings.current.config
-    with suppress(Refusal):  # The database cannot be read.
+    with suppress(StorageError):  # The database cannot be read.
         return {
             (
                 need["thread"] or need["project"],
@@ -85,7 +84,7 @@ def _is_a_need(message: Message, needs: Collection[views.Need]) -> bool:
 
 
 def _news(records: Records, entry: LoggedEvent, needs: Collection[views.Need]) -> str | None:
-    with suppress(Refusal):  # The thread was removed.
+    with suppress(NotFound, StorageError):  # The thread was removed.
         if entry.kind == EventKind.LONG_WAIT and entry.thread_id:
             return f"{records.threads.get(entry.thread_id).name} {entry.details['detail']}"
         if entry.kind == EventKind.MESSAGE and (message := records.messages.unseen(entry.details["message"])):

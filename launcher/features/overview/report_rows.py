@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 from launcher.contract.report import Count, LandedCommit, Work, WorkStatus
 from launcher.contract.sums import total_cost, total_count
+from launcher.contract.tasks import Task, TaskState
 from launcher.records.history import Member
 from launcher.records.landings import Landing, LandingState
-from launcher.records.tasks import Task, TaskState
 
 _OPEN_STAGES: dict[LandingState, WorkStatus] = {
     LandingState.QUEUED: "landing",
@@ -40,7 +40,7 @@ class Effort:
         last = self.landings[-1] if self.landings else None
         return bool(last and last.reverts and last.state in (LandingState.LANDED, LandingState.WITHDRAWN))
 
-    def is_news(self, since: str, doing: Mapping[int, WorkStatus]) -> bool:
+    def is_recent(self, since: str, doing: Mapping[int, WorkStatus]) -> bool:
         """Whether it is open or under way, or anything has happened to it since that time."""
         return (
             bool(self.task and (not self.task.is_done or (self.task.done or "") >= since))

@@ -6,14 +6,14 @@ from typing import Annotated
 from msgspec import Meta
 
 from launcher.contract.params import Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest
 from launcher.contract.report import Report
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.features.overview.report import Reports
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import verb
-from launcher.system.waiting import time_text, wall_time
+from launcher.system.clock import time_text, wall_time
 
 DEFAULT_SECONDS = 24 * 3600
 
@@ -33,6 +33,6 @@ class ReportVerbs:
         in the last 24 hours."""
         since = params.since.timestamp() if params.since else wall_time() - DEFAULT_SECONDS
         if since > wall_time():
-            raise Refusal(Code.INVALID_REQUEST, "A report cannot begin in the future. Give an earlier time.")
+            raise InvalidRequest("A report cannot begin in the future. Give an earlier time.")
         await self._take_backs.look(call.caller.project)
         return await self._reports.of(call.caller.project, time_text(max(0, since)))

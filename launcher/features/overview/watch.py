@@ -8,7 +8,7 @@ import trio
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.params import Id, Params
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import NotFound
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views, log_row
 from launcher.records import Records
@@ -131,7 +131,7 @@ class _Screen:
         """With `with_teams`, also refresh the threads that share the budget of one of these."""
         records, found = self._records, {}
         for thread_id in ids:
-            with suppress(Refusal):
+            with suppress(NotFound):
                 thread = found[thread_id] = records.threads.get(thread_id)
                 if with_teams and thread.budget is not None:
                     found |= {member.id: member for member in records.threads.owned_by(thread)}

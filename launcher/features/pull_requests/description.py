@@ -2,9 +2,10 @@
 
 import re
 
+from launcher.contract.tasks import Task
 from launcher.contract.text import inert_on_a_forge, without_escapes
+from launcher.forges.drivers import closing_line
 from launcher.records.checks import Checked
-from launcher.records.tasks import Task
 
 _BEGIN, _END = "<!-- mosaic: begin -->", "<!-- mosaic: end -->"
 _QUOTED_CHARACTERS = 10_000
@@ -20,8 +21,8 @@ def body_of(thread: str, task: Task | None, summary: str | None, commit: str, ch
     parts = []
     if task:
         # A tracker's task is a click away, and a local one is nowhere else to be read.
-        text = task.title if task.closing_line else f"{task.ref}: {task.title}\n\n{task.body}"
-        parts += ["### Task", _quoted(text), *filter(None, [task.closing_line])]
+        text = task.title if closing_line(task) else f"{task.ref}: {task.title}\n\n{task.body}"
+        parts += ["### Task", _quoted(text), *filter(None, [closing_line(task)])]
     if summary:
         parts += ["### Summary", f"The last answer of the agent `{thread}`, which is only its claim:", _quoted(summary)]
     if checked:
@@ -44,6 +45,6 @@ def _quoted(text: str) -> str:
     That is not enough, because a squash can turn the text into a commit message, which is not Markdown.
     """
     text = without_escapes(text).strip()
-    shown = text[:_QUOTED_CHARACTERS] + "\n[cut short]" * (len(text) > _QUOTED_CHARACTERS)
+    shown = f"{text[:_QUOTED_CHARACTERS]}\n[cut short]" if len(text) > _QUOTED_CHARACTERS else text
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", shown))])
     return f"{fence}text\n{inert_on_a_forge(shown)}\n{fence}"

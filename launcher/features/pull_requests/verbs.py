@@ -4,7 +4,7 @@ from launcher.config.load import LiveSettings
 from launcher.config.settings import Tracker
 from launcher.config.unknown_keys import Part
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, KeyMissing, NotFound, Refusal
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
 from launcher.engine.keys import Keys
@@ -12,8 +12,9 @@ from launcher.features.checks.run import Checks
 from launcher.features.landing.pushes import Pushes
 from launcher.features.landing.work_verbs import Push
 from launcher.features.pull_requests.description import body_of, title_of, updated
-from launcher.forges.http import TrackerFailed, token_of
-from launcher.forges.pull_requests import Forge
+from launcher.forges.drivers import FORGES
+from launcher.forges.http import Connection, ForgeFailed, token_of
+from launcher.forges.pull_requests import PullRequests
 from launcher.gateway.egress.outbound import http_client
 from launcher.git.clone.create import START, branch_of
 from launcher.git.forge_remote import forge_remote
@@ -49,38 +50,42 @@ class PullRequestVerbs:
         project's GitHub or Gitea. `falseAlarm` is as for `thread.push`."""
         thread = self._records.threads.named(params.thread)
         tracker, token = await self._access(thread.project)
+        connect = FORGES[tracker.kind].pull_requests
+        assert connect
         try:
             async with http_client(self._settings.current.environment, timeout=30) as client:
-                return await self._propose(call, thread, Forge(client, tracker, token), tracker, token, params)
-        except TrackerFailed as failure:
-            raise Refusal(failure.code, f"The tracker {failure.problem}.".replace(token, "[token]")) from None
+                forge = connect(Connection(client, {}, 0), tracker, token)
+                return await self._propose(call, thread, forge, tracker, token, params)
+        except ForgeFailed as failure:
+            raise Refusal.of(failure.code, f"The tracker {failure.problem}.".replace(token, "[token]")) from None
 
     async def _access(self, project: str) -> tuple[Tracker, str]:
         for part in (Part.TRACKER, Part.LAND):  # These say where the commits go.
             self._settings.check_clear(project, part)
         settings = self._settings.current
         tracker, key = settings.config.project(project).tracker, f"projects.{project}.tracker"
-        if not tracker or tracker.kind == "vikunja":
-            problem = f"A pull request needs a tracker of the kind github or gitea. Set {key} in {settings.path}."
-            raise Refusal(Code.NOT_FOUND, problem)
+        if not tracker or not FORGES[tracker.kind].pull_requests:
+            kinds = " or ".join(kind for kind, forge in FORGES.items() if forge.pull_requests)
+            problem = f"A pull request needs a tracker of the kind {kinds}. Set {key} in {settings.path}."
+            raise NotFound(problem)
         token = await self._keys.read(token_of(project, tracker))
         if not token:
-            raise Refusal(Code.KEY_MISSING, f"A pull request needs a token. Set {key}.tokenEnv in {settings.path}.")
+            raise KeyMissing(f"A pull request needs a token. Set {key}.tokenEnv in {settings.path}.")
         return tracker, token
 
     async def _propose(
-        self, call: Call, thread: Thread, forge: Forge, tracker: Tracker, token: str, params: Push
+        self, call: Call, thread: Thread, forge: PullRequests, tracker: Tracker, token: str, params: Push
     ) -> views.PullRequest:
         project, branch = self._settings.current.config.project(thread.project), branch_of(thread.name)
         tip = await self._mirrors.tip(thread)
         async with self._mirrors.exclusive(thread) as mirror:
             is_at_start = tip == await mirror.git.commit(START)
             if not tip or (is_at_start and tip not in (await mirror.authorship(tip)).unfinished):
-                raise Refusal(Code.NOT_FOUND, f"{thread.name} has made no commit. Tell it to commit its work.")
+                raise NotFound(f"{thread.name} has made no commit. Tell it to commit its work.")
             if not (base := await self._proposals.branch_of(thread)):
                 advice = f"Name the pull request's base in projects.{thread.project}.land.branch."
-                raise Refusal(Code.INVALID_REQUEST, f"{thread.name} was not cloned from a branch. {advice}")
-            remote = await forge_remote(mirror, str(tracker.repo), tracker.address, token)
+                raise InvalidRequest(f"{thread.name} was not cloned from a branch. {advice}")
+            remote = await forge_remote(mirror, str(tracker.repo), forge.site, token)
             subject = await mirror.git("show", "--no-patch", "--format=%s", tip)
         await forge.find_open(branch)  # A wrong token or repository shows here, before anything is pushed.
         pushed = await self._pushes.push(thread, remote, params.false_alarm)

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from graphlib import CycleError, TopologicalSorter
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Code, NotFound, Refusal
+from launcher.contract.tasks import Task, TaskState
 from launcher.contract.tools import MAX_BODY, MAX_TITLE
 from launcher.records import Records
-from launcher.records.tasks import Task, Tasks, TaskState
+from launcher.records.tasks import Tasks
 
 
 @dataclass(frozen=True)
@@ -20,29 +21,30 @@ class Draft:
     line: int | None = None
     """Where it stands in a list."""
 
+    def as_task(self) -> Task:
+        state = TaskState.CLOSED if self.done else TaskState.OPEN
+        return Task(self.ref, state, self.title, self.body, after=tuple(self.after))
+
     def refusal(self, code: Code, problem: str) -> Refusal:
-        return Refusal(code, f"Line {self.line}: {problem} No task was added." if self.line else problem)
+        return Refusal.of(code, f"Line {self.line}: {problem} No task was added." if self.line else problem)
 
 
 def add_tasks(records: Records, project: str, drafts: Sequence[Draft], agent_id: int | None = None) -> list[Task]:
     """A draft may come after any of the others, whatever their order here."""
     tasks, new = records.tasks, dict[str, Draft]()
+    taken = tasks.taken(project, [draft.ref for draft in drafts])
     for draft in drafts:
-        _check(tasks, project, draft)
+        _check(draft, taken)
         if (first := new.setdefault(draft.ref, draft)) is not draft:
             raise draft.refusal(Code.EXISTS, f"Line {first.line} has the reference {draft.ref} too. Change one.")
     for ref, draft in new.items():
         earlier = (name if name in new else _existing(tasks, project, draft, name) for name in draft.after)
         new[ref] = replace(draft, after=tuple(dict.fromkeys(earlier)))
     _check_for_cycles(tasks, project, new)
-    with records.transaction():
-        for draft in new.values():
-            state = TaskState.CLOSED if draft.done else TaskState.OPEN
-            tasks.add(project, Task(draft.ref, state, draft.title, draft.body, after=tuple(draft.after)), agent_id)
-    return [tasks.get(project, ref) for ref in new]
+    return tasks.add(project, [draft.as_task() for draft in new.values()], agent_id)
 
 
-def _check(tasks: Tasks, project: str, draft: Draft) -> None:
+def _check(draft: Draft, taken: set[str]) -> None:
     ref = draft.ref
     if not (0 < len(ref) <= 64 and ref.isprintable()) or " " in ref or ref.startswith("#"):
         rule = "Use 1 to 64 characters without spaces. A leading # is for a tracker's tasks."
@@ -51,26 +53,22 @@ def _check(tasks: Tasks, project: str, draft: Draft) -> None:
         raise draft.refusal(Code.INVALID_REQUEST, "The task needs a title.")
     if len(draft.title) > MAX_TITLE or len(draft.body) > MAX_BODY:
         raise draft.refusal(Code.TOO_LARGE, f"A title holds {MAX_TITLE} characters, and a body {MAX_BODY}. Shorten it.")
-    taken = tasks.find(project, ref)
-    if taken and taken.state is not TaskState.DELETED:
+    if ref in taken:
         raise draft.refusal(Code.EXISTS, f"The task {ref} exists. `mosaic task rm {ref}` removes it.")
 
 
 def _existing(tasks: Tasks, project: str, draft: Draft, name: str) -> str:
     try:
         return tasks.get(project, name).ref
-    except Refusal as refusal:
-        if refusal.code != Code.NOT_FOUND:
-            raise
+    except NotFound:
         problem = f"{draft.ref} is to come after {name[:80]!r}, but there is no such task. Add that one first."
         raise draft.refusal(Code.NOT_FOUND, problem) from None
 
 
 def _check_for_cycles(tasks: Tasks, project: str, new: dict[str, Draft]) -> None:
     """Old tasks count too, because one may name a deleted task whose reference is now used again."""
-    old = {task.ref: task.after for task in tasks.all(project) if not task.is_done}
     try:
-        TopologicalSorter(old | {ref: tuple(draft.after) for ref, draft in new.items()}).prepare()
+        TopologicalSorter(tasks.order(project) | {ref: list(draft.after) for ref, draft in new.items()}).prepare()
     except CycleError as error:
         cycle = error.args[1][::-1]
         problem = f"These would wait for each other for ever: {' after '.join(cycle)[:500]}. Leave one `after` out."

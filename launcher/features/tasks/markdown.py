@@ -7,10 +7,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, Refusal
+from launcher.contract.tasks import Task
 from launcher.contract.tools import MAX_BODY
 from launcher.features.tasks.add import Draft
-from launcher.records.tasks import Task
 
 MAX_ITEMS = 1000
 
@@ -41,7 +41,7 @@ def read_list(text: str, known: Sequence[Task]) -> list[Draft]:
     """`known` has the project's tasks. An item without a reference gets a `T-N` that none of them has."""
     items = [item for item in _items(text) if item.title or "".join(item.body)]
     if not items:
-        raise Refusal(Code.INVALID_REQUEST, "The text has no list. Write each task on a line, as in `- T-1: Title`.")
+        raise InvalidRequest("The text has no list. Write each task on a line, as in `- T-1: Title`.")
     if len(items) > MAX_ITEMS:
         raise _refusal(items[MAX_ITEMS].line, f"A list may hold {MAX_ITEMS} tasks. Split it.")
     for item in items:
@@ -166,4 +166,4 @@ def _numbered(name: str, item: _Item, numbered: list[str]) -> str:
 
 
 def _refusal(line: int, problem: str) -> Refusal:
-    return Refusal(Code.INVALID_REQUEST, f"Line {line}: {problem} No task was added.")
+    return InvalidRequest(f"Line {line}: {problem} No task was added.")

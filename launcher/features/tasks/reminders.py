@@ -8,7 +8,9 @@ import trio
 from adapters.protocol.prompt import now
 from launcher.config.load import LiveSettings
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import NotFound, StorageError
+from launcher.contract.tasks import Task
 from launcher.engine.roles import find_role
 from launcher.engine.scheduler.limits import exhausted
 from launcher.engine.scheduler.scheduler import Scheduler
@@ -17,7 +19,6 @@ from launcher.records import Records
 from launcher.records.alerts import AlertKind
 from launcher.records.landings import LandingState
 from launcher.records.reminders import Reminded
-from launcher.records.tasks import Task
 from launcher.records.threads import Standing, Thread
 
 _NAMED = 10
@@ -37,14 +38,11 @@ class TaskReminders:
     async def run(self) -> None:
         with self._records.feed.watch() as watcher:
             while True:
-                watcher.take()
                 try:
                     due = self._look()
-                except Refusal:  # The database cannot be used just now.
+                except StorageError:  # The database cannot be used just now.
                     due = trio.current_time() + self._settings.current.config.remind_seconds
-                with trio.move_on_at(due):
-                    await watcher.wait()
-                    await trio.sleep(_BURST_SECONDS)  # Changes come in bursts, and each burst is looked at once.
+                await watcher.next_burst(_BURST_SECONDS, due)
 
     def _look(self) -> float:
         """Does what is due, and returns when to look again if nothing happens."""
@@ -67,7 +65,7 @@ class TaskReminders:
         return min(quiet.values(), default=math.inf) + config.remind_seconds
 
     def _can_launch(self, role: str) -> bool:
-        with suppress(Refusal):  # The config no longer has the role.
+        with suppress(NotFound):  # The config no longer has the role.
             return "launch" in find_role(self._settings.current.config.roles, role).tools
         return False
 
@@ -129,9 +127,7 @@ class TaskReminders:
         records, limit = self._records, self._settings.current.config.reminders
         reminded = records.reminders.of(pm) or Reminded(0, records.reminders.last_progress(pm))
         count = reminded.count or 0
-        refs = ", ".join(task.ref for task in ready[:_NAMED]) + (
-            f" and {len(ready) - _NAMED} more" * bool(ready[_NAMED:])
-        )
+        refs = some_of([task.ref for task in ready], _NAMED)
         with records.transaction():
             if count < limit:
                 records.reminders.put(pm, Reminded(count + 1, reminded.progress))

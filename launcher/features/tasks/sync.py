@@ -2,8 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import httpx
@@ -12,16 +11,15 @@ import trio
 from launcher.config import settings as config
 from launcher.config.load import LiveSettings
 from launcher.config.unknown_keys import Part
-from launcher.contract.failures import as_refusal
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.failures import as_refusal, result_or_refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import NotFound, Refusal
+from launcher.contract.tasks import Origin
 from launcher.engine.keys import Keys
-from launcher.forges.gitea import Gitea
-from launcher.forges.github import GitHub
-from launcher.forges.http import Connection, RateLimited, Tracker, TrackerFailed, token_of
+from launcher.forges.drivers import FORGES
+from launcher.forges.http import Connection, ForgeFailed, RateLimited, token_of
 from launcher.forges.trust import Remembered
-from launcher.forges.vikunja import Vikunja
 from launcher.gateway.egress.outbound import http_client
-from launcher.git.clone.populate import some_of
 from launcher.records.tasks import Tasks
 from launcher.system.waiting import next_multiple
 
@@ -29,12 +27,6 @@ log = logging.getLogger(__name__)
 
 POLL_SECONDS = 300
 """The longest that one poll may take."""
-
-KINDS: dict[str, Callable[[Connection, config.Tracker, str | None], Tracker]] = {
-    "gitea": Gitea,
-    "github": GitHub,
-    "vikunja": Vikunja,
-}
 
 
 @dataclass
@@ -87,22 +79,19 @@ class Trackers:
         self._states[project].remembered.may_write.clear()
 
     async def poll_forever(self) -> None:
-        async def poll(project: str) -> None:
-            with suppress(Refusal):
-                await self.sync(project)
-
+        """A poll that fails is logged, and is kept for whoever reads the tasks."""
         async with trio.open_nursery() as nursery:
             while True:
                 for project in filter(self.of, self._settings.current.config.projects):
                     state = self._states[project]
                     if state.due <= trio.current_time() and not state.polling.locked():
-                        nursery.start_soon(poll, project)
+                        nursery.start_soon(result_or_refusal, self.sync, project)
                 await trio.sleep_until(next_multiple(1))
 
     async def sync(self, project: str) -> None:
         if (tracker := self.of(project)) is None:
             advice = f"Set projects.{project}.tracker in {self._settings.current.path}."
-            raise Refusal(Code.NOT_FOUND, f"The project {project} has no tracker. {advice}")
+            raise NotFound(f"The project {project} has no tracker. {advice}")
         state = self._states[project]
         async with state.polling:
             if state.failure and trio.current_time() < state.not_before:
@@ -126,13 +115,13 @@ class Trackers:
         self._settings.check_clear(project, Part.TRACKER)
         if configured != state.configured:
             state.configured, state.remembered = configured, Remembered()
-        environment, url = self._settings.current.environment, configured.address
-        origin = f"{configured.kind} {url} {configured.repo}"
+        environment = self._settings.current.environment
+        origin = Origin(configured.kind, configured.address, str(configured.repo))
         token = await self._keys.read(token_of(project, configured))
         known = [task for task in self._tasks.with_left_out(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
             async with http_client(environment, timeout=30) as client:
                 connection = Connection(client, state.pages, state.times_limited, state.remembered)
-                snapshot = await KINDS[configured.kind](connection, configured, token).snapshot(known)
+                snapshot = await FORGES[configured.kind].tracker(connection, configured, token).snapshot(known)
             return self._tasks.take_snapshot(project, origin, snapshot)
-        raise TrackerFailed(f"took over {POLL_SECONDS} s")
+        raise ForgeFailed(f"took over {POLL_SECONDS} s")

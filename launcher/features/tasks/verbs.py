@@ -1,21 +1,23 @@
 """Verbs on the caller's project: its state, its launch switch and its tasks."""
 
+from collections.abc import Sequence
 from typing import Annotated, cast
 
-import trio
 from msgspec import Meta
 
 from launcher.contract import tools, views
 from launcher.contract.events import EventKind
 from launcher.contract.params import Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Forbidden, LimitReached
+from launcher.contract.tasks import LOCAL, Task, TaskState
 from launcher.contract.tools import OnTask
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.features.tasks.add import Draft, add_tasks
 from launcher.features.tasks.markdown import read_list
 from launcher.features.tasks.sync import Trackers
 from launcher.records import Records
-from launcher.records.tasks import LOCAL, Task, TaskState
+from launcher.records.frozen import FrozenRecords, read_frozen
+from launcher.records.tasks import Tasks
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
@@ -58,7 +60,7 @@ class ProjectVerbs:
         project, agent_id = call.caller.project, call.caller.thread_id
         if agent_id and self._records.tasks.added_since_a_person_wrote(agent_id) >= MAX_ADDED:
             problem = f"You have added {MAX_ADDED} tasks since a person last wrote to you."
-            raise Refusal(Code.LIMIT_REACHED, f"{problem} Finish those, and say what is left.")
+            raise LimitReached(f"{problem} Finish those, and say what is left.")
         with self._records.transaction():
             call.confirm()
             draft = Draft(params.ref, params.title, params.body, params.after)
@@ -68,15 +70,15 @@ class ProjectVerbs:
     async def add_list(self, call: Call, params: TaskList) -> list[views.Task]:
         """Adds a local task for each item of a Markdown list, or none if one is refused."""
         project = call.caller.project
-        drafts = await trio.to_thread.run_sync(read_list, params.markdown, self._records.tasks.all(project))
-        return [self._view(project, task) for task in add_tasks(self._records, project, drafts)]
+        drafts = await read_frozen(self._records, lambda frozen: read_list(params.markdown, frozen.tasks.all(project)))
+        return _views(self._records.tasks, project, add_tasks(self._records, project, drafts))
 
     @verb("task.close", Access.WRITE, tool=tools.CLOSE_TASK)
     async def close(self, call: Call, params: OnTask) -> views.EndedTask:
         with self._records.transaction():
             call.confirm()
             if call.caller.agent and self._records.tasks.get(call.caller.project, params.ref).held:
-                raise Refusal(Code.FORBIDDEN, f"The person has taken back the work of {params.ref}. Leave it to them.")
+                raise Forbidden(f"The person has taken back the work of {params.ref}. Leave it to them.")
             return self._change(call.caller.project, params.ref, TaskState.CLOSED)
 
     @verb("task.release", Access.WRITE)
@@ -101,13 +103,18 @@ class ProjectVerbs:
         await self._take_backs.look(call.caller.project)
         for text in self._trackers.notes(call.caller.project):
             await call.note(text)
-        return [self._view(call.caller.project, task) for task in self._records.tasks.all(call.caller.project)]
+        project = call.caller.project
+        return await read_frozen(self._records, lambda frozen: _views(frozen.tasks, project, frozen.tasks.all(project)))
 
     @verb(None, Access.READ, tool=tools.LIST_TASKS)
     async def list_open(self, call: Call, params: Params) -> dict[str, object]:
-        tasks = (task for task in self._records.tasks.all(call.caller.project) if not (task.is_done or task.held))
-        listed = [self._records.tasks.in_brief(call.caller.project, task) for task in tasks]
-        return {"open": listed, "stale": self._trackers.failure(call.caller.project)}
+        project = call.caller.project
+
+        def read(frozen: FrozenRecords) -> list[views.OpenTask]:
+            to_do = [task for task in frozen.tasks.all(project) if not (task.is_done or task.held)]
+            return frozen.tasks.in_brief(project, to_do)
+
+        return {"open": await read_frozen(self._records, read), "stale": self._trackers.failure(project)}
 
     @verb("task.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def sync(self, call: Call, params: Params) -> list[views.Task]:
@@ -120,22 +127,30 @@ class ProjectVerbs:
         tasks = self._records.tasks
         task = tasks.get(project, ref)
         if task.origin != LOCAL and not task.held and self._trackers.of(project):
-            raise Refusal(Code.FORBIDDEN, f"{task.ref} belongs to the tracker. Change it there: {task.url}")
+            raise Forbidden(f"{task.ref} belongs to the tracker. Change it there: {task.url}")
         freed = [] if task.state is TaskState.DELETED else tasks.end(project, task, state)
         return {**self._view(project, tasks.get(project, task.ref)), "freed": [other.ref for other in freed]}
 
     def _view(self, project: str, task: Task) -> views.Task:
-        return {
+        return _views(self._records.tasks, project, [task])[0]
+
+
+def _views(table: Tasks, project: str, tasks: Sequence[Task]) -> list[views.Task]:
+    waits = table.waits_for(project, tasks)
+    return [
+        {
             "task_ref": task.ref,
             "title": task.title,
             "state": cast(views.TaskState, task.state.value),
             "body": task.body,
-            "origin": task.origin.partition(" ")[0],
+            "origin": task.origin.kind,
             "url": task.url,
             "after": list(task.after),
-            "waitsFor": self._records.tasks.waits_for(project, task),
+            "waitsFor": waits[task.ref],
             "added": task.added,
             "done": task.done,
             "reverted": task.reverted,
             "held": task.held,
         }
+        for task in tasks
+    ]

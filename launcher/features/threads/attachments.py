@@ -17,7 +17,7 @@ from msgspec import Meta
 from adapters.protocol import sandbox_paths
 from launcher.contract.attachments import MAX_IMAGE_BYTES, check_files
 from launcher.contract.params import Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import StorageFailed
 from launcher.records.threads import Thread
 
 
@@ -36,7 +36,7 @@ async def attach(thread: Thread, text: str, files: Sequence[File]) -> tuple[str,
             place = await trio.to_thread.run_sync(_store, thread.folder.files, file)
         except OSError as error:
             problem = f"{file.name} could not be stored: {error.strerror}. Nothing was sent."
-            raise Refusal(Code.STORAGE_FAILED, problem) from None
+            raise StorageFailed(problem) from None
         lines.append(f"- {sandbox_paths.FILES}/{place}")
         if len(file.data) <= MAX_IMAGE_BYTES and (media_type := _image_type(file.data)):
             images[f"{sandbox_paths.FILES}/{place}"] = media_type

@@ -4,7 +4,7 @@ from contextlib import suppress
 
 from launcher.config.load import LiveSettings
 from launcher.config.models import find_model
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import NotFound, Refusal
 from launcher.engine.roles import find_role
 from launcher.engine.scheduler.limits import check_has_price
 from launcher.records import Records
@@ -28,7 +28,7 @@ class BudgetNotes:
         """The models of the thread and its team, and those that the config would give to threads that it launches."""
         config = self._settings.current.config
         names = [each.model for each in (thread, *self._records.threads.owned_by(thread))]
-        with suppress(Refusal):
+        with suppress(NotFound):
             if "launch" in find_role(config.roles, thread.role).tools:
                 names += [config.defaults.model, *(role.model for role in config.roles.values())]
         return list(dict.fromkeys(filter(None, names)))

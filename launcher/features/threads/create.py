@@ -18,7 +18,7 @@ from launcher.config.models import default_model, find_model
 from launcher.config.placeholders import needs_model
 from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.config.unknown_keys import Part
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, InvalidRequest, UnsafeMount
 from launcher.engine.jobs import Jobs, git_job
 from launcher.engine.roles import find_role
 from launcher.engine.runs.plan.harness_spec import cautions
@@ -135,10 +135,10 @@ class Creation:
         check_name("thread", new.name)
         check_name("project", new.project)
         if new.name == HUMAN:
-            raise Refusal(Code.INVALID_REQUEST, f"{HUMAN!r} cannot name a thread: its messages would pass for yours.")
+            raise InvalidRequest(f"{HUMAN!r} cannot name a thread: its messages would pass for yours.")
         if self._records.threads.find(new.name):
             advice = f"Choose another name, or go on with `mosaic send {new.name}`."
-            raise Refusal(Code.EXISTS, f"A thread named {new.name} exists. {advice}")
+            raise AlreadyExists(f"A thread named {new.name} exists. {advice}")
         if new.source and is_local(new.source):
             check_not_in_data_root(Path(new.source), self._root.path)
         if new.workspace:
@@ -251,14 +251,14 @@ def check_adoptable(store: Path, data_root: Path, records: Records) -> None:
     for thread in records.threads.all():
         for session in records.sessions.of(thread):
             if store == session.store:
-                raise Refusal(Code.EXISTS, f"The store {store} belongs to a session of {thread.name}. Adopt a copy.")
+                raise AlreadyExists(f"The store {store} belongs to a session of {thread.name}. Adopt a copy.")
     workspaces = (thread.workspace for thread in records.threads.all())
     for taken in (data_root, *records.sessions.adopted_stores(), *workspaces):
         if overlap(store, taken):
             advice = "A store must lie apart from the data root, from other stores and from every workspace."
-            raise Refusal(Code.UNSAFE_MOUNT, f"The store {store} overlaps {taken}. {advice}")
+            raise UnsafeMount(f"The store {store} overlaps {taken}. {advice}")
     parts = {LEDGER, *(form.folder for form in registry.transcript_formats())}
     if (names := os.listdir(store)) and parts.isdisjoint(names):
         places = ", ".join(f"{form.harness}'s in {form.folder}/" for form in registry.transcript_formats())
         advice = f"A store keeps each harness's transcripts in a folder of their own: {places}."
-        raise Refusal(Code.INVALID_REQUEST, f"{store} is not a store. {advice}")
+        raise InvalidRequest(f"{store} is not a store. {advice}")

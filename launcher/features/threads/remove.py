@@ -6,7 +6,7 @@ from functools import partial
 import trio
 
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import CalledOff, Refusal, ThreadRunning, Unavailable, UnpulledWork
 from launcher.contract.report import Count
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.jobs import Jobs
@@ -40,19 +40,19 @@ class Removal:
         """Refuses while the thread is running, or holds the only copy of some work."""
         machine = self._scheduler.machine(thread)
         if machine.run and machine.state.active:
-            raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is running. Run `mosaic stop {thread.name}` first.")
+            raise ThreadRunning(f"{thread.name} is running. Run `mosaic stop {thread.name}` first.")
         if self._is_landing(thread):
             advice = f"`mosaic land --withdraw {thread.name}` takes it out."
-            raise Refusal(Code.THREAD_RUNNING, f"{thread.name} is in the landing queue. {advice}")
+            raise ThreadRunning(f"{thread.name} is in the landing queue. {advice}")
         activity, force = machine.activity, f"`mosaic rm {thread.name} --force` deletes it anyway."
         try:
             loss = await self._only_copy(thread)
+        except (Unavailable, CalledOff):
+            raise
         except Refusal as refusal:
-            if refusal.code in (Code.UNAVAILABLE, Code.CANCELLED):
-                raise
-            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} may hold work. {refusal} {force}") from None
+            raise UnpulledWork(f"{thread.name} may hold work. {refusal} {force}") from None
         if loss:
-            raise Refusal(Code.UNPULLED_WORK, f"{thread.name} holds {loss}. {force}")
+            raise UnpulledWork(f"{thread.name} holds {loss}. {force}")
         await self.remove(thread, activity_when_checked=activity)
 
     async def remove_if_merged(self, thread: Thread) -> bool:
@@ -76,8 +76,13 @@ class Removal:
         await self._let_its_landing_arrive(thread)
         with trio.CancelScope(shield=True):
             await self._remove_from_records(thread, activity_when_checked)
-            await self._jobs.end_those_on(thread.id, Refusal(Code.CANCELLED, f"{thread.name} was removed meanwhile."))
+            await self._jobs.end_those_on(thread.id, CalledOff(f"{thread.name} was removed meanwhile."))
         await self.delete(thread.folder)
+
+    async def purge(self, thread_id: int) -> None:
+        """Delete a removed thread's conversation. Other clients are served between the parts of a long one."""
+        while self._records.conversations.delete_some(thread_id):
+            await trio.lowlevel.cancel_shielded_checkpoint()
 
     async def delete(self, folder: ThreadFolder) -> None:
         """Delete a folder that is marked, and that no thread owns."""
@@ -100,15 +105,14 @@ class Removal:
         """Without the thread's mirror, nobody could find out whether a push that was cut off has moved the branch."""
         with trio.move_on_after(MOVE_SECONDS), self._records.feed.watch(thread.id) as watcher:
             while (landing := self._records.landings.last_of(thread.id)) and landing.state is LandingState.MOVING:
-                await watcher.wait()
-                watcher.take()
+                await watcher.next_burst()
 
     async def _remove_from_records(self, thread: Thread, activity_when_checked: int | None) -> None:
         machine, database = self._scheduler.machine(thread), self._records.database
         async with machine.one_change_at_a_time:
             # The checks held nothing up, so a message or a visit may have put new work into the workspace.
             if activity_when_checked not in (None, machine.activity):
-                raise Refusal(Code.THREAD_RUNNING, f"{thread.name} was used while its work was checked. Try again.")
+                raise ThreadRunning(f"{thread.name} was used while its work was checked. Try again.")
             async with machine.halted(Ending(Cause.STOP)):
                 write = partial(self._write_removal, thread, await self._counts.of_thread(thread))
                 with suppress(OSError):  # The folder may be gone, and a disk without inodes must not prevent this.

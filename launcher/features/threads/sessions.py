@@ -1,10 +1,10 @@
 """Changes of a thread's memory, each of which needs the thread to have no run for a moment."""
 
-from contextlib import suppress
 from functools import partial
 
+from launcher.contract.failures import logged
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import HandoffFailed, InvalidRequest, NotFound, StorageFailed
 from launcher.engine.runs.clear import current_session
 from launcher.engine.runs.counts import Counts
 from launcher.engine.runs.ending import Cause, Ending
@@ -45,11 +45,11 @@ class SessionChanges:
             end = await self._scheduler.take_turn(run, TurnKind.HANDOFF, partial(handoff.ask_for_note, self._records))
         if not (end and end.outcome is Outcome.ANSWERED):
             advice = "Try again, or clear it without --handoff."
-            raise Refusal(Code.HANDOFF_FAILED, f"{handoff.failure(thread, end.text if end else run.ending)}. {advice}")
+            raise HandoffFailed(f"{handoff.failure(thread, end.text if end else run.ending)}. {advice}")
         successors = (each for each in self._records.sessions.of(thread) if each.predecessor == run.session.id)
         if successor := next(successors, None):
             return successor
-        raise Refusal(Code.STORAGE_FAILED, "The note is written, but the disk is full. The next run finishes the job.")
+        raise StorageFailed("The note is written, but the disk is full. The next run finishes the job.")
 
     def ask_to_hand_off(self, thread: Thread, by: Actor) -> None:
         """A stopped thread does it when it is next resumed."""
@@ -65,9 +65,9 @@ class SessionChanges:
             named = [each for each in self._records.sessions.of(thread) if name in (each.id, each.name)]
             if not named:
                 advice = f"`mosaic sessions {thread.name}` lists them."
-                raise Refusal(Code.NOT_FOUND, f"{thread.name} has no session {name[:80]!r}. {advice}")
+                raise NotFound(f"{thread.name} has no session {name[:80]!r}. {advice}")
             if (session := named[-1]).retired:
-                raise Refusal(Code.INVALID_REQUEST, f"The session {session.id} was cleared. Use its successor.")
+                raise InvalidRequest(f"The session {session.id} was cleared. Use its successor.")
             if session.default:
                 return
             was_up = is_up(machine)
@@ -83,5 +83,5 @@ def is_up(machine: ThreadMachine) -> bool:
 async def restart(machine: ThreadMachine, was_up: bool) -> None:
     """If the new run is refused, the change stands all the same, and the next message is told the cause."""
     if was_up and machine.state.active:
-        with suppress(Refusal):
+        with logged("start the thread again"):
             await machine.when_admitted(lambda: None)

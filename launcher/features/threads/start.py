@@ -1,13 +1,13 @@
 """Starts a new thread, and leaves nothing of it if it cannot run."""
 
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 
 import trio
 
 from adapters import registry
 from launcher.config.load import LiveSettings
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.failures import logged
+from launcher.contract.refusal import CalledOff, HarnessFailed, Refusal, SetupFailed, Unavailable
 from launcher.engine.runs.plan import mcp_servers
 from launcher.engine.scheduler.scheduler import Actor, Scheduler
 from launcher.engine.scheduler.states import Phase
@@ -41,9 +41,10 @@ class Starter:
                 await self._await_setup(thread, note, show)
                 await self._await_harness(thread, note)
                 await self._try_mcp_servers(thread, note)
-        except Refusal as refusal:
-            if refusal.code != Code.UNAVAILABLE:  # After a shutdown, a repeat of the start goes on with the thread.
-                await self._remove_unstarted(thread)
+        except Unavailable:  # After a shutdown, a repeat of the start goes on with the thread.
+            raise
+        except Refusal:
+            await self._remove_unstarted(thread)
             raise
         return thread
 
@@ -55,9 +56,8 @@ class Starter:
                 if thread.active and not self._records.turns.last(thread):
                     await self._scheduler.resume(thread)
                     await self._await_harness(thread, note)
-        except Refusal as refusal:
-            if refusal.code == Code.SETUP_FAILED:
-                await self._remove_unstarted(thread)
+        except SetupFailed:
+            await self._remove_unstarted(thread)
             raise
 
     async def launch(self, new: NewThread, note: Note, text: str, by: Actor) -> tuple[Thread, int]:
@@ -72,7 +72,7 @@ class Starter:
 
     async def _remove_unstarted(self, thread: Thread) -> None:
         """Remove a thread that did not start. One that somebody has stopped meanwhile stays, since they know of it."""
-        with suppress(Refusal):
+        with logged(f"remove {thread.name}, which did not start"):
             if not self._records.threads.get(thread.id).stopped:
                 await self._removal.remove(thread)
 
@@ -91,9 +91,10 @@ class Starter:
                 if not thread.needs_setup:
                     return
                 if thread.standing is Standing.FAILED:
-                    raise Refusal(Code.SETUP_FAILED, f"{thread.name} was not started: {thread.why}")
+                    cause = machine.setup_failure or SetupFailed(thread.why or "")
+                    raise SetupFailed(f"{thread.name} was not started: {cause.message}", cause.log)
                 if thread.stopped:
-                    raise Refusal(Code.CANCELLED, f"{thread.name} was stopped during its set-up.")
+                    raise CalledOff(f"{thread.name} was stopped during its set-up.")
                 blocked = machine.last_failure if machine.state.phase is Phase.BLOCKED else None
                 if refusal := machine.closed or (blocked and blocked.refusal):
                     raise refusal
@@ -115,6 +116,6 @@ class Starter:
                 await machine.changed.until(lambda: run.harness.has_answered or run.ending)
             if run.ending and run.ending.is_death:
                 advice = "`mosaic doctor` tries the harness in a sandbox."
-                raise Refusal(Code.HARNESS_FAILED, f"{thread.name} was not started: {run.ending}. {advice}")
+                raise HarnessFailed(f"{thread.name} was not started: {run.ending}. {advice}")
             for notice in list(run.harness.notices):
                 await note(notice)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.features.threads.create import NewThread
 from launcher.git.clone.create import Beginning, present_source
@@ -16,11 +16,9 @@ async def starting_from(name: str | None, new: NewThread, threads: Threads, mirr
     other = threads.find(name)
     if other and other.project == new.project and new.source in (None, other.source):
         if not await mirrors.tip(other, new.owner.id if new.owner else None):
-            raise Refusal(Code.NOT_FOUND, f"{name} has no commit to start from.")
+            raise NotFound(f"{name} has no commit to start from.")
         source = other.source and present_source(other.source, other.folder.mirror)
         return replace(new, source=source, beginning=Beginning(mirror=other.folder.mirror))
     if new.source is None:
-        raise Refusal(
-            Code.NOT_FOUND, f"{name[:80]!r} is no thread of this project, and there is no repository to look in."
-        )
+        raise NotFound(f"{name[:80]!r} is no thread of this project, and there is no repository to look in.")
     return replace(new, beginning=Beginning(ref=name, any_revision=new.owner is None))

@@ -18,7 +18,7 @@ from adapters import registry
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, InvalidRequest, NotFound, ThreadRunning
 from launcher.engine.clones.checkpoints import KEPT_TURNS, Checkpointer
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.runs.ending import Cause, Ending
@@ -74,7 +74,7 @@ class Undoer:
             landing = records.landings.last_of(thread.id)
             if landing and landing.is_open and landing.state is not LandingState.RETURNED:
                 problem = f"{thread.name} is in the landing queue, and its commits would land although they are undone."
-                raise Refusal(Code.THREAD_RUNNING, f"{problem} Run `mosaic land --withdraw {thread.name}` first.")
+                raise ThreadRunning(f"{problem} Run `mosaic land --withdraw {thread.name}` first.")
             target = await self._choose(thread, turn, saved, before)
             async with self._memory_at(thread, target) as store:
                 was_up = is_up(machine)
@@ -151,10 +151,10 @@ class Undoer:
         if not thread.private:
             problem = f"{thread.name} works in {thread.workspace}, which is your own folder and may hold your own edits"
             advice = "Use git there, or start a thread with --repo."
-            raise Refusal(Code.INVALID_REQUEST, f"{problem}, so Mosaic keeps no checkpoints of it. {advice}")
+            raise InvalidRequest(f"{problem}, so Mosaic keeps no checkpoints of it. {advice}")
         if not thread.has_clone:
             problem = f"{thread.name} works in a plain folder, and checkpoints need a clone."
-            raise Refusal(Code.INVALID_REQUEST, f"{problem} Start a thread with --repo; an empty repository will do.")
+            raise InvalidRequest(f"{problem} Start a thread with --repo; an empty repository will do.")
         return await self._checkpointer.all_of(thread)
 
     async def _choose(
@@ -169,7 +169,7 @@ class Undoer:
         if turn:
             return _usable(thread, await self._end_of(thread, found, turn), f"the end of turn {turn}")
         if not (undone := 1 if turn == 0 else self._records.checkpoints.last_turn(thread)):
-            raise Refusal(Code.NOT_FOUND, f"{thread.name} has no turn to undo. `--to N` goes to the end of turn N.")
+            raise NotFound(f"{thread.name} has no turn to undo. `--to N` goes to the end of turn N.")
         return _usable(thread, _find(found, Moment.BEFORE, undone), f"the start of turn {undone}")
 
     async def _end_of(self, thread: Thread, found: list[Checkpoint], turn: int) -> Checkpoint | None:
@@ -177,7 +177,7 @@ class Undoer:
         if (after := _find(found, Moment.AFTER, turn)) or not (before := _find(found, Moment.BEFORE, turn)):
             return after
         if self._records.turns.get(thread, turn).ended is None:
-            raise Refusal(Code.THREAD_RUNNING, f"Turn {turn} is under way. `mosaic wait {thread.name}` waits for it.")
+            raise ThreadRunning(f"Turn {turn} is under way. `mosaic wait {thread.name}` waits for it.")
         return next((each for each in found if each.id > before.id), None) or await self._checkpointer.save(thread)
 
     async def _save(self, thread: Thread) -> Checkpoint:
@@ -185,7 +185,7 @@ class Undoer:
         if present.snapshot is None or snapshots.INCOMPLETE in present.left_out:
             advice = f"`mosaic fork {thread.name} NEW --at N` goes on from the end of turn N in a fresh clone."
             problem = f"Nothing was undone, because the present could not be saved: {present.left_out.rstrip('.')}."
-            raise Refusal(Code.GIT_FAILED, f"{problem} {advice}")
+            raise GitFailed(f"{problem} {advice}")
         return present
 
     def _record_undo(self, thread: Thread, present: Checkpoint, target: Checkpoint, store: Path) -> Session:
@@ -244,9 +244,9 @@ def _usable(thread: Thread, checkpoint: Checkpoint | None, what: str) -> Checkpo
     advice = f"`mosaic turns {thread.name}` lists its turns"
     if checkpoint is None:
         kept = f"and those of the last {KEPT_TURNS} are kept, as far as diskMiB and the disk's free space allow"
-        raise Refusal(Code.NOT_FOUND, f"{thread.name} has no checkpoint of {what}. {advice}, {kept}.")
+        raise NotFound(f"{thread.name} has no checkpoint of {what}. {advice}, {kept}.")
     if checkpoint.snapshot is None:
-        raise Refusal(Code.GIT_FAILED, f"The checkpoint of {what} failed: {checkpoint.left_out} {advice}.")
+        raise GitFailed(f"The checkpoint of {what} failed: {checkpoint.left_out} {advice}.")
     return checkpoint
 
 

@@ -9,9 +9,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from typing import Any
+
+from launcher.system.clock import retry_after
 
 
 class Prospect(Enum):
@@ -85,10 +86,8 @@ def _reset_times(status: int, headers: Mapping[str, str], error: Mapping[str, An
     """Each spelling of the time that can be read, the most explicit first."""
     with suppress(KeyError, ValueError):
         yield now + float(headers["retry-after-ms"]) / 1000
-    with suppress(KeyError, ValueError):
-        yield now + float(headers["retry-after"])
-    with suppress(KeyError, ValueError):
-        yield parsedate_to_datetime(headers["retry-after"]).timestamp()
+    if (named := retry_after(headers.get("retry-after", ""), now)) is not None:
+        yield named
     if status != 429:  # The headers below come with every response, and say nothing of an overload.
         return
     with suppress(KeyError, TypeError, ValueError):

@@ -17,13 +17,14 @@ from launcher.gateway.egress.outbound import http_client
 from launcher.gateway.exchange import Exchange, Rejection
 from launcher.gateway.models.errors import Prospect, Trouble, trouble_in_response
 from launcher.gateway.models.memory import MAX_BYTES_OF_ALL_RUNS, RequestMemory
-from launcher.gateway.models.pause import backoff
+from launcher.gateway.models.pause import LONGEST_BACKOFF
 from launcher.gateway.models.prices import load_price_list
 from launcher.gateway.models.relay import Relay, connection_trouble
 from launcher.gateway.models.request_line import LOOK_SECONDS, Attempt, RequestLine
 from launcher.gateway.models.requests import ModelRequest
 from launcher.gateway.models.sender import Sender
-from launcher.system import waiting
+from launcher.system import clock
+from launcher.system.clock import backoff
 
 _NETWORK_SETTINGS = ("_PROXY", "_CA_BUNDLE", "_CA_CERTS")
 _LIMITS = httpx.Limits(max_connections=None, keepalive_expiry=30)
@@ -88,7 +89,7 @@ class _Delivery:
             async with AsyncExitStack() as cleanup:
                 with self.sender.held():
                     self._still_waiting()
-                    while (remaining := self.not_before - waiting.wall_time()) > 0:
+                    while (remaining := self.not_before - clock.wall_time()) > 0:
                         await trio.sleep(min(remaining, LOOK_SECONDS))
                         self._still_waiting()
                     model = self.request.model
@@ -109,7 +110,7 @@ class _Delivery:
     def _still_waiting(self) -> None:
         pause = self.line.pause
         until = max(pause.until, self.not_before)
-        if (trouble := pause.trouble or self.trouble) and until > waiting.wall_time():
+        if (trouble := pause.trouble or self.trouble) and until > clock.wall_time():
             self._check_may_spend()
             self.sender.waits(trouble, until)
 
@@ -148,7 +149,7 @@ class _Delivery:
         if self.request.original_body and status in (400, 422) and b"stream_options" in body:
             self.request = self.request.as_it_came()  # This provider cannot be asked for the usage.
             return False
-        trouble = trouble_in_response(status, response.headers, body, waiting.wall_time())
+        trouble = trouble_in_response(status, response.headers, body, clock.wall_time())
         if trouble and self._will_wait(trouble, attempt):
             return False
         await relay.pass_on_error(body, final=trouble is not None)
@@ -161,7 +162,8 @@ class _Delivery:
         attempt.failed(trouble)
         # A key that was renewed before a long wait may have expired again by its end.
         self.trouble, self.failures, self.key_was_renewed = trouble, self.failures + 1, False
-        self.not_before = 0 if trouble.resets_at else waiting.wall_time() + backoff(self.failures, random.random())
+        seconds = backoff(self.failures, longest=LONGEST_BACKOFF, chance=random.random())
+        self.not_before = 0 if trouble.resets_at else clock.wall_time() + seconds
         return True
 
 

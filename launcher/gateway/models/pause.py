@@ -7,17 +7,13 @@ one that is answered lets one more go at a time, so the provider is not met by a
 from dataclasses import dataclass
 
 from launcher.gateway.models.errors import Trouble
+from launcher.system.clock import backoff
 
 LONGEST_BACKOFF = 30
 RECOVERED_AT = 16
 """Once this many requests may go ahead at a time, the provider counts as well again."""
 SLOW_ANSWER_SECONDS = 5
 """A request that goes ahead, and is slow to be answered, holds the next one back for only so long."""
-
-
-def backoff(failures: int, chance: float) -> float:
-    """Seconds to wait: 1, doubling up to a limit. `chance`, from 0 to 1, takes up to half of that off."""
-    return min(LONGEST_BACKOFF, 2.0 ** min(failures - 1, 10)) * (1 - chance / 2)
 
 
 @dataclass
@@ -58,7 +54,10 @@ class Pause:
     def failed(self, sent_in: int, trouble: Trouble, now: float, chance: float) -> None:
         if sent_in == self.round:
             self.round, self._failures, self._at_a_time = self.round + 1, self._failures + 1, 1
-            self.trouble, self.until = trouble, trouble.resets_at or now + backoff(self._failures, chance)
+            self.trouble, self.until = (
+                trouble,
+                trouble.resets_at or now + backoff(self._failures, longest=LONGEST_BACKOFF, chance=chance),
+            )
         elif trouble.resets_at and trouble.resets_at > self.until:
             self.trouble, self.until = trouble, trouble.resets_at
 

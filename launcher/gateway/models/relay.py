@@ -17,7 +17,7 @@ from launcher.gateway.models.request_line import Attempt
 from launcher.gateway.models.requests import ModelRequest
 from launcher.gateway.models.sender import Sender
 from launcher.gateway.models.usage import AnswerReader
-from launcher.system import waiting
+from launcher.system import clock
 
 ERROR_BYTES = 1 << 16
 
@@ -115,7 +115,7 @@ class Relay:
         if not (error := self._reader.error):
             return None
         message = without_key(str(error.get("message")).encode(errors="replace"), self._key).decode()
-        return trouble_in_stream(error | {"message": message}, waiting.wall_time())
+        return trouble_in_stream(error | {"message": message}, clock.wall_time())
 
     def _record(self, sender: Sender, attempt: Attempt, trouble: Trouble | None, whole: bool = True) -> None:
         if self._is_recorded:

@@ -8,7 +8,7 @@ import trio
 
 from launcher.gateway.models.errors import Trouble
 from launcher.gateway.models.pause import Pause
-from launcher.system import waiting
+from launcher.system import clock, waiting
 
 LOOK_SECONDS = 1
 """A request that waits looks this often whether it has waited too long, or its turn can be parked."""
@@ -21,7 +21,7 @@ class Attempt:
         self.was_answered = False
         self._pause = pause
         self._changed = changed
-        self._round = pause.sent(waiting.wall_time())
+        self._round = pause.sent(clock.wall_time())
 
     def answered(self) -> bool:
         """Returns whether this shows that the provider is back."""
@@ -30,7 +30,7 @@ class Attempt:
         return self._pause.answered(self._round)
 
     def failed(self, trouble: Trouble) -> None:
-        self._pause.failed(self._round, trouble, waiting.wall_time(), random.random())
+        self._pause.failed(self._round, trouble, clock.wall_time(), random.random())
         self._changed.fire()
 
 
@@ -49,9 +49,9 @@ class RequestLine:
         """Wait for the right to send. `still_waiting` is called meanwhile, and may raise to give up."""
         self._line.append(place := object())
         try:
-            while not (self._line[0] is place and self.pause.may_send(waiting.wall_time(), most_in_flight)):
+            while not (self._line[0] is place and self.pause.may_send(clock.wall_time(), most_in_flight)):
                 still_waiting()
-                remaining = self.pause.until - waiting.wall_time()
+                remaining = self.pause.until - clock.wall_time()
                 with trio.move_on_after(min(LOOK_SECONDS, remaining) if remaining > 0 else LOOK_SECONDS):
                     await self._changed.wait()
             attempt = Attempt(self.pause, self._changed)

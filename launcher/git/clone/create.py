@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, NotFound, Refusal, UnsafeMount
 from launcher.git import lfs
 from launcher.git.clone.history import Histories
 from launcher.git.clone.populate import Circumstances, check_out, match_checkout, uses_lfs
 from launcher.git.clone.repository import copy_repository
 from launcher.git.clone.source_checkout import Checkout
 from launcher.git.clone.submodules import add_submodules
-from launcher.git.git import Git, GitFailed
+from launcher.git.git import Git, GitExited
 from launcher.git.git import is_local as is_local
 from launcher.git.mirror.authorship import Authorship
 from launcher.git.objects import copy_objects, copy_partial_refs, list_refs, make_empty_copy, set_refs
@@ -54,7 +54,7 @@ def without_credentials(source: str) -> str:
 def check_not_in_data_root(repository: Path, data_root: Path) -> None:
     if repository.is_relative_to(os.path.realpath(data_root)):
         problem = f"{repository} lies in the data root, where agents write and Mosaic does not run git."
-        raise Refusal(Code.UNSAFE_MOUNT, f"{problem} Use a repository of your own.")
+        raise UnsafeMount(f"{problem} Use a repository of your own.")
 
 
 async def repository_around(git: Git) -> Path | None:
@@ -64,10 +64,10 @@ async def repository_around(git: Git) -> Path | None:
     """
     try:
         in_tree, up, *_ = (await git("rev-parse", "--is-inside-work-tree", "--show-cdup") + "\n").split("\n")
-    except GitFailed as failure:
+    except GitExited as failure:
         if "not a git repository (or any" in failure.message:
             return None
-        raise Refusal(Code.GIT_FAILED, f"git cannot read the repository at {git.folder}. {failure}") from None
+        raise GitFailed(f"git cannot read the repository at {git.folder}. {failure}") from None
     top = git.folder / up if in_tree == "true" else await git("rev-parse", "--absolute-git-dir")
     return Path(os.path.realpath(top))
 
@@ -80,10 +80,10 @@ async def find_source(git: Git, given: str) -> str:
     if _URL.match(given) and not path.exists():
         return given
     if not path.is_dir():
-        raise Refusal(Code.NOT_FOUND, f"{path} is not a folder. --repo takes a git repository's path or URL.")
+        raise NotFound(f"{path} is not a folder. --repo takes a git repository's path or URL.")
     if top := await repository_around(git.at(path)):
         return str(top)
-    raise Refusal(Code.NOT_FOUND, f"{path} is not a git repository and cannot be cloned, so use --workspace.")
+    raise NotFound(f"{path} is not a git repository and cannot be cloned, so use --workspace.")
 
 
 @dataclass(frozen=True)
@@ -142,7 +142,7 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
             problem = (
                 f"{ref[:80]!r} is no thread of this project, and no branch or tag of {without_credentials(source)}."
             )
-            raise Refusal(Code.NOT_FOUND, problem)
+            raise NotFound(problem)
     elif beginning.mirror:
         await mirror("config", _BEGAN_ON, await began_on(mirror.at(beginning.mirror)) or "")
     elif is_local(source) and not await mirror.personal().at(Path(source)).maybe("symbolic-ref", "--quiet", "HEAD"):
@@ -172,7 +172,7 @@ async def _team_branch(mirror: Git, source: str, wanted: tuple[str, ...]) -> str
     if found := next((name for name in wanted if f"refs/heads/{name}" in branches), None):
         return found
     problem = f"The team works on the branch {wanted[0]}, which {without_credentials(source)} no longer has."
-    raise Refusal(Code.NOT_FOUND, f"{problem} The person can create it again, or set the project's land.branch.")
+    raise NotFound(f"{problem} The person can create it again, or set the project's land.branch.")
 
 
 async def _begin_authorship(mirror: Git, start: str | None, beginning: Beginning) -> None:
@@ -203,9 +203,10 @@ async def make_clone(
     if start:
         try:
             await check_out(original, clone, given, "--no-track", "-B", branch, start)
-        except GitFailed as failure:
-            advice = " Check that commit out once in the source, which fetches its files." * original.is_partial
-            raise Refusal(Code.GIT_FAILED, f"{failure}{advice}") from None
+        except GitExited as failure:
+            advice = " Check that commit out once in the source, which fetches its files."
+            advice = advice if original.is_partial else ""
+            raise GitFailed(f"{failure}{advice}") from None
     else:
         await clone("symbolic-ref", "HEAD", f"refs/heads/{branch}")
         if await list_refs(mirror, "refs/heads"):

@@ -3,14 +3,14 @@
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, Refusal
 from launcher.git import lfs
 from launcher.git.clone.create import branch_of
 from launcher.git.clone.populate import Circumstances, check_out, match_checkout, uses_lfs
 from launcher.git.clone.repository import copy_repository
 from launcher.git.clone.source_checkout import Checkout
 from launcher.git.clone.submodules import add_submodules
-from launcher.git.git import GitFailed, is_local
+from launcher.git.git import GitExited, is_local
 from launcher.git.mirror.mirror import Mirror
 from launcher.git.objects import fetch_missing_files, is_partial
 from launcher.system.paths import ThreadFolder
@@ -26,9 +26,9 @@ async def check_out_afresh(
     if has_source and is_partial(mirror.git.folder):
         try:
             await fetch_missing_files(original.git, mirror.git, commit)
-        except GitFailed as failure:
+        except GitExited as failure:
             problem = f"A check needs all files, and the partial clone {mirror.source} could not fetch some. {failure}"
-            raise Refusal(Code.GIT_FAILED, f"{problem} Try again when its remote can be reached.") from None
+            raise GitFailed(f"{problem} Try again when its remote can be reached.") from None
     clone = await copy_repository(bare, folder, [commit])
     await check_out(original, clone, given, "--no-track", "-B", branch_of(given.thread), commit)
     if not is_local(mirror.source) and given.has_git_lfs and await uses_lfs(clone):

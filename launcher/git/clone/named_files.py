@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import TooLarge
 from launcher.system.safe_open import open_folder, open_regular
 
 MAX_BYTES = 64 << 20
@@ -45,7 +45,7 @@ def read_named(checkout: Path, patterns: Sequence[str]) -> list[NamedFile]:
                 room -= len(content)
             if room < 0 or len(found) > MAX_FILES:
                 problem = f"prepare.files matches over {MAX_FILES:,} files or {MAX_BYTES >> 20} MiB."
-                raise Refusal(Code.TOO_LARGE, f"{problem} Name only manifests and lock files there.")
+                raise TooLarge(f"{problem} Name only manifests and lock files there.")
     return found
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import trio
 
+from launcher.contract.phrases import some_of
 from launcher.git import lfs
 from launcher.git.clone.hooks import carry_hooks
 from launcher.git.clone.ignores import carry_ignore_rules
@@ -23,10 +24,6 @@ class Circumstances:
     """The thread's sandbox has that program."""
     for_agent: bool = True
     """Somebody will work in the clone. One that is only checked is never sparse, and gets no hooks."""
-
-
-def some_of(names: Sequence[str], most: int = 5) -> str:
-    return ", ".join(names[:most]) + " and more" * (len(names) > most)
 
 
 async def check_out(source: Checkout, clone: Git, given: Circumstances, *arguments: str) -> None:

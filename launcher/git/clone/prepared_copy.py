@@ -12,7 +12,7 @@ from pathlib import Path
 
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Refusal, StorageFailed
 from launcher.git.clone.named_files import MAX_DEPTH
 from launcher.system.disk import MAKE_ROOM
 from launcher.system.paths import ThreadFolder
@@ -98,4 +98,4 @@ async def _run(*argv: str | Path) -> None:
         reason = done.stderr.decode(errors="replace").strip().rpartition(": ")[2][:200]
         is_full = reason in ("No space left on device", "Disk quota exceeded")
         advice = MAKE_ROOM if is_full else "`mosaic gc --prepared` has it made anew."
-        raise Refusal(Code.STORAGE_FAILED, f"What `prepare` left cannot be copied ({argv[0]}: {reason}). {advice}")
+        raise StorageFailed(f"What `prepare` left cannot be copied ({argv[0]}: {reason}). {advice}")

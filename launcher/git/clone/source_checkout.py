@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.git.git import Git, GitFailed, Setting
+from launcher.git.git import Git, GitExited, Setting
 from launcher.system.safe_open import open_regular
 
 
@@ -68,7 +68,7 @@ class Checkout:
         options = ("--porcelain", "--untracked-files=normal", "--ignore-submodules=dirty")
         try:
             return bool(await self.git.at(self.files)(*place, "status", *options))
-        except GitFailed:  # A broken filter is no reason to refuse a clone, but it may hide a change.
+        except GitExited:  # A broken filter is no reason to refuse a clone, but it may hide a change.
             return True
 
     def among_files(self, path: Path) -> Path | None:

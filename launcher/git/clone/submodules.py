@@ -7,7 +7,7 @@ from pathlib import Path
 
 from launcher.git.clone.populate import Circumstances, check_out, match_checkout
 from launcher.git.clone.source_checkout import Checkout
-from launcher.git.git import Git, GitFailed
+from launcher.git.git import Git, GitExited
 from launcher.git.objects import configure, copy_objects, list_refs, make_empty_copy, set_refs
 
 _GIVEN = "refs/mosaic/given"
@@ -21,7 +21,7 @@ async def add_submodules(source: Checkout, clone: Git, given: Circumstances, pre
         return
     try:
         entries = [entry.partition("\n") for entry in await clone.names("config", "-z", "--list", "--file", listing)]
-    except GitFailed as failure:
+    except GitExited as failure:
         yield f"The submodules are empty, because {prefix}.gitmodules cannot be read. {failure}"
         return
     names = {path: key[len("submodule.") : -len(".path")] for key, _, path in entries if key.endswith(".path")}

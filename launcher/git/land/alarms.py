@@ -8,10 +8,10 @@ from typing import IO
 
 import trio
 
+from launcher.contract.phrases import some_of
 from launcher.git.changes import changes_between
-from launcher.git.clone.populate import some_of
 from launcher.git.commits import rev_list
-from launcher.git.git import Git, GitFailed
+from launcher.git.git import Git, GitExited
 from launcher.git.land.secrets import Secret, credentials_in
 
 _MARKER = re.compile(rb"^(?:<{7}|>{7})(?: [^\r\n]*)?(?=\r?$)", re.MULTILINE)
@@ -117,6 +117,6 @@ async def _not_held(git: Git, held: Sequence[str], values: list[str]) -> list[st
     options = ("--text", "-h", "--fixed-strings", "-f", "-")
     try:
         lines = await git("grep", *options, *held, stdin="\n".join(values).encode())
-    except GitFailed as failure:  # No line has any, or a partial clone lacks some of the files.
+    except GitExited as failure:  # No line has any, or a partial clone lacks some of the files.
         lines = failure.printed.decode(errors="replace")
     return [value for value in values if value not in lines]

@@ -21,9 +21,9 @@ from pathlib import Path
 
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import GitFailed
 from launcher.git.changes import Change, changes_between, folders_above, tree_of
-from launcher.git.clone.populate import some_of
 from launcher.git.clone.source_checkout import Checkout
 from launcher.git.land import obstacles
 from launcher.git.land.obstacles import InTheWay
@@ -59,7 +59,7 @@ async def one_at_a_time(source: Checkout) -> AsyncIterator[None]:
             yield
         except OSError as error:
             problem = f"Could not update the files of {source.git.folder}: {error}."
-            raise Refusal(Code.GIT_FAILED, f"{problem} Put that right, and land again.") from None
+            raise GitFailed(f"{problem} Put that right, and land again.") from None
     finally:
         os.close(descriptor)
 

@@ -7,11 +7,11 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Literal
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import BranchDiverged, InvalidConfig
 from launcher.contract.text import inert_on_a_forge, without_escapes
 from launcher.git import lfs
 from launcher.git.changes import SUBMODULE, SYMLINK, changes_between, folders_above, tree_of
-from launcher.git.clone.populate import some_of
 from launcher.git.commits import Commit, as_one, with_line
 from launcher.git.git import is_local
 from launcher.git.land.own_work import OwnWork
@@ -63,11 +63,11 @@ class Combined:
     """The thread's commits whose changes it brings."""
 
 
-class Conflict(Refusal):
+class Conflict(BranchDiverged):
     """The work cannot land as it is. The message is for its author."""
 
     def __init__(self, message: str, files: Sequence[str] = ()) -> None:
-        super().__init__(Code.BRANCH_DIVERGED, readable(message))
+        super().__init__(readable(message))
         self.files = [readable(file) for file in files]
 
 
@@ -80,7 +80,7 @@ async def find_target(mirror: Mirror, branch: str) -> Target | None:
     """None if the mirror lacks the branch. Only an empty source gets a new one, or a misspelt name would go unseen."""
     git, ref = mirror.git, f"refs/heads/{branch}"
     if await git.maybe("check-ref-format", ref) is None:
-        raise Refusal(Code.INVALID_CONFIG, f"{branch!r} cannot be a branch's name. Set `land.branch` to another.")
+        raise InvalidConfig(f"{branch!r} cannot be a branch's name. Set `land.branch` to another.")
     branches = await list_refs(git, "refs/heads")
     return Target(branch, branches.get(ref), await committer_of(mirror)) if ref in branches or not branches else None
 

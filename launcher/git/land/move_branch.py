@@ -5,11 +5,11 @@ from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import BranchDiverged, GitFailed
 from launcher.git import lfs
 from launcher.git.clone.create import without_credentials
 from launcher.git.clone.source_checkout import Checkout
-from launcher.git.git import Git, GitFailed, is_local
+from launcher.git.git import Git, GitExited, is_local
 from launcher.git.land import follow_branch
 from launcher.git.land.obstacles import InTheWay as InTheWay
 from launcher.git.land.obstacles import check_no_lock, folder_on
@@ -43,7 +43,7 @@ class Move:
         """Raises `BranchMoved`, `InTheWay` or a `Refusal`."""
         if self._base and not await self._mirror.git.is_ancestor(self._base, self._commit):
             problem = f"{self._commit} would drop commits of {self._branch}."
-            raise Refusal(Code.BRANCH_DIVERGED, f"{problem} Land the thread again.")
+            raise BranchDiverged(f"{problem} Land the thread again.")
         await (self._make_here() if is_local(self._mirror.source) else self._push())
 
     async def was_made(self) -> bool:
@@ -91,12 +91,12 @@ class Move:
         lease = f"--force-with-lease={ref}:{self._base or ''}"
         try:
             await git.reach(url, "push", "--quiet", lease, "--", url, f"{self._commit}:{ref}")
-        except GitFailed as failure:
+        except GitExited as failure:
             lines = (await git.reach(url, "ls-remote", "--", url, ref)).splitlines()
             tip = next((line.split("\t")[0] for line in lines if line.endswith(f"\t{ref}")), None)
             if tip == self._base:
                 problem = f"{without_credentials(url)} did not take the push to {self._branch}. {failure}"
-                raise Refusal(Code.GIT_FAILED, f"{problem} If it takes only pull requests, use `mosaic pr`.") from None
+                raise GitFailed(f"{problem} If it takes only pull requests, use `mosaic pr`.") from None
             if not await self.was_made():  # Only the remote's answer may have been lost.
                 raise BranchMoved(self._branch) from None
 
@@ -130,7 +130,7 @@ class Move:
     async def _move_ref(self, place: Checkout) -> None:
         try:
             await place.git("update-ref", "-m", self._reason, self._ref, self._commit, self._base or "")
-        except GitFailed as failure:
+        except GitExited as failure:
             await self._check_ref(place)
             if ".lock': File exists" in failure.message:
                 raise InTheWay(f"Another git command is at work in {self._mirror.source}. {failure}") from None

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from launcher.git.changes import ABSENT, Change, changes_between, changes_of_each, tree_of
 from launcher.git.clone.create import START
 from launcher.git.commits import Commit, commit_names, read_commits
-from launcher.git.git import Git, GitFailed
+from launcher.git.git import Git, GitExited
 from launcher.git.land.three_way import Merger
 from launcher.git.mirror.authorship import Authorship
 from launcher.git.mirror.mirror import GIVEN
@@ -154,7 +154,7 @@ async def _copies(
 async def _does_the_same(merger: Merger, copy: Commit, original: Commit) -> bool:
     try:
         again = await merger.pick(copy.first_parent, original.first_parent, original.name)
-    except GitFailed:  # git is too old, or a partial clone lacks a file.
+    except GitExited:  # git is too old, or a partial clone lacks a file.
         return False
     return again.clean and again.tree == await tree_of(merger.git, copy.name)
 

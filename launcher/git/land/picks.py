@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import BranchDiverged
 from launcher.git.commits import commit_names, read_commits
 from launcher.git.git import Git, is_local
 from launcher.git.land.merge import Pick, Target
@@ -38,5 +38,5 @@ async def _see_to_commit(mirror: Mirror, commit: str, target: Target) -> None:
         await copy_objects(source, git, [commit, f"^{target.base}"], partial=is_partial(git.folder))
     if not await commit_names(git, [commit], [], "--no-walk"):
         problem = f"{target.branch} was rewritten, and the landed commit {commit[:10]} is gone."
-        raise Refusal(Code.BRANCH_DIVERGED, f"{problem} Take its copy back with `git revert`.")
+        raise BranchDiverged(f"{problem} Take its copy back with `git revert`.")
     await git("update-ref", f"{QUEUED}/{commit}", commit)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, Refusal
 from launcher.git.changes import tree_of
-from launcher.git.git import GitFailed
+from launcher.git.git import GitExited
 from launcher.git.land.merge import (
     Combined,
     Conflict,
@@ -63,10 +63,10 @@ async def propose(
             outcome = await describe(mirror, base, merged, [commit.name for commit in work.commits])
         except Conflict as conflict:
             outcome = conflict
-        except GitFailed as failure:
+        except GitExited as failure:
             too_old = too_old_to_land(await mirror.git("--version"))
             advice = "Install a newer git, or use `mosaic pull` and merge by hand."
-            outcome = Refusal(Code.GIT_FAILED, f"{too_old} {advice}") if too_old else failure
+            outcome = GitFailed(f"{too_old} {advice}") if too_old else failure
         if unfinished:
             problem = f"The clone is in the middle of a {unfinished}, so its last commit is not the finished work."
             outcome = Conflict(f"{problem} Finish the {unfinished} or abort it. `git status` says how.")

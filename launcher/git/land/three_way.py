@@ -16,7 +16,7 @@ from pathlib import Path
 import trio
 
 from launcher.git.changes import changes_between, tree_of
-from launcher.git.git import Git, GitFailed
+from launcher.git.git import Git, GitExited
 
 _OLDEST_GIT = (2, 38)
 """The first with `git merge-tree --write-tree`."""
@@ -50,7 +50,7 @@ class Merger:
         options = ("--write-tree", "-z", "--name-only", "--no-messages", "--allow-unrelated-histories")
         try:
             tree, *_ = await git.names("merge-tree", *options, ours, theirs)
-        except GitFailed as failure:
+        except GitExited as failure:
             if failure.status != 1 or not failure.printed:
                 raise
             tree, *conflicts = os.fsdecode(failure.printed).split("\0")
@@ -76,7 +76,7 @@ class Merger:
             names = (changes[path].old, changes[path].new, f"{onto}:{path}")
             try:
                 before, after, ours = [await self.git.output("cat-file", "blob", name) for name in names]
-            except GitFailed:  # The file was renamed since.
+            except GitExited:  # The file was renamed since.
                 continue
             if (content := await trio.to_thread.run_sync(_with_lines_deleted, before, after, ours)) is not None:
                 tree = await self._with_file(tree, path, changes[path].new_mode, content)
@@ -104,7 +104,7 @@ class Merger:
         for path, change in found.items():
             file = Path(os.path.normpath(self._scratch / path))
             if change.new_mode.startswith("100") and file.is_relative_to(self._scratch):
-                with suppress(GitFailed):  # A partial clone may lack it.
+                with suppress(GitExited):  # A partial clone may lack it.
                     content = await self.git.output("cat-file", "blob", change.new)
                     file.parent.mkdir(parents=True, exist_ok=True)
                     file.write_bytes(content)

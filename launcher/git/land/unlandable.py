@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from launcher.contract.phrases import some_of
 from launcher.git.changes import ABSENT, SUBMODULE, SYMLINK, Change
-from launcher.git.clone.populate import some_of
 from launcher.git.clone.source_checkout import Checkout
-from launcher.git.git import GitFailed, is_local
+from launcher.git.git import GitExited, is_local
 from launcher.git.mirror.mirror import Mirror
 
 # git also refuses the names that Windows would take for `.git`.
@@ -49,14 +49,14 @@ async def _source_has(mirror: Mirror, commit: str, path: str, linked: str) -> bo
         return False
     source = await Checkout.read(mirror.git.at(Path(mirror.source)))
     places = [source.files / path / ".git"] if source.files else []
-    with suppress(GitFailed):  # There is no .gitmodules, or it cannot be read.
+    with suppress(GitExited):  # There is no .gitmodules, or it cannot be read.
         for entry in await mirror.git.names("config", "-z", "--list", "--blob", f"{commit}:.gitmodules"):
             if named := re.fullmatch(rf"submodule\.(.+)\.path\n{re.escape(path)}", entry):
                 places.append(source.git_dir / f"modules/{named[1]}")
     for place in places:
         # An agent chose these names, so neither `..` nor a symlink may lead to some other repository on the host.
         if os.path.isdir(place) and Path(os.path.realpath(place)) == place:
-            with suppress(GitFailed):
+            with suppress(GitExited):
                 asked = ("rev-list", "--no-walk", "--missing=allow-any", "--ignore-missing", linked)
                 if await source.git(f"--git-dir={place}", f"--work-tree={place}", *asked):
                     return True

@@ -10,7 +10,7 @@ from typing import IO, Literal
 
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, Refusal
 from launcher.git.git import Git
 from launcher.git.lfs import InSandbox
 from launcher.git.mirror import packs
@@ -38,12 +38,12 @@ async def take_export(mirror: Git, in_sandbox: InSandbox, wanted: Literal["commi
         try:
             await in_sandbox(["/bin/sh", "-c", _SCRIPT, "export", wanted, *known], export, stdin=io.BytesIO(last_index))
         except Refusal as refusal:
-            raise Refusal(Code.GIT_FAILED, f"Could not read the clone: {refusal}") from None
+            raise GitFailed(f"Could not read the clone: {refusal}") from None
         export.seek(0)
         if (line := export.readline(100)) == b"no repository\n":
             return None
         if not (named := re.fullmatch(rb"([0-9a-f]{40}|[0-9a-f]{64}) (\d{1,12})\n", line)):
-            raise Refusal(Code.GIT_FAILED, "The workspace's export named no commit.")
+            raise GitFailed("The workspace's export named no commit.")
         commit, size = named[1].decode(), int(named[2])
         index = export.read(size) if size <= _INDEX_BYTES else b""
         export.seek(len(line) + size)

@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from launcher.git.changes import Change, changes_between
-from launcher.git.git import Git, GitFailed
+from launcher.git.git import Git, GitExited
 
 
 async def has_changes(git: Git, branch: str, tip: str, began_at: str | None) -> bool:
@@ -26,8 +26,8 @@ async def has_changes(git: Git, branch: str, tip: str, began_at: str | None) -> 
         return False
     made = await changes_between(git, began_at, tip)
     # A change that only undoes the person's commits is no news to a branch that never had those.
-    is_news = made.keys() & (await changes_between(git, fork, branch)).keys()
-    return bool(is_news) and await _all_survive(git, made, since)
+    is_recent = made.keys() & (await changes_between(git, fork, branch)).keys()
+    return bool(is_recent) and await _all_survive(git, made, since)
 
 
 async def _all_survive(git: Git, made: dict[str, Change], since: dict[str, Change]) -> bool:
@@ -49,5 +49,5 @@ async def _survives(git: Git, made: Change, since: Change) -> bool:
             for file, blob in zip(files, (since.new, made.old, made.new), strict=True):
                 file.write_bytes(await git.output("cat-file", "blob", blob))
             return await git.output("merge-file", "--stdout", *files) == files[0].read_bytes()
-        except GitFailed:  # A conflict, a binary file, or one that a partial clone lacks. The thread is kept.
+        except GitExited:  # A conflict, a binary file, or one that a partial clone lacks. The thread is kept.
             return False

@@ -4,11 +4,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed
 from launcher.git import lfs
 from launcher.git.clone.create import BASE, START, TIP
 from launcher.git.commits import read_commits
-from launcher.git.git import Git, GitFailed, is_local
+from launcher.git.git import Git, GitExited, is_local
 from launcher.git.land.taken_back import Delivery, presence, read_changes
 from launcher.git.lfs import InSandbox
 from launcher.git.mirror.authorship import Authorship
@@ -76,7 +76,7 @@ class Mirror:
         shown = await self.git("show", "--no-patch", "--format=%P%n%s%n%b", everything)
         parents, subject, *places = shown.split("\n")
         if not parents:
-            raise Refusal(Code.GIT_FAILED, "The workspace's export holds no snapshot.")
+            raise GitFailed("The workspace's export holds no snapshot.")
         snapshot, *others = parents.split()
         tip, last, start = await self.git.commits(f"{snapshot}^", TIP, START)
         unrelated = bool(tip and start and tip != start and not await self.git.maybe("merge-base", start, tip))
@@ -164,7 +164,7 @@ class Mirror:
             return None if pulled == await self.git.commit(PUSHED) else pulled
         try:
             holders = await list_refs(self.git.personal().at(Path(place)), "--contains", pulled, "refs/heads")
-        except GitFailed:  # The repository is gone, or the commit is.
+        except GitExited:  # The repository is gone, or the commit is.
             return None
         return pulled if holders else None
 
@@ -203,7 +203,7 @@ class Mirror:
         if tip != await self.git.commit(PULLED) and not await self.git("rev-list", "-1", tip, "--not", *given):
             return False
         holder = self.git.personal().at(Path(self.source)) if is_local(self.source) else self.git
-        with suppress(GitFailed):  # The source lacks the commit, or is gone.
+        with suppress(GitExited):  # The source lacks the commit, or is gone.
             branches = await self.destinations()
             return bool(branches and await list_refs(holder, "--contains", tip, *branches))
         return False

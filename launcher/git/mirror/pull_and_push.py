@@ -5,11 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import BranchDiverged, GitFailed
 from launcher.git import lfs
 from launcher.git.clone.create import TIP, without_credentials
 from launcher.git.clone.ignores import ignored_in_the_way
-from launcher.git.clone.populate import some_of
 from launcher.git.clone.source_checkout import Checkout
 from launcher.git.forge_remote import Remote
 from launcher.git.git import Git, is_local
@@ -56,7 +56,7 @@ async def pull(
 
 async def _check_not_checked_out(target: Git, branch: str) -> None:
     if f"branch refs/heads/{branch}" in (await target("worktree", "list", "--porcelain")).split("\n"):
-        raise Refusal(Code.GIT_FAILED, f"{branch} is checked out in {target.folder}. Switch to another branch first.")
+        raise GitFailed(f"{branch} is checked out in {target.folder}. Switch to another branch first.")
 
 
 async def push(mirror: Mirror, work: Exported, branch: str, pointers: set[lfs.Pointer], remote: Remote) -> views.Pulled:
@@ -98,7 +98,7 @@ async def _check_history(mirror: Mirror, work: Exported, branch: str, before: st
         problem += f" Its earlier commits come with `git fetch {mirror.git.folder} {FORMER}:NAME`."
     if before and not (await mirror.git.commit(before) and await mirror.is_unrelated(before)):
         advice = f"To take them all the same, first rename {branch}, as with `git branch -m {branch} NAME`."
-        raise Refusal(Code.BRANCH_DIVERGED, f"{problem} {advice}")
+        raise BranchDiverged(f"{problem} {advice}")
     return [problem]
 
 
@@ -128,8 +128,7 @@ async def _check_no_commit_is_lost(mirror: Git, target: Git, branch: str, before
     if not (pulled and await holds(pulled, before)):
         persons = before
     if persons and await holds(before, persons) and not await holds(tip, persons):
-        raise Refusal(
-            Code.BRANCH_DIVERGED,
+        raise BranchDiverged(
             f"{branch} in {target.folder} has commits that are not the agent's, and a pull would drop them. "
             f"Keep them under another name with `git branch -m {branch} NAME`, then pull again.",
         )

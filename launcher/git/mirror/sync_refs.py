@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO
 
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import GitFailed
 from launcher.git import lfs
 from launcher.git.clone.create import START
 from launcher.git.clone.source_checkout import Checkout
@@ -97,7 +97,7 @@ async def pack_lfs(mirror: Mirror, wanted: Refs, others: Iterable[Path], archive
     if not (wanted and start and (pointers := await lfs.pointers_in(git, *{*wanted.values()}, f"^{start}"))):
         return False
     if not is_local(source):
-        with suppress(Refusal):  # The commits are still of use, with pointers for those files.
+        with suppress(GitFailed):  # The commits are still of use, with pointers for those files.
             await lfs.transfer(git, source, "fetch", "origin", await git.commit("HEAD") or start)
     await lfs.write_archive(pointers, stores, archive)
     return True

@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import DatabaseDamaged, StorageFailed
 
 _CORRUPT = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB)
 
 
-def damaged(path: Path, problem: str) -> Refusal:
-    advice = "Run `mosaic repair`, which keeps the damaged file and every thread's work."
-    return Refusal(Code.DATABASE_DAMAGED, f"The database {path} is damaged: {problem}. {advice}")
+class Damage(DatabaseDamaged):
+    def __init__(self, path: Path, problem: str) -> None:
+        self.finding = f"The database {path} is damaged: {problem}."
+        super().__init__(f"{self.finding} Run `mosaic repair`, which keeps the damaged file and every thread's work.")
 
 
 @contextmanager
@@ -24,14 +25,14 @@ def refusing(path: Path) -> Iterator[None]:
     except (sqlite3.IntegrityError, sqlite3.ProgrammingError):
         raise  # These are bugs in Mosaic, and say nothing about the disk.
     except UnicodeDecodeError as error:  # SQLite's message quotes the bytes that it found in place of a table's name.
-        raise damaged(path, "its list of tables cannot be read") from error
+        raise Damage(path, "its list of tables cannot be read") from error
     except sqlite3.DatabaseError as error:
         if getattr(error, "sqlite_errorcode", 0) & 0xFF in _CORRUPT or str(error) == "unsupported file format":
-            raise damaged(path, str(error)) from error
+            raise Damage(path, str(error)) from error
         if str(error).startswith("Could not decode to UTF-8"):  # Python raises this one itself, with no code.
-            raise damaged(path, "it holds text that Mosaic did not write") from error
+            raise Damage(path, "it holds text that Mosaic did not write") from error
         message = f"Cannot use the database {path}: {error}. Check that its disk has room."
-        raise Refusal(Code.STORAGE_FAILED, message) from error
+        raise StorageFailed(message) from error
 
 
 def reading(path: Path) -> closing[sqlite3.Connection]:
@@ -50,11 +51,11 @@ def format_of(path: Path) -> int:
 def verify(path: Path) -> None:
     """Read every page, and refuse a damaged file."""
     if not format_of(path):
-        raise damaged(path, "it is empty" if path.exists() else "it is missing")
+        raise Damage(path, "it is empty" if path.exists() else "it is missing")
     with refusing(path), reading(path) as connection:
         (finding,) = connection.execute("PRAGMA integrity_check(1)").fetchone()
         if finding != "ok":
-            raise damaged(path, f"SQLite's check says {finding.splitlines()[-1][:200]!r}")
+            raise Damage(path, f"SQLite's check says {finding.splitlines()[-1][:200]!r}")
         # SQLite does not look inside a long text. Decoding each finds bytes that were written over its end.
         for (table,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
             deque(connection.execute(f'SELECT * FROM "{table}"'), maxlen=0)

@@ -1,5 +1,6 @@
 """The SQLite connection: migrations and transactions. Used only from the event loop, and never across an await."""
 
+import logging
 import sqlite3
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -9,7 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from launcher.contract import views
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import DatabaseDamaged, Refusal, StorageError, StorageFailed
 from launcher.records.storage.damage import format_of, refusing
 from launcher.records.storage.reserve import Reserve
 from launcher.records.storage.snapshots import Occasion, copy_database, take_snapshot
@@ -19,6 +20,8 @@ from launcher.system.paths import DataRoot
 MIGRATIONS = sorted(Path(__file__).parent.with_name("migrations").glob("*.sql"))
 """The n-th migration brings `user_version` to n. One that was released is never edited."""
 
+log = logging.getLogger(__name__)
+
 
 def is_for_lack_of_room(refusal: Refusal) -> bool:
     """Whether SQLite refused a write because the disk is full, and not because the database is damaged."""
@@ -27,8 +30,13 @@ def is_for_lack_of_room(refusal: Refusal) -> bool:
 
 
 class Database:
-    def __init__(self, path: Path, migrations: Sequence[Path] = MIGRATIONS, *, snapshot: bool = True) -> None:
-        """With `snapshot`, one is taken before an older format is migrated."""
+    def __init__(
+        self, path: Path, migrations: Sequence[Path] = MIGRATIONS, *, snapshot: bool = True, frozen: bool = False
+    ) -> None:
+        """With `snapshot`, one is taken before an older format is migrated.
+
+        A `frozen` one is for another thread. It is only read, and shows one moment for as long as it is open.
+        """
         self._path = path
         self._committed: list[Callable[[], None]] = []
         self._owed: deque[tuple[Callable[[], object], views.UnwrittenAnswer | None]] = deque()
@@ -42,7 +50,11 @@ class Database:
             self._connection = sqlite3.connect(path, isolation_level=None)
             self._connection.row_factory = sqlite3.Row
         try:
-            self._migrate(migrations, snapshot)
+            if frozen:
+                self.rows("PRAGMA temp_store = MEMORY")
+                self.rows("BEGIN")
+            else:
+                self._migrate(migrations, snapshot)
         except BaseException:
             self.close()
             raise
@@ -80,6 +92,10 @@ class Database:
         with self.transaction():
             self.rows(statement, *values)
 
+    def change_each(self, statement: str, rows: Sequence[Sequence[object]]) -> None:
+        with self.transaction(), self._refusing():
+            self._connection.executemany(statement, rows)
+
     def insert(self, table: str, **columns: object) -> int:
         statement = f"INSERT INTO {table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
         with self.transaction(), self._refusing():
@@ -93,7 +109,7 @@ class Database:
             return
         self.catch_up()
         if self._reserve and self._reserve.disk_is_full():
-            raise Refusal(Code.STORAGE_FAILED, f"The disk of {self._path.parent} is full. {MAKE_ROOM}")
+            raise StorageFailed(f"The disk of {self._path.parent} is full. {MAKE_ROOM}")
         with self._atomically():
             yield
 
@@ -114,8 +130,8 @@ class Database:
 
         try:
             attempt()
-        except Refusal as refusal:
-            if not self._reserve or refusal.code != Code.STORAGE_FAILED:
+        except StorageFailed:
+            if not self._reserve:
                 raise
             self._reserve.release_spare()
             attempt()
@@ -133,7 +149,7 @@ class Database:
             write()
             return
         self._owed.append((write, answer))
-        with suppress(Refusal):
+        with suppress(StorageError):
             self.catch_up()
 
     def catch_up(self) -> None:
@@ -142,10 +158,14 @@ class Database:
             try:
                 with self._atomically():
                     write()
-            except Refusal as refusal:
-                if refusal.code == Code.STORAGE_FAILED:
-                    self._owed.appendleft((write, answer))
+            except StorageFailed:
+                self._owed.appendleft((write, answer))
                 raise
+            except DatabaseDamaged:
+                log.warning("Dropped a write, because the database is damaged.")
+                raise
+            except Refusal as refusal:  # What it was about is gone, which is no fault of the next transaction's.
+                log.warning("Dropped a write: %s", refusal)
 
     def once_committed(self, callback: Callable[[], None]) -> None:
         with self.transaction():
@@ -179,9 +199,8 @@ class Database:
         """Tell `on_damage` if the block finds the database damaged."""
         try:
             yield
-        except Refusal as refusal:
-            if refusal.code == Code.DATABASE_DAMAGED:
-                self.on_damage(refusal)
+        except DatabaseDamaged as refusal:
+            self.on_damage(refusal)
             raise
 
     @contextmanager
@@ -217,10 +236,9 @@ class Database:
                         f"BEGIN;\n{script}\nPRAGMA user_version = {len(migrations)};\nCOMMIT;"
                     )
             except (Refusal, sqlite3.IntegrityError) as error:
-                if isinstance(error, Refusal) and error.code == Code.DATABASE_DAMAGED:
+                if isinstance(error, DatabaseDamaged):
                     raise
-                raise Refusal(
-                    Code.STORAGE_FAILED,
+                raise StorageFailed(
                     f"Cannot bring the database to format {len(migrations)}: {error.__cause__ or error}. "
                     "It is as it was, and the earlier Mosaic can still use it. Check that its disk has room.",
                 ) from error
@@ -247,8 +265,7 @@ def rehearse_migration(path: Path, migrations: Sequence[Path] = MIGRATIONS) -> N
 
 def pending_migrations(path: Path, version: int, migrations: Sequence[Path] = MIGRATIONS) -> Sequence[Path]:
     if version > len(migrations):
-        raise Refusal(
-            Code.STORAGE_FAILED,
+        raise StorageFailed(
             f"The database {path} is in format {version}, from a newer Mosaic. "
             f"This one reads up to {len(migrations)}: upgrade it.",
         )

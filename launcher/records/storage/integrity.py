@@ -3,8 +3,8 @@
 import re
 from contextlib import suppress
 
-from launcher.contract.refusal import Code, Refusal
-from launcher.records.storage.damage import damaged, format_of, verify
+from launcher.contract.refusal import DatabaseDamaged, Refusal
+from launcher.records.storage.damage import Damage, format_of, verify
 from launcher.records.storage.snapshots import snapshots_of
 from launcher.system import instance
 from launcher.system.paths import DataRoot, ThreadFolder
@@ -24,13 +24,13 @@ def thread_folders(root: DataRoot) -> list[ThreadFolder]:
 def check_sound(root: DataRoot, *, every_page: bool = True) -> None:
     """Refuse a damaged database. One that is empty or missing is sound only in a data root that was never used."""
     if root.repair_report.exists():
-        raise damaged(root.database, "its repair was cut off")
+        raise Damage(root.database, "its repair was cut off")
     if format_of(root.database):
         if every_page:
             verify(root.database)
     elif (folders := thread_folders(root)) or snapshots_of(root.database):
         left = f"threads/ holds {len(folders)} thread(s)" if folders else "snapshots/ holds copies of it"
-        raise damaged(root.database, f"it is {'empty' if root.database.exists() else 'missing'}, though {left}")
+        raise Damage(root.database, f"it is {'empty' if root.database.exists() else 'missing'}, though {left}")
 
 
 def check_before_serving(root: DataRoot) -> bool:
@@ -39,9 +39,8 @@ def check_before_serving(root: DataRoot) -> bool:
     every_page = mark.exists() or not root.database.exists() or root.database.stat().st_size <= QUICK_BYTES
     try:
         check_sound(root, every_page=every_page)
-    except Refusal as refusal:
-        if refusal.code == Code.DATABASE_DAMAGED:
-            remember_damage(root, refusal)
+    except DatabaseDamaged as refusal:
+        remember_damage(root, refusal)
         raise
     mark.unlink(missing_ok=True)
     return every_page

@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 from enum import StrEnum
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
-from launcher.records.storage.damage import damaged, format_of, reading, refusing, verify
+from launcher.contract.refusal import DatabaseDamaged, Refusal, StorageError, StorageFailed
+from launcher.records.storage.damage import Damage, format_of, reading, refusing, verify
 from launcher.system.files import move_durably
 from launcher.system.paths import DataRoot
 
@@ -37,7 +37,7 @@ class Snapshot:
         try:
             with refusing(self.path), reading(self.path) as connection:
                 row = connection.execute("SELECT seq FROM sqlite_sequence WHERE name = 'events'").fetchone()
-        except (Refusal, sqlite3.Error):
+        except (StorageError, sqlite3.Error):
             return None
         return row[0] if row else 0
 
@@ -86,7 +86,7 @@ def take_snapshot(database: Path, occasion: Occasion) -> Path:
 def copy_database(source: Path, target: Path) -> None:
     """Copy what is committed, while others may be writing, and refuse unless the copy is sound."""
     if not format_of(source):
-        raise damaged(source, "it is empty" if source.exists() else "it is missing")
+        raise Damage(source, "it is empty" if source.exists() else "it is missing")
     for path in with_side_files(target):
         path.unlink(missing_ok=True)
     target.touch(0o600)
@@ -97,9 +97,9 @@ def copy_database(source: Path, target: Path) -> None:
     try:
         verify(target)
     except Refusal as refusal:
-        if refusal.code == Code.DATABASE_DAMAGED:
+        if isinstance(refusal, DatabaseDamaged):
             verify(source)  # This names the right file.
-        raise Refusal(Code.STORAGE_FAILED, f"A copy of {source} came out damaged. Check its disk.") from refusal
+        raise StorageFailed(f"A copy of {source} came out damaged. Check its disk.") from refusal
 
 
 def with_side_files(database: Path) -> list[Path]:

@@ -4,9 +4,10 @@ import re
 import time
 from typing import Any
 
-from launcher.client import Code, Refusal, views
+from launcher.client import views
 from launcher.client.display import report_words
 from launcher.client.display.times import moment
+from launcher.contract.refusal import NotFound
 from launcher.contract.report import Work, WorkStatus
 from launcher.web.pages.long_lists import paged
 from launcher.web.pages.page import Page, Visit
@@ -29,7 +30,7 @@ EVER = "1970-01-01T00:00:00Z"
 def _board(visit: Visit) -> dict[str, object]:
     column = visit.request.query_params.get("column")
     if column and column not in COLUMNS:
-        raise Refusal(Code.NOT_FOUND, f"The board has no such column. It has {', '.join(COLUMNS)}.")
+        raise NotFound(f"The board has no such column. It has {', '.join(COLUMNS)}.")
     notes: list[str] = []
 
     def listen(method: str, params: dict[str, Any]) -> None:

@@ -8,6 +8,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse
 from starlette.routing import Route
 
 from launcher.client import Client, Code, Refusal, views
+from launcher.contract.refusal import InvalidRequest, NotFound
 from launcher.web.instance import Instance
 from launcher.web.jinja import TEMPLATES
 
@@ -28,7 +29,7 @@ class Visit:
         if not (text := self.request.path_params.get(name) or self.request.query_params.get(name)):
             return None
         if not (text.isdecimal() and len(text) < 19):
-            raise Refusal(Code.INVALID_REQUEST, f"In this address, {name} has to be a whole number.")
+            raise InvalidRequest(f"In this address, {name} has to be a whole number.")
         return int(text)
 
 
@@ -56,7 +57,7 @@ def route_to(page: Page) -> Route:
 
 
 def not_found(request: Request, _: Exception) -> HTMLResponse:
-    return _refused(request, Refusal(Code.NOT_FOUND, "The console has no page at this address."))
+    return _refused(request, NotFound("The console has no page at this address."))
 
 
 def broken(_: Request, __: Exception) -> PlainTextResponse:
@@ -67,7 +68,7 @@ def _visit(request: Request, client: Client) -> Visit:
     overview = client.overview()
     wanted = request.query_params.get("project")
     if not (project := next((each for each in overview["projects"] if wanted in (None, each["name"])), None)):
-        raise Refusal(Code.NOT_FOUND, "There is no such project.")
+        raise NotFound("There is no such project.")
     client.configure(project=project["name"])
     return Visit(request, client, overview, project)
 

@@ -2,9 +2,9 @@
 
 import time
 
-from launcher.client import Code, Refusal
 from launcher.client.display import report_words
 from launcher.client.display.times import moment
+from launcher.contract.refusal import InvalidRequest
 from launcher.web.charts import LOOKS, chart_of
 from launcher.web.pages.long_lists import paged
 from launcher.web.pages.page import Page, Visit
@@ -19,9 +19,7 @@ def _report(visit: Visit) -> dict[str, object]:
     form = {"since": since, "choices": CHOICES, "report": None}
     try:
         report = visit.client.report(since=moment(since, time.time()))
-    except Refusal as refusal:
-        if refusal.code != Code.INVALID_REQUEST:
-            raise
+    except InvalidRequest as refusal:
         return {**form, "problem": refusal.message}
     except ValueError as error:
         return {**form, "problem": str(error)}

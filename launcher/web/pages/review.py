@@ -7,7 +7,8 @@ update leaves the diff alone and reads that commit from the address, so every ac
 import re
 from functools import partial
 
-from launcher.client import Code, Refusal, views
+from launcher.client import Refusal, views
+from launcher.contract.refusal import InvalidRequest, Unavailable
 from launcher.web.diffs import rows
 from launcher.web.diffs.paging import pages_of
 from launcher.web.diffs.patch import files_of
@@ -23,7 +24,7 @@ def _review(visit: Visit) -> dict[str, object]:
     thread = client.thread(visit.request.path_params["name"])
     turn, page, commit = visit.number("turn"), visit.number("page") or 1, query.get("commit") or None
     if commit and not re.fullmatch(r"[0-9a-f]{40}|[0-9a-f]{64}", commit):
-        raise Refusal(Code.INVALID_REQUEST, "In this address, commit has to be a commit's whole id.")
+        raise InvalidRequest("In this address, commit has to be a commit's whole id.")
     show = "turn" if turn is not None else "landed" if query.get("show") == "landed" else "work"
     view = "split" if query.get("view") == "split" else None
     diff, change, problem = None, None, None
@@ -33,9 +34,9 @@ def _review(visit: Visit) -> dict[str, object]:
                 diff = client.landed_diff(thread["name"])
             else:
                 diff = client.diff(thread["name"], turn=turn, commit=commit)
+        except Unavailable:
+            raise
         except Refusal as refusal:
-            if refusal.code == Code.UNAVAILABLE:
-                raise
             problem = refusal.message
         commit = diff["tip"] if diff else None
     review = client.review(thread["name"])  # After a diff, this need not read the clone again.

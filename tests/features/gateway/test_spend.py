@@ -201,10 +201,10 @@ def test_a_stream_without_its_content_type_is_metered(mosaic, model, local):
 def test_a_sum_that_lacks_a_price_is_shown_as_a_lower_bound(mosaic, local):
     mosaic("start", "t", "--model", "local/m", "-m", f"SH {post({})}; {post({'model': 'new'})}")
     assert "≥$0.11" in mosaic.run("turns", "t").stdout
-    assert "t has spent ≥$0.11 of $2." in mosaic.run("budget", "t", "2").stdout
+    assert "t has spent ≥$0.11 of $2.00." in mosaic.run("budget", "t", "2").stdout
 
 
 def test_what_a_harness_without_a_model_spends_is_not_shown_as_nothing(mosaic):
     mosaic("start", "t", "-m", "hello")
-    assert "t has spent an unknown part of $2." in mosaic.run("budget", "t", "2").stdout
+    assert "t has spent an unknown part of $2.00." in mosaic.run("budget", "t", "2").stdout
     assert mosaic.thread("t")["teamCost"] == {"usd": None, "known": False}

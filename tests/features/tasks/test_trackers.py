@@ -227,6 +227,7 @@ def test_vikunjas_references_become_its_numbers_and_never_name_another_task(mosa
                 database.execute(f"INSERT INTO tasks ({columns}) VALUES ('default', ?, ?, ?, ?, ?, '')", row)
                 database.execute("UPDATE threads SET task = ? WHERE name = ?", (row[0], name))
             database.executescript((Path(records.__file__).parent / "migrations/004.sql").read_text())
+            database.execute("UPDATE tasks SET origin = 'vikunja', origin_address = ?, origin_repo = '7'", [server.url])
         server.tasks = {
             1: {"title": "a", "index": 2, "html": "<p>Fix &lt;this&gt;</p><ul><li><p>now</p></li></ul>"},
             2: {"title": "b", "index": 1, "unlisted": True},

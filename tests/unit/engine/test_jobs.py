@@ -3,10 +3,10 @@
 import pytest
 import trio
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import CalledOff, GitFailed, Refusal
 from launcher.engine.jobs import Job, Jobs
 
-STOPPED = Refusal(Code.CANCELLED, "stopped")
+STOPPED = CalledOff("stopped")
 
 
 class Desk:
@@ -30,7 +30,7 @@ class Desk:
         async def wait():
             with trio.move_on_after(patience):
                 try:
-                    job = Job(key, 60, Refusal(Code.GIT_FAILED, "too slow"), thread)
+                    job = Job(key, 60, GitFailed("too slow"), thread)
                     self.answers[who] = await self.jobs.run(job, work, owner)
                 except Refusal as refusal:
                     self.answers[who] = refusal.message

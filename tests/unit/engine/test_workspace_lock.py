@@ -6,7 +6,6 @@ import trio
 
 from launcher.contract.refusal import Refusal
 from launcher.engine.runs.workspace_lock import LEFTOVER_SECONDS, WorkspaceLocks
-from launcher.system.waiting import backoff
 
 
 @pytest.fixture
@@ -36,7 +35,3 @@ async def test_one_that_never_leaves_gives_a_refusal(tmp_path, workspace, leftov
     assert trio.current_time() == LEFTOVER_SECONDS
     locks.check_free(workspace)
     os.close(leftover)
-
-
-def test_backoff_doubles_from_one_second_to_a_minute():
-    assert [backoff(failures) for failures in (1, 2, 3, 6, 7, 5000)] == [1, 2, 4, 32, 60, 60]

@@ -6,9 +6,9 @@ import trio
 from launcher.engine.runs.turn.open_turn import OpenTurn
 from launcher.engine.runs.turn.provider_wait import ProviderWait
 from launcher.gateway.models.errors import Prospect, Trouble
-from launcher.gateway.models.pause import Pause, backoff
+from launcher.gateway.models.pause import Pause
 from launcher.gateway.models.request_line import RequestLine
-from launcher.system import waiting
+from launcher.system import clock
 
 OVERLOADED = Trouble(Prospect.PASSING, "overloaded")
 
@@ -19,12 +19,7 @@ def limited_until(time):
 
 @pytest.fixture(autouse=True)
 def _wall_time_is_the_mock_clocks(monkeypatch):
-    monkeypatch.setattr(waiting, "wall_time", trio.current_time)
-
-
-def test_backoff_doubles_to_half_a_minute_and_jitter_takes_up_to_half_off():
-    assert [backoff(failures, 0) for failures in (1, 2, 3, 4, 5, 6, 10_000)] == [1, 2, 4, 8, 16, 30, 30]
-    assert backoff(3, 1) == 2
+    monkeypatch.setattr(clock, "wall_time", trio.current_time)
 
 
 def test_requests_that_fail_together_count_once_and_the_latest_reset_holds():

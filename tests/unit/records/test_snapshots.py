@@ -2,12 +2,12 @@ import pytest
 import trio
 
 from launcher.contract.refusal import Refusal
+from launcher.contract.tasks import Task, TaskState
 from launcher.records import Records
 from launcher.records.storage.damage import format_of
 from launcher.records.storage.database import MIGRATIONS, Database, rehearse_migration
 from launcher.records.storage.integrity import QUICK_BYTES, check_before_serving
 from launcher.records.storage.snapshots import KEPT, Occasion, snapshots_of, take_snapshot
-from launcher.records.tasks import Task, TaskState
 from launcher.supervisor.backups import shut_down_at_damage, snapshot_daily
 from launcher.system.paths import DataRoot
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from launcher.system.waiting import time_text as at
+from launcher.system.clock import time_text as at
 from launcher.web.charts import MOST_TICKS, chart_of
 
 START = 1_800_000_000

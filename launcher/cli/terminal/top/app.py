@@ -217,7 +217,7 @@ class Top(App[Refusal]):
                 if name:
                     action(client, name)
         except Refusal as refusal:
-            self.notify(inert(refusal.message), severity="error", markup=False)
+            self.notify(inert(str(refusal)), severity="error", markup=False)
 
     @work(thread=True, exclusive=True, group="load")
     def _measure(self) -> None:

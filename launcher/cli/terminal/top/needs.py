@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from rich.text import Text
 
 from launcher.cli.terminal.conversation import plain
-from launcher.client import Client, Code, Refusal, views
+from launcher.client import Client, views
 from launcher.client.display.figures import whose
+from launcher.contract.refusal import InvalidRequest
 
 SHOWN = 3
 
@@ -85,4 +86,4 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
         case "failed-landing" | "blocked-landing" | "alarm", "no":
             client.withdraw(thread)
         case _:
-            raise Refusal(Code.INVALID_REQUEST, f"Nothing was done. {HINTS[need['kind']]}.")
+            raise InvalidRequest(f"Nothing was done. {HINTS[need['kind']]}.")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from adapters import registry
 from launcher.config.load import Settings
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import HarnessMissing
 from launcher.system import instance
 from sandbox.system import PATH
 
@@ -34,27 +34,27 @@ def default_harness(settings: Settings) -> str:
             return name
     choices = ", ".join(f"{package} ({name})" for name, package in packages.items())
     advice = f"Install one with `npm install -g`: {choices}. Or name an entry of your own in defaults.harness."
-    raise Refusal(Code.HARNESS_MISSING, f"No harness is on PATH. {advice}")
+    raise HarnessMissing(f"No harness is on PATH. {advice}")
 
 
 def find_installation(settings: Settings, name: str) -> Installation:
     harness = settings.config.harnesses.get(name)
     if harness is None:
         known = ", ".join(settings.config.harnesses)
-        raise Refusal(Code.HARNESS_MISSING, f"There is no harness {name[:80]!r}. Use one of {known}.")
+        raise HarnessMissing(f"There is no harness {name[:80]!r}. Use one of {known}.")
     adapter_name = harness.adapter or name
     adapter = registry.load(adapter_name)
     if not adapter.external:
         return Installation(adapter_name)
     advice = f"set harnesses.{name}.command in {settings.path}."
     if not (harness.command or adapter.package):
-        raise Refusal(Code.HARNESS_MISSING, f"The harness {name} needs a program: {advice}")
+        raise HarnessMissing(f"The harness {name} needs a program: {advice}")
     first, *rest = harness.command or [adapter_name]
     search = settings.environment.get("PATH", os.defpath)
     found = shutil.which(instance.configured_path(str(settings.path), first) if "/" in first else first, path=search)
     if found is None:
         install = f"Install it with `npm install -g {adapter.package}`, or" if adapter.package else "Please"
-        raise Refusal(Code.HARNESS_MISSING, f"The harness {name} is missing: {first} was not found. {install} {advice}")
+        raise HarnessMissing(f"The harness {name} is missing: {first} was not found. {install} {advice}")
 
     program = Path(os.path.realpath(found))
     scripts = {word: Path(os.path.realpath(word)) for word in rest if os.path.isabs(word) and os.path.isfile(word)}
@@ -93,7 +93,7 @@ def _interpreter(program: Path, search: str) -> Path | None:
             return None
         if found := shutil.which(os.fsdecode(shebang[1] or shebang[2]), path=search):
             return Path(os.path.realpath(found))
-        raise Refusal(Code.HARNESS_MISSING, f"{program} needs Node. Put it on PATH, then run `mosaic reload`.")
+        raise HarnessMissing(f"{program} needs Node. Put it on PATH, then run `mosaic reload`.")
     return None
 
 
@@ -104,7 +104,7 @@ def _check_node(node: Path, oldest: tuple[int, int], harness: str) -> None:
         found = tuple(map(int, re.findall(r"#define NODE_M(?:AJ|IN)OR_VERSION (\d+)", header)))
         if len(found) == 2 and found < oldest:
             problem = f"{harness} needs Node {oldest[0]}.{oldest[1]} or newer, and {node} is {found[0]}.{found[1]}."
-            raise Refusal(Code.HARNESS_MISSING, f"{problem} Put a newer one first on PATH, then run `mosaic reload`.")
+            raise HarnessMissing(f"{problem} Put a newer one first on PATH, then run `mosaic reload`.")
 
 
 def _files_of(program: Path) -> Iterator[Path]:

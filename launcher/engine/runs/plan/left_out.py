@@ -6,6 +6,7 @@ from pathlib import Path
 
 from adapters.adapter import SettingPlaces
 from launcher.config.settings import Harness, Project
+from launcher.contract.phrases import some_of
 from launcher.engine.runs.plan.skills import Skills
 
 
@@ -14,9 +15,8 @@ def unread_personal_files(name: str, harness: Harness, skills: Skills) -> Iterat
     imports = harness.instructions.left_out if harness.instructions else []
     for key, problems in (("instructions", imports), ("skills", skills.left_out)):
         if problems:
-            more = f"; and {len(problems) - 10} more" if len(problems) > 10 else ""
             advice = "Correct each path, or put a copy of the file in its place."
-            yield f"Left out of harnesses.{name}.{key}: {'; '.join(problems[:10])}{more}. {advice}"
+            yield f"Left out of harnesses.{name}.{key}: {some_of(problems, 10, '; ')}. {advice}"
 
 
 def unused_repository_files(

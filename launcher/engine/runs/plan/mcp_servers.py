@@ -15,7 +15,7 @@ from adapters.protocol import sandbox_paths
 from adapters.protocol.lines import Json
 from launcher.config.hosts import HostPort, is_allowed, parse_rules
 from launcher.config.settings import Sandbox
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import SandboxFailed, TooLarge, UnsafeMount
 from launcher.engine.runs.link import SandboxSpec
 from launcher.engine.runs.plan.harness_spec import has_mcp
 from launcher.engine.runs.plan.mounts import PYTHON
@@ -35,7 +35,7 @@ async def failing_in_run(run: Run, sandbox: Sandbox) -> list[str]:
     file = registry.load(spec.adapter).places.repository_mcp_servers if applies else ""
     if not (spec.mcp_servers or file):
         return []
-    with trio.move_on_after(_SECONDS), suppress(Refusal):
+    with trio.move_on_after(_SECONDS), suppress(SandboxFailed):
         await run_command(run.live_link(), _PROBE, output, Tail(), _question(spec.mcp_servers, file))
     hosts = [*run.plan.allow_hosts, *run.thread.hosts]
     return [*_failures(str(output)), *_unreachable(spec.mcp_servers, hosts, sandbox.forward)]
@@ -44,7 +44,7 @@ async def failing_in_run(run: Run, sandbox: Sandbox) -> list[str]:
 async def failing_in_trial(trial: SandboxSpec, servers: Json, sandbox: Sandbox) -> list[str]:
     """Try the servers in a new sandbox, which has no workspace and no network."""
     output = io.BytesIO()
-    with suppress(Refusal):
+    with suppress(SandboxFailed, TooLarge, UnsafeMount):
         await run_in_new_sandbox(trial, _PROBE, output, _SECONDS, _OUTPUT_BYTES, _question(servers, ""))
     said = output.getvalue().decode(errors="replace")
     return [*_failures(said), *_unreachable(servers, sandbox.allow_hosts, sandbox.forward)]

@@ -12,7 +12,7 @@ import launcher
 import sandbox
 from adapters import registry
 from adapters.protocol import sandbox_paths
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound, UnsafeMount
 from launcher.records.sessions import Session
 from launcher.records.threads import Thread
 from launcher.system.paths import ThreadFolder
@@ -74,9 +74,9 @@ def working_directory(thread: Thread) -> Path:
 
 def workspace_mounts(thread: Thread, *, writable: bool = True) -> Iterator[Mount]:
     if not thread.workspace.is_dir():
-        raise Refusal(Code.NOT_FOUND, f"The workspace {thread.workspace} is gone. Put it back, or remove the thread.")
+        raise NotFound(f"The workspace {thread.workspace} is gone. Put it back, or remove the thread.")
     if not thread.private and thread.workspace.is_relative_to(sandbox_paths.ROOT):
-        raise Refusal(Code.UNSAFE_MOUNT, f"A workspace cannot lie in {sandbox_paths.ROOT}, which the sandbox uses.")
+        raise UnsafeMount(f"A workspace cannot lie in {sandbox_paths.ROOT}, which the sandbox uses.")
     yield Bind(thread.workspace, working_directory(thread), writable, managed=thread.private)
     yield from history_mounts(thread.folder)
     if not thread.private and os.path.lexists(git := thread.workspace / ".git"):
@@ -94,7 +94,7 @@ def memory_mounts(thread: Thread, session: Session, adapter: str) -> Iterator[Mo
     yield Bind(thread.folder.home, Path(sandbox_paths.HOME), writable=True, managed=True)
     if not session.store.is_dir():
         advice = f"Put it back, or begin afresh with `mosaic clear {thread.name}`."
-        raise Refusal(Code.NOT_FOUND, f"The store {session.store} is gone. {advice}")
+        raise NotFound(f"The store {session.store} is gone. {advice}")
     thread.folder.files.mkdir(exist_ok=True)
     yield Bind(thread.folder.files, Path(sandbox_paths.FILES), managed=True)
     names = [form.folder for form in registry.transcript_formats()]

@@ -18,7 +18,7 @@ from launcher.config.settings import Harness, ModelEntry, Sandbox
 from launcher.config.shared_folders import shared_folders
 from launcher.config.unknown_keys import Part
 from launcher.contract import tools
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidConfig, InvalidRequest, SandboxFailed
 from launcher.engine.roles import Role, find_role
 from launcher.engine.runs.link import SandboxSpec
 from launcher.engine.runs.plan import mounts
@@ -88,12 +88,12 @@ class Planner:
         if model is None:
             if needs_model(harness, self._settings.config.harnesses[harness]):
                 problem = f"The harness {harness} now needs a model, and the thread was started without one."
-                raise Refusal(Code.INVALID_CONFIG, f"{problem} Change its entry back, or start a new thread.")
+                raise InvalidConfig(f"{problem} Change its entry back, or start a new thread.")
             return installation
         found = self._model(harness, installation.adapter, model)
         if spoken and found.provider.api not in spoken:
             problem = f"The harness {harness} cannot use {model}: it speaks {', '.join(spoken)}"
-            raise Refusal(Code.INVALID_REQUEST, f"{problem}, not {found.provider.api}.")
+            raise InvalidRequest(f"{problem}, not {found.provider.api}.")
         if not (found.key.command or found.subscription):
             found.key.from_variable(self._settings.environment)
         return installation
@@ -173,7 +173,7 @@ class Planner:
         try:
             plan = build_plan([*base, *mounts.runner_mounts(self._runner_copy), *wanted], protected)
         except UnsafeMount as error:
-            raise Refusal(Code.UNSAFE_MOUNT, f"A mount is unsafe: {error}. Choose another folder.") from None
+            raise UnsafeMount(f"A mount is unsafe: {error}. Choose another folder.") from None
         limits = limits_of(sandbox)
         configure = Configure(
             str(cwd), environment, list(ports), [*self._enforcer.rlimits(limits).items()], _OPEN_FILES
@@ -184,7 +184,7 @@ class Planner:
         try:
             return find_bwrap(self._settings.environment.get("PATH"))
         except (BwrapMissing, SeccompMissing) as error:
-            raise Refusal(Code.SANDBOX_FAILED, str(error)) from None
+            raise SandboxFailed(str(error)) from None
 
     def _model(self, harness: str, adapter: str, name: str) -> Model:
         model, token = find_model(self._settings, name), subscription_token(self._settings, harness)
@@ -195,7 +195,7 @@ class Planner:
     def _tools(self, role: Role) -> list[Json]:
         if unknown := role.tools - tools.BY_NAME.keys():
             problem = f"roles.{role.name}.tools names {', '.join(sorted(unknown))}, which is no tool"
-            raise Refusal(Code.INVALID_CONFIG, f"In the config {self._settings.path}, {problem}.")
+            raise InvalidConfig(f"In the config {self._settings.path}, {problem}.")
         return [tool.description for name, tool in tools.BY_NAME.items() if name in role.tools]
 
 
@@ -206,12 +206,12 @@ def limits_of(sandbox: Sandbox) -> Limits:
 def check_effort(harness: str, adapter: str, model: Model | None, effort: str) -> None:
     levels = registry.load(adapter).efforts
     if not levels:
-        raise Refusal(Code.INVALID_REQUEST, f"The harness {harness} has no effort levels. Leave the effort out.")
+        raise InvalidRequest(f"The harness {harness} has no effort levels. Leave the effort out.")
     if effort not in levels:
         problem = f"The harness {harness} has no effort level {effort[:80]!r}."
-        raise Refusal(Code.INVALID_REQUEST, f"{problem} Use one of {', '.join(levels)}.")
+        raise InvalidRequest(f"{problem} Use one of {', '.join(levels)}.")
     # Only a harness that can turn reasoning off is told what the config says of it.
     can_turn_off = "off" in levels and effort != "off"
     if can_turn_off and model and model.provider.models.get(model.id, ModelEntry()).reasoning is False:
         key = f"providers.{model.provider_name}.models.{model.id}.reasoning"
-        raise Refusal(Code.INVALID_REQUEST, f"{key} is false in the config. Change that, or use the effort off.")
+        raise InvalidRequest(f"{key} is false in the config. Change that, or use the effort off.")

@@ -5,7 +5,7 @@ import re
 from collections.abc import AsyncIterator
 from pathlib import Path
 
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import GitFailed, NotFound, Refusal
 from launcher.git.clone.create import repository_around
 from launcher.git.clone.source_checkout import Checkout
 from launcher.git.git import Git
@@ -13,7 +13,7 @@ from launcher.git.git import Git
 
 def real_folder(path: Path, what: str) -> Path:
     if not path.is_dir():
-        raise Refusal(Code.NOT_FOUND, f"The {what} {path} is not a folder.")
+        raise NotFound(f"The {what} {path} is not a folder.")
     return Path(os.path.realpath(path))
 
 
@@ -21,7 +21,7 @@ async def is_repository(git: Git) -> bool:
     """Whether the folder is the top of one. A folder can be shared even if git cannot read it, as `hazards` says."""
     try:
         return await repository_around(git) == git.folder
-    except Refusal:
+    except GitFailed:
         return False
 
 

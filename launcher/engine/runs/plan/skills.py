@@ -6,7 +6,7 @@ from pathlib import Path
 
 from adapters.protocol import sandbox_paths
 from launcher.config.shared_folders import NotFollowed, SharedFolders
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidConfig
 from sandbox.plan import KERNEL_FOLDERS, Bind, overlap
 
 MAX_MOUNTS = 500
@@ -23,7 +23,7 @@ class Skills:
         self._shared = shared
         self._forbidden = [*KERNEL_FOLDERS, Path("/dev"), *(Path(os.path.realpath(path)) for path in private)]
         if folder and not folder.is_dir():
-            raise Refusal(Code.INVALID_CONFIG, f"The config names the skills in {folder}, which is not a folder.")
+            raise InvalidConfig(f"The config names the skills in {folder}, which is not a folder.")
         if folder:
             self._add(folder, Path(sandbox_paths.SKILLS), ())
 

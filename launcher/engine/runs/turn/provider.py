@@ -16,7 +16,7 @@ from launcher.config.load import LiveSettings
 from launcher.config.models import Model
 from launcher.config.secrets import Secret
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import KeyMissing, Temporary
 from launcher.engine.runs.egress import MAX_DENIALS
 from launcher.engine.runs.ending import Cause, Ending
 from launcher.engine.runs.turn.harness import AgentRun
@@ -29,7 +29,7 @@ from launcher.gateway.models.usage import Tokens
 from launcher.records import Records
 from launcher.records.turns import Turn
 from launcher.records.waits import Reason, Wait
-from launcher.system import waiting
+from launcher.system import clock
 
 
 class KeySource(Protocol):
@@ -89,7 +89,7 @@ class ProviderUse:
     async def renew_key(self, rejected: str | None) -> bool:
         if self._model.subscription or not self._model.key.command:
             return False
-        with suppress(Refusal):  # Then the provider's own refusal is the better explanation.
+        with suppress(KeyMissing, Temporary):  # Then the provider's own refusal is the better explanation.
             if self.key == rejected:  # Otherwise another request has renewed it meanwhile.
                 await self._keys.read(self._model.key, self._run.thread.id)
             return True
@@ -170,7 +170,7 @@ class ProviderUse:
             self._run.harness.turn.give_back(seconds)
 
     def can_outwait(self, trouble: Trouble) -> bool:
-        return self._provider_wait().can_outwait(trouble.resets_at, waiting.wall_time())
+        return self._provider_wait().can_outwait(trouble.resets_at, clock.wall_time())
 
     def waits(self, trouble: Trouble, until: float) -> None:
         run, limit = self._run, self._provider_wait()
@@ -182,7 +182,7 @@ class ProviderUse:
         turn = run.harness.turn
         is_worth_it = limit.is_long(until) or run.listener.awaits_restart()
         if self._can_park() and turn and not self._has_running_tool(turn) and not turn.interrupts and is_worth_it:
-            self._record_wait(trouble, limit.parked_until(trouble.resets_at, waiting.wall_time()))
+            self._record_wait(trouble, limit.parked_until(trouble.resets_at, clock.wall_time()))
             run.end(Ending(Cause.PARKED))
         else:
             self._record_wait(trouble, until)
@@ -197,7 +197,7 @@ class ProviderUse:
         if (wait := self._wait) and wait.until:
             records.eventually(lambda: records.waits.suspend(thread.id))
         if provider_is_back:
-            records.eventually(lambda: records.waits.provider_is_back(self._model.provider_name, waiting.wall_time()))
+            records.eventually(lambda: records.waits.provider_is_back(self._model.provider_name, clock.wall_time()))
 
     def charge(self, tokens: Tokens, asked: Model, answered_by: str | None = None) -> None:
         spend, cost = self._records.spend, cost_of(tokens, asked, answered_by)
@@ -233,9 +233,7 @@ class ProviderUse:
             return replace(end, provider=self._model.provider_name)
         if not self.can_outwait(trouble):
             return self._limited(trouble)
-        self._record_wait(
-            trouble, self._provider_wait().parked_until(_if_ahead(trouble.resets_at), waiting.wall_time())
-        )
+        self._record_wait(trouble, self._provider_wait().parked_until(_if_ahead(trouble.resets_at), clock.wall_time()))
         return TurnEnd(Outcome.PARKED)
 
     def _budget_left(self) -> float | None:
@@ -255,13 +253,13 @@ class ProviderUse:
     def _provider_wait(self) -> ProviderWait:
         wait = self._wait
         goes_on = wait and wait.message == self._message() and wait.reason is not Reason.GAVE_UP
-        return ProviderWait(wait.since if wait and goes_on else waiting.wall_time(), self._model.provider.wait_seconds)
+        return ProviderWait(wait.since if wait and goes_on else clock.wall_time(), self._model.provider.wait_seconds)
 
     def _limited(self, trouble: Trouble) -> TurnEnd:
         name = self._model.provider_name
         text = f"the provider {name} said: {trouble.words}"
         if trouble.prospect is Prospect.PASSING:
-            reset = f" It resets at {waiting.time_text(trouble.resets_at)}." if trouble.resets_at else ""
+            reset = f" It resets at {clock.time_text(trouble.resets_at)}." if trouble.resets_at else ""
             text += f"\nThat outlasts providers.{name}.waitSeconds.{reset}"
         return TurnEnd(Outcome.LIMITED, f"{text}\nOnce it serves again, `mosaic resume --failed` goes on.", name)
 
@@ -285,4 +283,4 @@ def can_be_budgeted(records: Records, model: Model) -> bool:
 
 
 def _if_ahead(time: float | None) -> float | None:
-    return time if time and waiting.wall_time() < time < 1e11 else None
+    return time if time and clock.wall_time() < time < 1e11 else None

@@ -2,7 +2,7 @@
 
 from adapters import registry
 from adapters.protocol import orders
-from launcher.contract.refusal import Refusal
+from launcher.contract.refusal import StorageError
 from launcher.engine.runs.turn.open_turn import OpenTurn
 from launcher.records import Records
 from launcher.records.threads import Thread
@@ -27,7 +27,7 @@ def next_steer(records: Records, thread: Thread, turn: OpenTurn) -> orders.Steer
         return None
     try:
         steer = records.steers.join_next(thread, turn.record.message)
-    except Refusal:  # On a full disk the request stays in the queue, and the turn goes on.
+    except StorageError:  # On a full disk the request stays in the queue, and the turn goes on.
         return None
     if not steer:
         return None

@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from launcher.contract import views
 from launcher.contract.params import Id, OnThread, Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import NotFound
 from launcher.engine.views.threads import log_row, turn_row
 from launcher.records import Records
 from launcher.records.threads import Thread
@@ -98,7 +98,7 @@ class ConversationVerbs:
         thread = records.threads.named(params.thread)
         if not ((last := records.turns.last(thread)) and 0 < params.turn <= last.number):
             advice = f"`mosaic turns {thread.name}` lists them."
-            raise Refusal(Code.NOT_FOUND, f"{thread.name} has no turn {params.turn}. {advice}")
+            raise NotFound(f"{thread.name} has no turn {params.turn}. {advice}")
         return {
             "calls": records.tool_calls.of_turn(thread, params.turn, params.skip, params.count),
             "total": records.tool_calls.count(thread, params.turn)[0],

@@ -8,7 +8,7 @@ from launcher.config.hosts import parse_rules
 from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import OnThread
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, Refusal
 from launcher.engine.scheduler.access import checked_hosts
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views
@@ -100,12 +100,12 @@ class HostVerbs:
             for entry in entries:
                 if any(Wish(str(place), "").is_met_by(parse_rules([entry])) for place in parse_rules([host])):
                     why = f"{thread.name} would still reach {host}, by the entry {entry}."
-                    raise Refusal(Code.INVALID_REQUEST, f"{why} {advice.format(thread.name, shlex.quote(entry))}")
+                    raise InvalidRequest(f"{why} {advice.format(thread.name, shlex.quote(entry))}")
 
     async def _tell_to_try_again(self, call: Call, thread: Thread, host: str) -> None:
         text = f"The person has now allowed {host}. Try again what failed for want of it, and finish your work."
         try:
             message = await self._scheduler.follow_up(thread, text)
         except Refusal as refusal:
-            raise Refusal(refusal.code, f"The host is allowed, but {thread.name} was not told: {refusal}") from None
+            raise Refusal.of(refusal.code, f"The host is allowed, but {thread.name} was not told: {refusal}") from None
         await call.note(f"{thread.name} was told to try again. `mosaic wait {message}` shows its answer.")

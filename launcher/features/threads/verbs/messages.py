@@ -6,7 +6,7 @@ import trio
 
 from launcher.contract import tools, views
 from launcher.contract.params import Key, OnMessage, OnThread, Page, Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Forbidden, NotFound
 from launcher.engine.scheduler.questions import answer_command
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import log_row, question_row
@@ -71,7 +71,7 @@ class MessageVerbs:
         """The id of the request that was sent with this key."""
         if message := self._records.messages.with_key(params.key):
             return {"message": message.id}
-        raise Refusal(Code.NOT_FOUND, "No message was sent with that key.")
+        raise NotFound("No message was sent with that key.")
 
     @verb("message.wait", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def wait(self, call: Call, params: OnMessage) -> views.Result:
@@ -84,7 +84,7 @@ class MessageVerbs:
     @verb(None, Access.READ, tool=tools.WAIT, waits=True, at_restart=AtRestart.REPEAT)
     async def wait_briefly(self, call: Call, params: OnMessage) -> views.Result | dict[str, object]:
         if call.caller.agent:
-            raise Refusal(Code.FORBIDDEN, "End your turn: answers reach an agent as messages.")
+            raise Forbidden("End your turn: answers reach an agent as messages.")
         with trio.move_on_after(tools.WAIT_SECONDS):
             return await self.wait(call, params)
         asked = self._records.questions.open(self._records.messages.get(params.message).recipient.id or 0)
@@ -103,8 +103,7 @@ class MessageVerbs:
         thread = self._records.threads.named(params.thread)
         with self._records.feed.watch(thread.id) as watcher:
             while not (page := self._records.messages.log(thread, params.after)) and params.wait:
-                await self._lifetime.unless_over(watcher.wait)
-                watcher.take()
+                await self._lifetime.unless_over(watcher.next_burst)
                 self._records.threads.get(thread.id)  # Refuses once it is removed.
         self._seen(call, page if params.mark_seen else [])
         return [log_row(message, self._records) for message in page]

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from launcher.contract import views
 from launcher.contract.params import OnThread
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest
 from launcher.engine.runs.sequence import RunServices
 from launcher.engine.scheduler.limits import check_has_price
 from launcher.engine.scheduler.scheduler import Scheduler
@@ -30,7 +30,7 @@ class ModelChoiceVerbs:
         """Changes the model, the effort or both, from the thread's next message on. Its memory stays. Refuses, and
         changes nothing, if a run could not start with them."""
         if params.model is None and params.effort is None:
-            raise Refusal(Code.INVALID_REQUEST, "Give a model, an effort or both.")
+            raise InvalidRequest("Give a model, an effort or both.")
         records = self._services.records
         thread = records.threads.named(params.thread)
         given = {name: value for name in ("model", "effort") if (value := getattr(params, name)) is not None}

@@ -2,7 +2,7 @@
 
 from launcher.contract import tools, views
 from launcher.contract.params import Id, OnThread
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import LimitReached
 from launcher.engine.scheduler import questions
 from launcher.engine.scheduler.access import actor_of, reach
 from launcher.engine.scheduler.limits import exhausted
@@ -54,7 +54,7 @@ class QuestionVerbs:
         with records.transaction():
             question = questions.question_to_answer(records, thread, number)
             if why := exhausted(records, thread):  # The request would fail, and the answer would go with it.
-                raise Refusal(Code.LIMIT_REACHED, f"{why}. The question stays open until then.")
+                raise LimitReached(f"{why}. The question stays open until then.")
             if answerer := actor_of(call, records.threads).thread:
                 check_may_step(records, answerer)
             call.confirm()

@@ -14,7 +14,7 @@ from adapters.protocol import sandbox_paths
 from launcher.compactions.locate import newest_memory
 from launcher.contract.outcomes import Outcome
 from launcher.contract.params import Command, OnThread, Params, Word
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, Forbidden, InvalidRequest, SandboxFailed
 from launcher.engine.runs.ending import code_and_signal
 from launcher.engine.runs.turn.harness import AgentRun
 from launcher.engine.runs.turn.open_turn import TurnEnd
@@ -58,7 +58,7 @@ class SandboxVerbs:
         """Runs a command in the thread's sandbox. The notification `started` carries its stdin, stdout and stderr
         as descriptors, or with `terminal` the master of a new one. The command is killed if the caller leaves."""
         if not params.argv[0]:
-            raise Refusal(Code.INVALID_REQUEST, "The command's name is empty.")
+            raise InvalidRequest("The command's name is empty.")
         async with self._scheduler.visit(self._records.threads.named(params.thread)) as run:
             link = run.live_link()
             async with link.execute(params.argv, to_builtins(params.terminal)) as command:
@@ -76,7 +76,7 @@ class SandboxVerbs:
         async def work(run: AgentRun) -> TurnEnd | None:
             nonlocal status
             began = time.time_ns()
-            with suppress(Refusal):  # The run has ended, and the caller is told so below.
+            with suppress(SandboxFailed):  # The run has ended, and the caller is told so below.
                 link = run.live_link()
                 async with link.open_harness(run.harness.spec, to_builtins(params.terminal)) as command:
                     with callers_presence:
@@ -90,7 +90,7 @@ class SandboxVerbs:
         async with self._scheduler.visit(thread) as run:
             if not registry.load(run.thread.adapter).has_terminal_ui:
                 advice = f"Use `mosaic attach {thread.name}`."
-                raise Refusal(Code.INVALID_REQUEST, f"The harness {thread.harness} has no terminal UI. {advice}")
+                raise InvalidRequest(f"The harness {thread.harness} has no terminal UI. {advice}")
             if run.harness.turn:
                 await call.note(f"Waiting for {thread.name} to finish its turn.")
             try:
@@ -118,16 +118,14 @@ class SandboxVerbs:
         """Serves a port of the sandbox on the host's loopback until the caller leaves. Notifies `listening` with
         the host's port, which is `local`, or any free one if that is 0."""
         if params.port == sandbox_paths.GATEWAY_PORT:
-            raise Refusal(Code.FORBIDDEN, f"Port {params.port} is the gateway, which spends your key for any caller.")
+            raise Forbidden(f"Port {params.port} is the gateway, which spends your key for any caller.")
         thread = self._records.threads.named(params.thread)
         local = params.port if params.local is None else params.local
         try:
             listener = socket.create_server(("127.0.0.1", local))
         except OSError as error:
             advice = f"Choose another with {params.port}:LOCAL."
-            raise Refusal(
-                Code.EXISTS, f"Cannot listen on the host's port {local}: {error.strerror}. {advice}"
-            ) from None
+            raise AlreadyExists(f"Cannot listen on the host's port {local}: {error.strerror}. {advice}") from None
         with listener:
             async with self._scheduler.visit(thread) as run, trio.open_nursery() as nursery:
                 link, address = run.live_link(), listener.getsockname()

@@ -4,7 +4,7 @@ from adapters.protocol.orders import Compact
 from launcher.contract import tools, views
 from launcher.contract.outcomes import Outcome
 from launcher.contract.params import OnThread
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import AlreadyExists, CompactionFailed
 from launcher.engine.runs.plan.mounts import working_directory
 from launcher.engine.scheduler.access import actor_of, reach
 from launcher.engine.scheduler.scheduler import Scheduler
@@ -50,7 +50,7 @@ class SessionVerbs:
         thread = self._records.threads.named(params.thread)
         check_name("session", params.name)
         if any(params.name in (session.name, session.id) for session in self._records.sessions.of(thread)):
-            raise Refusal(Code.EXISTS, f"{thread.name} has a session named {params.name}. Choose another name.")
+            raise AlreadyExists(f"{thread.name} has a session named {params.name}. Choose another name.")
         self._records.sessions.add(thread, params.name, str(working_directory(thread)))
         return await self._views.sessions(thread)
 
@@ -88,5 +88,5 @@ class SessionVerbs:
             end = await self._scheduler.take_turn(run, TurnKind.COMPACT, lambda run: run.harness.work(Compact()))
             await run.harness.count.caught_up(COUNT_SECONDS)
         if not (end and end.outcome is Outcome.ANSWERED):
-            raise Refusal(Code.COMPACTION_FAILED, f"{thread.name} did not compact: {end.text if end else run.ending}")
+            raise CompactionFailed(f"{thread.name} did not compact: {end.text if end else run.ending}")
         return await self._views.thread(thread)

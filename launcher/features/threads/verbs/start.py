@@ -7,7 +7,8 @@ from msgspec import field
 from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.params import AbsolutePath, Dollars, Key, OnThread, Word
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest, NotFound
+from launcher.contract.tasks import TaskState
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.roles import DEFAULT_ROLE
 from launcher.engine.runs.plan.shared_workspace import hazards, is_repository, real_folder
@@ -21,7 +22,6 @@ from launcher.git.clone.create import find_source, is_local, repository_around
 from launcher.git.git import Git
 from launcher.records import Records
 from launcher.records.feed import Output
-from launcher.records.tasks import TaskState
 from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
 from launcher.rpc.dispatch import AtRestart, verb
@@ -82,7 +82,7 @@ class StartVerbs:
     async def _interpret(self, params: Start, usual_project: str) -> NewThread:
         """The thread that the parameters describe."""
         if params.workspace and (params.repo, params.from_) != (None, None):
-            raise Refusal(Code.INVALID_REQUEST, "Give a repository to clone or a workspace to share, not both.")
+            raise InvalidRequest("Give a repository to clone or a workspace to share, not both.")
         git = Git(Path(params.cwd or "/"), self._settings.current.environment)
         workspace = real_folder(Path(params.workspace), "workspace") if params.workspace else None
         store = real_folder(Path(params.store), "store") if params.store else None
@@ -103,8 +103,8 @@ class StartVerbs:
             notes.append(f"{params.thread} belongs to the project {project}.")
         task = None if params.task is None else self._records.tasks.get(project, params.task)
         if task and task.state is TaskState.DELETED:
-            raise Refusal(Code.NOT_FOUND, f"The task {task.ref} was deleted. `mosaic task list` shows the others.")
-        if task and (earlier := self._records.tasks.waits_for(project, task)):
+            raise NotFound(f"The task {task.ref} was deleted. `mosaic task list` shows the others.")
+        if task and (earlier := self._records.tasks.waits_for(project, [task])[task.ref]):
             notes.append(f"{task.ref} comes after {', '.join(earlier)}, whose work is not done yet.")
         new = NewThread(
             params.thread,

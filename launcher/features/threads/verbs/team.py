@@ -3,7 +3,8 @@
 from launcher.config.load import LiveSettings
 from launcher.contract import tools
 from launcher.contract.params import OnThread, Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import Forbidden, InvalidRequest, NotFound
+from launcher.contract.tasks import TaskState
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.roles import find_role
@@ -16,7 +17,6 @@ from launcher.features.threads.start_from import starting_from
 from launcher.git.clone.create import BASE, Beginning, branch_for_team, repository_around
 from launcher.git.git import Git
 from launcher.records import Records
-from launcher.records.tasks import TaskState
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
@@ -47,18 +47,18 @@ class TeamVerbs:
         caller, actor = call.caller, actor_of(call, self._records.threads)
         owner = actor.thread
         if "launch" in find_role(self._settings.current.config.roles, params.role).tools:
-            raise Refusal(Code.FORBIDDEN, f"Only a person can start a thread with the role {params.role}.")
+            raise Forbidden(f"Only a person can start a thread with the role {params.role}.")
         if params.task:
             await self._take_backs.look(caller.project)  # The task may come after work that is no longer there.
         task = self._records.tasks.get(caller.project, params.task) if params.task else None
         if task and task.state is TaskState.DELETED:
-            raise Refusal(Code.NOT_FOUND, f"The task {task.ref} was deleted.")
+            raise NotFound(f"The task {task.ref} was deleted.")
         if task and task.held:
             problem = f"The person has taken the work of {task.ref} off the branch, and has not released the task."
-            raise Refusal(Code.FORBIDDEN, f"{problem} Leave it to them.")
-        if task and (earlier := self._records.tasks.waits_for(caller.project, task)):
+            raise Forbidden(f"{problem} Leave it to them.")
+        if task and (earlier := self._records.tasks.waits_for(caller.project, [task])[task.ref]):
             problem = f"{task.ref} comes after {', '.join(earlier)}, which must land or be closed first."
-            raise Refusal(Code.INVALID_REQUEST, f"{problem} Launch it then.")
+            raise InvalidRequest(f"{problem} Launch it then.")
         source = owner.source if owner else None
         if (
             not owner
@@ -86,7 +86,7 @@ class TeamVerbs:
     async def send(self, call: Call, params: tools.Send) -> dict[str, object]:
         thread = reach(call.caller, self._records.threads, params.thread, also_any=self._reaches_project(call))
         if params.now and call.caller.thread_id not in (None, thread.owner_id):  # A steer changes the owner's answer.
-            raise Refusal(Code.FORBIDDEN, f"Only the owner of {thread.name} may steer it. Send this without `now`.")
+            raise Forbidden(f"Only the owner of {thread.name} may steer it. Send this without `now`.")
         message = await self._scheduler.send(thread, params.text, actor_of(call, self._records.threads), now=params.now)
         note = params.now and self._scheduler.why_not_steered(thread, message)
         return {"message": message, **({"note": note} if note else {})}

@@ -4,7 +4,8 @@ from collections.abc import Callable
 
 from launcher.contract import views
 from launcher.contract.params import Dollars, OnThread, Page, Params
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.phrases import some_of
+from launcher.contract.refusal import Refusal, Unavailable
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.scheduler.continuation import cut_off_turn, failed_turn
 from launcher.engine.scheduler.scheduler import Scheduler
@@ -25,6 +26,7 @@ class Listing(Params, frozen=True):
 
 class Remove(OnThread, frozen=True):
     force: bool = False
+    purge: bool = False
 
 
 class Budget(OnThread, frozen=True):
@@ -87,10 +89,21 @@ class ThreadVerbs:
 
     @verb("thread.remove", Access.WRITE, waits=True)
     async def remove(self, call: Call, params: Remove) -> dict[str, list[str]]:
-        """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any."""
-        thread = self._records.threads.named(params.thread)
-        await (self._removal.remove(thread) if params.force else self._removal.remove_if_safe(thread))
-        return {"removed": [thread.name]}
+        """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any.
+        `purge` deletes its conversation too, also that of a thread which was removed earlier."""
+        records, name = self._records, params.thread
+        thread_id = records.history.last_removed(name) if params.purge and not records.threads.find(name) else None
+        if thread_id is None:
+            thread = records.threads.named(name)
+            await (self._removal.remove(thread) if params.force else self._removal.remove_if_safe(thread))
+            thread_id = thread.id
+        if params.purge:
+            await self._removal.purge(thread_id)
+            if others := records.conversations.shared_with(thread_id):
+                await call.note(
+                    f"What {name} said to {some_of(others)} or heard from there stays, until that is purged too."
+                )
+        return {"removed": [name]}
 
     @verb("thread.remove_merged", Access.WRITE, waits=True)
     async def remove_merged(self, call: Call, params: Listing) -> dict[str, list[str]]:
@@ -106,9 +119,9 @@ class ThreadVerbs:
             try:
                 if await self._removal.remove_if_merged(thread):
                     removed.append(thread.name)
+            except Unavailable:
+                raise
             except Refusal as refusal:
-                if refusal.code == Code.UNAVAILABLE:
-                    raise
                 await call.note(f"{thread.name} is kept: {refusal}")
         return {"removed": removed}
 

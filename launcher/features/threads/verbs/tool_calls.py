@@ -32,6 +32,5 @@ class ToolCallVerbs:
             while not (
                 records.messages.log(thread, params.after) or records.tool_calls.next_is_over(thread, params.after_call)
             ):
-                await self._lifetime.unless_over(watcher.wait)
-                watcher.take()
+                await self._lifetime.unless_over(watcher.next_burst)
                 records.threads.get(thread.id)  # This refuses once the thread is removed.

@@ -2,7 +2,7 @@
 
 from launcher.contract import views
 from launcher.contract.params import Id, OnThread
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InvalidRequest
 from launcher.engine.views.threads import Views
 from launcher.features.threads.create import NewThread
 from launcher.features.threads.undo import Undoer
@@ -42,7 +42,7 @@ class UndoVerbs:
         """Puts files, commits and memory back to before the last turn, to the end of the turn `to`, to the start of
         the turn `before`, or to a state that an earlier undo has `saved`."""
         if [params.to, params.saved, params.before].count(None) < 2:
-            raise Refusal(Code.INVALID_REQUEST, "Give only one turn or saved state to go to.")
+            raise InvalidRequest("Give only one turn or saved state to go to.")
         thread = self._threads.named(params.thread)
         undone = await self._undoer.undo(thread, params.to, params.saved, params.before)
         return {

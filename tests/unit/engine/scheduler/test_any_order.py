@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adapters.protocol.orders import Compact
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import KeyMissing, Refusal, SandboxFailed
 from launcher.engine.runs.ending import Cause, Ending
 from launcher.engine.scheduler.scheduler import Actor
 from launcher.records.turns import TurnKind
@@ -81,10 +81,10 @@ class Day:
         self._world.slow_checks = not self._world.slow_checks
 
     async def lose_key(self, thread, text):
-        await self._for_a_while(self._world.refusals, thread, Refusal(Code.KEY_MISSING, "No key."))
+        await self._for_a_while(self._world.refusals, thread, KeyMissing("No key."))
 
     async def break_sandbox(self, thread, text):
-        await self._for_a_while(self._world.broken_sandboxes, thread, Refusal(Code.SANDBOX_FAILED, "No bwrap."))
+        await self._for_a_while(self._world.broken_sandboxes, thread, SandboxFailed("No bwrap."))
 
     async def _for_a_while(self, troubles, thread, refusal):
         troubles[thread.name] = refusal

@@ -7,13 +7,13 @@ import trio
 from trio.testing import wait_all_tasks_blocked
 
 from adapters.protocol import reports
-from launcher.contract.refusal import Code, Refusal
+from launcher.contract.refusal import InternalError, KeyMissing, Refusal, SandboxFailed, StorageFailed
 from launcher.engine.runs.turn.open_turn import TurnEnd
 from launcher.engine.scheduler.scheduler import Actor
 from launcher.records.turns import TurnKind
 from tests.unit.engine.scheduler.world import STOP_SECONDS
 
-NO_KEY = Refusal(Code.KEY_MISSING, "There is no key.")
+NO_KEY = KeyMissing("There is no key.")
 
 
 def pauses(times, minus=0):
@@ -154,7 +154,7 @@ async def test_a_blocked_thread_keeps_its_messages_tries_again_and_refuses_new_o
 
 async def test_a_sandbox_that_cannot_start_counts_as_a_death(world, autojump_clock):
     _, waiting = await send_all(world, thread := world.add("t"), "crash", "hello")
-    world.broken_sandboxes["t"] = Refusal(Code.SANDBOX_FAILED, "No namespaces.")
+    world.broken_sandboxes["t"] = SandboxFailed("No namespaces.")
     assert (await world.result_of(waiting)).text.endswith("last because No namespaces.")
     assert (world.state(thread), len(world.starts["t"])) == ("failed", 5)
 
@@ -266,7 +266,7 @@ async def test_a_visitor_who_gives_up_leaves_no_run_and_no_turn_behind(world, au
 
 async def test_a_full_disk_never_fails_a_thread_and_a_person_can_still_stop_it(world, autojump_clock):
     _, waiting = await send_all(world, thread := world.add("t"), "crash", "hang")
-    world.broken_sandboxes["t"] = Refusal(Code.STORAGE_FAILED, "The disk is full.")
+    world.broken_sandboxes["t"] = StorageFailed("The disk is full.")
     await trio.sleep(600)
     del world.broken_sandboxes["t"]
     await trio.sleep(20)
@@ -281,7 +281,7 @@ async def test_a_full_disk_never_fails_a_thread_and_a_person_can_still_stop_it(w
 
 async def test_a_run_that_breaks_after_it_was_ready_is_restarted(world, autojump_clock):
     await world.ask(thread := world.add("t"), "hello")
-    world.running["t"].fail(Refusal(Code.INTERNAL, "A bug."))
+    world.running["t"].fail(InternalError("A bug."))
     await trio.sleep(5)
     assert (world.state(thread), len(world.starts["t"])) == ("idle", 2)
 

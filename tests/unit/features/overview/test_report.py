@@ -8,7 +8,7 @@ from launcher.client.display.times import moment
 from launcher.contract.sums import total_cost
 from launcher.features.overview.timeline import MOST_POINTS, MOST_SPANS, clipped, time_waited, timeline
 from launcher.records.history import Member, Span
-from launcher.system.waiting import time_text as at
+from launcher.system.clock import time_text as at
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import pytest
 
 from launcher.contract.refusal import Refusal
+from launcher.contract.tasks import Task, TaskState
 from launcher.features.tasks.markdown import read_list
-from launcher.records.tasks import Task, TaskState
 
 PLAN = """\ufeff---
 tags:
