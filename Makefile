@@ -50,9 +50,9 @@ environment: system
 harnesses: system
 	@.ci/install-harnesses
 
-# A test installs the first release, which a shallow clone lacks.
+# A test installs the last release, which a shallow clone lacks.
 history:
-	@git cat-file -e f7e1f2c 2>/dev/null || git fetch --quiet --unshallow || true
+	@git cat-file -e 0453440 2>/dev/null || git fetch --quiet --unshallow || true
 
 system:
 	@.ci/install-system

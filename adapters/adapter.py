@@ -2,8 +2,8 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple, Protocol
 
-from adapters.cheap import NamedTuple, Protocol
 from adapters.protocol.lines import Json
 from adapters.protocol.orders import HarnessSpec
 from adapters.protocol.reports import HarnessReport

@@ -10,12 +10,12 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from adapters.protocol.lines import LineSplitter, decode, encode
 from adapters.protocol.reports import Finished, HarnessReport, Steered
 from adapters.protocol.wire import named_fields
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     import subprocess
 

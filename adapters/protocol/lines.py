@@ -1,40 +1,11 @@
-"""Newline-delimited JSON, which every stream in Mosaic speaks.
+"""Newline-delimited JSON, which every stream in Mosaic speaks."""
 
-It is read and written with the C module behind `json`, because `json` itself imports `re`, which is slow to load.
-"""
-
-import _json
-
-from adapters.cheap import Any
+import json
+from typing import Any
 
 Json = dict[str, Any]
 MALFORMED = (ArithmeticError, AttributeError, LookupError, RecursionError, TypeError, ValueError)
 """What code raises when it reads JSON of another shape than it expects."""
-
-
-class _ScannerOptions:
-    strict = True
-    object_hook = object_pairs_hook = None
-    parse_int = int
-    parse_float = parse_constant = float
-
-
-def _refuse(value: object) -> None:
-    raise TypeError(f"An object of type {type(value).__name__} cannot be written as JSON.")
-
-
-_scan = _json.make_scanner(_ScannerOptions)  # type: ignore[arg-type]
-_write = _json.make_encoder(
-    markers=None,
-    default=_refuse,
-    encoder=_json.encode_basestring,
-    indent=None,
-    key_separator=":",
-    item_separator=",",
-    sort_keys=False,
-    skipkeys=False,
-    allow_nan=True,
-)
 
 
 class LineSplitter:
@@ -66,15 +37,13 @@ class LineSplitter:
 
 def encode(value: object) -> bytes:
     """Return one line of JSON. A lone surrogate, which JavaScript can write but UTF-8 cannot hold, becomes "?"."""
-    return "".join(_write(value, 0)).encode(errors="replace") + b"\n"
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace") + b"\n"
 
 
 def decode(line: bytes | None) -> Json | None:
     """Return the JSON object on a line, or None if the line holds anything else."""
     try:
-        text = (line or b"").decode(errors="surrogatepass").removeprefix("\ufeff").strip(" \t\r\n")
-        value, end = _scan(text, 0)
-    # Until `json` is imported, the scanner of Python 3.11 raises SystemError in place of its ValueError.
-    except (ValueError, RecursionError, StopIteration, SystemError):
+        value = json.loads((line or b"").decode(errors="surrogatepass").removeprefix("\ufeff"))
+    except (ValueError, RecursionError):
         return None
-    return value if isinstance(value, dict) and end == len(text) else None
+    return value if isinstance(value, dict) else None

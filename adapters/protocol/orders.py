@@ -4,7 +4,9 @@ There is no order to stop. The runner stops when its socket to the supervisor cl
 supervisor look the same to it.
 """
 
-from adapters.cheap import Mapping, NamedTuple
+from collections.abc import Mapping
+from typing import NamedTuple
+
 from adapters.protocol.lines import Json
 from adapters.protocol.wire import PROTOCOL_VERSION
 

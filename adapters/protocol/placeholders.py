@@ -3,8 +3,7 @@
 import json
 import re
 from collections.abc import Mapping
-
-from adapters.cheap import Any
+from typing import Any
 
 OF_THE_MODEL = ("gateway", "key", "model")
 """An entry that has one of these needs a model."""

@@ -1,6 +1,6 @@
 """Reports are what a runner tells the supervisor. `adapters.protocol.wire` says how they travel."""
 
-from adapters.cheap import NamedTuple
+from typing import NamedTuple
 
 MAX_TEXT_BYTES = 4 << 20
 """The largest size of a message or an answer."""

@@ -3,7 +3,8 @@
 Each one is a JSON-RPC notification. Its method is the name of its class, and its params are an object of its fields.
 """
 
-from adapters.cheap import Any
+from typing import Any
+
 from adapters.protocol.lines import Json
 
 PROTOCOL_VERSION = 3

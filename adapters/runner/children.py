@@ -1,8 +1,11 @@
 """Starts processes and reaps them. Nothing else in the runner may reap, or it would steal their exit statuses."""
 
 import os
+import signal
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from typing import NamedTuple
 
-from adapters.cheap import Callable, Mapping, NamedTuple, Sequence, signal, suppress
 from adapters.protocol.lines import Json
 from adapters.protocol.orders import STOP_SECONDS
 from adapters.runner.loop import Loop

@@ -1,13 +1,14 @@
 """Runs the supervisor's commands in the sandbox. Their pipes are made here, so no host descriptor gets inside."""
 
 import os
+import signal
+import socket
+from collections.abc import Mapping
 
-from adapters.cheap import Mapping, signal
 from adapters.protocol.orders import Execute, Open, OpenSocket
 from adapters.protocol.reports import CommandEnded, CommandStarted
 from adapters.runner.children import Children, close_all
 from adapters.runner.lifeline import Lifeline
-from adapters.runner.sockets import Socket
 
 
 class Commands:
@@ -54,7 +55,7 @@ class Commands:
 
     def open_socket(self, order: OpenSocket) -> None:
         try:
-            self._hand_over(order, [Socket(order.family).detach()])
+            self._hand_over(order, [socket.socket(order.family).detach()])
         except OSError:  # The kernel may have no IPv6.
             self._hand_over(order, [])
 

@@ -2,10 +2,11 @@
 
 import binascii
 import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 
 from adapters import registry
 from adapters.adapter import Image, Invocation, Step
-from adapters.cheap import Callable, Iterable, Mapping, suppress
 from adapters.protocol.lines import MALFORMED, Json, LineSplitter, decode, encode
 from adapters.protocol.orders import HarnessSpec, Steer, Turn
 from adapters.protocol.prompt import now, render_request, render_steer

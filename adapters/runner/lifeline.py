@@ -1,18 +1,20 @@
 """The runner's end of its socket to the supervisor."""
 
-from adapters.cheap import Callable, Sequence, suppress
+import socket
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+
 from adapters.protocol.lines import Json, LineSplitter, decode, encode
 from adapters.protocol.orders import HarnessSpec, Open, Order
 from adapters.protocol.reports import Ready, Report
 from adapters.protocol.wire import PROTOCOL_VERSION, notification
-from adapters.runner import sockets
 
 _ORDERS = {order.__name__: order for order in Order.__args__}
 
 
 class Lifeline:
     def __init__(self, descriptor: int) -> None:
-        self._socket = sockets.Socket(fileno=descriptor)
+        self._socket = socket.socket(fileno=descriptor)
         self._socket.setblocking(True)
         self._splitter = LineSplitter(64 << 20)
         self._calls: dict[int, Callable[[Json], None]] = {}
@@ -46,7 +48,9 @@ class Lifeline:
     def _send(self, message: Json, descriptors: Sequence[int] = ()) -> None:
         # The send blocks on purpose, so a harness that floods its output must wait for the supervisor to read.
         with suppress(ConnectionError):
-            sockets.send(self._socket, encode(message), descriptors)
+            data = encode(message)
+            sent = socket.send_fds(self._socket, [data], descriptors) if descriptors else 0
+            self._socket.sendall(memoryview(data)[sent:])
 
 
 def _order(name: str, fields: Json) -> Order:

@@ -3,8 +3,7 @@
 import os
 import select
 import time
-
-from adapters.cheap import Callable
+from collections.abc import Callable
 
 Callback = Callable[[], None]
 

@@ -6,11 +6,14 @@ When pid 1 exits, the kernel kills whatever is left in the sandbox.
 
 import os
 import resource
+import signal
+import socket
 import sys
+from contextlib import suppress
+from typing import TYPE_CHECKING
 
-import _prctl
+import prctl
 
-from adapters.cheap import signal, suppress
 from adapters.protocol.lines import Json
 from adapters.protocol.orders import (
     Compact,
@@ -31,10 +34,8 @@ from adapters.runner.children import Children, close_all
 from adapters.runner.commands import Commands
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop
-from adapters.runner.sockets import listening
 from adapters.runner.tools import ToolRelay
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
     from adapters.runner.harness import Harness
 
@@ -103,7 +104,7 @@ class Runner:
     def _configure(self, order: Configure) -> None:
         os.chdir(order.cwd)
         os.environ.update(order.environment, PWD=order.cwd)
-        listeners = [listening(("127.0.0.1", port)).detach() for port in order.ports]
+        listeners = [socket.create_server(("127.0.0.1", port)).detach() for port in order.ports]
         for kind, limit in order.rlimits:
             with suppress(ValueError):  # The hard limit is already lower.
                 resource.setrlimit(kind, (limit, limit))
@@ -159,9 +160,9 @@ def main() -> None:
 
 def _harden() -> None:
     # Everything in the sandbox shares our uid. If we were dumpable, a child could take our descriptors.
-    _prctl.prctl(_prctl.PR_SET_DUMPABLE, 0)
-    _prctl.prctl(_prctl.PR_SET_NO_NEW_PRIVS, 1)
-    _prctl.prctl(_prctl.PR_SET_NAME, "mosaic-runner")
+    prctl.set_dumpable(False)
+    prctl.set_no_new_privs(True)
+    prctl.set_name("mosaic-runner")
     # Pid 1 receives only the signals that it handles. Remove Python's handler, or an agent's SIGINT would end us.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     for descriptor in map(int, os.listdir("/proc/self/fd")):

@@ -5,12 +5,13 @@ so an agent cannot forge a report this way.
 """
 
 import os
+import socket
+from collections.abc import Callable
+from contextlib import suppress
 
-from adapters.cheap import Callable, suppress
 from adapters.protocol import sandbox_paths
 from adapters.protocol.lines import Json, LineSplitter, decode, encode
 from adapters.protocol.reports import MAX_TEXT_BYTES
-from adapters.runner import sockets
 from adapters.runner.lifeline import Lifeline
 from adapters.runner.loop import Loop, Outbox
 
@@ -23,7 +24,7 @@ class ToolRelay:
         self._loop = loop
         self._lifeline = lifeline
         self._calls = 0
-        self._listener = sockets.listening(sandbox_paths.TOOL_SOCKET)
+        self._listener = socket.create_server(sandbox_paths.TOOL_SOCKET, family=socket.AF_UNIX)
         self._listener.setblocking(False)
         self._count(0)
 
@@ -36,7 +37,7 @@ class ToolRelay:
 
     def _accept(self) -> None:
         with suppress(OSError):
-            self._serve(sockets.accept(self._listener))
+            self._serve(self._listener.accept()[0].detach())
 
     def _serve(self, caller: int) -> None:
         self._count(+1)

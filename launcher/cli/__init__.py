@@ -10,9 +10,9 @@ import sys
 from contextlib import suppress
 
 from launcher import __version__
-from launcher.cli.command import UsageError, all_commands, find_command, overview, parse
+from launcher.cli.command import UsageError, all_commands, find_command, overview, parse, unforeseen
 from launcher.cli.output import note, print_json
-from launcher.contract.refusal import InternalError, Refusal
+from launcher.contract.refusal import Refusal
 
 
 def main(argv: list[str] | None = None) -> int:
@@ -34,7 +34,7 @@ def main(argv: list[str] | None = None) -> int:
     except Refusal as refusal:
         return _refuse(refusal, as_json)
     except Exception as error:
-        return _refuse(InternalError(f"{type(error).__name__}: {error}"), as_json)
+        return _refuse(unforeseen(error), as_json)
 
 
 def _dispatch(words: list[str]) -> int:

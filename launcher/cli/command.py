@@ -8,7 +8,7 @@ from collections.abc import Callable
 
 from launcher.cli.output import note
 from launcher.client import Client, versions
-from launcher.contract.refusal import InvalidRequest
+from launcher.contract.refusal import InternalError, InvalidRequest, Refusal, Unavailable
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,6 +45,7 @@ class _Parser(argparse.ArgumentParser):
 _MODULES = ("threads", "messages", "work", "landing", "projects", "sessions", "instance", "servers", "fleet")
 """Importing one of these declares its commands. Those that are called most often come first."""
 _declared: dict[str, Command] = {}
+_mismatches: list[str] = []
 
 THREAD = Argument("thread", metavar="THREAD")
 
@@ -96,6 +97,14 @@ def connect() -> Client:
 def _note_other_version(status: Any) -> None:
     if mismatch := versions.mismatch(status):
         note(f"{mismatch} {versions.ADVICE}")
+        _mismatches.append(mismatch)
+
+
+def unforeseen(error: Exception) -> Refusal:
+    """A supervisor of another version may answer in a form that this command does not know."""
+    if _mismatches:
+        return Unavailable(f"{_mismatches[0]} The command cannot read its answer. {versions.ADVICE}")
+    return InternalError(f"{type(error).__name__}: {error}")
 
 
 GROUPS = {

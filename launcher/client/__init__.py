@@ -17,7 +17,7 @@ from launcher.client.conversation import ConversationCalls
 from launcher.client.landing import LandingCalls
 from launcher.client.messages import Files, MessageCalls
 from launcher.client.projects import ProjectCalls
-from launcher.client.restart import RestartCalls
+from launcher.client.supervisor import SupervisorCalls
 from launcher.client.threads import ThreadCalls
 from launcher.client.work import WorkCalls
 from launcher.contract.refusal import Code, Refusal
@@ -25,5 +25,5 @@ from launcher.contract.refusal import Code, Refusal
 __all__ = ["Client", "Code", "Disconnected", "Files", "Listener", "NotRunning", "Refusal"]
 
 
-class Client(ThreadCalls, MessageCalls, ConversationCalls, WorkCalls, LandingCalls, ProjectCalls, RestartCalls):
+class Client(ThreadCalls, MessageCalls, ConversationCalls, WorkCalls, LandingCalls, ProjectCalls, SupervisorCalls):
     """One connection to a supervisor. Its methods are grouped by subject in the modules of this package."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 from launcher.client.base import BaseClient
 from launcher.client.connection import Listener
+from launcher.contract.refusal import Refusal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,6 +36,22 @@ class SupervisorCalls(BaseClient):
     def doctor(self) -> list[views.Check]:
         return list(self.call("supervisor.doctor"))
 
+    def restart(
+        self, *, now: bool = False, python: str | None = None, listener: Listener | None = None
+    ) -> views.Restarted:
+        """Return once the Mosaic that is installed for `python`, by default the supervisor's own, has taken over.
+
+        No turn fails, unless `now`. `listener` hears a `note` on what is waited for. Closing the client calls it off.
+        """
+        left: views.Leaving = self.call("supervisor.restart", listener, now=now, python=python)
+        try:
+            self._reconnect(autostart=True)
+            status = self.status()
+        except Refusal as refusal:
+            advice = f"The end of {self.data_root}/supervisor.log says more. The next command tries again."
+            raise Refusal.of(refusal.code, f"The new supervisor did not start. {refusal} {advice}") from None
+        return {**left, "restarted": True, "version": status["version"], "pid": status["pid"]}
+
     def shutdown(self) -> list[views.UnwrittenAnswer]:
         """Return once the supervisor has exited, with any answers that a full disk had no room for."""
         import select
@@ -43,7 +60,7 @@ class SupervisorCalls(BaseClient):
 
         process = syscalls.pidfd_open(self.status()["pid"])
         try:
-            unwritten = self.call("supervisor.shutdown").get("unwritten", [])  # An older supervisor names none.
+            unwritten = self.call("supervisor.shutdown")["unwritten"]
             select.select([process], [], [])
             return list(unwritten)
         finally:

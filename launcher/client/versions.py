@@ -14,6 +14,6 @@ ADVICE = "`mosaic restart` lets this version take over."
 def mismatch(status: views.Supervisor) -> str | None:
     if status["version"] != __version__:
         return f"This command is version {__version__}, but the supervisor is version {status['version']}."
-    if status.get("replaced"):
+    if status["replaced"]:
         return f"Mosaic {__version__} was installed again after the supervisor started, which still runs the old code."
     return None

@@ -2,7 +2,7 @@
 
 from launcher.records.alerts import Alerts
 from launcher.records.checkpoints import Checkpoints
-from launcher.records.checks import CheckResults
+from launcher.records.checks import CheckRuns
 from launcher.records.conversations import Conversations
 from launcher.records.events import Events
 from launcher.records.feed import Feed
@@ -48,7 +48,7 @@ class Records:
         self.questions = Questions(self.database, self.messages)
         self.wishes = Wishes(self.database)
         self.checkpoints = Checkpoints(self.database)
-        self.checks = CheckResults(self.database, self.events)
+        self.checks = CheckRuns(self.database, self.events, root)
         self.runs = Runs(self.database)
         self.history = History(self.database)
         self.spend = Spend(self.database)

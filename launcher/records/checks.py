@@ -1,57 +1,122 @@
-"""The results of checks: those that are remembered for a tree and its settings, and each thread's latest."""
+"""The check_runs table, and the files that hold the runs' logs."""
 
+import secrets
+import sqlite3
 from dataclasses import dataclass
+from pathlib import Path
 
+from launcher.contract import views
+from launcher.contract.checks import CheckOutcome, CheckPurpose
 from launcher.contract.events import EventKind
 from launcher.records.events import Events
 from launcher.records.storage.database import Database
-from launcher.records.threads import Thread
+from launcher.system.paths import DataRoot
 
 KEPT = 1000
-"""How many results are remembered, for all projects together."""
+"""This many runs are kept, for all projects together, and also each thread's latest."""
+SHOWN_LOG_BYTES = 32 << 10
+
+_IS_THE_THREADS = "outcome != 'machine-fault' AND (purpose != 'batch' OR outcome = 'passed')"
+"""Neither a fault of the machine nor a red batch says anything of one thread's work."""
 
 
 @dataclass(frozen=True)
-class Checked:
-    ok: bool
+class CheckRun:
+    """The migration explains each field."""
+
+    thread_id: int | None
+    purpose: CheckPurpose
     commit: str
-    log: str
-    """The end of the output. If the check is red, its last line says why."""
-    remembered: bool
-    """Nothing was run, because the same tree was checked before with the same settings."""
+    fingerprint: str | None
+    outcome: CheckOutcome
+    is_final: bool
+    began: str | None
+    seconds: float | None
+    log_file: Path | None
+    remembered: bool = False
+    old_log: str | None = None
+
+    @property
+    def ok(self) -> bool:
+        return self.outcome is CheckOutcome.PASSED
+
+    def end_of_log(self, size: int = SHOWN_LOG_BYTES) -> str:
+        """If the check is red, the last line says why."""
+        whole = (self.old_log or "").encode()
+        if self.log_file and self.log_file.exists():  # A snapshot of the database may name one that was pruned since.
+            whole = self.log_file.read_bytes()
+        return whole[-size:].decode(errors="ignore").strip()
+
+    def view(self) -> views.CheckResult:
+        return {
+            "ok": self.ok,
+            "outcome": self.outcome,
+            "commit": self.commit,
+            "seconds": self.seconds,
+            "log": self.end_of_log(),
+            "logFile": str(self.log_file) if self.log_file else None,
+            "remembered": self.remembered,
+        }
 
 
-class CheckResults:
-    def __init__(self, database: Database, events: Events) -> None:
+class CheckRuns:
+    def __init__(self, database: Database, events: Events, root: DataRoot) -> None:
         self._database = database
         self._events = events
+        self._logs = root.check_logs
 
-    def recall(self, fingerprint: str, commit: str) -> Checked | None:
-        """The remembered result, as one for `commit`."""
-        row = self._database.row("SELECT ok, log FROM check_results WHERE fingerprint = ?", fingerprint)
-        return Checked(bool(row["ok"]), commit, row["log"], remembered=True) if row else None
+    def write_log(self, text: str) -> Path:
+        """Add its run before the next await, or `prune` may delete it."""
+        self._logs.mkdir(0o700, exist_ok=True)
+        path = self._logs / f"{secrets.token_hex(8)}.log"
+        path.write_bytes(text.encode())
+        return path
 
-    def remember(self, fingerprint: str, checked: Checked) -> None:
+    def add(self, run: CheckRun) -> None:
+        columns = dict(vars(run), log_file=run.log_file.name if run.log_file else None)
+        columns["commit_id"] = columns.pop("commit")
         with self._database.transaction():
-            self.forget(fingerprint)
-            self._database.insert("check_results", fingerprint=fingerprint, ok=checked.ok, log=checked.log)
-            oldest_kept = "SELECT id FROM check_results ORDER BY id DESC LIMIT 1 OFFSET ?"
-            self._database.change(f"DELETE FROM check_results WHERE id < ({oldest_kept})", KEPT - 1)
+            number = self._database.insert("check_runs", **columns)
+            is_the_threads = self._database.value(f"SELECT {_IS_THE_THREADS} FROM check_runs WHERE id = ?", number)
+            if run.thread_id and is_the_threads:
+                seconds = 0 if run.remembered else run.seconds
+                result = {"ok": run.ok, "outcome": run.outcome, "seconds": seconds, "remembered": run.remembered}
+                self._events.add_by_id(run.thread_id, EventKind.CHECK, commit=run.commit, **result)
 
-    def forget(self, fingerprint: str) -> None:
-        self._database.change("DELETE FROM check_results WHERE fingerprint = ?", fingerprint)
+    def recall(self, fingerprint: str) -> CheckRun | None:
+        """The latest run of this tree with these settings, if its outcome still holds."""
+        run = self._latest("fingerprint = ? AND NOT remembered AND outcome != 'machine-fault'", fingerprint)
+        return run if run and run.is_final else None
 
-    def add(self, thread: Thread, checked: Checked, seconds: float) -> None:
-        """Make it the thread's latest check, and log that."""
-        ok, commit, remembered = checked.ok, checked.commit, checked.remembered
-        with self._database.transaction():
-            statement = "INSERT OR REPLACE INTO last_checks SELECT id, ?, ?, ?, ? FROM threads WHERE id = ?"
-            self._database.change(statement, ok, commit, checked.log, remembered, thread.id)
-            self._events.add_by_id(
-                thread.id, EventKind.CHECK, ok=ok, commit=commit, seconds=round(seconds, 1), remembered=remembered
-            )
+    def last_of(self, thread_id: int) -> CheckRun | None:
+        return self._latest(f"thread_id = ? AND {_IS_THE_THREADS}", thread_id)
 
-    def last_of(self, thread_id: int) -> Checked | None:
-        """None if the thread was never checked, or has been removed."""
-        row = self._database.row("SELECT * FROM last_checks WHERE thread_id = ?", thread_id)
-        return Checked(bool(row["ok"]), row["commit_id"], row["log"], bool(row["remembered"])) if row else None
+    def prune(self) -> None:
+        newest = "SELECT id FROM check_runs ORDER BY id DESC LIMIT ?"
+        of_threads = f"SELECT max(id) FROM check_runs WHERE thread_id IN (SELECT id FROM threads) AND {_IS_THE_THREADS}"
+        self._database.change(
+            f"DELETE FROM check_runs WHERE id NOT IN ({newest}) AND id NOT IN ({of_threads} GROUP BY thread_id)", KEPT
+        )
+        needed = {name for (name,) in self._database.rows("SELECT log_file FROM check_runs")}
+        for path in self._logs.glob("*.log"):
+            if path.name not in needed:
+                path.unlink()
+
+    def _latest(self, condition: str, value: object) -> CheckRun | None:
+        row = self._database.row(f"SELECT * FROM check_runs WHERE {condition} ORDER BY id DESC LIMIT 1", value)
+        return self._run(row) if row else None
+
+    def _run(self, row: sqlite3.Row) -> CheckRun:
+        return CheckRun(
+            row["thread_id"],
+            CheckPurpose(row["purpose"]),
+            row["commit_id"],
+            row["fingerprint"],
+            CheckOutcome(row["outcome"]),
+            bool(row["is_final"]),
+            row["began"],
+            row["seconds"],
+            self._logs / row["log_file"] if row["log_file"] else None,
+            bool(row["remembered"]),
+            row["old_log"],
+        )

@@ -2,8 +2,8 @@
 
 import json
 import sqlite3
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from typing import Any
 
@@ -26,14 +26,26 @@ class LandingState(StrEnum):
     MOVING = "moving"
     """The branch is being moved. After a kill, only the branch can tell whether it was."""
     BLOCKED = "blocked"
-    """The branch cannot be moved now, as when the person's files are in the way."""
+    """It cannot be merged and checked now, as when its remote cannot be reached."""
+    MOVE_BLOCKED = "move-blocked"
+    """It has passed, but the branch cannot be moved now, as when the person's files are in the way."""
     RETURNED = "returned"
     """Its author has been asked to mend it."""
+    FINDING_REVIEWER = "finding-reviewer"
     IN_REVIEW = "in-review"
     NEEDS_APPROVAL = "needs-approval"
     LANDED = "landed"
     FAILED = "failed"
     WITHDRAWN = "withdrawn"
+
+    @property
+    def shown(self) -> "LandingState":
+        """Some states differ only for the queue, and people and programs are shown one name for them."""
+        shown_as = {self.MOVE_BLOCKED: self.BLOCKED, self.FINDING_REVIEWER: self.IN_REVIEW}
+        return LandingState(shown_as.get(self, self))
+
+
+WAITS_FOR_A_PERSON = (LandingState.BLOCKED, LandingState.MOVE_BLOCKED, LandingState.NEEDS_APPROVAL)
 
 
 class Alarm(StrEnum):
@@ -45,36 +57,37 @@ class Alarm(StrEnum):
 class Landing:
     """The migrations explain each field."""
 
-    id: int
     project: str
     thread_id: int
     thread: str
     task: str | None
     source: str
     branch: str
-    asker_id: int | None
-    at: str
-    state: LandingState
-    since: str
-    why: str | None
     tip: str
-    attempts: int
-    message: int | None
-    reviewer_id: int | None
-    approved_by: str | None
-    rejection: str | None
-    checked: bool | None
-    base: str | None
-    merged: str | None
-    rules: str | None
-    originals: list[str]
-    commits: list[str]
-    batch: list[str]
-    alarm: Alarm | None
-    left_out: list[str]
-    reverts: list[int]
-    reverted: str | None
-    behind: dict[str, Any]
+    asker_id: int | None
+    id: int = 0
+    at: str = ""
+    state: LandingState = LandingState.QUEUED
+    since: str = ""
+    why: str | None = None
+    attempts: int = 1
+    troubles: int = 0
+    message: int | None = None
+    reviewer_id: int | None = None
+    approved_by: str | None = None
+    rejection: str | None = None
+    checked: bool | None = None
+    base: str | None = None
+    merged: str | None = None
+    rules: str | None = None
+    originals: Sequence[str] = ()
+    commits: Mapping[str, str] = field(default_factory=dict)
+    batch: Sequence[str] = ()
+    alarm: Alarm | None = None
+    left_out: Mapping[str, str] = field(default_factory=dict)
+    reverts: Sequence[int] = ()
+    reverted: str | None = None
+    behind: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def has_landed(self) -> bool:
@@ -99,12 +112,7 @@ class Landing:
     @property
     def last_commit(self) -> str:
         """Of its merge with the branch, once that has passed the check."""
-        return self.commits[-1].partition(" ")[0]
-
-    @property
-    def subjects(self) -> dict[str, str]:
-        """Those of its commits, by their names."""
-        return {name: subject for name, _, subject in (line.partition(" ") for line in self.commits)}
+        return [*self.commits][-1]
 
     @property
     def checked_with(self) -> list[str]:
@@ -127,29 +135,29 @@ class Landings:
         self, thread: Thread, branch: str, tip: str, asker: Thread | None, *, reverts: Sequence[int] = ()
     ) -> Landing:
         """A revert needs no verdict, because only a person can ask for one."""
-        author = {"project": thread.project, "thread_id": thread.id, "thread": thread.name, "task": thread.task}
-        wish = {"source": thread.source, "branch": branch, "tip": tip, "asker_id": asker.id if asker else None}
-        wish |= {"reverts": json.dumps(reverts), "approved_by": HUMAN if reverts else None}
+        assert thread.source
+        at = now()
+        landing = Landing(
+            *(thread.project, thread.id, thread.name, thread.task, thread.source, branch, tip),
+            asker_id=asker.id if asker else None,
+            at=at,
+            since=at,
+            reverts=reverts,
+            approved_by=HUMAN if reverts else None,
+        )
         with self._database.transaction():
-            at = now()
-            number = self._database.insert(
-                "landings", **author, **wish, at=at, since=at, state=LandingState.QUEUED, attempts=1
-            )
-            return self._logged(number)
+            return self._logged(self._database.insert("landings", **_columns(landing) | {"id": None}))
 
-    def move(self, landing: Landing, state: LandingState, why: str | None = None, /, **columns: object) -> Landing:
-        """Put it into a state, and set these columns too. Each new state is an event of its thread."""
-        columns |= {"state": state, "why": why}
-        columns |= {name: json.dumps(columns[name]) for name in _JSON if name in columns}
+    def save(self, landing: Landing) -> Landing:
+        """Only the queue's machine calls this. Each new state and each new try is an event of the thread."""
+        before = self.get(landing.id)
+        is_news = (landing.state.shown, landing.attempts) != (before.state.shown, before.attempts)
+        old, new = _columns(before), _columns(replace(landing, since=now()) if is_news else landing)
+        if not (changed := {name: value for name, value in new.items() if value != old[name]}):
+            return before
         with self._database.transaction():
-            before = self.get(landing.id)
-            if all(getattr(before, name) == value for name, value in columns.items()):
-                return before
-            is_new = state is not before.state
-            columns |= {"since": now()} if is_new else {}
-            assignments = ", ".join(f"{name} = ?" for name in columns)
-            self._database.change(f"UPDATE landings SET {assignments} WHERE id = ?", *columns.values(), landing.id)
-            return self._logged(landing.id) if is_new else self.get(landing.id)
+            self._update(landing, changed)
+            return self._logged(landing.id) if is_news else self.get(landing.id)
 
     def get(self, landing_id: int) -> Landing:
         return self._where("id = ?", landing_id)[0]
@@ -235,16 +243,25 @@ class Landings:
     def with_files_behind(self) -> list[Landing]:
         return self._where("behind != '{}'")
 
-    def note(self, landing: Landing, **columns: object) -> None:
-        """Set these columns and leave its state. Whoever watches its project hears of it."""
+    def set_reverted(self, landing: Landing, at: str | None) -> None:
+        self._note(landing, {"reverted": at})
+
+    def set_behind(self, landing: Landing, behind: Mapping[str, Any]) -> None:
+        self._note(landing, {"behind": json.dumps(behind)})
+
+    def _note(self, landing: Landing, columns: Mapping[str, object]) -> None:
+        """Whoever watches its project hears of it."""
         with self._database.transaction():
-            present = self.get(landing.id)
-            self.move(present, present.state, present.why, **columns)
+            self._update(landing, columns)
             self._events.add_to_project(landing.project, EventKind.CHANGED)
+
+    def _update(self, landing: Landing, columns: Mapping[str, object]) -> None:
+        assignments = ", ".join(f"{name} = ?" for name in columns)
+        self._database.change(f"UPDATE landings SET {assignments} WHERE id = ?", *columns.values(), landing.id)
 
     def _logged(self, landing_id: int) -> Landing:
         found = self.get(landing_id)
-        details = {"landing": found.id, "state": found.state, "commit": found.tip, "detail": found.why}
+        details = {"landing": found.id, "state": found.state.shown, "commit": found.tip, "detail": found.why}
         if self._database.value("SELECT 1 FROM threads WHERE id = ?", found.thread_id):
             self._events.add_by_id(found.thread_id, EventKind.LANDING, **details)
         else:  # The thread was removed, and whoever waits for its landing still has to be woken.
@@ -254,6 +271,10 @@ class Landings:
     def _where(self, condition: str, *values: object, order: str = "id") -> list[Landing]:
         rows = self._database.rows(f"SELECT * FROM landings WHERE {condition} ORDER BY {order}", *values)
         return [_landing(row) for row in rows]
+
+
+def _columns(landing: Landing) -> dict[str, object]:
+    return {name: json.dumps(value) if name in _JSON else value for name, value in vars(landing).items()}
 
 
 def _landing(row: sqlite3.Row) -> Landing:

@@ -12,7 +12,9 @@ from adapters.protocol.reports import MAX_TEXT_BYTES
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import InvalidRequest, NotFound, TooLarge
+from launcher.contract.views.instance import ENDED_LANDING_STATES
 from launcher.records.events import Events
+from launcher.records.landings import WAITS_FOR_A_PERSON
 from launcher.records.storage.database import Database
 from launcher.records.threads import HUMAN, Thread
 
@@ -293,7 +295,7 @@ class Messages:
         )
         landings = (
             "SELECT 1 FROM threads t JOIN landings l ON l.thread_id = t.id WHERE t.owner_id = ?1"
-            " AND l.state IN ('queued', 'checking', 'moving', 'returned', 'in-review')"
+            f" AND l.state NOT IN {(*ENDED_LANDING_STATES, *map(str, WAITS_FOR_A_PERSON))}"
         )
         return bool(self._database.row(f"{messages} UNION ALL {landings} LIMIT 1", thread.id))
 

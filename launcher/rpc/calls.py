@@ -28,6 +28,11 @@ class Call:
         """These are done once the response is on its way, so that the caller does not wait for them."""
         self._audited = False
 
+    @property
+    def is_of_a_tool(self) -> bool:
+        """Its result then goes into a model's context, whoever has made the call."""
+        return self.request.method.startswith("tool.")
+
     async def notify(self, method: str, descriptors: Sequence[int] = (), /, **params: object) -> None:
         await self.channel.send({"jsonrpc": "2.0", "method": method, "params": params}, descriptors)
 
@@ -57,7 +62,7 @@ class Call:
 
     def audit_if_unfinished(self) -> None:
         """Record that the agent's run ended before this call of a tool had changed anything."""
-        if not self._audited and self.request.method.startswith("tool."):
+        if not self._audited and self.is_of_a_tool:
             self.audit(Code.CANCELLED)
 
     def _target(self) -> str | None:

@@ -78,13 +78,14 @@ def verb(
     waits: bool = False,
     at_restart: AtRestart = AtRestart.FINISH,
 ) -> Callable[[H], H]:
-    """The summary is the handler's docstring, or for a tool the text that a model is shown."""
+    """A handler may serve a verb and a tool. The tool has its own summary, and may take fewer parameters."""
 
     def declare(handler: H) -> H:
-        summary = tool.summary if tool else " ".join((inspect.getdoc(handler) or "").split())
-        params = tool.params if tool else get_type_hints(handler)["params"]
+        summary = " ".join((inspect.getdoc(handler) or (tool.summary if tool else "")).split())
+        params = get_type_hints(handler)["params"]
         verbs = [Verb(name, access, params, summary, waits, None, at_restart)] if name else []
-        verbs += [Verb(f"tool.{tool.name}", access, params, summary, waits, tool, at_restart)] if tool else []
+        if tool:
+            verbs.append(Verb(f"tool.{tool.name}", access, tool.params, tool.summary, waits, tool, at_restart))
         vars(handler)["verbs"] = verbs
         return handler
 

@@ -2,12 +2,9 @@
 
 import gc
 import os
-import sys
 
 # Imports make no garbage, and looking for it takes a fifth of their time.
 gc.disable()
-# httpx would import its own command line, with click, rich and pygments. It does without if that import fails.
-sys.modules["httpx._main"] = None  # type: ignore[assignment]
 
 from launcher.supervisor.main import main  # noqa: E402
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime, timedelta
 import trio
 
 from launcher.contract.refusal import Refusal
-from launcher.records.history import History
+from launcher.records import Records
 from launcher.records.storage.database import Database
 from launcher.records.storage.integrity import check_sound, remember_damage
 from launcher.records.storage.snapshots import Occasion, snapshots_of, take_snapshot
@@ -46,13 +46,14 @@ async def snapshot_daily(root: DataRoot, database: Database, *, verified: bool) 
         await trio.sleep(LOOK_SECONDS)
 
 
-async def prune_daily(history: History) -> None:
+async def prune_daily(records: Records) -> None:
     while True:
         await trio.sleep(LOOK_SECONDS)  # A supervisor that has just started has more pressing work.
         before = time_text(wall_time() - SINGLE_CHARGES_DAYS * DAY_SECONDS)
-        for thread_id in history.thread_ids():
-            history.fold_charges(thread_id, before)
+        for thread_id in records.history.thread_ids():
+            records.history.fold_charges(thread_id, before)
             await trio.lowlevel.checkpoint()
+        records.checks.prune()
         await trio.sleep(DAY_SECONDS - LOOK_SECONDS)
 
 

@@ -85,7 +85,7 @@ async def supervise(
             begin("delete old copies of the runner", partial(remove_other_copies, parts.runner_copy))
             scheduler.open()
             begin("take the daily snapshot", partial(snapshot_daily, root, records.database, verified=verified))
-            begin("sum up old charges", partial(prune_daily, records.history))
+            begin("prune old charges and checks", partial(prune_daily, records))
             begin("poll the trackers", parts.trackers.poll_forever)
             begin("work through the landing queue", parts.landing_queue.work_forever)
             begin("remind the PMs", TaskReminders(settings, records, scheduler).run)

@@ -1,6 +1,7 @@
 """The verb that hands the instance over to the installed version."""
 
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
 import trio
@@ -17,8 +18,8 @@ from launcher.rpc.calls import Call
 from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import AtRestart, verb
 from launcher.rpc.lifetime import Lifetime, Successor
+from launcher.supervisor.rehearsal import rehearse, supervisor_command
 from launcher.system.disk import MAKE_ROOM
-from launcher.system.rehearsal import rehearse, supervisor_command
 
 LOOK_SECONDS = 0.05
 REHEARSAL_LASTS_SECONDS = 30
@@ -30,15 +31,13 @@ class Restart(Params, frozen=True):
     python: AbsolutePath | None = None
 
 
+@dataclass(frozen=True)
 class RestartVerbs:
-    def __init__(
-        self, settings: LiveSettings, records: Records, scheduler: Scheduler, lifetime: Lifetime, clients: Clients
-    ) -> None:
-        self._settings = settings
-        self._records = records
-        self._scheduler = scheduler
-        self._lifetime = lifetime
-        self._clients = clients
+    settings: LiveSettings
+    records: Records
+    scheduler: Scheduler
+    lifetime: Lifetime
+    clients: Clients
 
     @verb("supervisor.restart", Access.WRITE, waits=True, at_restart=AtRestart.REPEAT)
     async def restart(self, call: Call, params: Restart) -> views.Leaving:
@@ -49,32 +48,32 @@ class RestartVerbs:
         connection."""
         command = supervisor_command(params.python and str(params.python))
         await self._rehearse(command)
-        with self._scheduler.holding_turns():
+        with self.scheduler.holding_turns():
             try:
                 while not params.now and await self._wait_for_quiet(call) > REHEARSAL_LASTS_SECONDS:
                     await self._rehearse(command)
             finally:
-                self._clients.puts_off_slow_calls = False
+                self.clients.puts_off_slow_calls = False
             # No other task runs from the last look to here, so no turn or call can have begun since.
             await self._give_way()
             self._check_no_answer_is_lost()
-            self._lifetime.successor = Successor(command, self._settings.current.environment)
-            self._clients.accepting.cancel()
-            self._scheduler.hold_for_good()
-            self._lifetime.ending.set()
-            return {"previous": __version__, "cutOff": self._scheduler.in_turns()}
+            self.lifetime.successor = Successor(command, self.settings.current.environment)
+            self.clients.accepting.cancel()
+            self.scheduler.hold_for_good()
+            self.lifetime.ending.set()
+            return {"previous": __version__, "cutOff": self.scheduler.in_turns()}
 
     async def _rehearse(self, command: list[str]) -> None:
-        settings = self._settings.current
+        settings = self.settings.current
         work = partial(rehearse, command, str(settings.path), str(settings.root), settings.environment)
         await trio.to_thread.run_sync(work, abandon_on_cancel=True)
 
     async def _wait_for_quiet(self, call: Call) -> float:
         """Returns how many seconds it took. Only what holds it up for two looks in a row is worth a note."""
         began, told, before = trio.current_time(), list[str](), list[str]()
-        while work := [*self._scheduler.at_work(), *map("a call of {}".format, self._clients.at_work())]:
+        while work := [*self.scheduler.at_work(), *map("a call of {}".format, self.clients.at_work())]:
             await self._give_way()
-            self._clients.puts_off_slow_calls = not self._scheduler.at_work()
+            self.clients.puts_off_slow_calls = not self.scheduler.at_work()
             if work == before != told:
                 told = work
                 await call.note(f"The restart waits for {', '.join(work)}. Ctrl-C calls it off.")
@@ -84,7 +83,7 @@ class RestartVerbs:
 
     def _check_no_answer_is_lost(self) -> None:
         """Only `now` gets here with an answer that is held in memory."""
-        database = self._records.database
+        database = self.records.database
         with suppress(StorageError):
             if database.unwritten_answers():
                 database.urgently(lambda: None)
@@ -94,7 +93,7 @@ class RestartVerbs:
 
     async def _give_way(self) -> None:
         """Returns at once, without a checkpoint, unless a shutdown or another restart has got there first."""
-        if self._lifetime.successor:
+        if self.lifetime.successor:
             await trio.sleep_forever()  # The client asks the next supervisor.
-        if self._lifetime.ending.is_set():
+        if self.lifetime.ending.is_set():
             raise Unavailable("The supervisor is on its way out already. Try again in a moment.")

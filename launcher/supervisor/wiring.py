@@ -17,6 +17,7 @@ from launcher.engine.clones.undo_storage import UndoStorage
 from launcher.engine.jobs import Jobs
 from launcher.engine.keys import Keys
 from launcher.engine.runs.counts import Counts
+from launcher.engine.runs.one_shot import FreshSandboxes
 from launcher.engine.runs.plan.planner import Planner
 from launcher.engine.runs.runner_copy import make_runner_copy
 from launcher.engine.runs.sequence import RunServices, supervise_run
@@ -26,28 +27,26 @@ from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views
 from launcher.features.checks.run import Checks
 from launcher.features.checks.verbs import CheckVerbs
-from launcher.features.landing.attempt import Integration
-from launcher.features.landing.move import Moving
-from launcher.features.landing.outcomes import Outcomes
+from launcher.features.landing.attempt import Attempts
+from launcher.features.landing.machine import LandingMachine
+from launcher.features.landing.move import BranchMover
 from launcher.features.landing.pushes import Pushes
 from launcher.features.landing.queue import LandingQueue
-from launcher.features.landing.requests import Desk
+from launcher.features.landing.requests import LandingRequests
 from launcher.features.landing.reverts import Reverts
 from launcher.features.landing.review import Reviews
-from launcher.features.landing.review_verbs import ReviewVerbs
-from launcher.features.landing.stack import Stacking
+from launcher.features.landing.stack import Stacker
 from launcher.features.landing.verbs import LandingVerbs
 from launcher.features.landing.work_verbs import WorkVerbs
 from launcher.features.onboarding.doctor import Doctor
 from launcher.features.onboarding.verbs import InitVerbs
 from launcher.features.overview.disk import DiskVerbs
 from launcher.features.overview.report import Reports
-from launcher.features.overview.report_verbs import ReportVerbs
 from launcher.features.overview.verbs import OverviewVerbs
 from launcher.features.overview.watch import WatchVerbs
 from launcher.features.pull_requests.verbs import PullRequestVerbs
 from launcher.features.tasks.sync import Trackers
-from launcher.features.tasks.verbs import ProjectVerbs
+from launcher.features.tasks.verbs import TaskVerbs
 from launcher.features.threads.budget_notes import BudgetNotes
 from launcher.features.threads.create import Creation
 from launcher.features.threads.remove import Removal
@@ -57,22 +56,16 @@ from launcher.features.threads.undo import Undoer
 from launcher.features.threads.verbs.conversation import ConversationVerbs
 from launcher.features.threads.verbs.hosts import HostVerbs
 from launcher.features.threads.verbs.messages import MessageVerbs
-from launcher.features.threads.verbs.model_choice import ModelChoiceVerbs
-from launcher.features.threads.verbs.questions import QuestionVerbs
 from launcher.features.threads.verbs.sandbox import SandboxVerbs
 from launcher.features.threads.verbs.sessions import SessionVerbs
 from launcher.features.threads.verbs.start import StartVerbs
-from launcher.features.threads.verbs.team import TeamVerbs
 from launcher.features.threads.verbs.threads import ThreadVerbs
-from launcher.features.threads.verbs.tool_calls import ToolCallVerbs
-from launcher.features.threads.verbs.undo import UndoVerbs
 from launcher.gateway.models.forward import Providers
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.rpc.clients import Clients
 from launcher.rpc.dispatch import Dispatcher
 from launcher.rpc.lifetime import Lifetime
-from launcher.supervisor.connection_verbs import ConnectionVerbs
 from launcher.supervisor.restart import RestartVerbs
 from launcher.supervisor.verbs import SupervisorVerbs
 from launcher.system.disk import shortage
@@ -98,8 +91,9 @@ class Parts:
         jobs = Jobs(tasks)
         keys = Keys(settings, jobs)
         mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
-        preparations = Preparations(root, settings, records, planner, providers, jobs)
-        checks = Checks(root, settings, records, planner, providers, jobs, preparations)
+        sandboxes = FreshSandboxes(root, settings, planner, providers, jobs)
+        preparations = Preparations(root, settings, records, sandboxes, jobs)
+        checks = Checks(root, settings, records, sandboxes, jobs, preparations)
         past = UndoStorage(settings, records, mirrors)
         self.checkpointer = checkpointer = Checkpointer(records, planner, mirrors, past, jobs, tasks)
         self.trackers = Trackers(settings, records.tasks, keys)
@@ -115,47 +109,41 @@ class Parts:
         undoer = Undoer(root, services, scheduler, starter, mirrors, checkpointer)
 
         take_backs = TakeBacks(settings, records, mirrors)
-        outcomes = Outcomes(settings, records, scheduler, take_backs)
+        machine = LandingMachine(settings, records, scheduler, take_backs)
         proposals = Proposals(settings, records, mirrors, take_backs, GivenSecrets(settings, keys))
         pushes = Pushes(mirrors, proposals)
-        stacking, moving = Stacking(mirrors, proposals), Moving(settings, records, mirrors, outcomes, tasks)
-        integration = Integration(settings, records, mirrors, checks, outcomes, stacking, moving, take_backs)
-        reviews = Reviews(settings, records, scheduler, creation, removal, mirrors, outcomes)
+        stacker, mover = Stacker(mirrors, proposals), BranchMover(settings, records, mirrors, machine, tasks)
+        attempts = Attempts(settings, records, mirrors, checks, machine, stacker, mover, take_backs)
+        reviews = Reviews(settings, records, creation, removal, mirrors, machine)
         reverts = Reverts(settings, records, mirrors, creation, removal, take_backs)
-        self.landing_queue = LandingQueue(records, integration, reviews, reverts, outcomes)
-        desk = Desk(settings, records, mirrors, self.landing_queue, integration, reviews, outcomes, take_backs)
+        self.landing_queue = LandingQueue(records, attempts, reviews, reverts, machine)
+        requests = LandingRequests(
+            settings, records, mirrors, self.landing_queue, attempts, reviews, machine, take_backs
+        )
 
         shown = Views(settings, records, scheduler, counts)
         budget_notes = BudgetNotes(settings, records)
         doctor = partial(Doctor, planner=planner, enforcer=self.enforcer, keys=keys)
         dispatcher.add(
             [
-                StartVerbs(settings, records, starter, mirrors, budget_notes, shown),
-                ThreadVerbs(records, scheduler, removal, take_backs, budget_notes, shown),
-                ModelChoiceVerbs(services, scheduler, shown),
-                TeamVerbs(settings, records, scheduler, starter, mirrors, take_backs, shown),
-                QuestionVerbs(records, shown),
+                StartVerbs(settings, records, starter, mirrors, budget_notes, shown, scheduler, take_backs),
+                ThreadVerbs(records, scheduler, removal, take_backs, budget_notes, shown, planner, keys),
+                MessageVerbs(records, scheduler, lifetime, shown),
+                ConversationVerbs(records, lifetime),
+                SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown, undoer),
                 HostVerbs(settings, records, scheduler, shown),
-                WorkVerbs(records, scheduler, mirrors, proposals, pushes),
-                ReviewVerbs(records, scheduler, mirrors),
-                CheckVerbs(records, mirrors, checks, proposals),
-                LandingVerbs(settings, records, desk, reverts, lifetime),
-                PullRequestVerbs(settings, records, mirrors, checks, keys, proposals, pushes),
-                DiskVerbs(root, settings, records, mirrors, preparations.store),
-                UndoVerbs(records, undoer, shown),
-                ReportVerbs(Reports(settings, records, scheduler, self.counts), take_backs),
-                ConversationVerbs(records),
-                ToolCallVerbs(records, lifetime),
-                OverviewVerbs(settings, records),
-                WatchVerbs(records, scheduler, shown, lifetime),
                 SandboxVerbs(records, scheduler),
-                MessageVerbs(records, scheduler, lifetime),
-                SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown),
-                ProjectVerbs(records, self.trackers, take_backs),
-                RestartVerbs(settings, records, scheduler, lifetime, self.clients),
+                WorkVerbs(records, scheduler, mirrors, proposals, pushes),
+                CheckVerbs(records, mirrors, checks, proposals),
+                LandingVerbs(settings, records, requests, reverts, lifetime),
+                PullRequestVerbs(settings, records, mirrors, checks, keys, proposals, pushes),
+                TaskVerbs(records, self.trackers, take_backs),
+                OverviewVerbs(settings, records, Reports(settings, records, scheduler, counts), take_backs),
+                WatchVerbs(records, scheduler, shown, lifetime),
+                DiskVerbs(root, settings, records, mirrors, preparations.store),
                 InitVerbs(settings, planner),
-                ConnectionVerbs(settings, dispatcher),
-                SupervisorVerbs(settings, records, scheduler, lifetime, doctor),
+                RestartVerbs(settings, records, scheduler, lifetime, self.clients),
+                SupervisorVerbs(settings, records, scheduler, lifetime, doctor, dispatcher),
             ]
         )
 

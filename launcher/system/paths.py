@@ -96,6 +96,11 @@ class DataRoot:
         return self.path / "histories"
 
     @property
+    def check_logs(self) -> Path:
+        """Holds a file for each run of a check that is on record."""
+        return self.path / "check-logs"
+
+    @property
     def locks(self) -> Path:
         return self.path / "locks"
 

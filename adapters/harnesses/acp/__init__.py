@@ -1,9 +1,9 @@
 """Any agent that speaks version 1 of the Agent Client Protocol. Its entry in the config says how to start it."""
 
 import json
+from typing import Any
 
 from adapters.adapter import Adapter, Invocation
-from adapters.cheap import Any
 from adapters.harnesses.acp.driver import AcpDriver
 from adapters.harnesses.acp.servers import TOOLS_FILE
 from adapters.protocol import placeholders, sandbox_paths

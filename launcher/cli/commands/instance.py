@@ -161,7 +161,7 @@ def du(args: Args) -> None:
         if rest["sharedHistory"]:
             say(f"The git history that they share holds {size_text(rest['sharedHistory'])}.")
         say(f"The database and its reserve hold {database}, its snapshots {snapshots}, and other files {other}.")
-        if (prepared := rest.get("prepared", 0)) >= 1 << 16:  # An older supervisor does not send it.
+        if (prepared := rest["prepared"]) >= 1 << 16:
             say(f"The results of `prepare` hold {size_text(prepared)}. `mosaic gc --prepared` frees them.")
         for folder in rest["unowned"]:
             say(f"No thread owns {folder['path']} ({size_text(folder['bytes'])}). Look for work before you delete it.")

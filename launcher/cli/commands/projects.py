@@ -119,7 +119,7 @@ def task(args: Args) -> None:
         return _show_tasks(args, client.tasks(sync=args.action == "sync", listener=notes))
     if args.action in ("close", "rm"):
         ended = (client.close_task if args.action == "close" else client.remove_task)(args.ref)
-        freed = f"\nThat frees {', '.join(ended['freed'])}." if ended.get("freed") else ""
+        freed = f"\nThat frees {', '.join(ended['freed'])}." if ended["freed"] else ""
         return show(args.json, ended, _heading(ended) + freed)
     if args.action == "release":
         found = client.release_task(args.ref)
@@ -128,7 +128,7 @@ def task(args: Args) -> None:
         found = client.add_task(args.ref, args.title, args.body, after=args.after or ())
         return show(args.json, found, _heading(found))
     found = client.task(args.ref)
-    order = [ref if ref in found["waitsFor"] else f"{ref} (done)" for ref in found.get("after", ())]
+    order = [ref if ref in found["waitsFor"] else f"{ref} (done)" for ref in found["after"]]
     parts = [_heading(found, order=False), f"After: {', '.join(order)}" if order else "", found["url"], found["body"]]
     return show(args.json, found, "\n\n".join(filter(None, parts)))
 
@@ -160,14 +160,13 @@ def _heading(task: views.Task, *, order: bool = True) -> str:
 
 
 def _state(task: views.Task) -> str:
-    if task["state"] == "open" and task.get("held"):
+    if task["state"] == "open" and task["held"]:
         return "open, held"
-    return "landed" if task["state"] == "open" and task.get("done") else task["state"]
+    return "landed" if task["state"] == "open" and task["done"] else task["state"]
 
 
 def _waiting(task: views.Task) -> str:
-    """A supervisor of an older release knows of no order."""
-    return f" (after {', '.join(task['waitsFor'])})" if task.get("waitsFor") else ""
+    return f" (after {', '.join(task['waitsFor'])})" if task["waitsFor"] else ""
 
 
 @command(

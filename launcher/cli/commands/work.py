@@ -82,8 +82,11 @@ def check(args: Args) -> int:
     else:
         if found["remembered"] and found["log"]:
             show_output("progress", {"text": found["log"] + "\n"})
-        known = " The result is remembered for these files, and --again runs it anew." * found["remembered"]
-        note(f"The check {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.{known}")
+        note(f"The check {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.")
+        if found["remembered"]:
+            note("The result is remembered for these files, and --again runs it anew.")
+        if found["logFile"] and not found["ok"]:
+            note(f"Its log is in {found['logFile']}")
         for warning in found["warnings"]:
             note(warning)
     if files := found["uncommitted"]:
@@ -101,7 +104,7 @@ def pull(args: Args) -> None:
     tip, place = pulled["tip"], f"{pulled['branch']} in {pulled['repo']}"
     news = f"{place} is {'already' if tip == pulled['before'] else 'now'} at {tip[:10]}." if tip else "No commit yet."
     show(args.json, pulled, news)
-    for warning in pulled.get("warnings", ()):  # A supervisor of an older release sends none.
+    for warning in pulled["warnings"]:
         note(warning)
     if pulled["elsewhere"]:
         note(f"This stays behind: {'; '.join(pulled['elsewhere'])}.")

@@ -18,7 +18,7 @@ class Landing(TypedDict):
     task: str | None
     branch: str
     state: str
-    """One of `launcher.records.landings.LandingState`. Later releases may add more."""
+    """One of the states that `mosaic queue` shows. Later releases may add more."""
     why: str | None
     commit: str
     """The thread's commit that is to land."""
@@ -212,21 +212,25 @@ class Pulled(TypedDict):
     """What to know before a merge, such as an ignored file that it would overwrite."""
 
 
-class Checked(TypedDict):
+class CheckResult(TypedDict):
     ok: bool
+    outcome: str
     commit: str
+    seconds: float | None
+    """How long it ran. For a remembered result, that is how long the earlier run took."""
     log: str
+    logFile: str | None
+    """The file that holds more of the log."""
     remembered: bool
+
+
+class Checked(CheckResult):
     uncommitted: list[str]
     warnings: list[str]
     """What would keep the commit from landing whatever the check says, such as an unfinished rebase."""
 
 
-class RecordedCheck(TypedDict):
-    ok: bool
-    commit: str
-    log: str
-    remembered: bool
+class RecordedCheck(CheckResult):
     mergeOf: str | None
     """The thread's queued commit, if `commit` is known to be its merge with the branch."""
 

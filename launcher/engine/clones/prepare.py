@@ -6,47 +6,33 @@ is given, so whoever gets a result would have made the same one.
 
 import hashlib
 import os
-import secrets
 import stat
-from collections.abc import AsyncIterator, Hashable, Iterable
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from pathlib import Path
 from weakref import WeakValueDictionary
 
 import trio
 
-from launcher.config.hosts import HostPort, parse_rules
+from launcher.config.hosts import HostPort
 from launcher.config.load import LiveSettings
 from launcher.config.settings import Prepare, Project
+from launcher.contract.checks import CheckOutcome
 from launcher.contract.phrases import some_of
 from launcher.contract.refusal import NotFound, Refusal, StorageError, StorageFailed
 from launcher.engine.clones.prepared_store import PreparedStore
 from launcher.engine.jobs import Job, Jobs
-from launcher.engine.runs.disk_limit import watch_for
-from launcher.engine.runs.egress import MAX_DENIALS, record_denial
+from launcher.engine.runs.egress import record_denial
 from launcher.engine.runs.job_log import JobLog
-from launcher.engine.runs.one_shot import Deadline, Line, run_lines
+from launcher.engine.runs.one_shot import Deadline, Finished, FreshSandboxes, Line, Script
 from launcher.engine.runs.plan.environment import check_environment
-from launcher.engine.runs.plan.planner import Planner
-from launcher.gateway.egress.proxy import Proxy
-from launcher.gateway.models.forward import Providers
-from launcher.gateway.server import Gateway
 from launcher.git.clone import prepared_copy
 from launcher.git.clone.named_files import NamedFile, digest_of, lay_out, read_named
 from launcher.records import Records
 from launcher.records.threads import Thread
 from launcher.system.disk import check_free_space
 from launcher.system.paths import DataRoot, ThreadFolder
-
-
-@dataclass(frozen=True)
-class Outcome:
-    problem: str | None = None
-    """Why it failed, in whole sentences."""
-    denied: dict[HostPort, HostPort] = field(default_factory=dict)
-    """Each host that it was denied, and the entry of `allowHosts` that would admit it."""
 
 
 @dataclass(frozen=True)
@@ -68,52 +54,46 @@ class _Inputs:
 
 class Preparations:
     def __init__(
-        self,
-        root: DataRoot,
-        settings: LiveSettings,
-        records: Records,
-        planner: Planner,
-        providers: Providers,
-        jobs: Jobs,
+        self, root: DataRoot, settings: LiveSettings, records: Records, sandboxes: FreshSandboxes, jobs: Jobs
     ) -> None:
         self.store = PreparedStore(root, jobs)
         self._root = root
         self._settings = settings
         self._records = records
-        self._planner = planner
-        self._providers = providers
+        self._sandboxes = sandboxes
         self._jobs = jobs
         self._logs: WeakValueDictionary[Hashable, JobLog] = WeakValueDictionary()
 
     async def give(
         self, thread: Thread, allowed: Iterable[str], project: Project, folder: ThreadFolder, log: JobLog
-    ) -> Outcome:
+    ) -> Finished:
         """Give `folder`, which is the thread's or its check's, a copy of the result for the files in its workspace.
 
         `allowed` are the hosts beyond the project's. A fault of the machine is raised. The caller sets the deadline.
         """
         if not project.prepare:
-            return Outcome()
-        async with self._scratch("copy") as staging:
+            return Finished()
+        with self._sandboxes.scratch("copy") as scratch:
+            staging = scratch.path
             await trio.to_thread.run_sync(prepared_copy.take_back, folder, staging)
             try:
                 files = await trio.to_thread.run_sync(read_named, folder.workspace, project.prepare.files)
             except Refusal as refusal:
-                return Outcome(refusal.message)
+                return Finished(CheckOutcome.SETUP_FAILED, refusal.message)
             hosts = sorted({*project.sandbox.allow_hosts, *allowed})
             environment = check_environment(project.sandbox, self._settings.current.environment)
             inputs = _Inputs(project.prepare, project, files, hosts, environment)
             with self.store.held(thread.project, await trio.to_thread.run_sync(inputs.key)) as result:
                 if result.path.exists():
                     log.say(f"Copying what {_line(inputs)} made earlier from the same files.")
-                    outcome = Outcome()
+                    finished = Finished()
                 else:
-                    outcome = await self._make_or_join(inputs, result, log)
-                for asked, needed in outcome.denied.items():
+                    finished = await self._make_or_join(inputs, result, log)
+                for asked, needed in finished.denied.items():
                     with suppress(StorageError, NotFound):
                         record_denial(self._records, thread, None, asked, needed)
-                if outcome.problem:
-                    return outcome
+                if finished.problem:
+                    return finished
                 check_free_space(self._root.path, self._settings.current.config.min_free_mib, "set-up")
                 await prepared_copy.copy(result, staging)
             left_out = await trio.to_thread.run_sync(prepared_copy.move_in, staging, folder)
@@ -122,9 +102,9 @@ class Preparations:
             log.say(
                 f"Of what it made, these stay out, because they would replace a file or git's own: {some_of(names)}."
             )
-        return outcome
+        return finished
 
-    async def _make_or_join(self, inputs: _Inputs, result: ThreadFolder, log: JobLog) -> Outcome:
+    async def _make_or_join(self, inputs: _Inputs, result: ThreadFolder, log: JobLog) -> Finished:
         key = ("prepare", result.path)
         seconds = max(self._settings.current.config.turn_seconds, inputs.project.check_seconds)
         deadline = Deadline(seconds, "turnSeconds and checkSeconds")
@@ -133,48 +113,32 @@ class Preparations:
         with shared.shown_to(lambda text: log(text.encode())):
             return await self._jobs.run(job, partial(self._make, inputs, result, deadline, shared))
 
-    async def _make(self, inputs: _Inputs, result: ThreadFolder, deadline: Deadline, log: JobLog) -> Outcome:
+    async def _make(self, inputs: _Inputs, result: ThreadFolder, deadline: Deadline, log: JobLog) -> Finished:
         if result.path.exists():  # A job that was cancelled an instant ago had got that far.
-            return Outcome()
+            return Finished()
         check_free_space(self._root.path, self._settings.current.config.min_free_mib, "set-up")
         log.clear()
         log.say(f"Running {_line(inputs)}, once for all threads and checks that have the same files.")
-        sandbox, denied = inputs.project.sandbox, dict[HostPort, HostPort]()
-        async with self._scratch("prepare") as scratch:
-            folder = ThreadFolder(scratch)
+
+        def say_denied(asked: HostPort, needed: HostPort) -> None:
+            log.say(f"The preparation was denied {asked}. It needs {needed} in the project's allowHosts.")
+
+        # The hosts are part of the key, so one that is allowed meanwhile counts only for the next try.
+        sandbox, hosts = inputs.project.sandbox, lambda: inputs.hosts
+        script = Script([_line(inputs)], sandbox, inputs.environment, deadline, hosts, say_denied)
+        with self._sandboxes.scratch("prepare") as folder:
             for path in (folder.home, folder.workspace):
                 path.mkdir()
             await trio.to_thread.run_sync(lay_out, inputs.files, folder.workspace)
-            spec = self._planner.for_check(sandbox, folder, inputs.environment)
-            gateway = Gateway(self._providers, None, self._proxy(inputs, denied, log))
-            disk = watch_for(self._settings, sandbox.limits.disk_mib, [folder.workspace, folder.home], spec.bwrap.path)
-            verdict = await run_lines(spec, [_line(inputs)], deadline, gateway, log, disk)
-            if verdict.problem:
-                may_lack_a_file = verdict.is_final and not denied  # It was not ended by a limit or a signal.
-                return Outcome(verdict.problem + (_about_files(inputs.files) if may_lack_a_file else ""), denied)
-            await prepared_copy.seal(folder)
-            await self.store.keep(folder, result)
-        return Outcome(None, denied)
-
-    def _proxy(self, inputs: _Inputs, denied: dict[HostPort, HostPort], log: JobLog) -> Proxy:
-        """The hosts are part of the key, so one that is allowed meanwhile counts only for the next try."""
-        rules = parse_rules(inputs.hosts)
-
-        def deny(asked: HostPort, needed: HostPort) -> None:
-            if asked not in denied and len(denied) < MAX_DENIALS:
-                denied[asked] = needed
-                log.say(f"The preparation was denied {asked}. It needs {needed} in the project's allowHosts.")
-
-        return Proxy(lambda: rules, deny, lambda: self._settings.current.environment)
-
-    @asynccontextmanager
-    async def _scratch(self, purpose: str) -> AsyncIterator[Path]:
-        (folder := self._root.scratch / f"{purpose}_{secrets.token_hex(6)}").mkdir()
-        try:
-            yield folder
-        finally:
-            if folder.exists():
-                await self._jobs.delete(folder)
+            finished = await self._sandboxes.run(folder, script, log)
+            if not finished.problem:
+                await prepared_copy.seal(folder)
+                await self.store.keep(folder, result)
+        if finished.outcome is not CheckOutcome.FAILED:
+            return finished
+        may_lack_a_file = finished.is_final and not finished.denied
+        problem = f"{finished.problem}{_about_files(inputs.files) if may_lack_a_file else ''}"
+        return Finished(CheckOutcome.SETUP_FAILED, problem, denied=finished.denied)
 
 
 def _line(inputs: _Inputs) -> Line:

@@ -104,7 +104,7 @@ class Proposals:
             async with self.of(thread, tip, await self.target_of(thread)) as (mirror, proposal):
                 found = [str(proposal.outcome)] if proposal.unfinished else []
                 found += await self.alarms(thread, mirror, proposal, tip)
-            if left_out := [line[:10] for line in proposal.left_out]:
+            if left_out := [name[:10] for name in proposal.left_out]:
                 problem = f"Under its work are commits that are not its own: {some_of(left_out)}."
                 found.append(f"{problem} A merge would bring them along, and a landing leaves them out.")
             return found
@@ -192,7 +192,7 @@ async def _described(git: Git, proposal: Proposal) -> views.Proposed:
     """It lists the thread's commits as the thread has them. A revert has none but those that are made for it."""
     outcome, commits = proposal.outcome, [each.name for each in proposal.work.commits]
     if not isinstance(outcome, Refusal) and not (commits and outcome.commits):
-        commits = [line.partition(" ")[0] for line in outcome.commits]
+        commits = [*outcome.commits]
     return {
         "base": proposal.old,
         "tip": proposal.work.tip,

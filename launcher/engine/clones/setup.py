@@ -32,10 +32,11 @@ async def set_up(
 
     async def work(link: Link) -> str | None:
         if preparations:
-            outcome = await preparations.give(thread, records.threads.get(thread.id).hosts, project, thread.folder, log)
-            if outcome.problem:
-                run.denied |= outcome.denied
-                return f"{subject} failed. {outcome.problem}"
+            hosts = records.threads.get(thread.id).hosts
+            prepared = await preparations.give(thread, hosts, project, thread.folder, log)
+            if prepared.problem:
+                run.denied |= prepared.denied
+                return f"{subject} failed. {prepared.problem}"
         if command and (status := await run_command(link, ["/bin/sh", "-c", command], log, log)):
             return f"its set-up `{command}` exited with status {status}."
         return None

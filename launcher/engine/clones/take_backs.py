@@ -116,7 +116,7 @@ class TakeBacks:
             for landing in (self._records.landings.get(each.id) for each in reversed(landings)):
                 changes = seen.changes[landing.id]
                 if landing.id in due:
-                    delivery = Delivery(landing.base, landing.last_commit, landing.subjects, changes)
+                    delivery = Delivery(landing.base, landing.last_commit, landing.commits, changes)
                     is_alone = changed_later.isdisjoint(changes or ())
                     found = seen.presence[landing.id] = await presence(git, tip, delivery, goes_by_files=is_alone)
                     if found.is_taken_back and not landing.reverted:
@@ -133,7 +133,7 @@ class TakeBacks:
         records = self._records
         with records.transaction():
             for landing in reversed(landings):
-                records.landings.note(landing, reverted=landing.reverted or now())
+                records.landings.set_reverted(landing, landing.reverted or now())
                 if landing.task and not self._is_done_again(landing):
                     records.tasks.reopen(landing.project, landing.task)
 
@@ -141,7 +141,7 @@ class TakeBacks:
         """A person has brought reverted work back by hand."""
         records = self._records
         with records.transaction():
-            records.landings.note(landing, reverted=None)
+            records.landings.set_reverted(landing, None)
             if landing.task and not any(each.reverted for each in records.landings.of_thread(landing.thread_id)):
                 records.tasks.finish(landing.project, landing.task)
 

@@ -16,6 +16,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 import _prctl
+import prctl
 
 import adapters
 from adapters import registry
@@ -58,7 +59,7 @@ def _installed_sources() -> dict[str, bytes]:
     package = Path(adapters.__path__[0])
     files = {str(path.relative_to(package.parent)): path for path in package.rglob("*")}
     files = {name: path for name, path in files.items() if path.suffix in (".py", ".js", ".mjs") and path.is_file()}
-    files |= {Path(_prctl.__file__).name: Path(_prctl.__file__)}
+    files |= {path.name: path for path in (Path(prctl.__file__), Path(_prctl.__file__))}
     return {name: path.read_bytes() for name, path in files.items()}
 
 

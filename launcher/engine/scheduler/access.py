@@ -23,6 +23,11 @@ def reach(caller: Caller, threads: Threads, name: str, *, also_own: bool = False
     return thread
 
 
+def named_in(call: Call, threads: Threads, name: str, *, also_own: bool = False) -> Thread:
+    """For a handler of both a verb and a tool. A person's verb reaches the threads of every project."""
+    return reach(call.caller, threads, name, also_own=also_own) if call.is_of_a_tool else threads.named(name)
+
+
 def checked_hosts(*entries: str) -> tuple[str, ...]:
     try:
         parse_rules(entries)

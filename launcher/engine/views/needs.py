@@ -173,7 +173,7 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
         text = f"waits for your approval to land {landing.tip[:10]} on {landing.branch}: {why}"
         command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"  # An agent may queue another meanwhile.
         yield _need("approval", thread, landing.since, text, command) | {"commit": landing.tip}
-    elif landing.state is LandingState.BLOCKED:
+    elif landing.state.shown is LandingState.BLOCKED:
         text = f"cannot land on {landing.branch} yet, and goes on by itself once the way is clear: {why}"
         yield _need("blocked-landing", thread, landing.since, text, "mosaic queue")
     elif landing.state is LandingState.FAILED:

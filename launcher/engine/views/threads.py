@@ -122,14 +122,14 @@ def landing_row(landing: Landing, records: Records) -> views.Landing:
         "thread": landing.thread,
         "task": landing.task,
         "branch": landing.branch,
-        "state": landing.state,
+        "state": landing.state.shown,
         "why": held or landing.why,
         "commit": landing.tip,
         "attempts": landing.attempts,
         "checked": landing.checked,
         "checkedWith": landing.checked_with,
         "approvedBy": landing.approved_by,
-        "commits": _commits(landing.commits if landing.has_landed else []),
+        "commits": _commits(landing.commits if landing.has_landed else {}),
         "leftOut": _commits(landing.left_out),
         "alarm": landing.is_alarming,
         "reverts": list(dict.fromkeys(records.landings.get(number).thread for number in landing.reverts)),
@@ -139,8 +139,8 @@ def landing_row(landing: Landing, records: Records) -> views.Landing:
     }
 
 
-def _commits(lines: list[str]) -> list[views.Commit]:
-    return [{"id": commit, "subject": subject} for commit, _, subject in (line.partition(" ") for line in lines)]
+def _commits(subjects: Mapping[str, str]) -> list[views.Commit]:
+    return [{"id": commit, "subject": subject} for commit, subject in subjects.items()]
 
 
 def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:

@@ -1,6 +1,5 @@
 """Works through the landings on record. All that it needs is in their rows, so after a kill it simply looks again."""
 
-from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -9,51 +8,44 @@ import trio
 
 from launcher.contract.failures import as_refusal
 from launcher.contract.outcomes import Outcome
-from launcher.contract.refusal import Refusal, StorageError, Temporary
-from launcher.features.landing.attempt import Integration
-from launcher.features.landing.batches import Entry, cleared_with, next_batch
-from launcher.features.landing.outcomes import Outcomes, is_passing, queue_at
+from launcher.contract.refusal import StorageError, Temporary
+from launcher.features.landing import events
+from launcher.features.landing.attempt import Attempts
+from launcher.features.landing.batches import Member, cleared_with, next_batch
+from launcher.features.landing.machine import LandingMachine
 from launcher.features.landing.reverts import Reverts
 from launcher.features.landing.review import Reviews
+from launcher.features.landing.states import CLEARED, RETRY_SECONDS, UNCLEARED
 from launcher.records import Records
-from launcher.records.landings import Alarm, Landing, LandingState
+from launcher.records.landings import Landing, LandingState
 from launcher.records.threads import Thread
-from launcher.system.clock import backoff
 from launcher.system.waiting import Signal
 
-RETRY_SECONDS = 2
-"""A landing looks this often whether the person's files are still in its way."""
-MOST_TROUBLES = 7
-"""A landing fails after so many errors in a row that are not its author's, such as a remote that refuses it.
-With the pauses between them that is about a minute."""
-
-_USE_THE_BRANCH = (LandingState.QUEUED, LandingState.CHECKING, LandingState.MOVING, LandingState.BLOCKED)
+_USE_THE_BRANCH = (*UNCLEARED, *CLEARED)
 
 
 @dataclass(eq=False)
 class _UnderWay:
-    entries: Sequence[Entry]
+    members: Sequence[Member]
     branch: tuple[str, str] | None
     """The source and the branch that it has to itself, if it needs one."""
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     over: trio.Event = field(default_factory=trio.Event)
 
-    def keep_only(self, entries: Sequence[Entry]) -> None:
-        self.entries = entries
+    def keep_only(self, members: Sequence[Member]) -> None:
+        self.members = members
 
 
 class LandingQueue:
     def __init__(
-        self, records: Records, integration: Integration, reviews: Reviews, reverts: Reverts, outcomes: Outcomes
+        self, records: Records, attempts: Attempts, reviews: Reviews, reverts: Reverts, machine: LandingMachine
     ) -> None:
         self._records = records
-        self._integration = integration
+        self._attempts = attempts
         self._reviews = reviews
         self._reverts = reverts
-        self._outcomes = outcomes
+        self._machine = machine
         self._under_way: list[_UnderWay] = []
-        self._not_before: dict[int, float] = {}
-        self._troubles: Counter[int] = Counter()
         self._news = Signal()
 
     async def work_forever(self) -> None:
@@ -66,7 +58,7 @@ class LandingQueue:
                     self._start_what_is_due(nursery)
                 except StorageError:  # The disk may be full, and no event tells when there is room again.
                     pauses.append(looked + RETRY_SECONDS)
-                pauses += [due for due in self._not_before.values() if due > looked]
+                pauses += self._machine.pauses_after(looked)
                 with trio.move_on_at(min(pauses, default=float("inf"))):
                     await self._news.wait()
 
@@ -78,7 +70,7 @@ class LandingQueue:
         while under_way := self._work_on(landing):
             under_way.scope.cancel()
             await under_way.over.wait()
-        self._not_before.pop(landing.id, None)
+        self._machine.paused_until.pop(landing.id, None)
         self._news.fire()
         return self._records.landings.get(landing.id)
 
@@ -97,22 +89,22 @@ class LandingQueue:
             await self._news.wait()
 
     def _work_on(self, landing: Landing) -> _UnderWay | None:
-        return next((work for work in self._under_way for each in work.entries if each.landing.id == landing.id), None)
+        return next((work for work in self._under_way for each in work.members if each.landing.id == landing.id), None)
 
     def _start_what_is_due(self, nursery: trio.Nursery) -> None:
         """A branch takes one batch at a time, the oldest first. A move that may be half done goes before all."""
-        resting = [entry for landing in self._records.landings.open() if (entry := self._if_resting(landing))]
-        due = [entry for entry in resting if self._is_due(entry.landing)]
-        for entry in sorted(due, key=lambda entry: entry.landing.merged is None):
-            landing = entry.landing
+        resting = [member for landing in self._records.landings.open() if (member := self._if_resting(landing))]
+        due = [member for member in resting if self._is_due(member.landing)]
+        for member in sorted(due, key=lambda member: member.landing.state not in CLEARED):
+            landing = member.landing
             branch = (landing.source, landing.branch) if landing.state in _USE_THE_BRANCH else None
             if not branch:
-                self._start(nursery, _UnderWay([entry], None))
+                self._start(nursery, _UnderWay([member], None))
             elif all(other.branch != branch for other in self._under_way):
-                batch = cleared_with(entry, resting) if landing.merged else next_batch(entry, due)
+                batch = cleared_with(member, resting) if landing.state in CLEARED else next_batch(member, due)
                 self._start(nursery, _UnderWay(batch, branch))
 
-    def _if_resting(self, landing: Landing) -> Entry | None:
+    def _if_resting(self, landing: Landing) -> Member | None:
         """None if it is being worked on, or has lost its thread."""
         author = self._records.threads.by_id(landing.thread_id)
         if under_way := self._work_on(landing):
@@ -120,29 +112,25 @@ class LandingQueue:
                 under_way.scope.cancel()
             return None
         if not author:
-            doubt = " The branch was being moved, so see whether it has the commits."
-            why = "the thread was removed." + doubt * (landing.state is LandingState.MOVING)
-            self._outcomes.give_up(landing, why, LandingState.WITHDRAWN)
+            self._machine.handle(landing, events.ThreadRemoved())
             return None
-        if landing.state is LandingState.CHECKING:  # Its batch has ended without an outcome for it.
-            landing = self._records.landings.move(landing, LandingState.QUEUED)
-        return Entry(landing, author)
+        if landing.state is LandingState.CHECKING:
+            landing = self._machine.handle(landing, events.SetAside())
+        return Member(landing, author)
 
     def _is_due(self, landing: Landing) -> bool:
         """False while it waits for an agent, a person or its next try."""
         messages = self._records.messages
-        if self._not_before.get(landing.id, 0) > trio.current_time():
+        if self._machine.paused_until.get(landing.id, 0) > trio.current_time():
             return False
         if landing.state is not LandingState.MOVING and self._records.landings.why_held(landing):
             return False
         if landing.state in (LandingState.RETURNED, LandingState.IN_REVIEW):
             return not landing.message or bool(messages.result_of(messages.get(landing.message)))
-        return landing.state in _USE_THE_BRANCH
+        return landing.state is not LandingState.NEEDS_APPROVAL
 
     def _start(self, nursery: trio.Nursery, under_way: _UnderWay) -> None:
         self._under_way.append(under_way)
-        for entry in under_way.entries:
-            self._not_before.pop(entry.landing.id, None)
         nursery.start_soon(self._take, under_way)
 
     async def _take(self, under_way: _UnderWay) -> None:
@@ -151,59 +139,39 @@ class LandingQueue:
                 await trio.lowlevel.checkpoint_if_cancelled()
                 await self._step(under_way)
             for landing in self._concerned(under_way):
-                self._troubles.pop(landing.id, None)
-                if landing.state is LandingState.BLOCKED:
-                    self._not_before[landing.id] = trio.current_time() + RETRY_SECONDS
+                self._machine.handle(landing, events.WorkEnded())
         except Exception as error:
             refusal = as_refusal(error)
+            event = events.WorkPutOff() if isinstance(refusal, Temporary) else events.WorkFailed(refusal.message)
             for landing in self._concerned(under_way):
                 with suppress(StorageError):
-                    self._note_trouble(landing, refusal)
+                    self._machine.handle(landing, event)
         finally:
             self._under_way.remove(under_way)
             under_way.over.set()
             self._news.fire()
 
     async def _step(self, under_way: _UnderWay) -> None:
-        entries = [Entry(self._records.landings.get(each.landing.id), each.author) for each in under_way.entries]
-        landing, author = entries[0].landing, entries[0].author
+        members = [Member(self._records.landings.get(each.landing.id), each.author) for each in under_way.members]
+        landing, author = members[0].landing, members[0].author
         if under_way.branch:
-            await self._integration.attempt(entries, under_way.keep_only)
+            await self._attempts.attempt(members, under_way.keep_only)
         elif landing.state is LandingState.RETURNED:
-            await self._queue_again(landing, author)
+            self._machine.handle(landing, await self._what_the_author_did(landing, author))
+        elif landing.state is LandingState.FINDING_REVIEWER:
+            await self._reviews.begin(landing, author)
         elif landing.state is LandingState.IN_REVIEW:
-            await (self._reviews.follow_up if landing.message else self._reviews.begin)(landing, author)
+            self._reviews.follow_up(landing)
 
     def _concerned(self, under_way: _UnderWay) -> list[Landing]:
         """The first, and those that were being worked on with it. The others have only waited for their turn."""
-        first, *others = (self._records.landings.get(entry.landing.id) for entry in under_way.entries)
+        first, *others = (self._records.landings.get(member.landing.id) for member in under_way.members)
         return [first, *(landing for landing in others if landing.state is not LandingState.QUEUED)]
 
-    def _note_trouble(self, landing: Landing, refusal: Refusal) -> None:
-        if not landing.is_open:
-            return
-        self._troubles[landing.id] += not is_passing(refusal)
-        self._not_before[landing.id] = trio.current_time() + backoff(max(1, self._troubles[landing.id]))
-        if self._troubles[landing.id] >= MOST_TROUBLES:
-            del self._troubles[landing.id], self._not_before[landing.id]
-            self._outcomes.give_up(landing, refusal.message)
-        elif landing.state in _USE_THE_BRANCH and not is_passing(refusal):
-            self._records.landings.move(landing, LandingState.BLOCKED, refusal.message)
-
-    async def _queue_again(self, landing: Landing, author: Thread) -> None:
-        """A turn that the supervisor's end cut off costs the author no try, so it is asked again.
-
-        A second in a row does cost one, because that turn may be what brings the machine down.
-        """
+    async def _what_the_author_did(self, landing: Landing, author: Thread) -> events.Event:
+        """A second cut-off in a row counts as a turn, because that turn may be what brings the machine down."""
         result = self._records.messages.result_of(self._records.messages.get(landing.message or 0))
         if result and result.outcome is Outcome.CUT_OFF and not self._records.turns.was_cut_off_twice(author):
-            self._outcomes.send_back(landing, landing.why or "", is_limited=False)
-            return
-        tip = await self._integration.present_tip(author) or landing.tip
-        if landing.alarm is Alarm.RAISED and tip == landing.tip:
-            self._outcomes.give_up(landing, f"{landing.why}\nIts author has left it as it is.")
-            return
-        with self._records.transaction():
-            landing = queue_at(self._records, landing, tip, attempts=landing.attempts + 1)
-            if landing.rejection:
-                self._outcomes.send_back(landing, f"it has no new commit since {landing.rejection}")
+            return events.AuthorCutOff()
+        tip = await self._attempts.present_tip(author)
+        return events.AuthorCommitted(tip) if tip and tip != landing.tip else events.AuthorChangedNothing()

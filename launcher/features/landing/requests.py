@@ -7,19 +7,20 @@ from functools import partial
 from launcher.config.load import LiveSettings
 from launcher.config.unknown_keys import Part
 from launcher.contract.failures import result_or_refusal
-from launcher.contract.refusal import Forbidden, InvalidConfig, InvalidRequest, NotFound, Refusal, ThreadRunning
+from launcher.contract.refusal import Forbidden, InvalidConfig, InvalidRequest, NotFound, Refusal
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.scheduler.limits import check_may_launch
 from launcher.engine.scheduler.scheduler import PERSON, Actor
-from launcher.features.landing.attempt import Integration
-from launcher.features.landing.outcomes import Outcomes, queue_at
+from launcher.features.landing import events, wording
+from launcher.features.landing.attempt import Attempts
+from launcher.features.landing.machine import LandingMachine
 from launcher.features.landing.queue import LandingQueue
 from launcher.features.landing.review import Reviews
 from launcher.git.clone.create import BASE, START, began_on
 from launcher.git.mirror.mirror import Mirror
 from launcher.records import Records
-from launcher.records.landings import Alarm, Landing, LandingState
+from launcher.records.landings import Landing, LandingState
 from launcher.records.threads import HUMAN, Thread
 from launcher.system.waiting import side_by_side
 
@@ -36,25 +37,25 @@ class _Offer:
     """The last landing, if it is of just these commits and nobody has taken them off the branch again."""
 
 
-class Desk:
+class LandingRequests:
     def __init__(
         self,
         settings: LiveSettings,
         records: Records,
         mirrors: Mirrors,
         queue: LandingQueue,
-        integration: Integration,
+        attempts: Attempts,
         reviews: Reviews,
-        outcomes: Outcomes,
+        machine: LandingMachine,
         take_backs: TakeBacks,
     ) -> None:
         self._settings = settings
         self._records = records
         self._mirrors = mirrors
         self._queue = queue
-        self._integration = integration
+        self._attempts = attempts
         self._reviews = reviews
-        self._outcomes = outcomes
+        self._machine = machine
         self._take_backs = take_backs
 
     async def add_for_agent(self, thread: Thread, by: Actor) -> Landing:
@@ -84,13 +85,13 @@ class Desk:
             return await self._waive(last, thread, commit)
         landing = await self._as_it_was_offered(self._open_to_verdict(thread), thread)
         _check_is_at(landing, commit)
-        if landing.state is LandingState.IN_REVIEW:
+        if landing.state.shown is LandingState.IN_REVIEW:
             await self._queue.hold(landing)
-        return self._reviews.approve(self._open_to_verdict(thread, landing.tip), HUMAN)
+        return self._machine.handle(self._open_to_verdict(thread, landing.tip), events.Approved(HUMAN))
 
     async def reject(self, thread: Thread, words: str) -> Landing:
-        await self._queue.hold(self._open_to_verdict(thread))
-        return self._reviews.reject(_unless_moving(self._open_to_verdict(thread)), HUMAN, words)
+        landing = await self._queue.hold(self._open_to_verdict(thread))
+        return self._machine.handle(landing, events.Rejected(HUMAN, words))
 
     async def give_verdict(self, by: Actor, approves: bool, words: str) -> Landing:
         assert by.thread
@@ -98,21 +99,19 @@ class Desk:
         await self._as_it_was_offered(landing, self._records.threads.get(landing.thread_id))
         with self._records.transaction():
             by.confirm()
-            judge = self._reviews.approve if approves else self._reviews.reject
-            return judge(self._reviews.awaiting(by.thread), by.thread.name, words)
+            verdict = events.Approved if approves else events.Rejected
+            return self._machine.handle(self._reviews.awaiting(by.thread), verdict(by.thread.name, words))
 
     async def withdraw(self, thread: Thread) -> Landing:
         """Take it out of the queue, or let one that has failed rest."""
-        if last := self._records.landings.last_of(thread.id):
-            last = _unless_moving(await self._queue.hold(last))
-        if last and last.state is LandingState.FAILED:
-            return self._records.landings.move(last, LandingState.WITHDRAWN, last.why)
-        return self._outcomes.give_up(self._open(thread), "a person withdrew it.", LandingState.WITHDRAWN)
+        if not (last := self._records.landings.last_of(thread.id)):
+            raise wording.is_not_queued(thread.name)
+        return self._machine.handle(await self._queue.hold(last), events.Withdrawn())
 
     async def _waive(self, landing: Landing, thread: Thread, commit: str | None) -> Landing:
         """The person calls the alarm false. That is no verdict on the change, if the project asks for one."""
         _check_is_at(landing, commit)
-        tip = await self._integration.present_tip(thread)
+        tip = await self._attempts.present_tip(thread)
         landing = await self._queue.hold(landing)
         if not landing.is_alarming or tip != landing.tip or self._records.landings.last_of(thread.id) != landing:
             problem = f"{thread.name} has moved on since the alarm."
@@ -120,7 +119,7 @@ class Desk:
         with self._records.transaction():
             if not landing.is_open:
                 landing = self._records.landings.add(thread, landing.branch, landing.tip, None)
-            return queue_at(self._records, landing, landing.tip, alarm=Alarm.WAIVED)
+            return self._machine.handle(landing, events.AlarmWaived())
 
     def _check_may_add(self, by: Actor) -> None:
         if by.thread:
@@ -136,7 +135,7 @@ class Desk:
             tip = await self._mirrors.tip(thread, by.thread.id)
         else:
             tip, uncommitted = await self._mirrors.tip_and_uncommitted(thread)
-        tip, branch = await self._tip_and_branch(thread, await self._integration.keep(thread, tip))
+        tip, branch = await self._tip_and_branch(thread, await self._attempts.keep(thread, tip))
         if commit and not tip.startswith(commit):
             problem = f"{thread.name} is now at {tip[:10]}, and not at {commit[:10]}."
             raise InvalidRequest(f"{problem} Read its diff again.")
@@ -197,37 +196,28 @@ class Desk:
         return tip, branch
 
     def _renew(self, landing: Landing, tip: str, by: Actor) -> Landing:
-        """One that is with its author takes the newest commit by itself.
-
-        A person's call lifts it from a revocation, but not the later commits that an agent queues in its place.
-        """
-        if landing.asker_id and not by.thread:
-            landing = self._records.landings.move(landing, landing.state, landing.why, asker_id=None)
-        if tip == landing.tip or landing.state is LandingState.RETURNED:
+        """A person's call lifts it from a revocation, but not the later commits that an agent queues in its place."""
+        if not by.thread:
+            landing = self._machine.handle(landing, events.AskedAgain())
+        if tip == landing.tip:
             return landing
-        return queue_at(self._records, _unless_moving(landing), tip, asker_id=by.thread.id if by.thread else None)
+        return self._machine.handle(landing, events.Replaced(tip, by.thread.id if by.thread else None))
 
     async def _as_it_was_offered(self, landing: Landing, author: Thread) -> Landing:
         """Refuses a verdict if there are new commits, which its giver may not have seen. Those are then queued."""
-        tip = await self._integration.present_tip(author)
+        tip = await self._attempts.present_tip(author)
         if not tip or tip == landing.tip:
             return landing
-        landing = await self._queue.hold(landing)
-        if landing.is_open and landing.state not in (LandingState.MOVING, LandingState.RETURNED):
-            queue_at(self._records, landing, tip)
+        self._machine.handle(await self._queue.hold(landing), events.MovedOn(tip))
         problem = f"{author.name} has made new commits, so the verdict is void, and they are queued in its place."
         raise InvalidRequest(f"{problem} They need a verdict of their own.")
 
-    def _open(self, thread: Thread) -> Landing:
-        if (last := self._records.landings.last_of(thread.id)) and last.is_open:
-            return last
-        raise NotFound(f"{thread.name} is not in the landing queue. `mosaic land {thread.name}` adds it.")
-
     def _open_to_verdict(self, thread: Thread, tip: str | None = None) -> Landing:
-        landing = self._open(thread)
+        """The table would refuse as well, but only after the thread's clone was read or its check cancelled."""
+        if not ((landing := self._records.landings.last_of(thread.id)) and landing.is_open):
+            raise wording.is_not_queued(thread.name)
         if landing.state is LandingState.RETURNED or tip not in (None, landing.tip):
-            advice = "`mosaic needs` lists it when it is ready."
-            raise InvalidRequest(f"{thread.name} is mending its change. {advice}")
+            raise wording.is_mending(landing)
         return landing
 
 
@@ -242,10 +232,3 @@ def _check_is_at(landing: Landing, commit: str | None) -> None:
     if commit and not landing.tip.startswith(commit):
         problem = f"{landing.thread} is queued at {landing.tip[:10]}, and not at {commit}."
         raise InvalidRequest(f"{problem} Read `mosaic diff {landing.thread}` again.")
-
-
-def _unless_moving(landing: Landing) -> Landing:
-    """After a kill in the middle of a move, nothing is decided until the queue has seen whether the branch moved."""
-    if landing.state is LandingState.MOVING:
-        raise ThreadRunning(f"{landing.thread} is landing just now. Try again in a moment.")
-    return landing

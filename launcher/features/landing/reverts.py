@@ -62,7 +62,7 @@ class Reverts:
         try:
             thread = await self._creation.create(self._thread_for(last), unheard)
         except NotFound:
-            commits = " ".join(name[:10] for each in reversed(standing) for name in reversed(each.subjects))
+            commits = " ".join(name[:10] for each in reversed(standing) for name in reversed([*each.commits]))
             problem = f"The branch {last.branch}, on which {whose} has landed, is gone."
             raise NotFound(f"{problem} Run `git revert {commits}` where it was merged.") from None
         with self._mirrors.opened(thread) as (mirror, _):

@@ -13,7 +13,7 @@ from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import Refusal
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
-from launcher.features.landing.batches import Entry, verdict_wanted
+from launcher.features.landing.batches import Member, verdict_wanted
 from launcher.features.landing.protected_files import self_running
 from launcher.git.changes import changes_between
 from launcher.git.clone.hooks import hooks_among_files
@@ -25,27 +25,27 @@ from launcher.system.waiting import side_by_side
 _BELOW = "refs/mosaic/below"
 
 
-class Alarming(merge.Conflict):
+class AlarmRaised(merge.Conflict):
     """The change could land, but only if a person says that what was found in it is harmless."""
 
 
 @dataclass(frozen=True)
-class Layer(Entry):
+class Layer(Member):
     combined: merge.Combined
     protected: list[str]
     """The protected files that it changes."""
-    left_out: list[str]
+    left_out: dict[str, str]
 
     def wants_verdict(self, land: Land) -> bool:
         return verdict_wanted(land, self.protected, self.landing.approved_by) is not None
 
 
-class Stacking:
+class Stacker:
     def __init__(self, mirrors: Mirrors, proposals: Proposals) -> None:
         self._mirrors = mirrors
         self._proposals = proposals
 
-    async def stack(self, batch: Sequence[Entry], target: merge.Target, project: Project) -> list[Layer]:
+    async def stack(self, batch: Sequence[Member], target: merge.Target, project: Project) -> list[Layer]:
         """Raises `Conflict` for the first change, whose mirror has just fetched the branch.
 
         Any other that does not fit is only left out, since those below it may never land. It will be first in its turn.
@@ -54,17 +54,17 @@ class Stacking:
         stack = [await self._merge(batch[0], target, [], project.land)]
         if stack[0].wants_verdict(project.land) or not stack[0].combined.commits:
             return stack
-        others = [entry for entry in batch[1:] if project.check or not entry.landing.asker_id]
-        others = [entry for entry in others if not verdict_wanted(project.land, [], entry.landing.approved_by)]
+        others = [member for member in batch[1:] if project.check or not member.landing.asker_id]
+        others = [member for member in others if not verdict_wanted(project.land, [], member.landing.approved_by)]
         troubles = await side_by_side(partial(result_or_refusal, self._mirrors.fetch, each.author) for each in others)
-        for entry in (entry for entry, trouble in zip(others, troubles, strict=True) if not trouble):
-            layer = await result_or_refusal(self._merge, entry, target, stack, project.land)
+        for member in (member for member, trouble in zip(others, troubles, strict=True) if not trouble):
+            layer = await result_or_refusal(self._merge, member, target, stack, project.land)
             if not isinstance(layer, Refusal) and layer.combined.commits and not layer.wants_verdict(project.land):
                 stack.append(layer)
         return await self._up_to_an_obstacle(stack, target) if len(stack) > 1 else stack
 
-    async def _merge(self, entry: Entry, target: merge.Target, below: Sequence[Layer], land: Land) -> Layer:
-        landing, author = entry.landing, entry.author
+    async def _merge(self, member: Member, target: merge.Target, below: Sequence[Layer], land: Land) -> Layer:
+        landing, author = member.landing, member.author
         top = below[-1] if below else None
         onto = replace(target, base=top.combined.commit) if top else target
         stacked_on = [commit for layer in below for commit in layer.combined.originals]
@@ -79,7 +79,7 @@ class Stacking:
                     raise combined
                 is_examined = combined.commits and not landing.needs_no_alarm
                 if is_examined and (alarms := await self._proposals.alarms(author, mirror, proposal, combined.commit)):
-                    raise Alarming(" ".join(alarms))
+                    raise AlarmRaised(" ".join(alarms))
                 await mirror.git("update-ref", MERGED, combined.commit)
                 return Layer(landing, author, combined, await _protected(mirror, combined, land), proposal.left_out)
 

@@ -1,13 +1,19 @@
-"""Verbs on the work in a thread's clone."""
+"""Verbs on a thread's work: what it has made, what has landed, and the ways out of its clone."""
+
+from contextlib import suppress
+from dataclasses import dataclass
 
 from launcher.contract import tools, views
 from launcher.contract.params import AbsolutePath, CommitId, OnThread, Params
-from launcher.engine.clones.mirrors import Mirrors
+from launcher.contract.refusal import NotFound
+from launcher.engine.clones.mirrors import UNREADABLE, Mirrors
 from launcher.engine.clones.proposals import Proposals
 from launcher.engine.clones.sync import sync
-from launcher.engine.scheduler.access import reach
+from launcher.engine.scheduler.access import named_in
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.features.landing.pushes import Pushes
+from launcher.git.clone.create import BASE, TIP
+from launcher.git.mirror import patches
 from launcher.git.mirror.patches import DIFF_BYTES
 from launcher.records import Records
 from launcher.records.threads import Thread
@@ -31,53 +37,99 @@ class Push(OnThread, frozen=True):
     false_alarm: CommitId | None = None
 
 
-class WorkVerbs:
-    def __init__(
-        self, records: Records, scheduler: Scheduler, mirrors: Mirrors, proposals: Proposals, pushes: Pushes
-    ) -> None:
-        self._threads = records.threads
-        self._scheduler = scheduler
-        self._mirrors = mirrors
-        self._proposals = proposals
-        self._pushes = pushes
+class Landed(OnThread, frozen=True):
+    stat: bool = False
+    every: bool = False
 
-    @verb("thread.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
+
+@dataclass(frozen=True)
+class WorkVerbs:
+    records: Records
+    scheduler: Scheduler
+    mirrors: Mirrors
+    proposals: Proposals
+    pushes: Pushes
+
+    @verb("thread.diff", Access.READ, tool=tools.DIFF, waits=True, at_restart=AtRestart.PUT_OFF)
     async def diff(self, call: Call, params: DiffUpTo) -> views.Diff:
         """What would land on the branch as it is now, and apart from that the uncommitted work. With `commit`, the
         commits end at that one."""
-        return await self._proposals.diff(
-            self._threads.named(params.thread), params.stat, DIFF_BYTES, commit=params.commit
-        )
-
-    @verb(None, Access.READ, tool=tools.DIFF, waits=True, at_restart=AtRestart.PUT_OFF)
-    async def diff_for_agent(self, call: Call, params: tools.Diff) -> views.Diff:
-        thread = reach(call.caller, self._threads, params.thread)
-        return await self._proposals.diff(thread, params.stat, TOOL_DIFF_BYTES, call.caller.thread_id)
+        thread = named_in(call, self.records.threads, params.thread)
+        limit, commit = (TOOL_DIFF_BYTES, None) if call.is_of_a_tool else (DIFF_BYTES, params.commit)
+        return await self.proposals.diff(thread, params.stat, limit, call.caller.thread_id, commit)
 
     @verb("thread.pull", Access.WRITE, at_restart=AtRestart.PUT_OFF)
     async def pull(self, call: Call, params: Pull) -> views.Pulled:
         """Brings the thread's commits to the branch `mosaic/THREAD` of its source, or, if that is a URL, of the
         repository around `cwd`."""
-        pulled = await self._mirrors.pull(thread := self._threads.named(params.thread), params.cwd)
+        pulled = await self.mirrors.pull(thread := self.records.threads.named(params.thread), params.cwd)
         if not pulled["tip"]:
             return pulled
-        return pulled | {"warnings": [*pulled["warnings"], *await self._proposals.warnings(thread, pulled["tip"])]}
+        return pulled | {"warnings": [*pulled["warnings"], *await self.proposals.warnings(thread, pulled["tip"])]}
 
     @verb("thread.push", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def push(self, call: Call, params: Push) -> views.Pulled:
         """Pushes the thread's own commits, from the host, to the branch `mosaic/THREAD` of its source's URL. Refuses a
         secret or the like, unless `falseAlarm` is the thread's last commit."""
-        return await self._pushes.push(self._threads.named(params.thread), None, params.false_alarm)
+        return await self.pushes.push(self.records.threads.named(params.thread), None, params.false_alarm)
 
     @verb("thread.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def sync(self, call: Call, params: OnThread) -> views.Synced:
         """Brings the source's branches into the clone as `origin/*`, and the project's other threads as `threads/*`."""
-        return await self._sync(self._threads.named(params.thread), None)
+        return await self._sync(self.records.threads.named(params.thread), None)
 
     @verb(None, Access.AGENT, tool=tools.SYNC, waits=True)
     async def sync_own(self, call: Call, params: Params) -> views.Synced:
         assert call.caller.thread_id
-        return await self._sync(self._threads.get(call.caller.thread_id), call.caller.thread_id)
+        return await self._sync(self.records.threads.get(call.caller.thread_id), call.caller.thread_id)
+
+    @verb("thread.review", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
+    async def review(self, call: Call, params: OnThread) -> views.Review:
+        """The thread's last known commit, and its latest check as it is on record. It is cheap to repeat: the clone is
+        read only between turns, and only if something has run in it."""
+        thread = self.records.threads.named(params.thread)
+        base, tip = await self._base_and_tip(thread) if thread.has_clone else (None, None)
+        return {
+            "hasClone": thread.has_clone,
+            "base": base,
+            "tip": tip,
+            "check": self._last_check(thread),
+            "hasLanded": self.records.landings.last_landed(thread.id) is not None,
+        }
+
+    @verb("landing.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
+    async def landed(self, call: Call, params: Landed) -> views.Diff:
+        """What the thread put on the branch when it last landed, or with `every` each time."""
+        if not self.records.threads.find(params.thread):
+            earlier = self.records.landings.of_removed_thread(params.thread, call.caller.project)
+            if commits := [name[:10] for each in earlier if each.has_landed for name in each.commits]:
+                advice = f"`git show {' '.join(commits)}` shows what it has landed."
+                raise NotFound(f"{params.thread} was removed. {advice}")
+        thread = self.records.threads.named(params.thread)
+        if not (landings := [each for each in self.records.landings.of_thread(thread.id) if each.has_landed]):
+            advice = f"`mosaic diff {thread.name}` shows its work."
+            raise NotFound(f"{thread.name} has not landed. {advice}")
+        spans = tuple(each.span for each in (landings if params.every else landings[-1:]))
+
+        async def work() -> views.Diff:
+            async with self.mirrors.exclusive(thread) as mirror:
+                return await patches.diff_landings(mirror.git, spans, params.stat, DIFF_BYTES)
+
+        return await self.mirrors.job("diff", thread, work, "landed", spans, params.stat)
 
     async def _sync(self, thread: Thread, owner: int | None) -> views.Synced:
-        return await sync(self._mirrors, self._scheduler.visit, thread, self._threads.all(thread.project), owner)
+        return await sync(self.mirrors, self.scheduler.visit, thread, self.records.threads.all(thread.project), owner)
+
+    async def _base_and_tip(self, thread: Thread) -> tuple[str | None, str | None]:
+        if not (self.mirrors.is_current(thread) or self.scheduler.status(thread).turn_started):
+            with suppress(*UNREADABLE):  # A clone that cannot be read still has a check and a landing to show.
+                await self.mirrors.tip(thread)
+        with self.mirrors.opened(thread) as (mirror, _):
+            return await mirror.git.commit(BASE), await mirror.git.commit(TIP)
+
+    def _last_check(self, thread: Thread) -> views.RecordedCheck | None:
+        if not (check := self.records.checks.last_of(thread.id)):
+            return None
+        landing = self.records.landings.last_of(thread.id)
+        is_merge = landing and landing.checked and [check.commit] == [*landing.commits][-1:]
+        return {**check.view(), "mergeOf": landing.tip if landing and is_merge else None}

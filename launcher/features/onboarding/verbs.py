@@ -1,5 +1,6 @@
 """`project.init`: proposes a project's entry in the config, and writes it."""
 
+from dataclasses import dataclass
 from pathlib import Path
 
 from launcher.config.edit import write_project
@@ -24,10 +25,10 @@ class Init(Params, frozen=True):
     write: bool = False
 
 
+@dataclass(frozen=True)
 class InitVerbs:
-    def __init__(self, settings: LiveSettings, planner: Planner) -> None:
-        self._settings = settings
-        self._planner = planner
+    settings: LiveSettings
+    planner: Planner
 
     @verb("project.init", Access.WRITE)
     async def init(self, call: Call, params: Init) -> views.Proposal:
@@ -36,13 +37,13 @@ class InitVerbs:
         `copy` names it."""
         if params.project is not None:
             check_name("project", params.project)
-        if self._settings.problem:  # The entry would be built on settings that the file no longer has.
-            raise self._settings.problem
+        if self.settings.problem:  # The entry would be built on settings that the file no longer has.
+            raise self.settings.problem
         hosts = checked_hosts(*params.allow_hosts)
         proposal = await propose(
-            self._settings.current, self._planner, Path(params.cwd), params.project, hosts, params.copy
+            self.settings.current, self.planner, Path(params.cwd), params.project, hosts, params.copy
         )
         if params.write and proposal["changes"]:
-            write_project(self._settings.current.path, proposal["project"], proposal["entry"])
+            write_project(self.settings.current.path, proposal["project"], proposal["entry"])
             proposal["written"] = True
         return proposal

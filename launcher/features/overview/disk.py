@@ -3,6 +3,7 @@
 import os
 import shutil
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from launcher.config.load import LiveSettings
@@ -35,20 +36,18 @@ class Gc(OneOrAll, frozen=True):
     prepared: bool = False
 
 
+@dataclass(frozen=True)
 class DiskVerbs:
-    def __init__(
-        self, root: DataRoot, settings: LiveSettings, records: Records, mirrors: Mirrors, prepared: PreparedStore
-    ) -> None:
-        self._root = root
-        self._settings = settings
-        self._records = records
-        self._mirrors = mirrors
-        self._prepared = prepared
+    root: DataRoot
+    settings: LiveSettings
+    records: Records
+    mirrors: Mirrors
+    prepared: PreparedStore
 
     @verb("disk.usage", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF_OR_REPEAT)
     async def usage(self, call: Call, params: OneOrAll) -> views.DiskUsage:
         """The bytes that each thread and the rest of the data root hold, and what can be freed. Writes nothing."""
-        threads, root = self._chosen(params), self._root
+        threads, root = self._chosen(params), self.root
         # The shared history comes first, so that it is not counted for the first thread that links to it.
         paths = [root.histories, *(path for thread in threads for path in _parts_of(thread))]
         database = [root.reserve, *with_side_files(root.database)]
@@ -89,7 +88,7 @@ class DiskVerbs:
         for thread in (each for each in self._chosen(params) if each.has_clone):
             before = await self._measure([mirror := thread.folder.mirror])
             try:
-                await self._mirrors.free_space(thread)
+                await self.mirrors.free_space(thread)
             except Refusal as refusal:  # On a full disk, a smaller mirror may still have room to be rewritten.
                 failed[thread.name] = refusal.message
             else:
@@ -97,26 +96,26 @@ class DiskVerbs:
         return {"freed": freed, "failed": failed}
 
     async def _drop_prepared(self, params: OneOrAll) -> int:
-        project = None if params.thread is None else self._records.threads.named(params.thread).project
-        sizes = await self._measure(self._prepared.results(project))
+        project = None if params.thread is None else self.records.threads.named(params.thread).project
+        sizes = await self._measure(self.prepared.results(project))
         for result in sizes.of:
-            await self._prepared.drop(result)
+            await self.prepared.drop(result)
         return sum(sizes.of.values())
 
     def _chosen(self, params: OneOrAll) -> list[Thread]:
-        threads = self._records.threads
+        threads = self.records.threads
         return threads.all() if params.thread is None else [threads.named(params.thread)]
 
     async def _measure(self, paths: list[Path]) -> Sizes:
-        return await measure(paths, shutil.which("bwrap", path=self._settings.current.environment.get("PATH")))
+        return await measure(paths, shutil.which("bwrap", path=self.settings.current.environment.get("PATH")))
 
     async def _freeable(self, thread: Thread, view: views.ThreadDisk) -> views.Freeable | None:
         if not (thread.source and thread.private):
             return None
         with suppress(GitFailed, OSError):  # The thread was removed meanwhile, or its mirror is damaged.
-            git = Git(thread.folder.mirror, self._settings.current.environment)
+            git = Git(thread.folder.mirror, self.settings.current.environment)
             mirror = Mirror(git, present_source(thread.source, git.folder))
-            if not self._records.landings.is_taken_back(thread.id) and await mirror.looks_merged():
+            if not self.records.landings.is_taken_back(thread.id) and await mirror.looks_merged():
                 return {
                     "thread": thread.name,
                     "kind": "merged",

@@ -80,7 +80,7 @@ class Effort:
 
     def _status(self, authors: Sequence[WorkStatus]) -> WorkStatus:
         """Only a landing makes work done. A task that somebody has closed without one is merely closed."""
-        open_stages = [_OPEN_STAGES[landing.state] for landing in self.landings if landing.is_open]
+        open_stages = [_OPEN_STAGES[landing.state.shown] for landing in self.landings if landing.is_open]
         under_way = [status for status in _UNDER_WAY if status in authors]
         last = self.landings[-1].state if self.landings else None
         if open_stages[-1:] == ["sent-back"] and under_way[:1] in (["asking"], ["paused"]):
@@ -101,5 +101,5 @@ class Effort:
 
 
 def _landed_commits(landing: Landing) -> list[LandedCommit]:
-    subjects = landing.subjects if landing.has_landed else {}
+    subjects = landing.commits if landing.has_landed else {}
     return [{"id": commit, "subject": subject, "branch": landing.branch} for commit, subject in subjects.items()]

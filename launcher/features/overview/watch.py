@@ -2,6 +2,7 @@
 
 from collections.abc import Awaitable, Callable
 from contextlib import nullcontext, suppress
+from dataclasses import dataclass
 
 import trio
 
@@ -31,12 +32,12 @@ class Follow(Params, frozen=True):
     after: Id
 
 
+@dataclass(frozen=True)
 class WatchVerbs:
-    def __init__(self, records: Records, scheduler: Scheduler, shown: Views, lifetime: Lifetime) -> None:
-        self._records = records
-        self._scheduler = scheduler
-        self._views = shown
-        self._lifetime = lifetime
+    records: Records
+    scheduler: Scheduler
+    shown: Views
+    lifetime: Lifetime
 
     @verb("watch", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def watch(self, call: Call, params: Watch) -> None:
@@ -47,9 +48,9 @@ class WatchVerbs:
         if params.thread is None:
             await self._watch_all(call)
         else:
-            thread = self._records.threads.named(params.thread)
+            thread = self.records.threads.named(params.thread)
             present = params.present and call.caller.who is Who.HUMAN
-            with self._scheduler.kept_awake(thread) if present else nullcontext():
+            with self.scheduler.kept_awake(thread) if present else nullcontext():
                 await self._watch_one(call, thread, params.history, present)
 
     @verb("event.follow", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
@@ -58,34 +59,34 @@ class WatchVerbs:
         once and then until the caller leaves. `threads` is null if anything may have changed, such as a task."""
 
         async def tell(changes: Changes) -> None:
-            threads = [self._records.threads.by_id(thread_id) for thread_id in changes.threads]
+            threads = [self.records.threads.by_id(thread_id) for thread_id in changes.threads]
             names = [thread.name for thread in threads if thread] if changes.is_complete and all(threads) else None
             await call.notify("changed", cursor=changes.cursor, threads=names)
 
         await self._follow_log(params.after, tell)
 
     async def _watch_all(self, call: Call) -> None:
-        screen = _Screen(call, self._records, self._views)
+        screen = _Screen(call, self.records, self.shown)
 
         async def show(changes: Changes) -> None:
             ids = set(filter(None, changes.threads))
             if not (changes.is_complete and screen.shown):
-                ids |= {*screen.shown, *(thread.id for thread in self._records.threads.all())}
+                ids |= {*screen.shown, *(thread.id for thread in self.records.threads.all())}
             await screen.refresh(ids, with_teams=True)
 
-        await self._follow_log(self._records.events.newest(), show)
+        await self._follow_log(self.records.events.newest(), show)
 
     async def _follow_log(self, cursor: int, tell: Callable[[Changes], Awaitable[None]]) -> None:
         """Tell what has changed in any thread, at once and then after each burst of changes."""
-        with self._records.feed.watch() as watcher:
+        with self.records.feed.watch() as watcher:
             while True:
-                changes = self._records.events.changes_since(cursor, watcher)
+                changes = self.records.events.changes_since(cursor, watcher)
                 cursor = changes.cursor
                 await tell(changes)
                 await self._next_burst(watcher, 0.1)
 
     async def _watch_one(self, call: Call, thread: Thread, history: int, present: bool) -> None:
-        records, screen = self._records, _Screen(call, self._records, self._views)
+        records, screen = self.records, _Screen(call, self.records, self.shown)
         # The owner is watched too, because its budget shows in the thread's `why`.
         with records.feed.watch(thread.id, *filter(None, [thread.owner_id])) as watcher:
             cursor = records.events.newest()
@@ -107,13 +108,13 @@ class WatchVerbs:
 
     async def _next_burst(self, watcher: Watcher, pause: float) -> None:
         await trio.sleep(pause)  # Changes come in bursts, and each burst is shown once.
-        await self._lifetime.unless_over(watcher.wait)
+        await self.lifetime.unless_over(watcher.wait)
 
     async def _show_message(self, call: Call, message_id: int, present: bool) -> None:
-        message = self._records.messages.get(message_id)
-        await call.notify("row", **log_row(message, self._records))
-        if present and self._records.messages.unseen(message.id):
-            self._records.messages.mark_seen([message])
+        message = self.records.messages.get(message_id)
+        await call.notify("row", **log_row(message, self.records))
+        if present and self.records.messages.unseen(message.id):
+            self.records.messages.mark_seen([message])
 
 
 class _Screen:

@@ -5,7 +5,7 @@ import re
 from launcher.contract.tasks import Task
 from launcher.contract.text import inert_on_a_forge, without_escapes
 from launcher.forges.drivers import closing_line
-from launcher.records.checks import Checked
+from launcher.records.checks import CheckRun
 
 _BEGIN, _END = "<!-- mosaic: begin -->", "<!-- mosaic: end -->"
 _QUOTED_CHARACTERS = 10_000
@@ -16,7 +16,7 @@ def title_of(task: Task | None, subject: str) -> str:
     return inert_on_a_forge(" ".join((task.title if task else subject).split())[:_TITLE_CHARACTERS])
 
 
-def body_of(thread: str, task: Task | None, summary: str | None, commit: str, checked: Checked | None) -> str:
+def body_of(thread: str, task: Task | None, summary: str | None, commit: str, checked: CheckRun | None) -> str:
     """The check's log is left out, since it may show what the project's `copy` brings in."""
     parts = []
     if task:

@@ -17,14 +17,14 @@ from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.needs import needs_of
 from launcher.records import Records
 from launcher.records.alerts import AlertKind
-from launcher.records.landings import LandingState
+from launcher.records.landings import WAITS_FOR_A_PERSON, LandingState
 from launcher.records.reminders import Reminded
 from launcher.records.threads import Standing, Thread
 
 _NAMED = 10
 _BURST_SECONDS = 1
-_MOVES_BY_ITSELF = (LandingState.QUEUED, LandingState.CHECKING, LandingState.MOVING, LandingState.IN_REVIEW)
-"""A landing that was returned moves only while its author works, and the others wait for a person."""
+_STANDS_STILL = (LandingState.RETURNED, *WAITS_FOR_A_PERSON)
+"""A landing that was returned moves only while its author works."""
 
 
 class TaskReminders:
@@ -91,7 +91,8 @@ class TaskReminders:
     def _is_team_working(self, pm: Thread) -> bool:
         team = {thread.id: thread for thread in (pm, *self._records.threads.owned_by(pm))}
         return any(map(self._is_working, team.values())) or any(
-            landing.thread_id in team and landing.state in _MOVES_BY_ITSELF for landing in self._records.landings.open()
+            landing.thread_id in team and landing.state not in _STANDS_STILL
+            for landing in self._records.landings.open()
         )
 
     def _is_working(self, thread: Thread) -> bool:

@@ -56,8 +56,8 @@ class Combined:
     base: str | None
     commit: str
     """The same as `base` if the branch has all of the work already."""
-    commits: list[str]
-    """The hash and the subject of each new commit, the oldest first."""
+    commits: dict[str, str]
+    """The subject of each new commit by its hash, the oldest first."""
     files: list[str]
     originals: list[str]
     """The thread's commits whose changes it brings."""
@@ -131,8 +131,8 @@ async def describe(mirror: Mirror, base: str | None, commit: str, originals: Seq
         raise Conflict(*found)
     shown = ("--reverse", "--topo-order", "--no-commit-header", "--format=%H %s")
     log = await mirror.git("rev-list", *shown, commit, "--not", *filter(None, [base]))
-    commits, files = [line for line in log.split("\n") if line], [readable(path) for path in changes]
-    return Combined(base, commit, commits, files, list(originals))
+    commits = {name: subject for name, _, subject in (line.partition(" ") for line in log.split("\n") if line)}
+    return Combined(base, commit, commits, [readable(path) for path in changes], list(originals))
 
 
 async def matching(mirror: Mirror, combined: Combined, globs: Sequence[str]) -> list[str]:

@@ -7,8 +7,10 @@ from launcher.contract.refusal import BranchDiverged
 from launcher.git.commits import commit_names, read_commits
 from launcher.git.git import Git, is_local
 from launcher.git.land.merge import Pick, Target
-from launcher.git.mirror.mirror import QUEUED, Mirror
+from launcher.git.mirror.mirror import Mirror
 from launcher.git.objects import copy_objects, is_partial
+
+_TO_REVERT = "refs/to-revert"
 
 Span = tuple[str | None, str]
 """Where a landing found the branch, and where it left it."""
@@ -39,4 +41,4 @@ async def _see_to_commit(mirror: Mirror, commit: str, target: Target) -> None:
     if not await commit_names(git, [commit], [], "--no-walk"):
         problem = f"{target.branch} was rewritten, and the landed commit {commit[:10]} is gone."
         raise BranchDiverged(f"{problem} Take its copy back with `git revert`.")
-    await git("update-ref", f"{QUEUED}/{commit}", commit)
+    await git("update-ref", f"{_TO_REVERT}/{commit}", commit)

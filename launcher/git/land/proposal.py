@@ -37,9 +37,9 @@ class Proposal:
     """A `Conflict` is the author's to mend, and any other refusal is a fault of the machine."""
 
     @property
-    def left_out(self) -> list[str]:
-        """The hash and the subject of the last hundred."""
-        return [readable(f"{each.name} {each.subject[:200]}") for each in self.work.left_out[-100:]]
+    def left_out(self) -> dict[str, str]:
+        """The subjects of the last hundred, by their hashes."""
+        return {each.name: readable(each.subject[:200]) for each in self.work.left_out[-100:]}
 
 
 async def propose(

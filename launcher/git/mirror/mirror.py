@@ -1,5 +1,6 @@
 """A thread's mirror: takes in the agent's work from a sandbox, and answers questions about it."""
 
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -23,7 +24,7 @@ MERGED = "refs/mosaic/merged"
 LANDED = "refs/mosaic/landed"
 """The thread's tip when it last landed."""
 QUEUED = "refs/queued"
-"""Under this, each commit that was queued to land."""
+"""Under this, the commits that are queued to land, and those that have landed."""
 FORMER = "refs/mosaic/former"
 """The last tip before the agent began a history that has nothing in common with the clone's."""
 PULLED_INTO = "mosaic.pulledInto"
@@ -121,6 +122,15 @@ class Mirror:
             authorship.unfinished.pop(tip, None)
             authorship.unfinished |= {tip: unfinished} if unfinished else {}
             authorship.save(self.git.folder)
+
+    async def keep_queued(self, commit: str, still_needed: Collection[str]) -> None:
+        """Keep the commit whatever the agent does to its branch, and let go of the others that were queued."""
+        await self.authorship(commit)  # It may have yet to learn from those.
+        queued = await list_refs(self.git, QUEUED)
+        lines = [f"delete {ref}\n" for ref, name in queued.items() if name != commit and name not in still_needed]
+        await self.git(
+            "update-ref", "--stdin", stdin="".join([*lines, f"update {QUEUED}/{commit} {commit}\n"]).encode()
+        )
 
     async def take_in_lfs(self, work: Exported, in_sandbox: InSandbox) -> set[lfs.Pointer]:
         """Returns the pointers that the agent's commits added. Their objects go to the mirror's store."""

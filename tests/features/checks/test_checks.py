@@ -2,15 +2,12 @@
 
 import json
 import signal
-from contextlib import closing
+from pathlib import Path
 
 import psutil
 
 from fixtures.file_server import FileServer
 from fixtures.model_server import Call, Say
-from launcher.records import Records, checks
-from launcher.records.checks import Checked
-from launcher.system.paths import DataRoot
 from tests.support.instance import KEY, alive, commit, git, kill, until
 
 RANDOM = "cat /proc/sys/kernel/random/uuid"
@@ -74,18 +71,10 @@ def test_a_result_is_remembered_for_its_tree_and_settings(mosaic, repo):
     assert "remembered" in known.stderr and "not checked: loose" in red.stderr
     last = mosaic.events("t", "check")[-2:]
     assert [(event["ok"], event["remembered"]) for event in last] == [(False, False), (False, True)]
-    mosaic("shutdown")
-    with closing((records := Records(DataRoot(mosaic.root))).database):
-        latest = records.checks.last_of(records.threads.named("t").id)
-    assert latest == Checked(False, last[-1]["commit"], red.stdout.strip(), remembered=True)
-
-
-def test_only_the_latest_results_are_kept(tmp_path, monkeypatch):
-    monkeypatch.setattr(checks, "KEPT", 2)
-    with closing((records := Records(DataRoot(tmp_path))).database):
-        for fingerprint in "abac":
-            records.checks.remember(fingerprint, Checked(True, "old", "log", remembered=False))
-        assert [each for each in "abc" if records.checks.recall(each, "new")] == ["a", "c"]
+    with mosaic.client() as client:
+        latest = client.review("t")["check"]
+    assert (latest["outcome"], latest["commit"], latest["remembered"]) == ("failed", last[-1]["commit"], True)
+    assert latest["log"] == Path(latest["logFile"]).read_text().strip() == red.stdout.strip()
 
 
 def test_a_deadline_a_limit_a_failed_setup_and_a_denied_host_are_red_and_not_remembered(mosaic, repo):

@@ -136,7 +136,7 @@ def test_a_resolv_conf_that_is_a_dangling_symlink_does_not_matter(mosaic):
 
 FAILING_ONCE = """
 from launcher.features.landing.queue import LandingQueue
-from launcher.supervisor.process import main
+from launcher.supervisor.main import main
 work = LandingQueue._start_what_is_due
 def fail(queue, nursery):
     if queue._records.landings.open():

@@ -21,7 +21,7 @@ from tests.support.installs import INSTALLER, UV
 from tests.support.instance import KEY, kill, until
 from tests.support.terminal import Terminal
 
-RELEASE = "f7e1f2c"
+RELEASE = "0453440"
 UNTIL_RELEASED = "touch held; while [ ! -e released ]; do sleep 0.05; done; echo ran >> steps"
 
 
@@ -204,7 +204,7 @@ class Tool:
         return next(self.folder.glob("tools/*/lib/python*/site-packages")) / name
 
 
-def test_an_upgrade_from_the_first_release_with_busy_threads_and_then_another(mosaic, tmp_path, repo):
+def test_an_upgrade_from_the_last_release_with_busy_threads_and_then_another(mosaic, tmp_path, repo):
     archive = subprocess.run(["git", "-C", CHECKOUT, "archive", RELEASE], capture_output=True)
     if archive.returncode:
         pytest.skip(f"This clone lacks the commit {RELEASE}. `make history` fetches it.")
@@ -219,16 +219,19 @@ def test_an_upgrade_from_the_first_release_with_busy_threads_and_then_another(mo
         until((workspace / "held").exists)
         queued = mosaic.post("t", "SH cat steps")
         tool.install(CHECKOUT)
-        both = f"This command is version {__version__}, but the supervisor is version 0.1.0."
+        both = f"This command is version {__version__}, but the supervisor is version 0.2.0."
         assert f"{both} `mosaic restart`" in mosaic.run("ls", "--json").stderr
+        assert (
+            "`mosaic restart`"
+            in mosaic.run("task", "add", "A", "A task of the old kind", status=1).stderr.splitlines()[-1]
+        )
         with in_background(mosaic, "doctor", "--json") as doctor:
             assert json.loads(doctor.communicate()[0])["checks"][0]["detail"] == both
         with in_background(mosaic, "restart", "--json") as restart:
-            line_with(restart.stderr, "cannot park turns")
             line_with(restart.stderr, "waits for t")
             (workspace / "released").touch()
             done = json.loads(restart.communicate()[0])
-        assert (done["previous"], done["version"], done["cutOff"]) == ("0.1.0", __version__, [])
+        assert (done["previous"], done["version"], done["cutOff"]) == ("0.2.0", __version__, [])
         assert output_of(sender) == "done\n"
     assert (mosaic("wait", queued)["text"], mosaic.run("ls").stderr) == ("ran\n", "")
 

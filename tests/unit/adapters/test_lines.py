@@ -1,12 +1,9 @@
 import json
-import subprocess
-import sys
 
 from hypothesis import given
 from hypothesis import strategies as st
 
 from adapters.protocol.lines import LineSplitter, decode, encode
-from tests.support.checkout import CHECKOUT
 
 
 @given(st.lists(st.text("ab \n", max_size=12).map(str.encode)))
@@ -30,11 +27,3 @@ def test_lines_are_read_and_written_as_json_does():
     line = encode(value)
     assert line == json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
     assert decode(b"\xef\xbb\xbf " + line + b"\r") == json.loads(line)
-
-
-def test_a_malformed_line_is_none_in_a_process_that_has_not_imported_json():
-    program = (
-        "import sys, adapters.protocol.lines; print(adapters.protocol.lines.decode(b'{1}'), 'json' in sys.modules)"
-    )
-    root = CHECKOUT
-    assert subprocess.check_output([sys.executable, "-Sc", program], cwd=root) == b"None False\n"

@@ -34,7 +34,7 @@ def test_a_few_are_kept_and_a_damaged_database_pushes_none_out(tmp_path):
     path = tmp_path / "db"
     Database(path, MIGRATIONS[:1]).close()
     database = Database(path)
-    database.insert("check_results", fingerprint="only in the WAL", ok=1, log="")
+    database.insert("providers_that_state_costs", name="only in the WAL")
     taken = [take_snapshot(path, Occasion.DAILY) for _ in range(KEPT + 1)]
     database.close()
     kept = sorted((tmp_path / "snapshots").iterdir())
@@ -51,7 +51,7 @@ def test_a_few_are_kept_and_a_damaged_database_pushes_none_out(tmp_path):
 def test_any_overwritten_page_is_found_and_a_large_database_is_read_at_the_start_only_after_damage(tmp_path):
     root = DataRoot(tmp_path)
     database = Database(root.database)
-    database.insert("check_results", fingerprint="long", ok=1, log="x" * 10_000)
+    database.insert("providers_that_state_costs", name="x" * 10_000)
     database.rows("VACUUM")  # A free page holds nothing that could be damaged.
     database.close()
     sound = root.database.read_bytes()
@@ -63,7 +63,7 @@ def test_any_overwritten_page_is_found_and_a_large_database_is_read_at_the_start
     root.database.write_bytes(sound)
     assert check_before_serving(root)
     database = Database(root.database)
-    database.insert("check_results", fingerprint="large", ok=1, log="x" * QUICK_BYTES)
+    database.insert("providers_that_state_costs", name="x" * QUICK_BYTES)
     database.close()
     root.database.write_bytes(root.database.read_bytes()[:-4000] + b"\xa5" * 4000)
     assert not check_before_serving(root)
@@ -87,7 +87,7 @@ def test_a_snapshot_that_was_taken_while_the_clock_was_ahead_does_not_pass_for_t
     later = []
     for _ in range(KEPT):
         assert snapshots_of(root.database)[-1].path == early
-        records.tasks.add("app", Task(f"T-{len(later)}", TaskState.OPEN, "A task"))
+        records.tasks.add("app", [Task(f"T-{len(later)}", TaskState.OPEN, "A task")])
         later.insert(0, take_snapshot(root.database, Occasion.DAILY))
     records.database.close()
     assert [snapshot.path for snapshot in snapshots_of(root.database)] == later

@@ -1,12 +1,13 @@
-"""Verbs for a client that reads a thread from its end. No answer grows with the length of the thread's history."""
+"""Verbs for a client that reads a thread's turns, messages and tool calls. No answer grows with its history."""
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Annotated
 
 from msgspec import Meta
 
 from launcher.contract import views
-from launcher.contract.params import Id, OnThread, Params
+from launcher.contract.params import Id, OnThread, Page, Params
 from launcher.contract.refusal import NotFound
 from launcher.engine.views.threads import log_row, turn_row
 from launcher.records import Records
@@ -14,7 +15,8 @@ from launcher.records.threads import Thread
 from launcher.records.turns import Turn
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
-from launcher.rpc.dispatch import verb
+from launcher.rpc.dispatch import AtRestart, verb
+from launcher.rpc.lifetime import Lifetime
 
 PAGE_MESSAGES = 30
 MOST_MESSAGES = 200
@@ -52,15 +54,20 @@ class Latest(OnThread, frozen=True):
     count: Count = 100
 
 
+class Places(Page, frozen=True):
+    after_call: Id = 0
+
+
+@dataclass(frozen=True)
 class ConversationVerbs:
-    def __init__(self, records: Records) -> None:
-        self._records = records
+    records: Records
+    lifetime: Lifetime
 
     @verb("conversation.get", Access.READ)
     async def conversation(self, call: Call, params: Window) -> views.Conversation:
         """The thread's last 30 messages, or those before the message `before`, with their turns and the queue. With
         `since`, up to 200, to reach back to that message. Long texts are cut short. Nothing counts as seen."""
-        records = self._records
+        records = self.records
         thread = records.threads.named(params.thread)
         end = records.messages.get_of(thread, params.before).at if params.before else None
         found = records.messages.before(thread, params.before or _END, MOST_MESSAGES + 1)
@@ -82,19 +89,19 @@ class ConversationVerbs:
     @verb("message.get", Access.READ)
     async def message(self, call: Call, params: OneMessage) -> views.LogRow:
         """One of the thread's messages, whole."""
-        thread = self._records.threads.named(params.thread)
-        return log_row(self._records.messages.get_of(thread, params.message), self._records)
+        thread = self.records.threads.named(params.thread)
+        return log_row(self.records.messages.get_of(thread, params.message), self.records)
 
     @verb("message.seen", Access.WRITE)
     async def seen(self, call: Call, params: Seen) -> None:
         """Takes these messages out of the inbox, because a person has been shown them. Other ids are ignored."""
-        for message in filter(None, map(self._records.messages.unseen, params.messages)):
-            self._records.messages.mark_seen([message])
+        for message in filter(None, map(self.records.messages.unseen, params.messages)):
+            self.records.messages.mark_seen([message])
 
     @verb("turn.calls", Access.READ)
     async def calls(self, call: Call, params: OneTurn) -> views.TurnCalls:
         """Up to `count` of one turn's tool calls, without the first `skip`, and the `total` that is kept."""
-        records = self._records
+        records = self.records
         thread = records.threads.named(params.thread)
         if not ((last := records.turns.last(thread)) and 0 < params.turn <= last.number):
             advice = f"`mosaic turns {thread.name}` lists them."
@@ -107,15 +114,32 @@ class ConversationVerbs:
     @verb("event.latest", Access.READ)
     async def latest_events(self, call: Call, params: Latest) -> list[views.Event]:
         """The last `count` events that `event.list` has, or those before the id `before`, newest first."""
-        return self._records.events.before(self._records.threads.named(params.thread), params.before, params.count)
+        return self.records.events.before(self.records.threads.named(params.thread), params.before, params.count)
+
+    @verb("tool_call.list", Access.READ)
+    async def list_calls(self, call: Call, params: Page) -> list[views.ToolCall]:
+        """The next page of the agent's tool calls after the id `after`. An empty page is the end."""
+        return self.records.tool_calls.of(self.records.threads.named(params.thread), params.after)
+
+    @verb("log.wait", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
+    async def wait(self, call: Call, params: Places) -> None:
+        """Returns once the thread has a message after the id `after`, or the call after `afterCall` is over."""
+        records = self.records
+        thread = records.threads.named(params.thread)
+        with records.feed.watch(thread.id) as watcher:
+            while not (
+                records.messages.log(thread, params.after) or records.tool_calls.next_is_over(thread, params.after_call)
+            ):
+                await self.lifetime.unless_over(watcher.next_burst)
+                records.threads.get(thread.id)  # This refuses once the thread is removed.
 
     def _excerpts(self, thread: Thread, ids: Iterable[int]) -> list[views.Excerpt]:
-        messages, room = self._records.messages, _READ_CHARACTERS
+        messages, room = self.records.messages, _READ_CHARACTERS
         excerpts: list[views.Excerpt] = []
         for message in map(messages.get, ids):
             excerpts.append(
                 {
-                    **log_row(message, self._records),
+                    **log_row(message, self.records),
                     "text": message.text[:EXCERPT_CHARACTERS],
                     "characters": len(message.text),
                     "unseen": messages.unseen(message.id) is not None,
@@ -127,12 +151,12 @@ class ConversationVerbs:
         return excerpts
 
     def _turn(self, thread: Thread, turn: Turn, undone: dict[int, bool]) -> views.TurnWithCalls:
-        calls, failed = self._records.tool_calls.count(thread, turn.number)
+        calls, failed = self.records.tool_calls.count(thread, turn.number)
         return {
-            **turn_row(turn, self._records),
+            **turn_row(turn, self.records),
             "calls": calls,
             "failedCalls": failed,
-            "lastCalls": self._records.tool_calls.of_turn(thread, turn.number, max(0, calls - LAST_CALLS), LAST_CALLS),
+            "lastCalls": self.records.tool_calls.of_turn(thread, turn.number, max(0, calls - LAST_CALLS), LAST_CALLS),
             "checkpoint": turn.number in undone,
             "undone": undone.get(turn.number, False),
         }

@@ -1,6 +1,7 @@
 """Verbs by which a person gives a thread a host, or takes one back."""
 
 import shlex
+from dataclasses import dataclass
 
 from msgspec import field
 
@@ -29,18 +30,18 @@ class Allow(Deny, frozen=True):
     continue_: bool = field(default=False, name="continue")
 
 
+@dataclass(frozen=True)
 class HostVerbs:
-    def __init__(self, settings: LiveSettings, records: Records, scheduler: Scheduler, shown: Views) -> None:
-        self._settings = settings
-        self._records = records
-        self._scheduler = scheduler
-        self._views = shown
+    settings: LiveSettings
+    records: Records
+    scheduler: Scheduler
+    shown: Views
 
     @verb("thread.allow", Access.WRITE)
     async def allow(self, call: Call, params: Allow) -> views.Thread:
         """Lets the thread reach a host, at once and from now on. With `team`, its PM and all that the PM launches
         may. With `continue`, the agents that were denied it are told to try again, or else the one that is named."""
-        records, (host,) = self._records, checked_hosts(params.host)
+        records, (host,) = self.records, checked_hosts(params.host)
         thread = records.threads.named(params.thread)
         covered = self._team(thread) if params.team else [thread]
         with records.transaction():
@@ -55,13 +56,13 @@ class HostVerbs:
             denied = {member.id: member for member, _ in met if not member.stopped}
             for member in denied.values() or [thread]:
                 await self._tell_to_try_again(call, member, host)
-        return await self._views.thread(thread)
+        return await self.shown.thread(thread)
 
     @verb("thread.deny", Access.WRITE)
     async def deny(self, call: Call, params: Deny) -> views.Thread:
         """Takes back a host that was allowed, or takes one that the thread was denied off the needs. With
         `team`, for the thread's PM and all that it owns. Refuses if another entry would still allow the host."""
-        records, (host,) = self._records, checked_hosts(params.host)
+        records, (host,) = self.records, checked_hosts(params.host)
         thread = records.threads.named(params.thread)
         covered, rules = self._team(thread) if params.team else [thread], parse_rules([host])
 
@@ -78,20 +79,20 @@ class HostVerbs:
                     records.wishes.dismiss(member, str(place))
             for member, wish in self._wishes_met_by(host, covered):
                 records.wishes.dismiss(member, wish.host)
-        return await self._views.thread(thread)
+        return await self.shown.thread(thread)
 
     def _team(self, thread: Thread) -> list[Thread]:
         """The PM comes first."""
-        leader = self._records.threads.get(thread.owner_id or thread.id)
-        return [leader, *self._records.threads.owned_by(leader)]
+        leader = self.records.threads.get(thread.owner_id or thread.id)
+        return [leader, *self.records.threads.owned_by(leader)]
 
     def _wishes_met_by(self, host: str, threads: list[Thread]) -> list[tuple[Thread, Wish]]:
         rules = parse_rules([host])
-        return [(each, wish) for each in threads for wish in self._records.wishes.open(each) if wish.is_met_by(rules)]
+        return [(each, wish) for each in threads for wish in self.records.wishes.open(each) if wish.is_met_by(rules)]
 
     def _check_not_allowed(self, thread: Thread, host: str) -> None:
         """A person who has denied a host must be able to rely on that."""
-        configured = self._settings.current.config.project(thread.project).sandbox.allow_hosts
+        configured = self.settings.current.config.project(thread.project).sandbox.allow_hosts
         for entries, advice in (
             (configured, "Take that out of the config's allowHosts."),
             (thread.team_hosts, "Use `mosaic deny {} {} --team`."),
@@ -105,7 +106,7 @@ class HostVerbs:
     async def _tell_to_try_again(self, call: Call, thread: Thread, host: str) -> None:
         text = f"The person has now allowed {host}. Try again what failed for want of it, and finish your work."
         try:
-            message = await self._scheduler.follow_up(thread, text)
+            message = await self.scheduler.follow_up(thread, text)
         except Refusal as refusal:
             raise Refusal.of(refusal.code, f"The host is allowed, but {thread.name} was not told: {refusal}") from None
         await call.note(f"{thread.name} was told to try again. `mosaic wait {message}` shows its answer.")

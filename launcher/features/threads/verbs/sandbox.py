@@ -3,6 +3,7 @@
 import socket
 import time
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Annotated
 
@@ -48,10 +49,10 @@ class Port(OnThread, frozen=True):
     local: Annotated[int, Meta(ge=0, lt=65536)] | None = None
 
 
+@dataclass(frozen=True)
 class SandboxVerbs:
-    def __init__(self, records: Records, scheduler: Scheduler) -> None:
-        self._records = records
-        self._scheduler = scheduler
+    records: Records
+    scheduler: Scheduler
 
     @verb("thread.exec", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def execute(self, call: Call, params: Execute) -> dict[str, int | None]:
@@ -59,7 +60,7 @@ class SandboxVerbs:
         as descriptors, or with `terminal` the master of a new one. The command is killed if the caller leaves."""
         if not params.argv[0]:
             raise InvalidRequest("The command's name is empty.")
-        async with self._scheduler.visit(self._records.threads.named(params.thread)) as run:
+        async with self.scheduler.visit(self.records.threads.named(params.thread)) as run:
             link = run.live_link()
             async with link.execute(params.argv, to_builtins(params.terminal)) as command:
                 await call.notify("started", command.pipes)
@@ -70,7 +71,7 @@ class SandboxVerbs:
     async def open(self, call: Call, params: Open) -> dict[str, int | None]:
         """After the turn that is under way, runs the harness's own terminal UI in its place. `started` carries the
         terminal's master. Messages wait meanwhile."""
-        thread = self._records.threads.named(params.thread)
+        thread = self.records.threads.named(params.thread)
         callers_presence, status = trio.CancelScope(), None
 
         async def work(run: AgentRun) -> TurnEnd | None:
@@ -87,14 +88,14 @@ class SandboxVerbs:
             await self._return_to_harness(run, began)
             return None if run.ending else TurnEnd(Outcome.ANSWERED)
 
-        async with self._scheduler.visit(thread) as run:
+        async with self.scheduler.visit(thread) as run:
             if not registry.load(run.thread.adapter).has_terminal_ui:
                 advice = f"Use `mosaic attach {thread.name}`."
                 raise InvalidRequest(f"The harness {thread.harness} has no terminal UI. {advice}")
             if run.harness.turn:
                 await call.note(f"Waiting for {thread.name} to finish its turn.")
             try:
-                await self._scheduler.take_turn(run, TurnKind.TERMINAL, work)
+                await self.scheduler.take_turn(run, TurnKind.TERMINAL, work)
             finally:
                 callers_presence.cancel()
         if status is None:
@@ -106,9 +107,9 @@ class SandboxVerbs:
         harness, form = run.harness, registry.load(run.thread.adapter).transcripts
         memory = await trio.to_thread.run_sync(newest_memory, run.session.store, form, began)
         if memory and memory.transcript != harness.transcript:
-            with self._records.transaction():
-                self._records.sessions.set_transcript(run.session, memory.transcript)
-                self._records.spend.begin_new_total(run.session)
+            with self.records.transaction():
+                self.records.sessions.set_transcript(run.session, memory.transcript)
+                self.records.spend.begin_new_total(run.session)
         harness.restart_on(memory.transcript if memory else harness.transcript)
         harness.count.announce()  # A terminal UI announces none of its compactions.
         await harness.count.caught_up(30)
@@ -119,7 +120,7 @@ class SandboxVerbs:
         the host's port, which is `local`, or any free one if that is 0."""
         if params.port == sandbox_paths.GATEWAY_PORT:
             raise Forbidden(f"Port {params.port} is the gateway, which spends your key for any caller.")
-        thread = self._records.threads.named(params.thread)
+        thread = self.records.threads.named(params.thread)
         local = params.port if params.local is None else params.local
         try:
             listener = socket.create_server(("127.0.0.1", local))
@@ -127,7 +128,7 @@ class SandboxVerbs:
             advice = f"Choose another with {params.port}:LOCAL."
             raise AlreadyExists(f"Cannot listen on the host's port {local}: {error.strerror}. {advice}") from None
         with listener:
-            async with self._scheduler.visit(thread) as run, trio.open_nursery() as nursery:
+            async with self.scheduler.visit(thread) as run, trio.open_nursery() as nursery:
                 link, address = run.live_link(), listener.getsockname()
                 nursery.start_soon(accept_forever, listener, partial(carry, link.new_socket, params.port))
                 await call.notify("listening", port=address[1])

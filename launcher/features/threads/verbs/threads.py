@@ -1,13 +1,17 @@
 """Verbs on a thread that exists."""
 
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 from launcher.contract import views
 from launcher.contract.params import Dollars, OnThread, Page, Params
 from launcher.contract.phrases import some_of
-from launcher.contract.refusal import Refusal, Unavailable
+from launcher.contract.refusal import InvalidRequest, Refusal, Unavailable
 from launcher.engine.clones.take_backs import TakeBacks
+from launcher.engine.keys import Keys
+from launcher.engine.runs.plan.planner import Planner
 from launcher.engine.scheduler.continuation import cut_off_turn, failed_turn
+from launcher.engine.scheduler.limits import check_has_price
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views, turn_row
 from launcher.features.threads.budget_notes import BudgetNotes
@@ -33,72 +37,71 @@ class Budget(OnThread, frozen=True):
     usd: Dollars
 
 
+class Choice(OnThread, frozen=True):
+    model: str | None = None
+    effort: str | None = None
+
+
+@dataclass(frozen=True)
 class ThreadVerbs:
-    def __init__(
-        self,
-        records: Records,
-        scheduler: Scheduler,
-        removal: Removal,
-        take_backs: TakeBacks,
-        budget_notes: BudgetNotes,
-        shown: Views,
-    ) -> None:
-        self._records = records
-        self._scheduler = scheduler
-        self._removal = removal
-        self._take_backs = take_backs
-        self._budget_notes = budget_notes
-        self._views = shown
+    records: Records
+    scheduler: Scheduler
+    removal: Removal
+    take_backs: TakeBacks
+    budget_notes: BudgetNotes
+    shown: Views
+    planner: Planner
+    keys: Keys
 
     @verb("thread.list", Access.READ)
     async def list_threads(self, call: Call, params: Listing) -> list[views.Thread]:
         """All threads, or one project's, oldest first."""
-        return await self._views.threads(self._records.threads.all(params.project))
+        return await self.shown.threads(self.records.threads.all(params.project))
 
     @verb("thread.get", Access.READ)
     async def get(self, call: Call, params: OnThread) -> views.Thread:
         """One thread."""
-        return await self._views.thread(self._records.threads.named(params.thread))
+        return await self.shown.thread(self.records.threads.named(params.thread))
 
     @verb("thread.stop", Access.WRITE)
     async def stop(self, call: Call, params: OnThread) -> views.Thread:
         """Ends the run and fails the queued requests. Returns once the workspace lock is free."""
-        await self._scheduler.stop(thread := self._records.threads.named(params.thread))
-        return await self._views.thread(thread)
+        await self.scheduler.stop(thread := self.records.threads.named(params.thread))
+        return await self.shown.thread(thread)
 
     @verb("thread.resume", Access.WRITE)
     async def resume(self, call: Call, params: OnThread) -> views.Thread:
         """Starts a run on the default session, unless one is up. A thread that waits for its provider tries it now."""
-        await self._scheduler.resume(thread := self._records.threads.named(params.thread))
-        return await self._views.thread(thread)
+        await self.scheduler.resume(thread := self.records.threads.named(params.thread))
+        return await self.shown.thread(thread)
 
     @verb("thread.interrupt", Access.WRITE)
     async def interrupt(self, call: Call, params: OnThread) -> views.Thread:
         """Aborts the turn, if there is one."""
-        thread = self._records.threads.named(params.thread)
-        await self._scheduler.interrupt(thread)
-        return await self._views.thread(thread)
+        thread = self.records.threads.named(params.thread)
+        await self.scheduler.interrupt(thread)
+        return await self.shown.thread(thread)
 
     @verb("thread.budget", Access.WRITE)
     async def budget(self, call: Call, params: Budget) -> views.Thread:
         """Sets what the thread and those that it launches may spend in all, and lets waiting results go on."""
-        self._records.threads.set_budget(thread := self._records.threads.named(params.thread), params.usd)
-        self._scheduler.reconsider(thread, *self._records.threads.owned_by(thread))
-        await self._budget_notes.tell(call, thread)
-        return await self._views.thread(thread)
+        self.records.threads.set_budget(thread := self.records.threads.named(params.thread), params.usd)
+        self.scheduler.reconsider(thread, *self.records.threads.owned_by(thread))
+        await self.budget_notes.tell(call, thread)
+        return await self.shown.thread(thread)
 
     @verb("thread.remove", Access.WRITE, waits=True)
     async def remove(self, call: Call, params: Remove) -> dict[str, list[str]]:
         """Deletes a thread that is not running and holds no work that was not pulled, or with `force` any.
         `purge` deletes its conversation too, also that of a thread which was removed earlier."""
-        records, name = self._records, params.thread
+        records, name = self.records, params.thread
         thread_id = records.history.last_removed(name) if params.purge and not records.threads.find(name) else None
         if thread_id is None:
             thread = records.threads.named(name)
-            await (self._removal.remove(thread) if params.force else self._removal.remove_if_safe(thread))
+            await (self.removal.remove(thread) if params.force else self.removal.remove_if_safe(thread))
             thread_id = thread.id
         if params.purge:
-            await self._removal.purge(thread_id)
+            await self.removal.purge(thread_id)
             if others := records.conversations.shared_with(thread_id):
                 await call.note(
                     f"What {name} said to {some_of(others)} or heard from there stays, until that is purged too."
@@ -112,12 +115,12 @@ class ThreadVerbs:
         caller = call.caller
         is_in_a_repository = caller.cwd and any((each / ".git").exists() for each in (caller.cwd, *caller.cwd.parents))
         picked = caller.project if caller.project != DEFAULT_PROJECT or is_in_a_repository else None
-        threads, removed = self._records.threads.all(params.project or picked), []
+        threads, removed = self.records.threads.all(params.project or picked), []
         for project in dict.fromkeys(thread.project for thread in threads):
-            await self._take_backs.look(project, at_once=True)
+            await self.take_backs.look(project, at_once=True)
         for thread in threads:
             try:
-                if await self._removal.remove_if_merged(thread):
+                if await self.removal.remove_if_merged(thread):
                     removed.append(thread.name)
             except Unavailable:
                 raise
@@ -135,25 +138,44 @@ class ThreadVerbs:
         """Tells each thread whose last turn failed, and that is not stopped, to check its state and go on."""
         return await self._continue_turns(call, params.project, failed_turn)
 
-    async def _continue_turns(
-        self, call: Call, project: str | None, choose: Callable[[Records, Thread], Turn | None]
-    ) -> list[views.Thread]:
-        resumed = []
-        for thread in self._records.threads.all(project):
-            try:
-                if await self._scheduler.continue_turn(thread, choose):
-                    resumed.append(thread)
-            except Refusal as refusal:
-                await call.note(f"{thread.name} was not resumed: {refusal}")
-        return [await self._views.thread(thread) for thread in resumed]
-
     @verb("event.list", Access.READ)
     async def events(self, call: Call, params: Page) -> list[views.Event]:
         """The next page of the thread's launch log and audit trail after the id `after`. An empty page is the end."""
-        return self._records.events.of(self._records.threads.named(params.thread), params.after)
+        return self.records.events.of(self.records.threads.named(params.thread), params.after)
 
     @verb("turn.list", Access.READ)
     async def turns(self, call: Call, params: Page) -> list[views.Turn]:
         """The next page of the thread's turns after the number `after`. An empty page is the end."""
-        turns = self._records.turns.of(self._records.threads.named(params.thread), params.after)
-        return [turn_row(turn, self._records) for turn in turns]
+        turns = self.records.turns.of(self.records.threads.named(params.thread), params.after)
+        return [turn_row(turn, self.records) for turn in turns]
+
+    @verb("thread.set", Access.WRITE, waits=True)
+    async def set_choice(self, call: Call, params: Choice) -> views.Thread:
+        """Changes the model, the effort or both, from the thread's next message on. Its memory stays. Refuses, and
+        changes nothing, if a run could not start with them."""
+        if params.model is None and params.effort is None:
+            raise InvalidRequest("Give a model, an effort or both.")
+        records = self.records
+        thread = records.threads.named(params.thread)
+        given = {name: value for name in ("model", "effort") if (value := getattr(params, name)) is not None}
+        plan = self.planner.plan(replace(thread, **given), records.sessions.default(thread))
+        if plan.model and params.model is not None and records.spend.payers(thread):
+            await check_has_price(records, plan.model)
+        if plan.secret and params.model is not None:
+            await self.keys.read(plan.secret)
+        records.threads.set_model_and_effort(thread, params.model, params.effort)
+        thread = records.threads.get(thread.id)
+        self.scheduler.reconsider(thread)
+        return await self.shown.thread(thread)
+
+    async def _continue_turns(
+        self, call: Call, project: str | None, choose: Callable[[Records, Thread], Turn | None]
+    ) -> list[views.Thread]:
+        resumed = []
+        for thread in self.records.threads.all(project):
+            try:
+                if await self.scheduler.continue_turn(thread, choose):
+                    resumed.append(thread)
+            except Refusal as refusal:
+                await call.note(f"{thread.name} was not resumed: {refusal}")
+        return [await self.shown.thread(thread) for thread in resumed]

@@ -1,5 +1,7 @@
 """Reminders for a quiet PM, on a mock clock."""
 
+from dataclasses import replace
+
 import pytest
 import trio
 
@@ -94,6 +96,6 @@ async def test_a_landing_that_waits_for_a_person_holds_only_its_own_task(world, 
     landing = world.records.landings.add(world.add("coder", pm, task="A", source="/repo"), "main", "0" * 40, pm)
     await trio.sleep(500)
     assert reminders(world) == []
-    world.records.landings.move(landing, stage)
+    world.records.landings.save(replace(landing, state=stage))
     await trio.sleep(65)
     assert ["ready: C. " in text for text in reminders(world)] == [True]

@@ -6,37 +6,36 @@ import pytest
 from msgspec.structs import replace
 
 from launcher.config.settings import Land, Project
-from launcher.features.landing.batches import Entry, Halving, cleared_with, may_move, next_batch, rules_of
+from launcher.features.landing.batches import Bisection, Member, cleared_with, may_move, next_batch, rules_of
 from launcher.records.landings import LandingState
 
 PROJECT = Project(check="make test")
 
 
-def entry(number, hosts=(), **columns):
+def member(number, hosts=(), **columns):
     usual = {
         "project": "app",
         "source": "/app",
         "branch": "main",
         "state": LandingState.QUEUED,
-        "merged": None,
         "batch": [],
     }
     landing = SimpleNamespace(id=number, thread=f"t{number}", rules=rules_of(PROJECT), **(usual | columns))
-    return Entry(landing, SimpleNamespace(hosts=hosts))
+    return Member(landing, SimpleNamespace(hosts=hosts))
 
 
 def work_through(changes, passes):
     """Returns each tip of the branch, the change that was sent back, and the number of checks."""
-    halving, tips, checks = Halving(changes), [[]], 0
-    while part := halving.part:
+    bisection, tips, checks = Bisection(changes), [[]], 0
+    while part := bisection.part:
         checks += 1
         if passes(tree := [*tips[-1], *part]):
             tips.append(tree)
-            halving = halving.after_landing()
+            bisection = bisection.after_landing()
         elif len(part) == 1:
             return tips, part[0], checks
         else:
-            halving = halving.after_failure()
+            bisection = bisection.after_failure()
     return tips, None, checks
 
 
@@ -55,14 +54,14 @@ def test_halving_lands_all_before_the_later_of_two_that_clash_and_blames_only_th
 
 def test_only_changes_on_the_same_terms_share_a_check():
     unlike = [{"hosts": ["example.org"]}, {"project": "other"}, {"branch": "dev"}, {"state": LandingState.BLOCKED}]
-    due = [entry(0), *(entry(number, **columns) for number, columns in enumerate(unlike, 1)), entry(5)]
+    due = [member(0), *(member(number, **columns) for number, columns in enumerate(unlike, 1)), member(5)]
     assert next_batch(due[0], due) == [due[0], due[5]]
     assert next_batch(due[4], due) == [due[4]]
 
 
 def test_a_batch_is_moved_only_whole_and_under_the_settings_that_it_passed_with():
-    batch = [entry(number, merged="c", batch=["t0", "t1", "t2"]) for number in range(3)]
-    alone, other = entry(3, merged="c"), entry(4, merged="c")
+    batch = [member(number, state=LandingState.MOVING, batch=["t0", "t1", "t2"]) for number in range(3)]
+    alone, other = member(3, state=LandingState.MOVING), member(4, state=LandingState.MOVING)
     assert cleared_with(batch[1], [*batch, alone]) == batch and cleared_with(alone, [alone, other]) == [alone]
     landings = [each.landing for each in batch]
     assert may_move(landings, PROJECT) and may_move([alone.landing], PROJECT)

@@ -30,7 +30,7 @@ async def test_a_thread_lands_twice_without_syncing_and_counts_as_merged(source,
     assert first.files == ["a", "new"]
     subjects = {"rebase": ["Write a", "Write new"], "squash": ["Write a"]}
     expected = subjects.get(method, ["Write a", "Write new", "Merge coder: The task"])
-    assert [line[41:] for line in first.commits] == expected
+    assert [*first.commits.values()] == expected
     assert git(source, "log", "-1", "--format=%B").endswith("\n\nCloses #12")
     assert git(source, "log", "-1", "--format=%an %cn") == ("Person Person" if method == "merge" else "Test Person")
 
@@ -42,7 +42,7 @@ async def test_a_thread_lands_twice_without_syncing_and_counts_as_merged(source,
 
     commit(source, "a", "three\n")
     again = await thread.combine(method)
-    assert (again.commit, again.commits, again.files) == (again.base, [], [])
+    assert (again.commit, again.commits, again.files) == (again.base, {}, [])
     git(thread.folder.mirror, "update-ref", LANDED, tip)
     assert await thread.mirror.is_merged(work := Exported(tip, tip, [], []))
     assert await thread.mirror.unpulled(work) == 0
@@ -59,14 +59,14 @@ async def test_a_thread_that_began_from_a_landed_one_lands_only_its_own_commits(
     child.landed = thread.landed
     commit(child.clone, "a", "three\n")
     commit(child.clone, "own")
-    assert [line[41:] for line in (await child.combine()).commits] == ["Write a", "Write own"]
+    assert [*(await child.combine()).commits.values()] == ["Write a", "Write own"]
 
 
 async def test_a_rebase_goes_straight_on_where_it_can_and_drops_what_the_branch_has(source, thread):
     commit(thread.clone, "a", "one\n")
     tip = commit(thread.clone, "a", "two\n")
     assert (await thread.combine(wording=replace(WORDING, closing_line=None))).commit == tip
-    assert (await thread.combine()).commits[0].startswith(git(thread.clone, "rev-parse", "HEAD^"))
+    assert next(iter((await thread.combine()).commits)) == git(thread.clone, "rev-parse", "HEAD^")
     commit(source, "b", "theirs\n")
     commit(source, "a", "one\n")
     for method in ("rebase", "squash"):
@@ -94,7 +94,7 @@ async def test_a_conflict_is_named_until_its_author_has_resolved_it(source, thre
     assert combined.files == ["a", "later"]
     assert (source / "a").read_text() == "both\n"
     if method == "rebase":
-        assert [line[41:] for line in combined.commits] == ["Write a", "Write later"]
+        assert [*combined.commits.values()] == ["Write a", "Write later"]
         assert git(source, "rev-list", "--merges", "main") == ""
 
 

@@ -31,7 +31,7 @@ async def test_a_start_that_was_amended_does_not_come_back(source, on_a_mistake,
         await on_a_mistake.sync()
         git(on_a_mistake.clone, catching_up, "-q", "origin/main")
     assert (on_a_mistake.clone / "prod.env").exists()
-    assert [line[41:] for line in (await on_a_mistake.propose(method)).left_out] == ["Write prod.env"]
+    assert [*(await on_a_mistake.propose(method)).left_out.values()] == ["Write prod.env"]
     assert (await on_a_mistake.land(method)).files == ["own"]
     assert "prod.env" not in git(source, "rev-list", "--objects", "main")
 

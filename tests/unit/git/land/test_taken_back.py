@@ -42,6 +42,6 @@ async def test_only_work_that_is_really_gone_counts_as_taken_back(source, thread
     git(source, "config", "user.email", "person@example.org")
     subprocess.run(["sh", "-ec", by_hand], cwd=source, check=True, capture_output=True)  # noqa: ASYNC221
     theirs = Git(source, thread.mirror.git.environment)
-    subjects = {line[:40]: line[41:] for line in landed.commits}
+    subjects = landed.commits
     delivery = Delivery(landed.base, landed.commit, subjects, await read_changes(theirs, landed.base, landed.commit))
     assert (await presence(theirs, git(source, "rev-parse", "main"), delivery)).is_taken_back == is_gone

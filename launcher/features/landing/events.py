@@ -1,0 +1,286 @@
+"""What can happen to a landing. An event is also the typed reason for the state that it leads to. No I/O."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from launcher.records.landings import Alarm, Landing
+
+
+class Cause(Enum):
+    """The reasons that need nothing but the landing itself to be put into words."""
+
+    NO_CHECK = auto()
+    NO_BRANCH = auto()
+    REMOVED_IN_A_MOVE = auto()
+    ALARM_IGNORED = auto()
+    NO_NEW_COMMIT = auto()
+    AS_BEFORE = auto()
+
+
+@dataclass(frozen=True)
+class Event:
+    def record(self, landing: Landing) -> Landing:
+        """The landing with what this event adds to its record. Its state is the table's business."""
+        return landing
+
+
+def _at(landing: Landing, tip: str) -> Landing:
+    """A verdict, a check and an alarm are for one commit, so another tip voids them."""
+    if tip == landing.tip:
+        return landing
+    return replace(landing, tip=tip, approved_by=None, rejection=None, checked=None, alarm=None)
+
+
+# What people and agents ask for.
+
+
+@dataclass(frozen=True)
+class AskedAgain(Event):
+    """A person asks for what is queued already. That lifts it from a revocation."""
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, asker_id=None)
+
+
+@dataclass(frozen=True)
+class Replaced(Event):
+    """Somebody asks to land another commit in its place."""
+
+    tip: str
+    asker_id: int | None
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(_at(landing, self.tip), asker_id=self.asker_id)
+
+
+@dataclass(frozen=True)
+class Approved(Event):
+    by: str
+    words: str = ""
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, approved_by=self.by)
+
+
+@dataclass(frozen=True)
+class Rejected(Event):
+    by: str
+    words: str
+
+    def record(self, landing: Landing) -> Landing:
+        """By now its `why` words this rejection."""
+        return replace(landing, approved_by=None, rejection=landing.why)
+
+
+@dataclass(frozen=True)
+class AlarmWaived(Event):
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, alarm=Alarm.WAIVED)
+
+
+@dataclass(frozen=True)
+class Withdrawn(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class ThreadRemoved(Event):
+    pass
+
+
+# What a try at landing finds.
+
+
+@dataclass(frozen=True)
+class CheckBegan(Event):
+    batch: Sequence[str] = ()
+    """The threads that share the check. Empty if it is checked alone."""
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, batch=self.batch, checked=None)
+
+
+@dataclass(frozen=True)
+class SetAside(Event):
+    """Its batch goes on without it, or has ended with no outcome for it."""
+
+
+@dataclass(frozen=True)
+class Impossible(Event):
+    cause: Cause
+
+
+@dataclass(frozen=True)
+class NothingToLand(Event):
+    carrier: str | None = None
+    """The thread that has landed its commits along with its own."""
+
+
+@dataclass(frozen=True)
+class Obstructed(Event):
+    """Something that is no fault of the change keeps it from being merged and checked, or from landing as merged."""
+
+    problem: str
+
+
+@dataclass(frozen=True)
+class Conflicted(Event):
+    problem: str
+
+
+@dataclass(frozen=True)
+class Alarmed(Event):
+    problem: str
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, alarm=Alarm.RAISED)
+
+
+@dataclass(frozen=True)
+class CheckFailed(Event):
+    command: str
+    log: str
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, checked=False)
+
+
+@dataclass(frozen=True)
+class Passed(Event):
+    was_checked: bool
+    """False if the project has no check."""
+    base: str | None
+    commits: Mapping[str, str]
+    left_out: Mapping[str, str]
+
+    def record(self, landing: Landing) -> Landing:
+        checked = True if self.was_checked else None
+        return replace(landing, checked=checked, base=self.base, commits=self.commits, left_out=self.left_out)
+
+
+@dataclass(frozen=True)
+class MovedOn(Event):
+    """Its thread has made commits that whoever gives a verdict may not have seen."""
+
+    tip: str
+
+    def record(self, landing: Landing) -> Landing:
+        return _at(landing, self.tip)
+
+
+@dataclass(frozen=True)
+class ReviewWanted(Event):
+    pass
+
+
+@dataclass(frozen=True)
+class ApprovalWanted(Event):
+    protected: Sequence[str] = ()
+    """The protected files that it changes. Without any, the project has a person review each change."""
+
+
+@dataclass(frozen=True)
+class Cleared(Event):
+    """Nothing is left but to move the branch."""
+
+    merged: str
+    originals: Sequence[str]
+    rules: str
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, merged=self.merged, originals=self.originals, rules=self.rules)
+
+
+# What comes of moving the branch.
+
+
+@dataclass(frozen=True)
+class Moved(Event):
+    branch_tip: str
+
+
+@dataclass(frozen=True)
+class MoveCalledOff(Event):
+    """Its check no longer counts: the branch, the config or its batch has changed."""
+
+
+@dataclass(frozen=True)
+class MoveBlocked(Event):
+    problem: str
+
+
+# What its reviewer and its author do.
+
+
+@dataclass(frozen=True)
+class ReviewerMade(Event):
+    reviewer_id: int
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, reviewer_id=self.reviewer_id)
+
+
+@dataclass(frozen=True)
+class ReviewerReady(Event):
+    reviewer: str
+    request: str
+
+
+@dataclass(frozen=True)
+class NoReviewer(Event):
+    problem: str
+
+
+@dataclass(frozen=True)
+class ReviewerSilent(Event):
+    """Its turn has ended without a verdict."""
+
+    reviewer: str
+    failure: str | None
+    may_be_reminded: bool
+
+
+@dataclass(frozen=True)
+class AuthorCutOff(Event):
+    """The supervisor's end has cut off the turn in which it was being mended."""
+
+
+@dataclass(frozen=True)
+class AuthorCommitted(Event):
+    tip: str
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(_at(landing, self.tip), attempts=landing.attempts + 1)
+
+
+@dataclass(frozen=True)
+class AuthorChangedNothing(Event):
+    """It has ended its turn without a new commit."""
+
+    def record(self, landing: Landing) -> Landing:
+        return landing if landing.alarm is Alarm.RAISED else replace(landing, attempts=landing.attempts + 1)
+
+
+# How the queue's work on it ends.
+
+
+@dataclass(frozen=True)
+class WorkEnded(Event):
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, troubles=0)
+
+
+@dataclass(frozen=True)
+class WorkFailed(Event):
+    """An error that is not the author's, such as a remote that refuses the push."""
+
+    problem: str
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, troubles=landing.troubles + 1)
+
+
+@dataclass(frozen=True)
+class WorkPutOff(Event):
+    """A shutdown and a full disk are no change's fault. They are waited out, however long they last."""
