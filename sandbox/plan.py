@@ -12,7 +12,7 @@ from pathlib import Path
 KERNEL_FOLDERS = (Path("/proc"), Path("/sys"))
 
 
-class UnsafeMount(Exception):
+class BadMount(Exception):
     """The plan would hand the sandbox something that it must not have."""
 
 
@@ -71,7 +71,7 @@ class Plan:
 
 
 def build_plan(wanted: Iterable[Mount], protected: Protected) -> Plan:
-    """Resolve, order and check the mounts. Raises `UnsafeMount` at the first that breaks a rule."""
+    """Resolve, order and check the mounts. Raises `BadMount` at the first that breaks a rule."""
     resolved = (_resolved(mount) if isinstance(mount, Bind) else mount for mount in wanted)
     ordered = sorted(dict.fromkeys(resolved), key=lambda mount: (len(mount.target.parts), _optional(mount)))
     mounts: dict[tuple[str, ...], Mount] = {}
@@ -115,7 +115,7 @@ def _resolved(bind: Bind) -> Bind:
     # A writable source is recorded by its real path. If a link has appeared on that path since,
     # another sandbox may have put it there to steer this one at the user's files.
     if (bind.writable or bind.resolved) and real != bind.source:
-        raise UnsafeMount(f"{bind.source} leads through a symlink to {real}")
+        raise BadMount(f"{bind.source} leads through a symlink to {real}")
     return bind if real is bind.source else replace(bind, source=real)
 
 
@@ -129,34 +129,34 @@ def _covers(outer: Mount, inner: Mount) -> bool:
 def _check_place(mount: Mount, around: list[Mount]) -> None:
     for outer in around:
         if outer.target == mount.target:
-            raise UnsafeMount(f"{mount.target} is already used for something else inside the sandbox")
+            raise BadMount(f"{mount.target} is already used for something else inside the sandbox")
         # Before 0.12, bwrap follows symlinks while it makes a mount point, so none may lie where
         # an earlier run could have left one. The read-only `.git` is checked to be no link.
         if isinstance(outer, Bind) and outer.writable:
             if not isinstance(mount, Bind) or mount.target != outer.target / ".git":
-                raise UnsafeMount(f"{mount.target} would be mounted inside the writable {outer.target}")
+                raise BadMount(f"{mount.target} would be mounted inside the writable {outer.target}")
             if mount.source != outer.source / ".git":
-                raise UnsafeMount(f"{mount.target} is a symlink, which cannot be kept read-only")
+                raise BadMount(f"{mount.target} is a symlink, which cannot be kept read-only")
 
 
 def _check_privacy(bind: Bind, private: list[Path]) -> None:
     for path in private:
         if _within(path, bind.source):
             relation = "is private to Mosaic" if path == bind.source else f"holds Mosaic's private {path}"
-            raise UnsafeMount(f"{bind.source} {relation}")
+            raise BadMount(f"{bind.source} {relation}")
         if _within(bind.source, path) and not bind.managed:
-            raise UnsafeMount(f"{bind.source} lies inside Mosaic's private {path}")
+            raise BadMount(f"{bind.source} lies inside Mosaic's private {path}")
     if bind.source == Path("/dev") or any(_within(bind.source, folder) for folder in KERNEL_FOLDERS):
-        raise UnsafeMount(f"{bind.source} would show the host's kernel state")
+        raise BadMount(f"{bind.source} would show the host's kernel state")
 
 
 def _check_writes(bind: Bind, code: list[Path], links: list[Path]) -> None:
     for path in code:
         if overlap(path, bind.source):
-            raise UnsafeMount(f"{bind.source} would let an agent change the running Mosaic's code in {path}")
+            raise BadMount(f"{bind.source} would let an agent change the running Mosaic's code in {path}")
     for link in links:
         if _within(link, bind.source):
-            raise UnsafeMount(f"{bind.source} holds the symlink {link}, which Mosaic follows")
+            raise BadMount(f"{bind.source} holds the symlink {link}, which Mosaic follows")
 
 
 def _links_on_the_way(paths: Iterable[Path], hops: int = 40) -> Iterator[Path]:

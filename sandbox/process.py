@@ -11,7 +11,7 @@ import trio
 
 from sandbox import syscalls
 from sandbox.bwrap import Bwrap, options
-from sandbox.plan import Bind, Plan, UnsafeMount
+from sandbox.plan import BadMount, Bind, Plan
 
 _COMPLAINT_BYTES = 16 << 10
 
@@ -125,10 +125,10 @@ def _open_source(bind: Bind, closing: ExitStack) -> int:
     try:
         descriptor = os.open(bind.source, os.O_PATH)
     except OSError as error:
-        raise UnsafeMount(f"{bind.source} cannot be opened: {error.strerror}") from None
+        raise BadMount(f"{bind.source} cannot be opened: {error.strerror}") from None
     closing.callback(os.close, descriptor)
     if (real := os.readlink(f"/proc/self/fd/{descriptor}")) != str(bind.source):
-        raise UnsafeMount(f"{bind.source} leads through a symlink to {real}")
+        raise BadMount(f"{bind.source} leads through a symlink to {real}")
     return descriptor
 
 

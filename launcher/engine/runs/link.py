@@ -24,14 +24,14 @@ from adapters.protocol.lines import Json
 from adapters.protocol.orders import STOP_SECONDS, Configure, Execute, HarnessSpec, Kill, Open, OpenSocket, Order
 from adapters.protocol.reports import CommandEnded, CommandStarted, Ready, Report
 from adapters.protocol.wire import notification
-from launcher.contract.refusal import SandboxFailed
+from launcher.contract.refusal import SandboxFailed, UnsafeMount
 from launcher.engine.runs.plan.mounts import PYTHON
 from launcher.rpc import wire
 from launcher.rpc.channel import Channel
 from launcher.system.waiting import Signal
 from sandbox.bwrap import Bwrap
 from sandbox.limits import Guard
-from sandbox.plan import Plan, UnsafeMount
+from sandbox.plan import BadMount, Plan
 from sandbox.process import Sandbox, spawn
 
 READY_SECONDS = 30
@@ -230,7 +230,7 @@ async def start_runner(spec: SandboxSpec, hold: Sequence[int] = ()) -> AsyncIter
                 sandbox = await running.enter_async_context(
                     spawn(spec.bwrap, spec.plan, command, inherit, GRACE_SECONDS)
                 )
-            except UnsafeMount as error:
+            except BadMount as error:
                 raise UnsafeMount(f"A mount changed as the sandbox started: {error}. Try again.") from None
             theirs.close()
             link = Link(channel, sandbox, guard)

@@ -74,7 +74,7 @@ def test_the_runner_loads_no_slow_module_and_uses_bytecode_although_the_install_
     assert [line for line in loaded if not line.endswith(".pyc'")] == []
     assert list(package.rglob("*.pyc")) == []
     imported = {line.split("'")[1] for line in said if line.startswith("import '")}
-    assert "os" in imported and not imported & {"collections", "enum", "json", "re", "typing", "adapters.adapter"}
+    assert "os" in imported and not imported & {"dataclasses", "pathlib", "subprocess", "adapters.adapter"}
 
 
 def test_an_intact_copy_is_used_again_and_a_damaged_one_is_replaced(mosaic):

@@ -187,7 +187,7 @@ def test_a_repair_uses_the_reserve_or_says_how_to_make_room(mosaic, disk):
 
 DYING = """
 import os, pkgutil, sys
-from launcher.supervisor.process import main
+from launcher.supervisor.main import main
 owner, method = sys.argv.pop(1).rsplit(".", 1)
 setattr(pkgutil.resolve_name(owner), method, lambda *_, **__: os.kill(os.getpid(), 9))
 main()
@@ -209,7 +209,7 @@ def test_the_next_supervisor_finishes_a_creation_or_a_removal_and_deletes_nothin
     for name in ("early", "late", "kept"):
         mosaic("start", name)
     (mosaic.root / "threads/unknown-0/workspace").mkdir(parents=True)
-    killed_at("scheduler.scheduler.Scheduler.forget", "thread.remove", {"thread": "late", "force": True})
+    killed_at("engine.scheduler.scheduler.Scheduler.forget", "thread.remove", {"thread": "late", "force": True})
     killed_at("records.threads.Threads.remove", "thread.remove", {"thread": "early", "force": True})
     killed_at("records.sessions.Sessions.add", "thread.start", {"thread": "new"})
     assert folders(mosaic) == ["kept", "new", "unknown"]

@@ -154,11 +154,11 @@ def test_now_cuts_turns_off_and_they_are_resumed_only_so_often(mosaic):
 def test_what_a_model_request_and_a_sandbox_import_is_loaded_ahead(model):
     script = f"""
 import sys, trio, launcher.supervisor.main
-from launcher.config.loading import load_settings
-from launcher.gateway.outbound import http_client
-from launcher.gateway.prices import cost_of
-from launcher.gateway.usage import Tokens
-from launcher.supervisor.preloading import preload
+from launcher.config.load import load_settings
+from launcher.gateway.egress.outbound import http_client
+from launcher.gateway.models.prices import cost_of
+from launcher.gateway.models.usage import Tokens
+from launcher.supervisor.preload import preload
 from sandbox.seccomp import compiled_filter
 from types import SimpleNamespace
 

@@ -7,7 +7,7 @@ from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
 from sandbox.bwrap import Bwrap, options
-from sandbox.plan import Bind, File, Link, Plan, Protected, Tmpfs, UnsafeMount, build_plan
+from sandbox.plan import BadMount, Bind, File, Link, Plan, Protected, Tmpfs, build_plan
 
 FOLDERS = ["", "a", "a/b", "a/b/c", "a/bb", "d", "d/e"]
 LINKS = ["a/link", "d/link", "link"]
@@ -36,7 +36,7 @@ def test_no_accepted_plan_contains_the_ledger(store, links, wanted):
         holds_ledger = any("compactions.jsonl" in files for mount in mounts for *_, files in os.walk(mount.source))
         try:
             plan = build_plan(mounts, Protected((root / store,), ()))
-        except UnsafeMount:
+        except BadMount:
             event("refused")
             inside = any(mount.source.resolve().is_relative_to((root / store).resolve()) for mount in mounts)
             assert holds_ledger or inside or any(mount.writable for mount in mounts)
@@ -48,11 +48,11 @@ def test_no_accepted_plan_contains_the_ledger(store, links, wanted):
 def test_only_a_managed_bind_may_lie_inside_a_private_folder():
     protected = Protected((Path("/data"),), ())
     assert build_plan([bind("/data/session", managed=True), bind("/database")], protected).binds
-    with pytest.raises(UnsafeMount, match="/data/session lies inside Mosaic's private /data"):
+    with pytest.raises(BadMount, match="/data/session lies inside Mosaic's private /data"):
         build_plan([bind("/data/session")], protected)
-    with pytest.raises(UnsafeMount, match="/data is private to Mosaic"):
+    with pytest.raises(BadMount, match="/data is private to Mosaic"):
         build_plan([bind("/data", managed=True)], protected)
-    with pytest.raises(UnsafeMount, match="/ holds Mosaic's private /data"):
+    with pytest.raises(BadMount, match="/ holds Mosaic's private /data"):
         build_plan([bind("/")], protected)
 
 
@@ -60,7 +60,7 @@ def test_only_a_managed_bind_may_lie_inside_a_private_folder():
 def test_the_hosts_code_may_be_read_and_not_written(path):
     protected = Protected((), (Path("/code/mosaic"),))
     assert build_plan([bind(path), bind("/code2", writable=True)], protected).binds
-    with pytest.raises(UnsafeMount, match="Mosaic's code"):
+    with pytest.raises(BadMount, match="Mosaic's code"):
         build_plan([bind(path, writable=True)], protected)
 
 
@@ -73,13 +73,13 @@ def test_no_writable_bind_holds_a_symlink_on_the_way_to_a_protected_path(tmp_pat
     (tmp_path / "loop").symlink_to("loop")
     protected = Protected(**{"private": (), "code": (), kind: (tmp_path / "loop", tmp_path / "config/file")})
     assert build_plan([bind(tmp_path / "dotfiles")], protected).binds
-    with pytest.raises(UnsafeMount, match=r"holds the symlink .*dotfiles/hop"):
+    with pytest.raises(BadMount, match=r"holds the symlink .*dotfiles/hop"):
         build_plan([bind(tmp_path / "dotfiles", writable=True)], protected)
 
 
 def test_a_writable_source_may_not_lead_through_a_symlink(tmp_path):
     (tmp_path / "link").symlink_to(tmp_path / "real")
-    with pytest.raises(UnsafeMount, match="leads through a symlink"):
+    with pytest.raises(BadMount, match="leads through a symlink"):
         build_plan([bind(tmp_path / "link", writable=True)], NOTHING)
 
 
@@ -87,19 +87,19 @@ def test_a_writable_source_may_not_lead_through_a_symlink(tmp_path):
 def test_only_git_is_mounted_under_a_writable_bind(inner):
     assert len(build_plan([bind("/app/.git"), bind("/app", writable=True)], NOTHING).mounts) == 2
     assert build_plan([inner, bind("/app")], NOTHING).mounts
-    with pytest.raises(UnsafeMount, match="inside the writable /app"):
+    with pytest.raises(BadMount, match="inside the writable /app"):
         build_plan([inner, bind("/app", writable=True)], NOTHING)
 
 
 def test_a_git_that_is_a_symlink_is_refused(tmp_path):
     (tmp_path / ".git").symlink_to("elsewhere")
-    with pytest.raises(UnsafeMount, match="is a symlink"):
+    with pytest.raises(BadMount, match="is a symlink"):
         build_plan([bind(tmp_path, writable=True), bind(tmp_path / ".git")], NOTHING)
 
 
 @pytest.mark.parametrize("path", ["/proc", "/proc/1", "/sys/fs", "/dev"])
 def test_the_hosts_kernel_state_is_never_shown(path):
-    with pytest.raises(UnsafeMount, match="kernel state"):
+    with pytest.raises(BadMount, match="kernel state"):
         build_plan([bind(path)], NOTHING)
 
 
@@ -108,7 +108,7 @@ def test_mounts_are_ordered_and_what_is_already_shown_is_dropped():
     other, needed = Bind(Path("/elsewhere"), Path("/opt")), bind("/opt/tool", optional=True)
     shown = [bind(path, optional=True) for path in ("/usr/bin", "/usr")]
     assert build_plan([*shown, work, needed, tmp, usr, usr, other], NOTHING).mounts == (tmp, usr, other, work, needed)
-    with pytest.raises(UnsafeMount, match="already used"):
+    with pytest.raises(BadMount, match="already used"):
         build_plan([tmp, bind("/tmp")], NOTHING)
 
 

@@ -18,7 +18,7 @@ from launcher.config.settings import Harness, ModelEntry, Sandbox
 from launcher.config.shared_folders import shared_folders
 from launcher.config.unknown_keys import Part
 from launcher.contract import tools
-from launcher.contract.refusal import InvalidConfig, InvalidRequest, SandboxFailed
+from launcher.contract.refusal import InvalidConfig, InvalidRequest, SandboxFailed, UnsafeMount
 from launcher.engine.roles import Role, find_role
 from launcher.engine.runs.link import SandboxSpec
 from launcher.engine.runs.plan import mounts
@@ -32,7 +32,7 @@ from launcher.system.paths import ThreadFolder
 from sandbox import system
 from sandbox.bwrap import Bwrap, BwrapMissing, find_bwrap
 from sandbox.limits import Enforcer, Limits
-from sandbox.plan import Bind, Mount, Tmpfs, UnsafeMount, build_plan
+from sandbox.plan import BadMount, Bind, Mount, Tmpfs, build_plan
 from sandbox.seccomp import SeccompMissing
 
 _SCRATCH_HOME = Tmpfs(Path(sandbox_paths.HOME), 64 << 20)
@@ -172,7 +172,7 @@ class Planner:
         protected = mounts.protected(self._settings.path, self._settings.root, self._sessions.adopted_stores())
         try:
             plan = build_plan([*base, *mounts.runner_mounts(self._runner_copy), *wanted], protected)
-        except UnsafeMount as error:
+        except BadMount as error:
             raise UnsafeMount(f"A mount is unsafe: {error}. Choose another folder.") from None
         limits = limits_of(sandbox)
         configure = Configure(
