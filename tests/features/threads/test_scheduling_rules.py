@@ -106,7 +106,7 @@ def test_an_agent_may_queue_a_hundred_messages_and_a_person_more(mosaic):
 
 def test_no_turn_starts_on_a_budget_that_is_exactly_used_up(mosaic):
     assert mosaic("start", "t", "--budget", "0")["spent"] == 0
-    assert "budget of $0 is used up" in mosaic.failure("t", "SH touch ran")
+    assert "budget of $0.00 is used up" in mosaic.failure("t", "SH touch ran")
     mosaic("budget", "t", "0.01")
     assert mosaic.ask("t", "SH ls") == ""
 

@@ -162,8 +162,8 @@ def test_a_runner_that_is_no_longer_known_exits(tmp_path):
 
 
 UNKNOWN_RUN = """
-from adapters import inside
+from adapters.protocol import sandbox_paths
 from adapters.runner.main import main
-inside.python_command = lambda module: ["/bin/sh", "-c", "exec cat"]
+sandbox_paths.python_command = lambda module: ["/bin/sh", "-c", "exec cat"]
 main()
 """

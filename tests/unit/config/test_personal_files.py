@@ -9,7 +9,7 @@ from launcher.config.shared_folders import NotFollowed, SharedFolders
 from launcher.config.text_files import Instructions, TextFile
 from launcher.engine.runs.plan.skills import Skills
 from sandbox.bwrap import find_bwrap
-from sandbox.plan import Plan, Protected, UnsafeMount, build_plan
+from sandbox.plan import Plan, Protected, BadMount, build_plan
 from sandbox.process import spawn
 
 
@@ -63,8 +63,8 @@ async def test_skills_are_mounted_with_their_links_resolved_or_are_named(tmp_pat
 
     (tmp_path / "dot/one.md").unlink()
     (tmp_path / "dot/one.md").symlink_to("common/x")
-    with pytest.raises(UnsafeMount, match="leads through a symlink"):
+    with pytest.raises(BadMount, match="leads through a symlink"):
         build_plan(skills.mounts, Protected((), ()))
-    with pytest.raises(UnsafeMount, match="leads through a symlink"):  # As if it were swapped after the planning.
+    with pytest.raises(BadMount, match="leads through a symlink"):  # As if it were swapped after the planning.
         async with spawn(find_bwrap(), Plan(tuple(skills.mounts)), ["true"], [], 1):
             pass
