@@ -9,7 +9,7 @@ from launcher.config.shared_folders import NotFollowed, SharedFolders
 from launcher.config.text_files import Instructions, TextFile
 from launcher.engine.runs.plan.skills import Skills
 from sandbox.bwrap import find_bwrap
-from sandbox.plan import Plan, Protected, BadMount, build_plan
+from sandbox.plan import BadMount, Plan, Protected, build_plan
 from sandbox.process import spawn
 
 

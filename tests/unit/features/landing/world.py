@@ -1,0 +1,212 @@
+"""The real landing queue, scheduler and database on a mock clock. Only git and the check are scripted.
+
+A commit is a name such as `a.1`, and a tree is the names of its commits joined by `+`. The check fails on a tree with
+a commit in `world.faulty`.
+"""
+
+from collections import Counter
+from contextlib import asynccontextmanager, contextmanager
+from types import SimpleNamespace
+from unittest.mock import AsyncMock, Mock, patch
+
+import trio
+from msgspec.structs import replace
+
+from launcher.config.settings import Land, Project
+from launcher.contract.refusal import Unavailable
+from launcher.features.landing import events
+from launcher.features.landing.attempt import Attempts
+from launcher.features.landing.machine import LandingMachine
+from launcher.features.landing.move import BranchMover
+from launcher.features.landing.queue import LandingQueue
+from launcher.features.landing.requests import LandingRequests
+from launcher.features.landing.review import Reviews
+from launcher.features.landing.stack import AlarmRaised, Layer, Stacker
+from launcher.git.land import merge, move_branch
+from tests.unit.engine.scheduler.world import open_world
+
+CHECK_SECONDS = 4
+GIT_SECONDS = 0.25
+
+
+class ScriptedMirrors:
+    def __init__(self, world):
+        self._world = world
+        git = AsyncMock(**{"commit.return_value": "the start"})
+        self._mirror = SimpleNamespace(git=git, source="/repo", keep_queued=AsyncMock())
+
+    async def tip(self, thread, owner=None):
+        await trio.sleep(GIT_SECONDS)
+        return self._world.tip_of(thread.name)
+
+    async def tip_and_uncommitted(self, thread):
+        return await self.tip(thread), []
+
+    async def fetch(self, thread, anew=False):
+        await trio.sleep(GIT_SECONDS)
+        if self._world.fetch_error:
+            raise self._world.fetch_error
+
+    @contextmanager
+    def opened(self, thread):
+        yield self._mirror, None
+
+    @asynccontextmanager
+    async def exclusive(self, thread):
+        yield self._mirror
+
+    async def job(self, what, thread, work, *key):
+        return await work()
+
+
+class ScriptedStacker(Stacker):
+    def __init__(self, world):
+        super().__init__(world.mirrors, None)
+        self._world = world
+
+    async def _merge(self, member, target, below, land):
+        await trio.sleep(GIT_SECONDS)
+        tip, base = member.landing.tip, below[-1].combined.commit if below else target.base
+        if tip in self._world.conflicting:
+            raise merge.Conflict("it has a conflict.")
+        if tip in self._world.secret and not member.landing.needs_no_alarm:
+            raise AlarmRaised("it has a secret.")
+        commits = {} if tip in base.split("+") else {f"{base}+{tip}": "Work"}
+        combined = merge.Combined(base, next(iter(commits), base), commits, [], [tip])
+        return Layer(member.landing, member.author, combined, ["ci"] if tip in self._world.protected else [], {})
+
+    async def _up_to_an_obstacle(self, stack, target):
+        return stack
+
+
+class ScriptedReviews(Reviews):
+    async def _request(self, landing, author):
+        return "hang" if self._creation.reviewer_waits else "Review it."
+
+    def _reviewer_for(self, landing, author):
+        return landing
+
+
+class LandingWorld:
+    def __init__(self, threads):
+        self.threads, self.records = threads, threads.records
+        self.branch, self.moves, self.checks = "start", [], []
+        self.commits, self.asked, self.menders = Counter(), Counter(), set()
+        self.faulty, self.conflicting, self.secret, self.protected = set(), set(), set(), set()
+        self.fetch_error = self.obstacle = None
+        self.dies_in_next_move = self.reviewer_waits = False
+        self.mirrors, self.pm = ScriptedMirrors(self), threads.add("pm")
+        self.configure()
+        self._start_supervisor()
+
+    def configure(self, check="the check", **land):
+        project = Project(check=check, land=replace(Land(branch="main"), **land))
+        self.threads.configure(projects={"stub": project}, min_free_mib=0)
+
+    def author(self, name, **columns):
+        self.commit(name)
+        return self.threads.add(name, self.pm, source="/repo", **columns)
+
+    def commit(self, name):
+        self.commits[name] += 1
+        return f"{name}.{self.commits[name]}"
+
+    def tip_of(self, name):
+        """An author among the `menders` has made a commit for each time that it was asked to mend its change."""
+        requests = sum("did not land" in prompt for prompt in self.threads.prompts[name])
+        if name in self.menders and requests > self.asked[name]:
+            self.commit(name)
+        self.asked[name] = requests
+        return f"{name}.{self.commits[name]}"
+
+    async def land(self, *authors):
+        return await self.requests.add_for_person([author.name for author in authors])
+
+    def landing(self, author):
+        return self.records.landings.last_of(author.id)
+
+    async def reaches(self, author, state):
+        with trio.fail_after(1000):
+            while self.landing(author).state != state:  # noqa: ASYNC110 - the clock is a mock
+                await trio.sleep(0.125)
+        return self.landing(author)
+
+    def landed(self):
+        return self.branch.split("+")[1:]
+
+    def news(self):
+        """What the authors' owner was told of their landings."""
+        query = "SELECT text FROM messages WHERE recipient_id = ? AND sender = '(mosaic)' ORDER BY id"
+        return [text for (text,) in self.records.database.rows(query, self.pm.id)]
+
+    async def restart(self):
+        """The queue forgets all that is not on record."""
+        over = self._over
+        self._scope.cancel()
+        await over.wait()
+        if over is self._over:
+            self._start_supervisor()
+
+    def _start_supervisor(self):
+        settings, records, mirrors, take_backs = self.threads.settings, self.records, self.mirrors, AsyncMock()
+        self.machine = machine = LandingMachine(settings, records, self.threads.scheduler, Mock())
+        mover = BranchMover(settings, records, mirrors, machine, self.threads.tasks)
+        attempts = Attempts(settings, records, mirrors, self, machine, ScriptedStacker(self), mover, take_backs)
+        reviews = ScriptedReviews(settings, records, self, self.threads.removal, mirrors, machine)
+        queue = LandingQueue(records, attempts, reviews, AsyncMock(), machine)
+        self.requests = LandingRequests(settings, records, mirrors, queue, attempts, reviews, machine, take_backs)
+        self._scope, self._over = trio.CancelScope(), trio.Event()
+
+        async def work(scope, over):
+            with scope:
+                await queue.work_forever()
+            over.set()
+
+        self.threads.tasks.start_soon(work, self._scope, self._over)
+
+    # These stand in for `Checks`, `Creation` and the functions of git.
+
+    async def of_commit(self, thread, tree, purpose):
+        await trio.sleep(CHECK_SECONDS)
+        self.checks.append(tree)
+        return SimpleNamespace(ok=self.faulty.isdisjoint(tree.split("+")), end_of_log=lambda size: "It is red.")
+
+    async def create(self, landing, note):
+        await trio.sleep(GIT_SECONDS)
+        reviewer = self.threads.add(f"review-{self.commit('reviewers')}", self.pm)
+        self.machine.handle(landing, events.ReviewerMade(reviewer.id))
+        return reviewer
+
+    async def find_target(self, mirror, branch):
+        return merge.Target(branch, self.branch, "")
+
+    def move(self, mirror, branch, base, tree, number):
+        async def was_made():
+            return f"{self.branch}+".startswith(f"{tree}+")
+
+        async def make():
+            await trio.sleep(GIT_SECONDS)
+            if self.branch != base:
+                raise move_branch.BranchMoved(branch)
+            if self.obstacle:
+                raise move_branch.InTheWay(self.obstacle)
+            self.branch = tree
+            self.moves.append(tree)
+            if self.dies_in_next_move:
+                self.dies_in_next_move = False
+                raise Unavailable("The supervisor is gone.")
+
+        return SimpleNamespace(was_made=was_made, make=make, switches=None)
+
+
+@asynccontextmanager
+async def open_landing_world(folder):
+    async with open_world(folder) as threads:
+        world = LandingWorld(threads)
+        with (
+            patch.object(merge, "find_target", world.find_target),
+            patch.multiple(move_branch, Move=world.move, note_landed=AsyncMock()),
+        ):
+            yield world
+            world._scope.cancel()
+            await world._over.wait()
