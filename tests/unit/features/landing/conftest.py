@@ -4,7 +4,7 @@ from tests.unit.features.landing.world import open_landing_world
 
 
 @pytest.fixture
-async def world(tmp_path, caplog, autojump_clock):
+async def world(tmp_path, caplog):
     async with open_landing_world(tmp_path) as opened:
         yield opened
     assert "Unexpected failure" not in [record.message for record in caplog.get_records("call")]

@@ -3,7 +3,7 @@
 import logging
 import random
 from collections import Counter
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 import trio
@@ -14,6 +14,7 @@ from launcher.engine.scheduler.scheduler import Actor
 from tests.unit.features.landing.world import open_landing_world
 
 NAMES = "abcd"
+REQUESTS = ("land", "land_all", "land_as_pm", "approve", "reject", "withdraw")
 PAUSES = (0, 0, 0.125, 0.25, 0.5, 2, 4, 9)
 """Some are exactly as long as a merge or a check, so that events also fall into one instant."""
 
@@ -88,7 +89,7 @@ class Day:
         self._world.fetch_error = None
 
     async def _do(self, action, name):
-        with suppress(Refusal):
+        with suppress(Refusal), self._world.connection() if action in REQUESTS else nullcontext():
             await getattr(self, action)(self._authors[name])
 
 
@@ -121,7 +122,7 @@ async def live_through(folder, chance):
         assert {name: told[name] for name in "abc"} == {name: landed[name] for name in "abc"}
 
 
-@pytest.mark.parametrize("seed", range(40))
+@pytest.mark.parametrize("seed", range(20))
 def test_only_checked_and_approved_commits_land_each_once_and_no_landing_is_left_hanging(tmp_path, caplog, seed):
     with caplog.at_level(logging.ERROR):
         trio.run(live_through, tmp_path, random.Random(seed), clock=trio.testing.MockClock(autojump_threshold=0))

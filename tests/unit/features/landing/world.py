@@ -139,10 +139,18 @@ class LandingWorld:
         query = "SELECT text FROM messages WHERE recipient_id = ? AND sender = '(mosaic)' ORDER BY id"
         return [text for (text,) in self.records.database.rows(query, self.pm.id)]
 
+    def connection(self):
+        """A scope for a request, which ends with the supervisor that has taken it."""
+        self._connections.append(scope := trio.CancelScope())
+        if self._scope.cancel_called:
+            scope.cancel()
+        return scope
+
     async def restart(self):
-        """The queue forgets all that is not on record."""
+        """The queue forgets all that is not on record, and the requests that are under way end."""
         over = self._over
-        self._scope.cancel()
+        for scope in (self._scope, *self._connections):
+            scope.cancel()
         await over.wait()
         if over is self._over:
             self._start_supervisor()
@@ -155,7 +163,7 @@ class LandingWorld:
         reviews = ScriptedReviews(settings, records, self, self.threads.removal, mirrors, machine)
         queue = LandingQueue(records, attempts, reviews, AsyncMock(), machine)
         self.requests = LandingRequests(settings, records, mirrors, queue, attempts, reviews, machine, take_backs)
-        self._scope, self._over = trio.CancelScope(), trio.Event()
+        self._scope, self._over, self._connections = trio.CancelScope(), trio.Event(), []
 
         async def work(scope, over):
             with scope:
