@@ -2,13 +2,16 @@
 export PATH := $(CURDIR)/.tools/bin:$(PATH)
 BIN := .venv/bin
 
-.PHONY: demo install test test-vm lint bench chaos night mutants reference environment harnesses history system
+.PHONY: demo install quick test test-vm lint bench chaos night mutants reference environment harnesses history system
 
 demo: environment
 	@$(BIN)/mosaic demo
 
 install: system
 	uv tool install --force --reinstall --compile-bytecode .
+
+quick: environment
+	$(BIN)/pytest --numprocesses 2 tests/unit
 
 # Tests wait a good deal, so two cores keep four workers going. Each takes whole files, whose tests may share a set-up.
 test: environment harnesses history
@@ -41,6 +44,7 @@ mutants: environment
 reference: environment
 	$(BIN)/python -m launcher.supervisor.reference docs/api.md
 	$(BIN)/python -m launcher.engine.scheduler.reference docs/architecture.md
+	$(BIN)/python -m launcher.features.landing.reference docs/landing-states.md
 	$(BIN)/python -m adapters.reference docs/harnesses.md
 
 environment: system

@@ -1,4 +1,5 @@
 import re
+from typing import get_args, get_origin
 
 import msgspec
 
@@ -11,10 +12,30 @@ from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import Code
 from launcher.engine.scheduler.reference import with_table
 from launcher.engine.scheduler.states import SHOWN_AS
+from launcher.features.landing import reference as landing_reference
 from launcher.supervisor.reference import all_verbs, with_reference
 from tests.support.checkout import CHECKOUT
 
 DOCS = CHECKOUT / "docs"
+NAMED_ENTRIES = {"providers", "harnesses", "roles", "projects"}
+
+
+def named_in_first_cells(page):
+    """What the rows of a page's tables are about."""
+    cells = re.findall(r"^\| (`.*?) \|", page, re.MULTILINE)
+    return [name for cell in cells for name in re.findall("`([^`]+)`", cell)]
+
+
+def keys_of(section, prefix=""):
+    """Each key by its whole path. One that holds a section stands for that section's keys."""
+    for field in msgspec.structs.fields(section):
+        name = prefix + field.encode_name
+        inner = [kind for kind in (field.type, *get_args(field.type)) if kind in config.Section.__subclasses__()]
+        if not inner or name.endswith(".sandbox"):
+            yield name
+        else:
+            is_nested_table = get_origin(field.type) is dict and name not in NAMED_ENTRIES
+            yield from keys_of(inner[0], f"{name}.ID." if is_nested_table else f"{name}.")
 
 
 def test_the_verb_table_is_current():
@@ -36,6 +57,11 @@ def test_the_table_of_states_is_current():
     assert documented == {phase.name.lower(): f"`{state}`" for phase, state in SHOWN_AS.items()}
 
 
+def test_the_table_of_landings_is_current():
+    page = (DOCS / "landing-states.md").read_text()
+    assert page == landing_reference.with_table(page), "run `make reference`"
+
+
 def test_the_table_of_capabilities_is_current():
     page = (DOCS / "harnesses.md").read_text()
     assert page == with_capabilities(page), "run `make reference`"
@@ -53,7 +79,9 @@ def test_every_outcome_and_listed_event_is_documented():
 
 def test_every_command_and_error_code_is_documented():
     page = (DOCS / "commands.md").read_text()
-    assert [name for name in (*all_commands(), *Code) if f"`{name}" not in page] == []
+    usages = [f"{usage} " for usage in named_in_first_cells(page)]
+    assert [name for name in all_commands() if not any(usage.startswith(f"{name} ") for usage in usages)] == []
+    assert sorted(named_in_first_cells(page.partition("| error code |")[2])) == sorted(Code)
 
 
 def test_help_lists_every_command_once():
@@ -61,10 +89,12 @@ def test_help_lists_every_command_once():
     assert sorted(name for names in GROUPS.values() for name in names) == sorted(commands)
 
 
-def test_every_config_key_is_documented():
-    page = (DOCS / "config.md").read_text()
-    keys = [field.encode_name for kind in config.Section.__subclasses__() for field in msgspec.structs.fields(kind)]
-    assert [key for key in keys if key not in page] == []
+def test_the_config_page_has_a_row_for_each_key_and_for_no_other():
+    top, *sections = re.split(r"^## `(\w+)`", (DOCS / "config.md").read_text(), flags=re.MULTILINE)
+    documented = named_in_first_cells(top)
+    for name, text in zip(sections[::2], sections[1::2], strict=True):
+        documented += [f"{name}.{key}" for key in named_in_first_cells(text)]
+    assert sorted(documented) == sorted(keys_of(config.Config))
 
 
 def test_every_link_leads_to_a_file_and_a_heading_and_the_readme_lists_every_page():

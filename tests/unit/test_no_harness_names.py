@@ -1,7 +1,6 @@
 """Adding a harness takes one module and one line in the registry, so the launcher may not know any by name."""
 
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -19,16 +18,6 @@ def test_no_file_of_the_launcher_names_a_harness():
     lines = [(path, line) for path in files for line in path.read_text().splitlines()]
     assert len(lines) > 1000
     assert [f"{path}: {line}" for path, line in lines if name.search(MODEL_NAME.sub("", line))] == []
-
-
-def test_help_and_advice_name_every_harness(mosaic):
-    assert ", ".join(registry.MODULES) in " ".join(mosaic.run("start", "--help").stdout.split())
-    mosaic.configure(defaults={"harness": None})
-    for program in ("git", "bwrap"):
-        (mosaic.cwd / program).symlink_to(shutil.which(program))
-    mosaic.environment["PATH"] = str(mosaic.cwd)
-    advice = mosaic.refusal("start", "t", code="harness-missing")
-    assert [package for package in registry.packages().values() if package not in advice] == []
 
 
 def test_a_command_loads_no_adapter():

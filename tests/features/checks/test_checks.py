@@ -82,15 +82,24 @@ def test_a_deadline_a_limit_a_failed_setup_and_a_denied_host_are_red_and_not_rem
     mosaic("start", "t", "--repo", repo)
     with FileServer(repo) as server, mosaic.client() as client:
         hog = "python3 -c 'import time; a = b\"x\" * (300 << 20); time.sleep(600)'"
-        for settings, reason in (
-            ({"check": "sleep 600", "checkSeconds": 0.2}, "took over 0.2 s (checkSeconds)."),
-            ({"check": hog, "checkSeconds": 60, "sandbox": {"limits": {"memoryMiB": 100}}}, "100 MiB (memoryMiB)."),
-            ({"check": "true", "setup": "yes | head -c 1000000; exit 3"}, "exited with status 3."),
-            ({"check": f"curl -fs http://{server.address}/README.md", "setup": "true"}, "exited with status 22."),
+        for outcome, settings, reason in (
+            ("timed-out", {"check": "sleep 600", "checkSeconds": 0.2}, "took over 0.2 s (checkSeconds)."),
+            (
+                "over-limit",
+                {"check": hog, "checkSeconds": 60, "sandbox": {"limits": {"memoryMiB": 100}}},
+                "100 MiB (memoryMiB).",
+            ),
+            ("setup-failed", {"check": "true", "setup": "yes | head -c 1000000; exit 3"}, "exited with status 3."),
+            (
+                "failed",
+                {"check": f"curl -fs http://{server.address}/README.md", "setup": "true"},
+                "exited with status 22.",
+            ),
         ):
             project(mosaic, repo, **settings)
             for found in (client.check("t"), client.check("t")):
-                assert (found["ok"], found["remembered"]) == (False, False)
+                assert (found["ok"], found["outcome"], found["remembered"]) == (False, outcome, False)
+                assert Path(found["logFile"]).stat().st_size < 300_000
                 assert found["log"].endswith(reason) and len(found["log"]) < 40_000
         assert f"mosaic allow t {server.address}" in found["log"] and not server.paths
         assert server.address in json.dumps(mosaic("needs"))

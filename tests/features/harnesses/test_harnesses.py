@@ -1,7 +1,9 @@
 """What is particular to one harness. tests/conformance/ has what they all do."""
 
+import shutil
 import threading
 
+from adapters import registry
 from fixtures import pinned
 from fixtures.model_replies import Call, Say, shell
 from tests.support.instance import commit, until
@@ -42,3 +44,13 @@ def test_claude_gets_a_nested_agents_md_and_start_names_instructions_that_the_cl
     said = mosaic.run("start", "t", "--repo", repo, "-m", "hello").stderr
     assert "The clone lacks CLAUDE.local.md, .claude/skills. " in said
     assert [model.requests[-1].text.count(text) for text in ("top-text", "nested-text")] == [1, 1]
+
+
+def test_help_and_advice_name_every_harness(mosaic):
+    assert ", ".join(registry.MODULES) in " ".join(mosaic.run("start", "--help").stdout.split())
+    mosaic.configure(defaults={"harness": None})
+    for program in ("git", "bwrap"):
+        (mosaic.cwd / program).symlink_to(shutil.which(program))
+    mosaic.environment["PATH"] = str(mosaic.cwd)
+    advice = mosaic.refusal("start", "t", code="harness-missing")
+    assert [package for package in registry.packages().values() if package not in advice] == []

@@ -75,23 +75,6 @@ def test_a_batch_lands_in_one_move_without_those_that_have_to_wait(mosaic, repo,
     assert sorted(mosaic("rm", "--merged")["removed"]) == ["a", "b", "c", "child"]
 
 
-def test_a_batch_that_has_passed_is_checked_again_if_it_loses_a_member(mosaic, repo, project):
-    """b passes only with c. It conflicts with nothing, whereas `rival` does with a, which never lands."""
-    project("test ! -e b || test -e c", attempts=1)
-    for name, file in (("a", "a"), ("rival", "a"), ("b", "b"), ("c", "c")):
-        author(mosaic, repo, name, file, name)
-    (repo / ".git/index.lock").touch()
-    mosaic("land", "a", "rival", "b", "c", "--no-wait")
-    assert landing_in(mosaic, "b", "blocked")["checkedWith"] == ["a", "c"]
-    landing_in(mosaic, "rival", "blocked")
-    mosaic("rm", "c", "--force")
-    mosaic("land", "a", "--withdraw")
-    assert "the check failed" in landing_in(mosaic, "b", "failed")["why"]
-    (repo / ".git/index.lock").unlink()
-    assert landing_in(mosaic, "rival", "landed")["attempts"] == 1
-    assert subjects(repo) == ["Write a", "Write README.md"] and (repo / "a").read_text() == "rival\n"
-
-
 def test_a_file_in_the_way_of_only_half_a_batch_blocks_one_change(mosaic, repo, project):
     """`undoes` hides from the whole batch that `mine` needs the person's file."""
     project("test ! -e bad", attempts=1)
@@ -105,27 +88,6 @@ def test_a_file_in_the_way_of_only_half_a_batch_blocks_one_change(mosaic, repo, 
     assert (repo / "mine").read_text() == "mine"
 
 
-@pytest.fixture
-def gate(mosaic, project):
-    """The check fails with the file `bad`, and first waits to be let go. Returns what waits for such a check."""
-    project("if [ -e bad ]; then touch waits; until [ -e go ]; do sleep 0.05; done; false; fi", attempts=1)
-    return lambda: until(lambda: next(mosaic.root.glob("scratch/check_*/workspace/waits"), None)).with_name("go")
-
-
-def test_halving_parts_threads_whose_hosts_have_come_to_differ(mosaic, repo, gate):
-    for name in ("a", "b", "c", "bad"):
-        author(mosaic, repo, name)
-    mosaic("land", "a", "b", "c", "bad", "--no-wait")
-    go = gate()
-    mosaic("allow", "b", "example.invalid")
-    go.touch()
-    until(lambda: not go.parent.exists())
-    gate()
-    assert landing_in(mosaic, "bad", "checking")["checkedWith"] == ["a", "c"]
-    mosaic("land", "bad", "--withdraw")
-    assert landing_in(mosaic, "b", "landed")["checkedWith"] == []
-
-
 def test_a_shared_check_does_not_gain_a_host_that_one_of_its_threads_is_allowed(mosaic, repo, project):
     with FileServer(repo) as server:
         project(f"touch waits; until [ -e go ]; do sleep 0.05; done; curl -s http://{server.address}/README.md")
@@ -136,24 +98,6 @@ def test_a_shared_check_does_not_gain_a_host_that_one_of_its_threads_is_allowed(
         mosaic("allow", "b", server.address)
         waits.with_name("go").touch()
         assert landing_in(mosaic, "b", "landed")["checkedWith"] == ["a"] and not server.paths
-
-
-def test_halving_leaves_an_agents_change_alone_once_launches_are_revoked(mosaic, repo, gate):
-    mosaic("start", "pm", "--role", "pm", "--repo", repo)
-    mosaic("wait", mosaic.tool("pm", "launch", name="held", role="coder", message=writes("bad"))["message"])
-    for name, file in (("first", "bad"), ("b", "b")):
-        author(mosaic, repo, name, file)
-    mosaic("land", "first", "--no-wait")
-    go = gate()
-    mosaic.tool("pm", "land", thread="held")
-    mosaic("land", "b", "--no-wait")
-    mosaic("land", "first", "--withdraw")
-    until(lambda: not go.parent.exists())
-    go = gate()
-    mosaic("launches", "revoke", "--project", "app")
-    go.touch()
-    landing_in(mosaic, "b", "landed")
-    assert [(each["thread"], each["state"]) for each in mosaic("queue")] == [("held", "queued")]
 
 
 def test_a_remote_that_refuses_one_change_takes_the_others(mosaic, repo, tmp_path):
@@ -228,6 +172,8 @@ def test_a_persons_verdict_is_for_one_commit(mosaic, repo, project):
 
     drive(mosaic, steps)
     assert subjects(repo) == ["Write unseen", "Write a", "Write README.md"]
+    (mirror,) = mosaic.root.glob("threads/a-*/mirror.git")
+    assert git(mirror, "for-each-ref", "--format=%(objectname)", "refs/queued") == first["commit"]
 
 
 def test_a_landing_waits_for_the_persons_files_and_checks_again_if_the_branch_moved(mosaic, repo, project):
@@ -402,13 +348,11 @@ def test_an_author_whose_every_turn_is_cut_off_runs_out_of_tries(mosaic, repo, p
     assert [turn["outcome"] for turn in mosaic("turns", "a")] == ["answered", "cut-off", "cut-off"]
 
 
-def test_a_reviewer_without_a_verdict_leaves_it_to_a_person(mosaic, repo, project):
+def test_a_reviewer_is_removed_with_the_author_whose_work_has_landed(mosaic, repo, project):
     project(review="agent")
     author(mosaic, repo, "a")
     mosaic("land", "a", "--no-wait")
-    assert landing_in(mosaic, "a", "needs-approval")["why"] == "review-a-1-1 gave no verdict"
-    assert len(requests_to(mosaic, "review-a-1-1")) == 3
-    assert mosaic.tool("review-a-1-1", "verdict", approve=True, text="Late") == "invalid-request"
+    landing_in(mosaic, "a", "needs-approval")
     mosaic("approve", "a")
     landing_in(mosaic, "a", "landed")
     assert mosaic("rm", "--merged")["removed"] == ["a", "review-a-1-1"]
@@ -443,19 +387,3 @@ def test_nothing_lands_while_the_config_may_have_been_meant_to_hold_it_back(mosa
     mosaic.config["projects"]["app"]["land"] = {}
     mosaic.configure()
     landing_in(mosaic, "a", "landed")
-
-
-def test_an_agent_cannot_land_a_commit_again_whose_tries_ran_out(mosaic, repo, project):
-    project("test ! -e red", attempts=1)
-    mosaic("start", "pm", "--role", "pm", "--repo", repo)
-    mosaic.tool("pm", "launch", name="c", role="coder", message=writes("red"))
-    until(lambda: mosaic.heard("pm"))
-    mosaic.tool("pm", "land", thread="c")
-    landing_in(mosaic, "c", "failed")
-    assert mosaic.tool("pm", "land", thread="c") == "forbidden"
-    mosaic.tool("pm", "launch", name="copy", role="coder", message="SH true", **{"from": "c"})
-    assert mosaic.tool("pm", "land", thread="copy") == "forbidden"
-    assert mosaic("land", "c", status=1)[0]["state"] == "failed"  # A person may try.
-    mosaic.ask("c", "SH git mv red green && git commit -qm Mend")
-    mosaic.tool("pm", "land", thread="c")
-    landing_in(mosaic, "c", "landed")

@@ -6,7 +6,7 @@ import socket
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -62,6 +62,25 @@ def test_a_harness_gets_sigterm_and_time_before_it_is_killed(mosaic):
     assert (workspace / "asked").exists()
     assert not any(map(alive, processes))
     assert [(event["reason"], event["signal"]) for event in mosaic.events("t", "exit")] == [("stop", 9)]
+
+
+def test_the_next_supervisor_lets_a_harness_finish_the_stop_that_it_has_begun(mosaic):
+    """The harness goes on only once the next supervisor has opened its runner's pidfd, and so waits for it."""
+    workspace = as_pi(mosaic, "trap 'read go < gate; touch finished; exit' TERM; mkfifo gate; sleep 600 & wait")
+    until((workspace / "gate").exists)
+    runner = mosaic.thread("t")["pid"]
+    kill(mosaic.supervisor())
+    with open(workspace / "gate", "w") as gate, mosaic.spawn("serve") as server:
+        until(lambda: f"Pid:\t{runner}\n" in descriptors_of(server.pid))
+        gate.close()
+        assert mosaic.events("t", "exit") and (workspace / "finished").exists()
+        mosaic("shutdown")
+
+
+def descriptors_of(pid):
+    with suppress(FileNotFoundError):
+        return "".join(path.read_text() for path in Path(f"/proc/{pid}/fdinfo").iterdir())
+    return ""
 
 
 def test_a_harness_that_ignores_an_interrupt_is_ended(mosaic):

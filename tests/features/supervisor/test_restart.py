@@ -19,6 +19,7 @@ from tests.support.checkout import CHECKOUT
 from tests.support.gates import in_background, output_of
 from tests.support.installs import INSTALLER, UV
 from tests.support.instance import KEY, kill, until
+from tests.support.landings import author, landing_in, subjects
 from tests.support.terminal import Terminal
 
 RELEASE = "0453440"
@@ -215,6 +216,12 @@ def test_an_upgrade_from_the_last_release_with_busy_threads_and_then_another(mos
     mosaic.program = tool.program
     mosaic.run("start", "t", "--repo", repo)
     workspace = Path(mosaic("ls")[0]["workspace"])
+    mosaic.configure(projects={"default": {"check": "true", "land": {"protect": ["guarded"]}}})
+    (repo / "mine").write_text("mine")
+    for name, state in (("guarded", "needs-approval"), ("mine", "blocked")):
+        author(mosaic, repo, name)
+        mosaic("land", name, "--no-wait")
+        landing_in(mosaic, name, state)
     with in_background(mosaic, "send", "t", f"SH {UNTIL_RELEASED}; echo done") as sender:
         until((workspace / "held").exists)
         queued = mosaic.post("t", "SH cat steps")
@@ -234,6 +241,11 @@ def test_an_upgrade_from_the_last_release_with_busy_threads_and_then_another(mos
         assert (done["previous"], done["version"], done["cutOff"]) == ("0.2.0", __version__, [])
         assert output_of(sender) == "done\n"
     assert (mosaic("wait", queued)["text"], mosaic.run("ls").stderr) == ("ran\n", "")
+    (repo / "mine").unlink()
+    landing_in(mosaic, "mine", "landed")
+    mosaic("approve", "guarded")
+    landing_in(mosaic, "guarded", "landed")
+    assert subjects(repo) == ["Write guarded", "Write mine", "Write README.md"]
 
     # While an installer works, the whole environment is gone, with the path that the supervisor was started by.
     mosaic.ask("t", "hello")

@@ -2,10 +2,13 @@
 
 import re
 import signal
+import sqlite3
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from fixtures.model_replies import Say, shell
 from tests.support.instance import kill, until
 
 
@@ -144,3 +147,19 @@ def test_a_wait_that_joins_late_shows_the_whole_answer_once(mosaic):
         assert wait.stdout.readline() == "one\n"
         (workspace / "go").touch()
         assert wait.stdout.read() == "two\n"
+
+
+def test_a_purge_deletes_a_conversation_and_keeps_what_it_cost(mosaic, harness, model):
+    def stored():
+        with closing(sqlite3.connect(mosaic.root / "mosaic.db")) as database:
+            return "".join(database.iterdump())
+
+    model.script(shell("echo private-output"), Say("private answer"))
+    mosaic("start", "t", "-m", "private request")
+    mosaic("start", "other", "--harness", "stub", "-m", "kept request")
+    spent = mosaic("report")["spent"]
+    mosaic("rm", "t", "--force")
+    assert "private request" in stored()
+    mosaic("rm", "t", "--purge")
+    assert re.findall("private.(?:request|answer|output)", stored()) == [] and "kept request" in stored()
+    assert mosaic("report")["spent"]["usd"] == spent["usd"] > 0

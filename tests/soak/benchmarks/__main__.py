@@ -17,6 +17,7 @@ BENCHMARKS = (
     at_scale.large_database,
     at_scale.checkpoints,
     at_scale.busy_neighbour,
+    at_scale.many_tasks,
     at_scale.idle_threads,
     large_repository.one_change,
     large_repository.second_thread,

@@ -6,6 +6,7 @@ import sqlite3
 import statistics
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -202,3 +203,28 @@ def idle_threads(mosaic):
     memory = sum(each.memory_full_info().pss for each in ours) / (200 << 20)
     yield Row("memory of each of 200 idle threads, beyond its harness", memory, unit="MiB")
     yield Row("CPU of them all", 100 * used / 20, unit="% of a core")
+
+
+def many_tasks(mosaic):
+    """Another client asks for the status again and again, and its longest wait in each round counts."""
+    mosaic("ls")
+    with mosaic.client() as client, mosaic.client() as other, ThreadPoolExecutor(1) as beside:
+
+        def worst_wait(*words):
+            command = beside.submit(mosaic.run, *words)
+            worst = 0
+            while not command.done():
+                worst = max(worst, timed(other.status))
+                time.sleep(0.002)
+            command.result()
+            return worst
+
+        adding = []
+        for part in "ABC":
+            items = (f"- {part}-{n}: Do part {n} of the work (after {part}-{n - 1})\n" for n in range(1, 1000))
+            (backlog := mosaic.cwd / "backlog.md").write_text(f"- {part}-0: Begin\n{''.join(items)}")
+            adding.append(worst_wait("task", "add", "--from", backlog))
+        assert len(client.report()["tasks"]) == 3000
+        reporting = [worst_wait("report") for _ in range(5)]
+    yield Row("another client's worst wait while 1,000 tasks are added", statistics.median(adding))
+    yield Row("the same during a report on 3,000", statistics.median(reporting))

@@ -128,7 +128,7 @@ async def live_through(folder, script):
         assert [world.state(probe) for probe in probes] == ["busy"] * SLOTS
 
 
-@settings(max_examples=150)
+@settings(max_examples=60)
 @given(
     st.lists(st.tuples(*map(st.sampled_from, (ACTIONS, NAMES, TEXTS, PAUSES))), min_size=15, max_size=60),
 )

@@ -1,5 +1,7 @@
 """The rules that docs/landing.md promises, one at a time, on a mock clock."""
 
+from unittest.mock import patch
+
 import pytest
 import trio
 
@@ -55,6 +57,8 @@ async def test_an_agent_cannot_queue_a_commit_again_whose_tries_ran_out(world, a
     first = await world.reaches(author, "failed")
     with pytest.raises(Forbidden, match="only a person can queue it again"):
         await world.requests.add_for_agent(author, pm)
+    with patch.object(world, "tip_of", lambda name: "a.1"), pytest.raises(Forbidden, match="only a person"):
+        await world.requests.add_for_agent(world.author("copy"), pm)
     await world.land(author)
     assert (await world.reaches(author, "failed")).id != first.id
     world.commit("a")
