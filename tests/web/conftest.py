@@ -31,12 +31,24 @@ def console(serve):
     return serve()
 
 
-@pytest.fixture(params=SIZES)
-def page(request, browser, console):
-    """The home page: light on a desk, and dark on a phone. A script's error or a breach of the policy fails it."""
-    scheme = "dark" if request.param == "phone" else "light"
-    with browser.new_context(viewport=SIZES[request.param], color_scheme=scheme, base_url=console.root) as context:
+def show_on(page, size):
+    """A desk is light, and a phone is dark."""
+    page.set_viewport_size(SIZES[size])
+    page.emulate_media(color_scheme="dark" if size == "phone" else "light")
+
+
+@pytest.fixture
+def size(request):
+    """A phone has the less room, so a test is driven on one unless it asks for the other."""
+    return getattr(request, "param", "phone")
+
+
+@pytest.fixture
+def page(browser, console, size):
+    """The home page. A script's error or a breach of the policy fails it."""
+    with browser.new_context(base_url=console.root) as context:
         page, errors = context.new_page(), []
+        show_on(page, size)
         page.on("pageerror", errors.append)
         page.on("console", lambda line: "Content Security Policy" in line.text and errors.append(line.text))
         page.goto(console.url)
@@ -45,12 +57,14 @@ def page(request, browser, console):
 
 
 @pytest.fixture
-def check_looks(page):
-    """Fails unless the page as it stands passes axe's accessibility rules and fits the width of its screen."""
+def check_looks(page, size):
+    """Fails unless the page as it stands passes axe's accessibility rules and fits its screen, at both sizes."""
 
     def check():
-        results = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
-        assert results.violations_count == 0, results.generate_report()
-        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        for each in sorted(SIZES, key=size.__eq__):
+            show_on(page, each)
+            results = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
+            assert results.violations_count == 0, results.generate_report()
+            assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
 
     return check

@@ -81,7 +81,7 @@ def test_a_closed_tab_leaves_nothing_and_ctrl_c_does_not_wait_for_the_supervisor
             supervisor.resume()
 
 
-@pytest.mark.parametrize("page", ["desktop"], indirect=True)
+@pytest.mark.parametrize("size", ["desktop"], indirect=True)
 def test_the_second_half_of_a_double_click_does_not_press_the_button_that_came_in_its_place(mosaic, page):
     mosaic.configure(projects={"app": {}, "other": {}})
     page.goto("./?project=other")
@@ -100,7 +100,7 @@ def test_the_second_half_of_a_double_click_does_not_press_the_button_that_came_i
     assert mosaic.thread("t")["project"] == "other"
 
 
-@pytest.mark.parametrize("page", ["desktop"], indirect=True)
+@pytest.mark.parametrize("size", ["desktop"], indirect=True)
 def test_a_form_without_its_script_does_not_leave_the_page(page):
     page.route("**/forms.js", lambda route: route.abort())
     page.reload()

@@ -3,7 +3,6 @@
 import re
 from pathlib import Path
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.browser import confirm
@@ -96,7 +95,6 @@ def test_a_person_talks_to_a_thread_and_uses_each_control(mosaic, repo, page, ch
     until(lambda: (forked / "one").exists() and not (forked / "two").exists())
 
 
-@pytest.mark.parametrize("page", ["phone"], indirect=True)
 def test_a_long_conversation_is_paged_keeps_the_readers_place_and_is_marked_as_seen(mosaic, page, serve):
     mosaic("start", "t")
     with mosaic.client() as client:

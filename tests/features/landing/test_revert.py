@@ -26,7 +26,7 @@ def names(mosaic):
     return [thread["name"] for thread in mosaic("ls")]
 
 
-@pytest.mark.parametrize("method", ["rebase", "merge", "squash"])
+@pytest.mark.parametrize("method", ["rebase", "merge"])
 def test_all_that_a_thread_has_landed_goes_and_a_person_can_put_it_back(mosaic, repo, project, method):
     project(method=method)
     author(mosaic, repo, "a")

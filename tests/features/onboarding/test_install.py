@@ -12,8 +12,6 @@ from tests.support.installs import INSTALLER, UV
 from tests.support.instance import git, kill
 from tests.support.terminal import Terminal
 
-# Read at import, before the environment is cleared. The installer alone gets these, to reach its index.
-
 
 def install(tmp_path, form, python=sys.executable):
     """Returns the installed command."""
@@ -35,9 +33,8 @@ def install(tmp_path, form, python=sys.executable):
     return tmp_path / "bin/mosaic"
 
 
-@pytest.mark.parametrize("form", ["wheel", "git"])
-def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path, form):
-    program = install(tmp_path, form)
+def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path):
+    program = install(tmp_path, "wheel")
     demo = subprocess.run([program, "demo"], env=mosaic.environment, cwd="/", capture_output=True, text=True)
     assert demo.returncode == 0, demo.stderr
     assert "(HEAD -> main) Add search" in demo.stdout and "3 tasks: 2 done, 1 not landed." in demo.stdout
@@ -48,7 +45,7 @@ def test_a_short_day_on_the_python_of_conda_forge(mosaic, tmp_path, repo):
         python = pinned.conda_python()
     except pinned.NotInstalled as reason:
         pytest.skip(str(reason))
-    mosaic.program = install(tmp_path, "wheel", python)
+    mosaic.program = install(tmp_path, "git", python)
     mosaic.configure(harnesses={"command": {"command": ["cat"]}})
     mosaic("start", "t", "--repo", repo)
     assert mosaic.ask("t", f"SH test /proc/$PPID/exe -ef '{python.resolve()}' && echo same") == "same\n"

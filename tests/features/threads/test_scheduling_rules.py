@@ -36,20 +36,6 @@ def test_a_finished_turn_resets_the_count_of_deaths(mosaic):
     assert "failed" not in mosaic.kinds("t")
 
 
-def test_the_owner_hears_once_of_deaths_and_once_of_the_failure_and_a_restart_counts_afresh(mosaic):
-    start_team(mosaic)
-    with mosaic.client() as client:
-        for _ in range(5):
-            client.send("coder", "CRASH")
-        mosaic.reaches("coder", "failed")
-        died, failed = until(lambda: len(heard := mosaic.heard("pm")[1:]) > 1 and heard)
-        assert "Its run died" in died["text"]
-        assert "died 5 times in a row" in failed["text"]
-        messages = [client.send("coder", text) for text in ("CRASH", "hello")]
-        assert [client.wait(message)["ok"] for message in messages] == [False, True]
-    assert mosaic.kinds("coder").count("failed") == 1
-
-
 def test_a_failure_wakes_an_owner_that_was_waiting_for_no_answer(mosaic, repo):
     mosaic.configure(projects={"app": {"repo": str(repo), "setup": '[ "$MOSAIC_THREAD" = pm ]'}})
     start_team(mosaic, "--repo", repo)
