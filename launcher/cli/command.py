@@ -42,7 +42,18 @@ class _Parser(argparse.ArgumentParser):
         raise UsageError(f"{message[0].upper()}{message[1:]}. See `{self.prog} --help`.")
 
 
-_MODULES = ("threads", "messages", "work", "landing", "projects", "sessions", "instance", "servers", "fleet")
+_MODULES = (
+    "threads",
+    "messages",
+    "work",
+    "landing",
+    "projects",
+    "evidence",
+    "sessions",
+    "instance",
+    "servers",
+    "fleet",
+)
 """Importing one of these declares its commands. Those that are called most often come first."""
 _declared: dict[str, Command] = {}
 _mismatches: list[str] = []
@@ -113,6 +124,9 @@ GROUPS = {
     "Review and take the work": (
         "diff",
         "check",
+        "evidence",
+        "mutant",
+        "flakes",
         "undo",
         "fork",
         "land",

@@ -33,10 +33,13 @@ def as_text(report: Report, columns: int, rows: int) -> list[Line]:
         (_clip(words.tally(report), columns), None),
         ("", None),
     ]
-    totals = [(line, None) for text in words.totals(report) for line in textwrap.wrap(text, columns)]
-    rest = [("", None), *_table(report, columns), ("", None), *totals]
-    room = rows - len(heading) - len(rest) - 3
-    return [*heading, *_needs(report["needs"], columns, max(FEWEST_NEEDS, room // 2)), *rest]
+    totals: list[Line] = [(line, None) for text in words.totals(report) for line in textwrap.wrap(text, columns)]
+    if flakes := [words.flake(each) for each in report["flakes"]]:
+        totals.insert(0, (_clip(f"Flaky ({len(flakes)}): {', '.join(flakes)}", columns), YELLOW))
+    room = rows - len(heading) - len(totals) - 3
+    table = _table(report, columns, room - len([*_needs(report["needs"], columns, FEWEST_NEEDS)]))
+    needs = _needs(report["needs"], columns, max(FEWEST_NEEDS, (room - len(table) - 2) // 2))
+    return [*heading, *needs, ("", None), *table, ("", None), *totals]
 
 
 def as_markdown(report: Report) -> str:
@@ -54,6 +57,13 @@ def as_markdown(report: Report) -> str:
         words.tally(report),
         "## Needs you",
         "\n".join(needs) or "Nothing.",
+        *_listed("Read first", words.read_first(report)),
+        *_listed("Backed by tests", words.backed(report)),
+        *(
+            ["## Flaky tests", "\n".join(f"- {_escaped(words.flake(each))}" for each in report["flakes"])]
+            if report["flakes"]
+            else []
+        ),
         "## Work",
         "\n".join(table) if work else "None.",
         "## Time and money",
@@ -72,20 +82,52 @@ def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
         yield f"And {len(needs) - most} more. `mosaic needs` has them all.", None
 
 
-def _table(report: Report, columns: int) -> Iterator[Line]:
+def _listed(title: str, work: Sequence[Work]) -> list[str]:
+    items = ("  \n  ".join(map(_escaped, [_sized(row), *words.reasons(row)])) for row in work)
+    return [f"## {title}", "\n".join(f"- {item}" for item in items)] if work else []
+
+
+def _table(report: Report, columns: int, rows: int) -> list[Line]:
+    """Where the rows do not suffice, the work that is backed by tests gives way first, and then the last reasons."""
     hidden = set([row["task"] for row in report["tasks"] if not row["threads"]][MOST_UNTOUCHED:])
     work = [*(row for row in report["tasks"] if row["task"] not in hidden), *report["other"]]
     if not work:
-        yield "No thread has worked in this time. Try `--since`, or another `--project`.", None
-        return
-    cells = [_HEADER, *((_name(row), words.status(row), _last_commit(row), *words.figures(row)) for row in work)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][1:]
-    room = min(columns - sum(widths) - 2 * len(widths), max(_width(_clip(row[0], columns)) for row in cells))
-    for (name, *figures), style in zip(cells, [BOLD, *(_STYLES.get(row["status"]) for row in work)], strict=True):
-        first = _clip(name, room)
-        yield "  ".join([first + " " * (room - _width(first)), *map(str.ljust, figures, widths)]).rstrip(), style
+        return [("No thread has worked in this time. Try `--since`, or another `--project`.", None)]
+    first, backed, rest = words.read_first(report), words.backed(report), [row for row in work if not row["reading"]]
+    header, *laid_out = _in_columns([*first, *backed, *rest], columns)
+    line = iter(laid_out)
+    spare = rows - 1 - len(first) - len(rest) - sum(map(bool, (first, backed, rest and (first or backed), hidden)))
+    lines = [header, *([(f"Read first ({len(first)})", BOLD)] if first else [])]
+    for row in first:
+        reasons = words.reasons(row)
+        shown = list(dict.fromkeys([reasons[0], reasons[-1]]))[: max(spare, bool(row["flags"]))]
+        lines += [next(line), *((f"  {_clip(text, columns - 2)}", YELLOW if row["flags"] else DIM) for text in shown)]
+        spare -= len(shown)
+    if backed:
+        left_out = "" if len(backed) <= spare else ". `mosaic report --markdown` lists them all."
+        lines += [(f"Backed by tests ({len(backed)}){left_out}", BOLD), *[next(line) for _ in backed][: max(0, spare)]]
+    lines += [*([("Other work", BOLD)] if rest and (first or backed) else []), *line]
     if hidden:
-        yield f"And {len(hidden)} more that nobody has begun. `mosaic task list` has them all.", DIM
+        lines.append((f"And {len(hidden)} more that nobody has begun. `mosaic task list` has them all.", DIM))
+    return lines
+
+
+def _in_columns(work: Sequence[Work], columns: int) -> Iterator[Line]:
+    """The header, and a line for each row. A size stays whole while the name before it is cut."""
+    cells = [_HEADER, *((_name(row), words.status(row), _last_commit(row), *words.figures(row)) for row in work)]
+    sizes = ["", *(f" +{size['added']} -{size['removed']}" if (size := row["size"]) else "" for row in work)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)][1:]
+    widest = max(_width(_clip(row[0], columns)) + len(size) for row, size in zip(cells, sizes, strict=True))
+    room = min(columns - sum(widths) - 2 * len(widths), widest)
+    styles = [BOLD, *(_STYLES.get(row["status"]) for row in work)]
+    for (name, *figures), size_text, style in zip(cells, sizes, styles, strict=True):
+        first = _clip(name, max(1, room - len(size_text)))
+        first += size_text.rjust(room - _width(first))
+        yield "  ".join([first, *map(str.ljust, figures, widths)]).rstrip(), style
+
+
+def _sized(row: Work) -> str:
+    return f"{_name(row)} ({words.size(row)})" if row["size"] else _name(row)
 
 
 def _name(row: Work) -> str:

@@ -46,6 +46,27 @@ class WorkCalls(BaseClient):
         check: views.Checked = self.call("thread.check", listener, thread=thread, again=again)
         return check
 
+    def check_branch(
+        self, thread: str | None = None, *, again: bool = False, listener: Listener | None = None
+    ) -> views.CheckResult:
+        """Check the project's branch by itself, or the branch that `thread` would land on."""
+        check: views.CheckResult = self.call("project.check", listener, thread=thread, again=again)
+        return check
+
+    def flakes(self) -> list[views.Flake]:
+        """The project's flaky tests."""
+        return list(self.call("flake.list"))
+
+    def evidence(self, thread: str, *, mutants: bool = False, again: bool = False) -> views.Evidence:
+        """Waits for the verdict on the thread's last commit, and with `mutants` for those too."""
+        evidence: views.Evidence = self.call("thread.evidence", thread=thread, mutants=mutants, again=again)
+        return evidence
+
+    def mutant(self, thread: str, file: str, text: str, replacement: str) -> views.Mutant:
+        """Run the tests on a copy of the thread's change in which `text` is replaced."""
+        mutant: views.Mutant = self.call("thread.mutant", thread=thread, file=file, text=text, replacement=replacement)
+        return mutant
+
     def disk_usage(self, thread: str | None = None) -> views.DiskUsage:
         usage: views.DiskUsage = self.call("disk.usage", thread=thread)
         return usage

@@ -155,11 +155,18 @@ class Land(Section, frozen=True):
     review: Literal["none", "agent", "human"] = "none"
     protect: list[Annotated[str, matching(r"^[^\x00\n]+\Z", "a glob on one line")]] = []
     exempt: list[RepositoryGlob] = []
+    evidence: Literal["on", "require-tests", "off"] = "on"
 
 
 class Prepare(Section, frozen=True):
     run: Annotated[str, matching(r"^[^\x00]+$", "a line for sh")]
     files: list[RepositoryGlob]
+
+
+class Suite(Section, frozen=True):
+    run: Annotated[str, matching(r"^[^\x00]*\{report\}[^\x00]*$", "a line for sh with {report} in it")]
+    files: list[RepositoryGlob] | None = None
+    settings: list[RepositoryGlob] | None = None
 
 
 class Project(Section, frozen=True):
@@ -168,6 +175,7 @@ class Project(Section, frozen=True):
     prepare: Prepare | None = None
     setup: Word | None = None
     check: Word | None = None
+    tests: Suite | None = None
     check_seconds: Seconds = 1800
     land: Land = field(default_factory=Land)
     copy: list[RepositoryGlob] = []

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from launcher.contract.views import Cost, Need
+from launcher.contract.views import Cost, Flag, Flake, Need, Size, Verdict
 
 WorkStatus = Literal[
     "waiting",
@@ -41,7 +41,17 @@ class LandedCommit(TypedDict):
     branch: str
 
 
-class Work(TypedDict):
+class Reading(TypedDict):
+    reading: Literal["first", "backed"] | None
+    """Whether to read it first, or it is backed by tests. None for work that has not landed and has no flag."""
+    reason: str | None
+    verdict: Verdict | None
+    """Of several landings, that of the one that most needs reading."""
+    size: Size | None
+    flags: list[Flag]
+
+
+class Work(Reading):
     """A task with all its threads and their reviewers, or one thread that has no task."""
 
     task: str | None
@@ -123,4 +133,5 @@ class Report(TypedDict):
     waited: dict[SpanKind, Waited]
     spent: Cost
     budgets: list[Budget]
+    flakes: list[Flake]
     timeline: Timeline

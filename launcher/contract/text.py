@@ -27,3 +27,9 @@ def split_off_open_escape(text: str) -> tuple[str, str]:
 def inert_on_a_forge(text: str) -> str:
     """A zero-width space breaks each mention, each reference to an issue, and each order to skip CI."""
     return _ACTIVE.sub(lambda found: found[0] + "\u200b", without_escapes(text))
+
+
+def one_line(text: str, most: int = 200) -> str:
+    """A name or a message from a sandbox, fit to be stored and to stand in a sentence."""
+    words = " ".join(without_escapes(text[: 10 * most]).split()).encode(errors="replace").decode()
+    return words if len(words) <= most else f"{words[: most - 1]}…"

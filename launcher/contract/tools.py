@@ -62,6 +62,29 @@ class Check(Params, frozen=True):
     again: Annotated[bool, Meta(description="Run it even if the result for these files is known")] = False
 
 
+WhoseChange = Annotated[
+    str | None, Meta(description="A thread of yours. Leave it out for your own change, or the one that you review")
+]
+FLAG_CHARACTERS = 2000
+
+
+class Evidence(Params, frozen=True):
+    thread: WhoseChange = None
+    mutants: Annotated[bool, Meta(description="Also wait for the mutants, which can take minutes")] = False
+
+
+class Mutant(Params, frozen=True):
+    file: Annotated[str, matching(r"^[^\x00\n]+\Z", "a path from the top of the repository", max_length=4096)]
+    text: Annotated[str, Meta(min_length=1, max_length=10_000, description="It has to occur once in the file")]
+    replacement: Annotated[str, Meta(max_length=10_000)]
+    thread: WhoseChange = None
+
+
+class Flag(Params, frozen=True):
+    text: Annotated[str, matching(r"\S", "text that is not blank", max_length=FLAG_CHARACTERS)]
+    give_up: Annotated[bool, Meta(description="You cannot do the work properly, and the text says why")] = False
+
+
 class Ask(Params, frozen=True):
     question: Annotated[str, Meta(max_length=10_000, description="With all that is needed to answer it")]
     options: Annotated[
@@ -135,6 +158,29 @@ CHECK = Tool(
     "when it is over. Uncommitted work is not part of it. `warnings` names what would keep the commit from landing.",
     changes=True,
 )
+EVIDENCE = Tool(
+    "evidence",
+    Evidence,
+    "Runs the old tests on a change's code, and its tests on the old code. Returns the `verdict` that the landing "
+    "queue goes by, and the tests behind it. `weakened` does not land, `untested` means that no test fails without "
+    "the change, and `survivors` are small faults in its lines that no test notices.",
+    changes=True,
+)
+MUTANT = Tool(
+    "mutant",
+    Mutant,
+    "Replaces one text in a copy of a change's code, runs the tests, and returns those that fail for it in "
+    "`killedBy`. Use it to see whether the tests would notice a fault that you can think of.",
+    changes=True,
+)
+FLAG = Tool(
+    "flag",
+    Flag,
+    "Tells the person what they should know about this change, such as a doubt or a test that you had to alter. They "
+    "read it first in the morning. With `giveUp` you stop, and the change does not land by itself. That is always "
+    "better than making a test pass by weakening it.",
+    changes=True,
+)
 LAND = Tool(
     "land",
     OnThread,
@@ -195,6 +241,6 @@ BY_NAME = {
     for tool in (
         *(LAUNCH, SEND, WAIT, STOP, THREADS, DIFF, CHECK, SESSIONS, HANDOFF, SYNC),
         *(ASK, ANSWER, LIST_TASKS, GET_TASK, ADD_TASK, CLOSE_TASK),
-        *(LAND, VERDICT),
+        *(LAND, VERDICT, EVIDENCE, MUTANT, FLAG),
     )
 }

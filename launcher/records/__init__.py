@@ -5,11 +5,15 @@ from launcher.records.checkpoints import Checkpoints
 from launcher.records.checks import CheckRuns
 from launcher.records.conversations import Conversations
 from launcher.records.events import Events
+from launcher.records.evidence import EvidenceRecords
 from launcher.records.feed import Feed
+from launcher.records.flags import Flags
+from launcher.records.flakes import Flakes
 from launcher.records.history import History
 from launcher.records.landings import Landings
 from launcher.records.messages import Messages
 from launcher.records.questions import Questions
+from launcher.records.red_branches import RedBranches
 from launcher.records.reminders import Reminders
 from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
@@ -56,3 +60,7 @@ class Records:
         self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)
         self.landings = Landings(self.database, self.events, self.tasks)
+        self.red_branches = RedBranches(self.database, self.events)
+        self.flakes = Flakes(self.database, self.events)
+        self.flags = Flags(self.database)
+        self.evidence = EvidenceRecords(self.database, self.flags)

@@ -1,12 +1,15 @@
 """The check_runs table, and the files that hold the runs' logs."""
 
+import json
 import secrets
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 
 from launcher.contract import views
-from launcher.contract.checks import CheckOutcome, CheckPurpose
+from launcher.contract.checks import CheckOutcome, CheckPurpose, NamedTest
 from launcher.contract.events import EventKind
 from launcher.records.events import Events
 from launcher.records.storage.database import Database
@@ -16,8 +19,12 @@ KEPT = 1000
 """This many runs are kept, for all projects together, and also each thread's latest."""
 SHOWN_LOG_BYTES = 32 << 10
 
-_IS_THE_THREADS = "outcome != 'machine-fault' AND (purpose != 'batch' OR outcome = 'passed')"
+_OWN_PURPOSES = tuple(str(purpose) for purpose in CheckPurpose if purpose.is_the_threads)
+_IS_THE_THREADS = (
+    f"outcome != 'machine-fault' AND (purpose IN {_OWN_PURPOSES} OR (purpose = 'batch' AND outcome = 'passed'))"
+)
 """Neither a fault of the machine nor a red batch says anything of one thread's work."""
+_RAN = "NOT remembered AND outcome != 'machine-fault'"
 
 
 @dataclass(frozen=True)
@@ -35,6 +42,8 @@ class CheckRun:
     log_file: Path | None
     remembered: bool = False
     old_log: str | None = None
+    project: str | None = None
+    failing: Sequence[NamedTest] = ()
 
     @property
     def ok(self) -> bool:
@@ -56,6 +65,7 @@ class CheckRun:
             "log": self.end_of_log(),
             "logFile": str(self.log_file) if self.log_file else None,
             "remembered": self.remembered,
+            "failing": [str(test) for test in self.failing],
         }
 
 
@@ -74,7 +84,7 @@ class CheckRuns:
 
     def add(self, run: CheckRun) -> None:
         columns = dict(vars(run), log_file=run.log_file.name if run.log_file else None)
-        columns["commit_id"] = columns.pop("commit")
+        columns |= {"commit_id": columns.pop("commit"), "failing": json.dumps(run.failing)}
         with self._database.transaction():
             number = self._database.insert("check_runs", **columns)
             is_the_threads = self._database.value(f"SELECT {_IS_THE_THREADS} FROM check_runs WHERE id = ?", number)
@@ -85,8 +95,21 @@ class CheckRuns:
 
     def recall(self, fingerprint: str) -> CheckRun | None:
         """The latest run of this tree with these settings, if its outcome still holds."""
-        run = self._latest("fingerprint = ? AND NOT remembered AND outcome != 'machine-fault'", fingerprint)
+        run = self._latest(f"fingerprint = ? AND {_RAN}", fingerprint)
         return run if run and run.is_final else None
+
+    def failures_since_a_pass(self, fingerprint: str) -> list[CheckRun]:
+        """The latest runs of this tree with these settings in which the check itself failed."""
+        query = f"SELECT * FROM check_runs WHERE fingerprint = ? AND {_RAN} ORDER BY id DESC LIMIT 20"
+        failures = takewhile(lambda run: not run.ok, map(self._run, self._database.rows(query, fingerprint)))
+        return [run for run in failures if run.is_final]
+
+    def usual_seconds(self, project: str) -> float | None:
+        """The longest of the project's last five green checks."""
+        green = "project = ? AND outcome = 'passed' AND NOT remembered"
+        query = f"SELECT max(seconds) FROM (SELECT seconds FROM check_runs WHERE {green} ORDER BY id DESC LIMIT 5)"
+        seconds: float | None = self._database.value(query, project)
+        return seconds
 
     def last_of(self, thread_id: int) -> CheckRun | None:
         return self._latest(f"thread_id = ? AND {_IS_THE_THREADS}", thread_id)
@@ -119,4 +142,6 @@ class CheckRuns:
             self._logs / row["log_file"] if row["log_file"] else None,
             bool(row["remembered"]),
             row["old_log"],
+            row["project"],
+            [NamedTest(*test) for test in json.loads(row["failing"])],
         )

@@ -34,6 +34,7 @@ class Conversations:
             ):
                 self._database.change(statement, json.dumps(messages))
             self._database.change(f"DELETE FROM events WHERE id {_CHOSEN}", json.dumps(events))
+            self._database.change("DELETE FROM flags WHERE thread_id = ?", thread_id)
         return bool(messages or events)
 
     def shared_with(self, thread_id: int) -> list[str]:

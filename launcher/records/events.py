@@ -29,6 +29,8 @@ _VIEWS_ARE_MADE_FROM = {
     "alerts": ["thread_id"],
     "wishes": ["thread_id"],
     "landings": ["thread_id"],
+    "evidence": ["thread_id"],
+    "flags": ["thread_id", "sender_id"],
     "unread": ["recipient_id", "sender_id"],
     "session_spend": ["thread_id", "launched_by"],
 }

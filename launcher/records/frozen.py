@@ -8,7 +8,9 @@ import trio
 
 from launcher.records import Records
 from launcher.records.events import Events
+from launcher.records.evidence import EvidenceRecords
 from launcher.records.feed import Feed
+from launcher.records.flags import Flags
 from launcher.records.history import History
 from launcher.records.landings import Landings
 from launcher.records.storage.database import Database
@@ -25,6 +27,8 @@ class FrozenRecords:
         self.history = History(database)
         self.tasks = Tasks(database, events)
         self.landings = Landings(database, events, self.tasks)
+        self.flags = Flags(database)
+        self.evidence = EvidenceRecords(database, self.flags)
 
 
 async def read_frozen(records: Records, read: Callable[[FrozenRecords], T]) -> T:

@@ -29,6 +29,8 @@ class LandingState(StrEnum):
     """It cannot be merged and checked now, as when its remote cannot be reached."""
     MOVE_BLOCKED = "move-blocked"
     """It has passed, but the branch cannot be moved now, as when the person's files are in the way."""
+    AWAITS_BRANCH = "awaits-branch"
+    """The branch is red by itself, and this change does not mend that."""
     RETURNED = "returned"
     """Its author has been asked to mend it."""
     FINDING_REVIEWER = "finding-reviewer"
@@ -41,11 +43,20 @@ class LandingState(StrEnum):
     @property
     def shown(self) -> "LandingState":
         """Some states differ only for the queue, and people and programs are shown one name for them."""
-        shown_as = {self.MOVE_BLOCKED: self.BLOCKED, self.FINDING_REVIEWER: self.IN_REVIEW}
+        shown_as = {
+            self.MOVE_BLOCKED: self.BLOCKED,
+            self.FINDING_REVIEWER: self.IN_REVIEW,
+            self.AWAITS_BRANCH: self.QUEUED,
+        }
         return LandingState(shown_as.get(self, self))
 
 
-WAITS_FOR_A_PERSON = (LandingState.BLOCKED, LandingState.MOVE_BLOCKED, LandingState.NEEDS_APPROVAL)
+WAITS_FOR_A_PERSON = (
+    LandingState.BLOCKED,
+    LandingState.MOVE_BLOCKED,
+    LandingState.AWAITS_BRANCH,
+    LandingState.NEEDS_APPROVAL,
+)
 
 
 class Alarm(StrEnum):
@@ -88,6 +99,13 @@ class Landing:
     reverts: Sequence[int] = ()
     reverted: str | None = None
     behind: Mapping[str, Any] = field(default_factory=dict)
+    evidence_id: int | None = None
+    was_doubted: bool = False
+    is_slow: bool = False
+
+    @property
+    def destination(self) -> tuple[str, str, str]:
+        return self.project, self.source, self.branch
 
     @property
     def has_landed(self) -> bool:
@@ -151,7 +169,7 @@ class Landings:
     def save(self, landing: Landing) -> Landing:
         """Only the queue's machine calls this. Each new state and each new try is an event of the thread."""
         before = self.get(landing.id)
-        is_news = (landing.state.shown, landing.attempts) != (before.state.shown, before.attempts)
+        is_news = _as_told(landing) != _as_told(before)
         old, new = _columns(before), _columns(replace(landing, since=now()) if is_news else landing)
         if not (changed := {name: value for name, value in new.items() if value != old[name]}):
             return before
@@ -273,6 +291,10 @@ class Landings:
         return [_landing(row) for row in rows]
 
 
+def _as_told(landing: Landing) -> tuple[object, ...]:
+    return landing.state.shown, landing.attempts, landing.state is LandingState.AWAITS_BRANCH
+
+
 def _columns(landing: Landing) -> dict[str, object]:
     return {name: json.dumps(value) if name in _JSON else value for name, value in vars(landing).items()}
 
@@ -280,6 +302,7 @@ def _columns(landing: Landing) -> dict[str, object]:
 def _landing(row: sqlite3.Row) -> Landing:
     checked = None if row["checked"] is None else bool(row["checked"])
     converted = {name: json.loads(row[name]) for name in _JSON}
+    converted |= {name: bool(row[name]) for name in ("was_doubted", "is_slow")}
     converted |= {
         "state": LandingState(row["state"]),
         "checked": checked,

@@ -54,6 +54,8 @@ async def prune_daily(records: Records) -> None:
             records.history.fold_charges(thread_id, before)
             await trio.lowlevel.checkpoint()
         records.checks.prune()
+        records.flakes.prune()
+        records.evidence.prune(before)
         await trio.sleep(DAY_SECONDS - LOOK_SECONDS)
 
 

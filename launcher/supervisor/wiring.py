@@ -25,13 +25,23 @@ from launcher.engine.runs.workspace_lock import WorkspaceLocks
 from launcher.engine.scheduler.machine import Runtime
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views
+from launcher.features.checks.checkouts import Checkouts
 from launcher.features.checks.run import Checks
+from launcher.features.checks.suites import Suites
 from launcher.features.checks.verbs import CheckVerbs
+from launcher.features.evidence.examination import Examinations
+from launcher.features.evidence.gathering import Gathering
+from launcher.features.evidence.mutants import Mutants
+from launcher.features.evidence.trees import TreeMaker
+from launcher.features.evidence.turn_ends import TurnEnds
+from launcher.features.evidence.verbs import EvidenceVerbs
 from launcher.features.landing.attempt import Attempts
+from launcher.features.landing.checking import Checking
 from launcher.features.landing.machine import LandingMachine
 from launcher.features.landing.move import BranchMover
 from launcher.features.landing.pushes import Pushes
 from launcher.features.landing.queue import LandingQueue
+from launcher.features.landing.red_branch import BranchWatch
 from launcher.features.landing.requests import LandingRequests
 from launcher.features.landing.reverts import Reverts
 from launcher.features.landing.review import Reviews
@@ -92,8 +102,9 @@ class Parts:
         keys = Keys(settings, jobs)
         mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
         sandboxes = FreshSandboxes(root, settings, planner, providers, jobs)
-        preparations = Preparations(root, settings, records, sandboxes, jobs)
-        checks = Checks(root, settings, records, sandboxes, jobs, preparations)
+        preparations = Preparations(root, settings, sandboxes, jobs)
+        checkouts = Checkouts(root, settings, records, sandboxes, preparations)
+        checks, suites = Checks(settings, records, checkouts, jobs), Suites(records, checkouts)
         past = UndoStorage(settings, records, mirrors)
         self.checkpointer = checkpointer = Checkpointer(records, planner, mirrors, past, jobs, tasks)
         self.trackers = Trackers(settings, records.tasks, keys)
@@ -112,11 +123,20 @@ class Parts:
         machine = LandingMachine(settings, records, scheduler, take_backs)
         proposals = Proposals(settings, records, mirrors, take_backs, GivenSecrets(settings, keys))
         pushes = Pushes(mirrors, proposals)
+
+        trees = TreeMaker(mirrors, checkouts)
+        mutants = Mutants(records, suites, trees)
+        examinations = Examinations(settings, records, mirrors, checkouts, checks, suites, trees, mutants)
+        gathering = Gathering(settings, records, mirrors, proposals, examinations, jobs, tasks)
+        self.turn_ends = TurnEnds(settings, records, gathering)
+
+        branches = BranchWatch(settings, records, mirrors, checkouts, checks, suites, machine)
+        checking = Checking(records, checks, branches, gathering)
         stacker, mover = Stacker(mirrors, proposals), BranchMover(settings, records, mirrors, machine, tasks)
-        attempts = Attempts(settings, records, mirrors, checks, machine, stacker, mover, take_backs)
-        reviews = Reviews(settings, records, creation, removal, mirrors, machine)
+        attempts = Attempts(settings, records, mirrors, checking, machine, stacker, mover, take_backs)
+        reviews = Reviews(settings, records, creation, removal, mirrors, gathering, machine)
         reverts = Reverts(settings, records, mirrors, creation, removal, take_backs)
-        self.landing_queue = LandingQueue(records, attempts, reviews, reverts, machine)
+        self.landing_queue = LandingQueue(settings, records, attempts, reviews, reverts, branches, machine)
         requests = LandingRequests(
             settings, records, mirrors, self.landing_queue, attempts, reviews, machine, take_backs
         )
@@ -135,8 +155,9 @@ class Parts:
                 SandboxVerbs(records, scheduler),
                 WorkVerbs(records, scheduler, mirrors, proposals, pushes),
                 CheckVerbs(records, mirrors, checks, proposals),
+                EvidenceVerbs(records, mirrors, proposals, checkouts, gathering, mutants, jobs),
                 LandingVerbs(settings, records, requests, reverts, lifetime),
-                PullRequestVerbs(settings, records, mirrors, checks, keys, proposals, pushes),
+                PullRequestVerbs(settings, records, mirrors, checks, gathering, keys, proposals, pushes),
                 TaskVerbs(records, self.trackers, take_backs),
                 OverviewVerbs(settings, records, Reports(settings, records, scheduler, counts), take_backs),
                 WatchVerbs(records, scheduler, shown, lifetime),

@@ -14,7 +14,7 @@ VERBS = frozenset(
     {
         *("thread.start", "thread.stop", "thread.resume", "thread.resume_interrupted", "thread.interrupt"),
         *("thread.allow", "thread.deny", "thread.budget", "thread.set", "thread.undo", "thread.fork", "thread.check"),
-        *("message.send", "message.cancel", "message.seen", "question.answer", "session.handoff"),
+        *("message.send", "message.cancel", "message.seen", "question.answer", "session.handoff", "thread.evidence"),
         *("landing.add", "landing.approve", "landing.reject", "landing.withdraw", "landing.revert"),
         *("task.add", "task.close", "task.release", "launch.revoke", "launch.restore"),
     }

@@ -37,6 +37,8 @@ def landing_text(landing: views.Landing) -> str:
     check = "The check passed" if landing["checked"] else "No check was run"
     if others := landing["checkedWith"]:
         check += f" on a batch of {len(others) + 1}"
+    if landing["verdict"]:
+        check += f", and its evidence says {landing['verdict']}"
     lines = [f"{text}, and was reverted." if landing["reverted"] else f"{text}. {check}.", *_listed(landing["commits"])]
     if landing["leftOut"]:
         lines += ["These commits under its work are not its own, and were left out:", *_listed(landing["leftOut"])]
@@ -136,7 +138,7 @@ def revert(args: Args) -> int:
     else:
         say(landing_text(landing), GREEN if ok else RED)
         if landing["state"] == "landed":
-            for need in (need for need in client.needs(landing["project"]) if need["task"]):
+            for need in (need for need in client.needs(landing["project"]) if need["kind"] == "reverted"):
                 note(f"{need['task']} is open again. Agents leave it until you run `{need['command']}`.")
     return 0 if ok else 1
 

@@ -9,14 +9,14 @@ import time
 from functools import partial
 
 from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
-from launcher.cli.output import BOLD, note, notes, print_json, say, show, table, write
-from launcher.client import Client
+from launcher.cli.output import BOLD, RED, note, notes, print_json, say, show, table, write
+from launcher.client import Client, Refusal
 from launcher.contract.refusal import TooLarge
 from launcher.system.instance import MAX_LIST_CHARACTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from launcher.client import views
+    from launcher.client import Listener, views
 
 PROJECT = Argument("--project", metavar="P", help="by default the project whose repo holds this folder, else `default`")
 
@@ -60,13 +60,15 @@ def init(args: Args) -> int:
     """Set up the repository around this folder as a project.
 
     Proposes its set-up, hosts and toolchains from its lock files, shows that, and asks before it writes the config.
-    It runs none of the repository's code, and is safe to run again. With --json it writes only with --yes.
+    It then runs the set-up and the check once, in a sandbox. It is safe to run again.
+    With --json it writes only with --yes.
     """
-    propose = partial(connect().init, os.getcwd(), allow_hosts=args.allow_host or ())
+    client = connect()
+    propose = partial(client.init, os.getcwd(), allow_hosts=args.allow_host or ())
     copy = args.copy or []
     proposal = propose(project=args.project, copy=copy, write=args.yes)
     if args.json:
-        print_json(proposal)
+        print_json({**proposal, "check": _try_out(client, proposal, None)})
         return 0
     for text in proposal["notes"]:
         note(text)
@@ -77,10 +79,29 @@ def init(args: Args) -> int:
             say("Nothing was written. `mosaic init --yes` does not ask.")
             return 1
         copy += [name for name in proposal["notCopied"] if _agrees(f"Let every agent read {name}?")]
-        propose(project=proposal["project"], copy=copy, write=True)
-    done = "Written." if proposal["changes"] else "The config has all this already."
-    say(f'{done} Next: mosaic start NAME -m "What to do"')
+        proposal = propose(project=proposal["project"], copy=copy, write=True)
+    say("Written." if proposal["written"] else "The config has all this already.")
+    checked = _try_out(client, proposal, notes)
+    if checked and not checked["ok"]:
+        advice = "Mend the entry or the branch, and try it with `mosaic check --branch`."
+        say(f"The check fails on your branch, so no change could land. {advice}", RED)
+    else:
+        say(f'{"The check passes. " if checked else ""}Next: mosaic start NAME -m "What to do"')
     return 0
+
+
+def _try_out(client: Client, proposal: views.Proposal, listener: Listener | None) -> views.CheckResult | None:
+    """So that a broken set-up or check shows now, and not in the night. The entry is written in any case."""
+    if not (proposal["written"] and proposal["entry"].get("check")):
+        return None
+    if listener:
+        note("Running the set-up and the check once, on your branch. Ctrl-C skips that.")
+    client.configure(project=proposal["project"])
+    try:
+        return client.check_branch(listener=listener)
+    except Refusal as refusal:
+        note(f"The check could not be tried. {refusal.message}")
+        return None
 
 
 def _agrees(question: str) -> bool:

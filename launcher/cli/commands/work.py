@@ -65,35 +65,6 @@ def show_diff(args: Args, found: views.Diff) -> None:
     return None
 
 
-@command("check", THREAD, flag("--again", "run it even if its result is remembered"), example="mosaic check fix")
-def check(args: Args) -> int:
-    """Run the project's check on a fresh checkout of a thread's last commit.
-
-    It runs in a new sandbox, without the agent's folder, its home or a model. Exits with 1 if the check fails.
-    """
-
-    def show_output(method: str, params: dict[str, str]) -> None:
-        if method == "progress" and not args.json:
-            write(params["text"].replace("\r\n", "\n").replace("\r", "\n"))
-
-    found = connect().check(args.thread, again=args.again, listener=show_output)
-    if args.json:
-        print_json(found)
-    else:
-        if found["remembered"] and found["log"]:
-            show_output("progress", {"text": found["log"] + "\n"})
-        note(f"The check {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.")
-        if found["remembered"]:
-            note("The result is remembered for these files, and --again runs it anew.")
-        if found["logFile"] and not found["ok"]:
-            note(f"Its log is in {found['logFile']}")
-        for warning in found["warnings"]:
-            note(warning)
-    if files := found["uncommitted"]:
-        note(f"Uncommitted work was not checked: {some_of(files, 20)}")
-    return 0 if found["ok"] else 1
-
-
 @command("pull", THREAD, example="mosaic pull fix && git merge mosaic/fix")
 def pull(args: Args) -> None:
     """Fetch a thread's commits to the branch mosaic/THREAD of its source.
@@ -128,7 +99,7 @@ def sync(args: Args) -> None:
 def pr(args: Args) -> None:
     """Push a thread's commits, and open or update their pull request.
 
-    It goes to the project's tracker, GitHub or Gitea, with the task, the agent's summary and the check's result.
+    It goes to the project's tracker, GitHub or Gitea, with the task, the agent's summary, the check and the evidence.
     """
     made = connect().pull_request(args.thread, false_alarm=args.false_alarm, listener=notes)
     done = "Opened" if made["created"] else "Updated"

@@ -4,9 +4,10 @@ from collections import Counter
 from datetime import datetime
 
 from launcher.client.display.figures import age_text, dollars_text
+from launcher.contract import evidence_words
 from launcher.contract.phrases import dollars
 from launcher.contract.report import Budget, Count, Report, SpanKind, Work
-from launcher.contract.views import Cost
+from launcher.contract.views import BY_URGENCY, Cost, Flake
 
 UNKNOWN = "?"
 NO_WAITS = "No time was lost to waiting."
@@ -39,6 +40,33 @@ def totals(report: Report) -> list[str]:
     budgets = (f"{each['thread']} has used {budget_use(each)}." for each in report["budgets"])
     lost = ", ".join(f"{length} for {what}" for what, length in waits(report).items())
     return [f"Waited {lost}." if lost else NO_WAITS, " ".join([total_spend(report), *budgets])]
+
+
+def read_first(report: Report) -> list[Work]:
+    """What an agent has flagged comes first, and then what most needs a person's eye."""
+
+    def urgency(row: Work) -> tuple[bool, int]:
+        return not row["flags"], BY_URGENCY.index(row["verdict"] or "unknown")
+
+    return sorted((row for row in (*report["tasks"], *report["other"]) if row["reading"] == "first"), key=urgency)
+
+
+def backed(report: Report) -> list[Work]:
+    return [row for row in (*report["tasks"], *report["other"]) if row["reading"] == "backed"]
+
+
+def reasons(row: Work) -> list[str]:
+    """Its latest flags, and then its verdict."""
+    verdict = f"{row['verdict']}: {row['reason']}" if row["verdict"] else row["reason"]
+    return [*map(evidence_words.of_flag, reversed(row["flags"])), *filter(None, [verdict])]
+
+
+def size(row: Work) -> str:
+    return evidence_words.of_size(row["size"]) if row["size"] else ""
+
+
+def flake(found: Flake) -> str:
+    return f"{found['test']} ({found['failed']} failed, {found['passed']} passed)"
 
 
 def waits(report: Report) -> dict[str, str]:

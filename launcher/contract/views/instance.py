@@ -2,6 +2,8 @@
 
 from typing import Any, Literal, TypedDict
 
+from launcher.contract.views.evidence import Evidence, Flag, Verdict
+
 ENDED_LANDING_STATES = ("landed", "failed", "withdrawn")
 """A landing in any other state is open."""
 
@@ -27,6 +29,8 @@ class Landing(TypedDict):
     """Whether the check passed on the merged result. None if none was run."""
     checkedWith: list[str]
     """The other threads of its batch, if its check is running or has passed. It was then not checked by itself."""
+    verdict: Verdict | None
+    """That of its evidence, once there is one."""
     approvedBy: str | None
     commits: list[Commit]
     """What it has put on the branch, oldest first. Empty until it has landed."""
@@ -222,6 +226,8 @@ class CheckResult(TypedDict):
     logFile: str | None
     """The file that holds more of the log."""
     remembered: bool
+    failing: list[str]
+    """The tests that the log names as failed."""
 
 
 class Checked(CheckResult):
@@ -242,6 +248,10 @@ class Review(TypedDict):
     tip: str | None
     check: RecordedCheck | None
     hasLanded: bool
+    evidence: Evidence | None
+    """The latest on record, which may be of another commit than `tip`."""
+    flags: list[Flag]
+    lastAnswer: str | None
 
 
 class ThreadDisk(TypedDict):

@@ -55,6 +55,8 @@ NeedKind = Literal[
     "alarm",
     "reverted",
     "files-behind",
+    "red-branch",
+    "gave-up",
 ]
 
 
@@ -72,9 +74,9 @@ class Need(TypedDict):
     host: str | None
     """The host or the provider's tool that was denied, as `mosaic deny` takes it."""
     commit: str | None
-    """The commit that waits for approval."""
+    """The commit that waits for approval, or at which the branch is red."""
     task: str | None
-    """The task that is held."""
+    """The task that is held, or that is to mend the branch."""
 
 
 class Terminal(TypedDict):

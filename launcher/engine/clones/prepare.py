@@ -20,17 +20,14 @@ from launcher.config.load import LiveSettings
 from launcher.config.settings import Prepare, Project
 from launcher.contract.checks import CheckOutcome
 from launcher.contract.phrases import some_of
-from launcher.contract.refusal import NotFound, Refusal, StorageError, StorageFailed
+from launcher.contract.refusal import Refusal, StorageFailed
 from launcher.engine.clones.prepared_store import PreparedStore
 from launcher.engine.jobs import Job, Jobs
-from launcher.engine.runs.egress import record_denial
 from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.one_shot import Deadline, Finished, FreshSandboxes, Line, Script
 from launcher.engine.runs.plan.environment import check_environment
 from launcher.git.clone import prepared_copy
 from launcher.git.clone.named_files import NamedFile, digest_of, lay_out, read_named
-from launcher.records import Records
-from launcher.records.threads import Thread
 from launcher.system.disk import check_free_space
 from launcher.system.paths import DataRoot, ThreadFolder
 
@@ -53,23 +50,21 @@ class _Inputs:
 
 
 class Preparations:
-    def __init__(
-        self, root: DataRoot, settings: LiveSettings, records: Records, sandboxes: FreshSandboxes, jobs: Jobs
-    ) -> None:
+    def __init__(self, root: DataRoot, settings: LiveSettings, sandboxes: FreshSandboxes, jobs: Jobs) -> None:
         self.store = PreparedStore(root, jobs)
         self._root = root
         self._settings = settings
-        self._records = records
         self._sandboxes = sandboxes
         self._jobs = jobs
         self._logs: WeakValueDictionary[Hashable, JobLog] = WeakValueDictionary()
 
     async def give(
-        self, thread: Thread, allowed: Iterable[str], project: Project, folder: ThreadFolder, log: JobLog
+        self, name: str, project: Project, allowed: Iterable[str], folder: ThreadFolder, log: JobLog
     ) -> Finished:
-        """Give `folder`, which is the thread's or its check's, a copy of the result for the files in its workspace.
+        """Give `folder`, which is a thread's or a check's, a copy of the result for the files in its workspace.
 
-        `allowed` are the hosts beyond the project's. A fault of the machine is raised. The caller sets the deadline.
+        `allowed` are the hosts beyond those of the project, which has this `name`. A fault of the machine is raised.
+        The caller sets the deadline, and records the hosts that were denied.
         """
         if not project.prepare:
             return Finished()
@@ -83,22 +78,19 @@ class Preparations:
             hosts = sorted({*project.sandbox.allow_hosts, *allowed})
             environment = check_environment(project.sandbox, self._settings.current.environment)
             inputs = _Inputs(project.prepare, project, files, hosts, environment)
-            with self.store.held(thread.project, await trio.to_thread.run_sync(inputs.key)) as result:
+            with self.store.held(name, await trio.to_thread.run_sync(inputs.key)) as result:
                 if result.path.exists():
                     log.say(f"Copying what {_line(inputs)} made earlier from the same files.")
                     finished = Finished()
                 else:
                     finished = await self._make_or_join(inputs, result, log)
-                for asked, needed in finished.denied.items():
-                    with suppress(StorageError, NotFound):
-                        record_denial(self._records, thread, None, asked, needed)
                 if finished.problem:
                     return finished
                 check_free_space(self._root.path, self._settings.current.config.min_free_mib, "set-up")
                 await prepared_copy.copy(result, staging)
             left_out = await trio.to_thread.run_sync(prepared_copy.move_in, staging, folder)
         given = {f"{folder.workspace.name}/{file.name}" for file in files}
-        if names := [repr(name.partition("/")[2]) for name in left_out if name not in given]:
+        if names := [repr(path.partition("/")[2]) for path in left_out if path not in given]:
             log.say(
                 f"Of what it made, these stay out, because they would replace a file or git's own: {some_of(names)}."
             )

@@ -4,13 +4,15 @@ It comes before the first turn, until it has once succeeded.
 """
 
 import shlex
+from contextlib import suppress
 from functools import partial
 
 from launcher.config.settings import Project
 from launcher.contract.events import EventKind
-from launcher.contract.refusal import Refusal, SetupFailed
+from launcher.contract.refusal import NotFound, Refusal, SetupFailed, StorageError
 from launcher.engine.clones.prepare import Preparations
 from launcher.engine.jobs import Job, Jobs
+from launcher.engine.runs.egress import record_denial
 from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.link import Link
 from launcher.engine.runs.run import Run
@@ -33,7 +35,10 @@ async def set_up(
     async def work(link: Link) -> str | None:
         if preparations:
             hosts = records.threads.get(thread.id).hosts
-            prepared = await preparations.give(thread, hosts, project, thread.folder, log)
+            prepared = await preparations.give(thread.project, project, hosts, thread.folder, log)
+            for asked, needed in prepared.denied.items():
+                with suppress(StorageError, NotFound):
+                    record_denial(records, thread, None, asked, needed)
             if prepared.problem:
                 run.denied |= prepared.denied
                 return f"{subject} failed. {prepared.problem}"

@@ -20,15 +20,16 @@ _BUILT_IN = {
         "threads",
         "diff",
         "check",
+        "evidence",
         "land",
         "sessions",
         "handoff",
         "add_task",
         "close_task",
     ),
-    "coder": ("check",),
+    "coder": ("check", "evidence", "flag"),
     "tester": ("sessions",),
-    REVIEWER: ("verdict",),
+    REVIEWER: ("verdict", "evidence", "mutant", "flag"),
 }
 
 

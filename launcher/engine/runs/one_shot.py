@@ -79,7 +79,7 @@ class Script:
     on_denial: Callable[[HostPort, HostPort], None]
     """Hears once of each host that was denied, and of the entry of `allowHosts` that would admit it."""
     hand_back: Sequence[str] = ()
-    """Files to read once it has ended, by their paths in the workspace."""
+    """Files to read once it has ended, by their paths in the home."""
 
 
 @dataclass(frozen=True)
@@ -133,7 +133,7 @@ class FreshSandboxes:
             try:
                 files[name] = await trio.to_thread.run_sync(_read_left, folder, name)
             except OSError as error:
-                log.say(f"Cannot read {name!r}: {error.strerror}.")
+                log.say(f"Cannot read {sandbox_paths.HOME}/{name}: {error.strerror}.")
         return replace(finished, denied=denied, files=files)
 
 
@@ -198,7 +198,7 @@ async def _run_in_order(link: Link, lines: Sequence[Line], log: JobLog) -> Finis
 
 
 def _read_left(folder: ThreadFolder, name: str) -> bytes:
-    with open_regular(folder.workspace, name) as descriptor, open(descriptor, "rb", closefd=False) as file:
+    with open_regular(folder.home, name) as descriptor, open(descriptor, "rb", closefd=False) as file:
         if os.fstat(descriptor).st_size > HANDED_BACK_MIB << 20:
             raise OSError(errno.EFBIG, f"It has over {HANDED_BACK_MIB} MiB")
         return file.read()

@@ -9,7 +9,7 @@ from launcher.config.settings import Config
 from launcher.config.unknown_keys import Part
 from launcher.contract import views
 from launcher.contract.events import EventKind
-from launcher.contract.phrases import dollars, some_of
+from launcher.contract.phrases import counted, dollars, some_of
 from launcher.engine.scheduler.continuation import MOST_RESUMES, cut_off_turn
 from launcher.engine.scheduler.questions import answer_command
 from launcher.git.land.switches import FilesBehind
@@ -31,7 +31,23 @@ def all_needs(records: Records, settings: LiveSettings, project: str | None = No
 
 def project_needs(records: Records, settings: LiveSettings) -> list[views.Need]:
     """Those that belong to no thread."""
-    return [*_config(records, settings), *_trackers(records, settings.current.config), *_after_landings(records)]
+    return [
+        *_config(records, settings),
+        *_trackers(records, settings.current.config),
+        *_after_landings(records),
+        *_red_branches(records),
+    ]
+
+
+def _red_branches(records: Records) -> Iterator[views.Need]:
+    for red, waiting, thread in records.red_branches.awaited():
+        way_out = f"The task {red.task} is to mend it" if red.task else "It is checked again now and then"
+        text = f"cannot land {counted(waiting, 'change')}, because {red}. {way_out}"
+        command = f"mosaic check {thread} --branch"
+        yield _need_of(red.project, None, "red-branch", red.since, text, command) | {
+            "commit": red.commit,
+            "task": red.task,
+        }
 
 
 def _after_landings(records: Records) -> Iterator[views.Need]:
@@ -80,8 +96,19 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
         found += [*_server_tools(records, config, thread), *_alerts(records, config, thread)]
         found += _cut_off(records, thread) if config.resume_interrupted else ()
+    found += _gave_up(records, thread)
     found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
+
+
+def _gave_up(records: Records, thread: Thread) -> Iterator[views.Need]:
+    """It lasts until the next turn, a person's `stop` or the end of the task. A landing has needs of its own."""
+    if thread.standing is Standing.STOPPED_BY_HUMAN or not (flag := records.flags.giving_up(thread.id)):
+        return
+    task = records.tasks.find(thread.project, thread.task) if thread.task else None
+    landing = records.landings.last_of(thread.id) or records.landings.reviewed_by(thread.id)
+    if not (task and task.is_done) and not (landing and (landing.is_open or landing.since >= flag["at"])):
+        yield _need("gave-up", thread, flag["at"], f"gave up: {flag['text']}", f"mosaic send {thread.name} TEXT")
 
 
 def _disk(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:

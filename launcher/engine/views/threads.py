@@ -128,6 +128,7 @@ def landing_row(landing: Landing, records: Records) -> views.Landing:
         "attempts": landing.attempts,
         "checked": landing.checked,
         "checkedWith": landing.checked_with,
+        "verdict": records.evidence.verdict_of(landing.evidence_id),
         "approvedBy": landing.approved_by,
         "commits": _commits(landing.commits if landing.has_landed else {}),
         "leftOut": _commits(landing.left_out),

@@ -1,1 +1,1 @@
-"""A project's check, and the verbs that run it."""
+"""A project's check and its tests, the results that they give, and the verbs that run them."""

@@ -1,19 +1,19 @@
 """One try at landing a batch: merge it onto the branch as it stands, check the result, and move the branch."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import partial
 
 from launcher.config.load import LiveSettings
 from launcher.config.settings import Project
 from launcher.config.unknown_keys import Part
-from launcher.contract.checks import CheckPurpose
 from launcher.contract.refusal import Refusal, Temporary
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.take_backs import TakeBacks
-from launcher.features.checks.run import Checks
 from launcher.features.landing import events
 from launcher.features.landing.batches import Bisection, Member, rules_of, verdict_wanted
+from launcher.features.landing.blame import Case, Step
+from launcher.features.landing.checking import Checking
 from launcher.features.landing.events import Cause, Event
 from launcher.features.landing.machine import LandingMachine
 from launcher.features.landing.move import BranchMover
@@ -21,21 +21,20 @@ from launcher.features.landing.stack import AlarmRaised, Layer, Stacker
 from launcher.features.landing.states import CLEARED
 from launcher.git.land import merge
 from launcher.records import Records
-from launcher.records.checks import CheckRun
+from launcher.records.evidence import EvidenceRecord
 from launcher.records.landings import Landing, LandingState
-from launcher.records.threads import Thread
+from launcher.records.threads import HUMAN, Thread
 from launcher.system.disk import check_free_space
-from launcher.system.waiting import side_by_side
-
-LOG_CHARACTERS = 4000
-"""This much of a red check's log goes to the author."""
+from launcher.system.waiting import both, side_by_side
 
 
 @dataclass(frozen=True)
 class _Findings:
-    checked: CheckRun | None
-    """None if the project has no check."""
-    tips: dict[int, str | None]
+    step: Step
+    case: Case
+    evidence: Sequence[EvidenceRecord | None] = ()
+    """For each change, if the check has passed."""
+    tips: Mapping[int, str | None] = field(default_factory=dict)
     """For each landing that has a verdict, the commit at which its thread is now."""
 
 
@@ -45,7 +44,7 @@ class Attempts:
         settings: LiveSettings,
         records: Records,
         mirrors: Mirrors,
-        checks: Checks,
+        checking: Checking,
         machine: LandingMachine,
         stacker: Stacker,
         mover: BranchMover,
@@ -54,7 +53,7 @@ class Attempts:
         self._settings = settings
         self._records = records
         self._mirrors = mirrors
-        self._checks = checks
+        self._checking = checking
         self._machine = machine
         self._stacker = stacker
         self._mover = mover
@@ -86,17 +85,28 @@ class Attempts:
         while (part := bisection.part) and self._may_go_on(part, project):
             keep_only(bisection.left)
             self._begin_check(part, bisection.left[len(part) :])
-            found = await self._examine(part, project)
-            if found and (not found.checked or found.checked.ok):
-                if not (self._clear(part, found, project) and await self._mover.move(part)):
-                    return
-                bisection = bisection.after_landing()
-            elif found and found.checked and len(part) == 1:
-                failure = events.CheckFailed(project.check or "", found.checked.end_of_log(LOG_CHARACTERS))
-                self._machine.handle(part[0].landing, failure)
-                return
-            else:
+            found = await self._examine(part, project, is_halving=bisection.has_failed)
+            if found.step is Step.HALVE:
                 bisection = bisection.after_failure()
+            elif found.step is not Step.GO_ON:
+                await self._hold_back(part, found, project)
+                return
+            elif culprit := await self._checking.own_flakes(part, found.case):
+                self._machine.handle(culprit[0].landing, culprit[1])
+                return
+            elif self._clear(part, found, project) and await self._mover.move(part):
+                self._checking.branches.note_green(part[-1].landing)
+                bisection = bisection.after_landing()
+            else:
+                return
+
+    async def _hold_back(self, part: Sequence[Layer], found: _Findings, project: Project) -> None:
+        event: Event = events.TookLong()
+        if found.step is Step.WAIT:
+            event = events.BranchIsRed(str(found.case.red))
+        elif found.step is Step.SEND_BACK:
+            event = await self._checking.failure(part[0], found.case, project)
+        self._machine.handle_all((layer.landing for layer in part), event)
 
     def _project_of(self, landing: Landing) -> Project:
         return self._settings.current.config.project(landing.project)
@@ -155,34 +165,35 @@ class Attempts:
             self._machine.handle_all((member.landing for member in part), events.CheckBegan(names))
             self._machine.handle_all((member.landing for member in behind), events.SetAside())
 
-    async def _examine(self, part: Sequence[Layer], project: Project) -> _Findings | None:
-        """None if several have met an error. It may be due to one of them, so halving has to find out whose it is."""
-        top, is_shared = part[-1], len(part) > 1
+    async def _examine(self, part: Sequence[Layer], project: Project, *, is_halving: bool) -> _Findings:
+        check = partial(self._checking.check, part, project, is_halving=is_halving)
         try:
-            checked = None
-            if project.check:
-                purpose = CheckPurpose.BATCH if is_shared else CheckPurpose.LANDING
-                checked = await self._checks.of_commit(top.author, top.combined.commit, purpose)
-                if not checked.ok:
-                    return _Findings(checked, {})
+            checked, begun = await both(check, partial(self._checking.begin_evidence, part, project))
+            step, case = checked
+            if step is not Step.GO_ON:
+                return _Findings(step, case)
+            each_with_its_own = zip(part, begun, strict=True)
+            evidence = await side_by_side(
+                partial(self._checking.evidence, *each, project) for each in each_with_its_own
+            )
             # A person may have approved one meanwhile. That verdict, too, is void if the thread has moved on since.
             approved = [each for each in part if self._records.landings.get(each.landing.id).approved_by]
             tips = await side_by_side(partial(self.present_tip, each.author) for each in approved)
         except Refusal as refusal:
-            if is_shared and not isinstance(refusal, Temporary):
-                return None
+            if len(part) > 1 and not isinstance(refusal, Temporary):  # Halving finds out which of them it is due to.
+                return _Findings(Step.HALVE, Case(is_shared=True))
             raise
-        return _Findings(checked, {each.landing.id: tip for each, tip in zip(approved, tips, strict=True)})
+        return _Findings(step, case, evidence, {each.landing.id: tip for each, tip in zip(approved, tips, strict=True)})
 
     def _clear(self, part: Sequence[Layer], found: _Findings, project: Project) -> bool:
         """Returns whether nothing is left but to move the branch. That holds for all of them or for none."""
         is_clear = True
         with self._records.transaction():
-            for layer in part:
-                combined = layer.combined
-                passed = events.Passed(found.checked is not None, combined.base, combined.commits, layer.left_out)
+            for layer, evidence in zip(part, found.evidence, strict=True):
+                merged = (layer.combined.base, layer.combined.commits, layer.left_out)
+                passed = events.Passed(bool(found.case.runs), *merged, evidence.id if evidence else None)
                 landing = self._machine.handle(layer.landing, passed)
-                if hindrance := self._hindrance(landing, layer, found.tips.get(landing.id), project):
+                if hindrance := self._hindrance(landing, layer, evidence, found.tips.get(landing.id), project):
                     self._machine.handle(landing, hindrance)
                     is_clear = False
             for layer in part if is_clear else ():
@@ -190,10 +201,14 @@ class Attempts:
                 is_clear &= self._machine.handle(layer.landing, cleared).state is LandingState.MOVING
         return is_clear
 
-    def _hindrance(self, landing: Landing, layer: Layer, tip: str | None, project: Project) -> Event | None:
+    def _hindrance(
+        self, landing: Landing, layer: Layer, evidence: EvidenceRecord | None, tip: str | None, project: Project
+    ) -> Event | None:
         """Why it may not land although its check has passed."""
         if tip and tip != landing.tip:
             return events.MovedOn(tip)
+        if landing.approved_by != HUMAN and (doubt := self._checking.doubt(layer, evidence, project)):
+            return doubt
         if wanted := verdict_wanted(project.land, layer.protected, landing.approved_by):
             return wanted
         if self._records.landings.why_held(landing) or not self._records.threads.by_id(landing.thread_id):

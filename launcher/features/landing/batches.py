@@ -24,15 +24,18 @@ class Member:
 
 
 def next_batch(first: Member, due: Sequence[Member]) -> list[Member]:
-    """`first`, and the later ones that may share its check. One that is blocked would hold up the others."""
+    """`first`, and the later ones that may share its check. One that is blocked or slow would hold up the others."""
 
     def terms(member: Member) -> object:
         """A check may reach its thread's hosts, and no other thread's code is to gain those."""
-        return member.landing.project, member.landing.source, member.landing.branch, set(member.author.hosts)
+        return member.landing.destination, set(member.author.hosts)
 
-    if first.landing.state is not LandingState.QUEUED:
+    def may_share(member: Member) -> bool:
+        return member.landing.state is LandingState.QUEUED and not member.landing.is_slow
+
+    if not may_share(first):
         return [first]
-    later = (each for each in due if each.landing.id > first.landing.id and each.landing.state is LandingState.QUEUED)
+    later = (each for each in due if each.landing.id > first.landing.id and may_share(each))
     return [first, *(each for each in later if terms(each) == terms(first))]
 
 
@@ -49,8 +52,8 @@ def cleared_with(member: Member, members: Sequence[Member]) -> list[Member]:
 def rules_of(project: Project) -> str:
     """A hash of the settings that decide whether a change may land, and in what form."""
     land = project.land
-    checking = (project.check, project.prepare, project.setup, project.copy)
-    rules = (*checking, land.method, land.review, land.protect, land.exempt)
+    checking = (project.check, project.tests, project.prepare, project.setup, project.copy)
+    rules = (*checking, land.method, land.review, land.protect, land.exempt, land.evidence)
     return hashlib.sha256(ascii(rules).encode()).hexdigest()
 
 

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
+from launcher.contract import views
 from launcher.records.landings import Alarm, Landing
 
 
@@ -26,10 +27,12 @@ class Event:
 
 
 def _at(landing: Landing, tip: str) -> Landing:
-    """A verdict, a check and an alarm are for one commit, so another tip voids them."""
+    """A verdict, a check, evidence and an alarm are for one commit, so another tip voids them."""
     if tip == landing.tip:
         return landing
-    return replace(landing, tip=tip, approved_by=None, rejection=None, checked=None, alarm=None)
+    return replace(
+        landing, tip=tip, approved_by=None, rejection=None, checked=None, alarm=None, evidence_id=None, is_slow=False
+    )
 
 
 # What people and agents ask for.
@@ -141,9 +144,39 @@ class Alarmed(Event):
 class CheckFailed(Event):
     command: str
     log: str
+    failing: Sequence[str] = ()
 
     def record(self, landing: Landing) -> Landing:
         return replace(landing, checked=False)
+
+
+@dataclass(frozen=True)
+class Flaked(Event):
+    """Tests that it has added or edited have both failed and passed."""
+
+    tests: Sequence[str]
+
+    def record(self, landing: Landing) -> Landing:
+        """As after a rejection, it needs a new commit. Otherwise it would land at the first lucky try."""
+        return replace(landing, checked=False, rejection=landing.why)
+
+
+@dataclass(frozen=True)
+class TookLong(Event):
+    """Its check was ended long before `checkSeconds`, so as not to hold up the others."""
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, is_slow=True)
+
+
+@dataclass(frozen=True)
+class BranchIsRed(Event):
+    problem: str
+
+
+@dataclass(frozen=True)
+class BranchChanged(Event):
+    """The red branch has moved or has passed, or the settings have changed."""
 
 
 @dataclass(frozen=True)
@@ -153,10 +186,22 @@ class Passed(Event):
     base: str | None
     commits: Mapping[str, str]
     left_out: Mapping[str, str]
+    evidence_id: int | None = None
 
     def record(self, landing: Landing) -> Landing:
-        checked = True if self.was_checked else None
-        return replace(landing, checked=checked, base=self.base, commits=self.commits, left_out=self.left_out)
+        landing = replace(landing, checked=True if self.was_checked else None, evidence_id=self.evidence_id)
+        return replace(landing, base=self.base, commits=self.commits, left_out=self.left_out)
+
+
+@dataclass(frozen=True)
+class Doubted(Event):
+    """Its check has passed, but its evidence has a verdict that the project does not let through."""
+
+    evidence: views.Evidence
+    last_answer: str | None
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, was_doubted=True)
 
 
 @dataclass(frozen=True)
@@ -243,7 +288,12 @@ class ReviewerSilent(Event):
 
 @dataclass(frozen=True)
 class AuthorCutOff(Event):
-    """The supervisor's end has cut off the turn in which it was being mended."""
+    """The turn in which it was being mended was cut off: by the supervisor's end, a spent budget or a full disk."""
+
+
+@dataclass(frozen=True)
+class AuthorGaveUp(Event):
+    reason: str
 
 
 @dataclass(frozen=True)

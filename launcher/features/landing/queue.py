@@ -6,19 +6,23 @@ from dataclasses import dataclass, field
 
 import trio
 
+from launcher.config.load import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import StorageError, Temporary
+from launcher.engine.scheduler.limits import exhausted
 from launcher.features.landing import events
 from launcher.features.landing.attempt import Attempts
 from launcher.features.landing.batches import Member, cleared_with, next_batch
 from launcher.features.landing.machine import LandingMachine
+from launcher.features.landing.red_branch import BranchWatch
 from launcher.features.landing.reverts import Reverts
 from launcher.features.landing.review import Reviews
 from launcher.features.landing.states import CLEARED, RETRY_SECONDS, UNCLEARED
 from launcher.records import Records
 from launcher.records.landings import Landing, LandingState
 from launcher.records.threads import Thread
+from launcher.system.disk import shortage
 from launcher.system.waiting import Signal
 
 _USE_THE_BRANCH = (*UNCLEARED, *CLEARED)
@@ -29,6 +33,8 @@ class _UnderWay:
     members: Sequence[Member]
     branch: tuple[str, str] | None
     """The source and the branch that it has to itself, if it needs one."""
+    watches: tuple[str, str, str] | None = None
+    """The red branch that it watches."""
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     over: trio.Event = field(default_factory=trio.Event)
 
@@ -38,12 +44,21 @@ class _UnderWay:
 
 class LandingQueue:
     def __init__(
-        self, records: Records, attempts: Attempts, reviews: Reviews, reverts: Reverts, machine: LandingMachine
+        self,
+        settings: LiveSettings,
+        records: Records,
+        attempts: Attempts,
+        reviews: Reviews,
+        reverts: Reverts,
+        branches: BranchWatch,
+        machine: LandingMachine,
     ) -> None:
+        self._settings = settings
         self._records = records
         self._attempts = attempts
         self._reviews = reviews
         self._reverts = reverts
+        self._branches = branches
         self._machine = machine
         self._under_way: list[_UnderWay] = []
         self._news = Signal()
@@ -92,13 +107,19 @@ class LandingQueue:
         return next((work for work in self._under_way for each in work.members if each.landing.id == landing.id), None)
 
     def _start_what_is_due(self, nursery: trio.Nursery) -> None:
-        """A branch takes one batch at a time, the oldest first. A move that may be half done goes before all."""
+        """A branch takes one batch at a time, the oldest first. A move that may be half done goes before all.
+
+        Of those that wait for a red branch, one watches it for all.
+        """
         resting = [member for landing in self._records.landings.open() if (member := self._if_resting(landing))]
         due = [member for member in resting if self._is_due(member.landing)]
-        for member in sorted(due, key=lambda member: member.landing.state not in CLEARED):
+        for member in sorted(due, key=lambda member: (member.landing.state not in CLEARED, member.landing.is_slow)):
             landing = member.landing
             branch = (landing.source, landing.branch) if landing.state in _USE_THE_BRANCH else None
-            if not branch:
+            if landing.state is LandingState.AWAITS_BRANCH:
+                if all(other.watches != landing.destination for other in self._under_way):
+                    self._start(nursery, _UnderWay([member], None, landing.destination))
+            elif not branch:
                 self._start(nursery, _UnderWay([member], None))
             elif all(other.branch != branch for other in self._under_way):
                 batch = cleared_with(member, resting) if landing.state in CLEARED else next_batch(member, due)
@@ -108,7 +129,7 @@ class LandingQueue:
         """None if it is being worked on, or has lost its thread."""
         author = self._records.threads.by_id(landing.thread_id)
         if under_way := self._work_on(landing):
-            if not author:
+            if not author or (under_way.watches and landing.state is not LandingState.AWAITS_BRANCH):
                 under_way.scope.cancel()
             return None
         if not author:
@@ -158,6 +179,8 @@ class LandingQueue:
             await self._attempts.attempt(members, under_way.keep_only)
         elif landing.state is LandingState.RETURNED:
             self._machine.handle(landing, await self._what_the_author_did(landing, author))
+        elif landing.state is LandingState.AWAITS_BRANCH:
+            await self._branches.wait_for_a_change(landing, author)
         elif landing.state is LandingState.FINDING_REVIEWER:
             await self._reviews.begin(landing, author)
         elif landing.state is LandingState.IN_REVIEW:
@@ -173,5 +196,13 @@ class LandingQueue:
         result = self._records.messages.result_of(self._records.messages.get(landing.message or 0))
         if result and result.outcome is Outcome.CUT_OFF and not self._records.turns.was_cut_off_twice(author):
             return events.AuthorCutOff()
+        if flag := self._records.flags.giving_up(author.id):
+            return events.AuthorGaveUp(flag["text"])
+        if result and not result.ok and self._lacks_money_or_room(author):
+            return events.AuthorCutOff()  # The request waits in its queue until there is some again.
         tip = await self._attempts.present_tip(author)
         return events.AuthorCommitted(tip) if tip and tip != landing.tip else events.AuthorChangedNothing()
+
+    def _lacks_money_or_room(self, author: Thread) -> bool:
+        lack_of_room = shortage(self._records.root.path, self._settings.current.config.min_free_mib)
+        return bool(exhausted(self._records, author) or lack_of_room)

@@ -143,6 +143,8 @@ class LandingRequests:
             await self._take_backs.look(thread.project, thread, at_once=True)
         if by.thread:
             self._check_not_taken_back(thread, tip)
+            if self._records.flags.giving_up(thread.id):
+                raise Forbidden(f"{thread.name} has given up. Send it a way out, or leave its work to the person.")
         last = self._records.landings.last_of(thread.id)
         is_same = last and (last.tip, last.branch) == (tip, branch) and not last.reverted
         return _Offer(thread, tip, branch, uncommitted, last if is_same else None)

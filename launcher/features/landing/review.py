@@ -5,6 +5,7 @@ from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import InvalidRequest, Refusal, StorageFailed, Unavailable
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.roles import REVIEWER, find_role
+from launcher.features.evidence.gathering import Gathering
 from launcher.features.landing import events, wording
 from launcher.features.landing.machine import LandingMachine
 from launcher.features.threads.create import Creation, NewThread, unheard
@@ -13,6 +14,7 @@ from launcher.git.changes import tree_of
 from launcher.git.clone.create import Beginning, present_source
 from launcher.git.mirror import patches
 from launcher.records import Records
+from launcher.records.evidence import Stage
 from launcher.records.landings import Landing, LandingState
 from launcher.records.threads import Thread
 
@@ -30,6 +32,7 @@ class Reviews:
         creation: Creation,
         removal: Removal,
         mirrors: Mirrors,
+        gathering: Gathering,
         machine: LandingMachine,
     ) -> None:
         self._settings = settings
@@ -37,6 +40,7 @@ class Reviews:
         self._creation = creation
         self._removal = removal
         self._mirrors = mirrors
+        self._gathering = gathering
         self._machine = machine
 
     async def begin(self, landing: Landing, author: Thread) -> None:
@@ -58,6 +62,9 @@ class Reviews:
         records, reviewer = self._records, self._records.threads.by_id(landing.reviewer_id)
         if not (landing.message and (result := records.messages.result_of(records.messages.get(landing.message)))):
             self._machine.handle(landing, events.ReviewerSilent("its reviewer", "It was purged.", False))
+            return
+        if reviewer and (flag := records.flags.giving_up(reviewer.id)):
+            self._machine.handle(landing, events.ReviewerSilent(reviewer.name, f"It gave up: {flag['text']}", False))
             return
         can_go_on = reviewer and reviewer.active and result.outcome in (Outcome.ANSWERED, Outcome.CUT_OFF)
         may_be_reminded = bool(reviewer and can_go_on and records.messages.count_instructions(reviewer) < MOST_REQUESTS)
@@ -103,7 +110,11 @@ class Reviews:
             base = landing.base or await tree_of(mirror.git, None)
             patch, is_cut = await patches.patch(mirror.git, base, landing.last_commit, stat=False, limit=PATCH_BYTES)
         task = self._task_of(landing, author)[:_TASK_CHARACTERS]
-        return wording.request_to_review(landing, task, base, patch, is_cut=is_cut)
+        evidence = None
+        if landing.evidence_id:
+            record = await self._gathering.wait(self._records.evidence.get(landing.evidence_id), Stage.JUDGED)
+            evidence = self._records.evidence.view(record)
+        return wording.request_to_review(landing, task, evidence, base, patch, is_cut=is_cut)
 
     def _task_of(self, landing: Landing, author: Thread) -> str:
         """For a thread without a task, that is what it was first asked."""

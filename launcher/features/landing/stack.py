@@ -4,18 +4,21 @@ Each is merged in its own thread's mirror, which first gets the commits below it
 checked and landed from the mirror of its last change, and no mirror depends on another.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from posixpath import basename
 
 from launcher.config.settings import Land, Project
 from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import Refusal
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
+from launcher.features.evidence.change import versions_of
 from launcher.features.landing.batches import Member, verdict_wanted
+from launcher.features.landing.check_scripts import may_run_scripts, scripts_run_by
 from launcher.features.landing.protected_files import self_running
-from launcher.git.changes import changes_between
+from launcher.git.changes import Change, changes_between
 from launcher.git.clone.hooks import hooks_among_files
 from launcher.git.land import merge, move_branch
 from launcher.git.land.obstacles import touching
@@ -51,19 +54,19 @@ class Stacker:
         Any other that does not fit is only left out, since those below it may never land. It will be first in its turn.
         One that lacks a verdict cannot land with the others, so it is checked alone.
         """
-        stack = [await self._merge(batch[0], target, [], project.land)]
+        stack = [await self._merge(batch[0], target, [], project)]
         if stack[0].wants_verdict(project.land) or not stack[0].combined.commits:
             return stack
         others = [member for member in batch[1:] if project.check or not member.landing.asker_id]
         others = [member for member in others if not verdict_wanted(project.land, [], member.landing.approved_by)]
         troubles = await side_by_side(partial(result_or_refusal, self._mirrors.fetch, each.author) for each in others)
         for member in (member for member, trouble in zip(others, troubles, strict=True) if not trouble):
-            layer = await result_or_refusal(self._merge, member, target, stack, project.land)
+            layer = await result_or_refusal(self._merge, member, target, stack, project)
             if not isinstance(layer, Refusal) and layer.combined.commits and not layer.wants_verdict(project.land):
                 stack.append(layer)
         return await self._up_to_an_obstacle(stack, target) if len(stack) > 1 else stack
 
-    async def _merge(self, member: Member, target: merge.Target, below: Sequence[Layer], land: Land) -> Layer:
+    async def _merge(self, member: Member, target: merge.Target, below: Sequence[Layer], project: Project) -> Layer:
         landing, author = member.landing, member.author
         top = below[-1] if below else None
         onto = replace(target, base=top.combined.commit) if top else target
@@ -81,7 +84,7 @@ class Stacker:
                 if is_examined and (alarms := await self._proposals.alarms(author, mirror, proposal, combined.commit)):
                     raise AlarmRaised(" ".join(alarms))
                 await mirror.git("update-ref", MERGED, combined.commit)
-                return Layer(landing, author, combined, await _protected(mirror, combined, land), proposal.left_out)
+                return Layer(landing, author, combined, await _protected(mirror, combined, project), proposal.left_out)
 
         return await self._mirrors.job("merge", author, work, landing.id)
 
@@ -95,8 +98,22 @@ class Stacker:
         return stack[: max(1, next(blocked, 0))]
 
 
-async def _protected(mirror: Mirror, combined: merge.Combined, land: Land) -> list[str]:
+async def _protected(mirror: Mirror, combined: merge.Combined, project: Project) -> list[str]:
     changes = await changes_between(mirror.git, combined.base, combined.commit)
     hooks = await hooks_among_files(mirror.git, mirror.source)
-    always = map(merge.readable, self_running(changes, hooks, land.exempt))
-    return sorted({*always, *await merge.matching(mirror, combined, land.protect)})
+    always = [*self_running(changes, hooks, project.land.exempt), *await _altering_the_check(mirror, changes, project)]
+    return sorted({*map(merge.readable, always), *await merge.matching(mirror, combined, project.land.protect)})
+
+
+async def _altering_the_check(mirror: Mirror, changes: Mapping[str, Change], project: Project) -> list[str]:
+    """With `tests`, a `package.json` need not be protected as a whole. `.npmrc` can name the scripts' shell."""
+    lines = f"{project.check} {project.tests.run}" if project.tests else ""
+    if not may_run_scripts(lines):
+        return []
+    manifests = await versions_of(mirror.git, changes, [path for path in changes if basename(path) == "package.json"])
+    altered = (
+        path
+        for path, (old, new) in manifests.items()
+        if old and scripts_run_by(lines, old) != scripts_run_by(lines, new)
+    )
+    return [*altered, *(path for path in changes if path == ".npmrc")]

@@ -5,7 +5,7 @@ in one transaction. The queue starts the work that each state calls for, and tha
 
 An ordinary change is QUEUED, is merged and checked while CHECKING, is MOVING while the branch is, and has then LANDED.
 If it needs a verdict, it waits for that after its check, and is QUEUED again once it has one. If it is unfit, it is
-RETURNED to its author, and is QUEUED again after the author's turn.
+RETURNED to its author, and is QUEUED again after the author's turn. If the branch is red by itself, it AWAITS_BRANCH.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -82,6 +82,10 @@ def was_rejected(landing: Landing, event: Event) -> bool:
     return landing.rejection is not None
 
 
+def was_doubted_before(landing: Landing, event: Event) -> bool:
+    return landing.was_doubted
+
+
 def last_trouble(landing: Landing, event: Event) -> bool:
     return landing.troubles + 1 >= MOST_TROUBLES
 
@@ -103,29 +107,39 @@ CLEARED = (S.MOVING, S.MOVE_BLOCKED)
 JUDGED = (S.FINDING_REVIEWER, S.IN_REVIEW, S.NEEDS_APPROVAL)
 """It waits for a verdict."""
 ENDED = (S.LANDED, S.FAILED, S.WITHDRAWN)
-OPEN = (*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED)
-REPLACEABLE = (*UNCLEARED, S.MOVE_BLOCKED, *JUDGED)
+WAITING = (S.RETURNED, S.AWAITS_BRANCH)
+"""Its check has failed or was not reached, and it waits for its author or for the branch to be mended."""
+OPEN = (*UNCLEARED, *CLEARED, *JUDGED, *WAITING)
+REPLACEABLE = (*UNCLEARED, S.MOVE_BLOCKED, *JUDGED, S.AWAITS_BRANCH)
 """After a kill in the middle of a move, nothing is decided until the queue has seen whether the branch has moved."""
 
-_UNLESS_UNCLEARED = _ignored(*CLEARED, *JUDGED, S.RETURNED, *ENDED)
-_UNLESS_CLEARED = _ignored(*UNCLEARED, *JUDGED, S.RETURNED, *ENDED)
-_UNLESS_RETURNED = _ignored(*UNCLEARED, *CLEARED, *JUDGED, *ENDED)
-_UNLESS_FINDING_REVIEWER = _ignored(*UNCLEARED, *CLEARED, S.IN_REVIEW, S.NEEDS_APPROVAL, S.RETURNED, *ENDED)
+_UNLESS_UNCLEARED = _ignored(*CLEARED, *JUDGED, *WAITING, *ENDED)
+_UNLESS_CLEARED = _ignored(*UNCLEARED, *JUDGED, *WAITING, *ENDED)
+_UNLESS_RETURNED = _ignored(*UNCLEARED, *CLEARED, *JUDGED, S.AWAITS_BRANCH, *ENDED)
+_UNLESS_FINDING_REVIEWER = _ignored(*UNCLEARED, *CLEARED, S.IN_REVIEW, S.NEEDS_APPROVAL, *WAITING, *ENDED)
 _UNFIT = (Rule(UNCLEARED, S.RETURNED, [E.SEND_BACK]), _UNLESS_UNCLEARED)
 
 # The first rule that fits is taken. Each event names every state, so that a new state has to be decided.
 TABLE: dict[type[Event], tuple[Rule, ...]] = {
-    events.AskedAgain: (Rule(OPEN), _ignored(*ENDED)),
+    events.AskedAgain: (
+        Rule([S.AWAITS_BRANCH], S.QUEUED),
+        Rule([*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED]),
+        _ignored(*ENDED),
+    ),
     events.Replaced: (
         Rule(REPLACEABLE, S.QUEUED),
         _ignored(S.RETURNED),  # It takes the newest commit by itself, when its author is done.
         _refused(S.MOVING, *ENDED),
     ),
-    events.Approved: (Rule(JUDGED, S.QUEUED), Rule([*UNCLEARED, *CLEARED]), _refused(S.RETURNED, *ENDED)),
+    events.Approved: (
+        Rule(JUDGED, S.QUEUED),
+        Rule([*UNCLEARED, *CLEARED, S.AWAITS_BRANCH]),
+        _refused(S.RETURNED, *ENDED),
+    ),
     events.Rejected: (Rule(REPLACEABLE, S.RETURNED, [E.SEND_BACK]), _refused(S.MOVING, S.RETURNED, *ENDED)),
     events.AlarmWaived: (
         Rule([S.RETURNED, S.QUEUED], S.QUEUED),
-        _ignored(S.CHECKING, S.BLOCKED, *CLEARED, *JUDGED, *ENDED),
+        _ignored(S.CHECKING, S.BLOCKED, *CLEARED, *JUDGED, S.AWAITS_BRANCH, *ENDED),
     ),
     events.Withdrawn: (
         Rule([*REPLACEABLE, S.RETURNED], S.WITHDRAWN, [E.TELL_OF_FAILURE]),
@@ -149,11 +163,19 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
         Rule(UNCLEARED, S.WITHDRAWN, [E.TELL_OF_FAILURE]),
         _UNLESS_UNCLEARED,
     ),
-    events.Obstructed: (Rule([*UNCLEARED, *CLEARED], S.BLOCKED), _ignored(*JUDGED, S.RETURNED, *ENDED)),
+    events.Obstructed: (Rule([*UNCLEARED, *CLEARED], S.BLOCKED), _ignored(*JUDGED, *WAITING, *ENDED)),
     events.Conflicted: _UNFIT,
     events.Alarmed: _UNFIT,
     events.CheckFailed: _UNFIT,
+    events.Flaked: _UNFIT,
+    events.TookLong: (Rule(UNCLEARED, S.QUEUED), _UNLESS_UNCLEARED),
+    events.BranchIsRed: (Rule(UNCLEARED, S.AWAITS_BRANCH), _UNLESS_UNCLEARED),
+    events.BranchChanged: (
+        Rule([S.AWAITS_BRANCH], S.QUEUED),
+        _ignored(*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED, *ENDED),
+    ),
     events.Passed: (Rule(UNCLEARED), _UNLESS_UNCLEARED),
+    events.Doubted: (Rule(UNCLEARED, S.NEEDS_APPROVAL, when=was_doubted_before), *_UNFIT),
     events.MovedOn: (Rule(REPLACEABLE, S.QUEUED), _ignored(S.MOVING, S.RETURNED, *ENDED)),
     events.ReviewWanted: (Rule(UNCLEARED, S.FINDING_REVIEWER), _UNLESS_UNCLEARED),
     events.ApprovalWanted: (Rule(UNCLEARED, S.NEEDS_APPROVAL), _UNLESS_UNCLEARED),
@@ -171,9 +193,10 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
     events.ReviewerSilent: (
         Rule([S.IN_REVIEW], do=[E.REMIND_REVIEWER], when=may_be_reminded),
         Rule([S.IN_REVIEW], S.NEEDS_APPROVAL),
-        _ignored(*UNCLEARED, *CLEARED, S.FINDING_REVIEWER, S.NEEDS_APPROVAL, S.RETURNED, *ENDED),
+        _ignored(*UNCLEARED, *CLEARED, S.FINDING_REVIEWER, S.NEEDS_APPROVAL, *WAITING, *ENDED),
     ),
     events.AuthorCutOff: (Rule([S.RETURNED], S.RETURNED, [E.SEND_BACK], because=Cause.AS_BEFORE), _UNLESS_RETURNED),
+    events.AuthorGaveUp: (Rule([S.RETURNED], S.FAILED, [E.TELL_OF_FAILURE]), _UNLESS_RETURNED),
     events.AuthorCommitted: (Rule([S.RETURNED], S.QUEUED), _UNLESS_RETURNED),
     events.AuthorChangedNothing: (
         Rule([S.RETURNED], S.FAILED, [E.TELL_OF_FAILURE], when=has_an_alarm, because=Cause.ALARM_IGNORED),
@@ -183,14 +206,14 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
     ),
     events.WorkEnded: (
         Rule([S.BLOCKED, S.MOVE_BLOCKED], do=[E.PAUSE]),
-        Rule([S.QUEUED, S.CHECKING, S.MOVING, *JUDGED, S.RETURNED]),
+        Rule([S.QUEUED, S.CHECKING, S.MOVING, *JUDGED, *WAITING]),
         _ignored(*ENDED),
     ),
     events.WorkFailed: (
         Rule(OPEN, S.FAILED, [E.TELL_OF_FAILURE, E.PAUSE], when=last_trouble),
         Rule(UNCLEARED, S.BLOCKED, [E.PAUSE]),
         Rule(CLEARED, S.MOVE_BLOCKED, [E.PAUSE]),
-        Rule([*JUDGED, S.RETURNED], do=[E.PAUSE]),
+        Rule([*JUDGED, *WAITING], do=[E.PAUSE]),
         _ignored(*ENDED),
     ),
     events.WorkPutOff: (Rule(OPEN, do=[E.PAUSE]), _ignored(*ENDED)),
@@ -227,6 +250,8 @@ def _sent_back(landing: Landing, event: Event, situation: Situation) -> tuple[La
         why = wording.author_is_stopped(landing)
     else:
         return landing, [Effect.ASK_AUTHOR]
+    if isinstance(event, events.Doubted):  # Its check has passed, so a person can still let it through.
+        return _enter(landing, S.NEEDS_APPROVAL, landing.why), []
     return _enter(landing, S.FAILED, why), [Effect.TELL_OF_FAILURE]
 
 

@@ -85,8 +85,8 @@ class WorkVerbs:
 
     @verb("thread.review", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
     async def review(self, call: Call, params: OnThread) -> views.Review:
-        """The thread's last known commit, and its latest check as it is on record. It is cheap to repeat: the clone is
-        read only between turns, and only if something has run in it."""
+        """The thread's last known commit, and its latest check and evidence as they are on record. It is cheap to
+        repeat: the clone is read only between turns, and only if something has run in it."""
         thread = self.records.threads.named(params.thread)
         base, tip = await self._base_and_tip(thread) if thread.has_clone else (None, None)
         return {
@@ -95,6 +95,9 @@ class WorkVerbs:
             "tip": tip,
             "check": self._last_check(thread),
             "hasLanded": self.records.landings.last_landed(thread.id) is not None,
+            "evidence": self._last_evidence(thread, tip),
+            "flags": self.records.flags.about(thread.id),
+            "lastAnswer": self.records.messages.last_answer(thread),
         }
 
     @verb("landing.diff", Access.READ, waits=True, at_restart=AtRestart.PUT_OFF)
@@ -133,3 +136,10 @@ class WorkVerbs:
         landing = self.records.landings.last_of(thread.id)
         is_merge = landing and landing.checked and [check.commit] == [*landing.commits][-1:]
         return {**check.view(), "mergeOf": landing.tip if landing and is_merge else None}
+
+    def _last_evidence(self, thread: Thread, tip: str | None) -> views.Evidence | None:
+        """If the queue has gone by a record of this commit, it is that one."""
+        landing, evidence = self.records.landings.last_of(thread.id), self.records.evidence
+        number = landing.evidence_id if landing and landing.tip == tip else None
+        record = evidence.get(number) if number else evidence.last_of(thread.id)
+        return evidence.view(record) if record else None

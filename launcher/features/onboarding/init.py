@@ -55,9 +55,12 @@ async def propose(
     present: dict[str, Any] = _projects_in(settings).get(name, {})
     draft.add_copies(copy)
     offered = draft.local_settings(tracked, present.get("copy", ()))
+    checking = check_line(found, tracked, draft.read)
     if "check" not in present:  # A file that the person has taken out of `land.protect` must stay out.
         scripts = [".ci/**"] if await git.at(top)("ls-files", "--", ".ci") else []
-        draft.add_check(check_line(found, tracked, draft.read), scripts)
+        draft.add_check(checking, scripts)
+    if checking and "tests" not in present:
+        draft.add_tests(checking, present.get("check", checking.line))
     entry = added_to(present, draft.entry(present))
     notes = [*draft.notes, _about_harness(settings, planner)]
     changed = entry != present
@@ -115,6 +118,14 @@ class _Draft:
             return
         self._check = {"check": found.line, "land": _filled({"protect": [*ci_scripts, *found.protect]})}
         self.notes.append("Make sure that `check` runs all your tests, because agents can land what passes it.")
+
+    def add_tests(self, found: CheckLine, check: str | None) -> None:
+        """A person's own check may need another environment than Mosaic's line does."""
+        if found.tests and check == found.line:
+            self._check["tests"] = {"run": found.tests}
+        elif found.tests:
+            advice = f'add a line like this one: "tests": {json.dumps({"run": found.tests})}'
+            self.notes.append(f"For evidence with a result for each test, {advice}")
 
     def add_copies(self, names: Sequence[str]) -> None:
         for name in names:

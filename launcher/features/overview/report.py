@@ -10,7 +10,7 @@ from adapters.protocol.prompt import now
 from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.outcomes import Outcome
-from launcher.contract.report import Budget, Count, Landed, Report, Team, WorkStatus
+from launcher.contract.report import Budget, Count, Landed, Reading, Report, Team, WorkStatus
 from launcher.contract.sums import total_cost
 from launcher.contract.tasks import Task, TaskState
 from launcher.engine.runs.counts import Counts
@@ -18,6 +18,7 @@ from launcher.engine.scheduler.continuation import failed_turn
 from launcher.engine.scheduler.limits import exhausted
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.needs import needs_of, project_needs
+from launcher.features.overview.reading import reading_of
 from launcher.features.overview.report_rows import Effort
 from launcher.features.overview.timeline import clipped, time_waited, timeline
 from launcher.records import Records
@@ -61,6 +62,7 @@ class Reports:
         payers = [thread for thread in threads if thread.id in payer_ids]
         report["teams"] = [self._team(each) for each in payers if each.team_branch is not None]
         report["budgets"] = [self._budget(each, each.budget) for each in payers if each.budget is not None]
+        report["flakes"] = [flake for flake in records.flakes.listed(project) if flake["at"] >= since]
         return report
 
     def _team(self, leader: Thread) -> Team:
@@ -90,12 +92,12 @@ class Reports:
 
 
 def _from_history(project: str, since: str, present: _Present, frozen: FrozenRecords) -> tuple[Report, set[int]]:
-    """Returns the report without its teams and budgets, and the threads that it shows."""
+    """Returns the report without its teams, budgets and flakes, and the threads that it shows."""
     until, history = now(), frozen.history
     members, landings = _members(history, project), frozen.landings.of_project(project)
     efforts = _efforts(frozen.tasks, project, members, landings)
     recent = [effort for effort in efforts if effort.is_recent(since, present.doing)]
-    rows = [effort.row(present.doing, present.counts) for effort in recent]
+    rows = [effort.row(present.doing, present.counts, _reading(effort, since, frozen)) for effort in recent]
     spans = clipped(history.spans(project, since), since)
     charges = history.charges(project, since)
     unmetered = [
@@ -115,9 +117,18 @@ def _from_history(project: str, since: str, present: _Present, frozen: FrozenRec
         "waited": time_waited(spans, until),
         "spent": total_cost([*(cost for _, cost in charges), *unmetered]),
         "budgets": [],
+        "flakes": [],
         "timeline": timeline(spans, members, _landed(landings, since), amounts, until),
     }
     return report, {member.id for effort in recent for member in effort.members}
+
+
+def _reading(effort: Effort, since: str, frozen: FrozenRecords) -> Reading:
+    """Of what has landed in the report's time, and is still on the branch."""
+    landed = [each for each in effort.landings if each.has_landed and each.since >= since and not each.reverted]
+    records = [frozen.evidence.get(each.evidence_id) if each.evidence_id else None for each in landed]
+    flags = [flag for author in effort.authors for flag in frozen.flags.about(author.id)]
+    return reading_of([frozen.evidence.view(record) if record else None for record in records], flags)
 
 
 def _members(history: History, project: str) -> dict[int, Member]:

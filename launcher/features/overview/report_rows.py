@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from launcher.contract.report import Count, LandedCommit, Work, WorkStatus
+from launcher.contract.report import Count, LandedCommit, Reading, Work, WorkStatus
 from launcher.contract.sums import total_cost, total_count
 from launcher.contract.tasks import Task, TaskState
 from launcher.records.history import Member
@@ -48,7 +48,7 @@ class Effort:
             or any((member.worked or "") >= since or doing.get(member.id) in _UNDER_WAY for member in self.members)
         )
 
-    def row(self, doing: Mapping[int, WorkStatus], counts: Mapping[int, Count]) -> Work:
+    def row(self, doing: Mapping[int, WorkStatus], counts: Mapping[int, Count], reading: Reading) -> Work:
         """`doing` and `counts` hold what is true now of each thread that still exists."""
         checked = self.landings[-1].checked if self.landings else None
         shown = [landing for landing in self.landings if self._is_reverted or not landing.reverted]
@@ -64,6 +64,7 @@ class Effort:
             "attempts": sum(landing.attempts for landing in self.landings),
             "cost": total_cost([member.cost for member in self.members]),
             "compactions": total_count([counts.get(member.id, member.last_count) for member in self.members]),
+            **reading,
         }
 
     @property

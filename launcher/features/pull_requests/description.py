@@ -16,7 +16,9 @@ def title_of(task: Task | None, subject: str) -> str:
     return inert_on_a_forge(" ".join((task.title if task else subject).split())[:_TITLE_CHARACTERS])
 
 
-def body_of(thread: str, task: Task | None, summary: str | None, commit: str, checked: CheckRun | None) -> str:
+def body_of(
+    thread: str, task: Task | None, summary: str | None, commit: str, checked: CheckRun | None, evidence: str | None
+) -> str:
     """The check's log is left out, since it may show what the project's `copy` brings in."""
     parts = []
     if task:
@@ -29,7 +31,14 @@ def body_of(thread: str, task: Task | None, summary: str | None, commit: str, ch
         result = f"The project's check **{'passed' if checked.ok else 'failed'}** on a fresh checkout of {commit}."
     else:
         result = f"Nothing was run on {commit}, because the project has no check."
-    return "\n\n".join([_BEGIN, *parts, "### Check", result, _END])
+    parts += ["### Check", result]
+    if evidence:
+        parts += [
+            "### Evidence",
+            "Found by running the old tests on the new code, and the new on the old:",
+            _quoted(evidence),
+        ]
+    return "\n\n".join([_BEGIN, *parts, _END])
 
 
 def updated(old: str, ours: str) -> str:

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from launcher.config.load import LiveSettings
 from launcher.config.settings import Tracker
 from launcher.config.unknown_keys import Part
-from launcher.contract import views
+from launcher.contract import evidence_words, views
 from launcher.contract.checks import CheckPurpose
 from launcher.contract.refusal import InvalidRequest, KeyMissing, NotFound, Refusal
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
 from launcher.engine.keys import Keys
 from launcher.features.checks.run import Checks
+from launcher.features.evidence.gathering import Gathering
 from launcher.features.landing.pushes import Pushes
 from launcher.features.landing.work_verbs import Push
 from launcher.features.pull_requests.description import body_of, title_of, updated
@@ -22,6 +23,7 @@ from launcher.gateway.egress.outbound import http_client
 from launcher.git.clone.create import START, branch_of
 from launcher.git.forge_remote import forge_remote
 from launcher.records import Records
+from launcher.records.evidence import Stage
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access
 from launcher.rpc.calls import Call
@@ -34,6 +36,7 @@ class PullRequestVerbs:
     records: Records
     mirrors: Mirrors
     checks: Checks
+    gathering: Gathering
     keys: Keys
     proposals: Proposals
     pushes: Pushes
@@ -89,7 +92,8 @@ class PullRequestVerbs:
             checked = await self.checks.of_commit(thread, commit, CheckPurpose.PULL_REQUEST)
         task = self.records.tasks.find(thread.project, thread.task) if thread.task else None
         summary = await self.proposals.without_secrets(thread, self.records.messages.last_answer(thread) or "")
-        body = body_of(thread.name, task, summary, commit, checked)
+        evidence = await self._evidence(thread, commit) if checked and project.land.evidence != "off" else None
+        body = body_of(thread.name, task, summary, commit, checked, evidence)
         if earlier := await forge.find_open(branch):  # A check is long, and people may have edited it meanwhile.
             made = await forge.set_body(earlier, updated(earlier.body or "", body))
         else:
@@ -106,3 +110,10 @@ class PullRequestVerbs:
             "elsewhere": pushed["elsewhere"],
             "warnings": pushed["warnings"],
         }
+
+    async def _evidence(self, thread: Thread, commit: str) -> str | None:
+        if not (candidate := await self.gathering.candidate(thread, commit)):
+            return None
+        record = await self.gathering.wait(await self.gathering.begin(candidate), Stage.COMPLETE)
+        lines = evidence_words.as_lines(self.records.evidence.view(record), 30, with_messages=False)
+        return await self.proposals.without_secrets(thread, "\n".join(lines))

@@ -24,7 +24,7 @@ _NOT_AGAIN = (
     "It may have run, so it is not run again."
 )
 _MAY_HAVE_LANDED = "The database was repaired, and this may have landed since. Look at the branch first."
-_STALE_TABLES = ("runs", "waits", "restorations", "checkpoints", "last_checks")
+_STALE_TABLES = ("runs", "waits", "restorations", "checkpoints", "last_checks", "red_branches")
 """Their rows describe processes and files as they were, and acting on one now would undo later work."""
 _IDS_FOR_EACH_TURN_NUMBER = 10_000
 

@@ -1,4 +1,4 @@
-"""Review: a thread's diff, its check and its landing.
+"""Review: a thread's diff, its check, its evidence and its landing.
 
 The diff is made once, when the page is loaded. The page's script then puts the diff's commit into the address. A live
 update leaves the diff alone and reads that commit from the address, so every action is for the commit that is shown.
@@ -8,10 +8,11 @@ import re
 from functools import partial
 
 from launcher.client import Refusal, views
+from launcher.contract import evidence_words
 from launcher.contract.refusal import InvalidRequest, Unavailable
 from launcher.web.diffs import rows
 from launcher.web.diffs.paging import pages_of
-from launcher.web.diffs.patch import files_of
+from launcher.web.diffs.patch import File, files_of
 from launcher.web.jinja import link
 from launcher.web.pages.page import Page, Visit
 
@@ -45,7 +46,9 @@ def _review(visit: Visit) -> dict[str, object]:
         if is_landed:
             landed = client.landed_diff(thread["name"])
             diff |= {"commits": landed["commits"], "diff": landed["diff"], "cut": diff["cut"] or landed["cut"]}
-        change = _change(diff, page) | {"is_landed": is_landed or show == "landed"}
+        evidence = review["evidence"]
+        survivors = evidence["survivors"] if evidence and show == "work" and evidence["commit"] == commit else []
+        change = _change(diff, page, survivors) | {"is_landed": is_landed or show == "landed"}
     here = partial(link, "threads", thread["name"], "review", view=view)
     commit = commit if show == "work" else None
     return {
@@ -53,6 +56,7 @@ def _review(visit: Visit) -> dict[str, object]:
         "review": review,
         "show": show,
         "turn": turn,
+        "evidence_words": evidence_words,
         "view": view,
         "commit": commit,
         "change": change,
@@ -64,7 +68,7 @@ def _review(visit: Visit) -> dict[str, object]:
     }
 
 
-def _change(diff: views.Diff, wanted: int) -> dict[str, object]:
+def _change(diff: views.Diff, wanted: int, survivors: list[views.Mutant]) -> dict[str, object]:
     committed = files_of(diff["diff"])
     files = committed + files_of(diff["uncommittedDiff"])
     pages = pages_of(files)
@@ -80,9 +84,23 @@ def _change(diff: views.Diff, wanted: int) -> dict[str, object]:
         "page": number,
         "pages": len(pages),
         "pieces": pieces,
+        "survivors": _by_line(committed, survivors),
         "unified": rows.unified,
         "side_by_side": rows.side_by_side,
     }
+
+
+def _by_line(files: list[File], mutants: list[views.Mutant]) -> dict[tuple[int, int], list[views.Mutant]]:
+    """By the number of the file and of the line. Other changes may have landed since, and moved the lines."""
+    found: dict[tuple[int, int], list[views.Mutant]] = {}
+    for mutant in mutants:
+        for number, file in enumerate(files):
+            lines = file.lines(0, len(file.body)) if file.path == mutant["file"] else ()
+            same = [line.new for line in lines if line.new and line.text.startswith(mutant["source"].rstrip("\r"))]
+            if same:
+                nearest = min((abs(line - mutant["line"]), line) for line in same)[1]
+                found.setdefault((number, nearest), []).append(mutant)
+    return found
 
 
 def _waiting_after(name: str, needs: list[views.Need]) -> list[str]:

@@ -28,6 +28,8 @@ HINTS = {
     "failed-landing": "Type yes to try again, or no to leave it",
     "alarm": "Type yes if the alarm is false and it may land, or no to leave it",
     "reverted": "Type yes to let agents take the task up again, or no to close it",
+    "gave-up": "Type a message that helps it on, or no to stop it",
+    "red-branch": "The changes go on by themselves once the branch is mended",
     "files-behind": "Run the command that `mosaic needs` shows for it",
     "disk": "It goes on by itself once the disk has room. Type no to stop it",
 }
@@ -59,11 +61,11 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.deny(thread, str(need["host"]))
         case "cut-off", "yes":
             client.resume_interrupted(client.thread(thread)["project"])
-        case "stalled" | "loop" | "disk-writer" | "cut-off" | "disk", "no":
+        case "stalled" | "loop" | "gave-up" | "disk-writer" | "cut-off" | "disk", "no":
             client.stop(thread)
         case "stalled", "yes":
             client.send(thread, "Go on with the tasks that are ready.")
-        case "stalled" | "loop" | "disk-writer", _ if word:
+        case "stalled" | "loop" | "gave-up" | "disk-writer", _ if word:
             client.send(thread, typed)
         case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
             client.set_budget(thread, float(word.removeprefix("$")))

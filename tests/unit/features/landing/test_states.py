@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 
+from launcher.features.evidence.verdicts import found
 from launcher.features.landing import events
 from launcher.features.landing.events import Cause
 from launcher.features.landing.states import ENDED, MOST_TROUBLES, TABLE, Effect, Situation, pause_seconds, step
@@ -13,6 +14,8 @@ S, E = LandingState, Effect
 QUEUED = Landing("app", 1, "a", "T-1", "/repo", "main", "old", asker_id=7)
 USUAL = Situation(most_tries=3)
 RED = events.CheckFailed("make test", "one\ntwo")
+WEAKENED = found("weakened", "One is gone.") | {"size": {"files": 1, "added": 0, "removed": 3}}
+WEAKENED |= {name: [] for name in ("notes", "uncommitted", "killed", "survivors", "flags")}
 SAMPLES = [
     events.Replaced("new", None),
     events.Approved("human"),
@@ -24,6 +27,10 @@ SAMPLES = [
     events.ReviewerReady("review-a", "Review it"),
     events.ReviewerSilent("review-a", None, False),
     RED,
+    events.Flaked(["test_a"]),
+    events.Doubted(WEAKENED, "It had to go."),
+    events.AuthorGaveUp("It cannot be done."),
+    events.BranchIsRed("main is red"),
     *(kind("new") for kind in (events.MovedOn, events.AuthorCommitted, events.Moved)),
     *(kind("a problem") for kind in (events.Obstructed, events.Conflicted, events.Alarmed, events.MoveBlocked)),
     *(kind("a problem") for kind in (events.NoReviewer, events.WorkFailed)),

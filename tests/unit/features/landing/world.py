@@ -1,7 +1,8 @@
 """The real landing queue, scheduler and database on a mock clock. Only git and the check are scripted.
 
 A commit is a name such as `a.1`, and a tree is the names of its commits joined by `+`. The check fails on a tree with
-a commit in `world.faulty`.
+a commit in `world.faulty`, unless the tree also has one that `world.mends` gives for that. Each fault fails a test of
+its name.
 """
 
 from collections import Counter
@@ -13,19 +14,27 @@ import trio
 from msgspec.structs import replace
 
 from launcher.config.settings import Land, Project
+from launcher.contract.checks import CheckOutcome, CheckPurpose, NamedTest
 from launcher.contract.refusal import Unavailable
+from launcher.features.checks.run import put_on_record
+from launcher.features.evidence.verdicts import found
 from launcher.features.landing import events
 from launcher.features.landing.attempt import Attempts
+from launcher.features.landing.checking import Checking
 from launcher.features.landing.machine import LandingMachine
 from launcher.features.landing.move import BranchMover
 from launcher.features.landing.queue import LandingQueue
+from launcher.features.landing.red_branch import BranchWatch
 from launcher.features.landing.requests import LandingRequests
 from launcher.features.landing.review import Reviews
 from launcher.features.landing.stack import AlarmRaised, Layer, Stacker
 from launcher.git.land import merge, move_branch
+from launcher.records.checks import CheckRun
+from launcher.records.evidence import Stage
 from tests.unit.engine.scheduler.world import open_world
 
 CHECK_SECONDS = 4
+DEADLINE = 600
 GIT_SECONDS = 0.25
 
 
@@ -64,7 +73,7 @@ class ScriptedStacker(Stacker):
         super().__init__(world.mirrors, None)
         self._world = world
 
-    async def _merge(self, member, target, below, land):
+    async def _merge(self, member, target, below, project):
         await trio.sleep(GIT_SECONDS)
         tip, base = member.landing.tip, below[-1].combined.commit if below else target.base
         if tip in self._world.conflicting:
@@ -93,6 +102,8 @@ class LandingWorld:
         self.branch, self.moves, self.checks = "start", [], []
         self.commits, self.asked, self.menders = Counter(), Counter(), set()
         self.faulty, self.conflicting, self.secret, self.protected = set(), set(), set(), set()
+        self.hanging, self.mends, self.verdicts, self.outage = set(), {}, {}, False
+        self.flaking = lambda tree: []
         self.fetch_error = self.obstacle = None
         self.dies_in_next_move = self.reviewer_waits = False
         self.mirrors, self.pm = ScriptedMirrors(self), threads.add("pm")
@@ -100,7 +111,7 @@ class LandingWorld:
         self._start_supervisor()
 
     def configure(self, check="the check", **land):
-        project = Project(check=check, land=replace(Land(branch="main"), **land))
+        project = Project(check=check, check_seconds=DEADLINE, land=replace(Land(branch="main"), **land))
         self.threads.configure(projects={"stub": project}, min_free_mib=0)
 
     def author(self, name, **columns):
@@ -159,9 +170,11 @@ class LandingWorld:
         settings, records, mirrors, take_backs = self.threads.settings, self.records, self.mirrors, AsyncMock()
         self.machine = machine = LandingMachine(settings, records, self.threads.scheduler, Mock())
         mover = BranchMover(settings, records, mirrors, machine, self.threads.tasks)
-        attempts = Attempts(settings, records, mirrors, self, machine, ScriptedStacker(self), mover, take_backs)
-        reviews = ScriptedReviews(settings, records, self, self.threads.removal, mirrors, machine)
-        queue = LandingQueue(records, attempts, reviews, AsyncMock(), machine)
+        branches = BranchWatch(settings, records, mirrors, None, self, None, machine)
+        checking = Checking(records, self, branches, self)
+        attempts = Attempts(settings, records, mirrors, checking, machine, ScriptedStacker(self), mover, take_backs)
+        reviews = ScriptedReviews(settings, records, self, self.threads.removal, mirrors, self, machine)
+        queue = LandingQueue(settings, records, attempts, reviews, AsyncMock(), branches, machine)
         self.requests = LandingRequests(settings, records, mirrors, queue, attempts, reviews, machine, take_backs)
         self._scope, self._over, self._connections = trio.CancelScope(), trio.Event(), []
 
@@ -172,12 +185,36 @@ class LandingWorld:
 
         self.threads.tasks.start_soon(work, self._scope, self._over)
 
-    # These stand in for `Checks`, `Creation` and the functions of git.
+    # These stand in for `Checks`, `Gathering`, `Creation` and the functions of git.
 
-    async def of_commit(self, thread, tree, purpose):
-        await trio.sleep(CHECK_SECONDS)
+    async def of_commit(self, thread, tree, purpose, again=False, seconds=None):
+        known = self.records.checks.recall(tree)
+        if purpose is CheckPurpose.BRANCH and known and known.ok and not again:
+            return known
+        commits, began = {*tree.split("+")}, trio.current_time()
+        hangs = commits & self.hanging
+        await trio.sleep(seconds or DEADLINE if hangs else CHECK_SECONDS)
         self.checks.append(tree)
-        return SimpleNamespace(ok=self.faulty.isdisjoint(tree.split("+")), end_of_log=lambda size: "It is red.")
+        faults = (commits & self.faulty) - {self.mends[each] for each in commits & self.mends.keys()}
+        failing = [NamedTest("tests", name) for name in (*sorted(faults), *self.flaking(tree))]
+        outcome = "setup-failed" if self.outage else "timed-out" if hangs else "failed" if failing else "passed"
+        facts = (CheckOutcome(outcome), outcome in ("failed", "passed"), None, trio.current_time() - began, None)
+        run = CheckRun(thread.id, purpose, tree, tree, *facts, old_log="It is red.", project="stub", failing=failing)
+        put_on_record(self.records, run)
+        return run
+
+    async def begin(self, candidate):
+        gathered = found(self.verdicts.get(candidate.tip, "tested"), "It is scripted.")
+        gathered |= {"size": {"files": 1, "added": 1, "removed": 0}}
+        gathered |= {name: [] for name in ("notes", "uncommitted", "killed", "survivors")}
+        return self.records.evidence.add(candidate.thread, "", candidate.tip, None, candidate.merged, gathered)
+
+    async def wait(self, record, stage):
+        self.records.evidence.update(record.id, Stage.COMPLETE)
+        return self.records.evidence.get(record.id)
+
+    async def written_by(self, candidate, tests):
+        return [test for test in tests if test.name == f"test of {candidate.tip}"]
 
     async def create(self, landing, note):
         await trio.sleep(GIT_SECONDS)

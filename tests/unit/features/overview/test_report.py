@@ -54,7 +54,15 @@ def test_twenty_tasks_and_many_needs_fit_one_screen():
     row = {"title": "A long title " * 9, "status": "to-approve", "after": [], "threads": ["t"], "check": "passed"}
     row |= {"commits": [{"id": "a" * 40, "branch": "main"}] * 12, "attempts": 3, "cost": cost}
     row |= {"compactions": {"count": None, "known": False}}
-    report = {"project": "app", "since": at(0), "until": at(9e4), "spent": cost, "other": [row | {"task": None}]}
+    row |= {"reading": None, "reason": None, "verdict": None, "size": None, "flags": []}
+    report = {
+        "flakes": [],
+        "project": "app",
+        "since": at(0),
+        "until": at(9e4),
+        "spent": cost,
+        "other": [row | {"task": None}],
+    }
     report |= {"teams": [{"thread": "pm", "branch": "main"}]}
     report |= {"tasks": [row | {"task": f"T-{n}"} for n in range(20)]}
     report |= {"needs": [{"thread": "t", "text": "asks: " + "why\n" * 99, "command": "mosaic answer t TEXT"}] * 9}

@@ -1,0 +1,82 @@
+"""Runs all that goes into one record of evidence, and puts each stage on record as it is reached."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from launcher.config.load import LiveSettings
+from launcher.config.settings import Project
+from launcher.contract import views
+from launcher.contract.checks import CheckPurpose
+from launcher.engine.clones.mirrors import Mirrors
+from launcher.features.checks.checkouts import Checkouts
+from launcher.features.checks.run import Checks
+from launcher.features.checks.steady import is_settled
+from launcher.features.checks.suites import Suites, patience
+from launcher.features.evidence import verdicts
+from launcher.features.evidence.by_status import by_status
+from launcher.features.evidence.by_tests import ByTests
+from launcher.features.evidence.change import Change, read_change, read_sources
+from launcher.features.evidence.mutants import Mutants
+from launcher.features.evidence.trees import TreeMaker
+from launcher.records import Records
+from launcher.records.checks import CheckRun
+from launcher.records.evidence import EvidenceRecord, Stage
+from launcher.records.threads import Thread
+
+
+@dataclass(frozen=True)
+class Examinations:
+    settings: LiveSettings
+    records: Records
+    mirrors: Mirrors
+    checkouts: Checkouts
+    checks: Checks
+    suites: Suites
+    trees: TreeMaker
+    mutants: Mutants
+
+    async def examine(self, thread: Thread, record: EvidenceRecord, reach: Callable[[Stage], None]) -> None:
+        """It goes on from the record's stage. `reach` is called with each further one."""
+        project, note = (
+            self.settings.current.config.project(thread.project),
+            partial(self.records.evidence.update, record.id),
+        )
+        with self.mirrors.opened(thread) as (mirror, _):
+            change = await read_change(mirror.git, project, record.base, record.merged)
+        verdict = record.gathered["verdict"]
+        if record.stage < Stage.JUDGED:
+            found = await self._judge(thread, project, change, partial(reach, Stage.CLEARED))
+            verdict = found["verdict"]
+            note(**found)
+            reach(Stage.JUDGED)
+        if project.tests and verdict in ("tested", "changes-behaviour", "untested"):
+            mutants = await self.mutants.of_change(await self.checkouts.subject(thread, change.merged), change)
+            note(
+                killed=[each for each in mutants if each["outcome"] == "killed"],
+                survivors=[each for each in mutants if each["outcome"] == "survived"],
+            )
+        reach(Stage.COMPLETE)
+
+    async def _judge(
+        self, thread: Thread, project: Project, change: Change, on_cleared: Callable[[], None]
+    ) -> views.Found:
+        if not (change.test_files or (change.has_code and project.tests)):
+            return verdicts.without_a_test(has_code=change.has_code)
+        if not (project.tests or project.check):
+            return verdicts.found("unknown", "The project has no check, so nothing was run.")
+        if not change.base:
+            return verdicts.found("unknown", "The branch has no commit to compare the change with.")
+        trees = await self.trees.of_change(thread, change)
+        if not project.tests:
+            check = partial(self._check_steadily, thread)
+            return await by_status(change, trees.old_on_new.commit, trees.new_on_old.commit, check, on_cleared)
+        sources, flaky = await read_sources(trees.after.mirror.git, change), self.records.flakes.tests(thread.project)
+        return await ByTests(self.suites, change, trees, sources, flaky, self.trees).gather(on_cleared)
+
+    async def _check_steadily(self, thread: Thread, commit: str) -> CheckRun:
+        seconds = patience(self.records.checks.usual_seconds(thread.project))
+        runs: list[CheckRun] = []
+        while not is_settled(runs, self.records.flakes.tests(thread.project)):
+            runs.append(await self.checks.of_commit(thread, commit, CheckPurpose.EVIDENCE, seconds=seconds))
+        return runs[-1]
