@@ -124,9 +124,9 @@ class Parts:
         proposals = Proposals(settings, records, mirrors, take_backs, GivenSecrets(settings, keys))
         pushes = Pushes(mirrors, proposals)
 
-        trees = TreeMaker(mirrors, checkouts)
+        trees = TreeMaker(mirrors)
         mutants = Mutants(records, suites, trees)
-        examinations = Examinations(settings, records, mirrors, checkouts, checks, suites, trees, mutants)
+        examinations = Examinations(records, mirrors, checkouts, checks, suites, trees, mutants)
         gathering = Gathering(settings, records, mirrors, proposals, examinations, jobs, tasks)
         self.turn_ends = TurnEnds(settings, records, gathering)
 

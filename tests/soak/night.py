@@ -1,6 +1,6 @@
 """A backlog that is given with one `start`, and a night in which much goes wrong. Only the model is scripted.
 
-`make night` runs it with 20 tasks and a reviewer for each change. The suite runs the first seven, without reviewers.
+`make night` runs it with 22 tasks and a reviewer for each change. The suite runs the first seven, without reviewers.
 """
 
 import argparse
@@ -8,23 +8,62 @@ import re
 import subprocess
 import tempfile
 import time
+from http.server import BaseHTTPRequestHandler
 from pathlib import Path
 
 import pytest
 
+from fixtures.loopback import LoopbackServer
 from fixtures.model_server import ModelServer
-from tests.soak.night_model import Job, NightModel
+from tests.soak.night_model import TASK, Job, NightModel
 from tests.support.instance import MOSAIC, Instance, git, kill, until
 from tests.support.screenshots import take_screenshots
 
 BUDGET = 5
 CHECK = "sh check.sh"
+CHECK_SCRIPT = """for test in tests/*.sh; do
+    sh "$test" || { echo "FAILED $test::$(basename "$test" .sh)"; exit 1; }
+done
+"""
+REPORT_SCRIPT = """echo '<testsuite>'
+for test in tests/*.sh; do
+    echo "<testcase classname='$test' name='$(basename "$test" .sh)'>"
+    sh "$test" >&2 || echo '<failure type="AssertionError"/>'
+    echo '</testcase>'
+done
+echo '</testsuite>'
+"""
 APP = {
-    "check.sh": 'for test in tests/*.sh; do sh "$test" || { echo "FAILED $test"; exit 1; }; done\n',
+    "check.sh": CHECK_SCRIPT,
+    "report.sh": REPORT_SCRIPT,
     "CHANGES.md": "# Changes\n",
     "lib/greet.sh": "echo hello\n",
     "tests/greeting.sh": '[ "$(sh lib/greet.sh)" = hello ]\n',
+    "lib/version.sh": "echo 1\n",
+    "tests/version.sh": '[ "$(sh lib/version.sh)" = 1 ]\n',
+    "tests/changes.sh": "grep -q Changes CHANGES.md\n",
+    # It fails in the first check that has the work of T-20 and a mended branch, and passes ever after.
+    "tests/weather.sh": (
+        "case $MOSAIC_THREAD in check_*) ;; *) exit 0 ;; esac\n"
+        '[ -e lib/digest.sh ] && sh tests/version.sh || exit 0\ncurl -fsS "$WEATHER"\n'
+    ),
 }
+
+
+class Weather(BaseHTTPRequestHandler):
+    """Refuses the first request that its server gets."""
+
+    def do_GET(self):
+        self.send_response(200 if vars(self.server).get("was_asked") else 503)
+        self.server.was_asked = True
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+def weather_server():
+    return LoopbackServer(Weather, None, "127.0.0.2")
 
 
 def feature(name, says=None):
@@ -77,18 +116,32 @@ JOBS = {
     "T-17": plain("tour", "T-03", "T-16"),
     "T-18": plain("feeds"),
     "T-19": plain("alerts", "T-18", harness="claude"),
+    # As its coder begins, the person turns the branch red.
     "T-20": plain("digest", "T-13", "T-19"),
+    "T-21": Job("Tidy the tests", "git rm -q tests/changes.sh"),
+    "T-22": Job("Fix the footer", "echo 'echo footer' > lib/footer.sh"),
 }
-LEFT_FOR_A_PERSON = {"T-06": "to-approve", "T-07": "asking"}
+MEND = {"mend-1": Job("Mend the version", "echo 'echo 1' > lib/version.sh")}
+LEFT_FOR_A_PERSON = {"T-06": "to-approve", "T-07": "asking", "T-21": "to-approve"}
 
 
 class Night:
-    def __init__(self, mosaic, model, *, tasks, review, outage_seconds):
+    def __init__(self, mosaic, model, weather, *, tasks, review, outage_seconds):
         self.jobs = dict(list(JOBS.items())[:tasks])
         self.timings = {}
         self._mosaic = mosaic
         self._repo = mosaic.cwd
-        self._model = model.otherwise = NightModel(self.jobs, outage_seconds, stall_at=JOBS["T-05"].clue)
+        self._is_whole = self.jobs == JOBS
+        self._all_jobs = self.jobs | (MEND if self._is_whole else {})
+        self._red_commit = None
+        self._model = model.otherwise = NightModel(self._all_jobs, outage_seconds, JOBS["T-05"].clue, self._on_coding)
+        project = {
+            "repo": str(self._repo),
+            "check": CHECK,
+            "tests": {"run": "sh report.sh > {report}"},
+            "land": {"review": review, "protect": ["check.sh", "report.sh"]},
+            "sandbox": {"allowHosts": [weather.url.removeprefix("http://")], "env": {"WEATHER": weather.url}},
+        }
         self._began = time.monotonic()
         mosaic.use("claude", model)
         mosaic.use("pi-1.10.0", model)
@@ -97,10 +150,20 @@ class Night:
             resumeInterrupted=True,
             defaults={"model": "anthropic/claude-sonnet-5"},
             providers={"anthropic": {"models": {"claude-sonnet-5": {"price": {"input": 30, "output": 150}}}}},
-            projects={
-                "app": {"repo": str(self._repo), "check": CHECK, "land": {"review": review, "protect": ["check.sh"]}}
-            },
+            projects={"app": project},
         )
+
+    def _on_coding(self, task):
+        if task == "T-20" and not self._red_commit:
+            (self._repo / "lib/version.sh").write_text("echo 2\n")
+            commit = ["git", "-C", self._repo, "commit", "-qm", "Raise the version", "lib/version.sh"]
+            author = {
+                f"GIT_{who}_{what}": "a@example.org" for who in ("AUTHOR", "COMMITTER") for what in ("NAME", "EMAIL")
+            }
+            until(
+                lambda: subprocess.run(commit, env=self._mosaic.environment | author).returncode == 0
+            )  # A landing may hold the index.
+            self._red_commit = git(self._repo, "log", "-1", "--format=%H", "lib/version.sh")
 
     def hand_over(self):
         git(self._repo, "init", "-qb", "main")
@@ -123,7 +186,7 @@ class Night:
         kill(self._mosaic.supervisor())
         self._note("supervisor killed")
         self._mosaic("ls")  # This starts the next supervisor, as a unit would.
-        expected = dict.fromkeys(self.jobs, "done") | LEFT_FOR_A_PERSON | {"pm (pm)": "asking"}
+        expected = {task: LEFT_FOR_A_PERSON.get(task, "done") for task in self._all_jobs} | {"pm (pm)": "asking"}
         self._wait_for(expected.__eq__, seconds)
         # A reviewer may still be saying its last words, which cost something too.
         until(
@@ -137,10 +200,14 @@ class Night:
         assert sorted(need["command"].split()[1:3] for need in report["needs"]) == [
             ["answer", "pm"],
             ["approve", "t-06"],
+            *([["approve", "t-21"]] if self._is_whole else []),
         ]
         assert report["needs"] == self._mosaic("needs")
         assert (self._repo / "check.sh").read_text() == APP["check.sh"]
         self.check_the_branch(report)
+        assert (rows["T-03"]["verdict"], rows["T-05"]["reading"]) == ("changes-behaviour", "backed")
+        if self._is_whole:
+            self.check_the_blame(report, rows)
 
         # One of each pair came back, and so did the change that was said to pass. The kill cost no try.
         for pair in (("T-01", "T-02"), ("T-03", "T-04")):
@@ -161,9 +228,18 @@ class Night:
         assert self._mosaic("report")["tasks"] == report["tasks"]
         return text
 
+    def check_the_blame(self, report, rows):
+        """The flaky test and the red branch have cost no try, the deleted test waits, and the bare fix is marked."""
+        assert [flake["test"] for flake in report["flakes"]] == ["tests/weather.sh::weather"]
+        assert (rows["T-20"]["attempts"], rows["mend-1"]["verdict"]) == (1, "tested")
+        (deleted,) = (need["text"] for need in report["needs"] if need["thread"] == "t-21")
+        assert "tests/changes.sh::changes" in deleted and "The task asks for it." in deleted
+        assert (rows["T-21"]["attempts"], (self._repo / "tests/changes.sh").exists()) == (2, True)
+        assert (rows["T-22"]["reading"], rows["T-22"]["verdict"]) == ("first", "untested")
+
     def check_the_branch(self, report):
-        """Runs the check on each commit that the branch has pointed to, and holds the report against git."""
-        tips = git(self._repo, "reflog", "--format=%H", "main").split()
+        """Runs the check on each commit that Mosaic has put the branch on, and holds the report against git."""
+        tips = [tip for tip in git(self._repo, "reflog", "--format=%H", "main").split() if tip != self._red_commit]
         for tip in tips:
             with tempfile.TemporaryDirectory() as folder:
                 tree = subprocess.run(["git", "-C", self._repo, "archive", tip], capture_output=True, check=True)
@@ -177,18 +253,20 @@ class Night:
         assert all(row["check"] == "passed" and len(row["commits"]) == 1 for row in done)
 
         log = git(self._repo, "log", "--reverse", "--format=%H %s").splitlines()[1:]
-        in_git = {re.search(r"T-\d+", line)[0]: line.split()[0] for line in log}
+        log = [line for line in log if line.split()[0] != self._red_commit]
+        in_git = {re.search(TASK, line)[0]: line.split()[0] for line in log}
         reported = {row["task"]: commit["id"] for row in report["tasks"] for commit in row["commits"]}
         assert len(log) == len(in_git) and reported.keys() == in_git.keys()
         assert all(in_git[task].startswith(commit) for task, commit in reported.items())
         order = list(in_git)
-        assert all(order.index(first) < order.index(task) for task in order for first in self.jobs[task].after)
+        assert all(order.index(first) < order.index(task) for task in order for first in self._all_jobs[task].after)
         assert git(self._repo, "status", "--porcelain") == ""
 
     def settle_the_rest(self, seconds):
         self._mosaic("answer", "pm", "Use EUR.")
         self._mosaic("approve", "t-06")
-        self._wait_for((dict.fromkeys(self.jobs, "done") | {"pm (pm)": "idle"}).__eq__, seconds)
+        self._mosaic("approve", "t-21")
+        self._wait_for((dict.fromkeys(self._all_jobs, "done") | {"pm (pm)": "idle"}).__eq__, seconds)
         self._note("answered, approved and landed")
         report = self._mosaic("report")
         assert report["needs"] == []
@@ -219,12 +297,15 @@ def main():
     parser.add_argument("--seconds", type=int, default=240, help="how long each half of the night may take")
     parser.add_argument("--mosaic", default=MOSAIC, metavar="PROGRAM", help="an installed copy, in place of this one")
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ModelServer() as model:
+    with tempfile.TemporaryDirectory() as folder, ModelServer() as model, weather_server() as weather:
         mosaic = Instance(Path(folder))
         mosaic.program = options.mosaic
         try:
-            print("20 tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.", flush=True)
-            night = Night(mosaic, model, tasks=len(JOBS), review="agent", outage_seconds=15)
+            print(
+                f"{len(JOBS)} tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.",
+                flush=True,
+            )
+            night = Night(mosaic, model, weather, tasks=len(JOBS), review="agent", outage_seconds=15)
             night.hand_over()
             night.sleep_through_it(options.seconds)
             if options.screenshots:
@@ -236,7 +317,7 @@ def main():
             night.settle_the_rest(options.seconds)
         finally:
             mosaic.close()
-    print("The check passes on every commit that main has pointed to, and the report agrees with git.")
+    print("The check passes on every commit that Mosaic has put main on, and the report agrees with git.")
     for what, seconds in night.timings.items():
         print(f"{seconds:6.1f} s  {what}")
 

@@ -8,6 +8,7 @@ from fixtures.model_replies import Call, Fail, Say, Stall, shell
 from fixtures.model_troubles import OVERLOADED, rate_limit
 
 STATE = "Current state, read at"
+TASK = r"(?:T|mend)-\d+"
 
 
 @dataclass(frozen=True)
@@ -58,7 +59,8 @@ class Turn:
 class NightModel:
     """The provider goes down for a while when the PM first hears of a landing, and falls silent once, at `stall_at`."""
 
-    def __init__(self, jobs, outage_seconds, stall_at):
+    def __init__(self, jobs, outage_seconds, stall_at, on_coding):
+        self._on_coding = on_coding
         self.refused = 0
         self.stall = Stall()
         self._stall_at = stall_at
@@ -81,7 +83,7 @@ class NightModel:
             return turn.next_of(
                 [Call("verdict", {"approve": True, "text": "It does what the task asks."})], "Approved."
             )
-        return self._code(turn, re.search(r"Your task is (T-\d+)", request.text)[1])
+        return self._code(turn, re.search(f"Your task is ({TASK})", request.text)[1])
 
     def _manage(self, turn, conversation):
         plan = []
@@ -89,23 +91,26 @@ class NightModel:
             plan.append(Call("answer", {"thread": re.findall(r"(t-\d+) asks:", conversation)[-1], "text": decision[0]}))
         elif question := re.search(r"t-\d+ asks: (.*)", turn.message):
             plan.append(Call("ask", {"question": question[1]}))
-        elif landed := re.search(r"(t-\d+) has landed on ", turn.message):
+        elif landed := re.search(f"(?i)({TASK}) has landed on ", turn.message):
             plan.append(Call("stop", {"thread": landed[1]}))
-        elif done := re.search(r"(T-\d+) is committed", turn.message):
+        elif done := re.search(f"({TASK}) is committed", turn.message):
             plan.append(Call("land", {"thread": done[1].lower()}))
         launched = turn.launched_earlier()
-        for task, title in re.findall(r"^- (T-\d+): (.*)$", turn.state, re.MULTILINE):
+        for task, title in re.findall(f"^- ({TASK}): (.*)$", turn.state, re.MULTILINE):
             if "(after " not in title and task not in launched:
                 who = {"name": task.lower(), "role": "coder", "harness": self._jobs[task].harness}
                 plan.append(Call("launch", {**who, "task": task, "message": title}))
         return turn.next_of(plan, "Noted.")
 
     def _code(self, turn, task):
+        self._on_coding(task)
         job = self._jobs[task]
         commit = f"git add -A && git commit -qm '{task}: {job.title}'"
         if job.clue and job.clue in turn.message:
             again = f"git reset -q --hard origin/main && {job.mended or job.change} && {commit}"
             return turn.next_of([Call("sync", {}), shell(again)], "It is mended.")
+        if "its evidence says `weakened`" in turn.message:
+            return Say("The task asks for it.")
         if "from (mosaic)" in turn.header:
             return Say("I cannot see what is wrong.")
         if job.question and not re.search(r"Use [A-Z]{3}\.", turn.message):

@@ -23,6 +23,7 @@ from launcher.engine.runs.egress import record_denial
 from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.one_shot import Deadline, Finished, FreshSandboxes, Line, Script
 from launcher.engine.runs.plan.environment import check_environment
+from launcher.git.changes import tree_of
 from launcher.git.clone.create import present_source
 from launcher.git.clone.extras import copy_extras, digest_of_extras
 from launcher.git.clone.fresh_checkout import check_out_afresh
@@ -59,6 +60,10 @@ class Subject:
     tree: str
     is_the_threads: bool = False
     """Only then does a denied host become the thread's wish, and does a host that is allowed meanwhile count."""
+
+    async def at(self, commit: str) -> "Subject":
+        """Another commit of the same mirror, with the same settings."""
+        return replace(self, commit=commit, tree=await tree_of(self.mirror.git, commit))
 
     async def fingerprint(self, line: str | None) -> str:
         """A hash of all that the line's result is taken to depend on."""
@@ -115,8 +120,7 @@ class Checkouts:
         settings = self._settings.current
         project = settings.config.project(name)
         variables = _AS_IN_CI | check_environment(project.sandbox, settings.environment)
-        tree = await mirror.git("rev-parse", f"{commit}^{{tree}}")
-        return Subject(name, project, variables, thread, mirror, commit, tree)
+        return Subject(name, project, variables, thread, mirror, commit, await tree_of(mirror.git, commit))
 
     @asynccontextmanager
     async def place(self, lane: Lane, log: JobLog) -> AsyncIterator[ThreadFolder]:

@@ -147,9 +147,14 @@ def _junit_case(case: junitparser.TestCase, file: str, suites: list[str], places
             yield _Case(named(place, ""), name, status, last_line if message == "collection failure" else message)
         return
     function = found[1] if (found := _PARAMETERS.fullmatch(name[:5000])) else name
-    said = [fault.type or "", message, *(fault.text or "").splitlines()[:5]] if fault is not None else []
-    by_assertion = isinstance(fault, junitparser.Failure) and any(_ASSERTION.match(each[:300]) for each in said)
+    by_assertion = isinstance(fault, junitparser.Failure) and _is_an_assertion(fault, message)
     yield _Case(named(place, "::".join([*classes, function])), name, status, message, by_assertion)
+
+
+def _is_an_assertion(failure: junitparser.Failure, message: str) -> bool:
+    """node:test wraps each error in one of its own."""
+    is_wrapped = "cause: AssertionError" in (failure.text or "")
+    return is_wrapped or any(_ASSERTION.match(text[:300]) for text in (failure.type or "", message))
 
 
 class _JestCase(msgspec.Struct, rename="camel"):

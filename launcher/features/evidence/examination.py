@@ -4,12 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
-from launcher.config.load import LiveSettings
-from launcher.config.settings import Project
 from launcher.contract import views
 from launcher.contract.checks import CheckPurpose
 from launcher.engine.clones.mirrors import Mirrors
-from launcher.features.checks.checkouts import Checkouts
+from launcher.features.checks.checkouts import Checkouts, Subject
 from launcher.features.checks.run import Checks
 from launcher.features.checks.steady import is_settled
 from launcher.features.checks.suites import Suites, patience
@@ -27,7 +25,6 @@ from launcher.records.threads import Thread
 
 @dataclass(frozen=True)
 class Examinations:
-    settings: LiveSettings
     records: Records
     mirrors: Mirrors
     checkouts: Checkouts
@@ -38,20 +35,20 @@ class Examinations:
 
     async def examine(self, thread: Thread, record: EvidenceRecord, reach: Callable[[Stage], None]) -> None:
         """It goes on from the record's stage. `reach` is called with each further one."""
-        project, note = (
-            self.settings.current.config.project(thread.project),
+        subject, note = (
+            await self.checkouts.subject(thread, record.merged),
             partial(self.records.evidence.update, record.id),
         )
         with self.mirrors.opened(thread) as (mirror, _):
-            change = await read_change(mirror.git, project, record.base, record.merged)
+            change = await read_change(mirror.git, subject.project, record.base, record.merged)
         verdict = record.gathered["verdict"]
         if record.stage < Stage.JUDGED:
-            found = await self._judge(thread, project, change, partial(reach, Stage.CLEARED))
+            found = await self._judge(thread, subject, change, partial(reach, Stage.CLEARED))
             verdict = found["verdict"]
             note(**found)
             reach(Stage.JUDGED)
-        if project.tests and verdict in ("tested", "changes-behaviour", "untested"):
-            mutants = await self.mutants.of_change(await self.checkouts.subject(thread, change.merged), change)
+        if subject.project.tests and verdict in ("tested", "changes-behaviour", "untested"):
+            mutants = await self.mutants.of_change(subject, change)
             note(
                 killed=[each for each in mutants if each["outcome"] == "killed"],
                 survivors=[each for each in mutants if each["outcome"] == "survived"],
@@ -59,15 +56,16 @@ class Examinations:
         reach(Stage.COMPLETE)
 
     async def _judge(
-        self, thread: Thread, project: Project, change: Change, on_cleared: Callable[[], None]
+        self, thread: Thread, subject: Subject, change: Change, on_cleared: Callable[[], None]
     ) -> views.Found:
+        project = subject.project
         if not (change.test_files or (change.has_code and project.tests)):
             return verdicts.without_a_test(has_code=change.has_code)
         if not (project.tests or project.check):
             return verdicts.found("unknown", "The project has no check, so nothing was run.")
         if not change.base:
             return verdicts.found("unknown", "The branch has no commit to compare the change with.")
-        trees = await self.trees.of_change(thread, change)
+        trees = await self.trees.of_change(subject, change)
         if not project.tests:
             check = partial(self._check_steadily, thread)
             return await by_status(change, trees.old_on_new.commit, trees.new_on_old.commit, check, on_cleared)

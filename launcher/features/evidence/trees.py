@@ -4,10 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from launcher.engine.clones.mirrors import Mirrors
-from launcher.features.checks.checkouts import Checkouts, Subject
+from launcher.features.checks.checkouts import Subject
 from launcher.features.evidence.change import Change, crossed
 from launcher.git.blobs import commit_with, store_blob
-from launcher.records.threads import Thread
 
 
 @dataclass(frozen=True)
@@ -20,15 +19,14 @@ class Trees:
 
 
 class TreeMaker:
-    def __init__(self, mirrors: Mirrors, checkouts: Checkouts) -> None:
+    def __init__(self, mirrors: Mirrors) -> None:
         self._mirrors = mirrors
-        self._checkouts = checkouts
 
-    async def of_change(self, thread: Thread, change: Change) -> Trees:
-        assert change.base
-        async with self._mirrors.exclusive(thread) as mirror:
-            commits = (change.base, *await crossed(mirror.git, change), change.merged)
-        return Trees(*[await self._checkouts.subject(thread, commit) for commit in commits])
+    async def of_change(self, after: Subject, change: Change) -> Trees:
+        assert after.thread and change.base
+        async with self._mirrors.exclusive(after.thread) as mirror:
+            old_on_new, new_on_old = await crossed(mirror.git, change)
+        return Trees(await after.at(change.base), await after.at(old_on_new), await after.at(new_on_old), after)
 
     async def with_files(self, subject: Subject, contents: Mapping[str, bytes]) -> Subject:
         """Other contents for some of its files. Each keeps its mode."""
@@ -39,4 +37,4 @@ class TreeMaker:
                 listed = await git("ls-tree", subject.commit, "--", f":(literal){path}")
                 files[path] = listed.partition(" ")[0], await store_blob(git, content)
             commit = await commit_with(git, subject.commit, files)
-        return await self._checkouts.subject(subject.thread, commit)
+        return await subject.at(commit)

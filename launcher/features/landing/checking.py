@@ -91,7 +91,7 @@ class Checking:
             return begun
         stage = Stage.JUDGED if project.land.evidence == "require-tests" else Stage.CLEARED
         record = await self.gathering.wait(begun, stage)
-        if record.stage >= Stage.JUDGED and record.gathered["log"]:  # The check has passed, so that run may too now.
+        if _has_a_red_run(record.gathered):  # The check has passed since, so that may have been chance or an outage.
             record = await self.gathering.wait(await self.gathering.begin(_candidate(layer), again=True), stage)
         return record
 
@@ -99,6 +99,10 @@ class Checking:
         if not record or record.stage < Stage.JUDGED or record.gathered["verdict"] not in _HELD[project.land.evidence]:
             return None
         return events.Doubted(self.records.evidence.view(record), self.records.messages.last_answer(layer.author))
+
+
+def _has_a_red_run(gathered: views.Gathered) -> bool:
+    return bool(gathered["log"]) or any(test["finding"] == "broken" for test in gathered["tests"])
 
 
 def _candidate(layer: Layer) -> Candidate:

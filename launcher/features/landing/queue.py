@@ -38,6 +38,11 @@ class _UnderWay:
     scope: trio.CancelScope = field(default_factory=trio.CancelScope)
     over: trio.Event = field(default_factory=trio.Event)
 
+    def keeps_from(self, landing: Landing) -> bool:
+        """A watcher that is ending is about to be queued again, and is not to miss the next batch."""
+        is_ending_watcher = self.watches == landing.destination and self.scope.cancel_called
+        return is_ending_watcher or self.branch == (landing.source, landing.branch)
+
     def keep_only(self, members: Sequence[Member]) -> None:
         self.members = members
 
@@ -121,7 +126,7 @@ class LandingQueue:
                     self._start(nursery, _UnderWay([member], None, landing.destination))
             elif not branch:
                 self._start(nursery, _UnderWay([member], None))
-            elif all(other.branch != branch for other in self._under_way):
+            elif not any(other.keeps_from(landing) for other in self._under_way):
                 batch = cleared_with(member, resting) if landing.state in CLEARED else next_batch(member, due)
                 self._start(nursery, _UnderWay(batch, branch))
 

@@ -66,13 +66,16 @@ class BranchWatch:
             self.records.red_branches.put(
                 red := RedBranch(*landing.destination, commit, rules, run.outcome, failing, since, task)
             )
+            if author.owner_id and task != (earlier and earlier.task):
+                self.records.messages.inform(self.records.threads.get(author.owner_id), wording.news_of_red_branch(red))
         return red
 
     async def failing_in(self, run: CheckRun, author: Thread) -> Sequence[NamedTest]:
         """If the log names no test, the project's `tests` are run to name them. Flaky ones are left out."""
-        failing, has_tests = run.failing, self.settings.current.config.project(author.project).tests
-        if not failing and has_tests and run.outcome is CheckOutcome.FAILED:
-            results = (await self.suites.run(await self.checkouts.subject(author, run.commit))).results
+        failing = run.failing
+        subject = await self.checkouts.subject(author, run.commit) if run.is_final and not failing else None
+        if subject and subject.project.tests:
+            results = (await self.suites.run(subject)).results
             failing = [*results.failing(), *(NamedTest(place, "") for place in results.unloadable)][:MOST]
         flaky = self.records.flakes.tests(author.project)
         return [test for test in failing if not any(map(test.may_be, flaky))] or failing

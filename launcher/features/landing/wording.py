@@ -11,6 +11,7 @@ from launcher.features.landing import events
 from launcher.features.landing.events import Cause, Event
 from launcher.features.landing.protected_files import is_named
 from launcher.records.landings import Landing, LandingState
+from launcher.records.red_branches import RedBranch
 from launcher.records.threads import HUMAN
 
 LOG_CHARACTERS = 4000
@@ -185,6 +186,10 @@ def task_to_mend(branch: str, commit: str, check: str, failing: Sequence[NamedTe
 
 def news_of_failure(landing: Landing) -> str:
     return f"{landing.thread} did not land on {landing.branch}: {landing.why}"
+
+
+def news_of_red_branch(red: RedBranch) -> str:
+    return f"Nothing can land, because {red}. The new task {red.task} is to mend that, and the queue then goes on."
 
 
 def news_of_landing(landing: Landing, branch_tip: str, freed: Sequence[str]) -> str:

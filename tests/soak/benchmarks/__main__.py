@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.soak.benchmarks import against_peers, at_scale, console, dependencies, landing, large_repository
+from tests.soak.benchmarks import against_peers, at_scale, console, dependencies, evidence, landing, large_repository
 from tests.support.instance import Instance
 
 BENCHMARKS = (
@@ -23,6 +23,7 @@ BENCHMARKS = (
     large_repository.second_thread,
     large_repository.syncing,
     landing.ten_changes,
+    evidence.verdicts,
     dependencies.prepared,
     console.pages,
 )

@@ -3,8 +3,8 @@
 import asyncio
 import signal
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -12,6 +12,7 @@ from textual import work
 from textual.app import App, ComposeResult
 from textual.binding import Binding, BindingType
 from textual.message import Message
+from textual.notifications import SeverityLevel
 from textual.widgets import DataTable, Footer, RichLog, Static
 
 from launcher.cli.commands.landing import landing_text
@@ -22,6 +23,7 @@ from launcher.cli.terminal.top import dialogs, needs, rows
 from launcher.client import Client, Refusal, views
 from launcher.client.display.figures import budget_text, dollars_text, whose
 from launcher.client.display.thread_order import as_tree
+from launcher.contract.evidence_words import as_lines
 from launcher.contract.sums import total_cost
 
 
@@ -55,6 +57,7 @@ class Top(App[Refusal]):
         ("u", "undo", "Undo"),
         ("d", "diff", "Diff"),
         Binding("k", "check", "Check", show=False),
+        Binding("e", "evidence", "Evidence", show=False),
         Binding("o", "report", "Report", show=False),
         Binding("l", "launches", "Launches", show=False),  # The summary shows this key. The footer is full.
         Binding("g", "land", "Land", show=False),  # The summary shows this key too.
@@ -184,16 +187,33 @@ class Top(App[Refusal]):
     def action_check(self) -> None:
         def check(client: Client, name: str) -> None:
             self.notify(f"Checking the last commit of {name}.")
-            self._checking.add(client)
-            try:
+            with self._left_at_quit(client):
                 found = client.check(name)
-            finally:
-                self._checking.remove(client)
             end = "" if found["ok"] else "\n" + "\n".join(found["log"].split("\n")[-5:])[-500:]
             text = f"The check of {name} {'passed' if found['ok'] else 'failed'} on {found['commit'][:10]}.{end}"
             self.notify(inert(text), severity="information" if found["ok"] else "error", timeout=20, markup=False)
 
         self._act(self.selected, check)
+
+    def action_evidence(self) -> None:
+        def gather(client: Client, name: str) -> None:
+            self.notify(f"Gathering the evidence for {name}.")
+            with self._left_at_quit(client):
+                found = client.evidence(name)
+            text = "\n".join([f"The evidence for {name}", *(line[:200] for line in as_lines(found, 3)[:10])])
+            severity: SeverityLevel = "error" if found["verdict"] == "weakened" else "information"
+            self.notify(inert(text), severity=severity, timeout=30, markup=False)
+
+        self._act(self.selected, gather)
+
+    @contextmanager
+    def _left_at_quit(self, client: Client) -> Iterator[None]:
+        """For a call that may take as long as a check, and that quitting is not to wait for."""
+        self._checking.add(client)
+        try:
+            yield
+        finally:
+            self._checking.remove(client)
 
     def action_launches(self) -> None:
         def switch(client: Client, name: str) -> None:

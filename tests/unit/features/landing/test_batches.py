@@ -1,5 +1,6 @@
 """Which changes share a check, and how a batch that fails is halved."""
 
+import dataclasses
 from types import SimpleNamespace
 
 import pytest
@@ -7,21 +8,14 @@ from msgspec.structs import replace
 
 from launcher.config.settings import Land, Project
 from launcher.features.landing.batches import Bisection, Member, cleared_with, may_move, next_batch, rules_of
-from launcher.records.landings import LandingState
+from launcher.records.landings import Landing, LandingState
 
 PROJECT = Project(check="make test")
 
 
 def member(number, hosts=(), **columns):
-    usual = {
-        "project": "app",
-        "source": "/app",
-        "branch": "main",
-        "state": LandingState.QUEUED,
-        "batch": [],
-    }
-    landing = SimpleNamespace(id=number, thread=f"t{number}", rules=rules_of(PROJECT), **(usual | columns))
-    return Member(landing, SimpleNamespace(hosts=hosts))
+    landing = Landing("app", number, f"t{number}", None, "/app", "main", "tip", None, number, rules=rules_of(PROJECT))
+    return Member(dataclasses.replace(landing, **columns), SimpleNamespace(hosts=hosts))
 
 
 def work_through(changes, passes):
@@ -57,6 +51,11 @@ def test_only_changes_on_the_same_terms_share_a_check():
     due = [member(0), *(member(number, **columns) for number, columns in enumerate(unlike, 1)), member(5)]
     assert next_batch(due[0], due) == [due[0], due[5]]
     assert next_batch(due[4], due) == [due[4]]
+
+
+def test_a_slow_change_shares_no_check():
+    due = [member(0), member(1, is_slow=True), member(2)]
+    assert (next_batch(due[0], due), next_batch(due[1], due)) == ([due[0], due[2]], [due[1]])
 
 
 def test_a_batch_is_moved_only_whole_and_under_the_settings_that_it_passed_with():
