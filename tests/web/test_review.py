@@ -11,6 +11,7 @@ from launcher.web.diffs.rows import side_by_side, unified
 from tests.support.browser import confirm
 from tests.support.instance import git
 from tests.support.landings import author, landing_in, requests_to, writes
+from tests.support.suites import appends, calc_project, makes
 
 HOSTILE = "<img src=x onerror=alert(1)>"
 WORK = (
@@ -139,3 +140,30 @@ def test_landed_work_is_reverted_from_the_report_and_its_task_released(mosaic, r
     expect(page.get_by_role("button", name="Revert")).to_be_visible()
     check_looks()
     assert (repo / "a").exists()
+
+
+def test_the_evidence_shows_with_its_survivors_its_flag_and_the_last_answer(mosaic, repo, page, check_looks):
+    calc_project(mosaic, repo)
+    code = appends("calc.py", "\n\ndef is_large(a):\n    return a > 10\n")
+    makes(
+        mosaic,
+        repo,
+        "t",
+        code,
+        appends("tests/test_large.py", "import calc\ndef test_it():\n    assert calc.is_large(50)"),
+    )
+    page.goto("./threads/t/review")
+    page.get_by_role("button", name="Gather it").click()
+    expect(page.locator("#findings")).to_contain_text("tests/test_large.py::test_it fails without", timeout=30_000)
+    mosaic.tool("t", "flag", text=HOSTILE)
+    mosaic.ask("t", "SH echo All tests pass")
+    mosaic("land", "t")
+    mosaic("evidence", "t", "--mutants")
+    page.reload()
+    expect(page.locator("#evidence .flag")).to_have_text(f"t flags: {HOSTILE}")
+    expect(page.locator("#last-answer")).to_contain_text("All tests pass")
+    expect(page.locator("tr:has-text('return a > 10') + tr .survivor")).to_have_text("No test notices > → >=")
+    check_looks()
+    page.goto("./report?project=app")
+    expect(page.locator("#read-first")).to_contain_text(f"t flags: {HOSTILE}")
+    check_looks()

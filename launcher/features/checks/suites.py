@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 import trio
 
 from adapters.protocol import sandbox_paths
+from launcher.config.settings import Project
 from launcher.contract.checks import CheckOutcome, NamedTest
 from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.one_shot import Finished, Line
@@ -35,9 +36,9 @@ class SuiteRun:
     flaky: Sequence[NamedTest] = ()
 
 
-def patience(usual_seconds: float | None) -> float | None:
+def patience(usual_seconds: float | None, project: Project) -> float | None:
     """How long to wait for tests on code that they were not written for. They may never end there."""
-    return None if usual_seconds is None else 4 * usual_seconds + 60
+    return None if usual_seconds is None else 4 * usual_seconds + min(60, project.check_seconds / 10)
 
 
 def place_of(file: str) -> str:
@@ -55,7 +56,9 @@ class Suites:
 
     async def run(self, subject: Subject, files: Sequence[str] = (), lane: Lane = "evidence") -> SuiteRun:
         """All tests, if `files` is empty. Tests that hang are ended long before `checkSeconds`."""
-        return await self._run(subject, files, lane, patience(self._usual_seconds.get(subject.project_name)))
+        name = subject.project_name
+        usual = max(self._usual_seconds.get(name, 0), self._records.checks.usual_seconds(name) or 0)
+        return await self._run(subject, files, lane, patience(usual or None, subject.project))
 
     async def _run(self, subject: Subject, files: Sequence[str], lane: Lane, seconds: float | None) -> SuiteRun:
         assert subject.project.tests

@@ -68,7 +68,7 @@ class ByTests:
 
         async def clear_early() -> None:
             so_far = await self._compare(with_new_on_old=False)
-            if not (so_far.may_be_weakened or self._needs_whole_runs(so_far)):
+            if not (so_far.may_be_weakened or self._needs_whole_runs(so_far) or so_far.before.counts()["failed"]):
                 on_cleared()
 
         try:

@@ -67,13 +67,14 @@ class Examinations:
             return verdicts.found("unknown", "The branch has no commit to compare the change with.")
         trees = await self.trees.of_change(subject, change)
         if not project.tests:
-            check = partial(self._check_steadily, thread)
+            check = partial(
+                self._check_steadily, thread, patience(self.records.checks.usual_seconds(thread.project), project)
+            )
             return await by_status(change, trees.old_on_new.commit, trees.new_on_old.commit, check, on_cleared)
         sources, flaky = await read_sources(trees.after.mirror.git, change), self.records.flakes.tests(thread.project)
         return await ByTests(self.suites, change, trees, sources, flaky, self.trees).gather(on_cleared)
 
-    async def _check_steadily(self, thread: Thread, commit: str) -> CheckRun:
-        seconds = patience(self.records.checks.usual_seconds(thread.project))
+    async def _check_steadily(self, thread: Thread, seconds: float | None, commit: str) -> CheckRun:
         runs: list[CheckRun] = []
         while not is_settled(runs, self.records.flakes.tests(thread.project)):
             runs.append(await self.checks.of_commit(thread, commit, CheckPurpose.EVIDENCE, seconds=seconds))

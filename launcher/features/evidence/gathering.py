@@ -40,6 +40,12 @@ class Candidate:
     """If it cannot be merged, the change is from the thread's start to its commit."""
 
 
+def holds_for(record: EvidenceRecord, candidate: Candidate) -> bool:
+    """For a record with the candidate's key. On a red branch some tests showed nothing, and they may on another."""
+    before = record.gathered["before"]
+    return record.base == candidate.base or not (before and before["failed"])
+
+
 @dataclass
 class _UnderWay:
     record: EvidenceRecord
@@ -108,15 +114,16 @@ class Gathering:
 
     async def wait(self, record: EvidenceRecord, stage: Stage) -> EvidenceRecord:
         """A fault of the machine is raised. The next call then tries again."""
+        under_way: _UnderWay | None = None
         while (record := self._records.evidence.get(record.id)).stage < stage:
+            if under_way and under_way.refusal:
+                raise under_way.refusal
             under_way = self.resume(record)
             under_way.waiters += 1
             try:
                 await self._progress.wait()
             finally:
                 under_way.waiters -= 1
-            if under_way.refusal:
-                raise under_way.refusal
         return record
 
     async def written_by(self, candidate: Candidate, tests: Sequence[NamedTest]) -> list[NamedTest]:
@@ -144,9 +151,8 @@ class Gathering:
             change = await read_change(mirror.git, project, candidate.base, candidate.merged)
             key = "" if candidate.conflict else await key_of(mirror.git, project, change)
             known = None if again else evidence.find(thread.id, key)
-            if known and known.id not in self._under_way and known.gathered["verdict"] == "unknown":
-                known = None
-            if known:
+            is_untold = known and known.id not in self._under_way and known.gathered["verdict"] == "unknown"
+            if known and not is_untold and holds_for(known, candidate):
                 return evidence.renew(known, candidate.tip)
             await keep_for_a_day(mirror.git, candidate.merged)
             size, notes = await size_and_notes(mirror.git, change)

@@ -168,14 +168,11 @@ class Attempts:
     async def _examine(self, part: Sequence[Layer], project: Project, *, is_halving: bool) -> _Findings:
         check = partial(self._checking.check, part, project, is_halving=is_halving)
         try:
-            checked, begun = await both(check, partial(self._checking.begin_evidence, part, project))
+            checked, _ = await both(check, partial(self._checking.begin_evidence, part, project))
             step, case = checked
             if step is not Step.GO_ON:
                 return _Findings(step, case)
-            each_with_its_own = zip(part, begun, strict=True)
-            evidence = await side_by_side(
-                partial(self._checking.evidence, *each, project) for each in each_with_its_own
-            )
+            evidence = await side_by_side(partial(self._checking.evidence, each, project) for each in part)
             # A person may have approved one meanwhile. That verdict, too, is void if the thread has moved on since.
             approved = [each for each in part if self._records.landings.get(each.landing.id).approved_by]
             tips = await side_by_side(partial(self.present_tip, each.author) for each in approved)

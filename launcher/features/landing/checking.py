@@ -8,7 +8,7 @@ from launcher.config.settings import Project
 from launcher.contract import views
 from launcher.contract.checks import CheckOutcome, CheckPurpose
 from launcher.features.checks.run import Checks
-from launcher.features.evidence.gathering import Candidate, Gathering
+from launcher.features.evidence.gathering import Candidate, Gathering, holds_for
 from launcher.features.landing import events, wording
 from launcher.features.landing.blame import Case, Step, next_step, short_deadline
 from launcher.features.landing.red_branch import BranchWatch
@@ -78,21 +78,31 @@ class Checking:
                 return layer, events.Flaked([str(test) for test in own])
         return None
 
-    async def begin_evidence(self, part: Sequence[Layer], project: Project) -> list[EvidenceRecord | None]:
-        async def begin(layer: Layer) -> EvidenceRecord | None:
-            is_wanted = project.land.evidence != "off" and not layer.landing.reverts
-            return await self.gathering.begin(_candidate(layer)) if is_wanted else None
+    async def begin_evidence(self, part: Sequence[Layer], project: Project) -> None:
+        """For those that have none yet. Each is merged onto the branch by itself, since one below it may be faulty."""
 
-        return await side_by_side(partial(begin, layer) for layer in part)
+        async def begin(layer: Layer) -> None:
+            last = self.records.evidence.last_of(layer.author.id)
+            if layer is part[0]:
+                await self.gathering.begin(_candidate(layer))
+            elif not (last and last.tip == layer.landing.tip):
+                candidate = await self.gathering.candidate(layer.author, layer.landing.tip)
+                if candidate and not candidate.conflict:
+                    await self.gathering.begin(candidate)
 
-    async def evidence(self, layer: Layer, begun: EvidenceRecord | None, project: Project) -> EvidenceRecord | None:
-        """Waits only for the runs that could hold the change back."""
-        if not begun or self.records.landings.get(layer.landing.id).approved_by == HUMAN:
-            return begun
+        await side_by_side(partial(begin, layer) for layer in part if _wants_evidence(layer, project))
+
+    async def evidence(self, layer: Layer, project: Project) -> EvidenceRecord | None:
+        """For a change whose check has passed. It waits only for the runs that could hold the change back."""
+        if not _wants_evidence(layer, project):
+            return None
+        record = await self.gathering.begin(candidate := _candidate(layer))
+        if self.records.landings.get(layer.landing.id).approved_by == HUMAN:
+            return record
         stage = Stage.JUDGED if project.land.evidence == "require-tests" else Stage.CLEARED
-        record = await self.gathering.wait(begun, stage)
-        if _has_a_red_run(record.gathered):  # The check has passed since, so that may have been chance or an outage.
-            record = await self.gathering.wait(await self.gathering.begin(_candidate(layer), again=True), stage)
+        record = await self.gathering.wait(record, stage)
+        if _has_a_red_run(record.gathered) or not holds_for(record, candidate):
+            record = await self.gathering.wait(await self.gathering.begin(candidate, again=True), stage)
         return record
 
     def doubt(self, layer: Layer, record: EvidenceRecord | None, project: Project) -> events.Doubted | None:
@@ -101,7 +111,12 @@ class Checking:
         return events.Doubted(self.records.evidence.view(record), self.records.messages.last_answer(layer.author))
 
 
+def _wants_evidence(layer: Layer, project: Project) -> bool:
+    return project.land.evidence != "off" and not layer.landing.reverts
+
+
 def _has_a_red_run(gathered: views.Gathered) -> bool:
+    """Once the check has passed, such a run may have been chance or an outage."""
     return bool(gathered["log"]) or any(test["finding"] == "broken" for test in gathered["tests"])
 
 

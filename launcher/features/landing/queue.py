@@ -117,7 +117,7 @@ class LandingQueue:
         Of those that wait for a red branch, one watches it for all.
         """
         resting = [member for landing in self._records.landings.open() if (member := self._if_resting(landing))]
-        due = [member for member in resting if self._is_due(member.landing)]
+        due = [member for member in resting if self._is_due(member.landing, member.author)]
         for member in sorted(due, key=lambda member: (member.landing.state not in CLEARED, member.landing.is_slow)):
             landing = member.landing
             branch = (landing.source, landing.branch) if landing.state in _USE_THE_BRANCH else None
@@ -144,15 +144,19 @@ class LandingQueue:
             landing = self._machine.handle(landing, events.SetAside())
         return Member(landing, author)
 
-    def _is_due(self, landing: Landing) -> bool:
-        """False while it waits for an agent, a person or its next try."""
+    def _is_due(self, landing: Landing, author: Thread) -> bool:
+        """False while it waits for an agent, a person, a larger budget or its next try."""
         messages = self._records.messages
         if self._machine.paused_until.get(landing.id, 0) > trio.current_time():
             return False
         if landing.state is not LandingState.MOVING and self._records.landings.why_held(landing):
             return False
-        if landing.state in (LandingState.RETURNED, LandingState.IN_REVIEW):
-            return not landing.message or bool(messages.result_of(messages.get(landing.message)))
+        if landing.state in (LandingState.RETURNED, LandingState.IN_REVIEW) and landing.message:
+            result = messages.result_of(messages.get(landing.message))
+            is_out_of_money = (
+                landing.state is LandingState.RETURNED and result and result.outcome is Outcome.OVER_BUDGET
+            )
+            return bool(result) and not (is_out_of_money and exhausted(self._records, author))
         return landing.state is not LandingState.NEEDS_APPROVAL
 
     def _start(self, nursery: trio.Nursery, under_way: _UnderWay) -> None:
@@ -203,11 +207,8 @@ class LandingQueue:
             return events.AuthorCutOff()
         if flag := self._records.flags.giving_up(author.id):
             return events.AuthorGaveUp(flag["text"])
-        if result and not result.ok and self._lacks_money_or_room(author):
-            return events.AuthorCutOff()  # The request waits in its queue until there is some again.
+        is_disk_full = shortage(self._records.root.path, self._settings.current.config.min_free_mib)
+        if result and (result.outcome is Outcome.OVER_BUDGET or (is_disk_full and not result.ok)):
+            return events.AuthorCutOff()
         tip = await self._attempts.present_tip(author)
         return events.AuthorCommitted(tip) if tip and tip != landing.tip else events.AuthorChangedNothing()
-
-    def _lacks_money_or_room(self, author: Thread) -> bool:
-        lack_of_room = shortage(self._records.root.path, self._settings.current.config.min_free_mib)
-        return bool(exhausted(self._records, author) or lack_of_room)

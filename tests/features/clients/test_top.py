@@ -26,6 +26,8 @@ def test_the_tree_the_pane_and_every_key(mosaic, repo):
         mosaic.configure(projects={"default": {"check": "false"}})
         await pilot.press("escape", "k")
         await until(lambda: [event["ok"] for event in mosaic.events("coder", "check")] == [False])
+        await pilot.press("e")
+        await until(lambda: any("evidence is of commits" in each.message for each in app._notifications))
         await pilot.press("m", *"COMPACT", "enter")
         await until("compacted")
         await until(lambda: app.threads["coder"]["compactions"]["count"] == 1)

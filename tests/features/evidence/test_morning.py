@@ -163,3 +163,19 @@ def test_the_tests_are_run_to_name_a_failure_that_the_log_does_not(mosaic, repo)
     makes(mosaic, repo, "t", replaces("calc.py", "// 2", "/ 2"))
     (failed,) = mosaic("land", "t", status=1)
     assert failed["why"].startswith("the check failed on its merge with main, in tests/test_half.py::test_half.")
+
+
+def test_a_change_that_breaks_the_tests_hides_no_deletion_that_is_queued_behind_it(mosaic, repo):
+    mosaic.configure(projects={"app": {"land": {"attempts": 1}}})
+    makes(mosaic, repo, "breaks", "echo 'raise ImportError' >> calc.py")
+    makes(mosaic, repo, "deletes", f"rm {HALF}")
+    mosaic("land", "breaks", "deletes", "--no-wait")
+    assert landing_in(mosaic, "deletes", "needs-approval")["verdict"] == "weakened"
+
+
+def test_a_verdict_from_a_red_branch_is_not_kept(mosaic, repo):
+    commit_files(repo, {"calc.py": "raise ImportError"})
+    makes(mosaic, repo, "t", f"rm {HALF}")
+    assert mosaic("evidence", "t")["verdict"] == "no-code"
+    commit_files(repo, CALC)
+    assert mosaic("evidence", "t")["verdict"] == "weakened"

@@ -7,6 +7,7 @@ import pytest
 
 from fixtures.file_server import FileServer
 from fixtures.git_remote import GitRemote
+from fixtures.model_replies import Say, shell
 from fixtures.model_server import Call, Say
 from fixtures.tracker_server import TrackerServer
 from tests.support.gates import in_background, output_of
@@ -45,7 +46,7 @@ def test_of_changes_that_clash_one_lands_and_the_others_go_back_until_their_last
     assert [result["attempts"] for result in results if result["ok"]] == [1, 1]
 
     mosaic.ask("c", "TOOL sync\nSH git rebase -X theirs origin/main")
-    assert "c has landed on main. The check passed." in mosaic.run("land", "c").stdout
+    assert "c has landed on main. The check passed, and its evidence says untested." in mosaic.run("land", "c").stdout
     assert mosaic("land", "a")[0]["id"] == results[0]["id"]
     mosaic("land", "--withdraw", "b")
     assert mosaic("needs") == mosaic("queue") == []
@@ -177,7 +178,7 @@ def test_a_persons_verdict_is_for_one_commit(mosaic, repo, project):
 
 
 def test_a_landing_waits_for_the_persons_files_and_checks_again_if_the_branch_moved(mosaic, repo, project):
-    project("test ! -e veto", attempts=1)
+    project("test ! -e veto -o ! -e b", attempts=1)
     author(mosaic, repo, "a")
     author(mosaic, repo, "b")
     for name in "ab":
@@ -337,7 +338,7 @@ def test_an_agent_reviews_each_commit_afresh_and_no_other_agent_can_sway_it(mosa
 def test_an_author_whose_every_turn_is_cut_off_runs_out_of_tries(mosaic, repo, project):
     commit_then_hang = "if [ -e a ]; then exec sleep 600; fi; touch a; git add a; git commit -qm a"
     mosaic.configure(harnesses={"hangs": {"adapter": "command", "command": ["/bin/sh", "-c", commit_then_hang]}})
-    project("false", attempts=2)
+    project("test ! -e a", attempts=2)
     mosaic("start", "a", "--repo", repo, "--harness", "hangs", "-m", "Work")
     mosaic("land", "a", "--no-wait")
     for turn in (2, 3):
@@ -387,3 +388,15 @@ def test_nothing_lands_while_the_config_may_have_been_meant_to_hold_it_back(mosa
     mosaic.config["projects"]["app"]["land"] = {}
     mosaic.configure()
     landing_in(mosaic, "a", "landed")
+
+
+def test_a_spent_budget_costs_no_try(mosaic, repo, project, harness, model):
+    project("test ! -e bad", attempts=2)
+    replies = iter([shell("touch a bad && git add -A && git commit -qm Work"), Say("Done.", input_tokens=100_000)])
+    model.otherwise = lambda _: next(replies)
+    mosaic("start", "a", "--repo", repo, "--budget", "0.1", "-m", "Work")
+    mosaic("land", "a", "--no-wait")
+    until(lambda: [row for row in mosaic.log("a") if row["outcome"] == "over-budget" and row["replyTo"]])
+    replies = iter([shell("git rm -q bad && git commit -qm Mend"), Say("Mended.")])
+    mosaic("budget", "a", "5")
+    assert (landing_in(mosaic, "a", "landed")["attempts"], len(requests_to(mosaic, "a"))) == (2, 2)

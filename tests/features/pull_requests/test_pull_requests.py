@@ -37,6 +37,7 @@ def test_a_local_clone_of_a_private_repository_on_gitea(mosaic, gitea):
     assert (second["number"], second["created"], second["checked"]) == (3, False, True)
     body = gitea.get("/repos/olga/r/pulls/3").json()["body"]
     assert (body[:4], "**passed**" in body, "**failed**" in body) == ("Mine", True, False)
+    assert "untested: Code changed" in body.partition("### Evidence")[2]
     assert token not in mosaic.ask("t", "SH env; cat .git/config")
 
     until(

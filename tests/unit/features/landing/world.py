@@ -203,6 +203,9 @@ class LandingWorld:
         put_on_record(self.records, run)
         return run
 
+    async def candidate(self, thread, tip):
+        return None
+
     async def begin(self, candidate):
         gathered = found(self.verdicts.get(candidate.tip, "tested"), "It is scripted.")
         gathered |= {"size": {"files": 1, "added": 1, "removed": 0}}

@@ -72,3 +72,15 @@ def test_twenty_tasks_and_many_needs_fit_one_screen():
     assert len(lines) < 40 and max(map(len, lines)) <= 80
     assert [line.split()[-2:] for line in lines if line.startswith("T-")] == [["≥$12.50", "?"]] * 20
     assert "And 5 more. `mosaic needs` has them all." in lines
+
+    size, flag = {"files": 2, "added": 1000, "removed": 20}, {"by": "t", "text": "Look " * 99, "givesUp": False}
+    landed = [{"reading": "backed", "verdict": "tested"}] * 12 + [{"reading": "first", "verdict": "untested"}] * 7
+    landed.append({"reading": "first", "verdict": "tested", "flags": [flag]})
+    report["tasks"] = [
+        row | how | {"size": size, "reason": "Why. " * 30} for row, how in zip(report["tasks"], landed, strict=True)
+    ]
+    lines = [line for line, _ in as_text(report, 80, 40)]
+    assert len(lines) < 40 and max(map(len, lines)) <= 80
+    first = lines.index("Read first (8)")
+    assert lines[first + 1].startswith("T-19") and lines[first + 2].startswith("  t flags: Look")
+    assert sum(line.startswith("  untested: Why.") for line in lines) == 7
