@@ -1,6 +1,7 @@
 """Runs a line on a fresh checkout of one commit. Nothing of an agent's folder or home is in it."""
 
 import hashlib
+import shlex
 import shutil
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -40,7 +41,6 @@ from sandbox.plan import overlap
 _AS_IN_CI = {"CI": "true"}
 """Without it, test runners watch for changes and never end, and some let a stray `test.only` pass."""
 CHECKOUT_MINUTES = 60
-_TO_ALLOW = "`mosaic init --allow-host HOST` allows a host for the project."
 
 Lane = Literal["check", "evidence", "mutant"]
 """Each lane has places of its own, so that no evidence holds up a check, and no mutant holds up evidence."""
@@ -167,9 +167,11 @@ class Checkouts:
         if not finished.problem:
             return finished
         if denied := prepared.denied | finished.denied:  # The lines that named them may be far up in the log.
-            hosts = some_of(list(dict.fromkeys(map(str, denied.values()))))
+            hosts = list(dict.fromkeys(map(str, denied.values())))
             advice = "`mosaic needs` lists the hosts that wait to be allowed."
-            log.say(f"It was denied {hosts}. {advice if subject.is_the_threads else _TO_ALLOW}")
+            if not subject.is_the_threads:
+                advice = f"`mosaic init --allow-host {shlex.quote(hosts[0])}` allows a host for the project."
+            log.say(f"It was denied {some_of(hosts)}. {advice}")
         # A run that is red for want of a host, a submodule or an LFS file says nothing lasting about its tree.
         return replace(finished, is_final=finished.is_final and is_whole and not denied)
 

@@ -19,6 +19,8 @@ from launcher.features.checks.results import Result, Results, Status
 
 _ASSERTION = re.compile(r"\s*(?:assert\b|Failed: |(?:Error: )?expect\()|.*(?:Assertion|Expectation|ComparisonFailure)")
 _PARAMETERS = re.compile(r"(\w+)(?:\([^()]*\))?\[.*\]", re.DOTALL)
+_SPELT_OUT_COLOUR = re.compile(r"#x1B\[[\d;]*m")
+"""XML cannot hold an escape character, so pytest writes its number."""
 _GO_MESSAGE = re.compile(r"\s+\S+\.go:\d+: ")
 
 
@@ -133,7 +135,7 @@ def _junit_case(case: junitparser.TestCase, file: str, suites: list[str], places
     status = Status.SKIPPED if case.is_skipped else Status.PASSED
     message = ""
     if fault is not None and not case.is_skipped:  # node:test gives a test that is marked `todo` both.
-        status, message = Status.FAILED, fault.message or (fault.text or "").strip()
+        status, message = Status.FAILED, _SPELT_OUT_COLOUR.sub("", fault.message or fault.text or "").strip()
     if group == "test" and not file.endswith(".py"):  # node:test names no class, and an old one no file.
         place, classes = places.of_path(file), suites
     elif known := places.of_class(group or name):  # pytest's `file` is where an inherited test was written.
@@ -143,7 +145,7 @@ def _junit_case(case: junitparser.TestCase, file: str, suites: list[str], places
     if places.has(name) or message == "collection failure":
         place = places.of_path(name) if places.has(name) else place
         if fault is not None:
-            last_line = (fault.text or message).strip().rpartition("\n")[2].removeprefix("E ")
+            last_line = _SPELT_OUT_COLOUR.sub("", fault.text or message).strip().rpartition("\n")[2].removeprefix("E ")
             yield _Case(named(place, ""), name, status, last_line if message == "collection failure" else message)
         return
     function = found[1] if (found := _PARAMETERS.fullmatch(name[:5000])) else name

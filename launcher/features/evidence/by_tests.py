@@ -26,7 +26,6 @@ from launcher.system.waiting import both, side_by_side
 
 MOST_FILES = 200
 """More would not fit a command line, so all tests are run."""
-MOST_REPEATS = 2
 
 _NOT_RUN = SuiteRun(CheckOutcome.PASSED, Results(), None, "")
 
@@ -77,8 +76,8 @@ class ByTests:
             if self._needs_whole_runs(comparison):
                 self._files = ()
                 comparison = await self._compare()
-            for repeat in range(MOST_REPEATS):
-                if (repeat and not comparison.is_weakened) or not await self._repeat_doubtful_runs(comparison):
+            for is_first in (True, False):
+                if not await self._repeat_runs_that_fail(_in_doubt(comparison, is_first)):
                     break
                 comparison = await self._compare()
         except _CannotTell as problem:
@@ -157,19 +156,13 @@ class ByTests:
             or any(not comparison.is_always_red(test) for test in part.failing())
         )
 
-    async def _repeat_doubtful_runs(self, comparison: Comparison) -> bool:
-        """Those in which a failure may be chance, and would decide something. Returns whether there were any."""
-
-        def is_doubtful(test: NamedTest) -> bool:
-            return str(test) in decisive and (str(test) in weakened or not comparison.is_written_by_the_change(test))
-
-        decisive = {found["name"] for found in comparison.findings}
-        weakened = {found["name"] for found in comparison.findings if found["finding"] in ("loosened", "broken")}
+    async def _repeat_runs_that_fail(self, tests: set[NamedTest]) -> bool:
+        """Returns whether there were any."""
         trees = self._trees
         doubtful = {
             self._key(subject, files): subject
             for subject, files in ((trees.before, ()), (trees.old_on_new, ()), (trees.new_on_old, self._files))
-            if any(map(is_doubtful, self._runs[self._key(subject, files)].results.failing()))
+            if tests.intersection(self._runs[self._key(subject, files)].results.failing())
         }
 
         async def repeat(key: tuple[str, Sequence[str]]) -> None:
@@ -186,6 +179,21 @@ class ByTests:
         """A doctest is named after what it documents, with dots. A function that is called a test is one anywhere."""
         is_changed_code = self._change.kinds.get(test.place) in (Kind.CODE, Kind.DOCUMENT)
         return is_changed_code and "." in test.function and " " not in test.function
+
+
+def _in_doubt(comparison: Comparison, is_first: bool) -> set[NamedTest]:
+    """The tests whose failure may be chance, and would decide something.
+
+    One that would hold the change back gets a second run, and so does one that the change has not written. If both
+    are true of it, it gets a third.
+    """
+    findings = {found["name"]: found["finding"] for found in comparison.findings}
+    doubtful = set()
+    for test in (test for test in comparison.before.tests if str(test) in findings):
+        signs = (findings[str(test)] in ("loosened", "broken"), not comparison.is_written_by_the_change(test))
+        if findings[str(test)] not in ("gone", "skipped") and (any(signs) if is_first else all(signs)):
+            doubtful.add(test)
+    return doubtful
 
 
 def _check_can_tell(before: SuiteRun, old_on_new: SuiteRun, after: SuiteRun, new_on_old: SuiteRun) -> None:

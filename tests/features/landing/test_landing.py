@@ -7,7 +7,7 @@ import pytest
 
 from fixtures.file_server import FileServer
 from fixtures.git_remote import GitRemote
-from fixtures.model_replies import Say, shell
+from fixtures.model_replies import shell
 from fixtures.model_server import Call, Say
 from fixtures.tracker_server import TrackerServer
 from tests.support.gates import in_background, output_of

@@ -45,6 +45,7 @@ def test_junit_gives_each_function_with_its_cases_and_each_file_that_does_not_lo
         b"\xef\xbb\xbf" + PYTEST.encode(),
         b"\n" + PYTEST.replace("\n", "\r\n").encode(),
         PYTEST.replace("é", "\x1b[31m\x00").encode(),
+        PYTEST.replace('message="assert', 'message="#x1B[0massert').encode(),
         PYTEST.encode("latin-1"),
     ],
 )
