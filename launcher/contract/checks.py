@@ -1,5 +1,6 @@
 """Why a check is run, how a run can end, and how a test is named."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -53,6 +54,9 @@ class NamedTest(NamedTuple):
         if self.place and other.place:
             return self == other
         return self.function == other.function
+
+    def is_among(self, others: Iterable["NamedTest"]) -> bool:
+        return any(map(self.may_be, others))
 
 
 WHOLE_CHECK = NamedTest("", "(the check as a whole)")

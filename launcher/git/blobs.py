@@ -5,11 +5,10 @@ import tempfile
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from launcher.git.git import Git
+from launcher.git.git import AS_MOSAIC, Git
 
 _MADE_UP = "refs/mosaic/made-up"
 """The log of this ref keeps each commit that was made to be run, for a day."""
-_AUTHOR = ("-c", "user.name=Mosaic", "-c", "user.email=mosaic@mosaic.invalid")
 
 
 async def sizes_of(git: Git, names: Iterable[str]) -> dict[str, int]:
@@ -47,7 +46,7 @@ async def commit_with(git: Git, parent: str, files: Mapping[str, tuple[str, str]
         await indexed("read-tree", parent)
         await indexed("update-index", "-z", "--index-info", stdin=entries)
         tree = await indexed("write-tree", "--missing-ok")
-    commit = await git(*_AUTHOR, "commit-tree", "-m", "Try the tests on other code", "-p", parent, tree)
+    commit = await git(*AS_MOSAIC, "commit-tree", "-m", "Try the tests on other code", "-p", parent, tree)
     await keep_for_a_day(git, commit)
     return commit
 

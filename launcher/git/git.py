@@ -11,6 +11,9 @@ from typing import IO
 from launcher.contract.refusal import GitFailed
 from launcher.system.processes import run_program
 
+AS_MOSAIC = ("-c", "user.name=Mosaic", "-c", "user.email=mosaic@mosaic.invalid")
+"""Git's options for a commit that is no one's work."""
+
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "core.fsmonitor=",  # git 2.34 would take `false` for a program's name.

@@ -126,7 +126,7 @@ class Parts:
 
         trees = TreeMaker(mirrors)
         mutants = Mutants(records, suites, trees)
-        examinations = Examinations(records, mirrors, checkouts, checks, suites, trees, mutants)
+        examinations = Examinations(records, checkouts, checks, suites, trees, mutants)
         gathering = Gathering(settings, records, mirrors, proposals, examinations, jobs, tasks)
         self.turn_ends = TurnEnds(settings, records, gathering)
 

@@ -18,6 +18,7 @@ from fixtures.model_server import ModelServer
 from tests.soak.night_model import TASK, Job, NightModel
 from tests.support.instance import MOSAIC, Instance, git, kill, until
 from tests.support.screenshots import take_screenshots
+from tests.support.suites import commit_files
 
 BUDGET = 5
 CHECK = "sh check.sh"
@@ -167,11 +168,7 @@ class Night:
 
     def hand_over(self):
         git(self._repo, "init", "-qb", "main")
-        for name, text in APP.items():
-            (self._repo / name).parent.mkdir(exist_ok=True)
-            (self._repo / name).write_text(text)
-        git(self._repo, "add", "-A")
-        git(self._repo, "commit", "-qm", "Begin")
+        commit_files(self._repo, APP)
         backlog = self._mosaic.folder / "backlog.md"
         order = {task: f" (after {', '.join(job.after)})" if job.after else "" for task, job in self.jobs.items()}
         backlog.write_text("".join(f"- {task}: {job.title}{order[task]}\n" for task, job in self.jobs.items()))

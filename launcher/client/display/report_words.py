@@ -5,7 +5,7 @@ from datetime import datetime
 
 from launcher.client.display.figures import age_text, dollars_text
 from launcher.contract import evidence_words
-from launcher.contract.phrases import dollars
+from launcher.contract.phrases import counted, dollars
 from launcher.contract.report import Budget, Count, Report, SpanKind, Work
 from launcher.contract.views import BY_URGENCY, Cost, Flake
 
@@ -33,7 +33,7 @@ def heading(report: Report) -> str:
 def tally(report: Report) -> str:
     tasks = report["tasks"]
     statuses = ", ".join(f"{number} {name}" for name, number in Counter(map(status, tasks)).most_common())
-    return f"{len(tasks)} task{'s' * (len(tasks) != 1)}: {statuses}." if tasks else "No tasks."
+    return f"{counted(len(tasks), 'task')}: {statuses}." if tasks else "No tasks."
 
 
 def totals(report: Report) -> list[str]:

@@ -1,5 +1,6 @@
 """Tells a repository's tests, its runner's settings and its documents from its code. No I/O."""
 
+import posixpath
 import re
 from collections.abc import Sequence
 from enum import Enum, auto
@@ -47,6 +48,11 @@ class FileKinds:
         if self._tests.match(f"/{path}/"):
             return Kind.MODULE if _IS_MODULE.match(f"/{path.rpartition('/')[2]}/") else Kind.SUPPORT
         return Kind.DOCUMENT if _IS_DOCUMENT.match(f"/{path}/") else Kind.CODE
+
+
+def place_of(file: str) -> str:
+    """Go runs and reports a package, and every other runner a file."""
+    return (posixpath.dirname(file) or ".") if file.endswith(".go") else file
 
 
 def _matcher(globs: Sequence[str]) -> re.Pattern[str]:

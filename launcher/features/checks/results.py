@@ -55,6 +55,9 @@ class Results:
     def cannot_load(self, test: NamedTest) -> bool:
         return test not in self.tests and (self.is_missing or test.place in self.unloadable)
 
+    def why_unloadable(self, place: str) -> str:
+        return self.unloadable.get(place, "the tests do not load, or do not end")
+
     def failing(self) -> list[NamedTest]:
         return [test for test, result in self.tests.items() if result.failed]
 

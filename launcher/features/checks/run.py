@@ -1,7 +1,7 @@
 """Runs a project's `check`, and remembers each result."""
 
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Awaitable, Callable, Hashable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -21,6 +21,7 @@ from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.one_shot import Finished, Line
 from launcher.features.checks.checkouts import Checkouts, Subject
 from launcher.features.checks.logs import failing_in
+from launcher.features.checks.steady import is_settled
 from launcher.records import Records
 from launcher.records.checks import CheckRun
 from launcher.records.feed import Output, Watcher
@@ -93,8 +94,8 @@ class Checks:
             self._records.checks.add(run)
             return run
         key = ("check", thread_id, subject.commit, fingerprint, subject.is_the_threads, seconds)
-        problem = f"The check waited for over {WAIT_HOURS} hours. Raise maxChecks, then try again."
-        job = Job(key, 3600 * WAIT_HOURS + subject.project.check_seconds, SandboxFailed(problem), thread_id)
+        too_slow = SandboxFailed(waited_too_long("check"))
+        job = Job(key, 3600 * WAIT_HOURS + subject.project.check_seconds, too_slow, thread_id)
         log = self._logs.setdefault(key, JobLog(LOG_FILE_BYTES))
 
         def show(text: str) -> None:
@@ -148,6 +149,18 @@ class Checks:
         )
         put_on_record(self._records, run)
         return run
+
+
+async def until_settled(records: Records, project: str, check: Callable[[], Awaitable[CheckRun]]) -> CheckRun:
+    """Run the check as often as it takes to tell a failure from a flaky test. Returns the last run."""
+    runs: list[CheckRun] = []
+    while not is_settled(runs, records.flakes.tests(project)):
+        runs.append(await check())
+    return runs[-1]
+
+
+def waited_too_long(what: str) -> str:
+    return f"The {what} waited for over {WAIT_HOURS} hours. Raise maxChecks, then try again."
 
 
 def put_on_record(records: Records, run: CheckRun) -> None:

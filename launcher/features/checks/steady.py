@@ -18,4 +18,4 @@ def is_settled(runs: Sequence[CheckRun], flaky: Sequence[NamedTest]) -> bool:
     if len(runs) >= MOST_RUNS or runs[-1].outcome is not CheckOutcome.FAILED:
         return True
     each_time = set.intersection(*({*(run.failing or [WHOLE_CHECK])} for run in runs))
-    return any(not any(map(test.may_be, flaky)) for test in each_time)
+    return any(not test.is_among(flaky) for test in each_time)

@@ -1,6 +1,5 @@
 """Runs a project's `tests` on a fresh checkout, and reads the report that they leave."""
 
-import posixpath
 import secrets
 import shlex
 from collections import Counter
@@ -16,7 +15,7 @@ from launcher.contract.checks import CheckOutcome, NamedTest
 from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.one_shot import Finished, Line
 from launcher.features.checks.checkouts import Checkouts, Lane, Subject
-from launcher.features.checks.file_kinds import FileKinds
+from launcher.features.checks.file_kinds import FileKinds, place_of
 from launcher.features.checks.reports import Unreadable, read_report
 from launcher.features.checks.results import Results, reconciled
 from launcher.records import Records
@@ -39,11 +38,6 @@ class SuiteRun:
 def patience(usual_seconds: float | None, project: Project) -> float | None:
     """How long to wait for tests on code that they were not written for. They may never end there."""
     return None if usual_seconds is None else 4 * usual_seconds + min(60, project.check_seconds / 10)
-
-
-def place_of(file: str) -> str:
-    """Go runs and reports a package, and every other runner a file."""
-    return (posixpath.dirname(file) or ".") if file.endswith(".go") else file
 
 
 class Suites:

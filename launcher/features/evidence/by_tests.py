@@ -14,9 +14,9 @@ import trio
 from launcher.contract import views
 from launcher.contract.checks import CheckOutcome, NamedTest
 from launcher.features.checks.checkouts import Subject
-from launcher.features.checks.file_kinds import Kind
+from launcher.features.checks.file_kinds import Kind, place_of
 from launcher.features.checks.results import Results
-from launcher.features.checks.suites import SuiteRun, Suites, place_of
+from launcher.features.checks.suites import SuiteRun, Suites
 from launcher.features.evidence import verdicts
 from launcher.features.evidence.change import Change
 from launcher.features.evidence.comparison import Comparison
@@ -172,7 +172,7 @@ class ByTests:
         return bool(doubtful)
 
     def _excused_in(self, run: SuiteRun, comparison: Comparison) -> list[NamedTest]:
-        known = (test for test in run.results.failing() if any(map(test.may_be, self._flaky)))
+        known = (test for test in run.results.failing() if test.is_among(self._flaky))
         return [*run.flaky, *(test for test in known if not comparison.is_written_by_the_change(test))]
 
     def _is_in_the_code(self, test: NamedTest) -> bool:

@@ -52,7 +52,7 @@ class Comparison:
     @property
     def unexplained_files(self) -> list[str]:
         """Their old tests do not load on the new code, while their new ones pass on the old."""
-        return [place for place in self._unloadable_places if not self._has_failure_on_old_code(place)]
+        return [place for place in self._unloadable_places if place not in self._places_that_fail_on_old_code]
 
     def is_written_by_the_change(self, test: NamedTest) -> bool:
         return self.sources.is_edited(test) or self.after[test].ran > self.before[test].ran
@@ -80,17 +80,16 @@ class Comparison:
         if self.new_on_old[test].failed:
             return _found(test, "misses-the-change", self.new_on_old[test])
         if self.new_on_old.cannot_load(test) and self.is_written_by_the_change(test):
-            why = self.new_on_old.unloadable.get(test.place, "the tests do not load, or do not end")
-            return _found(test, "misses-the-change", Result({}, why))
+            return _found(test, "misses-the-change", Result({}, self.new_on_old.why_unloadable(test.place)))
         if self.before[test].failed and self.old_on_new[test].passed:
             return _found(test, "misses-the-change", self.before[test])
         return None
 
     def _rewritten_files(self) -> Iterator[views.FoundTest]:
         """One renamed import fails hundreds of tests. Those that were not edited count as one, by their file."""
-        for place in filter(self._has_failure_on_old_code, self._unloadable_places):
-            why = self.old_on_new.unloadable.get(place, "the tests do not load, or do not end")
-            yield _found(NamedTest(place, ""), "rewritten", Result({}, why))
+        for place in self._unloadable_places:
+            if place in self._places_that_fail_on_old_code:
+                yield _found(NamedTest(place, ""), "rewritten", Result({}, self.old_on_new.why_unloadable(place)))
 
     def _is_broken(self, test: NamedTest) -> bool:
         if self.old_on_new.cannot_load(test):
@@ -99,7 +98,7 @@ class Comparison:
 
     def _is_excused(self, test: NamedTest) -> bool:
         has_failed = any(results[test].failed for results in (self.before, self.old_on_new, self.new_on_old))
-        return has_failed and any(map(test.may_be, self.flaky)) and not self.is_written_by_the_change(test)
+        return has_failed and test.is_among(self.flaky) and not self.is_written_by_the_change(test)
 
     def _fails_on_old_code(self, test: NamedTest) -> bool:
         return self.new_on_old[test].failed or self.new_on_old.cannot_load(test)
@@ -109,9 +108,6 @@ class Comparison:
         old, new = self.old_on_new[test].cases, self.new_on_old[test].cases
         broken = (name for name, status in old.items() if status is Status.FAILED)
         return old.keys() == new.keys() and any(new[name] is not Status.FAILED for name in broken)
-
-    def _has_failure_on_old_code(self, place: str) -> bool:
-        return place in self._places_that_fail_on_old_code
 
     @cached_property
     def _places_that_fail_on_old_code(self) -> set[str]:

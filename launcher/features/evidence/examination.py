@@ -6,10 +6,8 @@ from functools import partial
 
 from launcher.contract import views
 from launcher.contract.checks import CheckPurpose
-from launcher.engine.clones.mirrors import Mirrors
 from launcher.features.checks.checkouts import Checkouts, Subject
-from launcher.features.checks.run import Checks
-from launcher.features.checks.steady import is_settled
+from launcher.features.checks.run import Checks, until_settled
 from launcher.features.checks.suites import Suites, patience
 from launcher.features.evidence import verdicts
 from launcher.features.evidence.by_status import by_status
@@ -26,7 +24,6 @@ from launcher.records.threads import Thread
 @dataclass(frozen=True)
 class Examinations:
     records: Records
-    mirrors: Mirrors
     checkouts: Checkouts
     checks: Checks
     suites: Suites
@@ -35,12 +32,9 @@ class Examinations:
 
     async def examine(self, thread: Thread, record: EvidenceRecord, reach: Callable[[Stage], None]) -> None:
         """It goes on from the record's stage. `reach` is called with each further one."""
-        subject, note = (
-            await self.checkouts.subject(thread, record.merged),
-            partial(self.records.evidence.update, record.id),
-        )
-        with self.mirrors.opened(thread) as (mirror, _):
-            change = await read_change(mirror.git, subject.project, record.base, record.merged)
+        subject = await self.checkouts.subject(thread, record.merged)
+        change = await read_change(subject.mirror.git, subject.project, record.base, record.merged)
+        note = partial(self.records.evidence.update, record.id)
         verdict = record.gathered["verdict"]
         if record.stage < Stage.JUDGED:
             found = await self._judge(thread, subject, change, partial(reach, Stage.CLEARED))
@@ -75,7 +69,5 @@ class Examinations:
         return await ByTests(self.suites, change, trees, sources, flaky, self.trees).gather(on_cleared)
 
     async def _check_steadily(self, thread: Thread, seconds: float | None, commit: str) -> CheckRun:
-        runs: list[CheckRun] = []
-        while not is_settled(runs, self.records.flakes.tests(thread.project)):
-            runs.append(await self.checks.of_commit(thread, commit, CheckPurpose.EVIDENCE, seconds=seconds))
-        return runs[-1]
+        check = partial(self.checks.of_commit, thread, commit, CheckPurpose.EVIDENCE, seconds=seconds)
+        return await until_settled(self.records, thread.project, check)

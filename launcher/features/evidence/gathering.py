@@ -15,7 +15,7 @@ from launcher.contract.text import one_line
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
 from launcher.engine.jobs import Job, Jobs
-from launcher.features.checks.run import WAIT_HOURS
+from launcher.features.checks.run import WAIT_HOURS, waited_too_long
 from launcher.features.evidence import verdicts
 from launcher.features.evidence.change import key_of, read_change, read_sources, size_and_notes
 from launcher.features.evidence.examination import Examinations
@@ -180,7 +180,7 @@ class Gathering:
         async def work() -> None:
             await self._examinations.examine(self._records.threads.get(record.thread_id), record, reach)
 
-        too_slow = SandboxFailed(f"The evidence waited for over {WAIT_HOURS} hours. Raise maxChecks, then try again.")
+        too_slow = SandboxFailed(waited_too_long("evidence"))
         job = Job(("evidence", record.id), 3600 * WAIT_HOURS, too_slow, record.thread_id)
         try:
             with under_way.scope:

@@ -80,7 +80,7 @@ class Mutants:
         run = await self._suites.run(await self._trees.with_files(subject, {fault.path: mutated.encode()}), files, lane)
         flaky = self._records.flakes.tests(subject.project_name)
         failing = (test for test in run.results.failing() if baseline[test].passed)
-        killers = [str(test) for test in failing if not any(map(test.may_be, flaky))]
+        killers = [str(test) for test in failing if not test.is_among(flaky)]
         is_invalid = any(map(run.results.cannot_load, baseline.tests))
         mutant: views.Mutant = {
             "file": one_line(fault.path, 300),

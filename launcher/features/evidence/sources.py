@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 from launcher.contract.checks import NamedTest
-from launcher.features.checks.suites import place_of
+from launcher.features.checks.file_kinds import place_of
 
 _DECLARED = re.compile(
     r"""\b(?:def|func|fn|void|function|class) +(\w+)"""

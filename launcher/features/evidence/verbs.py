@@ -11,7 +11,7 @@ from launcher.engine.clones.proposals import Proposals
 from launcher.engine.jobs import Job, Jobs
 from launcher.engine.scheduler.access import named_in
 from launcher.features.checks.checkouts import Checkouts
-from launcher.features.checks.run import WAIT_HOURS
+from launcher.features.checks.run import WAIT_HOURS, waited_too_long
 from launcher.features.evidence.gathering import Gathering
 from launcher.features.evidence.mutants import Mutants
 from launcher.records import Records
@@ -76,7 +76,7 @@ class EvidenceVerbs:
         async def work() -> views.Mutant:
             return await self.mutants.named(subject, params.file.removeprefix("./"), params.text, params.replacement)
 
-        too_slow = InvalidRequest(f"The mutant waited for over {WAIT_HOURS} hours. Raise maxChecks, then try again.")
+        too_slow = InvalidRequest(waited_too_long("mutant"))
         return await self.jobs.run(Job(object(), 3600 * WAIT_HOURS, too_slow, thread.id), work, owner)
 
     @verb(None, Access.AGENT, tool=tools.FLAG)

@@ -78,4 +78,4 @@ def _fails_as_the_branch_does(run: CheckRun, red: RedBranch) -> bool:
     """Otherwise one of the changes may mend the branch, while another has a fault of its own."""
     if run.outcome is not red.outcome:
         return False
-    return not run.failing or all(any(map(test.may_be, run.failing)) for test in red.failing)
+    return not run.failing or all(test.is_among(run.failing) for test in red.failing)

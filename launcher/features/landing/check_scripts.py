@@ -17,7 +17,7 @@ def scripts_run_by(line: str, manifest: bytes) -> dict[str, object]:
 
     A word such as `test:*` names all that begin so.
     """
-    scripts, found, lines = _scripts(manifest), {}, [line]
+    scripts, found, lines = scripts_of(manifest), {}, [line]
     while lines:
         for word in _WORD.findall(lines.pop()):
             named = [name for name in scripts if name.startswith(word)] if word.endswith(":") else [word]
@@ -28,7 +28,7 @@ def scripts_run_by(line: str, manifest: bytes) -> dict[str, object]:
     return found
 
 
-def _scripts(manifest: bytes) -> dict[str, object]:
+def scripts_of(manifest: str | bytes) -> dict[str, object]:
     with suppress(ValueError, RecursionError):
         match json.loads(manifest):
             case {"scripts": dict(scripts)}:

@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import count
 
 import trio
@@ -15,8 +16,7 @@ from launcher.contract.tasks import Task, TaskState
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.features.checks.checkouts import Checkouts
 from launcher.features.checks.logs import MOST
-from launcher.features.checks.run import Checks
-from launcher.features.checks.steady import is_settled
+from launcher.features.checks.run import Checks, until_settled
 from launcher.features.checks.suites import Suites
 from launcher.features.landing import events, wording
 from launcher.features.landing.machine import LandingMachine
@@ -53,10 +53,8 @@ class BranchWatch:
     async def check(self, landing: Landing, author: Thread, commit: str, *, again: bool) -> RedBranch | None:
         """Check the landing's branch at this commit, and put the outcome on record. None if it is green."""
         rules = self._rules(landing)
-        runs: list[CheckRun] = []
-        while not is_settled(runs, self.records.flakes.tests(landing.project)):
-            runs.append(await self.checks.of_commit(author, commit, CheckPurpose.BRANCH, again=again))
-        if (run := runs[-1]).ok:
+        check = partial(self.checks.of_commit, author, commit, CheckPurpose.BRANCH, again=again)
+        if (run := await until_settled(self.records, landing.project, check)).ok:
             self.note_green(landing)
             return None
         failing, earlier = await self.failing_in(run, author), self.records.red_branches.of(landing)
@@ -78,7 +76,7 @@ class BranchWatch:
             results = (await self.suites.run(subject)).results
             failing = [*results.failing(), *(NamedTest(place, "") for place in results.unloadable)][:MOST]
         flaky = self.records.flakes.tests(author.project)
-        return [test for test in failing if not any(map(test.may_be, flaky))] or failing
+        return [test for test in failing if not test.is_among(flaky)] or failing
 
     def note_green(self, landing: Landing) -> None:
         """The task to mend it is done, by whomever."""

@@ -1,11 +1,10 @@
 """Tells from a repository's files how it is tested, and which files decide that. It runs none of them."""
 
-import json
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
+from launcher.features.landing.check_scripts import scripts_of
 from launcher.features.onboarding.ecosystems import Ecosystem, Read, make_targets
 
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
@@ -70,11 +69,8 @@ def _python(files: Collection[str], read: Read) -> CheckLine:
 
 def _test_script(manifest: str) -> str | None:
     """`npm init` writes a script that only fails."""
-    with suppress(ValueError, RecursionError):
-        match json.loads(manifest):
-            case {"scripts": {"test": str(script)}} if "no test specified" not in script:
-                return script
-    return None
+    script = scripts_of(manifest).get("test")
+    return script if isinstance(script, str) and "no test specified" not in script else None
 
 
 def _with_a_report(script: str) -> str | None:

@@ -9,7 +9,7 @@ from launcher.contract.refusal import GitFailed
 from launcher.git import lfs
 from launcher.git.clone.create import BASE, START, TIP
 from launcher.git.commits import read_commits
-from launcher.git.git import Git, GitExited, is_local
+from launcher.git.git import AS_MOSAIC, Git, GitExited, is_local
 from launcher.git.land.taken_back import Delivery, presence, read_changes
 from launcher.git.lfs import InSandbox
 from launcher.git.mirror.authorship import Authorship
@@ -96,8 +96,8 @@ class Mirror:
     async def _remembered(self) -> Exported:
         tip = await self.git.commit(TIP) or await self.git.commit(START)
         tree = f"{tip}^{{tree}}" if tip else await self.git("mktree")
-        author = ("-c", "user.name=Mosaic", "-c", "user.email=mosaic@mosaic.invalid")
-        snapshot = await self.git(*author, "commit-tree", "-m", "Uncommitted work", *(["-p", tip] if tip else []), tree)
+        parents = ["-p", tip] if tip else []
+        snapshot = await self.git(*AS_MOSAIC, "commit-tree", "-m", "Uncommitted work", *parents, tree)
         return Exported(tip, snapshot, [], [_NO_REPOSITORY], remembered=True)
 
     async def is_unrelated(self, commit: str) -> bool:
