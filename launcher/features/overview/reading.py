@@ -10,15 +10,15 @@ from launcher.contract.report import Reading
 def reading_of(landed: Sequence[views.Evidence | None], flags: Sequence[views.Flag]) -> Reading:
     """`landed` has the evidence of each of its landings, or None for one that has none."""
     known = [evidence for evidence in landed if evidence]
-    worst = min(known, key=lambda each: (views.BY_URGENCY.index(each["verdict"]), each["backed"]), default=None)
     is_backed = bool(landed) and not flags and all(each and each["backed"] for each in landed)
     size: views.Size = {
         "files": sum(each["size"]["files"] for each in known),
         "added": sum(each["size"]["added"] for each in known),
         "removed": sum(each["size"]["removed"] for each in known),
     }
-    unbacked = next((each for each in (worst, *known) if each and not each["backed"]), None)
-    shown = worst if is_backed else unbacked
+    # Backed evidence says nothing of a landing beside it that has none.
+    telling = [each for each in known if all(landed) or not each["backed"]]
+    shown = min(telling, key=lambda each: (each["backed"], views.BY_URGENCY.index(each["verdict"])), default=None)
     return {
         "reading": "backed" if is_backed else "first" if landed or flags else None,
         "reason": _reason(shown) if shown else "It landed without evidence." if landed else None,
