@@ -20,6 +20,7 @@ class Draft:
     done: bool = False
     line: int | None = None
     """Where it stands in a list."""
+    accept: Sequence[str] = ()
 
     def as_task(self) -> Task:
         state = TaskState.CLOSED if self.done else TaskState.OPEN

@@ -4,11 +4,10 @@ import itertools
 import re
 import textwrap
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from launcher.contract.refusal import InvalidRequest, Refusal
-from launcher.contract.tasks import Task
 from launcher.contract.tools import MAX_BODY
 from launcher.features.tasks.add import Draft
 
@@ -37,8 +36,17 @@ class _Item:
     ref: str | None = None
 
 
-def read_list(text: str, known: Sequence[Task]) -> list[Draft]:
-    """`known` has the project's tasks. An item without a reference gets a `T-N` that none of them has."""
+@dataclass(frozen=True)
+class Ignored:
+    """A list item that is no task."""
+
+    line: int
+    text: str
+    why: str
+
+
+def read_list(text: str, taken: Collection[str], titles: Mapping[str, str]) -> tuple[list[Draft], list[Ignored]]:
+    """An item without a reference gets the one that `titles` has for its title, or else a `T-N` that is not taken."""
     items = [item for item in _items(text) if item.title or "".join(item.body)]
     if not items:
         raise InvalidRequest("The text has no list. Write each task on a line, as in `- T-1: Title`.")
@@ -47,7 +55,7 @@ def read_list(text: str, known: Sequence[Task]) -> list[Draft]:
     for item in items:
         _take_order(item)
     _take_references(items)
-    _give_references(items, known)
+    _give_references(items, taken, titles)
     refs, by_number = {item.ref for item in items}, defaultdict[str | None, list[str]](list)
     for item in items:
         by_number[item.number].append(str(item.ref))
@@ -61,7 +69,7 @@ def read_list(text: str, known: Sequence[Task]) -> list[Draft]:
             item.line,
         )
         for item in items
-    ]
+    ], []
 
 
 def _items(text: str) -> list[_Item]:
@@ -146,16 +154,13 @@ def _take_references(items: list[_Item]) -> None:
             item.ref, item.title = found[1], item.title[found.end() :].replace("**", "", is_bold_throughout)
 
 
-def _give_references(items: list[_Item], known: Sequence[Task]) -> None:
+def _give_references(items: list[_Item], taken: Collection[str], titles: Mapping[str, str]) -> None:
     """No new reference is one that an `after` names, since that would match it by chance."""
-    taken = {task.ref for task in known} | {name for item in items for name in (item.ref, *item.after) if name}
-    highest = max((int(task.ref[2:]) for task in known if re.fullmatch(r"T-[0-9]{1,9}", task.ref)), default=0)
-    free = (ref for number in itertools.count(highest + 1) if (ref := f"T-{number}") not in taken)
-    titles = {task.title: task.ref for task in known if not task.is_done}
+    named = {name for item in items for name in (item.ref, *item.after) if name}
+    highest = max((int(ref[2:]) for ref in taken if re.fullmatch(r"T-[0-9]{1,9}", ref)), default=0)
+    free = (ref for number in itertools.count(highest + 1) if (ref := f"T-{number}") not in named)
     for item in (item for item in items if not item.ref):
-        if same := titles.get(" ".join(item.title.split())):
-            raise _refusal(item.line, f"{same} has this title already. Remove the line, or give it a reference.")
-        item.ref = next(free)
+        item.ref = titles.get(" ".join(item.title.split())) or next(free)
 
 
 def _numbered(name: str, item: _Item, numbered: list[str]) -> str:
