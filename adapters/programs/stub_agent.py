@@ -1,4 +1,7 @@
-"""The stub harness. It obeys a request made of directives, one on each line, and echoes any other request."""
+"""The stub harness. It obeys a request made of directives, one on each line, and echoes any other request.
+
+In a request of Mosaic's own it obeys the directives and passes over the rest, so a task's body can hold them.
+"""
 
 import json
 import os
@@ -24,7 +27,7 @@ from adapters.protocol.reports import (
     start_of_input,
 )
 
-_HEADER = re.compile(r"^Message \d+ from \S+, sent \S+, class (\w+):\n\n", re.MULTILINE)
+_HEADER = re.compile(r"^Message \d+ from (\S+), sent \S+, class (\w+):\n\n", re.MULTILINE)
 
 
 class Failed(Exception):
@@ -56,10 +59,12 @@ class Stub:
     def _answer(self, request: str) -> Finished:
         self._record("message", message={"role": "user", "content": [{"type": "text", "text": request}]})
         header = _HEADER.search(request)
-        body = request[header.end() :].partition("\n\nAttached files")[0] if header and header[1] == "REQUEST" else ""
+        body = request[header.end() :].partition("\n\nAttached files")[0] if header and header[2] == "REQUEST" else ""
         lines = [line.strip().partition(" ") for line in body.split("\n")]
+        if header and header[1] == "(mosaic)":  # With an answer comes the request that has asked for it.
+            lines = [line for line in lines if line[0] in self._directives and "\nThe answer from " not in body]
         answer = ""
-        if lines[0][0] not in self._directives:
+        if not lines or lines[0][0] not in self._directives:
             answer = f"echo: {request}"
             tell(Text(answer))
         else:

@@ -45,9 +45,11 @@ class _Parser(argparse.ArgumentParser):
 _MODULES = (
     "threads",
     "messages",
-    "work",
+    "clones",
     "landing",
     "projects",
+    "tasks",
+    "work",
     "evidence",
     "sessions",
     "instance",
@@ -119,7 +121,7 @@ def unforeseen(error: Exception) -> Refusal:
 
 
 GROUPS = {
-    "Get work done": ("init", "start", "send", "ls", "top", "web", "attach", "inbox", "stop"),
+    "Get work done": ("init", "work", "start", "send", "ls", "top", "web", "attach", "inbox", "stop"),
     "Settle what waits for you": ("report", "needs", "answer", "approve", "reject", "allow", "deny"),
     "Review and take the work": (
         "diff",

@@ -1,11 +1,13 @@
 """Lays a report out for a terminal, and as Markdown. Whatever an agent or a tracker wrote stays text in both."""
 
 import re
+import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from shutil import get_terminal_size
 from unicodedata import east_asian_width
 
-from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert
+from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert, say
 from launcher.client.display import report_words as words
 from launcher.client.display.figures import whose
 from launcher.contract.report import Report, Work
@@ -17,6 +19,7 @@ Line = tuple[str, str | None]
 MOST_UNTOUCHED = 20
 """A tracker may have hundreds of open tasks that nobody has begun. A terminal shows only the first of them."""
 FEWEST_NEEDS = 3
+MOST_CHOICES = 3
 
 _HEADER = ("TASK", "STATUS", "COMMITS", "CHECK", "TRIES", "COST", "COMP")
 _STYLES = {
@@ -24,6 +27,12 @@ _STYLES = {
     **dict.fromkeys(("asking", "to-approve", "blocked", "paused", "reverted"), YELLOW),
     **dict.fromkeys(("failed", "not-landed", "cut-off"), RED),
 }
+
+
+def print_text(report: Report) -> None:
+    columns, rows = get_terminal_size() if sys.stdout.isatty() else (80, 40)
+    for line, style in as_text(report, max(columns, 80), max(rows, 40)):
+        say(line, style)
 
 
 def as_text(report: Report, columns: int, rows: int) -> list[Line]:
@@ -36,6 +45,7 @@ def as_text(report: Report, columns: int, rows: int) -> list[Line]:
     totals: list[Line] = [(line, None) for text in words.totals(report) for line in textwrap.wrap(text, columns)]
     if flakes := [words.flake(each) for each in report["flakes"]]:
         totals.insert(0, (_clip(f"Flaky ({len(flakes)}): {', '.join(flakes)}", columns), YELLOW))
+    totals[:0] = _choices(words.with_a_choice(report), columns)
     room = rows - len(heading) - len(totals) - 3
     table = _table(report, columns, room - len([*_needs(report["needs"], columns, FEWEST_NEEDS)]))
     needs = _needs(report["needs"], columns, max(FEWEST_NEEDS, (room - len(table) - 2) // 2))
@@ -59,6 +69,7 @@ def as_markdown(report: Report) -> str:
         "\n".join(needs) or "Nothing.",
         *_listed("Read first", words.read_first(report)),
         *_listed("Backed by tests", words.backed(report)),
+        *_listed("Several attempts", words.with_a_choice(report), words.choice),
         *(
             ["## Flaky tests", "\n".join(f"- {_escaped(words.flake(each))}" for each in report["flakes"])]
             if report["flakes"]
@@ -82,8 +93,15 @@ def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
         yield f"And {len(needs) - most} more. `mosaic needs` has them all.", None
 
 
-def _listed(title: str, work: Sequence[Work]) -> list[str]:
-    items = ("  \n  ".join(map(_escaped, [_sized(row), *words.reasons(row)])) for row in work)
+def _choices(work: Sequence[Work], columns: int) -> list[Line]:
+    lines = [f"{row['task']}: {text}" for row in work[:MOST_CHOICES] for text in words.choice(row)]
+    more = ". `mosaic report --markdown` lists them all." if work[MOST_CHOICES:] else ""
+    title: Line = (f"Several attempts ({len(work)}){more}", BOLD)
+    return [title, *((_clip(line, columns), None) for line in lines), ("", None)] if work else []
+
+
+def _listed(title: str, work: Sequence[Work], details: Callable[[Work], list[str]] = words.reasons) -> list[str]:
+    items = ("  \n  ".join(map(_escaped, [_sized(row), *details(row)])) for row in work)
     return [f"## {title}", "\n".join(f"- {item}" for item in items)] if work else []
 
 

@@ -12,18 +12,21 @@ Quick commands import this, so it imports neither trio nor filelock, nor even `t
 """
 
 from launcher.client.base import NotRunning
+from launcher.client.clones import CloneCalls
 from launcher.client.connection import Disconnected, Listener
 from launcher.client.conversation import ConversationCalls
 from launcher.client.landing import LandingCalls
 from launcher.client.messages import Files, MessageCalls
 from launcher.client.projects import ProjectCalls
 from launcher.client.supervisor import SupervisorCalls
+from launcher.client.tasks import TaskCalls
 from launcher.client.threads import ThreadCalls
-from launcher.client.work import WorkCalls
 from launcher.contract.refusal import Code, Refusal
 
 __all__ = ["Client", "Code", "Disconnected", "Files", "Listener", "NotRunning", "Refusal"]
 
 
-class Client(ThreadCalls, MessageCalls, ConversationCalls, WorkCalls, LandingCalls, ProjectCalls, SupervisorCalls):
+class Client(
+    ThreadCalls, MessageCalls, ConversationCalls, CloneCalls, LandingCalls, ProjectCalls, TaskCalls, SupervisorCalls
+):
     """One connection to a supervisor. Its methods are grouped by subject in the modules of this package."""

@@ -11,15 +11,23 @@ if TYPE_CHECKING:
 
 
 class LandingCalls(BaseClient):
-    def land(self, thread: str, listener: Listener | None = None, *, commit: str | None = None) -> views.Landing:
-        """Queue the thread's commits, and return at once. With `commit`, it is refused unless that is the last."""
-        params = {"thread": thread, **({"commit": commit} if commit else {})}
+    def land(
+        self, thread: str, listener: Listener | None = None, *, commit: str | None = None, again: bool = False
+    ) -> views.Landing:
+        """Queue the thread's commits, and return at once. With `commit`, it is refused unless that is the last.
+
+        With `again` they land even if another thread's work on the same task has.
+        """
+        params = {"thread": thread, "commit": commit, "again": again or None}
         landing: views.Landing = self._call_until_answered("landing.add", listener, params)
         return landing
 
-    def land_all(self, threads: list[str], listener: Listener | None = None) -> list[views.Queued]:
+    def land_all(
+        self, threads: list[str], listener: Listener | None = None, *, again: bool = False
+    ) -> list[views.Queued]:
         """Queue them at once, so that they can share a check. One that is refused does not stop the others."""
-        return list(self._call_until_answered("landing.add_all", listener, {"threads": threads}))
+        params = {"threads": threads, "again": again or None}
+        return list(self._call_until_answered("landing.add_all", listener, params))
 
     def wait_for_landing(self, landing: int, listener: Listener | None = None) -> views.Landing:
         """Its end, across restarts of the supervisor. `listener` hears `landing` with each state on the way."""

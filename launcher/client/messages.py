@@ -22,12 +22,12 @@ Files = Sequence[tuple[str, bytes]]
 class MessageCalls(BaseClient):
     def send(self, thread: str, text: str, *, key: str | None = None, files: Files = ()) -> int:
         """Queue a message and return its id, by which time it is on disk. A repeat with one `key` adds none."""
-        params = {"thread": thread, "text": text, "key": key or new_key(), "files": _encoded(files)}
+        params = {"thread": thread, "text": text, "key": key or new_key(), "files": encoded(files)}
         return int(self._call_until_answered("message.send", None, params)["message"])
 
     def steer(self, thread: str, text: str, *, key: str | None = None, files: Files = ()) -> views.Accepted:
         """As `send`, but into the turn under way. If it only went to the front of the queue, `note` says why."""
-        params = {"thread": thread, "text": text, "key": key or new_key(), "files": _encoded(files), "now": True}
+        params = {"thread": thread, "text": text, "key": key or new_key(), "files": encoded(files), "now": True}
         accepted: views.Accepted = self._call_until_answered("message.send", None, params)
         return accepted
 
@@ -44,7 +44,7 @@ class MessageCalls(BaseClient):
                 listener(method, params)
 
         params = {"thread": thread, "text": text, "key": new_key(), "wait": True}
-        params |= {"now": now or None, "files": _encoded(files)}
+        params |= {"now": now or None, "files": encoded(files)}
         while not accepted:
             try:
                 result: views.Result = self.call("message.send", listen, **params)
@@ -110,5 +110,5 @@ class MessageCalls(BaseClient):
             last = page[-1]["id"]
 
 
-def _encoded(files: Files) -> list[dict[str, str]] | None:
+def encoded(files: Files) -> list[dict[str, str]] | None:
     return [{"name": name, "data": binascii.b2a_base64(data, newline=False).decode()} for name, data in files] or None

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from launcher.client.base import BaseClient
-from launcher.client.connection import Listener
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -45,32 +44,3 @@ class ProjectCalls(BaseClient):
     def set_launches(self, *, allowed: bool) -> views.State:
         state: views.State = self.call("launch.restore" if allowed else "launch.revoke")
         return state
-
-    def tasks(self, *, sync: bool = False, listener: Listener | None = None) -> list[views.Task]:
-        return list(self.call("task.sync" if sync else "task.list", listener))
-
-    def task(self, ref: str) -> views.Task:
-        task: views.Task = self.call("task.get", ref=ref)
-        return task
-
-    def add_task(self, ref: str, title: str, body: str = "", *, after: Sequence[str] = ()) -> views.Task:
-        """No agent can be launched for it until the tasks in `after` are done."""
-        task: views.Task = self.call("task.add", ref=ref, title=title, body=body, after=list(after) or None)
-        return task
-
-    def add_tasks(self, markdown: str) -> list[views.Task]:
-        """Add a task for each item of a Markdown list, or none if one is refused."""
-        return list(self.call("task.add_list", markdown=markdown))
-
-    def close_task(self, ref: str) -> views.EndedTask:
-        task: views.EndedTask = self.call("task.close", ref=ref)
-        return task
-
-    def release_task(self, ref: str) -> views.Task:
-        """Let agents take up a task again whose work was reverted."""
-        task: views.Task = self.call("task.release", ref=ref)
-        return task
-
-    def remove_task(self, ref: str) -> views.EndedTask:
-        task: views.EndedTask = self.call("task.remove", ref=ref)
-        return task

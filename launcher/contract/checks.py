@@ -16,6 +16,8 @@ class CheckPurpose(StrEnum):
     """It is of the branch by itself."""
     EVIDENCE = "evidence"
     """It is of old tests on new code, or of new tests on old code."""
+    ACCEPTANCE = "acceptance"
+    """It is of one of a task's acceptance lines, in place of the check. No agent is shown such a run."""
 
     @property
     def is_the_threads(self) -> bool:

@@ -27,6 +27,8 @@ class EventKind(StrEnum):
     CHANGED = "changed"
     """A record has changed from which the thread's view is made."""
     REMOVED = "removed"
+    WORK_ENDED = "work.ended"
+    """`mosaic work` has ended in the project `of`."""
 
 
 class Shelf(StrEnum):
@@ -45,6 +47,7 @@ _SHELVES = {
     EventKind.MESSAGE: Shelf.NEWS,
     EventKind.CHANGED: Shelf.NEWS,
     EventKind.REMOVED: Shelf.NEWS,
+    EventKind.WORK_ENDED: Shelf.NEWS,
 }
 
 

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from launcher.contract.views import Cost, Flag, Flake, Need, Size, Verdict
+from launcher.contract.views import Attempt, Cost, Flag, Flake, Need, Shift, Size, Verdict
 
 WorkStatus = Literal[
     "waiting",
@@ -67,6 +67,8 @@ class Work(Reading):
     attempts: int
     cost: Cost
     compactions: Count
+    coders: list[Attempt]
+    """If `mosaic work` has made several attempts at it: each, and why it did not land."""
 
 
 class Waited(TypedDict):
@@ -127,6 +129,8 @@ class Report(TypedDict):
     since: str
     until: str
     teams: list[Team]
+    work: Shift | None
+    """The latest run of `mosaic work`, unless that ended before the report's time."""
     needs: list[Need]
     tasks: list[Work]
     other: list[Work]

@@ -49,6 +49,12 @@ class Task:
     """When its landed work was taken off the branch."""
     held: bool = False
     """Agents have to leave it until a person releases it."""
+    accept: tuple[str, ...] = ()
+    """Lines for `sh` that its work has to pass, besides the project's check."""
+    accept_files: Mapping[str, str] = field(default_factory=dict)
+    """The digests of the files that only those lines get, by their paths in the checkout."""
+    listed: tuple[str, ...] = ()
+    """The title and a digest of the item of a list that it was last read from."""
 
     def has_text_of(self, other: "Task") -> bool:
         """Whether the two say the same, as far as a task is stored."""

@@ -33,3 +33,8 @@ def one_line(text: str, most: int = 200) -> str:
     """A name or a message from a sandbox, fit to be stored and to stand in a sentence."""
     words = " ".join(without_escapes(text[: 10 * most]).split()).encode(errors="replace").decode()
     return words if len(words) <= most else f"{words[: most - 1]}…"
+
+
+def quoted(text: str) -> str:
+    """Each line of a log or of an agent's words is marked, so that none can pass for Mosaic's own."""
+    return "\n".join(f"> {line}" for line in text.splitlines())

@@ -1,6 +1,7 @@
 """What is on record, in SQLite. Each table has a class here, and only this package writes SQL."""
 
 from launcher.records.alerts import Alerts
+from launcher.records.attempts import Attempts
 from launcher.records.checkpoints import Checkpoints
 from launcher.records.checks import CheckRuns
 from launcher.records.conversations import Conversations
@@ -17,6 +18,7 @@ from launcher.records.red_branches import RedBranches
 from launcher.records.reminders import Reminders
 from launcher.records.runs import Runs
 from launcher.records.sessions import Sessions
+from launcher.records.shifts import Shifts
 from launcher.records.spend import Spend
 from launcher.records.steers import Steers
 from launcher.records.storage.database import Database
@@ -55,7 +57,9 @@ class Records:
         self.checks = CheckRuns(self.database, self.events, root)
         self.runs = Runs(self.database)
         self.history = History(self.database)
-        self.spend = Spend(self.database)
+        self.shifts = Shifts(self.database, self.events)
+        self.attempts = Attempts(self.database, self.events)
+        self.spend = Spend(self.database, self.shifts, self.attempts)
         self.alerts = Alerts(self.database)
         self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)

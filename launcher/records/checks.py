@@ -106,7 +106,7 @@ class CheckRuns:
 
     def usual_seconds(self, project: str) -> float | None:
         """The longest of the project's last five green checks."""
-        green = "project = ? AND outcome = 'passed' AND NOT remembered"
+        green = "project = ? AND outcome = 'passed' AND NOT remembered AND purpose != 'acceptance'"
         query = f"SELECT max(seconds) FROM (SELECT seconds FROM check_runs WHERE {green} ORDER BY id DESC LIMIT 5)"
         seconds: float | None = self._database.value(query, project)
         return seconds

@@ -29,6 +29,7 @@ _VIEWS_ARE_MADE_FROM = {
     "alerts": ["thread_id"],
     "wishes": ["thread_id"],
     "landings": ["thread_id"],
+    "attempts": ["thread_id"],
     "evidence": ["thread_id"],
     "flags": ["thread_id", "sender_id"],
     "unread": ["recipient_id", "sender_id"],
@@ -76,9 +77,9 @@ class Events:
         if project := self._database.value("SELECT project FROM threads WHERE id = ?", thread_id):
             self._insert(project, thread_id, None, kind, details)
 
-    def add_to_project(self, project: str, kind: EventKind) -> None:
+    def add_to_project(self, project: str, kind: EventKind, **details: object) -> None:
         with self._database.transaction():
-            self._insert(project, None, None, kind, {})
+            self._insert(project, None, None, kind, details)
 
     def launch_switch(self, project: str) -> views.LaunchSwitch:
         row = self._database.row(

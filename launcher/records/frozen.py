@@ -7,6 +7,7 @@ from typing import TypeVar
 import trio
 
 from launcher.records import Records
+from launcher.records.attempts import Attempts
 from launcher.records.events import Events
 from launcher.records.evidence import EvidenceRecords
 from launcher.records.feed import Feed
@@ -27,6 +28,7 @@ class FrozenRecords:
         self.history = History(database)
         self.tasks = Tasks(database, events)
         self.landings = Landings(database, events, self.tasks)
+        self.attempts = Attempts(database, events)
         self.flags = Flags(database)
         self.evidence = EvidenceRecords(database, self.flags)
 

@@ -16,6 +16,10 @@ from launcher.records.tasks import Tasks
 from launcher.records.threads import HUMAN, Thread
 
 _OPEN = f"state NOT IN {ENDED_LANDING_STATES}"
+_IS_STOPPED = (
+    "SELECT 1 FROM attempts JOIN roster ON id = thread_id JOIN shifts USING (project)"
+    " WHERE thread_id = ? AND shifts.state = 'stopped'"
+)
 _JSON = ("originals", "commits", "batch", "left_out", "reverts", "behind")
 
 
@@ -102,6 +106,7 @@ class Landing:
     evidence_id: int | None = None
     was_doubted: bool = False
     is_slow: bool = False
+    is_extra: bool = False
 
     @property
     def destination(self) -> tuple[str, str, str]:
@@ -150,7 +155,14 @@ class Landings:
         self._events = events
 
     def add(
-        self, thread: Thread, branch: str, tip: str, asker: Thread | None, *, reverts: Sequence[int] = ()
+        self,
+        thread: Thread,
+        branch: str,
+        tip: str,
+        asker: Thread | None,
+        *,
+        reverts: Sequence[int] = (),
+        is_extra: bool = False,
     ) -> Landing:
         """A revert needs no verdict, because only a person can ask for one."""
         assert thread.source
@@ -161,6 +173,7 @@ class Landings:
             at=at,
             since=at,
             reverts=reverts,
+            is_extra=is_extra,
             approved_by=HUMAN if reverts else None,
         )
         with self._database.transaction():
@@ -202,12 +215,25 @@ class Landings:
         return bool(self._database.value(query, thread_id))
 
     def why_held(self, landing: Landing) -> str | None:
-        """What an agent has queued stays where it is while launches are revoked, or its task is held."""
+        """What an agent has queued waits while launches are revoked, its task is held or its shift is stopped."""
+        if self.is_moot(landing):
+            return f"{landing.task} is done"
         if landing.asker_id and self._events.launch_switch(landing.project)["state"] == "revoked":
             return "launches are revoked, and an agent queued it"
         if landing.asker_id and self._tasks.is_held(landing.project, landing.task):
             return f"{landing.task} was reverted and is held, and an agent queued it"
+        if landing.asker_id and landing.approved_by != HUMAN and self._database.row(_IS_STOPPED, landing.thread_id):
+            return "`mosaic work` queued it, and was stopped"
         return None
+
+    def is_moot(self, landing: Landing) -> bool:
+        """Whether its task was closed, or done by another thread, since it was queued."""
+        return not landing.is_extra and self._tasks.has_ended(landing.project, landing.task)
+
+    def doer_of(self, project: str, ref: str) -> str | None:
+        """The last thread whose work on the task has landed, and is still on the branch."""
+        landed = (each for each in reversed(self.of_task(project, ref)) if each.has_landed and not each.reverted)
+        return next((each.thread for each in landed), None)
 
     def first_landed_at(self, thread_id: int) -> str | None:
         query = "SELECT min(since) FROM landings WHERE thread_id = ? AND state = 'landed'"
@@ -302,7 +328,7 @@ def _columns(landing: Landing) -> dict[str, object]:
 def _landing(row: sqlite3.Row) -> Landing:
     checked = None if row["checked"] is None else bool(row["checked"])
     converted = {name: json.loads(row[name]) for name in _JSON}
-    converted |= {name: bool(row[name]) for name in ("was_doubted", "is_slow")}
+    converted |= {name: bool(row[name]) for name in ("was_doubted", "is_slow", "is_extra")}
     converted |= {
         "state": LandingState(row["state"]),
         "checked": checked,

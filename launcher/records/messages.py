@@ -98,10 +98,11 @@ class Messages:
             self._queue(message, Party.of(sender), Party.of(recipient), continues)
         return message
 
-    def instruct(self, recipient: Thread, text: str) -> int:
+    def instruct(self, recipient: Thread, text: str, continues: int | None = None) -> int:
         """Queue a request of Mosaic's own. Its result is only logged."""
         with self._database.transaction():
-            self._queue(message := self._post(MOSAIC, Party.of(recipient), text), MOSAIC, Party.of(recipient))
+            message = self._post(MOSAIC, Party.of(recipient), text)
+            self._queue(message, MOSAIC, Party.of(recipient), continues)
         return message
 
     def inform(self, recipient: Thread, text: str, outcome: Outcome = Outcome.ANSWERED) -> int:
@@ -158,9 +159,9 @@ class Messages:
                 self._queue(message, sender, owner)
         return message
 
-    def log_only(self, sender: Party, recipient: Party, text: str) -> None:
+    def log_only(self, sender: Party, recipient: Party, text: str, outcome: Outcome = Outcome.ANSWERED) -> int:
         """Log words that reach the recipient in another way than by its queue."""
-        self._post(sender, recipient, text, Outcome.ANSWERED)
+        return self._post(sender, recipient, text, outcome)
 
     def fail_queued_requests(self, thread: Thread, why: str, outcome: Outcome = Outcome.FAILED) -> list[Message]:
         query = f"{_UNREAD} AND {_NOT_BEGUN} AND m.kind = ? ORDER BY u.message_id"
@@ -214,6 +215,12 @@ class Messages:
     def first_request(self, thread: Thread) -> Message | None:
         query = "SELECT * FROM messages WHERE recipient_id = ? AND kind = 'REQUEST' ORDER BY id LIMIT 1"
         row = self._database.row(query, thread.id)
+        return _message(row) if row else None
+
+    def last_result(self, thread_id: int) -> Message | None:
+        """That of the last request that it was sent. None while that has none."""
+        last = "SELECT max(id) FROM messages WHERE recipient_id = ? AND kind = 'REQUEST'"
+        row = self._database.row(f"SELECT * FROM messages WHERE reply_to = ({last})", thread_id)
         return _message(row) if row else None
 
     def queue_length(self, thread_id: int) -> int:

@@ -5,6 +5,8 @@ import re
 import sqlite3
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from hashlib import sha256
+from itertools import count
 
 from adapters.protocol.prompt import now
 from launcher.contract import views
@@ -30,6 +32,17 @@ class Untrusted:
     in_doubt: list[str]
     edited: list[str]
     since: str
+
+
+@dataclass(frozen=True)
+class Pending:
+    """As much of a task that is not done as it takes to put the tasks in order."""
+
+    ref: str
+    after: Sequence[str] = ()
+    is_free: bool = True
+    """False if it is held, or left out."""
+    added: str | None = None
 
 
 class Tasks:
@@ -74,10 +87,31 @@ class Tasks:
 
     def unblocked(self, project: str) -> list[Task]:
         """The tasks that agents may take up: they are still to do, and wait for no other."""
-        rows = self._database.rows(f"SELECT * FROM tasks WHERE project = ? AND {_NOT_DONE} ORDER BY ref", project)
-        not_done = {row["ref"] for row in rows}
-        to_do = (task for task in map(_task, rows) if task.state is TaskState.OPEN and not task.held)
-        return [task for task in to_do if not_done.isdisjoint(task.after)]
+        return self._unblocked(project, "1")
+
+    def _unblocked(self, project: str, condition: str, *values: object) -> list[Task]:
+        waits = f"SELECT 1 FROM json_each(t.after) JOIN tasks ON project = t.project AND ref = value WHERE {_NOT_DONE}"
+        query = f"SELECT * FROM tasks t WHERE project = ? AND {_TO_DO} AND {condition} AND NOT EXISTS ({waits})"
+        return [_task(row) for row in self._database.rows(f"{query} ORDER BY ref", project, *values)]
+
+    def pending(self, project: str) -> list[Pending]:
+        """In the order in which they were added."""
+        query = f"SELECT ref, after, {_TO_DO}, added FROM tasks WHERE project = ? AND {_NOT_DONE} ORDER BY added, rowid"
+        rows = self._database.rows(query, project)
+        return [Pending(ref, json.loads(after), bool(is_free), added) for ref, after, is_free, added in rows]
+
+    def last_added(self, project: str) -> str | None:
+        added: str | None = self._database.value("SELECT max(added) FROM tasks WHERE project = ?", project)
+        return added
+
+    def count_to_do(self, project: str, only: Sequence[str] = ()) -> int:
+        """Held ones count too."""
+        among = "(?2 = '[]' OR ref IN (SELECT value FROM json_each(?2)))"
+        query = f"SELECT count(*) FROM tasks WHERE project = ?1 AND state = 'open' AND done IS NULL AND {among}"
+        return int(self._database.value(query, project, json.dumps(only)))
+
+    def count_done_since(self, project: str, since: str) -> int:
+        return int(self._database.value("SELECT count(*) FROM tasks WHERE project = ? AND done >= ?", project, since))
 
     def held(self) -> list[tuple[str, Task]]:
         """The open tasks that agents have to leave, each with its project."""
@@ -86,6 +120,11 @@ class Tasks:
 
     def is_held(self, project: str, ref: str | None) -> bool:
         return bool(ref and (task := self.find(project, ref)) and task.held)
+
+    def has_ended(self, project: str, ref: str | None) -> bool:
+        """Whether it is done, or is left out."""
+        query = "SELECT 1 FROM tasks WHERE project = ? AND ref = ? AND (state != 'open' OR done IS NOT NULL)"
+        return bool(self._database.row(query, project, ref))
 
     def all(self, project: str) -> list[Task]:
         return [task for task in self.with_left_out(project) if task.state is not TaskState.LEFT_OUT]
@@ -115,10 +154,32 @@ class Tasks:
         raise NotFound(f"The project {project} has no task {ref[:80]!r}.")
 
     def add(self, project: str, tasks: Sequence[Task], agent_id: int | None = None) -> list[Task]:
-        """Returns them as they are stored. Each takes the place of a tombstone with its reference."""
+        """Returns them as they are stored. Each may take the reference of a task that is done, but none of its past."""
         stored = [_following(None, task) for task in tasks]
-        self._put(project, stored, agent_id)
+        with self._database.transaction():
+            self._retire(project, [task.ref for task in tasks])
+            self._put(project, stored, agent_id)
         return stored
+
+    def edit(self, project: str, task: Task) -> None:
+        """Stores what a person can change of it."""
+        lists = {"after": task.after, "accept": task.accept, "accept_files": task.accept_files, "listed": task.listed}
+        encoded = {name: json.dumps(value) for name, value in lists.items()}
+        self._set(project, task.ref, title=task.title, body=task.body, **encoded)
+
+    def keep_file(self, content: bytes) -> str:
+        """Returns the digest by which a task names it, in the same transaction."""
+        digest = sha256(content).hexdigest()
+        self._database.change("INSERT OR IGNORE INTO accept_files VALUES (?, ?)", digest, content)
+        return digest
+
+    def files_of(self, task: Task) -> dict[str, bytes]:
+        query = "SELECT content FROM accept_files WHERE digest = ?"
+        return {path: self._database.value(query, digest) for path, digest in task.accept_files.items()}
+
+    def prune_files(self) -> None:
+        in_use = "SELECT value FROM tasks, json_each(tasks.accept_files)"
+        self._database.change(f"DELETE FROM accept_files WHERE digest NOT IN ({in_use})")
 
     def added_since_a_person_wrote(self, agent_id: int) -> int:
         wrote = "SELECT max(at) FROM messages WHERE recipient_id = ?1 AND sender = ?2 AND kind = 'REQUEST'"
@@ -128,7 +189,7 @@ class Tasks:
     def end(self, project: str, task: Task, state: TaskState) -> list[Task]:
         """Mark it as done, in this state. Returns the tasks that this frees."""
         self._set(project, task.ref, state=state, done=task.done if task.is_done else now())
-        return [] if task.is_done else [other for other in self.unblocked(project) if task.ref in other.after]
+        return [] if task.is_done else self._unblocked(project, "? IN (SELECT value FROM json_each(t.after))", task.ref)
 
     def finish(self, project: str, ref: str) -> list[Task]:
         """The task's work has landed. Returns the tasks that this frees. A tracker's task stays open."""
@@ -140,6 +201,9 @@ class Tasks:
             return self.end(project, task, TaskState.CLOSED if task.origin == LOCAL else TaskState.OPEN)
 
     def reopen(self, project: str, ref: str) -> None:
+        self._set(project, ref, state=TaskState.OPEN, done=None, held=False)
+
+    def take_back(self, project: str, ref: str) -> None:
         """The task's work is off the branch again. It is open, but held."""
         if (task := self.find(project, ref)) and task.state is not TaskState.DELETED:
             self._set(project, ref, state=TaskState.OPEN, done=None, reverted=now(), held=True)
@@ -153,8 +217,11 @@ class Tasks:
             self._database.change(statement, *columns.values(), project, ref)
             self._events.add_to_project(project, EventKind.CHANGED)
 
-    def take_snapshot(self, project: str, origin: Origin, snapshot: Snapshot) -> None:
-        """Tasks of the tracker that are not mentioned stay as they are. Those of any earlier tracker go."""
+    def take_snapshot(self, project: str, origin: Origin, snapshot: Snapshot) -> list[str]:
+        """Tasks of the tracker that are not mentioned stay as they are. Those of any earlier tracker go.
+
+        Returns those that were to do, and that the tracker has closed, deleted or left out.
+        """
         with self._database.transaction():
             everything = self.with_left_out(project)
             gone = {task.ref: None for task in everything if task.origin not in (LOCAL, origin)}
@@ -164,10 +231,12 @@ class Tasks:
             known |= {snapshot.renamed[task.ref]: task for task in everything if task.ref in snapshot.renamed}
             if gone or snapshot.renamed:
                 self._reorder(project, everything, {**gone, **snapshot.renamed})
+                self._retire(project, [*gone])
                 self._rename(project, snapshot.renamed)
-            tasks = (_following(known.get(read.ref), replace(read, origin=origin)) for read in snapshot.tasks)
+            tasks = [_following(known.get(read.ref), replace(read, origin=origin)) for read in snapshot.tasks]
             self._put(project, [task for task in tasks if task != known.get(task.ref) or snapshot.renamed])
             self._keep_untrusted(project, snapshot)
+        return [task.ref for task in tasks if task.is_done and task.ref in known and not known[task.ref].is_done]
 
     def _keep_untrusted(self, project: str, snapshot: Snapshot) -> None:
         before = self.untrusted(project) or Untrusted(0, [], [], now())
@@ -181,7 +250,8 @@ class Tasks:
     def _put(self, project: str, tasks: Sequence[Task], added_by: int | None = None) -> None:
         statement = (
             "INSERT OR REPLACE INTO tasks (project, added_by, ref, origin, origin_address, origin_repo, state, title,"
-            f" url, body, after, added, done, labelling, reverted, held) VALUES ({', '.join('?' * 16)})"
+            " url, body, added, done, labelling, reverted, held, after, accept, accept_files, listed)"
+            f" VALUES ({', '.join('?' * 19)})"
         )
         with self._database.transaction():
             self._database.change_each(statement, [(project, added_by, *_columns(task)) for task in tasks])
@@ -199,9 +269,26 @@ class Tasks:
                     "UPDATE tasks SET after = ? WHERE project = ? AND ref = ?", after, project, task.ref
                 )
 
+    def _retire(self, project: str, refs: Sequence[str]) -> None:
+        """Frees the references for other tasks. One that was closed or worked on goes on as `REF~1`, with its past."""
+        has_a_past = (
+            "SELECT task FROM roster WHERE project = ?1 AND task IN (SELECT value FROM json_each(?2)) UNION"
+            " SELECT ref FROM tasks JOIN json_each(?2) ON ref = value WHERE project = ?1 AND state = 'closed'"
+        )
+        is_used = (
+            "SELECT 1 FROM tasks WHERE project = ?1 AND ref = ?2"
+            " UNION SELECT 1 FROM roster WHERE project = ?1 AND task = ?2"
+        )
+        retired = {}
+        for (ref,) in self._database.rows(has_a_past, project, json.dumps(refs)):
+            names = (f"{ref}~{number}" for number in count(1))
+            retired[ref] = next(name for name in names if not self._database.row(is_used, project, name))
+            self._database.change("UPDATE tasks SET ref = ? WHERE project = ? AND ref = ?", retired[ref], project, ref)
+        self._rename(project, retired)
+
     def _rename(self, project: str, renamed: Mapping[str, str]) -> None:
-        """Gives threads and landings the new references. Each row changes once, as references may swap."""
-        for table in ("threads", "landings"):
+        """Gives threads, removed ones too, and landings the new references. Each row changes once, as they may swap."""
+        for table in ("roster", "threads", "landings") if renamed else ():
             for row_id, old in self._database.rows(f"SELECT id, task FROM {table} WHERE project = ?", project):
                 if old in renamed:
                     self._database.change(f"UPDATE {table} SET task = ? WHERE id = ?", renamed[old], row_id)
@@ -219,6 +306,8 @@ def _following(earlier: Task | None, task: Task) -> Task:
 
     One that was reverted stays open here, although the commit that landed has closed it in the tracker.
     """
+    if earlier:
+        task = replace(task, accept=earlier.accept, accept_files=earlier.accept_files)
     if earlier and earlier.reverted:
         is_kept_open = earlier.state is TaskState.OPEN and task.state is TaskState.CLOSED
         state = TaskState.OPEN if is_kept_open else task.state
@@ -234,11 +323,13 @@ def _following(earlier: Task | None, task: Task) -> Task:
 def _columns(task: Task) -> tuple[object, ...]:
     origin = task.origin
     named = (task.ref, origin.kind, origin.address, origin.repo, task.state, task.title, task.url, task.body)
-    return (*named, json.dumps(task.after), task.added, task.done, task.labelling, task.reverted, task.held)
+    lists = map(json.dumps, (task.after, task.accept, task.accept_files, task.listed))
+    return (*named, task.added, task.done, task.labelling, task.reverted, task.held, *lists)
 
 
 def _task(row: sqlite3.Row) -> Task:
     plain = {name: row[name] for name in ("ref", "title", "body", "url", "added", "done", "labelling", "reverted")}
     origin = Origin(row["origin"], row["origin_address"], row["origin_repo"])
-    after = tuple(json.loads(row["after"]))
-    return Task(state=TaskState(row["state"]), origin=origin, after=after, held=bool(row["held"]), **plain)
+    plain |= {name: tuple(json.loads(row[name])) for name in ("after", "accept", "listed")}
+    files = json.loads(row["accept_files"])
+    return Task(state=TaskState(row["state"]), origin=origin, held=bool(row["held"]), accept_files=files, **plain)

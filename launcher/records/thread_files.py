@@ -23,7 +23,7 @@ log = logging.getLogger(__name__)
 Row = dict[str, Any]
 
 _PRESENT, _OUTDATED, _KEYS = "thread.json", "thread.outdated.json", "message-keys.jsonl"
-_NOT_KEPT = ("id", "owner_id", "folder", "cut_off")
+_NOT_KEPT = ("id", "owner_id", "payer_id", "folder", "cut_off")
 _NOT_KEPT_OF_SESSIONS = ("number", "thread_id", "collection_failed")
 _SPEND = "SELECT id, input, output, cacheRead, cacheWrite, cost, reported_cost, unpriced, estimated FROM session_spend"
 

@@ -19,6 +19,9 @@ _NAME = re.compile(r"(?![.-])(?!.*\.\.)[A-Za-z0-9._-]{1,64}(?<!\.)(?<!\.lock)")
 _SELECT = (
     "SELECT t.*, o.name AS owner, o.team_hosts AS owners_hosts FROM threads t LEFT JOIN threads o ON o.id = t.owner_id"
 )
+_FIRST = "coalesce((SELECT forked_from FROM roster WHERE id = ?1), ?1)"
+FORKS = f"SELECT {_FIRST} UNION ALL SELECT id FROM roster WHERE forked_from = {_FIRST}"
+"""The ids of the threads that share a budget with the thread `?1`, removed ones too."""
 
 
 class Standing(StrEnum):
@@ -59,6 +62,8 @@ class Thread:
     why: str | None
     team_branch: str | None
     """The branch on which the threads that it launches begin. Empty if it has none, and None if it launches none."""
+    payer_id: int | None
+    """For a fork or a reviewer that no agent owns: the PM or the coder of `mosaic work` whose budgets cover it."""
 
     @property
     def active(self) -> bool:
@@ -134,6 +139,18 @@ class Threads:
         rows = self._database.rows(f"{_SELECT} WHERE t.owner_id = ? ORDER BY t.id", owner.id)
         return [self._thread(row) for row in rows]
 
+    def with_task(self, project: str, ref: str) -> list[Thread]:
+        rows = self._database.rows(f"{_SELECT} WHERE t.project = ? AND t.task = ? ORDER BY t.id", project, ref)
+        return [self._thread(row) for row in rows]
+
+    def paid_by(self, payer: Thread) -> list[Thread]:
+        rows = self._database.rows(f"{_SELECT} WHERE t.payer_id = ? ORDER BY t.id", payer.id)
+        return [self._thread(row) for row in rows]
+
+    def note_fork(self, fork: Thread, origin: Thread) -> None:
+        first = "SELECT coalesce(forked_from, id) FROM roster WHERE id = ?"
+        self._database.change(f"UPDATE roster SET forked_from = ({first}) WHERE id = ?", origin.id, fork.id)
+
     def set_standing(self, thread: Thread, standing: Standing, why: str | None = None) -> None:
         self._database.change(
             "UPDATE threads SET standing = ?, why = ?, cut_off = NULL WHERE id = ?", standing, why, thread.id
@@ -154,7 +171,7 @@ class Threads:
         self._database.change(statement, model, effort, thread.id)
 
     def set_budget(self, thread: Thread, budget: float) -> None:
-        self._database.change("UPDATE threads SET budget = ? WHERE id = ?", budget, thread.id)
+        self._database.change(f"UPDATE threads SET budget = ?2 WHERE id IN ({FORKS})", thread.id, budget)
 
     def set_team_branch(self, leader: Thread, branch: str) -> None:
         self._database.change("UPDATE threads SET team_branch = ? WHERE id = ?", branch, leader.id)

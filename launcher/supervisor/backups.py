@@ -55,6 +55,7 @@ async def prune_daily(records: Records) -> None:
             await trio.lowlevel.checkpoint()
         records.checks.prune()
         records.flakes.prune()
+        records.tasks.prune_files()
         records.evidence.prune(before)
         await trio.sleep(DAY_SECONDS - LOOK_SECONDS)
 

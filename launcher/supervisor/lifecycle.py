@@ -89,6 +89,7 @@ async def supervise(
             begin("poll the trackers", parts.trackers.poll_forever)
             begin("work through the landing queue", parts.landing_queue.work_forever)
             begin("gather evidence as turns end", parts.turn_ends.follow_forever)
+            begin("work through the tasks", parts.work.work_forever)
             begin("remind the PMs", TaskReminders(settings, records, scheduler).run)
             look_at_config = partial(_look_at_config, settings, records, scheduler)
             tasks.start_soon(accept_clients, listener, parts.dispatcher, look_at_config, parts.clients)

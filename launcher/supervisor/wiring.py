@@ -25,6 +25,7 @@ from launcher.engine.runs.workspace_lock import WorkspaceLocks
 from launcher.engine.scheduler.machine import Runtime
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views
+from launcher.features.checks.acceptance import Acceptance
 from launcher.features.checks.checkouts import Checkouts
 from launcher.features.checks.run import Checks
 from launcher.features.checks.suites import Suites
@@ -37,6 +38,7 @@ from launcher.features.evidence.turn_ends import TurnEnds
 from launcher.features.evidence.verbs import EvidenceVerbs
 from launcher.features.landing.attempt import Attempts
 from launcher.features.landing.checking import Checking
+from launcher.features.landing.clone_verbs import CloneVerbs
 from launcher.features.landing.machine import LandingMachine
 from launcher.features.landing.move import BranchMover
 from launcher.features.landing.pushes import Pushes
@@ -47,7 +49,6 @@ from launcher.features.landing.reverts import Reverts
 from launcher.features.landing.review import Reviews
 from launcher.features.landing.stack import Stacker
 from launcher.features.landing.verbs import LandingVerbs
-from launcher.features.landing.work_verbs import WorkVerbs
 from launcher.features.onboarding.doctor import Doctor
 from launcher.features.onboarding.verbs import InitVerbs
 from launcher.features.overview.disk import DiskVerbs
@@ -55,6 +56,7 @@ from launcher.features.overview.report import Reports
 from launcher.features.overview.verbs import OverviewVerbs
 from launcher.features.overview.watch import WatchVerbs
 from launcher.features.pull_requests.verbs import PullRequestVerbs
+from launcher.features.tasks.changes import TaskChanges
 from launcher.features.tasks.sync import Trackers
 from launcher.features.tasks.verbs import TaskVerbs
 from launcher.features.threads.budget_notes import BudgetNotes
@@ -70,6 +72,10 @@ from launcher.features.threads.verbs.sandbox import SandboxVerbs
 from launcher.features.threads.verbs.sessions import SessionVerbs
 from launcher.features.threads.verbs.start import StartVerbs
 from launcher.features.threads.verbs.threads import ThreadVerbs
+from launcher.features.work.coders import Coders
+from launcher.features.work.loop import WorkLoop
+from launcher.features.work.steps import Steps
+from launcher.features.work.verbs import WorkVerbs
 from launcher.gateway.models.forward import Providers
 from launcher.records import Records
 from launcher.records.threads import Thread
@@ -105,9 +111,9 @@ class Parts:
         preparations = Preparations(root, settings, sandboxes, jobs)
         checkouts = Checkouts(root, settings, records, sandboxes, preparations)
         checks, suites = Checks(settings, records, checkouts, jobs), Suites(records, checkouts)
+        acceptance = Acceptance(records, checkouts, checks)
         past = UndoStorage(settings, records, mirrors)
         self.checkpointer = checkpointer = Checkpointer(records, planner, mirrors, past, jobs, tasks)
-        self.trackers = Trackers(settings, records.tasks, keys)
 
         restore = checkpointer.restore_files
         services = RunServices(records, locks, planner, counts, providers, dispatcher, keys, settings, restore)
@@ -118,6 +124,8 @@ class Parts:
         self.removal = removal = Removal(root, records, scheduler, jobs, mirrors, counts)
         starter = Starter(settings, records, scheduler, creation, removal)
         undoer = Undoer(root, services, scheduler, starter, mirrors, checkpointer)
+        task_changes = TaskChanges(records, scheduler, acceptance)
+        self.trackers = Trackers(settings, records.tasks, keys, task_changes)
 
         take_backs = TakeBacks(settings, records, mirrors)
         machine = LandingMachine(settings, records, scheduler, take_backs)
@@ -131,7 +139,7 @@ class Parts:
         self.turn_ends = TurnEnds(settings, records, gathering)
 
         branches = BranchWatch(settings, records, mirrors, checkouts, checks, suites, machine)
-        checking = Checking(records, checks, branches, gathering)
+        checking = Checking(records, checks, branches, gathering, acceptance)
         stacker, mover = Stacker(mirrors, proposals), BranchMover(settings, records, mirrors, machine, tasks)
         attempts = Attempts(settings, records, mirrors, checking, machine, stacker, mover, take_backs)
         reviews = Reviews(settings, records, creation, removal, mirrors, gathering, machine)
@@ -140,6 +148,12 @@ class Parts:
         requests = LandingRequests(
             settings, records, mirrors, self.landing_queue, attempts, reviews, machine, take_backs
         )
+
+        coders = Coders(records, scheduler)
+        steps = Steps(
+            settings, records, scheduler, coders, creation, take_backs, requests, checks, acceptance, gathering
+        )
+        self.work = WorkLoop(records, coders, steps)
 
         shown = Views(settings, records, scheduler, counts)
         budget_notes = BudgetNotes(settings, records)
@@ -153,14 +167,15 @@ class Parts:
                 SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown, undoer),
                 HostVerbs(settings, records, scheduler, shown),
                 SandboxVerbs(records, scheduler),
-                WorkVerbs(records, scheduler, mirrors, proposals, pushes),
+                CloneVerbs(records, scheduler, mirrors, proposals, pushes),
                 CheckVerbs(records, mirrors, checks, proposals),
                 EvidenceVerbs(records, mirrors, proposals, checkouts, gathering, mutants, jobs),
                 LandingVerbs(settings, records, requests, reverts, lifetime),
                 PullRequestVerbs(settings, records, mirrors, checks, gathering, keys, proposals, pushes),
-                TaskVerbs(records, self.trackers, take_backs),
-                OverviewVerbs(settings, records, Reports(settings, records, scheduler, counts), take_backs),
-                WatchVerbs(records, scheduler, shown, lifetime),
+                TaskVerbs(records, self.trackers, take_backs, task_changes, gathering),
+                WorkVerbs(settings, records, creation, self.trackers, task_changes, coders, steps, lifetime),
+                OverviewVerbs(settings, records, Reports(settings, records, scheduler, counts, coders), take_backs),
+                WatchVerbs(records, scheduler, shown, coders, lifetime),
                 DiskVerbs(root, settings, records, mirrors, preparations.store),
                 InitVerbs(settings, planner),
                 RestartVerbs(settings, records, scheduler, lifetime, self.clients),

@@ -16,7 +16,8 @@ VERBS = frozenset(
         *("thread.allow", "thread.deny", "thread.budget", "thread.set", "thread.undo", "thread.fork", "thread.check"),
         *("message.send", "message.cancel", "message.seen", "question.answer", "session.handoff", "thread.evidence"),
         *("landing.add", "landing.approve", "landing.reject", "landing.withdraw", "landing.revert"),
-        *("task.add", "task.close", "task.release", "launch.revoke", "launch.restore"),
+        *("task.add", "task.close", "task.release", "task.edit", "task.reopen", "launch.revoke", "launch.restore"),
+        *("work.start", "work.stop"),
     }
 )
 """Only what a page offers can be called."""

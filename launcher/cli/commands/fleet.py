@@ -6,10 +6,10 @@ import sys
 from collections.abc import Awaitable, Callable
 
 from launcher.cli.command import THREAD, Args, Argument, command, connect, flag
+from launcher.cli.commands.clones import FALSE_ALARM, STAT, show_diff
 from launcher.cli.commands.messages import NO_WAIT, Answer, read_text
 from launcher.cli.commands.sessions import show_sessions
 from launcher.cli.commands.threads import FIRST_MESSAGE, NEW_THREAD, show_thread
-from launcher.cli.commands.work import FALSE_ALARM, STAT, show_diff
 from launcher.cli.output import note, print_json, show, table
 from launcher.contract.refusal import Unavailable
 

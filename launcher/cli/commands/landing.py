@@ -53,6 +53,7 @@ def _listed(commits: list[views.Commit]) -> list[str]:
     "land",
     Argument("threads", metavar="THREAD", nargs="*"),
     flag("--no-wait", "only queue them"),
+    flag("--again", "even if another thread's work on the same task has landed"),
     flag("--withdraw", "take them out of the queue instead, or out of `needs` if they have failed"),
     example="mosaic land fix docs",
 )
@@ -64,7 +65,7 @@ def land(args: Args) -> int:
     if not (names := list(dict.fromkeys(args.threads))):
         raise UsageError("Name a thread. See `mosaic land --help`.")
     client = connect()
-    queued = [_withdraw(client, name) for name in names] if args.withdraw else _queue_all(client, names)
+    queued = [_withdraw(client, name) for name in names] if args.withdraw else _queue_all(client, names, args.again)
     if len(names) == 1 and isinstance(queued[0], Refusal):
         raise queued[0]
     results = [_report(client, name, each, args) for name, each in zip(names, queued, strict=True)]
@@ -73,14 +74,14 @@ def land(args: Args) -> int:
     return 0 if all(result["ok"] for result in results) else 1
 
 
-def _queue_all(client: Client, names: list[str]) -> list[views.Landing | Refusal]:
+def _queue_all(client: Client, names: list[str], again: bool) -> list[views.Landing | Refusal]:
     def outcome(queued: views.Queued) -> views.Landing | Refusal:
         if error := queued["error"]:
             return Refusal.of(error["code"], error["message"])
         assert queued["landing"]
         return queued["landing"]
 
-    return [outcome(queued) for queued in client.land_all(names, notes)]
+    return [outcome(queued) for queued in client.land_all(names, notes, again=again)]
 
 
 def _withdraw(client: Client, name: str) -> views.Landing | Refusal:

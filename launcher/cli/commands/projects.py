@@ -1,4 +1,4 @@
-"""Commands on a project: its first config, its tasks, its state, its launch switch and its report."""
+"""Commands on a project: its first config, its state, its launch switch and its report."""
 
 from __future__ import annotations
 
@@ -9,10 +9,8 @@ import time
 from functools import partial
 
 from launcher.cli.command import Args, Argument, UsageError, command, connect, flag
-from launcher.cli.output import BOLD, RED, note, notes, print_json, say, show, table, write
+from launcher.cli.output import BOLD, RED, note, notes, print_json, say, show, write
 from launcher.client import Client, Refusal
-from launcher.contract.refusal import TooLarge
-from launcher.system.instance import MAX_LIST_CHARACTERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -86,7 +84,8 @@ def init(args: Args) -> int:
         advice = "Mend the entry or the branch, and try it with `mosaic check --branch`."
         say(f"The check fails on your branch, so no change could land. {advice}", RED)
     else:
-        say(f'{"The check passes. " if checked else ""}Next: mosaic start NAME -m "What to do"')
+        passes = "The check passes. " if checked else ""
+        say(f'{passes}Next: mosaic work backlog.md --budget 20, or mosaic start NAME -m "What to do"')
     return 0
 
 
@@ -110,87 +109,6 @@ def _agrees(question: str) -> bool:
 
 
 @command(
-    "task",
-    Argument("action", choices=("add", "close", "release", "rm", "show", "list", "sync")),
-    Argument("ref", metavar="REF", nargs="?", help="for add, close, release, rm and show"),
-    Argument("title", metavar="TITLE", nargs="?", verbatim=True, help="for add"),
-    Argument("--body", metavar="TEXT", verbatim=True, default="", help="for add"),
-    Argument("--after", metavar="REF", action="append", help="for add: a task to be done first; may be repeated"),
-    Argument("--from", metavar="FILE", help="for add: a Markdown list of tasks, or - for stdin"),
-    PROJECT,
-    example='mosaic task add T-1 "Fix the login form"',
-)
-def task(args: Args) -> None:
-    """Manage the project's tasks. `sync` polls its tracker now.
-
-    `release` lets agents take up a task again whose work was reverted.
-    """
-    if (path := getattr(args, "from")) is not None:
-        if args.action != "add" or args.ref is not None or args.body or args.after:
-            raise UsageError("Use `mosaic task add --from FILE` by itself. The list holds the titles and the order.")
-        markdown = _read_list(path)
-        return _show_tasks(args, in_project(args).add_tasks(markdown))
-    wanted = {"add": "REF and TITLE", "list": "", "sync": ""}.get(args.action, "REF")
-    if (args.ref is not None, args.title is not None) != ("REF" in wanted, "TITLE" in wanted):
-        raise UsageError(f"`mosaic task {args.action}` takes {wanted or 'nothing more'}.")
-    if args.after and args.action != "add":
-        raise UsageError("--after goes with `mosaic task add REF TITLE`.")
-    client = in_project(args)
-    if not wanted:
-        return _show_tasks(args, client.tasks(sync=args.action == "sync", listener=notes))
-    if args.action in ("close", "rm"):
-        ended = (client.close_task if args.action == "close" else client.remove_task)(args.ref)
-        freed = f"\nThat frees {', '.join(ended['freed'])}." if ended["freed"] else ""
-        return show(args.json, ended, _heading(ended) + freed)
-    if args.action == "release":
-        found = client.release_task(args.ref)
-        return show(args.json, found, _heading(found))
-    if args.action == "add":
-        found = client.add_task(args.ref, args.title, args.body, after=args.after or ())
-        return show(args.json, found, _heading(found))
-    found = client.task(args.ref)
-    order = [ref if ref in found["waitsFor"] else f"{ref} (done)" for ref in found["after"]]
-    parts = [_heading(found, order=False), f"After: {', '.join(order)}" if order else "", found["url"], found["body"]]
-    return show(args.json, found, "\n\n".join(filter(None, parts)))
-
-
-def _read_list(path: str) -> str:
-    try:
-        with open(sys.stdin.fileno() if path == "-" else os.path.expanduser(path), encoding="utf-8-sig") as file:
-            text = file.read(MAX_LIST_CHARACTERS + 1)
-    except OSError as error:
-        raise UsageError(f"Cannot read {path}: {error.strerror}. --from takes a Markdown file, or -.") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise UsageError(f"Line {line}: This is not UTF-8 text. Save the list as UTF-8. No task was added.") from None
-    if len(text) > MAX_LIST_CHARACTERS:
-        problem = f"A list of tasks holds {MAX_LIST_CHARACTERS:,} characters, and {path} has more."
-        raise TooLarge(f"{problem} Split it, and add each part.")
-    return text
-
-
-def _show_tasks(args: Args, tasks: list[views.Task]) -> None:
-    if args.json:
-        return print_json(tasks)
-    rows = ((each["task_ref"], _state(each), each["origin"], each["title"] + _waiting(each)) for each in tasks)
-    return table(("TASK", "STATE", "ORIGIN", "TITLE"), rows)
-
-
-def _heading(task: views.Task, *, order: bool = True) -> str:
-    return f"{task['task_ref']} ({_state(task)}): {task['title']}{_waiting(task) if order else ''}"
-
-
-def _state(task: views.Task) -> str:
-    if task["state"] == "open" and task["held"]:
-        return "open, held"
-    return "landed" if task["state"] == "open" and task["done"] else task["state"]
-
-
-def _waiting(task: views.Task) -> str:
-    return f" (after {', '.join(task['waitsFor'])})" if task["waitsFor"] else ""
-
-
-@command(
     "report",
     PROJECT,
     Argument("--since", metavar="TIME", help="such as 8h, 2d, 22:00, 2026-03-01 or an ISO time; by default 24h"),
@@ -203,8 +121,6 @@ def report(args: Args) -> None:
 
     It is made from Mosaic's records, and never from what an agent says of its work. A time without a zone is local.
     """
-    from shutil import get_terminal_size
-
     from launcher.cli import report_text
     from launcher.client.display.times import moment
 
@@ -221,6 +137,4 @@ def report(args: Args) -> None:
     elif "markdown" in forms:
         say(report_text.as_markdown(found))
     else:
-        columns, rows = get_terminal_size() if sys.stdout.isatty() else (80, 40)
-        for line, style in report_text.as_text(found, max(columns, 80), max(rows, 40)):
-            say(line, style)
+        report_text.print_text(found)

@@ -1,114 +1,164 @@
-"""Commands that review and take an agent's work."""
+"""`mosaic work`: takes a backlog to the branch."""
 
 from __future__ import annotations
 
-import os
-import sys
+import time
 
-from launcher.cli.command import THREAD, Args, Argument, UsageError, command, connect, flag
-from launcher.cli.output import BOLD, CYAN, GREEN, RED, note, notes, print_json, show, write
-from launcher.contract.phrases import some_of
+from launcher.cli.command import Args, Argument, UsageError, command, flag
+from launcher.cli.commands.projects import PROJECT, in_project
+from launcher.cli.commands.tasks import DRY_RUN, read_list, show_listing
+from launcher.cli.commands.threads import dollars
+from launcher.cli.output import note, print_json, show
+from launcher.cli.terminal.spinner import Spinner
+from launcher.client import Client
+from launcher.contract import phrases
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from typing import Any
+
     from launcher.client import views
 
-STAT = flag("--stat", "only the files and how much each changed")
-FALSE_ALARM = Argument("--false-alarm", metavar="COMMIT", help="push this commit although it seems to hold a secret")
+_SETTINGS = ("budget", "task_budget", "parallel", "best_of", "harness", "model", "then", "until", "watch", "task")
 
 
-def _show_patch(heading: str, patch: str) -> None:
-    write(heading, style=BOLD)
-    if not sys.stdout.isatty():  # In a pipe the patch is not escaped, so that `git apply` can read it.
-        sys.stdout.buffer.write(patch.encode())
-        return
-    for line in patch.removesuffix("\n").split("\n") if patch else ():
-        write(line + "\n", style={"+": GREEN, "-": RED, "@": CYAN, "d": BOLD}.get(line[:1]))
+def budget(text: str) -> float | str:
+    return "none" if text.strip().lower() == "none" else dollars(text)
+
+
+def number(text: str) -> int:
+    if (value := int(text)) < 1:
+        raise ValueError(text)
+    return value
 
 
 @command(
-    "diff",
-    THREAD,
-    STAT,
-    Argument("--turn", metavar="N", type=int, help="only what turn N changed"),
-    flag("--landed", "what it has put on the branch instead"),
-    example="mosaic diff fix --stat",
+    "work",
+    Argument("file", metavar="FILE", nargs="?", help="a Markdown list of tasks to add first, or - for stdin"),
+    Argument("--budget", metavar="USD", type=budget, help="for all coders and reviewers, or `none`; required"),
+    Argument("--task-budget", metavar="USD", type=budget, help="for one task; by default a quarter of --budget"),
+    Argument("--parallel", metavar="N", type=number, help="how many coders work at once; by default 4"),
+    Argument("--best-of", metavar="N", type=number, help="give each task N coders, and land the best attempt"),
+    Argument("--harness", metavar="H", action="append", help="the coders' harness; with --best-of it may be repeated"),
+    Argument("--model", metavar="M", action="append", help="the coders' model; with --best-of it may be repeated"),
+    Argument("--then", metavar="MODEL", help="give a task that has failed one fresh attempt on this model"),
+    Argument("--until", metavar="TIME", help="begin nothing new after this, such as 07:00 or 8h"),
+    Argument("--task", metavar="REF", action="append", help="work only on this task; may be repeated"),
+    flag("--watch", "stay, and take new tasks as they come"),
+    flag("--continue", "go on with the last run, its settings and what is left of its budget"),
+    flag("--no-wait", "only start it"),
+    flag("--stop", "end it, and stop its coders"),
+    DRY_RUN,
+    PROJECT,
+    example="mosaic work backlog.md --budget 20",
 )
-def diff(args: Args) -> None:
-    """Show what would land, then the uncommitted work."""
-    if args.landed:
-        if args.turn is not None:
-            raise UsageError("Give --turn or --landed, not both.")
-        return show_diff(args, connect().landed_diff(args.thread, stat=args.stat, every=True))
-    found = connect().diff(args.thread, stat=args.stat, turn=args.turn)
-    if args.turn is not None and not (args.json or found["commits"] or found["diff"]):
-        return note(f"Turn {args.turn} of {args.thread} changed no file.")
-    return show_diff(args, found)
+def work(args: Args) -> int:
+    """Give each ready task to a coder, and land its work, until nothing can move.
+
+    It then prints the report, and exits with 0 only if every task is done. Ctrl-C leaves it running.
+    While it runs, this command changes the settings that you give, keeps the rest, and shows its progress.
+    """
+    from launcher.client.display import report_words
+
+    if args.stop:
+        if args.file or args.dry_run or any(getattr(args, name) not in (None, False) for name in _SETTINGS):
+            raise UsageError("Use `mosaic work --stop` by itself, or with --project.")
+        show(args.json, stopped := in_project(args).stop_work(), report_words.of_shift(stopped))
+        return 0
+    markdown = None if args.file is None else read_list(args.file)
+    if args.dry_run:
+        if markdown is None:
+            raise UsageError("--dry-run shows what was understood of a list. Name its file.")
+        show_listing(args, in_project(args).read_list(markdown, update=True))
+        return 0
+    client = in_project(args)
+    try:
+        shift = _start(client, args, markdown)
+        if args.no_wait:
+            show(args.json, shift, f"{_plan(shift)} `mosaic work` shows its progress.")
+            return 0
+        note(f"{_plan(shift)} Ctrl-C leaves it running.")
+        with _Progress() as progress:
+            progress.show(shift := client.wait_for_work(progress))
+    except KeyboardInterrupt:
+        note("Work that has begun goes on. `mosaic work` shows it, and `mosaic work --stop` ends it.")
+        raise
+    _report(args, client.report(since=shift["began"]))
+    return 1 if shift["left"] else 0
 
 
-def show_diff(args: Args, found: views.Diff) -> None:
+def _start(client: Client, args: Args, markdown: str | None) -> views.Shift:
+    from launcher.client.display.times import moment
+
+    try:
+        until = None if args.until is None else moment(args.until, time.time(), ahead=True)
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if args.budget is None and not getattr(args, "continue"):
+        if not (shift := client.work_status()) or shift["state"] not in ("running", "held"):
+            advice = " `--continue` goes on with the last run and its budget." if shift else ""
+            raise UsageError(f"Say what it may spend: `--budget 20` for $20, or `--budget none`.{advice}")
+        if markdown is None and all(getattr(args, name) in (None, False) for name in _SETTINGS):
+            return shift
+    with Spinner("Starting") as spinner:
+        return client.work(
+            args.budget,
+            markdown=markdown,
+            task_budget=args.task_budget,
+            parallel=args.parallel,
+            best_of=args.best_of,
+            harnesses=args.harness,
+            models=args.model,
+            then=args.then,
+            until=until,
+            watch=args.watch or None,
+            tasks=args.task or (None if markdown is None else []),
+            go_on=getattr(args, "continue"),
+            listener=spinner,
+        )
+
+
+def _plan(shift: views.Shift) -> str:
+    money = "with no budget" if shift["budget"] is None else f"with {phrases.dollars(shift['budget'])} in all"
+    if shift["taskBudget"] is not None:
+        money += f" and {phrases.dollars(shift['taskBudget'])} for a task"
+    return f"Working on {phrases.counted(shift['left'], 'task')} for {shift['branch']}, {money}."
+
+
+def _report(args: Args, report: views.Report) -> None:
+    from launcher.cli.report_text import print_text
+
     if args.json:
-        return print_json(found)
-    _show_patch("".join(f"# {commit}\n" for commit in found["commits"]), found["diff"])
-    if found["uncommitted"]:
-        _show_patch("# Uncommitted work, which does not land:\n", found["uncommittedDiff"])
-    elif not (found["commits"] or found["diff"] or found["elsewhere"]):
-        note(f"{args.thread} has no changes to land.")
-    if found["problem"]:
-        note(f"This cannot land as it is. {found['problem']}")
-    if found["leftOut"]:
-        note(f"Left out, because they are not the thread's own commits: {some_of(found['leftOut'], 20)}")
-    if found["elsewhere"]:
-        note(f"This is not shown, and does not land: {'; '.join(found['elsewhere'])}.")
-    if found["cut"]:
-        note("The diff is cut at 32 MiB. --stat lists every file.")
-    return None
+        print_json(report)
+    else:
+        print_text(report)
 
 
-@command("pull", THREAD, example="mosaic pull fix && git merge mosaic/fix")
-def pull(args: Args) -> None:
-    """Fetch a thread's commits to the branch mosaic/THREAD of its source.
+class _Progress(Spinner):
+    """Prints a line for each turn that a task takes. In a terminal, the last line shows how the whole stands."""
 
-    Nothing else in the source changes. For a thread cloned from a URL, run it inside a clone of your own.
-    """
-    pulled = connect().pull(args.thread, cwd=os.getcwd())
-    tip, place = pulled["tip"], f"{pulled['branch']} in {pulled['repo']}"
-    news = f"{place} is {'already' if tip == pulled['before'] else 'now'} at {tip[:10]}." if tip else "No commit yet."
-    show(args.json, pulled, news)
-    for warning in pulled["warnings"]:
-        note(warning)
-    if pulled["elsewhere"]:
-        note(f"This stays behind: {'; '.join(pulled['elsewhere'])}.")
-    if files := pulled["uncommitted"]:
-        note(f"Uncommitted files stay behind: {some_of(files, 20)}")
+    def __init__(self) -> None:
+        super().__init__("Working")
+        self._coders: dict[str, views.Coder] = {}
+        self._why: str | None = None
 
+    def __call__(self, method: str, params: Any) -> None:
+        if method == "work":
+            self.show(params)
+        else:
+            super().__call__(method, params)
 
-@command("sync", THREAD, example="mosaic sync fix")
-def sync(args: Args) -> None:
-    """Bring the source's branches into a thread's clone as origin/*, and the other threads as threads/*.
+    def show(self, shift: views.Shift) -> None:
+        from launcher.client.display.report_words import progress
 
-    The thread's own branch and files do not change, so tell the agent to rebase.
-    """
-    synced = connect().sync(args.thread)
-    show(args.json, synced, "\n".join(f"{commit[:10]} {name}" for name, commit in synced["refs"].items()))
-    if synced["skipped"]:
-        note(f"These threads' clones could not be read: {', '.join(synced['skipped'])}")
+        coders = {coder["thread"]: coder for coder in shift["coders"]}
+        for name, coder in coders.items():
+            if coder != self._coders.get(name) and coder["doing"] != "has ended its turn":
+                self._say(f"{coder['task']}: {name} {coder['doing']}.")
+        if shift["why"] and shift["why"] != self._why:
+            self._say(f"No task begins, because {shift['why'].splitlines()[0].rstrip('.')}.")
+        self._coders, self._why = coders, shift["why"]
+        self.relabel(progress(shift))
 
-
-@command("pr", THREAD, FALSE_ALARM, example="mosaic pr fix")
-def pr(args: Args) -> None:
-    """Push a thread's commits, and open or update their pull request.
-
-    It goes to the project's tracker, GitHub or Gitea, with the task, the agent's summary, the check and the evidence.
-    """
-    made = connect().pull_request(args.thread, false_alarm=args.false_alarm, listener=notes)
-    done = "Opened" if made["created"] else "Updated"
-    show(args.json, made, f"{done} pull request #{made['number']} into {made['base']}: {made['url']}")
-    for warning in made["warnings"]:
-        note(warning)
-    if made["checked"] is None:
-        note("Nothing was checked, because the project has no check.")
-    elif not made["checked"]:
-        note(f"The check failed, and the pull request says so. `mosaic check {args.thread}` shows its log.")
-    if left := [*made["elsewhere"], *made["uncommitted"]]:
-        note(f"This work was not pushed: {some_of(left, 20)}")
+    def _say(self, text: str) -> None:
+        super().__call__("note", {"text": text})

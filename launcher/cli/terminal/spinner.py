@@ -1,11 +1,17 @@
 """Shows on a terminal that something slow is still going."""
 
+from __future__ import annotations
+
 import _thread
 import itertools
 import sys
 import time
 
 from launcher.cli.output import notes
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Self
 
 
 class Spinner:
@@ -17,7 +23,7 @@ class Spinner:
         self._spinning = sys.stderr.isatty()
         self._drawn = False
 
-    def __enter__(self) -> "Spinner":
+    def __enter__(self) -> Self:
         if self._spinning:
             _thread.start_new_thread(self._spin, ())
         return self
@@ -32,6 +38,11 @@ class Spinner:
             self._erase()
             self._spinning &= method != "progress"  # Once a set-up prints output, no spinner is needed.
             notes(method, params)
+
+    def relabel(self, label: str) -> None:
+        with self._lock:
+            self._erase()
+            self._label = label
 
     def _spin(self) -> None:
         time.sleep(0.3)

@@ -7,7 +7,7 @@ from launcher.client.display.figures import age_text, dollars_text
 from launcher.contract import evidence_words
 from launcher.contract.phrases import counted, dollars
 from launcher.contract.report import Budget, Count, Report, SpanKind, Work
-from launcher.contract.views import BY_URGENCY, Cost, Flake
+from launcher.contract.views import BY_URGENCY, Cost, Flake, Shift
 
 UNKNOWN = "?"
 NO_WAITS = "No time was lost to waiting."
@@ -26,7 +26,8 @@ def heading(report: Report) -> str:
         f"{datetime.fromisoformat(at).astimezone():%a %d %b %H:%M}" for at in (report["since"], report["until"])
     )
     landed_on = (commit["branch"] for row in (*report["tasks"], *report["other"]) for commit in row["commits"])
-    branches = ", ".join(dict.fromkeys(filter(None, [*(team["branch"] for team in report["teams"]), *landed_on])))
+    aimed_at = (each["branch"] for each in (*report["teams"], report["work"]) if each)
+    branches = ", ".join(dict.fromkeys(filter(None, [*aimed_at, *landed_on])))
     return f"{report['project']}{f' on {branches}' if branches else ''}, from {since} to {until}"
 
 
@@ -39,7 +40,30 @@ def tally(report: Report) -> str:
 def totals(report: Report) -> list[str]:
     budgets = (f"{each['thread']} has used {budget_use(each)}." for each in report["budgets"])
     lost = ", ".join(f"{length} for {what}" for what, length in waits(report).items())
-    return [f"Waited {lost}." if lost else NO_WAITS, " ".join([total_spend(report), *budgets])]
+    work = [of_shift(report["work"])] if report["work"] else []
+    return [f"Waited {lost}." if lost else NO_WAITS, " ".join([total_spend(report), *budgets]), *work]
+
+
+def of_shift(shift: Shift) -> str:
+    state = {"running": "is running", "held": "is held", "ended": "has ended", "stopped": "was stopped"}[shift["state"]]
+    why = f" No task begins, because {shift['why'].partition(chr(10))[0].rstrip('.')}." if shift["why"] else ""
+    return f"The work {state}: {progress(shift)}.{why}"
+
+
+def progress(shift: Shift) -> str:
+    spent = f"{cost(shift['spent'])} spent" if shift["spent"]["usd"] is not None else "an unknown amount spent"
+    limit = "" if shift["budget"] is None else f" of {dollars(shift['budget'])}"
+    return f"{shift['done']} done, {shift['left']} left, {spent}{limit}"
+
+
+def choice(row: Work) -> list[str]:
+    """For a task with several attempts: which has landed, and why each of the others has not."""
+    landed = [f"{each['thread']} ({each['coder']}) has landed." for each in row["coders"] if each["landed"]]
+    return [*landed, *(f"{each['thread']} ({each['coder']}): {each['why']}" for each in row["coders"] if each["why"])]
+
+
+def with_a_choice(report: Report) -> list[Work]:
+    return [row for row in report["tasks"] if choice(row)]
 
 
 def read_first(report: Report) -> list[Work]:

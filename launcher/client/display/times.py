@@ -3,19 +3,20 @@
 import re
 from datetime import UTC, datetime, timedelta
 
-_SECONDS = {"m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400, "w": 7 * 86400}
 
 
-def moment(text: str, now: float) -> str:
-    """The time that the text names, in RFC 3339. A time of day is the last one that has passed."""
+def moment(text: str, now: float, *, ahead: bool = False) -> str:
+    """The time that the text names, in RFC 3339. `8h` and a time of day lie in the past, or else `ahead`."""
     try:
-        if ago := re.fullmatch(r"(\d+(?:\.\d+)?)([mhdw])", text):
-            found = datetime.fromtimestamp(max(0, now - float(ago[1]) * _SECONDS[ago[2]]), UTC)
+        if span := re.fullmatch(r"(\d+(?:\.\d+)?)([smhdw])", text):
+            seconds = float(span[1]) * _SECONDS[span[2]]
+            found = datetime.fromtimestamp(max(0, now + seconds if ahead else now - seconds), UTC)
         elif clock := re.fullmatch(r"(\d\d?):(\d\d)", text):
             found = datetime.fromtimestamp(now).replace(
                 hour=int(clock[1]), minute=int(clock[2]), second=0, microsecond=0
             )
-            found -= timedelta(days=found.timestamp() > now)
+            found += timedelta(days=found.timestamp() <= now if ahead else -(found.timestamp() > now))
         else:
             found = datetime.fromisoformat(text)
         return found.astimezone(UTC).isoformat()

@@ -3,4 +3,5 @@
 from launcher.contract.views.evidence import *  # noqa: F403
 from launcher.contract.views.instance import *  # noqa: F403
 from launcher.contract.views.messages import *  # noqa: F403
+from launcher.contract.views.shifts import *  # noqa: F403
 from launcher.contract.views.threads import *  # noqa: F403

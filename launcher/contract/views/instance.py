@@ -176,6 +176,35 @@ class Task(TypedDict):
     """When its landed work was taken off the branch, which opened it again."""
     held: bool
     """Whether agents have to leave it until a person releases it."""
+    accept: list[str]
+    """Lines for `sh` that its work has to pass on the merged tree."""
+    acceptFiles: list[str]
+    """The paths of the files that only those lines get."""
+
+
+class ListedTask(TypedDict):
+    line: int
+    task_ref: str
+    title: str
+    body: str
+    after: list[str]
+    accept: list[str]
+    done: bool
+    change: Literal["new", "changed", "same"]
+    """What the list does to the project's task of that reference."""
+
+
+class IgnoredItem(TypedDict):
+    line: int
+    text: str
+    why: str
+
+
+class Listing(TypedDict):
+    """What was understood of a Markdown list."""
+
+    tasks: list[ListedTask]
+    ignored: list[IgnoredItem]
 
 
 class EndedTask(Task):
@@ -228,6 +257,10 @@ class CheckResult(TypedDict):
     remembered: bool
     failing: list[str]
     """The tests that the log names as failed."""
+
+
+class AcceptanceResult(CheckResult):
+    line: str
 
 
 class Checked(CheckResult):

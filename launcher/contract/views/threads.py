@@ -57,6 +57,8 @@ NeedKind = Literal[
     "files-behind",
     "red-branch",
     "gave-up",
+    "task",
+    "work",
 ]
 
 
@@ -118,6 +120,8 @@ class Thread(TypedDict):
     """The dollars that this thread and the threads that it launched are known to have spent."""
     teamCost: Cost
     """The same, and how exact that is."""
+    countedWith: str | None
+    """An earlier thread whose `teamCost` holds this one's too: its PM, the coder that it reviews, or its origin."""
     unread: int
     """How many of its answers and failures no person has seen."""
     queue: int

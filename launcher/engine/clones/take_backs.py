@@ -135,7 +135,7 @@ class TakeBacks:
             for landing in reversed(landings):
                 records.landings.set_reverted(landing, landing.reverted or now())
                 if landing.task and not self._is_done_again(landing):
-                    records.tasks.reopen(landing.project, landing.task)
+                    records.tasks.take_back(landing.project, landing.task)
 
     def _note_put_back(self, landing: Landing) -> None:
         """A person has brought reverted work back by hand."""

@@ -1,6 +1,7 @@
 """Runs the lines of a check or a preparation in a fresh sandbox, which has no harness, no model and no tools."""
 
 import errno
+import io
 import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -38,6 +39,7 @@ HANDED_BACK_MIB = 32
 
 _WITH_ONE_OUTPUT = ("/bin/sh", "-c", 'exec /bin/sh -c "$0" 2>&1')
 """Runs the line that follows it. With a single pipe, the log has the lines in the order in which they were written."""
+_PUT_FILE = ("/bin/sh", "-c", 'rm -rf "$0" && mkdir -p "${0%/*}" && cat > "$0" && chmod +x "$0"')
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,8 @@ class Line:
     name: str
     """What a person calls it, such as "set-up"."""
     text: str
+    files: tuple[tuple[str, bytes], ...] = ()
+    """Each is put at its path in the workspace just before the line runs, in place of whatever is there."""
 
     def __str__(self) -> str:
         shown = " ".join(self.text.split())
@@ -190,11 +194,21 @@ def _ended(name: str, cause: Ending) -> Finished:
 
 async def _run_in_order(link: Link, lines: Sequence[Line], log: JobLog) -> Finished:
     for line in lines:
+        if line.files and not await _put_files(link, line, log):
+            return Finished(CheckOutcome.SETUP_FAILED, f"The files for the {line.name} could not be put in place.")
         if status := await run_command(link, [*_WITH_ONE_OUTPUT, line.text], log, log):
             how = f"exited with status {status}" if status > 0 else f"was killed by signal {-status}"
             outcome = CheckOutcome.FAILED if line is lines[-1] else CheckOutcome.SETUP_FAILED
             return Finished(outcome, f"The {line.name} {line} {how}.", is_final=line is lines[-1] and status > 0)
     return Finished(is_final=True)
+
+
+async def _put_files(link: Link, line: Line, log: JobLog) -> bool:
+    """They are written from inside, because the checkout's links could lead the host anywhere."""
+    for path, content in line.files:
+        if await run_command(link, [*_PUT_FILE, f"./{path}"], log, log, io.BytesIO(content)):
+            return False
+    return True
 
 
 def _read_left(folder: ThreadFolder, name: str) -> bytes:

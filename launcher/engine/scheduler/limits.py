@@ -60,12 +60,12 @@ def _check_may_send_to_peer(records: Records, agent: Thread, thread: Thread) -> 
 
 
 def exhausted(records: Records, thread: Thread) -> str | None:
-    """Why the thread may spend no more: its own budget, or that of the PM that launched it."""
+    """Why the thread may spend no more: one of the budgets that cover it is used up."""
     for payer in records.spend.payers(thread):
         if payer.is_exhausted:
             return (
-                f"{payer.name}'s budget of {dollars(payer.budget)} is used up ({payer.spent_text}). "
-                f"A person can raise it with `mosaic budget {payer.name} USD`"
+                f"{payer.whose} budget of {dollars(payer.budget)} is used up ({payer.spent_text}). "
+                f"A person can raise it with `{payer.command}`"
             )
     return None
 

@@ -191,12 +191,12 @@ class Scheduler:
         check_text(text)
         return check() or await self.machine(thread).when_admitted(queue)
 
-    def instruct(self, thread: Thread, text: str) -> int:
+    def instruct(self, thread: Thread, text: str, continues: int | None = None) -> int:
         """Queue a request of Mosaic's own, in the caller's transaction. If no run can start, it waits in the queue."""
         with self._records.transaction():
             self._activate(thread)
             self._records.threads.set_cut_off(thread, None)
-            return self._records.messages.instruct(thread, text)
+            return self._records.messages.instruct(thread, text, continues)
 
     def why_not_steered(self, thread: Thread, request: int) -> str | None:
         """A note for whoever has just sent a request with `now`, if it goes into no turn that was under way."""

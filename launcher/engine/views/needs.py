@@ -9,13 +9,16 @@ from launcher.config.settings import Config
 from launcher.config.unknown_keys import Part
 from launcher.contract import views
 from launcher.contract.events import EventKind
+from launcher.contract.outcomes import Outcome
 from launcher.contract.phrases import counted, dollars, some_of
 from launcher.engine.scheduler.continuation import MOST_RESUMES, cut_off_turn
 from launcher.engine.scheduler.questions import answer_command
 from launcher.git.land.switches import FilesBehind
 from launcher.records import Records
 from launcher.records.alerts import AlertKind
+from launcher.records.attempts import Attempt, AttemptState
 from launcher.records.landings import LandingState
+from launcher.records.shifts import Shift, ShiftState
 from launcher.records.threads import Standing, Thread
 from launcher.system.clock import time_text
 from launcher.system.disk import shortage
@@ -36,7 +39,41 @@ def project_needs(records: Records, settings: LiveSettings) -> list[views.Need]:
         *_trackers(records, settings.current.config),
         *_after_landings(records),
         *_red_branches(records),
+        *(need for shift in records.shifts.all() for need in _of_shift(records, shift)),
     ]
+
+
+def _of_shift(records: Records, shift: Shift) -> Iterator[views.Need]:
+    project, at = shift.project, shift.ended or shift.began
+    attempts = records.attempts.live(project)
+    for attempt in (each for each in attempts if each.has_failed and not records.threads.by_id(each.thread_id)):
+        if records.attempts.is_last_word(attempt):
+            yield _task_not_done(attempt, None)
+    if shift.state is ShiftState.STOPPED or not records.tasks.count_to_do(project, shift.terms.tasks):
+        return
+    if shift.has_broken_down:
+        text = (
+            f"starts no more coders, because the last {shift.breakdowns} could not work: {_first_line(shift.problem)}"
+        )
+        yield _need_of(project, None, "work", at, text, f"mosaic work --continue --project {project}")
+    payers = [*filter(None, [records.spend.of_shift(shift)])]
+    for attempt in (each for each in attempts if each.is_open and not shift.is_out_of_money):
+        if (result := records.messages.last_result(attempt.thread_id)) and result.outcome is Outcome.OVER_BUDGET:
+            payers += records.spend.payers_of(attempt)
+    for payer in dict.fromkeys(payer for payer in payers if payer.is_exhausted):
+        task = payer.name if payer.kind == "task" else None
+        text = f"has used up {payer.whose} budget of {dollars(payer.budget)} ({payer.spent_text})"
+        yield _need_of(project, None, "budget", at, text, payer.command) | {"task": task}
+
+
+def _task_not_done(attempt: Attempt, thread: str | None) -> views.Need:
+    text = f"did not get {attempt.task} done{'' if thread else f' with {attempt.name}'}: {_first_line(attempt.why)}"
+    command = f"mosaic task reopen {shlex.quote(attempt.task)} --project {attempt.project}"
+    return _need_of(attempt.project, thread, "task", attempt.since, text, command) | {"task": attempt.task}
+
+
+def _first_line(text: str | None) -> str:
+    return (text or "").partition("\n")[0]
 
 
 def _red_branches(records: Records) -> Iterator[views.Need]:
@@ -91,14 +128,25 @@ def _trackers(records: Records, config: Config) -> Iterator[views.Need]:
 
 def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Need]:
     """Oldest first. The denied hosts and the budget of a stopped thread are left out."""
-    found = [*_questions(records, thread), *_failure(records, thread), *_landing(records, thread)]
+    found = [*_questions(records, thread), *_setbacks(records, thread)]
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
         found += [*_server_tools(records, config, thread), *_alerts(records, config, thread)]
         found += _cut_off(records, thread) if config.resume_interrupted else ()
-    found += _gave_up(records, thread)
     found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
+
+
+def _setbacks(records: Records, thread: Thread) -> list[views.Need]:
+    """What has gone wrong for a coder of `mosaic work` is a need only if no other attempt goes on with its task."""
+    found = [*_landing(records, thread), *_gave_up(records, thread)]
+    if not (attempt := records.attempts.of(thread.id)):
+        return [*_failure(records, thread), *found]
+    if attempt.state is AttemptState.OVER:
+        return [need for need in (*_failure(records, thread), *found) if need["at"] > attempt.since]
+    if records.attempts.is_last_word(attempt):
+        return [need | {"task": attempt.task} for need in found] or [_task_not_done(attempt, thread.name)]
+    return [need for need in found if need["kind"] in ("approval", "blocked-landing")]
 
 
 def _gave_up(records: Records, thread: Thread) -> Iterator[views.Need]:
@@ -151,7 +199,7 @@ def _server_tools(records: Records, config: Config, thread: Thread) -> Iterator[
 
 
 def _budget(records: Records, thread: Thread) -> Iterator[views.Need]:
-    own = next((payer for payer in records.spend.payers(thread) if payer.name == thread.name), None)
+    own = records.spend.payers(thread)[0] if thread.budget is not None else None
     if own and own.is_exhausted:
         turns = filter(None, map(records.turns.last, [thread, *records.threads.owned_by(thread)]))
         at = max((turn.ended or turn.began for turn in turns), default=records.sessions.default(thread).at)
@@ -187,7 +235,7 @@ def _cut_off(records: Records, thread: Thread) -> Iterator[views.Need]:
 def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:
     if thread.standing is Standing.FAILED:
         at = records.events.time_of_last(thread.id, EventKind.FAILED) or records.sessions.default(thread).at
-        why = (thread.why or "").partition("\n")[0]
+        why = _first_line(thread.why)
         yield _need("failed", thread, at, f"has failed: {why}", f"mosaic resume {thread.name}")
 
 
@@ -195,7 +243,7 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
     """A landing that has failed is no longer a need once its task is done in another way."""
     if not (landing := records.landings.last_of(thread.id)):
         return
-    why = (landing.why or "").partition("\n")[0]
+    why = _first_line(landing.why)
     if landing.state is LandingState.NEEDS_APPROVAL:
         text = f"waits for your approval to land {landing.tip[:10]} on {landing.branch}: {why}"
         command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"  # An agent may queue another meanwhile.

@@ -94,6 +94,7 @@ class Views:
             "budget": thread.budget,
             "spent": team_cost["usd"] or 0.0,
             "teamCost": team_cost,
+            "countedWith": self._records.spend.counted_with(thread),
             "unread": self._records.messages.unseen_count(thread),
             "queue": self._records.messages.queue_length(thread.id),
             "compactions": await self._counts.shown(thread, session),

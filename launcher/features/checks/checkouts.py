@@ -65,12 +65,13 @@ class Subject:
         """Another commit of the same mirror, with the same settings."""
         return replace(self, commit=commit, tree=await tree_of(self.mirror.git, commit))
 
-    async def fingerprint(self, line: str | None) -> str:
+    async def fingerprint(self, line: str | None, files: Sequence[tuple[str, bytes]] = ()) -> str:
         """A hash of all that the line's result is taken to depend on."""
         project, source = self.project, self.mirror.source
         patterns = project.copy if is_local(source) else []
         copied = await trio.to_thread.run_sync(digest_of_extras, Path(source), patterns)
-        lines = (project.prepare, project.setup, line, project.copy, copied)
+        given = [(path, hashlib.sha256(content).hexdigest()) for path, content in files]
+        lines = (project.prepare, project.setup, line, project.copy, copied, *given)
         sandbox = (project.sandbox, sorted(self.environment.items()), sorted(self.thread.hosts if self.thread else ()))
         return hashlib.sha256(ascii((self.project_name, self.tree, lines, sandbox)).encode()).hexdigest()
 

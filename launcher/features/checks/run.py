@@ -68,26 +68,30 @@ class Checks:
         `again` ignores a remembered result, `watcher` gets the output, and `seconds` is a shorter deadline.
         """
         subject = replace(await self._checkouts.subject(thread, commit), is_the_threads=purpose.is_the_threads)
-        return await self._of(subject, purpose, owner, again, watcher, seconds)
+        self.project_of(thread.project)
+        return await self._of(subject, _check_of(subject), purpose, owner, again, watcher, seconds)
 
     async def of_branch(self, project: str, *, again: bool, watcher: Watcher) -> CheckRun:
         """Check the branch of the project's own repository."""
         self.project_of(project)
         subject = await self._checkouts.subject_of_branch(project)
-        return await self._of(subject, CheckPurpose.BRANCH, None, again, watcher, None)
+        return await self._of(subject, _check_of(subject), CheckPurpose.BRANCH, again=again, watcher=watcher)
+
+    async def of_acceptance(self, subject: Subject, line: Line) -> CheckRun:
+        return await self._of(subject, line, CheckPurpose.ACCEPTANCE)
 
     async def _of(
         self,
         subject: Subject,
+        line: Line,
         purpose: CheckPurpose,
-        owner: int | None,
-        again: bool,
-        watcher: Watcher | None,
-        seconds: float | None,
+        owner: int | None = None,
+        again: bool = False,
+        watcher: Watcher | None = None,
+        seconds: float | None = None,
     ) -> CheckRun:
-        self.project_of(subject.project_name)
         thread_id = subject.thread.id if subject.thread else None
-        fingerprint = await subject.fingerprint(subject.project.check)
+        fingerprint = await subject.fingerprint(line.text, line.files)
         known = None if again else self._records.checks.recall(fingerprint)
         if known and (known.ok or purpose in _TRUST_A_RED_RESULT):
             run = replace(known, thread_id=thread_id, purpose=purpose, commit=subject.commit, remembered=True)
@@ -103,13 +107,13 @@ class Checks:
                 watcher.put(Output(thread_id or 0, "progress", {"text": text}))
 
         with log.shown_to(show):
-            return await self._jobs.run(job, partial(self._check, subject, purpose, fingerprint, log, seconds), owner)
+            check = partial(self._check, subject, line, purpose, fingerprint, log, seconds)
+            return await self._jobs.run(job, check, owner)
 
     async def _check(
-        self, subject: Subject, purpose: CheckPurpose, fingerprint: str, log: JobLog, seconds: float | None
+        self, subject: Subject, line: Line, purpose: CheckPurpose, fingerprint: str, log: JobLog, seconds: float | None
     ) -> CheckRun:
         log.clear()  # It may hold the output of a check that was cancelled an instant ago.
-        line = Line("check", subject.project.check or "")
         async with self._checkouts.place("evidence" if purpose is CheckPurpose.EVIDENCE else "check", log) as folder:
             record = partial(self._record, subject, purpose, fingerprint, now(), trio.current_time(), log)
             finished = await result_or_refusal(self._checkouts.run, subject, folder, line, log, seconds)
@@ -119,7 +123,7 @@ class Checks:
             raise finished
         # A host may have been allowed meanwhile, or a file changed before it was copied.
         thread = subject.thread and self._records.threads.get(subject.thread.id)
-        present = await replace(subject, thread=thread).fingerprint(line.text)
+        present = await replace(subject, thread=thread).fingerprint(line.text, line.files)
         return record(replace(finished, is_final=finished.is_final and present == fingerprint))
 
     def _record(
@@ -147,8 +151,15 @@ class Checks:
             project=subject.project_name,
             failing=failing_in(str(log)) if finished.outcome is CheckOutcome.FAILED else (),
         )
-        put_on_record(self._records, run)
+        if purpose is CheckPurpose.ACCEPTANCE:  # Agents can read the list of flaky tests.
+            self._records.checks.add(run)
+        else:
+            put_on_record(self._records, run)
         return run
+
+
+def _check_of(subject: Subject) -> Line:
+    return Line("check", subject.project.check or "")
 
 
 async def until_settled(records: Records, project: str, check: Callable[[], Awaitable[CheckRun]]) -> CheckRun:

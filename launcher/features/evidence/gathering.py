@@ -88,6 +88,16 @@ class Gathering:
         await self._mirrors.fetch(thread, anew=True)
         return await self._mirrors.job("merge", thread, work, "for evidence", tip, owner=owner)
 
+    async def present_candidate(self, thread: Thread) -> Candidate | None:
+        tip = await self._mirrors.tip(thread)
+        return await self.candidate(thread, tip) if tip else None
+
+    async def size_of(self, candidate: Candidate) -> views.Size:
+        project = self._settings.current.config.project(candidate.thread.project)
+        with self._mirrors.opened(candidate.thread) as (mirror, _):
+            change = await read_change(mirror.git, project, candidate.base, candidate.merged)
+            return (await size_and_notes(mirror.git, change))[0]
+
     async def of_present_work(
         self, thread: Thread, owner: int | None = None, *, again: bool = False
     ) -> EvidenceRecord | None:

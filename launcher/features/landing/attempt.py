@@ -36,6 +36,7 @@ class _Findings:
     """For each change, if the check has passed."""
     tips: Mapping[int, str | None] = field(default_factory=dict)
     """For each landing that has a verdict, the commit at which its thread is now."""
+    not_accepted: events.NotAccepted | None = None
 
 
 class Attempts:
@@ -105,7 +106,7 @@ class Attempts:
         if found.step is Step.WAIT:
             event = events.BranchIsRed(str(found.case.red))
         elif found.step is Step.SEND_BACK:
-            event = await self._checking.failure(part[0], found.case, project)
+            event = found.not_accepted or await self._checking.failure(part[0], found.case, project)
         self._machine.handle_all((layer.landing for layer in part), event)
 
     def _project_of(self, landing: Landing) -> Project:
@@ -172,6 +173,9 @@ class Attempts:
             step, case = checked
             if step is not Step.GO_ON:
                 return _Findings(step, case)
+            misses = await side_by_side(partial(self._checking.not_accepted, each) for each in part)
+            if any(misses):  # A change is blamed only for what fails on the branch as it really is.
+                return _Findings(Step.HALVE if part[1:] else Step.SEND_BACK, case, not_accepted=misses[0])
             evidence = await side_by_side(partial(self._checking.evidence, each, project) for each in part)
             # A person may have approved one meanwhile. That verdict, too, is void if the thread has moved on since.
             approved = [each for each in part if self._records.landings.get(each.landing.id).approved_by]

@@ -36,7 +36,10 @@ def next_batch(first: Member, due: Sequence[Member]) -> list[Member]:
     if not may_share(first):
         return [first]
     later = (each for each in due if each.landing.id > first.landing.id and may_share(each))
-    return [first, *(each for each in later if terms(each) == terms(first))]
+    by_task: dict[str | int, Member] = {}  # A task lands once, so a batch has only the first of its threads.
+    for member in (first, *(each for each in later if terms(each) == terms(first))):
+        by_task.setdefault(member.landing.task or member.landing.id, member)
+    return list(by_task.values())
 
 
 def cleared_with(member: Member, members: Sequence[Member]) -> list[Member]:

@@ -7,6 +7,7 @@ from functools import partial
 from launcher.config.settings import Project
 from launcher.contract import views
 from launcher.contract.checks import CheckOutcome, CheckPurpose
+from launcher.features.checks.acceptance import Acceptance
 from launcher.features.checks.run import Checks
 from launcher.features.evidence.gathering import Candidate, Gathering, holds_for
 from launcher.features.landing import events, wording
@@ -31,6 +32,7 @@ class Checking:
     checks: Checks
     branches: BranchWatch
     gathering: Gathering
+    acceptance: Acceptance
 
     async def check(self, part: Sequence[Layer], project: Project, *, is_halving: bool) -> tuple[Step, Case]:
         """Returns the first step that is not a further check."""
@@ -69,6 +71,12 @@ class Checking:
         run = case.runs[-1]
         failing = [str(test) for test in await self.branches.failing_in(run, layer.author)]
         return events.CheckFailed(project.check or "", run.end_of_log(wording.LOG_CHARACTERS), failing)
+
+    async def not_accepted(self, layer: Layer) -> events.NotAccepted | None:
+        if layer.landing.reverts:
+            return None
+        miss = await self.acceptance.first_miss(layer.author, layer.combined.commit)
+        return events.NotAccepted(miss.line, miss.failing, miss.log) if miss else None
 
     async def own_flakes(self, part: Sequence[Layer], case: Case) -> tuple[Layer, events.Flaked] | None:
         """For a part that has passed at last: the first change that has written a test which failed before that."""

@@ -42,8 +42,10 @@ def _at(landing: Landing, tip: str) -> Landing:
 class AskedAgain(Event):
     """A person asks for what is queued already. That lifts it from a revocation."""
 
+    is_extra: bool = False
+
     def record(self, landing: Landing) -> Landing:
-        return replace(landing, asker_id=None)
+        return replace(landing, asker_id=None, is_extra=landing.is_extra or self.is_extra)
 
 
 @dataclass(frozen=True)
@@ -90,6 +92,12 @@ class Withdrawn(Event):
 @dataclass(frozen=True)
 class ThreadRemoved(Event):
     pass
+
+
+@dataclass(frozen=True)
+class TaskEnded(Event):
+    doer: str | None
+    """The thread whose work on the task has landed. None if the task was closed."""
 
 
 # What a try at landing finds.
@@ -148,6 +156,16 @@ class CheckFailed(Event):
 
     def record(self, landing: Landing) -> Landing:
         return replace(landing, checked=False)
+
+
+@dataclass(frozen=True)
+class NotAccepted(Event):
+    """Its check has passed, and an acceptance line of its task has not."""
+
+    line: str
+    failing: Sequence[str]
+    log: str | None
+    """None if the line had files that the author may not see."""
 
 
 @dataclass(frozen=True)

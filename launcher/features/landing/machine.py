@@ -14,6 +14,7 @@ from launcher.features.landing.events import Event
 from launcher.features.landing.states import Effect, Situation, pause_seconds, step
 from launcher.records import Records
 from launcher.records.landings import Landing
+from launcher.records.messages import Party
 from launcher.records.threads import Standing
 
 
@@ -91,4 +92,6 @@ class LandingMachine:
             return None
         if author.owner_id:
             return messages.inform(threads.get(author.owner_id), text, outcome)
+        if (attempt := self._records.attempts.of(author.id)) and attempt.is_open:  # `mosaic work` sees to what follows.
+            return messages.log_only(Party.of(author), Party.of(None), text, outcome)
         return messages.remark(author, text, outcome)

@@ -21,7 +21,7 @@ from launcher.features.landing.review import Reviews
 from launcher.features.landing.states import CLEARED, RETRY_SECONDS, UNCLEARED
 from launcher.records import Records
 from launcher.records.landings import Landing, LandingState
-from launcher.records.threads import Thread
+from launcher.records.threads import Standing, Thread
 from launcher.system.disk import shortage
 from launcher.system.waiting import Signal
 
@@ -131,14 +131,19 @@ class LandingQueue:
                 self._start(nursery, _UnderWay(batch, branch))
 
     def _if_resting(self, landing: Landing) -> Member | None:
-        """None if it is being worked on, or has lost its thread."""
+        """None if it is being worked on, or has lost its thread or its task."""
         author = self._records.threads.by_id(landing.thread_id)
+        is_moot = landing.state is not LandingState.MOVING and self._records.landings.is_moot(landing)
         if under_way := self._work_on(landing):
-            if not author or (under_way.watches and landing.state is not LandingState.AWAITS_BRANCH):
+            if not author or is_moot or (under_way.watches and landing.state is not LandingState.AWAITS_BRANCH):
                 under_way.scope.cancel()
             return None
         if not author:
             self._machine.handle(landing, events.ThreadRemoved())
+            return None
+        if is_moot:
+            doer = self._records.landings.doer_of(landing.project, landing.task or "")
+            self._machine.handle(landing, events.TaskEnded(doer))
             return None
         if landing.state is LandingState.CHECKING:
             landing = self._machine.handle(landing, events.SetAside())
@@ -205,6 +210,8 @@ class LandingQueue:
         result = self._records.messages.result_of(self._records.messages.get(landing.message or 0))
         if result and result.outcome is Outcome.CUT_OFF and not self._records.turns.was_cut_off_twice(author):
             return events.AuthorCutOff()
+        if author.standing is Standing.STOPPED_BY_OWNER and self._records.attempts.of(author.id):
+            return events.AuthorCutOff()  # `mosaic work` was stopped, and has been started again.
         if flag := self._records.flags.giving_up(author.id):
             return events.AuthorGaveUp(flag["text"])
         is_disk_full = shortage(self._records.root.path, self._settings.current.config.min_free_mib)

@@ -1,7 +1,7 @@
 """What people and agents may ask of the landing queue: to add a thread's commits, to judge them, to take them back."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from launcher.config.load import LiveSettings
@@ -35,6 +35,12 @@ class _Offer:
     uncommitted: list[str]
     repeats: Landing | None
     """The last landing, if it is of just these commits and nobody has taken them off the branch again."""
+    again: bool = False
+    """A person wants it to land even if another thread's work on its task has."""
+
+
+class NothingCommitted(NotFound):
+    pass
 
 
 class LandingRequests:
@@ -64,14 +70,14 @@ class LandingRequests:
         return await self._enter(await self._offer(thread, by, None), by)
 
     async def add_for_person(
-        self, names: Sequence[str], commit: str | None = None
+        self, names: Sequence[str], commit: str | None = None, *, again: bool = False
     ) -> list[tuple[Landing, list[str]] | Refusal]:
         """The same for each thread, with its uncommitted files. All are queued before the first is taken."""
 
         async def read(name: str) -> _Offer:
             offer = await self._offer(self._records.threads.named(name), PERSON, commit)
             await self._hold_if_replaced(offer)  # So that no `_enter` has to wait, and lets the queue begin meanwhile.
-            return offer
+            return replace(offer, again=again)
 
         async def enter(offer: _Offer) -> tuple[Landing, list[str]]:
             return await self._enter(offer, PERSON), offer.uncommitted
@@ -118,7 +124,8 @@ class LandingRequests:
             raise InvalidRequest(f"{problem} `mosaic land {thread.name}` queues its present commits.")
         with self._records.transaction():
             if not landing.is_open:
-                landing = self._records.landings.add(thread, landing.branch, landing.tip, None)
+                is_extra = self._is_extra(thread, PERSON, again=landing.is_extra)
+                landing = self._records.landings.add(thread, landing.branch, landing.tip, None, is_extra=is_extra)
             return self._machine.handle(landing, events.AlarmWaived())
 
     def _check_may_add(self, by: Actor) -> None:
@@ -172,11 +179,23 @@ class LandingRequests:
             last = landings.last_of(thread.id)
             if by.thread and not (last and last.is_open and last.tip == tip):
                 self._check_has_tries_left(thread, tip)
+            is_extra = self._is_extra(thread, by, again=offer.again)
             if last and last.is_open:
-                return self._renew(last, tip, by)
+                return self._renew(last, tip, by, is_extra)
             if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
                 raise Forbidden(f"{thread.name} has no new commit since {last.rejection}")
-            return landings.add(thread, offer.branch, tip, by.thread, reverts=last.reverts if last else ())
+            reverts = last.reverts if last else ()
+            return landings.add(thread, offer.branch, tip, by.thread, reverts=reverts, is_extra=is_extra)
+
+    def _is_extra(self, thread: Thread, by: Actor, *, again: bool) -> bool:
+        """Whether it is to land although its task is done. A thread may add to its own work that has landed."""
+        if again or not (thread.task and self._records.tasks.has_ended(thread.project, thread.task)):
+            return again
+        own = self._records.landings.last_landed(thread.id)
+        doer = self._records.landings.doer_of(thread.project, thread.task)
+        if not own and (doer or by.thread):
+            raise Forbidden(wording.task_is_done(thread.name, thread.task, doer))
+        return True
 
     def _check_has_tries_left(self, thread: Thread, tip: str) -> None:
         attempts = self._settings.current.config.project(thread.project).land.attempts
@@ -194,13 +213,13 @@ class LandingRequests:
                 raise InvalidConfig(f"projects.{thread.project}.land.branch is no name for a branch.")
             if not tip or await _has_nothing(mirror, branch, tip):
                 problem = f"{thread.name} has made no commit, and only commits land."
-                raise NotFound(f"{problem} Tell it to commit its work.")
+                raise NothingCommitted(f"{problem} Tell it to commit its work.")
         return tip, branch
 
-    def _renew(self, landing: Landing, tip: str, by: Actor) -> Landing:
+    def _renew(self, landing: Landing, tip: str, by: Actor, is_extra: bool) -> Landing:
         """A person's call lifts it from a revocation, but not the later commits that an agent queues in its place."""
         if not by.thread:
-            landing = self._machine.handle(landing, events.AskedAgain())
+            landing = self._machine.handle(landing, events.AskedAgain(is_extra))
         if tip == landing.tip:
             return landing
         return self._machine.handle(landing, events.Replaced(tip, by.thread.id if by.thread else None))

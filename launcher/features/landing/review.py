@@ -95,6 +95,7 @@ class Reviews:
             model=role.model or (None if role.harness else author.model),
             source=present_source(landing.source, author.folder.mirror),
             owner=self._records.threads.by_id(author.owner_id),
+            payer_id=self._records.spend.payer_behind(author),
             task=landing.task,
             on_record=assign,
             allow_hosts=author.allow_hosts,

@@ -151,6 +151,7 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
         Rule([S.MOVING], S.WITHDRAWN, because=Cause.REMOVED_IN_A_MOVE),
         _ignored(*ENDED),
     ),
+    events.TaskEnded: (Rule([*REPLACEABLE, S.RETURNED], S.WITHDRAWN, [E.TELL_OF_FAILURE]), _ignored(S.MOVING, *ENDED)),
     events.CheckBegan: (
         Rule([S.QUEUED, S.CHECKING], S.CHECKING),
         Rule([S.BLOCKED]),  # A person is not told anew at each try of one that stays blocked.
@@ -167,6 +168,7 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
     events.Conflicted: _UNFIT,
     events.Alarmed: _UNFIT,
     events.CheckFailed: _UNFIT,
+    events.NotAccepted: _UNFIT,
     events.Flaked: _UNFIT,
     events.TookLong: (Rule(UNCLEARED, S.QUEUED), _UNLESS_UNCLEARED),
     events.BranchIsRed: (Rule(UNCLEARED, S.AWAITS_BRANCH), _UNLESS_UNCLEARED),

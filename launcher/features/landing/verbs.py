@@ -32,8 +32,13 @@ class OnCommit(OnThread, frozen=True):
     commit: CommitId | None = None
 
 
+class Add(OnCommit, frozen=True):
+    again: bool = False
+
+
 class OnThreads(Params, frozen=True):
     threads: Annotated[list[str], Meta(min_length=1, max_length=1000)]
+    again: bool = False
 
 
 class Reject(OnThread, frozen=True):
@@ -54,10 +59,10 @@ class LandingVerbs:
     lifetime: Lifetime
 
     @verb("landing.add", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
-    async def add(self, call: Call, params: OnCommit) -> views.Landing:
+    async def add(self, call: Call, params: Add) -> views.Landing:
         """Queues the thread's commits for its project's branch. A repeat gives the landing that is there.
-        Refuses if `commit` is not the thread's last."""
-        (added,) = await self.requests.add_for_person([params.thread], params.commit)
+        Refuses if `commit` is not the thread's last. Only with `again` does a second thread of one task land."""
+        (added,) = await self.requests.add_for_person([params.thread], params.commit, again=params.again)
         if isinstance(added, Refusal):
             raise added
         return await self._announce(call, *added)
@@ -66,7 +71,8 @@ class LandingVerbs:
     async def add_all(self, call: Call, params: OnThreads) -> list[views.Queued]:
         """Queues several threads' commits at once, so that they can share a check. Each has a landing or an error."""
         results: list[views.Queued] = []
-        for name, added in zip(params.threads, await self.requests.add_for_person(params.threads), strict=True):
+        queued = await self.requests.add_for_person(params.threads, again=params.again)
+        for name, added in zip(params.threads, queued, strict=True):
             if not isinstance(added, Refusal):
                 results.append({"thread": name, "landing": await self._announce(call, *added), "error": None})
             elif isinstance(added, Unavailable):  # The client asks the next supervisor.

@@ -6,7 +6,7 @@ from launcher.contract import evidence_words, views
 from launcher.contract.checks import NamedTest
 from launcher.contract.phrases import some_of
 from launcher.contract.refusal import InvalidRequest, NotFound, Refusal, ThreadRunning
-from launcher.contract.text import one_line
+from launcher.contract.text import one_line, quoted
 from launcher.features.landing import events
 from launcher.features.landing.events import Cause, Event
 from launcher.features.landing.protected_files import is_named
@@ -40,13 +40,15 @@ def why(reason: Event | Cause, landing: Landing) -> str | None:
         case (Cause() as cause) | events.Impossible(cause):
             return _of_cause(cause, landing)
         case events.Approved(by, words):
-            return f"{_judge(by)} approved it:\n{_quoted(words)}" if words else f"{_judge(by)} approved it"
+            return f"{_judge(by)} approved it:\n{quoted(words)}" if words else f"{_judge(by)} approved it"
         case events.Rejected(by, words):
-            return f"{_judge(by)} rejected it.\n{_quoted(words)}"
+            return f"{_judge(by)} rejected it.\n{quoted(words)}"
         case events.Withdrawn():
             return "a person withdrew it."
         case events.ThreadRemoved():
             return "the thread was removed."
+        case events.TaskEnded(doer):
+            return task_is_done(landing.thread, landing.task, doer)
         case events.CheckBegan(batch) if batch:
             return f"together with {some_of([name for name in batch if name != landing.thread])}"
         case events.NothingToLand(carrier):
@@ -54,7 +56,11 @@ def why(reason: Event | Cause, landing: Landing) -> str | None:
         case events.CheckFailed(command, log, failing):
             tests = f", in {some_of(failing, 10)}" if failing else ""
             problem = f"the check failed on its merge with {landing.branch}{tests}."
-            return f"{problem}\nThe check is `{command}`. Its log ends:\n{_quoted(log)}"
+            return f"{problem}\nThe check is `{command}`. Its log ends:\n{quoted(log)}"
+        case events.NotAccepted(line, failing, log):
+            tests = f", in {some_of(failing, 10)}" if failing else ""
+            shown = "Its log is for the person alone." if log is None else f"Its log ends:\n{quoted(log)}"
+            return f"it fails an acceptance line of {landing.task}{tests}.\nThe line is `{line}`. {shown}"
         case events.Flaked(tests):
             return (
                 f"a test that it adds or edits is flaky. This both failed and passed on one tree: {some_of(tests, 10)}."
@@ -106,7 +112,7 @@ def _doubted(evidence: views.Evidence, reason: str | None) -> str:
     text = f"its evidence says `{evidence['verdict']}`. {evidence['why']}"
     text += f" See {tests}." if tests else ""
     text += f' Its author says: "{one_line(reason, 500)}"' if reason else ""
-    return "\n".join([text, *map(_quoted, details)])
+    return "\n".join([text, *map(quoted, details)])
 
 
 def _nothing_to_land(landing: Landing, carrier: str | None) -> str:
@@ -114,6 +120,12 @@ def _nothing_to_land(landing: Landing, carrier: str | None) -> str:
         return "the branch no longer has that work." if landing.reverts else "it has no commit that the branch lacks."
     landed = f"its commits have landed already, with those of {carrier}."
     return f"{landed} {landing.task} is done." if landing.task else landed
+
+
+def task_is_done(thread: str, task: str | None, doer: str | None) -> str:
+    if doer:
+        return f"{task} has landed already, with {doer}. A person can land this too: `mosaic land {thread} --again`."
+    return f"{task} was closed. A person can land this all the same: `mosaic land {thread}`."
 
 
 def _changes_protected(files: Sequence[str]) -> str:
@@ -160,17 +172,17 @@ def request_to_mend(landing: Landing) -> str:
 def request_to_review(
     landing: Landing, task: str, evidence: views.Evidence | None, base: str, patch: str, *, is_cut: bool
 ) -> str:
-    found = _quoted("\n".join(evidence_words.as_lines(evidence, 20))) if evidence else None
+    found = quoted("\n".join(evidence_words.as_lines(evidence, 20))) if evidence else None
     return _REVIEW_REQUEST.format(
         author=landing.thread,
         branch=landing.branch,
         checked="The project's check has passed on it." if landing.checked else "The project has no check.",
-        task=_quoted(task),
-        commits=_quoted("\n".join(f"{name[:10]} {subject}" for name, subject in [*landing.commits.items()][-100:])),
+        task=quoted(task),
+        commits=quoted("\n".join(f"{name[:10]} {subject}" for name, subject in [*landing.commits.items()][-100:])),
         evidence=f"The evidence that Mosaic has found by running it:\n{found}\n\n" if found else "",
         base=base,
         cut=" begins" if is_cut else "",
-        patch=_quoted(patch),
+        patch=quoted(patch),
     )
 
 
@@ -180,7 +192,7 @@ def task_to_mend(branch: str, commit: str, check: str, failing: Sequence[NamedTe
     return f"Make the check pass on {branch} again", (
         f"The check fails on {branch} at {commit[:10]} with no change on it, and nothing can land until it passes.\n\n"
         f"{tests}Find the cause and mend it. Do not skip, loosen or delete a test to get there. "
-        f"The check is `{check}`. Its log ends:\n{_quoted(log)}"
+        f"The check is `{check}`. Its log ends:\n{quoted(log)}"
     )
 
 
@@ -227,8 +239,3 @@ def is_not_queued(thread: str) -> Refusal:
 
 def _judge(name: str) -> str:
     return "a person" if name == HUMAN else name
-
-
-def _quoted(text: str) -> str:
-    """Each line of a log or of an agent's words is marked, so that none can pass for Mosaic's own."""
-    return "\n".join(f"> {line}" for line in text.splitlines())

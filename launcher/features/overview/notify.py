@@ -11,6 +11,7 @@ from launcher.config.load import LiveSettings
 from launcher.contract import views
 from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
+from launcher.contract.phrases import counted
 from launcher.contract.refusal import NotFound, StorageError
 from launcher.engine.views.needs import all_needs
 from launcher.records import Records
@@ -59,7 +60,7 @@ def _needs(records: Records, settings: LiveSettings) -> dict[object, views.Need]
                 need["thread"] or need["project"],
                 need["kind"],
                 need["question"],
-                need["host"],
+                need["host"] or need["task"],
                 need["kind"] != "budget" and need["at"],
             ): need
             for need in (all_needs(records, settings) if config.notify else [])
@@ -87,6 +88,10 @@ def _news(records: Records, entry: LoggedEvent, needs: Collection[views.Need]) -
     with suppress(NotFound, StorageError):  # The thread was removed.
         if entry.kind == EventKind.LONG_WAIT and entry.thread_id:
             return f"{records.threads.get(entry.thread_id).name} {entry.details['detail']}"
+        if entry.kind == EventKind.WORK_ENDED and (shift := records.shifts.of(project := entry.details["of"])):
+            done = counted(records.tasks.count_done_since(project, shift.began), "task")
+            left = records.tasks.count_to_do(project, shift.terms.tasks)
+            return f"{project} has {done} done and {left} left, and its work has ended (mosaic report)"
         if entry.kind == EventKind.MESSAGE and (message := records.messages.unseen(entry.details["message"])):
             return None if _is_a_need(message, needs) else f"{message.sender.name}: {message.text[:300]}"
     return None

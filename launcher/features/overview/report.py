@@ -21,8 +21,11 @@ from launcher.engine.views.needs import needs_of, project_needs
 from launcher.features.overview.reading import reading_of
 from launcher.features.overview.report_rows import Effort
 from launcher.features.overview.timeline import clipped, time_waited, timeline
+from launcher.features.work.coders import Coders
+from launcher.features.work.view import shift_view
 from launcher.records import Records
 from launcher.records.alerts import AlertKind
+from launcher.records.attempts import Attempt
 from launcher.records.frozen import FrozenRecords, read_frozen
 from launcher.records.history import History, Member
 from launcher.records.landings import Landing, LandingState
@@ -40,7 +43,10 @@ class _Present:
 
 
 class Reports:
-    def __init__(self, settings: LiveSettings, records: Records, scheduler: Scheduler, counts: Counts) -> None:
+    def __init__(
+        self, settings: LiveSettings, records: Records, scheduler: Scheduler, counts: Counts, coders: Coders
+    ) -> None:
+        self._coders = coders
         self._settings = settings
         self._records = records
         self._scheduler = scheduler
@@ -62,6 +68,8 @@ class Reports:
         payers = [thread for thread in threads if thread.id in payer_ids]
         report["teams"] = [self._team(each) for each in payers if each.team_branch is not None]
         report["budgets"] = [self._budget(each, each.budget) for each in payers if each.budget is not None]
+        if (shift := records.shifts.of(project)) and (shift.ended or report["until"]) >= since:
+            report["work"] = shift_view(self._coders, shift)
         report["flakes"] = [flake for flake in records.flakes.listed(project) if flake["at"] >= since]
         return report
 
@@ -88,14 +96,16 @@ class Reports:
             return "paused"
         if records.messages.queue_length(thread.id):
             return "paused" if exhausted(records, thread) else "working"
+        if (attempt := records.attempts.of(thread.id)) and attempt.is_open:
+            return "paused" if exhausted(records, thread) else "cut-off" if failed else "working"
         return "idle" if not failed else "cut-off" if failed.outcome is Outcome.CUT_OFF else "failed"
 
 
 def _from_history(project: str, since: str, present: _Present, frozen: FrozenRecords) -> tuple[Report, set[int]]:
-    """Returns the report without its teams, budgets and flakes, and the threads that it shows."""
+    """Returns the report without its teams, work, budgets and flakes, and the threads that it shows."""
     until, history = now(), frozen.history
     members, landings = _members(history, project), frozen.landings.of_project(project)
-    efforts = _efforts(frozen.tasks, project, members, landings)
+    efforts = _efforts(frozen.tasks, project, members, landings, frozen.attempts.of_project(project))
     recent = [effort for effort in efforts if effort.is_recent(since, present.doing)]
     rows = [effort.row(present.doing, present.counts, _reading(effort, since, frozen)) for effort in recent]
     spans = clipped(history.spans(project, since), since)
@@ -111,6 +121,7 @@ def _from_history(project: str, since: str, present: _Present, frozen: FrozenRec
         "since": since,
         "until": until,
         "teams": [],
+        "work": None,
         "needs": sorted(present.needs, key=lambda need: need["at"]),
         "tasks": [row for row in rows if row["task"]],
         "other": [row for row in rows if not row["task"]],
@@ -127,7 +138,7 @@ def _reading(effort: Effort, since: str, frozen: FrozenRecords) -> Reading:
     """Of what has landed in the report's time, and is still on the branch."""
     landed = [each for each in effort.landings if each.has_landed and each.since >= since and not each.reverted]
     records = [frozen.evidence.get(each.evidence_id) if each.evidence_id else None for each in landed]
-    flags = [flag for author in effort.authors for flag in frozen.flags.about(author.id)]
+    flags = [flag for author in effort.present_authors for flag in frozen.flags.about(author.id)]
     return reading_of([frozen.evidence.view(record) if record else None for record in records], flags)
 
 
@@ -140,7 +151,9 @@ def _members(history: History, project: str) -> dict[int, Member]:
     }
 
 
-def _efforts(tasks: Tasks, project: str, members: Mapping[int, Member], landings: list[Landing]) -> list[Effort]:
+def _efforts(
+    tasks: Tasks, project: str, members: Mapping[int, Member], landings: list[Landing], attempts: list[Attempt]
+) -> list[Effort]:
     """The tasks in their order, and then the threads that have none."""
     every = tasks.all(project)
     waits = tasks.waits_for(project, every)
@@ -157,6 +170,8 @@ def _efforts(tasks: Tasks, project: str, members: Mapping[int, Member], landings
     for landing in landings:
         if landing.thread_id in by_author:
             by_author[landing.thread_id].landings.append(landing)
+    for attempt in attempts:
+        by_author[attempt.thread_id].attempts.append(attempt)
     # A revert that has ended shows in the row of the work that it has taken back.
     others = (effort for effort in by_author.values() if not (effort.task or effort.is_ended_revert))
     return [*by_task.values(), *others]

@@ -1,11 +1,13 @@
 """Works out one row of the report: a task or a thread, with its status and its figures. No I/O."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from launcher.contract import views
 from launcher.contract.report import Count, LandedCommit, Reading, Work, WorkStatus
 from launcher.contract.sums import total_cost, total_count
 from launcher.contract.tasks import Task, TaskState
+from launcher.records.attempts import Attempt, AttemptState
 from launcher.records.history import Member
 from launcher.records.landings import Landing, LandingState
 
@@ -30,10 +32,30 @@ class Effort:
     authors: list[Member] = field(default_factory=list)
     reviewers: list[Member] = field(default_factory=list)
     landings: list[Landing] = field(default_factory=list)
+    attempts: list[Attempt] = field(default_factory=list)
 
     @property
     def members(self) -> list[Member]:
-        return [*self.authors, *self.reviewers]
+        """Those whose work has landed come first."""
+        return [*sorted(self.authors, key=lambda author: author.id not in self._landers), *self.reviewers]
+
+    @property
+    def present_authors(self) -> list[Member]:
+        """Without the attempts that have given way to another."""
+        over = {each.thread_id for each in self.attempts if each.state is AttemptState.OVER}
+        return [author for author in self.authors if author.id not in over - self._landers]
+
+    @property
+    def _landers(self) -> set[int]:
+        return {landing.thread_id for landing in self.landings if landing.has_landed}
+
+    @property
+    def _last_landing(self) -> Landing | None:
+        """One that was withdrawn because the task had landed says nothing of the task."""
+        present = {author.id for author in self.present_authors}
+        landings = [each for each in self.landings if each.thread_id in present]
+        telling = [each for each in landings if each.state is not LandingState.WITHDRAWN or not self._has_landed]
+        return telling[-1] if telling else None
 
     @property
     def is_ended_revert(self) -> bool:
@@ -50,21 +72,33 @@ class Effort:
 
     def row(self, doing: Mapping[int, WorkStatus], counts: Mapping[int, Count], reading: Reading) -> Work:
         """`doing` and `counts` hold what is true now of each thread that still exists."""
-        checked = self.landings[-1].checked if self.landings else None
+        checked = last.checked if (last := self._last_landing) else None
         shown = [landing for landing in self.landings if self._is_reverted or not landing.reverted]
         return {
             "task": self.task.ref if self.task else None,
             "title": self.task.title if self.task else f"{self.authors[0].name} ({self.authors[0].role})",
-            "status": self._status([doing[author.id] for author in self.authors if author.id in doing]),
+            "status": self._status(doing),
             "after": self.after,
             "threads": [member.name for member in self.members],
             "commits": [commit for landing in shown for commit in _landed_commits(landing)],
             "check": None if checked is None else "passed" if checked else "failed",
-            "checkedWith": self.landings[-1].checked_with if checked else [],
+            "checkedWith": last.checked_with if last and checked else [],
             "attempts": sum(landing.attempts for landing in self.landings),
             "cost": total_cost([member.cost for member in self.members]),
             "compactions": total_count([counts.get(member.id, member.last_count) for member in self.members]),
+            "coders": [self._coder(each) for each in self.attempts] if self.attempts[1:] else [],
             **reading,
+        }
+
+    def _coder(self, attempt: Attempt) -> views.Attempt:
+        has_landed = attempt.thread_id in self._landers
+        why = attempt.why.partition("\n")[0] if attempt.why else None
+        return {
+            "thread": attempt.name,
+            "coder": attempt.coder,
+            "landed": has_landed,
+            "score": attempt.score,
+            "why": why,
         }
 
     @property
@@ -79,11 +113,12 @@ class Effort:
         landed = [landing for landing in self.landings if landing.has_landed]
         return bool(landed) and max(each.reverted or "" for each in landed) >= max(each.since for each in landed)
 
-    def _status(self, authors: Sequence[WorkStatus]) -> WorkStatus:
+    def _status(self, doing: Mapping[int, WorkStatus]) -> WorkStatus:
         """Only a landing makes work done. A task that somebody has closed without one is merely closed."""
+        authors = [doing[author.id] for author in self.present_authors if author.id in doing]
         open_stages = [_OPEN_STAGES[landing.state.shown] for landing in self.landings if landing.is_open]
         under_way = [status for status in _UNDER_WAY if status in authors]
-        last = self.landings[-1].state if self.landings else None
+        last = self._last_landing.state if self._last_landing else None
         if open_stages[-1:] == ["sent-back"] and under_way[:1] in (["asking"], ["paused"]):
             return under_way[0]
         if open_stages or under_way:
@@ -96,7 +131,9 @@ class Effort:
             return "not-landed"
         if last is LandingState.LANDED and not self.task:
             return "done"
-        if authors and not (self.landings and self.landings[-1].reverted and len(self.authors) == 1):
+        if any(each.has_failed for each in self.attempts):
+            return "stopped" if "stopped" in authors else "failed"
+        if authors and not (last is LandingState.LANDED and len(self.present_authors) == 1):
             return authors[-1]
         return "removed" if not self.task else "waiting" if self.after else "ready"
 

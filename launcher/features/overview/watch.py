@@ -12,9 +12,12 @@ from launcher.contract.params import Id, Params
 from launcher.contract.refusal import NotFound
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views, log_row
+from launcher.features.work.coders import Coders
+from launcher.features.work.view import shift_view
 from launcher.records import Records
 from launcher.records.events import Changes
 from launcher.records.feed import Logged, Output, Watcher
+from launcher.records.shifts import ShiftState
 from launcher.records.threads import Thread
 from launcher.rpc.access import Access, Who
 from launcher.rpc.calls import Call
@@ -37,6 +40,7 @@ class WatchVerbs:
     records: Records
     scheduler: Scheduler
     shown: Views
+    coders: Coders
     lifetime: Lifetime
 
     @verb("watch", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
@@ -66,7 +70,7 @@ class WatchVerbs:
         await self._follow_log(params.after, tell)
 
     async def _watch_all(self, call: Call) -> None:
-        screen = _Screen(call, self.records, self.shown)
+        screen = _Screen(call, self.records, self.shown, self.coders)
 
         async def show(changes: Changes) -> None:
             ids = set(filter(None, changes.threads))
@@ -86,7 +90,7 @@ class WatchVerbs:
                 await self._next_burst(watcher, 0.1)
 
     async def _watch_one(self, call: Call, thread: Thread, history: int, present: bool) -> None:
-        records, screen = self.records, _Screen(call, self.records, self.shown)
+        records, screen = self.records, _Screen(call, self.records, self.shown, self.coders)
         # The owner is watched too, because its budget shows in the thread's `why`.
         with records.feed.watch(thread.id, *filter(None, [thread.owner_id])) as watcher:
             cursor = records.events.newest()
@@ -120,10 +124,10 @@ class WatchVerbs:
 class _Screen:
     """What one watcher has been shown of the threads, so that it is sent only what differs."""
 
-    def __init__(self, call: Call, records: Records, shown: Views) -> None:
+    def __init__(self, call: Call, records: Records, shown: Views, coders: Coders) -> None:
         self.shown: dict[int, views.Thread] = {}
-        self._launches: dict[str, str] | None = None
-        self._project_needs: list[views.Need] = []
+        self._of_projects: dict[str, object] = {}
+        self._coders = coders
         self._call = call
         self._records = records
         self._views = shown
@@ -145,8 +149,13 @@ class _Screen:
         launches: dict[str, str] = {
             project: records.events.launch_switch(project)["state"] for project in records.threads.projects()
         }
-        project_needs = self._views.project_needs()
-        if changed or removed or (launches, project_needs) != (self._launches, self._project_needs):
-            self.shown, self._launches, self._project_needs = self.shown | changed, launches, project_needs
+        work = [shift_view(self._coders, each) for each in records.shifts.all() if each.state is ShiftState.RUNNING]
+        of_projects: dict[str, object] = {
+            "launches": launches,
+            "projectNeeds": self._views.project_needs(),
+            "work": work,
+        }
+        if changed or removed or of_projects != self._of_projects:
+            self.shown, self._of_projects = self.shown | changed, of_projects
             news = {"threads": list(changed.values()), "removed": removed}
-            await self._call.notify("threads", **news, launches=launches, projectNeeds=project_needs)
+            await self._call.notify("threads", **news, **of_projects)

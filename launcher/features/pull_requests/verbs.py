@@ -13,8 +13,8 @@ from launcher.engine.clones.proposals import Proposals
 from launcher.engine.keys import Keys
 from launcher.features.checks.run import Checks
 from launcher.features.evidence.gathering import Gathering
+from launcher.features.landing.clone_verbs import Push
 from launcher.features.landing.pushes import Pushes
-from launcher.features.landing.work_verbs import Push
 from launcher.features.pull_requests.description import body_of, title_of, updated
 from launcher.forges.drivers import FORGES
 from launcher.forges.http import Connection, ForgeFailed, token_of

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 import httpx
@@ -16,6 +16,7 @@ from launcher.contract.phrases import some_of
 from launcher.contract.refusal import NotFound, Refusal
 from launcher.contract.tasks import Origin
 from launcher.engine.keys import Keys
+from launcher.features.tasks.changes import TaskChanges
 from launcher.forges.drivers import FORGES
 from launcher.forges.http import Connection, ForgeFailed, RateLimited, token_of
 from launcher.forges.trust import Remembered
@@ -44,7 +45,8 @@ class _PollState:
 
 
 class Trackers:
-    def __init__(self, settings: LiveSettings, tasks: Tasks, keys: Keys) -> None:
+    def __init__(self, settings: LiveSettings, tasks: Tasks, keys: Keys, changes: TaskChanges) -> None:
+        self._changes = changes
         self._keys = keys
         self._settings = settings
         self._tasks = tasks
@@ -88,6 +90,12 @@ class Trackers:
                         nursery.start_soon(result_or_refusal, self.sync, project)
                 await trio.sleep_until(next_multiple(1))
 
+    async def sync_or_note(self, project: str, note: Callable[[str], Awaitable[None]]) -> None:
+        """For whoever can go on with the tasks as the last whole poll has left them."""
+        await result_or_refusal(self.sync, project)
+        for text in self.notes(project):
+            await note(text)
+
     async def sync(self, project: str) -> None:
         if (tracker := self.of(project)) is None:
             advice = f"Set projects.{project}.tracker in {self._settings.current.path}."
@@ -123,5 +131,5 @@ class Trackers:
             async with http_client(environment, timeout=30) as client:
                 connection = Connection(client, state.pages, state.times_limited, state.remembered)
                 snapshot = await FORGES[configured.kind].tracker(connection, configured, token).snapshot(known)
-            return self._tasks.take_snapshot(project, origin, snapshot)
+            return await self._changes.stop_work(project, self._tasks.take_snapshot(project, origin, snapshot))
         raise ForgeFailed(f"took over {POLL_SECONDS} s")

@@ -56,6 +56,7 @@ class NewThread:
     workspace: Path | None = None
     store: Path | None = None
     owner: Thread | None = None
+    payer_id: int | None = None
     task: str | None = None
     budget: float | None = None
     key: str | None = None
@@ -82,6 +83,7 @@ class Creation:
         self._planner = planner
         self._jobs = jobs
         self._histories = Histories(root.histories)
+        self._being_made: list[str] = []
 
     @property
     def _settings(self) -> Settings:
@@ -92,7 +94,23 @@ class Creation:
         if earlier := self._records.threads.started_with(new.name, new.key):
             return earlier
         job = git_job(f"The clone for {new.name[:80]}", ("create", new.name, new.key or object()), CLONE_MINUTES)
-        return await self._jobs.run(job, partial(self._create, new, note), new.owner.id if new.owner else None)
+        self._being_made.append(new.name)
+        try:
+            return await self._jobs.run(job, partial(self._create, new, note), new.owner.id if new.owner else None)
+        finally:
+            self._being_made.remove(new.name)
+
+    def is_free(self, name: str) -> bool:
+        """Whether no thread has the name, and none is about to."""
+        return name != HUMAN and name not in self._being_made and not self._records.threads.find(name)
+
+    async def check_can_run(self, new: NewThread, *, is_budgeted: bool) -> str | None:
+        """Refuses a harness or a model that such a thread could not use. Returns the model that it would have."""
+        harness, adapter, model = self._choose(new)
+        self._planner.check(harness, model, self._choose_effort(new, adapter))
+        if model and is_budgeted:
+            await check_has_price(self._records, find_model(self._settings, model))
+        return model
 
     async def _create(self, new: NewThread, note: Note) -> Thread:
         self._check(new)
@@ -102,7 +120,8 @@ class Creation:
         harness, adapter, model = self._choose(new)
         effort = self._choose_effort(new, adapter)
         notes = cautions(self._settings, harness, self._planner.check(harness, model, effort)) if new.will_run else []
-        if model and (new.budget is not None or (new.owner and self._records.spend.payers(new.owner))):
+        payer = new.owner or self._records.threads.by_id(new.payer_id)
+        if model and (new.budget is not None or (payer and self._records.spend.payers(payer))):
             await check_has_price(self._records, find_model(self._settings, model))
         staged = ThreadFolder(self._root.scratch / f"{new.name}-{secrets.token_hex(4)}")
         placed = self._root.thread(staged.path.name)
@@ -229,6 +248,7 @@ class Creation:
             project=new.project,
             role=new.role,
             owner_id=new.owner.id if new.owner else None,
+            payer_id=None if new.owner else new.payer_id,
             folder=staged.path.name,
             workspace=str(new.workspace) if new.workspace else None,
             source=new.source,

@@ -125,6 +125,7 @@ class Undoer:
         async with self._memory_at(thread, point) as store:
 
             def inherit(fork: Thread) -> None:
+                self._records.threads.note_fork(fork, thread)
                 if handed_over := self._note_at(thread, point):
                     self._succeed(fork, handed_over)
                 self._move_in(self._records.sessions.default(fork), thread, point, store)

@@ -97,6 +97,8 @@ class RepairWrites:
             self._run(f"DELETE FROM {table}")
         if "turns" in self._columns:
             self._run("UPDATE turns SET ended = ?, outcome = ? WHERE ended IS NULL", now(), Outcome.CUT_OFF)
+        if "shifts" in self._columns:  # It no longer knows what it has spent, or which tasks it has begun.
+            self._run("UPDATE shifts SET state = 'stopped', ended = coalesce(ended, ?)", now())
         landings = []
         if "landings" in self._columns:
             is_open = f"state NOT IN {ENDED_LANDING_STATES}"

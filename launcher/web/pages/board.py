@@ -70,7 +70,8 @@ def _task(visit: Visit) -> dict[str, object]:
 
 def _shared(visit: Visit) -> dict[str, object]:
     existing = {thread["name"] for thread in visit.client.threads(visit.project["name"])}
-    return {"existing": existing, "words": report_words, "tracker_url": _tracker_url}
+    shift = visit.client.work_status()
+    return {"existing": existing, "shift": shift, "words": report_words, "tracker_url": _tracker_url}
 
 
 def _tracker_url(task: views.Task) -> str | None:

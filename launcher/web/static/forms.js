@@ -6,7 +6,8 @@
 // | `data-confirm` on the form | the question to ask first |
 // | `data-keyed` on the form | the verb takes a key, so that sending again after a lost answer does nothing twice |
 // | `data-done`, `data-then` on the form | what to say afterwards, and where to go. `{name}` is from the result |
-// | `data-list` on a field | its words are a list |
+// | `data-edit` on the form | the fields that were changed are sent, empty ones too, and no others |
+// | `data-list`, `data-lines` on a field | its words, or its lines, are a list |
 //
 // A form gets the event `mosaic:sending`, whose `detail` is the parameters and may be changed, and then `mosaic:sent`.
 import { isConfirmed } from "./confirm.js";
@@ -52,7 +53,8 @@ document.addEventListener("input", (event) => keys.delete(event.target.form));
 async function send(form, button) {
   const params = { ...JSON.parse(form.dataset.params), ...JSON.parse(button?.dataset.params ?? "{}") };
   for (const field of form.querySelectorAll("[name]")) {
-    if (field.value !== "") params[field.name] = await valueOf(field);
+    const unsent = "edit" in form.dataset ? field.defaultValue : "";
+    if (field.value !== unsent) params[field.name] = await valueOf(field);
   }
   if ("keyed" in form.dataset) {
     if (!keys.has(form)) keys.set(form, crypto.getRandomValues(new Uint32Array(4)).join("-"));
@@ -72,6 +74,7 @@ async function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
   if (field.type === "number") return field.valueAsNumber;
   if (field.type === "file") return Promise.all([...field.files].map(attachment));
+  if ("lines" in field.dataset) return field.value.split("\n").filter((line) => line.trim());
   return "list" in field.dataset ? field.value.split(/[\s,]+/).filter(Boolean) : field.value;
 }
 

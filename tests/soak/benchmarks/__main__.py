@@ -4,7 +4,16 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.soak.benchmarks import against_peers, at_scale, console, dependencies, evidence, landing, large_repository
+from tests.soak.benchmarks import (
+    against_peers,
+    at_scale,
+    console,
+    dependencies,
+    evidence,
+    landing,
+    large_repository,
+    work,
+)
 from tests.support.instance import Instance
 
 BENCHMARKS = (
@@ -24,6 +33,8 @@ BENCHMARKS = (
     large_repository.syncing,
     landing.ten_changes,
     evidence.verdicts,
+    work.hundred_tasks,
+    work.thousand_tasks,
     dependencies.prepared,
     console.pages,
 )

@@ -22,6 +22,7 @@ from launcher.cli.terminal.conversation import Conversation, plain
 from launcher.cli.terminal.top import dialogs, needs, rows
 from launcher.client import Client, Refusal, views
 from launcher.client.display.figures import budget_text, dollars_text, whose
+from launcher.client.display.report_words import of_shift
 from launcher.client.display.thread_order import as_tree
 from launcher.contract.evidence_words import as_lines
 from launcher.contract.sums import total_cost
@@ -39,7 +40,7 @@ class Top(App[Refusal]):
     TITLE = "mosaic top"
     ENABLE_COMMAND_PALETTE = False
     CSS = """
-    #summary { background: $panel; height: auto; max-height: 2; }
+    #summary { background: $panel; height: auto; max-height: 5; }
     #needs { height: auto; }
     DataTable { height: auto; max-height: 50%; }
     #details { background: $panel; height: auto; max-height: 3; }
@@ -71,6 +72,7 @@ class Top(App[Refusal]):
         self.selected: str | None = None
         self._config = config
         self._launches: dict[str, str] = {}
+        self._work: list[views.Shift] = []
         self._loads: dict[int, rows.Load] = {}
         self._drawn: dict[str, dict[str, Text]] = {}
         self._widths: dict[str, int] = {}
@@ -108,6 +110,7 @@ class Top(App[Refusal]):
                 self.threads.pop(name, None)
             self.threads |= {thread["name"]: thread for thread in heard.params["threads"]}
             self._launches, self._project_needs = heard.params["launches"], heard.params["projectNeeds"]
+            self._work = heard.params["work"]
             self._draw()
         elif heard.source is self._following:
             for renderable in self._conversation.hear(heard.method, heard.params):
@@ -299,9 +302,10 @@ class Top(App[Refusal]):
         )
         busy, unread = sum(t["state"] == "busy" for t in threads), sum(t["unread"] for t in threads)
         landing = sum(map(rows.is_landing, threads))
-        cost = dollars_text(total_cost([t["teamCost"] for t in threads if t["owner"] == "human"]), "cost unknown")
+        cost = dollars_text(total_cost([t["teamCost"] for t in threads if not t["countedWith"]]), "cost unknown")
         totals = f" {len(threads)} threads, {busy} busy, {unread} unread, {landing} landing (g), {cost}"
-        self.summary.update(Text.assemble(switch, totals, plain(rows.waits_text(threads), "bold yellow")))
+        work = (plain(f"\n {each['project']}: {of_shift(each)}", "cyan") for each in self._work)
+        self.summary.update(Text.assemble(switch, totals, plain(rows.waits_text(threads), "bold yellow"), *work))
         if not (thread := self.threads.get(self.selected or "")):
             return self.details.update(" No threads. Start one with `mosaic start NAME`.")
         cells = self._drawn[thread["name"]]

@@ -29,6 +29,8 @@ HINTS = {
     "alarm": "Type yes if the alarm is false and it may land, or no to leave it",
     "reverted": "Type yes to let agents take the task up again, or no to close it",
     "gave-up": "Type a message that helps it on, or no to stop it",
+    "task": "Type yes to have it begun afresh, or no to close it",
+    "work": "Mend the cause, then type yes to go on",
     "red-branch": "The changes go on by themselves once the branch is mended",
     "files-behind": "Run the command that `mosaic needs` shows for it",
     "disk": "It goes on by itself once the disk has room. Type no to stop it",
@@ -68,7 +70,13 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
         case "stalled" | "loop" | "gave-up" | "disk-writer", _ if word:
             client.send(thread, typed)
         case "budget", _ if word.removeprefix("$").replace(".", "", 1).isdecimal():
-            client.set_budget(thread, float(word.removeprefix("$")))
+            _raise_budget(client, need, float(word.removeprefix("$")))
+        case "task", "yes" | "no":
+            client.configure(project=need["project"])
+            (client.reopen_task if word == "yes" else client.close_task)(str(need["task"]))
+        case "work", "yes":
+            client.configure(project=need["project"])
+            client.work(go_on=True)
         case "config", "yes":
             client.status()  # Any call takes up an edit of the config.
         case "tracker", "yes":
@@ -89,3 +97,13 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.withdraw(thread)
         case _:
             raise InvalidRequest(f"Nothing was done. {HINTS[need['kind']]}.")
+
+
+def _raise_budget(client: Client, need: views.Need, usd: float) -> None:
+    client.configure(project=need["project"])
+    if need["thread"]:
+        client.set_budget(need["thread"], usd)
+    elif need["task"]:
+        client.work(task_budget=usd, go_on=True)
+    else:
+        client.work(usd, go_on=True)

@@ -132,7 +132,8 @@ class SessionVerbs:
 
     @verb("thread.fork", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def fork(self, call: Call, params: Fork) -> views.Thread:
-        """Starts the thread `name` with this thread's files and memory, as they are or as the turn `at` left them."""
+        """Starts the thread `name` with this thread's files and memory, as they are or as the turn `at` left them.
+        The two share their task and their budget."""
 
         async def show(output: Output) -> None:
             await call.notify(output.method, **output.params)
@@ -146,7 +147,9 @@ class SessionVerbs:
             params.model or thread.model,
             thread.source,
             effort=thread.effort,
+            task=thread.task,
             budget=thread.budget,
+            payer_id=self.records.spend.payer_behind(thread),
             allow_hosts=thread.hosts,
         )
         return await self.shown.thread(await self.undoer.fork(thread, new, params.at, call.note, show))

@@ -91,6 +91,8 @@ class StartVerbs:
         if task and task.held:
             problem = f"The person has taken the work of {task.ref} off the branch, and has not released the task."
             raise Forbidden(f"{problem} Leave it to them.")
+        if task and any(each.is_open for each in self.records.attempts.live_of_task(caller.project, task.ref)):
+            raise Forbidden(f"`mosaic work` has a coder on {task.ref}. Leave it to that one.")
         if task and (earlier := self.records.tasks.waits_for(caller.project, [task])[task.ref]):
             problem = f"{task.ref} comes after {', '.join(earlier)}, which must land or be closed first."
             raise InvalidRequest(f"{problem} Launch it then.")

@@ -84,9 +84,9 @@ class ThreadVerbs:
 
     @verb("thread.budget", Access.WRITE)
     async def budget(self, call: Call, params: Budget) -> views.Thread:
-        """Sets what the thread and those that it launches may spend in all, and lets waiting results go on."""
+        """Sets what the thread, its forks and their teams may spend in all, and lets waiting results go on."""
         self.records.threads.set_budget(thread := self.records.threads.named(params.thread), params.usd)
-        self.scheduler.reconsider(thread, *self.records.threads.owned_by(thread))
+        self.scheduler.reconsider(*self.records.threads.all(thread.project))
         await self.budget_notes.tell(call, thread)
         return await self.shown.thread(thread)
 

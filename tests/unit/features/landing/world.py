@@ -16,6 +16,7 @@ from msgspec.structs import replace
 from launcher.config.settings import Land, Project
 from launcher.contract.checks import CheckOutcome, CheckPurpose, NamedTest
 from launcher.contract.refusal import Unavailable
+from launcher.features.checks.acceptance import Acceptance
 from launcher.features.checks.run import put_on_record
 from launcher.features.evidence.verdicts import found
 from launcher.features.landing import events
@@ -171,7 +172,7 @@ class LandingWorld:
         self.machine = machine = LandingMachine(settings, records, self.threads.scheduler, Mock())
         mover = BranchMover(settings, records, mirrors, machine, self.threads.tasks)
         branches = BranchWatch(settings, records, mirrors, None, self, None, machine)
-        checking = Checking(records, self, branches, self)
+        checking = Checking(records, self, branches, self, Acceptance(records, self, self))
         attempts = Attempts(settings, records, mirrors, checking, machine, ScriptedStacker(self), mover, take_backs)
         reviews = ScriptedReviews(settings, records, self, self.threads.removal, mirrors, self, machine)
         queue = LandingQueue(settings, records, attempts, reviews, AsyncMock(), branches, machine)

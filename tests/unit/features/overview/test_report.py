@@ -54,9 +54,10 @@ def test_twenty_tasks_and_many_needs_fit_one_screen():
     row = {"title": "A long title " * 9, "status": "to-approve", "after": [], "threads": ["t"], "check": "passed"}
     row |= {"commits": [{"id": "a" * 40, "branch": "main"}] * 12, "attempts": 3, "cost": cost}
     row |= {"compactions": {"count": None, "known": False}}
-    row |= {"reading": None, "reason": None, "verdict": None, "size": None, "flags": []}
+    row |= {"reading": None, "reason": None, "verdict": None, "size": None, "flags": [], "coders": []}
     report = {
         "flakes": [],
+        "work": None,
         "project": "app",
         "since": at(0),
         "until": at(9e4),

@@ -3,7 +3,7 @@
 import pytest
 
 from launcher.contract.refusal import Refusal
-from launcher.features.tasks.markdown import Ignored, read_list
+from launcher.features.tasks.markdown.read import Ignored, read_list
 
 PLAN = """\ufeff---
 tags:

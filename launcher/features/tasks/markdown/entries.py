@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from launcher.features.tasks.marks import Mark, item_mark, section_mark
-from launcher.features.tasks.outline import Line, Node
+from launcher.features.tasks.markdown.marks import Mark, item_mark, section_mark
+from launcher.features.tasks.markdown.outline import Line, Node
 
 _NUMBER = r"[0-9]{1,4}(?:\.[0-9]{1,4}){0,5}[a-z]?"
 _STEP = re.compile(

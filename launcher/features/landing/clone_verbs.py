@@ -43,7 +43,7 @@ class Landed(OnThread, frozen=True):
 
 
 @dataclass(frozen=True)
-class WorkVerbs:
+class CloneVerbs:
     records: Records
     scheduler: Scheduler
     mirrors: Mirrors
@@ -121,7 +121,9 @@ class WorkVerbs:
         return await self.mirrors.job("diff", thread, work, "landed", spans, params.stat)
 
     async def _sync(self, thread: Thread, owner: int | None) -> views.Synced:
-        return await sync(self.mirrors, self.scheduler.visit, thread, self.records.threads.all(thread.project), owner)
+        """A coder of `mosaic work` builds on the branch alone, and is not to see another attempt at its task."""
+        others = [] if self.records.attempts.of(thread.id) else self.records.threads.all(thread.project)
+        return await sync(self.mirrors, self.scheduler.visit, thread, others, owner)
 
     async def _base_and_tip(self, thread: Thread) -> tuple[str | None, str | None]:
         if not (self.mirrors.is_current(thread) or self.scheduler.status(thread).turn_started):

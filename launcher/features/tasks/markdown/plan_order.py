@@ -4,9 +4,9 @@ import heapq
 from collections import defaultdict
 from collections.abc import Mapping
 
-from launcher.features.tasks.dependencies import Order
-from launcher.features.tasks.entries import Entry
-from launcher.features.tasks.marks import Mark
+from launcher.features.tasks.markdown.dependencies import Order
+from launcher.features.tasks.markdown.entries import Entry
+from launcher.features.tasks.markdown.marks import Mark
 
 MAX_AFTER = 100
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 from enum import Enum
 
-from launcher.features.tasks.outline import Node
+from launcher.features.tasks.markdown.outline import Node
 
 
 class Mark(Enum):

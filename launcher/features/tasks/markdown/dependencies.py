@@ -6,9 +6,9 @@ import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 
-from launcher.features.tasks.entries import Entry
-from launcher.features.tasks.marks import Mark
-from launcher.features.tasks.outline import FENCE, ITEM, refusal
+from launcher.features.tasks.markdown.entries import Entry
+from launcher.features.tasks.markdown.marks import Mark
+from launcher.features.tasks.markdown.outline import FENCE, ITEM, refusal
 
 _BRACKETS = re.compile(r"\((?:after|depends on|depends|blocked by):?\s([^()]{1,2000})\)\.?", re.IGNORECASE)
 _FIELD = re.compile(

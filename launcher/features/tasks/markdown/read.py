@@ -8,13 +8,13 @@ from dataclasses import dataclass
 
 from launcher.contract.refusal import InvalidRequest
 from launcher.contract.tools import MAX_TITLE
-from launcher.features.tasks.accept_lines import accept_text, take_accept
 from launcher.features.tasks.add import Draft
-from launcher.features.tasks.dependencies import Names, Order, stated_order
-from launcher.features.tasks.entries import Entry, find_entries
-from launcher.features.tasks.marks import Mark, read_boxes
-from launcher.features.tasks.outline import Line, read_outline, refusal
-from launcher.features.tasks.plan_order import MAX_AFTER, plan_order
+from launcher.features.tasks.markdown.accept_lines import accept_text, take_accept
+from launcher.features.tasks.markdown.dependencies import Names, Order, stated_order
+from launcher.features.tasks.markdown.entries import Entry, find_entries
+from launcher.features.tasks.markdown.marks import Mark, read_boxes
+from launcher.features.tasks.markdown.outline import Line, read_outline, refusal
+from launcher.features.tasks.markdown.plan_order import MAX_AFTER, plan_order
 
 MAX_ITEMS = 1000
 

@@ -2,7 +2,7 @@
 
 import re
 
-from launcher.features.tasks.outline import FENCE, ITEM, Line, refusal
+from launcher.features.tasks.markdown.outline import FENCE, ITEM, Line, refusal
 
 _ACCEPT = re.compile(r"(?P<mark>\*{0,2}|_{1,2}|`)accept(?:(?P<closed>(?P=mark):|:(?P=mark))|:)", re.IGNORECASE)
 _MEDIA_TYPE = re.compile(r"`?(?:(?:application|text|image|audio|video|multipart)/[\w.+*-]+|\*/\*)(?:[,;`]|$)")

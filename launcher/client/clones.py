@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-class WorkCalls(BaseClient):
+class CloneCalls(BaseClient):
     def diff(
         self, thread: str, *, stat: bool = False, turn: int | None = None, commit: str | None = None
     ) -> views.Diff:

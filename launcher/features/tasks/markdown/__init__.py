@@ -1,0 +1,1 @@
+"""Reads tasks from Markdown, as people and planning tools write it. No I/O."""
