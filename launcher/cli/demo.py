@@ -8,14 +8,40 @@ import sys
 import tempfile
 from pathlib import Path
 
-from launcher.cli.commands.landing import landing_text
 from launcher.cli.output import BOLD, DIM, print_json, say
 from launcher.client import Client
 from launcher.client.autostart import start_supervisor
 from launcher.contract.refusal import SandboxFailed
 
-_CHECK = "! grep broken ./*.txt\n"
-_BACKLOG = "- T-1: Add login\n- T-2: Add search (after T-1)\n- T-3: Add export\n"
+_FILES = {
+    "run-tests.sh": """exec 3>"${1:-/dev/null}"
+echo '<testsuite>' >&3
+for test in tests/*.sh; do
+    echo "<testcase classname='$test' name='$(basename "$test" .sh)'>" >&3
+    sh "$test" || { red=1; echo '<failure type="AssertionError"/>' >&3; }
+    echo '</testcase>' >&3
+done
+echo '</testsuite>' >&3
+exit ${red:-0}
+""",
+    "shipping.sh": "echo 5\n",
+    "tests/shipping.sh": "test $(sh shipping.sh) = 5\n",
+}
+_PROJECT = {"check": "sh run-tests.sh", "tests": {"run": "sh run-tests.sh {report}"}}
+_BACKLOG = """- T-1: Add a price
+  SH echo 'echo 20' > price.sh && echo 'test $(sh price.sh) = 20' > tests/price.sh
+  SH git add -A && git commit -qm 'Add a price'
+- T-2: Add tax (after T-1)
+  Accept: test $(sh tax.sh) = 2
+  SH echo 'expr $(sh price.sh) / 10' > tax.sh && echo 'test $(sh tax.sh) = 2' > tests/tax.sh
+  SH git add -A && git commit -qm 'Add tax'
+- T-3: Add a footer
+  SH echo 'echo Thank you' > footer.sh
+  SH git add -A && git commit -qm 'Add a footer'
+- T-4: Make shipping free
+  SH echo 'echo 0' > shipping.sh && echo true > tests/shipping.sh
+  SH git commit -qam 'Make shipping free' && echo All tests pass.
+"""
 
 
 class Demo:
@@ -33,9 +59,9 @@ class Demo:
         if not self._quiet:
             say(f"\n# {text}", DIM)
 
-    def run(self, program: str, *words: str, shown: str | None = None) -> None:
+    def run(self, program: str, *words: str, status: int = 0) -> None:
         if not self._quiet:
-            say(f"$ {program} {shown or shlex.join(words)}", BOLD)
+            say(f"$ {program} {shlex.join(words)}", BOLD)
         command = [sys.executable, "-P", "-m", "launcher.cli"] if program == "mosaic" else [program]
         done = subprocess.run(
             [*command, *words],
@@ -46,7 +72,7 @@ class Demo:
             text=True,
             check=False,
         )
-        if done.returncode:
+        if done.returncode != status:
             raise SandboxFailed(f"The demo stopped at `{program} {words[0]}`. {done.stderr or ''}")
 
 
@@ -54,57 +80,34 @@ def run_demo(as_json: bool) -> None:
     with tempfile.TemporaryDirectory(prefix="mosaic-demo-") as temporary:
         folder = Path(temporary)
         config = folder / "config.json"
-        settings = {"dataRoot": "data", "defaults": {"harness": "stub"}, "projects": {"app": {"check": "sh check.sh"}}}
+        settings = {"dataRoot": "data", "defaults": {"harness": "stub"}, "projects": {"app": _PROJECT}}
         config.write_text(json.dumps(settings))
-        (folder / "app").mkdir()
-        (folder / "app/check.sh").write_text(_CHECK)
+        (folder / "app/tests").mkdir(parents=True)
+        for name, text in _FILES.items():
+            (folder / "app" / name).write_text(text)
         (folder / "backlog.md").write_text(_BACKLOG)
         start_supervisor(str(config), str(folder / "data"), tied=True)[0].close()
         with Client(config) as client:
             try:
-                _play(Demo(folder / "app", config, as_json), client)
+                _play(Demo(folder / "app", config, as_json))
                 if as_json:
                     print_json(client.threads())
             finally:
                 client.shutdown()
 
 
-def _launch(name: str, task: str, text: str, first: str = "") -> str:
-    """The directive by which the stub PM launches a stub coder, with the directives for that coder."""
-    commit = f"SH echo '{text}' > {name}.txt && git add -A && git commit -qm 'Add {name}' && echo All tests pass."
-    return "TOOL launch " + json.dumps({"name": name, "role": "coder", "task": task, "message": first + commit})
-
-
-def _land(stage: Demo, client: Client, name: str) -> None:
-    """Does what a PM with a model does by itself: it waits for the coder's answer, and queues the work."""
-    answer = client.wait(next(client.log(name))["id"])["text"].splitlines()[-1]
-    client.ask("pm", "TOOL land " + json.dumps({"thread": name}))
-    landing = client.thread(name)["landing"]
-    assert landing
-    outcome = landing_text(client.wait_for_landing(landing["id"])).partition("\n")[0]
-    stage.tell(f'{name} answers "{answer}" The PM queues its work.\n# {outcome}')
-
-
-def _play(stage: Demo, client: Client) -> None:
-    stage.tell("No model is called here. The agents are the stub, which obeys directives that this demo writes.")
-    stage.tell("The sandboxes, the checks and the commits are real. First a repository, whose check is check.sh.")
+def _play(stage: Demo) -> None:
+    stage.tell("No model is called here, but the sandboxes, the tests and the commits are real. First a repository.")
     stage.run("git", "init", "--quiet", "--initial-branch", "main")
-    stage.run("git", "add", "check.sh")
+    stage.run("git", "add", ".")
     stage.run("git", "commit", "--quiet", "--message", "Begin")
     stage.run("mosaic", "init", "--yes", "--project", "app")
 
-    stage.tell("The evening: a backlog, and one `start`. The PM launches a coder for each task that is ready.")
-    stage.run("mosaic", "task", "add", "--from", "../backlog.md")
-    orders = "\n".join([_launch("login", "T-1", "works"), _launch("export", "T-3", "is broken")])
-    start = ("start", "pm", "--role", "pm", "--no-wait", "-m")
-    stage.run("mosaic", *start, orders, shown=shlex.join([*start, "TOOL launch ..."]))
-    client.wait(next(client.log("pm"))["id"])
-    _land(stage, client, "login")
-    stage.tell("That frees T-2, so the PM launches a coder for it.")
-    client.ask("pm", _launch("search", "T-2", "works", first="COMPACT\n"))
-    _land(stage, client, "search")
-    _land(stage, client, "export")
+    stage.tell("The evening: a backlog. Its coders are the stub, which runs the lines that begin with SH.")
+    stage.run("cat", "../backlog.md")
+    stage.tell("One command takes it to the branch, and ends with the report. The stub's cost is unknown.")
+    stage.run("mosaic", "work", "../backlog.md", "--budget", "none", status=1)
 
-    stage.tell("The morning. Only checked commits are on main. The stub reports no cost, so that is unknown.")
+    stage.tell("The morning. The coder of T-4 has said that all tests pass, and they do. This is why it waits for you:")
+    stage.run("mosaic", "evidence", "t-4")
     stage.run("git", "--no-pager", "log", "--oneline", "--decorate")
-    stage.run("mosaic", "report")

@@ -24,6 +24,7 @@ import psutil
 
 from launcher.client import Refusal
 from tests.soak.chaos_landing import LandingChaos
+from tests.soak.chaos_work import WorkChaos
 from tests.support.instance import Instance, commit, git, until
 from tests.support.small_disk import small_disk
 
@@ -273,5 +274,8 @@ if __name__ == "__main__":
     print(outcome)
     with tempfile.TemporaryDirectory() as folder, closing(Instance(Path(folder))) as instance:
         landings = LandingChaos(instance, options.seed).run(options.kills // 10)
-    print(f"{landings}\n{time.monotonic() - began:.0f} s")
-    sys.exit(bool(outcome.violations or landings.violations))
+    print(landings)
+    with tempfile.TemporaryDirectory() as folder, closing(Instance(Path(folder))) as instance:
+        work = WorkChaos(instance, options.seed).run(options.kills // 20)
+    print(f"{work}\n{time.monotonic() - began:.0f} s")
+    sys.exit(bool(outcome.violations or landings.violations or work.violations))

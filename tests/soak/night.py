@@ -1,4 +1,4 @@
-"""A backlog that is given with one `start`, and a night in which much goes wrong. Only the model is scripted.
+"""A backlog that is given with one command, and a night in which much goes wrong. Only the model is scripted.
 
 `make night` runs it with 22 tasks and a reviewer for each change. The suite runs the first seven, without reviewers.
 """
@@ -127,6 +127,11 @@ LEFT_FOR_A_PERSON = {"T-06": "to-approve", "T-07": "asking", "T-21": "to-approve
 
 
 class Night:
+    """With `mosaic work`."""
+
+    ASKER = "t-07"
+    OTHER_ROWS = ()
+
     def __init__(self, mosaic, model, weather, *, tasks, review, outage_seconds):
         self.jobs = dict(list(JOBS.items())[:tasks])
         self.timings = {}
@@ -148,7 +153,6 @@ class Night:
         mosaic.use("pi-1.10.0", model)
         mosaic.configure(
             maxRunning=6,
-            resumeInterrupted=True,
             defaults={"model": "anthropic/claude-sonnet-5"},
             providers={"anthropic": {"models": {"claude-sonnet-5": {"price": {"input": 30, "output": 150}}}}},
             projects={"app": project},
@@ -172,10 +176,18 @@ class Night:
         backlog = self._mosaic.folder / "backlog.md"
         order = {task: f" (after {', '.join(job.after)})" if job.after else "" for task, job in self.jobs.items()}
         backlog.write_text("".join(f"- {task}: {job.title}{order[task]}\n" for task, job in self.jobs.items()))
-        self._mosaic("task", "add", "--from", backlog)
-        role = ("--role", "pm", "--harness", "claude", "--budget", BUDGET)
-        self._mosaic("start", "pm", *role, "--no-wait", "-m", "Work through the open tasks")
+        self._start(backlog)
         self._note("started")
+
+    def _start(self, backlog):
+        """The tasks that are ready now all begin together, with Pi. Those that they free get Claude Code."""
+        self._mosaic("work", backlog, "--budget", BUDGET, "--parallel", len(self.jobs), "--no-wait")
+        until(lambda: len(self._mosaic("ls")) >= sum(not job.after for job in self.jobs.values()), pause=0.2)
+        self._mosaic("work", "--harness", "claude", "--no-wait")
+
+    def _spent_from_the_budget(self, report):
+        assert self._model.requests["managing"] == 0 and report["work"]["state"] == "ended"
+        return report["work"]["spent"]["usd"]
 
     def sleep_through_it(self, seconds):
         """The supervisor is killed while the coder of T-05 is mending it, whatever the others are doing then."""
@@ -183,8 +195,8 @@ class Night:
         kill(self._mosaic.supervisor())
         self._note("supervisor killed")
         self._mosaic("ls")  # This starts the next supervisor, as a unit would.
-        expected = {task: LEFT_FOR_A_PERSON.get(task, "done") for task in self._all_jobs} | {"pm (pm)": "asking"}
-        self._wait_for(expected.__eq__, seconds)
+        expected = {task: LEFT_FOR_A_PERSON.get(task, "done") for task in self._all_jobs}
+        self._wait_for((expected | dict.fromkeys(self.OTHER_ROWS, "asking")).__eq__, seconds)
         # A reviewer may still be saying its last words, which cost something too.
         until(
             lambda: not {thread["state"] for thread in self._mosaic("ls")} & {"busy", "starting", "queued"}, pause=0.2
@@ -195,7 +207,7 @@ class Night:
         report = self._mosaic("report")
         rows = {row["task"]: row for row in report["tasks"]}
         assert sorted(need["command"].split()[1:3] for need in report["needs"]) == [
-            ["answer", "pm"],
+            ["answer", self.ASKER],
             ["approve", "t-06"],
             *([["approve", "t-21"]] if self._is_whole else []),
         ]
@@ -213,10 +225,10 @@ class Night:
         assert self._model.refused and report["waited"]["provider"]["seconds"] > 0
 
         costs = [row["cost"] for row in (*report["tasks"], *report["other"])]
-        (budget,) = report["budgets"]
         assert all(cost["known"] and cost["usd"] > 0 for cost in costs)
         assert sum(cost["usd"] for cost in costs) == pytest.approx(report["spent"]["usd"])
-        assert report["spent"]["usd"] == pytest.approx(budget["spent"]) and budget["spent"] < BUDGET
+        assert report["spent"]["usd"] == pytest.approx(self._spent_from_the_budget(report))
+        assert report["spent"]["usd"] < BUDGET
 
         text = self._mosaic.run("report").stdout
         assert len(text.splitlines()) < 40 and max(map(len, text.splitlines())) <= 80
@@ -260,10 +272,11 @@ class Night:
         assert git(self._repo, "status", "--porcelain") == ""
 
     def settle_the_rest(self, seconds):
-        self._mosaic("answer", "pm", "Use EUR.")
+        self._mosaic("answer", self.ASKER, "Use EUR.")
         self._mosaic("approve", "t-06")
         self._mosaic("approve", "t-21")
-        self._wait_for((dict.fromkeys(self._all_jobs, "done") | {"pm (pm)": "idle"}).__eq__, seconds)
+        expected = dict.fromkeys(self._all_jobs, "done") | dict.fromkeys(self.OTHER_ROWS, "idle")
+        self._wait_for(expected.__eq__, seconds)
         self._note("answered, approved and landed")
         report = self._mosaic("report")
         assert report["needs"] == []
@@ -281,14 +294,33 @@ class Night:
             try:
                 until(lambda: condition(statuses()), seconds, pause=0.2)
             except AssertionError:
-                raise AssertionError(self._mosaic.run("log", "pm").stdout + self._mosaic.run("report").stdout) from None
+                raise AssertionError(self._mosaic.run("report", "--markdown").stdout) from None
 
     def _note(self, what):
         self.timings[what] = time.monotonic() - self._began
 
+    def requests(self):
+        return ", ".join(f"{self._model.requests[kind]} for {kind}" for kind in ("coding", "reviewing", "managing"))
+
+
+class NightWithPM(Night):
+    ASKER = "pm"
+    OTHER_ROWS = ("pm (pm)",)
+
+    def _start(self, backlog):
+        self._mosaic.configure(resumeInterrupted=True)
+        self._mosaic("task", "add", "--from", backlog)
+        role = ("--role", "pm", "--harness", "claude", "--budget", BUDGET)
+        self._mosaic("start", "pm", *role, "--no-wait", "-m", "Work through the open tasks")
+
+    def _spent_from_the_budget(self, report):
+        (budget,) = report["budgets"]
+        return budget["spent"]
+
 
 def main():
     parser = argparse.ArgumentParser(prog="make night", description="Give the options as NIGHT='...'.")
+    parser.add_argument("--pm", action="store_true", help="give the backlog to a PM, and not to `mosaic work`")
     parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="save the console's pages in the morning")
     parser.add_argument("--keep", action="store_true", help="keep the instance in the morning, until you press Enter")
     parser.add_argument("--seconds", type=int, default=240, help="how long each half of the night may take")
@@ -302,7 +334,8 @@ def main():
                 f"{len(JOBS)} tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.",
                 flush=True,
             )
-            night = Night(mosaic, model, weather, tasks=len(JOBS), review="agent", outage_seconds=15)
+            kind = NightWithPM if options.pm else Night
+            night = kind(mosaic, model, weather, tasks=len(JOBS), review="agent", outage_seconds=15)
             night.hand_over()
             night.sleep_through_it(options.seconds)
             if options.screenshots:
@@ -315,6 +348,7 @@ def main():
         finally:
             mosaic.close()
     print("The check passes on every commit that Mosaic has put main on, and the report agrees with git.")
+    print(f"Model requests: {night.requests()}.")
     for what, seconds in night.timings.items():
         print(f"{seconds:6.1f} s  {what}")
 

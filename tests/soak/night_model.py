@@ -2,6 +2,7 @@
 
 import re
 import time
+from collections import Counter
 from dataclasses import dataclass
 
 from fixtures.model_replies import Call, Fail, Say, Stall, shell
@@ -24,6 +25,7 @@ class Job:
     """The change as it is made again on the newest main, if that differs."""
     question: str | None = None
     harness: str = "pi"
+    """What a PM chooses for it."""
 
 
 class Turn:
@@ -57,11 +59,12 @@ class Turn:
 
 
 class NightModel:
-    """The provider goes down for a while when the PM first hears of a landing, and falls silent once, at `stall_at`."""
+    """The provider goes down for a while at the first news of a landing, and falls silent once, at `stall_at`."""
 
     def __init__(self, jobs, outage_seconds, stall_at, on_coding):
         self._on_coding = on_coding
         self.refused = 0
+        self.requests = Counter()
         self.stall = Stall()
         self._stall_at = stall_at
         self._back_at = None
@@ -70,7 +73,7 @@ class NightModel:
 
     def __call__(self, request):
         turn = Turn(request)
-        if self._back_at is None and " has landed on " in turn.message:
+        if self._back_at is None and re.search(" has landed (on|for) ", turn.message):
             self._back_at = time.monotonic() + self._outage_seconds
         if self._back_at and time.monotonic() < self._back_at:
             self.refused += 1
@@ -78,11 +81,14 @@ class NightModel:
         if self._stall_at in turn.message and not self.stall.reached.is_set():
             return self.stall
         if "You are the project manager" in request.text:
+            self.requests["managing"] += 1
             return self._manage(turn, request.text)
         if any(tool.endswith("verdict") for tool in request.tools):
+            self.requests["reviewing"] += 1
             return turn.next_of(
                 [Call("verdict", {"approve": True, "text": "It does what the task asks."})], "Approved."
             )
+        self.requests["coding"] += 1
         return self._code(turn, re.search(f"Your task is ({TASK})", request.text)[1])
 
     def _manage(self, turn, conversation):
@@ -111,7 +117,7 @@ class NightModel:
             return turn.next_of([Call("sync", {}), shell(again)], "It is mended.")
         if "its evidence says `weakened`" in turn.message:
             return Say("The task asks for it.")
-        if "from (mosaic)" in turn.header:
+        if "from (mosaic)" in turn.header and not re.search(f"# {task}: |You asked: ", turn.message):
             return Say("I cannot see what is wrong.")
         if job.question and not re.search(r"Use [A-Z]{3}\.", turn.message):
             return turn.next_of([Call("ask", {"question": job.question})], "I have asked.")

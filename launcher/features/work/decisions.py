@@ -27,7 +27,7 @@ class Doing(StrEnum):
     SCORED = "waits for the other attempts"
     LANDING = "is landing"
     MENDING = "mends its change"
-    HELD_UP = "cannot land yet"
+    HELD_UP = "waits for you"
     LANDED = "has landed"
     FAILED = "has failed"
 

@@ -37,7 +37,7 @@ def test_the_demo_runs_from_an_installed_copy(mosaic, tmp_path):
     program = install(tmp_path, "wheel")
     demo = subprocess.run([program, "demo"], env=mosaic.environment, cwd="/", capture_output=True, text=True)
     assert demo.returncode == 0, demo.stderr
-    assert "(HEAD -> main) Add search" in demo.stdout and "3 tasks: 2 done, 1 not landed." in demo.stdout
+    assert "(HEAD -> main) Add tax" in demo.stdout and "4 tasks: 3 done, 1 to approve." in demo.stdout
 
 
 def test_a_short_day_on_the_python_of_conda_forge(mosaic, tmp_path, repo):

@@ -172,8 +172,12 @@ def test_rm_deletes_what_is_private_and_nothing_else(mosaic, repo):
 @pytest.mark.autostart
 def test_the_demo_leaves_nothing_behind(mosaic):
     threads = mosaic("demo", env=mosaic.environment | {"TMPDIR": str(mosaic.cwd)})
-    assert [thread["compactions"]["count"] for thread in threads] == [0, 0, 0, 1]
-    assert [thread["landing"]["state"] for thread in threads[1:]] == ["landed", "failed", "landed"]
+    assert {thread["task"]: (thread["landing"]["state"], thread["landing"]["verdict"]) for thread in threads} == {
+        "T-1": ("landed", "tested"),
+        "T-2": ("landed", "tested"),
+        "T-3": ("landed", "untested"),
+        "T-4": ("needs-approval", "weakened"),
+    }
     assert os.listdir(mosaic.cwd) == []
     assert subprocess.run(["pgrep", "-f", str(mosaic.cwd)]).returncode == 1
 

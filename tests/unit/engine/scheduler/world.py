@@ -1,7 +1,7 @@
 """The real scheduler and database on a mock clock. Only the sandbox is scripted.
 
 A message's text says what its turn does: `answer SECONDS`, `fail`, `crash`, `hang` until it is interrupted, or stay
-`deaf` to that too. Any other text is answered at once.
+`deaf` to that too. Any other text is answered at once. `world.script` may put another text in its place.
 """
 
 import shutil
@@ -59,7 +59,7 @@ class ScriptedLink:
             return hear(reports.StateUnreadable("storage-failed"))
         self._world.heard[order.message] += 1
         self._world.prompts[self._run.thread.name].append(order.text)
-        match order.text.split():
+        match self._world.script(self._run.thread, order.text).split():
             case ["answer", seconds]:
                 with trio.move_on_after(float(seconds)):
                     await interrupted.wait()
@@ -92,6 +92,7 @@ class World:
         self.running, self.most_running = {}, 0
         self.starts, self.prompts = defaultdict(list), defaultdict(list)
         self.heard, self.tries = Counter(), []
+        self.script = lambda thread, text: text
         self.scheduler.open()
 
     def configure(self, **keys):

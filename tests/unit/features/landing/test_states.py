@@ -31,6 +31,8 @@ SAMPLES = [
     events.Doubted(WEAKENED, "It had to go."),
     events.AuthorGaveUp("It cannot be done."),
     events.BranchIsRed("main is red"),
+    events.TaskEnded("T-1"),
+    events.NotAccepted("make accept", [], None),
     *(kind("new") for kind in (events.MovedOn, events.AuthorCommitted, events.Moved)),
     *(kind("a problem") for kind in (events.Obstructed, events.Conflicted, events.Alarmed, events.MoveBlocked)),
     *(kind("a problem") for kind in (events.NoReviewer, events.WorkFailed)),

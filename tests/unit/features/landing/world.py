@@ -181,10 +181,13 @@ class LandingWorld:
 
         async def work(scope, over):
             with scope:
-                await queue.work_forever()
+                await self._serve(queue)
             over.set()
 
         self.threads.tasks.start_soon(work, self._scope, self._over)
+
+    async def _serve(self, queue):
+        await queue.work_forever()
 
     # These stand in for `Checks`, `Gathering`, `Creation` and the functions of git.
 
@@ -249,9 +252,9 @@ class LandingWorld:
 
 
 @asynccontextmanager
-async def open_landing_world(folder):
+async def open_landing_world(folder, kind=LandingWorld):
     async with open_world(folder) as threads:
-        world = LandingWorld(threads)
+        world = kind(threads)
         with (
             patch.object(merge, "find_target", world.find_target),
             patch.multiple(move_branch, Move=world.move, note_landed=AsyncMock()),
