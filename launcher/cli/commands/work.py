@@ -119,9 +119,7 @@ def _start(client: Client, args: Args, markdown: str | None) -> views.Shift:
 
 
 def _plan(shift: views.Shift) -> str:
-    money = (
-        "with no limit on spending" if shift["budget"] is None else f"with {phrases.dollars(shift['budget'])} in all"
-    )
+    money = "with no limit on cost" if shift["budget"] is None else f"with {phrases.dollars(shift['budget'])} in all"
     if shift["taskBudget"] is not None:
         money += f" and {phrases.dollars(shift['taskBudget'])} for a task"
     return f"Working on {phrases.counted(shift['left'], 'task')} for {shift['branch']}, {money}."

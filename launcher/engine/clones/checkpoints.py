@@ -193,7 +193,7 @@ class Checkpointer:
         if fingerprint and (seen := self._seen.get(thread.id)) and seen.fingerprint == fingerprint:
             return seen
         async with self._mirrors.exclusive(thread) as mirror:
-            work = await mirror.take_in(partial(self._read_clone, thread), whole=True)
+            work = await self._mirrors.take_in_checkpoint(thread, mirror, partial(self._read_clone, thread))
             if work.remembered:
                 raise GitFailed("The agent has deleted its .git.")
             await mirror.git("update-ref", snapshots.ref_of(work.snapshot), work.snapshot)

@@ -75,6 +75,8 @@ class Mirrors:
         self._in_use: WeakValueDictionary[int, _InUse] = WeakValueDictionary()
         self._read_at: dict[int, int] = {}
         """Each thread's count of activity when its clone was last taken in."""
+        self._checkpointed: dict[int, Exported] = {}
+        """What was taken in then, if that was for a checkpoint."""
 
     async def diff_snapshots(self, thread: Thread, old: str, new: str | None, stat: bool, limit: int) -> views.Diff:
         """Without `new`, the files as they stand are compared."""
@@ -150,33 +152,52 @@ class Mirrors:
         """Whether no turn or command has begun or ended since the mirror last took in the clone."""
         return self._read_at.get(thread.id) == self._activity(thread)
 
-    async def tip(self, thread: Thread, owner: int | None = None) -> str | None:
-        """Take the thread's commits into its mirror, and return the last one."""
+    async def take_in_checkpoint(self, thread: Thread, mirror: Mirror, in_sandbox: InSandbox) -> Exported:
+        activity = self._activity(thread)
+        work = await mirror.take_in(in_sandbox, whole=True)
+        self._read_at[thread.id], self._checkpointed[thread.id] = activity, work
+        return work
+
+    async def tip(self, thread: Thread, owner: int | None = None, *, after_turn: bool = False) -> str | None:
+        """Take the thread's commits into its mirror, and return the last one.
+
+        With `after_turn`, the checkpoint of the turn that has just ended will do, which spares a sandbox.
+        """
 
         async def work() -> str | None:
             async with self.exclusive(thread) as mirror:
-                return (await self._take_in_whole_commits(thread, mirror, files=False)).tip
+                found = self._last_checkpoint(thread) if after_turn else None
+                found = found or await self._take_in(thread, mirror, files=False)
+                return await self._checkable_tip(thread, mirror, found)
 
-        return await self.job("export", thread, work, owner=owner)
+        return await self.job("export", thread, work, after_turn, owner=owner)
 
-    async def tip_and_uncommitted(self, thread: Thread, owner: int | None = None) -> tuple[str | None, list[str]]:
+    async def tip_and_uncommitted(
+        self, thread: Thread, owner: int | None = None, *, after_turn: bool = False
+    ) -> tuple[str | None, list[str]]:
         """As `tip`, with the files whose changes are in no commit."""
 
         async def work() -> tuple[str | None, list[str]]:
             async with self.exclusive(thread) as mirror:
-                found = await self._take_in_whole_commits(thread, mirror, files=True)
-                return found.tip, await mirror.uncommitted(found)
+                found = self._last_checkpoint(thread) if after_turn else None
+                # A checkpoint has each file's very bytes, which may differ from a commit's only by their line ends.
+                if found and not await mirror.uncommitted(found):
+                    return await self._checkable_tip(thread, mirror, found), []
+                found = await self._take_in(thread, mirror)
+                return await self._checkable_tip(thread, mirror, found), await mirror.uncommitted(found)
 
-        return await self.job("export", thread, work, "with files", owner=owner)
+        return await self.job("export", thread, work, "with files", after_turn, owner=owner)
 
-    async def _take_in_whole_commits(self, thread: Thread, mirror: Mirror, *, files: bool) -> Exported:
-        """With their LFS objects, so that they can be checked out elsewhere."""
-        found = await self._take_in(thread, mirror, files=files)
+    def _last_checkpoint(self, thread: Thread) -> Exported | None:
+        return self._checkpointed.get(thread.id) if self.is_current(thread) else None
+
+    async def _checkable_tip(self, thread: Thread, mirror: Mirror, found: Exported) -> str | None:
+        """This takes in the commits' LFS objects, so that they can be checked out elsewhere."""
         if found.remembered:  # Old commits must not be taken for the thread's present work.
             problem = f"{thread.name} has deleted its .git. `mosaic pull` gives the commits that were saved."
             raise GitFailed(problem)
         await mirror.take_in_lfs(found, self._inspection(thread))
-        return found
+        return found.tip
 
     async def is_merged(self, thread: Thread) -> bool:
         """Whether the source's branch has all that the thread holds."""
@@ -267,6 +288,7 @@ class Mirrors:
         activity = self._activity(thread)
         work = await mirror.take_in(self._inspection(thread), files=files)
         self._read_at[thread.id] = activity
+        self._checkpointed.pop(thread.id, None)
         return work
 
     def _inspection(self, thread: Thread) -> InSandbox:

@@ -88,8 +88,8 @@ class Gathering:
         await self._mirrors.fetch(thread, anew=True)
         return await self._mirrors.job("merge", thread, work, "for evidence", tip, owner=owner)
 
-    async def present_candidate(self, thread: Thread) -> Candidate | None:
-        tip = await self._mirrors.tip(thread)
+    async def present_candidate(self, thread: Thread, *, after_turn: bool = False) -> Candidate | None:
+        tip = await self._mirrors.tip(thread, after_turn=after_turn)
         return await self.candidate(thread, tip) if tip else None
 
     async def size_of(self, candidate: Candidate) -> views.Size:
@@ -99,10 +99,10 @@ class Gathering:
             return (await size_and_notes(mirror.git, change))[0]
 
     async def of_present_work(
-        self, thread: Thread, owner: int | None = None, *, again: bool = False
+        self, thread: Thread, owner: int | None = None, *, again: bool = False, after_turn: bool = False
     ) -> EvidenceRecord | None:
         """Begins with the thread's last commit. If that has landed, it is the record that it landed with."""
-        tip, uncommitted = await self._mirrors.tip_and_uncommitted(thread, owner)
+        tip, uncommitted = await self._mirrors.tip_and_uncommitted(thread, owner, after_turn=after_turn)
         record = self._of_last_landing(thread)
         if tip and (candidate := await self.candidate(thread, tip, owner)):
             record = await self.begin(candidate, again=again)

@@ -1,6 +1,7 @@
 """Begins the evidence for a thread's work when its turn has ended, so that it is ready when the work is to land."""
 
 from contextlib import suppress
+from functools import partial
 
 import trio
 
@@ -51,7 +52,7 @@ class TurnEnds:
 
     async def _begin(self, thread: Thread) -> None:
         async with self._readers:
-            await result_or_refusal(self._gathering.of_present_work, thread)
+            await result_or_refusal(partial(self._gathering.of_present_work, thread, after_turn=True))
 
 
 def _head_moved_at(thread: Thread) -> int:

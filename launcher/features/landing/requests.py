@@ -64,10 +64,10 @@ class LandingRequests:
         self._machine = machine
         self._take_backs = take_backs
 
-    async def add_for_agent(self, thread: Thread, by: Actor) -> Landing:
-        """Queue the thread's commits as they are now. A repeat gives the landing that the first call made."""
+    async def add_for_agent(self, thread: Thread, by: Actor, *, after_turn: bool = False) -> Landing:
+        """Queue the thread's commits as they are now, or as its turn has left them. A repeat gives the same landing."""
         self._check_may_add(by)
-        return await self._enter(await self._offer(thread, by, None), by)
+        return await self._enter(await self._offer(thread, by, None, after_turn=after_turn), by)
 
     async def add_for_person(
         self, names: Sequence[str], commit: str | None = None, *, again: bool = False
@@ -132,14 +132,14 @@ class LandingRequests:
         if by.thread:
             check_may_launch(self._records, by.thread, adds_one=False)
 
-    async def _offer(self, thread: Thread, by: Actor, commit: str | None) -> _Offer:
+    async def _offer(self, thread: Thread, by: Actor, commit: str | None, *, after_turn: bool = False) -> _Offer:
         """Only a person is told of uncommitted files, so only for a person are they looked for."""
         self._settings.check_clear(thread.project, Part.LAND)
         if (last := self._records.landings.last_of(thread.id)) and last.reverts:
             return _Offer(thread, last.tip, last.branch, [], last)
         uncommitted: list[str] = []
         if by.thread:
-            tip = await self._mirrors.tip(thread, by.thread.id)
+            tip = await self._mirrors.tip(thread, by.thread.id, after_turn=after_turn)
         else:
             tip, uncommitted = await self._mirrors.tip_and_uncommitted(thread)
         tip, branch = await self._tip_and_branch(thread, await self._attempts.keep(thread, tip))
@@ -209,7 +209,7 @@ class LandingRequests:
             if not (branch := configured or await began_on(mirror.git)):
                 advice = f"Set projects.{thread.project}.land.branch in the config."
                 raise InvalidRequest(f"{thread.name} was not cloned from a branch. {advice}")
-            if await mirror.git.maybe("check-ref-format", f"refs/heads/{branch}") is None:
+            if configured and await mirror.git.maybe("check-ref-format", f"refs/heads/{branch}") is None:
                 raise InvalidConfig(f"projects.{thread.project}.land.branch is no name for a branch.")
             if not tip or await _has_nothing(mirror, branch, tip):
                 problem = f"{thread.name} has made no commit, and only commits land."

@@ -35,6 +35,7 @@ class Doing(StrEnum):
 _AT_WORK = (Doing.CODING, Doing.MENDING)
 _QUEUED = (Doing.LANDING, Doing.MENDING, Doing.HELD_UP, Doing.LANDED)
 _UNFINISHED = (Doing.CODING, Doing.CUT_OFF, Doing.STUMBLED, Doing.ANSWERED)
+_ABOUT_TO_LAND = (Doing.ANSWERED, Doing.LANDING)
 _MOVING = (*_UNFINISHED, Doing.LANDING, Doing.MENDING, Doing.LANDED)
 
 
@@ -141,7 +142,8 @@ def decide(situation: Situation) -> list[Step]:
         return [step for step in steps if isinstance(step, Fail | Revive | Finish)]
     if any(isinstance(step, Fail) for step in steps):  # That may be the breakdown after which nothing is to begin.
         return [*steps]
-    begun = _within_places(_to_begin(by_task, situation), [*situation.under_way, *steps], situation)
+    placed = _within_places(_to_begin(by_task, situation), [*situation.under_way, *steps], situation)
+    begun = [step for step in placed if not situation.backlog.to_do[step.task].after]
     if steps or begun or is_moving or situation.under_way:
         return [*steps, *begun]
     return [] if shift.terms.watch and not situation.is_past_its_time else [Turn(ShiftState.ENDED)]
@@ -235,10 +237,11 @@ def _to_begin(by_task: dict[str, list[Coder]], situation: Situation) -> Iterator
             yield missing
         elif has_failed and shift.terms.then and attempts[-1].round == 1 and _may_begin(task, situation):
             yield [Begin(task, 2, 0, 1)]
-    for ready in situation.backlog.ready if not why_nothing_begins(situation) else ():
-        is_too_late = shift.horizon and (ready.added or "") > shift.horizon and ready.ref != situation.mending_task
-        if ready.ref not in by_task and not is_too_late and _may_begin(ready.ref, situation):
-            yield [Begin(ready.ref, 1, place, shift.terms.best_of) for place in range(shift.terms.best_of)]
+    landing = {coder.attempt.task for coder in situation.coders if coder.doing in _ABOUT_TO_LAND}
+    for new in situation.backlog.next_up(landing, max(1, shift.terms.parallel // shift.terms.best_of)):
+        is_too_late = shift.horizon and (new.added or "") > shift.horizon and new.ref != situation.mending_task
+        if new.ref not in by_task and not is_too_late and _may_begin(new.ref, situation):
+            yield [Begin(new.ref, 1, place, shift.terms.best_of) for place in range(shift.terms.best_of)]
 
 
 def _within_places(groups: Iterator[list[Begin]], steps: Sequence[Step], situation: Situation) -> list[Begin]:

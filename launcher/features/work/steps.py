@@ -161,11 +161,11 @@ class Steps:
             self._note_that_coders_work(attempt.project)
 
         thread = self.records.threads.get(attempt.thread_id)
-        await self.requests.add_for_agent(thread, Actor(thread, confirm))
+        await self.requests.add_for_agent(thread, Actor(thread, confirm), after_turn=True)
 
     async def _score(self, coder: Coder) -> None:
         thread = self.records.threads.get(coder.attempt.thread_id)
-        if not (candidate := await self.gathering.present_candidate(thread)):
+        if not (candidate := await self.gathering.present_candidate(thread, after_turn=True)):
             raise NothingCommitted(thread.name)
         score = await self._score_of(candidate, self._still_wanted(thread.project, coder.attempt.task))
         with self.records.transaction():

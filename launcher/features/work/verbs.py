@@ -94,7 +94,8 @@ class WorkVerbs:
             )
             self.records.shifts.put(shift)
             self._forget_breakdowns(project)
-        if taken := sorted(self.records.attempts.tasks_of_others(project) & Backlog.of(tasks.pending(project)).to_do):
+        to_do = {each.ref for each in tasks.pending(project)}
+        if taken := sorted(self.records.attempts.tasks_of_others(project) & to_do):
             await call.note(f"Other threads have {some_of(taken)} in hand. `mosaic stop THREAD` frees a task.")
         if listing:
             await self.changes.try_acceptance(project, listing.touched, call.note)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -95,7 +95,7 @@ class Beginning:
     any_revision: bool = False
     """Also `HEAD~2` or `origin/main`. Not for an agent, which could name a stash."""
     team_branches: tuple[str, ...] = ()
-    """For a thread that a PM launches. It begins on the first of these that the source has."""
+    """For a thread that a PM or `mosaic work` starts. It begins on the first of these that the source has."""
     mirror: Path | None = None
     """Another thread's, whose tip to take."""
     snapshot: str | None = None
@@ -120,15 +120,15 @@ async def branch_for_team(mirror: Git, source: str) -> str:
     return (await asked.maybe("symbolic-ref", "--quiet", "HEAD") or "").removeprefix("refs/heads/")
 
 
-async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial: bool) -> str | None:
+async def _find_start(
+    mirror: Git, source: str, beginning: Beginning, refs: Collection[str], *, partial: bool
+) -> str | None:
     """Also records what the clone's work will be compared with."""
-    ref = beginning.ref or await _team_branch(mirror, source, beginning.team_branches)
-    base = await mirror.commit("HEAD")
+    ref = beginning.ref or await _team_branch(mirror, source, beginning.team_branches, refs)
+    base = None if ref else await mirror.commit("HEAD")
     if ref:
         named = [f"refs/{kind}/{ref}" for kind in ("heads", "tags")]
-        found = [
-            name for name in named if await mirror.maybe("show-ref", "--quiet", "--verify", "--", name) is not None
-        ]
+        found = [name for name in named if name in refs]
         if found and found[0] == named[0]:
             await mirror("symbolic-ref", "HEAD", found[0])
         else:
@@ -148,38 +148,38 @@ async def _find_start(mirror: Git, source: str, beginning: Beginning, *, partial
     elif is_local(source) and not await mirror.personal().at(Path(source)).maybe("symbolic-ref", "--quiet", "HEAD"):
         await mirror("config", _BEGAN_ON, "")  # `git clone` takes a detached HEAD for any branch at the same commit.
     if base:
-        await mirror("update-ref", BASE, base)
-    if beginning.mirror and (snapshot := beginning.snapshot):
+        await set_refs(mirror, {BASE: base} if beginning.mirror else {BASE: base, START: base})
+    if not beginning.mirror:
+        return base
+    if snapshot := beginning.snapshot:
         await mirror(
             "fetch", "--quiet", "--no-tags", "--update-shallow", "--", beginning.mirror, f"{snapshot}:{snapshot}"
         )
         if head := await mirror.commit(f"{snapshot}^"):
             await mirror("update-ref", START, head)
-    elif beginning.mirror:
+    else:
         await mirror("fetch", "--quiet", "--no-tags", "--update-shallow", "--", beginning.mirror, f"{TIP}:{START}")
-    elif base:
-        await mirror("update-ref", START, base)
     return await mirror.commit(START)
 
 
-async def _team_branch(mirror: Git, source: str, wanted: tuple[str, ...]) -> str | None:
+async def _team_branch(mirror: Git, source: str, wanted: tuple[str, ...], refs: Collection[str]) -> str | None:
     """None if none is wanted, or the source has no commit yet."""
     if not wanted:
         return None
-    if not (branches := await list_refs(mirror, "refs/heads")):
+    if not any(name.startswith("refs/heads/") for name in refs):
         await mirror("symbolic-ref", "HEAD", f"refs/heads/{wanted[0]}")
         return None
-    if found := next((name for name in wanted if f"refs/heads/{name}" in branches), None):
+    if found := next((name for name in wanted if f"refs/heads/{name}" in refs), None):
         return found
     problem = f"The team works on the branch {wanted[0]}, which {without_credentials(source)} no longer has."
     raise NotFound(f"{problem} The person can create it again, or set the project's land.branch.")
 
 
-async def _begin_authorship(mirror: Git, start: str | None, beginning: Beginning) -> None:
+def _begin_authorship(mirror: Git, start: str | None, beginning: Beginning, tips: Iterable[str]) -> None:
     """A fork carries on its origin's work, and so has made what that one has."""
     inherited = Authorship.of(beginning.mirror) if beginning.mirror and beginning.snapshot else None
     authorship = inherited or Authorship()
-    authorship.given = {*(await list_refs(mirror, "refs/heads", "refs/tags")).values(), *filter(None, [start])}
+    authorship.given = {*tips, *filter(None, [start])}
     authorship.built_on |= {*filter(None, [start])} - authorship.made
     authorship.save(mirror.folder)
 
@@ -193,8 +193,9 @@ async def make_clone(
     original = await _make_mirror(git, source, mirror)
     if (common := original.common_dir) != original.git_dir:
         (folder.mirror / _REPOSITORY).write_bytes(bytes(common.parent if common.name == ".git" else common))
-    start = await _find_start(mirror, source, beginning, partial=original.is_partial)
-    await _begin_authorship(mirror, start, beginning)
+    refs = await list_refs(mirror, "refs/heads", "refs/tags")
+    start = await _find_start(mirror, source, beginning, refs, partial=original.is_partial)
+    _begin_authorship(mirror, start, beginning, refs.values())
     if original.is_partial:
         yield f"{source} is a partial clone, so the agent cannot read the file versions that it has not fetched."
     else:
@@ -228,7 +229,8 @@ async def make_clone(
     stores = [original.lfs_store, *(each / "lfs" for each in (folder.mirror, beginning.mirror) if each)]
     notes = [note async for note in add_submodules(original, clone, given)]
     notes += [note async for note in match_checkout(original, clone, given, stores)]
-    if given.untouched and not beginning.snapshot and await original.has_changes():  # A fork has its own files.
+    is_of_the_folder = not (beginning.snapshot or beginning.team_branches)
+    if given.untouched and is_of_the_folder and await original.has_changes():
         yield f"Uncommitted changes in {source} stay behind: the clone has only what is committed."
     for note in dict.fromkeys(notes):
         yield note

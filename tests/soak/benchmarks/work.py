@@ -38,7 +38,7 @@ def seconds_for(mosaic, project, markdown):
 
 def hundred_tasks(mosaic):
     markdown, chain = backlog(100, TURN_SECONDS)
-    bound = max(chain * (TURN_SECONDS + CHECK_SECONDS), 100 * TURN_SECONDS / AT_ONCE)
+    bound = max(chain, 100 / AT_ONCE) * (TURN_SECONDS + CHECK_SECONDS)
     work = f"`mosaic work` on 100 tasks with chains of up to {chain}, 8 at once, turns of 5 s and a check of 1 s"
     yield Row(work, seconds_for(mosaic, "app", markdown), "the lower bound", bound, "s")
 

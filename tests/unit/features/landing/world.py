@@ -45,7 +45,7 @@ class ScriptedMirrors:
         git = AsyncMock(**{"commit.return_value": "the start"})
         self._mirror = SimpleNamespace(git=git, source="/repo", keep_queued=AsyncMock())
 
-    async def tip(self, thread, owner=None):
+    async def tip(self, thread, owner=None, after_turn=False):
         await trio.sleep(GIT_SECONDS)
         return self._world.tip_of(thread.name)
 

@@ -103,3 +103,15 @@ async def test_a_stop_costs_no_reminder(world, autojump_clock):
         await world.stop()
         await world.start(go_on=True)
     assert ((await world.end())["left"], list(world.begun)) == (0, ["a"])
+
+
+@pytest.mark.parametrize(("others", "after_the_head"), [(3, "middle"), (30, "other-1")])
+async def test_a_place_is_kept_only_for_a_chain_that_would_outlast_the_rest(
+    world, autojump_clock, others, after_the_head
+):
+    world.add("head", *(f"other-{number}" for number in range(others)))
+    world.add("middle", after=["head"])
+    world.add("last", after=["middle"])
+    world.turns["other-0"] = [Turn("answer 30")]
+    await world.work(parallel=2)
+    assert list(world.begun)[2] == after_the_head

@@ -127,7 +127,7 @@ class WorkWorld(LandingWorld):
 
     # These stand in for the rest of `Gathering`.
 
-    async def present_candidate(self, thread):
+    async def present_candidate(self, thread, after_turn):
         tip = await self.mirrors.tip(thread)
         return Candidate(thread, tip, self.branch, f"{self.branch}+{tip}") if tip else None
 
