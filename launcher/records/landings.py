@@ -20,6 +20,7 @@ _IS_STOPPED = (
     "SELECT 1 FROM attempts JOIN roster ON id = thread_id JOIN shifts USING (project)"
     " WHERE thread_id = ? AND shifts.state = 'stopped'"
 )
+_LANDED_ON = "project = ? AND source = ? AND branch = ? AND state = 'landed'"
 _JSON = ("originals", "commits", "batch", "left_out", "reverts", "behind")
 
 
@@ -263,10 +264,16 @@ class Landings:
     def of_task(self, project: str, ref: str) -> list[Landing]:
         return self._where("project = ? AND task = ?", project, ref)
 
-    def landed_on(self, project: str, source: str, branch: str) -> list[Landing]:
-        """The last thousand, oldest first."""
-        condition = "project = ? AND source = ? AND branch = ? AND state = 'landed'"
-        return self._where(condition, project, source, branch, order="id DESC LIMIT 1000")[::-1]
+    def originals_on(self, project: str, source: str, branch: str) -> list[str]:
+        """The threads' own commits of the last thousand landings."""
+        landed = f"SELECT originals FROM landings WHERE {_LANDED_ON} ORDER BY id DESC LIMIT 1000"
+        rows = self._database.rows(f"SELECT value FROM ({landed}), json_each(originals)", project, source, branch)
+        return [commit for (commit,) in rows]
+
+    def carrier_of(self, landing: Landing) -> Landing | None:
+        """The first that has put this one's commit on the branch, and was not taken back."""
+        condition = f"{_LANDED_ON} AND reverted IS NULL AND instr(originals, json_quote(?))"
+        return next(iter(self._where(condition, *landing.destination, landing.tip)), None)
 
     def recently_landed(self, project: str, since: str) -> list[Landing]:
         """Those since that time or of threads that exist, in the order of their landing. Reverts are left out."""

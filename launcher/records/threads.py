@@ -135,6 +135,12 @@ class Threads:
         rows = self._database.rows(f"{_SELECT} WHERE t.project = coalesce(?, t.project) ORDER BY t.id", project)
         return [self._thread(row) for row in rows]
 
+    def roles(self) -> list[str]:
+        return [role for (role,) in self._database.rows("SELECT DISTINCT role FROM threads")]
+
+    def with_role(self, role: str) -> list[Thread]:
+        return [self._thread(row) for row in self._database.rows(f"{_SELECT} WHERE t.role = ? ORDER BY t.id", role)]
+
     def owned_by(self, owner: Thread) -> list[Thread]:
         rows = self._database.rows(f"{_SELECT} WHERE t.owner_id = ? ORDER BY t.id", owner.id)
         return [self._thread(row) for row in rows]

@@ -5,8 +5,8 @@ import itertools
 from launcher.web import pages
 from tests.support.browser import SIZES, chromium, serving
 
-THREADS = ("pm", "t-06")
-"""The one that has talked the most, and the one whose change waits for approval."""
+THREADS = ("t-05", "t-06")
+"""One whose change came back, and the one whose change waits for approval."""
 TASK = "T-05"
 
 

@@ -167,16 +167,16 @@ class Proposals:
         if last and last.reverts:
             undone = [records.landings.get(number).span for number in last.reverts]
             return Past(), await picks_to_revert(mirror, undone, target)
-        landings = records.landings.landed_on(thread.project, thread.source or "", target.branch)
-        own = [each for each in landings if each.thread_id == thread.id]
+        place = (thread.project, thread.source or "", target.branch)
+        landed = records.landings.originals_on(*place)
+        own = [each for each in records.landings.of_thread(thread.id) if each.has_landed and each.destination == place]
         if for_forge:  # What has landed only on the person's branch is new to the forge.
             lacking = {*await commit_names(mirror.git, [each.last_commit for each in own], [target.base])}
-            landings = [each for each in landings if each not in own or each.last_commit not in lacking]
-            return Past([commit for each in landings for commit in each.originals]), []
+            return Past({*landed}.difference(*(each.originals for each in own if each.last_commit in lacking))), []
         task = records.tasks.find(thread.project, thread.task) if thread.task else None
         is_wanted_again = bool(task and task.reverted and not task.held)
         past = Past(
-            [commit for each in landings for commit in each.originals],
+            landed,
             [commit for each in own if not (each.reverted and is_wanted_again) for commit in each.originals],
         )
         return past, await picks_to_redo(mirror.git, _to_redo(own, last.at if last and last.is_open else now()))

@@ -113,9 +113,10 @@ class TakeBacks:
             due = await seen.advance_to(git, tip, landings)
             changed_later: set[str] = set()
             is_restored = False
-            for landing in (self._records.landings.get(each.id) for each in reversed(landings)):
-                changes = seen.changes[landing.id]
-                if landing.id in due:
+            for number in (each.id for each in reversed(landings)):
+                changes = seen.changes[number]
+                if number in due:
+                    landing = self._records.landings.get(number)
                     delivery = Delivery(landing.base, landing.last_commit, landing.commits, changes)
                     is_alone = changed_later.isdisjoint(changes or ())
                     found = seen.presence[landing.id] = await presence(git, tip, delivery, goes_by_files=is_alone)

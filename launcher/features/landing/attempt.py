@@ -156,8 +156,7 @@ class Attempts:
 
     def _carrier_of(self, landing: Landing) -> str | None:
         """The thread that builds on this one, and has landed its commits."""
-        others = self._records.landings.landed_on(landing.project, landing.source, landing.branch)
-        found = next((each for each in others if landing.tip in each.originals and not each.reverted), None)
+        found = self._records.landings.carrier_of(landing)
         return found.thread if found and found.thread_id != landing.thread_id and not landing.reverts else None
 
     def _begin_check(self, part: Sequence[Member], behind: Sequence[Member]) -> None:

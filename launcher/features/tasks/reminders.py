@@ -47,9 +47,8 @@ class TaskReminders:
     def _look(self) -> float:
         """Does what is due, and returns when to look again if nothing happens."""
         config, quiet, time = self._settings.current.config, {}, trio.current_time()
-        threads = self._records.threads.all()
-        leading = {role for role in {thread.role for thread in threads} if self._can_launch(role)}
-        for pm in (thread for thread in threads if thread.role in leading):
+        threads = self._records.threads
+        for pm in (thread for role in filter(self._can_launch, threads.roles()) for thread in threads.with_role(role)):
             self._forget_if_outdated(pm)
             turn = self._records.turns.last(pm)
             # Whoever interrupts a PM wants it to pause.

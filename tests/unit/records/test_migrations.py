@@ -52,3 +52,14 @@ def test_an_open_landing_gets_the_state_that_its_columns_meant(upgraded, old, ne
     commits = json.dumps(['b1 Say "a b"', "a2 "])
     (landing,) = upgraded("landings", **plain, **old, attempts=1, commits=commits).landings.open()
     assert (landing.state, [*landing.commits.items()]) == (new, [("b1", 'Say "a b"'), ("a2", "")])
+
+
+def test_a_task_loses_the_past_of_an_earlier_one_with_its_reference(tmp_path):
+    landing = dict.fromkeys(("project", "thread", "source", "branch", "tip", "task"), "x") | {"state": "landed"}
+    with closing(Database((root := DataRoot(tmp_path)).database, MIGRATIONS[:10])) as old:
+        old.insert("tasks", project="x", ref="x", origin="local", state="open", title="Again", body="", added="2")
+        for thread_id, at in ((1, "1"), (2, "3")):
+            old.insert("roster", id=thread_id, project="x", name="x", role="coder", task="x")
+            old.insert("landings", **landing, thread_id=thread_id, at=at, since=at, attempts=1)
+    with closing((records := Records(root)).database):
+        assert [each.task for each in records.landings.of_project("x")] == ["x~0", "x"]
