@@ -87,8 +87,9 @@ def _existing(tasks: Tasks, project: str, draft: Draft, name: str) -> str:
     try:
         return tasks.get(project, name).ref
     except NotFound:
-        problem = f"{draft.ref} is to come after {name[:80]!r}, but there is no such task. Add that one first."
-        raise draft.refusal(Code.NOT_FOUND, problem) from None
+        problem = f"{draft.ref} is to come after {name[:80]!r}, but there is no such task."
+        advice = f", or begin its item with `{name[:80]}:`" if draft.line else ""
+        raise draft.refusal(Code.NOT_FOUND, f"{problem} Add that one first{advice}.") from None
 
 
 def check_for_cycles(tasks: Tasks, project: str, new: dict[str, Draft]) -> None:
