@@ -23,11 +23,11 @@ def test_a_task_waits_for_those_before_it(mosaic):
 
 def test_a_list_is_added_whole_or_not_at_all(mosaic):
     plan = mosaic.home / "plan.md"
-    plan.write_text("- A: first (after B)\n- B: second (after C)\n")
+    plan.write_text("- T-1: first (after T-2)\n- T-2: second (after T-3)\n")
     assert mosaic.refusal("task", "add", "--from", plan, code="not-found").startswith("Line 2: ")
     assert mosaic("task", "list") == []
-    added = mosaic("task", "add", "--from", "-", input=plan.read_text() + "- [x] C: third\n")
-    assert [(task["task_ref"], task["waitsFor"]) for task in added] == [("A", ["B"]), ("B", []), ("C", [])]
+    added = mosaic("task", "add", "--from", "-", input=plan.read_text() + "- [x] T-3: third\n")
+    assert [(task["task_ref"], task["waitsFor"]) for task in added] == [("T-1", ["T-2"]), ("T-2", []), ("T-3", [])]
 
 
 def test_a_quiet_pm_is_reminded_and_then_waits_for_the_person(mosaic):

@@ -105,9 +105,10 @@ class Harness:
             return turn.verdict
         if run.end_if_over_limit():  # The turn may have ended only because the kernel killed its command.
             return None
-        if not run.ending and (outgrown := await run.disk.breach()):  # The turn that wrote too much is to fail.
+        if not run.ending and (outgrown := await run.disk.breach()):
             run.end(outgrown)
-            return None
+        if run.ending and run.ending.cause in (Cause.DISK_LIMIT, Cause.DISK_FULL):
+            return None  # The turn that wrote too much fails, also if the run's own watch was the first to see that.
         await self.count.caught_up(2)  # Whoever gets the answer should find the count up to date.
         if not isinstance(turn.report, reports.Finished):
             return turn.verdict or turn.report

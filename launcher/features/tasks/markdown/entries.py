@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 
 from launcher.features.tasks.markdown.marks import Mark, item_mark, section_mark
@@ -47,8 +47,10 @@ def find_entries(nodes: list[Node], lines: list[Line], boxes: Mapping[str, Mark]
         if line.node and (entry := holders.get(line.node)) and line.number != entry.node.line:
             entry.lines.append(line)
     has_boxes = any(node.box is not None for node in nodes if node not in holders or not holders[node].node.level)
+    listed = {node.parent for node in nodes if node.box is not None}
     has_headings = any(entry.node.level for entry in entries)
     plain = {entry for entry in entries if not entry.node.level and entry.node.box is None}
+    plain -= {entry for entry in plain if has_boxes and _is_coded_among_boxes(entry, listed)}
     candidates = [entry for entry in entries if entry not in plain or not has_boxes]
     is_plan = _take_steps([entry for entry in candidates if entry not in plain or not has_headings])
     _take_references([entry for entry in candidates if not entry.ref])
@@ -151,6 +153,12 @@ def _take_references(entries: list[Entry]) -> None:
             is_reference = all_coded or bool(entry.node.level or (found and found[0].strip() != found[1]))
         if found and is_reference and not entry.is_step and found[1].isprintable():
             _take(entry, found, found[1])
+
+
+def _is_coded_among_boxes(entry: Entry, listed: Collection[Node | None]) -> bool:
+    """`- T-2: Title` beside `- [x] T-1: Title` is a task, since people add a box only to tick it."""
+    found = _NAMED.match(entry.title)
+    return bool(found and entry.node.parent in listed and _CODED.match(f"{found[1]} "))
 
 
 def _take(entry: Entry, found: re.Match[str], ref: str) -> None:
