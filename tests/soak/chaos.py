@@ -276,6 +276,6 @@ if __name__ == "__main__":
         landings = LandingChaos(instance, options.seed).run(options.kills // 10)
     print(landings)
     with tempfile.TemporaryDirectory() as folder, closing(Instance(Path(folder))) as instance:
-        work = WorkChaos(instance, options.seed).run(options.kills // 20)
+        work = WorkChaos(instance, options.seed).run(options.kills // 40)
     print(f"{work}\n{time.monotonic() - began:.0f} s")
     sys.exit(bool(outcome.violations or landings.violations or work.violations))

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from tests.support.instance import commit, git, kill, until
 
-TASKS_FOR_EACH_KILL = 2
+TASKS_FOR_EACH_KILL = 6
 BEST_OF = 2
 
 
@@ -63,7 +63,7 @@ class WorkChaos:
         """A turn that is cut off again and again is rightly given up, so a task gets done between two kills."""
         done = self.status()["done"]
         until(lambda: (now := self.status())["done"] > done or now["state"] != "running", seconds=120, pause=0.1)
-        time.sleep(2 * self.random.random())
+        time.sleep(self.random.random())
         kill(self.mosaic.supervisor())
         self.report.kills += 1
         time.sleep(self.random.random() / 2)
