@@ -34,7 +34,7 @@ chaos: environment
 	$(BIN)/python -m tests.soak.chaos
 
 night: environment harnesses
-	@$(BIN)/python -m tests.soak.night $(NIGHT)
+	@$(BIN)/python -m tests.soak.run_night $(NIGHT)
 
 mutants: environment
 	rm -rf mutants

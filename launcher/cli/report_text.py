@@ -19,7 +19,7 @@ Line = tuple[str, str | None]
 MOST_UNTOUCHED = 20
 """A tracker may have hundreds of open tasks that nobody has begun. A terminal shows only the first of them."""
 FEWEST_NEEDS = 3
-MOST_CHOICES = 3
+MOST_NOTES = 3
 
 _HEADER = ("TASK", "STATUS", "COMMITS", "CHECK", "TRIES", "COST", "COMP")
 _STYLES = {
@@ -45,7 +45,9 @@ def as_text(report: Report, columns: int, rows: int) -> list[Line]:
     totals: list[Line] = [(line, None) for text in words.totals(report) for line in textwrap.wrap(text, columns)]
     if flakes := [words.flake(each) for each in report["flakes"]]:
         totals.insert(0, (_clip(f"Flaky ({len(flakes)}): {', '.join(flakes)}", columns), YELLOW))
-    totals[:0] = _choices(words.with_a_choice(report), columns)
+    totals[:0] = _notes("Several attempts", words.with_a_choice(report), words.choice, columns)
+    unmerged = [row for row in words.with_a_pull_request(report) if row["status"] != "done"]
+    totals[:0] = _notes("Pull requests", unmerged, words.pull_request, columns)
     room = rows - len(heading) - len(totals) - 3
     table = _table(report, columns, room - len([*_needs(report["needs"], columns, FEWEST_NEEDS)]))
     needs = _needs(report["needs"], columns, max(FEWEST_NEEDS, (room - len(table) - 2) // 2))
@@ -69,6 +71,7 @@ def as_markdown(report: Report) -> str:
         "\n".join(needs) or "Nothing.",
         *_listed("Read first", words.read_first(report)),
         *_listed("Backed by tests", words.backed(report)),
+        *_listed("Pull requests", words.with_a_pull_request(report), words.pull_request),
         *_listed("Several attempts", words.with_a_choice(report), words.choice),
         *(
             ["## Flaky tests", "\n".join(f"- {_escaped(words.flake(each))}" for each in report["flakes"])]
@@ -93,11 +96,11 @@ def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
         yield f"And {len(needs) - most} more. `mosaic needs` has them all.", None
 
 
-def _choices(work: Sequence[Work], columns: int) -> list[Line]:
-    lines = [f"{row['task']}: {text}" for row in work[:MOST_CHOICES] for text in words.choice(row)]
-    more = ". `mosaic report --markdown` lists them all." if work[MOST_CHOICES:] else ""
-    title: Line = (f"Several attempts ({len(work)}){more}", BOLD)
-    return [title, *((_clip(line, columns), None) for line in lines), ("", None)] if work else []
+def _notes(title: str, work: Sequence[Work], details: Callable[[Work], list[str]], columns: int) -> list[Line]:
+    lines = [f"{row['task'] or row['threads'][0]}: {text}" for row in work[:MOST_NOTES] for text in details(row)]
+    more = ". `mosaic report --markdown` lists them all." if work[MOST_NOTES:] else ""
+    heading: Line = (f"{title} ({len(work)}){more}", BOLD)
+    return [heading, *((_clip(line, columns), None) for line in lines), ("", None)] if work else []
 
 
 def _listed(title: str, work: Sequence[Work], details: Callable[[Work], list[str]] = words.reasons) -> list[str]:

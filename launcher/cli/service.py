@@ -11,7 +11,7 @@ from launcher.cli.service_text import own_variables_in, unit_text, variables_in,
 from launcher.client import Client, NotRunning
 from launcher.client.systemd import systemctl, unit_properties
 from launcher.config.load import load_settings
-from launcher.config.settings import Config, Harness, Tracker
+from launcher.config.settings import Config, Harness, Site
 from launcher.contract.refusal import InvalidConfig, InvalidRequest, Refusal, StorageFailed, Unavailable
 from launcher.system import instance
 from launcher.system.files import replace_file
@@ -101,7 +101,8 @@ def status(as_json: bool) -> None:
 def _named_variables(config: Config) -> Iterator[str]:
     projects = config.projects.values()
     yield from (each.api_key_env for each in config.providers.values() if each.api_key_env and not each.api_key_command)
-    users: list[Harness | Tracker] = [*config.harnesses.values(), *(each.tracker for each in projects if each.tracker)]
+    sites = (site for project in projects for site in (project.tracker, project.forge) if site)
+    users: list[Harness | Site] = [*config.harnesses.values(), *sites]
     for each in users:
         if each.token_env and not each.token_command:
             yield each.token_env

@@ -128,8 +128,10 @@ class Role(Section, frozen=True):
     effort: str | None = None
 
 
-class Tracker(Section, frozen=True):
-    kind: Literal["gitea", "github", "vikunja"]
+class Site(Section, frozen=True):
+    """A repository or a project on some server, and the way into it."""
+
+    kind: str
     repo: Annotated[str, matching(r"^([\w.-]+/[\w.-]+|[0-9]+)$", "OWNER/NAME or a project's number")] | Positive
     url: Url | None = None
     token_env: Variable | None = None
@@ -147,6 +149,20 @@ class Tracker(Section, frozen=True):
         return "https://api.github.com" if url == "https://github.com" else url
 
 
+class Tracker(Site, frozen=True):
+    kind: Literal["gitea", "github", "vikunja"]
+    label: Word | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.label and self.kind == "vikunja":
+            raise ValueError("only gitea and github take a label")
+
+
+class Forge(Site, frozen=True):
+    kind: Literal["gitea", "github"]
+
+
 class Land(Section, frozen=True):
     branch: Annotated[str, matching(r"^[^-\x00- ][^\x00- ]*\Z", "a branch with no space or leading '-'")] | None = None
     method: Literal["rebase", "merge", "squash"] = "rebase"
@@ -156,6 +172,8 @@ class Land(Section, frozen=True):
     protect: list[Annotated[str, matching(r"^[^\x00\n]+\Z", "a glob on one line")]] = []
     exempt: list[RepositoryGlob] = []
     evidence: Literal["on", "require-tests", "off"] = "on"
+    via: Literal["branch", "pull-request"] = "branch"
+    merge: Literal["person", "auto"] = "person"
 
 
 class Prepare(Section, frozen=True):
@@ -172,6 +190,7 @@ class Suite(Section, frozen=True):
 class Project(Section, frozen=True):
     repo: Path | None = None
     tracker: Tracker | None = None
+    forge: Forge | None = None
     prepare: Prepare | None = None
     setup: Word | None = None
     check: Word | None = None

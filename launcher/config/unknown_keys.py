@@ -70,7 +70,7 @@ class UnknownKey:
 
     def _parts_of_meant(self) -> Collection[Part]:
         match self.meant:
-            case ("projects", _, "land", *_):
+            case ("projects", _, "land" | "forge", *_):
                 return [Part.LAND]
             case ("projects", _, "tracker", *_):
                 return [Part.TRACKER]

@@ -56,6 +56,9 @@ class Refusal(Exception):
 class Temporary(Refusal):
     """It is nobody's fault, and the same request may succeed later: the supervisor is ending, or the disk is full."""
 
+    seconds: float = 1
+    """When it is worth trying again."""
+
 
 class StorageError(Refusal):
     """The data root cannot be written, or its database cannot be read."""

@@ -2,7 +2,7 @@
 
 from typing import Literal, TypedDict
 
-from launcher.contract.views import Attempt, Cost, Flag, Flake, Need, Shift, Size, Verdict
+from launcher.contract.views import Attempt, Cost, Flag, Flake, Followed, Need, Shift, Size, Verdict
 
 WorkStatus = Literal[
     "waiting",
@@ -17,6 +17,7 @@ WorkStatus = Literal[
     "landing",
     "in-review",
     "to-approve",
+    "proposed",
     "blocked",
     "sent-back",
     "not-landed",
@@ -67,6 +68,8 @@ class Work(Reading):
     attempts: int
     cost: Cost
     compactions: Count
+    pullRequest: Followed | None
+    """Its latest."""
     coders: list[Attempt]
     """If `mosaic work` has made several attempts at it: each, and why it did not land."""
 

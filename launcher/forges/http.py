@@ -1,8 +1,9 @@
-"""What all trackers share: their interface, authenticated requests, paging, redirects and rate limits."""
+"""What all forges share: authenticated requests, paging, redirects and rate limits."""
 
-from collections.abc import AsyncIterator, Callable, Container
+from collections.abc import AsyncIterator, Callable, Container, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 import httpx
 import msgspec
@@ -11,31 +12,56 @@ from launcher.config import settings as config
 from launcher.config.secrets import Secret
 from launcher.contract.refusal import TrackerFailed
 from launcher.contract.tasks import Snapshot, Task
-from launcher.forges.trust import Remembered
+from launcher.contract.text import one_line
+from launcher.forges.remembered import Remembered
 from launcher.system import clock
 from launcher.system.clock import backoff, retry_after
 
 MAX_PAGES = 200
 MAX_REDIRECTS = 5
 MAX_WAIT_SECONDS = 3600
+KEPT_ANSWERS = 2000
+LOG_BYTES = 2 << 20
 
 T = TypeVar("T")
+NextPage = Callable[[httpx.Response], httpx.QueryParams | None]
+"""Gives the next page's query, or None after the last page."""
 
 
 class ForgeFailed(TrackerFailed):
-    def __init__(self, problem: str) -> None:
+    def __init__(self, problem: str, status: int | None = None) -> None:
         super().__init__(f"The tracker {problem}. The last snapshot of its tasks is kept.")
         self.problem = problem
+        self.status = status
 
 
-class RateLimited(ForgeFailed):
+class Outage(ForgeFailed):
+    """Nobody has to do anything about it."""
+
+
+class RateLimited(Outage):
     def __init__(self, seconds: float) -> None:
         super().__init__(f"limits our rate, and is left alone for {seconds:.0f} s")
         self.seconds = seconds
 
 
-def token_of(project: str, tracker: config.Tracker) -> Secret:
-    return Secret(f"The tracker of {project}", tracker.token_env, tracker.token_command)
+class Refused(ForgeFailed):
+    """The forge will not make a change."""
+
+    def __init__(self, problem: str, response: httpx.Response) -> None:
+        super().__init__(problem, response.status_code)
+        self.words = one_line(response.text, 300)
+        with suppress(ValueError):
+            self.words = one_line(msgspec.json.decode(response.content, type=_Complaint).message, 300)
+
+
+class _Complaint(msgspec.Struct):
+    message: str
+
+
+def token_of(project: str, site: config.Site) -> Secret:
+    whose = "tracker" if isinstance(site, config.Tracker) else "forge"
+    return Secret(f"The {whose} of {project}", site.token_env, site.token_command)
 
 
 class Tracker(Protocol):
@@ -45,13 +71,7 @@ class Tracker(Protocol):
 
 @dataclass(frozen=True)
 class Connection:
-    """What one poll is given to reach its tracker."""
-
     client: httpx.AsyncClient
-    pages: dict[httpx.URL, httpx.Response]
-    """The pages of the last listing, for conditional requests. A whole listing replaces them."""
-    times_limited: int
-    """How many polls in a row have met a rate limit."""
     remembered: Remembered = field(default_factory=Remembered)
 
 
@@ -60,13 +80,16 @@ class Api:
         self,
         connection: Connection,
         base: str,
-        authorization: str | None,
+        headers: Mapping[str, str | None],
         advice: str = "check its url, its repo and the token",
     ) -> None:
-        self._connection = connection
+        self._client, self._remembered = connection.client, connection.remembered
         self._base = base
         self._advice = advice
-        self._headers = {"accept": "application/json"} | ({"authorization": authorization} if authorization else {})
+        self._headers = {"accept": "application/json"} | {name: value for name, value in headers.items() if value}
+
+    async def get(self, path: str, kind: type[T]) -> T:
+        return self._decoded(await self._get(path, httpx.QueryParams()), kind)
 
     async def one(self, path: str, kind: type[T], gone: Container[int]) -> T | None:
         """Fetches one object. Returns None if the response's status is in `gone`."""
@@ -78,58 +101,56 @@ class Api:
         return response.status_code, None if response.status_code in gone else self._decoded(response, kind)
 
     async def pages(
-        self,
-        path: str,
-        query: str,
-        kind: type[T],
-        next_page: Callable[[httpx.Response], httpx.QueryParams | None],
-        page_size: int | None = None,
+        self, path: str, query: str, kind: type[T], next_page: NextPage, key: str | None = None
     ) -> AsyncIterator[T]:
-        """Yields the items of every page. `next_page` gives the next page's query, or None after the last page.
-
-        With `page_size`, the next poll asks for each page only if it has changed.
-        """
+        """Yields the items of every page. With `key`, a page is an object that has them under that name."""
         params: httpx.QueryParams | None = httpx.QueryParams(query)
-        kept = {}
+        assert params is not None
+        size = int(params.get("per_page") or params.get("limit") or 0)
+        page = list[kind] | None  # type: ignore[valid-type]
+        wrapper = msgspec.defstruct("Page", [(key, page, None)]) if key else None
         for _ in range(MAX_PAGES):
-            assert params is not None
             response = await self._get(path, params)
-            items: list[T] = self._decoded(response, list[kind] | None) or []  # type: ignore[arg-type, valid-type]
+            found: Any = self._decoded(response, wrapper or page)  # type: ignore[arg-type]
+            items: list[T] = (getattr(found, key) if key else found) or []
             for item in items:
                 yield item
-            params = next_page(response)
-            # A full last page is never kept: it would stay unchanged, and hide that another page now follows it.
-            if page_size and "etag" in response.headers and (params is not None or len(items) < page_size):
-                kept[response.url] = response
-            if params is None:
-                if page_size is not None:
-                    self._connection.pages.clear()
-                    self._connection.pages.update(kept)
+            if (params := next_page(response)) is None:
+                if len(items) >= size:  # A full last page would stay unchanged, and hide that another now follows.
+                    self._remembered.answers.pop(response.url, None)
                 return
-            page_size = page_size and len(items)  # The server may give less than was asked for.
-        raise ForgeFailed(f"has over {MAX_PAGES} pages of tasks")
+            size = len(items)  # The server may give less than was asked for.
+        raise ForgeFailed(f"has over {MAX_PAGES} pages at {path}")
 
-    async def write(self, method: str, path: str, fields: dict[str, str], kind: type[T]) -> T:
+    async def write(self, method: str, path: str, fields: Mapping[str, str]) -> bytes:
         """It follows no redirect. A read before it has found the repository's present place."""
-        try:
-            url = self._base + path
-            response = await self._connection.client.request(method, url, json=fields, headers=self._headers)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise ForgeFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
-        if wait := _rate_limit(response, 0):
-            raise ForgeFailed(f"limits our rate. Try again in {wait:.0f} s")
+        response = await self._request(method, self._base + path, json=fields)
         if response.is_client_error:  # Only its words tell a missing base branch from a missing permission.
             said = " ".join(response.text.split())[:500]
-            advice = f"{self._advice}, and that the base branch is pushed"
-            raise ForgeFailed(f"answered {response.status_code} to {response.url.path} with {said}; {advice}")
-        return self._decoded(response, kind)
+            raise Refused(f"answered {response.status_code} to {response.url.path} with {said}", response)
+        self._check(response)
+        return response.content
+
+    async def end_of_file(self, path: str) -> str:
+        """It may lie on another site, which gets no token."""
+        url, headers, end = httpx.URL(self._base + path), self._headers, b""
+        self._remembered.allowance.spend()
+        with _reaching():
+            for _ in range(MAX_REDIRECTS):
+                async with self._client.stream("GET", url, headers=headers) as response:
+                    target = response.next_request.url if response.next_request else None
+                    if not target or not (target.scheme == "https" or target.host == url.host):
+                        self._check(response)
+                        async for piece in response.aiter_bytes():
+                            end = (end + piece)[-LOG_BYTES:]
+                        break
+                url, headers = target, {}
+        return end.decode(errors="replace")
 
     async def _get(self, path: str, params: httpx.QueryParams, final: Container[int] = ()) -> httpx.Response:
         """Follows a redirect unless its status is in `final`. Later requests then go straight to the new place."""
         for _ in range(MAX_REDIRECTS + 1):
             response = await self._send(self._base + path, params)
-            if wait := _rate_limit(response, self._connection.times_limited):
-                raise RateLimited(min(MAX_WAIT_SECONDS, wait))
             if response.next_request is None or response.status_code in final:
                 return response
             target = response.next_request.url.copy_with(userinfo=b"", query=None, fragment=None)
@@ -142,23 +163,52 @@ class Api:
         raise ForgeFailed(f"redirected over {MAX_REDIRECTS} times; {self._advice}")
 
     async def _send(self, address: str, params: httpx.QueryParams) -> httpx.Response:
-        try:
+        """An answer that came with an `ETag` is asked for only if it has changed."""
+        answers = self._remembered.answers
+        with _reaching():
             url = httpx.URL(address, params=params)
-            earlier = self._connection.pages.get(url)
-            condition = {"if-none-match": earlier.headers["etag"]} if earlier else {}
-            response = await self._connection.client.get(url, headers=self._headers | condition)
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise ForgeFailed(f"could not be reached: {str(error) or type(error).__name__}") from None
-        return earlier if earlier and response.status_code == 304 else response
+        earlier = answers.get(url)
+        response = await self._request("GET", url, {"if-none-match": earlier.headers["etag"]} if earlier else {})
+        response = earlier if earlier and response.status_code == 304 else response
+        answers.pop(url, None)
+        if response.is_success and "etag" in response.headers:
+            answers[url] = response
+        if len(answers) > KEPT_ANSWERS:
+            del answers[next(iter(answers))]
+        return response
+
+    async def _request(
+        self, method: str, url: str | httpx.URL, headers: Mapping[str, str] = {}, json: object = None
+    ) -> httpx.Response:
+        with _reaching():
+            response = await self._client.request(method, url, headers={**self._headers, **headers}, json=json)
+        if response.status_code != 304:
+            self._remembered.allowance.spend()
+        if wait := _rate_limit(response, self._remembered.times_limited):
+            raise RateLimited(min(MAX_WAIT_SECONDS, wait))
+        return response
+
+    def _check(self, response: httpx.Response) -> None:
+        problem = f"answered {response.status_code} to {response.url.path}"
+        if response.is_server_error:
+            raise Outage(problem)
+        if not response.is_success:
+            raise ForgeFailed(f"{problem}; {self._advice}", response.status_code)
 
     def _decoded(self, response: httpx.Response, kind: type[T]) -> T:
-        if response.status_code not in (200, 201):
-            advice = f"; {self._advice}" if response.status_code < 500 else ""
-            raise ForgeFailed(f"answered {response.status_code} to {response.url.path}{advice}")
+        self._check(response)
         try:
             return msgspec.json.decode(response.content, type=kind)
         except (ValueError, RecursionError) as error:
             raise ForgeFailed(f"answered {response.url.path} with something unexpected ({error})") from None
+
+
+@contextmanager
+def _reaching() -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, httpx.InvalidURL) as error:
+        raise Outage(f"could not be reached: {str(error) or type(error).__name__}") from None
 
 
 def linked_page(response: httpx.Response) -> httpx.QueryParams | None:

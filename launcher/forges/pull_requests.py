@@ -1,46 +1,106 @@
-"""The pull requests of a repository on GitHub or Gitea."""
+"""What Mosaic needs of a forge's pull requests, whichever forge that is."""
 
-import msgspec
-
-from launcher.forges.http import Api, linked_page
-
-ADVICE = "check its url and its repo, and that the token may write pull requests"
-
-
-class Repository(msgspec.Struct):
-    id: int
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import Literal, Protocol
 
 
-class Branch(msgspec.Struct):
-    ref: str
-    repo: Repository | None = None
+@dataclass(frozen=True)
+class Seen:
+    """A pull request as the forge has it now."""
 
-
-class PullRequest(msgspec.Struct):
     number: int
-    html_url: str
-    head: Branch
-    base: Branch
-    body: str | None = None
+    url: str
+    base: str
+    head: str
+    body: str = ""
+    is_closed: bool = False
+    merge_commit: str | None = None
+    """Where the merge has left the base, by whatever method. None unless it is merged."""
+    is_draft: bool = False
+    may_conflict: bool = False
+    """Gitea also says so while it has yet to find out."""
 
 
-class PullRequests:
-    def __init__(self, api: Api, page_query: str, site: str) -> None:
-        self.site = site
-        """The scheme and the host of the git remotes that may be given the token."""
-        self._api = api
-        self._page_query = page_query
+@dataclass(frozen=True)
+class Remark:
+    """A review, a comment on a line, or any other comment."""
 
-    async def find_open(self, branch: str) -> PullRequest | None:
-        """All are listed, because Gitea has no filter by branch, and GitHub's needs the owner's present name."""
-        query = f"state=open&{self._page_query}"
-        listed = [each async for each in self._api.pages("/pulls", query, PullRequest, linked_page)]
-        # A stranger's fork may have a branch of the same name.
-        return next((each for each in listed if each.head.ref == branch and each.head.repo == each.base.repo), None)
+    id: str
+    author: str
+    text: str
+    place: str | None = None
+    """The file and the line."""
+    verdict: Literal["approves", "asks for changes"] | None = None
 
-    async def open(self, branch: str, base: str, title: str, body: str) -> PullRequest:
-        fields = {"head": branch, "base": base, "title": title, "body": body}
-        return await self._api.write("POST", "/pulls", fields, PullRequest)
 
-    async def set_body(self, pull_request: PullRequest, body: str) -> PullRequest:
-        return await self._api.write("PATCH", f"/pulls/{pull_request.number}", {"body": body}, PullRequest)
+@dataclass(frozen=True)
+class Talk:
+    trusted: Sequence[Remark] = ()
+    """Those of people who may make an agent act, the oldest first."""
+    in_doubt: Sequence[str] = ()
+    """The authors of whom the forge would not say whether they may write."""
+    own: Sequence[str] = ()
+    """The texts that begin with `OWN_MARK`."""
+
+
+OWN_MARK = "<!-- mosaic:"
+"""Mosaic's own comments begin with this. Their author tells nothing, since the token may be a person's."""
+
+
+class JobState(StrEnum):
+    PENDING = "pending"
+    PASSED = "passed"
+    FAILED = "failed"
+    STALLED = "stalled"
+    """It was cancelled or waits to be allowed, which no author can mend."""
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    state: JobState
+    summary: str = ""
+    log: str | None = None
+    """What the forge's driver finds its log by."""
+
+
+class NotMerged(Exception):
+    """The forge's own rules stand against a merge. The text says how."""
+
+    def __init__(self, words: str) -> None:
+        super().__init__(words)
+        self.is_behind = "behind" in words
+        self.will_pass = "try again" in words.lower()
+
+
+class PullRequests(Protocol):
+    async def read(self, number: int) -> Seen: ...
+
+    async def find_open(self, branch: str) -> Seen | None: ...
+
+    async def open(self, branch: str, base: str, title: str, body: str) -> Seen: ...
+
+    async def set_body(self, number: int, body: str) -> None: ...
+
+    async def talk(self, number: int) -> Talk: ...
+
+    async def comment(self, number: int, text: str) -> None: ...
+
+    async def tip_of(self, branch: str) -> str: ...
+
+    async def jobs(self, commit: str) -> list[Job]:
+        """Each job of the forge's CI, or of another that reports to it, in its latest run on the commit."""
+
+    async def log_of(self, commit: str, job: Job) -> str:
+        """Its end. It is empty if the forge has none to give."""
+
+    async def merge(self, seen: Seen, method: str) -> None:
+        """Merges exactly that head. Raises `NotMerged`, also where the token could override the rules."""
+
+    async def update_branch(self, seen: Seen) -> None:
+        """Has the forge merge the base into the head."""
+
+    async def lacking_permissions(self) -> Mapping[str, str]:
+        """What each one is needed for, by the name that the forge gives it. This changes nothing."""

@@ -1,9 +1,11 @@
-"""Decides which issues of a public repository are work. Anyone can open one there, and write anything in it."""
+"""Decides whose words may make an agent act. In a public repository, anyone can write anything."""
 
 from collections.abc import Awaitable, Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import trio
+
+from launcher.forges.remembered import Remembered
 
 TRUSTED_SECONDS = 3600
 UNTRUSTED_SECONDS = 24 * 3600
@@ -17,16 +19,6 @@ class LabelEvent:
     id: int
     label: str
     by: str
-
-
-@dataclass
-class Remembered:
-    """What earlier polls have learned."""
-
-    may_write: dict[str, tuple[bool | None, float]] = field(default_factory=dict)
-    """The forge's answer for each person, and until when it stands."""
-    labellings: dict[int, tuple[object, list[LabelEvent]]] = field(default_factory=dict)
-    """For each issue, what it was like when they were read, and who gave it its labels."""
 
 
 class Trust:

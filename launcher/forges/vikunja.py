@@ -31,7 +31,9 @@ class Item(msgspec.Struct):
 
 class Vikunja:
     def __init__(self, connection: Connection, tracker: config.Tracker, token: str | None) -> None:
-        self._api = Api(connection, f"{tracker.address}/api/v1", token and f"Bearer {token}", _ADVICE)
+        self._api = Api(
+            connection, f"{tracker.address}/api/v1", {"authorization": token and f"Bearer {token}"}, _ADVICE
+        )
         self._url = tracker.address
         self._project = str(tracker.repo)
 

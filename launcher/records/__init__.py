@@ -13,6 +13,7 @@ from launcher.records.flakes import Flakes
 from launcher.records.history import History
 from launcher.records.landings import Landings
 from launcher.records.messages import Messages
+from launcher.records.pull_requests import PullRequestRecords
 from launcher.records.questions import Questions
 from launcher.records.red_branches import RedBranches
 from launcher.records.reminders import Reminders
@@ -64,6 +65,7 @@ class Records:
         self.reminders = Reminders(self.database)
         self.tasks = Tasks(self.database, self.events)
         self.landings = Landings(self.database, self.events, self.tasks)
+        self.pull_requests = PullRequestRecords(self.database, self.events)
         self.red_branches = RedBranches(self.database, self.events)
         self.flakes = Flakes(self.database, self.events)
         self.flags = Flags(self.database)

@@ -14,6 +14,7 @@ from launcher.records.feed import Feed
 from launcher.records.flags import Flags
 from launcher.records.history import History
 from launcher.records.landings import Landings
+from launcher.records.pull_requests import PullRequestRecords
 from launcher.records.storage.database import Database
 from launcher.records.tasks import Tasks
 
@@ -28,6 +29,7 @@ class FrozenRecords:
         self.history = History(database)
         self.tasks = Tasks(database, events)
         self.landings = Landings(database, events, self.tasks)
+        self.pull_requests = PullRequestRecords(database, events)
         self.attempts = Attempts(database, events)
         self.flags = Flags(database)
         self.evidence = EvidenceRecords(database, self.flags)

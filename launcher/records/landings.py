@@ -41,6 +41,8 @@ class LandingState(StrEnum):
     FINDING_REVIEWER = "finding-reviewer"
     IN_REVIEW = "in-review"
     NEEDS_APPROVAL = "needs-approval"
+    PROPOSED = "proposed"
+    """Its pull request has its commits, and the next word is the forge's."""
     LANDED = "landed"
     FAILED = "failed"
     WITHDRAWN = "withdrawn"
@@ -61,6 +63,7 @@ WAITS_FOR_A_PERSON = (
     LandingState.MOVE_BLOCKED,
     LandingState.AWAITS_BRANCH,
     LandingState.NEEDS_APPROVAL,
+    LandingState.PROPOSED,
 )
 
 
@@ -108,6 +111,10 @@ class Landing:
     was_doubted: bool = False
     is_slow: bool = False
     is_extra: bool = False
+    via_forge: bool = False
+    pull_request_id: int | None = None
+    earlier_tries: int = 0
+    is_protected: bool = False
 
     @property
     def destination(self) -> tuple[str, str, str]:
@@ -145,6 +152,11 @@ class Landing:
         return [name for name in self.batch if is_current and name != self.thread]
 
     @property
+    def holds_its_thread(self) -> bool:
+        """Whether Mosaic still has to do something with the thread's commits."""
+        return self.is_open and self.state is not LandingState.PROPOSED
+
+    @property
     def is_open(self) -> bool:
         return self.state not in ENDED_LANDING_STATES
 
@@ -164,6 +176,7 @@ class Landings:
         *,
         reverts: Sequence[int] = (),
         is_extra: bool = False,
+        via_forge: bool = False,
     ) -> Landing:
         """A revert needs no verdict, because only a person can ask for one."""
         assert thread.source
@@ -175,6 +188,7 @@ class Landings:
             since=at,
             reverts=reverts,
             is_extra=is_extra,
+            via_forge=via_forge,
             approved_by=HUMAN if reverts else None,
         )
         with self._database.transaction():
@@ -335,7 +349,7 @@ def _columns(landing: Landing) -> dict[str, object]:
 def _landing(row: sqlite3.Row) -> Landing:
     checked = None if row["checked"] is None else bool(row["checked"])
     converted = {name: json.loads(row[name]) for name in _JSON}
-    converted |= {name: bool(row[name]) for name in ("was_doubted", "is_slow", "is_extra")}
+    converted |= {name: bool(row[name]) for name in ("was_doubted", "is_slow", "is_extra", "via_forge", "is_protected")}
     converted |= {
         "state": LandingState(row["state"]),
         "checked": checked,

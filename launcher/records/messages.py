@@ -288,6 +288,12 @@ class Messages:
         text: str | None = self._database.value(f"{query} ORDER BY id DESC LIMIT 1", thread.id, Outcome.ANSWERED)
         return text
 
+    def first_answer_since(self, thread: Thread, request: int) -> str | None:
+        """To that request, or to a later one if its turn did not finish."""
+        query = "SELECT text FROM messages WHERE sender_id = ? AND outcome = ? AND reply_to >= ? ORDER BY id LIMIT 1"
+        text: str | None = self._database.value(query, thread.id, Outcome.ANSWERED, request)
+        return text
+
     def log(self, thread: Thread, after: int) -> list[Message]:
         sent, received = (f"SELECT * FROM messages WHERE {who}_id = ? AND id > ?" for who in ("sender", "recipient"))
         query = f"{sent} UNION ALL {received} ORDER BY id"

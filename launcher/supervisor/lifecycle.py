@@ -88,6 +88,7 @@ async def supervise(
             begin("prune old charges and checks", partial(prune_daily, records))
             begin("poll the trackers", parts.trackers.poll_forever)
             begin("work through the landing queue", parts.landing_queue.work_forever)
+            begin("follow the pull requests", parts.follower.follow_forever)
             begin("gather evidence as turns end", parts.turn_ends.follow_forever)
             begin("work through the tasks", parts.work.work_forever)
             begin("remind the PMs", TaskReminders(settings, records, scheduler).run)

@@ -14,6 +14,7 @@ from launcher.engine.clones.prepare import Preparations
 from launcher.engine.clones.proposals import Proposals
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.clones.undo_storage import UndoStorage
+from launcher.engine.forges import Forges
 from launcher.engine.jobs import Jobs
 from launcher.engine.keys import Keys
 from launcher.engine.runs.counts import Counts
@@ -55,6 +56,11 @@ from launcher.features.overview.disk import DiskVerbs
 from launcher.features.overview.report import Reports
 from launcher.features.overview.verbs import OverviewVerbs
 from launcher.features.overview.watch import WatchVerbs
+from launcher.features.pull_requests.actions import Actions
+from launcher.features.pull_requests.branches import Branches
+from launcher.features.pull_requests.endings import Endings
+from launcher.features.pull_requests.follower import Follower
+from launcher.features.pull_requests.publisher import Publisher
 from launcher.features.pull_requests.verbs import PullRequestVerbs
 from launcher.features.tasks.changes import TaskChanges
 from launcher.features.tasks.sync import Trackers
@@ -106,7 +112,8 @@ class Parts:
 
         jobs = Jobs(tasks)
         keys = Keys(settings, jobs)
-        mirrors = Mirrors(settings, planner, lambda thread: self.scheduler.activity(thread), jobs, tasks)
+        forges = Forges(settings, records, keys)
+        mirrors = Mirrors(settings, planner, forges, lambda thread: self.scheduler.activity(thread), jobs, tasks)
         sandboxes = FreshSandboxes(root, settings, planner, providers, jobs)
         preparations = Preparations(root, settings, sandboxes, jobs)
         checkouts = Checkouts(root, settings, records, sandboxes, preparations)
@@ -120,7 +127,7 @@ class Parts:
         runtime = _runtime(services, checkpointer, preparations)
         self.scheduler: Scheduler = Scheduler(settings, records, runtime, jobs, tasks)
         scheduler = self.scheduler
-        creation = Creation(root, settings, records, planner, jobs)
+        creation = Creation(root, settings, records, planner, forges, jobs)
         self.removal = removal = Removal(root, records, scheduler, jobs, mirrors, counts)
         starter = Starter(settings, records, scheduler, creation, removal)
         undoer = Undoer(root, services, scheduler, starter, mirrors, checkpointer)
@@ -141,13 +148,22 @@ class Parts:
         branches = BranchWatch(settings, records, mirrors, checkouts, checks, suites, machine)
         checking = Checking(records, checks, branches, gathering, acceptance)
         stacker, mover = Stacker(mirrors, proposals), BranchMover(settings, records, mirrors, machine, tasks)
-        attempts = Attempts(settings, records, mirrors, checking, machine, stacker, mover, take_backs)
+        on_the_forge = Branches(records, mirrors)
+        publisher = Publisher(settings, records, mirrors, on_the_forge, proposals, gathering, machine)
+        attempts = Attempts(
+            settings, records, mirrors, checking, machine, stacker, mover, publisher.publish, take_backs
+        )
         reviews = Reviews(settings, records, creation, removal, mirrors, gathering, machine)
         reverts = Reverts(settings, records, mirrors, creation, removal, take_backs)
         self.landing_queue = LandingQueue(settings, records, attempts, reviews, reverts, branches, machine)
         requests = LandingRequests(
             settings, records, mirrors, self.landing_queue, attempts, reviews, machine, take_backs
         )
+
+        actions = Actions(settings, records, scheduler, mirrors, on_the_forge, proposals, attempts, machine)
+        endings = Endings(records, scheduler, mirrors, on_the_forge, self.landing_queue, attempts, machine)
+        self.follower = Follower(settings, records, forges, actions, endings, machine)
+        by_hand = (pushes, on_the_forge, publisher, self.follower, self.landing_queue, attempts, machine)
 
         coders = Coders(records, scheduler)
         steps = Steps(
@@ -157,7 +173,7 @@ class Parts:
 
         shown = Views(settings, records, scheduler, counts)
         budget_notes = BudgetNotes(settings, records)
-        doctor = partial(Doctor, planner=planner, enforcer=self.enforcer, keys=keys)
+        doctor = partial(Doctor, planner=planner, enforcer=self.enforcer, keys=keys, forges=forges)
         dispatcher.add(
             [
                 StartVerbs(settings, records, starter, mirrors, budget_notes, shown, scheduler, take_backs),
@@ -171,7 +187,7 @@ class Parts:
                 CheckVerbs(records, mirrors, checks, proposals),
                 EvidenceVerbs(records, mirrors, proposals, checkouts, gathering, mutants, jobs),
                 LandingVerbs(settings, records, requests, reverts, lifetime),
-                PullRequestVerbs(settings, records, mirrors, checks, gathering, keys, proposals, pushes),
+                PullRequestVerbs(settings, records, mirrors, checks, gathering, proposals, *by_hand),
                 TaskVerbs(records, self.trackers, take_backs, task_changes, gathering),
                 WorkVerbs(settings, records, creation, self.trackers, task_changes, coders, steps, lifetime),
                 OverviewVerbs(settings, records, Reports(settings, records, scheduler, counts, coders), take_backs),

@@ -3,21 +3,17 @@
 `make night` runs it with 22 tasks and a reviewer for each change. The suite runs the first seven, without reviewers.
 """
 
-import argparse
 import re
 import subprocess
 import tempfile
 import time
 from http.server import BaseHTTPRequestHandler
-from pathlib import Path
 
 import pytest
 
 from fixtures.loopback import LoopbackServer
-from fixtures.model_server import ModelServer
 from tests.soak.night_model import TASK, Job, NightModel
-from tests.support.instance import MOSAIC, Instance, git, kill, until
-from tests.support.screenshots import take_screenshots
+from tests.support.instance import git, kill, until
 from tests.support.suites import commit_files
 
 BUDGET = 5
@@ -316,42 +312,3 @@ class NightWithPM(Night):
     def _spent_from_the_budget(self, report):
         (budget,) = report["budgets"]
         return budget["spent"]
-
-
-def main():
-    parser = argparse.ArgumentParser(prog="make night", description="Give the options as NIGHT='...'.")
-    parser.add_argument("--pm", action="store_true", help="give the backlog to a PM, and not to `mosaic work`")
-    parser.add_argument("--screenshots", type=Path, metavar="FOLDER", help="save the console's pages in the morning")
-    parser.add_argument("--keep", action="store_true", help="keep the instance in the morning, until you press Enter")
-    parser.add_argument("--seconds", type=int, default=240, help="how long each half of the night may take")
-    parser.add_argument("--mosaic", default=MOSAIC, metavar="PROGRAM", help="an installed copy, in place of this one")
-    options = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ModelServer() as model, weather_server() as weather:
-        mosaic = Instance(Path(folder))
-        mosaic.program = options.mosaic
-        try:
-            print(
-                f"{len(JOBS)} tasks for Claude Code and Pi, with a scripted model. This takes a few minutes.",
-                flush=True,
-            )
-            kind = NightWithPM if options.pm else Night
-            night = kind(mosaic, model, weather, tasks=len(JOBS), review="agent", outage_seconds=15)
-            night.hand_over()
-            night.sleep_through_it(options.seconds)
-            if options.screenshots:
-                take_screenshots(mosaic, options.screenshots)
-            if options.keep:
-                print(f"Look around with: MOSAIC_CONFIG={mosaic.config_file} {mosaic.program} web", flush=True)
-                input("Press Enter to go on. The checks that follow expect that you have settled nothing. ")
-            print(f"\n$ mosaic report\n{night.check_the_morning()}", flush=True)
-            night.settle_the_rest(options.seconds)
-        finally:
-            mosaic.close()
-    print("The check passes on every commit that Mosaic has put main on, and the report agrees with git.")
-    print(f"Model requests: {night.requests()}.")
-    for what, seconds in night.timings.items():
-        print(f"{seconds:6.1f} s  {what}")
-
-
-if __name__ == "__main__":
-    main()

@@ -99,7 +99,8 @@ def sync(args: Args) -> None:
 def pr(args: Args) -> None:
     """Push a thread's commits, and open or update their pull request.
 
-    It goes to the project's tracker, GitHub or Gitea, with the task, the agent's summary, the check and the evidence.
+    It goes to the project's forge, GitHub or Gitea, with the task, the agent's summary, the check and the evidence.
+    Mosaic then follows it: red CI, reviews and conflicts go to the thread, and the merge finishes its task.
     """
     made = connect().pull_request(args.thread, false_alarm=args.false_alarm, listener=notes)
     done = "Opened" if made["created"] else "Updated"

@@ -23,6 +23,7 @@ _IN_WORDS = {
     "returned": "went back to its author",
     "in-review": "is in review",
     "needs-approval": "waits for `mosaic approve {thread}` or `mosaic reject {thread} TEXT`",
+    "proposed": "is in a pull request into {branch}",
     "landed": "has landed on {branch}",
     "failed": "did not land on {branch}",
     "withdrawn": "did not land on {branch}",
@@ -32,6 +33,8 @@ _IN_WORDS = {
 def landing_text(landing: views.Landing) -> str:
     subject = f"The revert of {', '.join(landing['reverts'])}" if landing["reverts"] else landing["thread"]
     text = f"{subject} {_IN_WORDS[landing['state']].format_map(landing)}"
+    if landing["state"] == "proposed" and (found := landing["pullRequest"]):
+        return f"{text}, which {found['why']}: {found['url']}"
     if landing["state"] != "landed":
         return f"{text}: {landing['why']}" if landing["why"] else f"{text}."
     check = "The check passed" if landing["checked"] else "No check was run"
@@ -61,6 +64,7 @@ def land(args: Args) -> int:
     """Merge threads' commits onto the branch, each only if the check passes on the result.
 
     A conflict or a red check goes back to the thread, and is tried again after its turn. Ctrl-C leaves them queued.
+    Where work lands by pull request, this returns once that is open.
     """
     if not (names := list(dict.fromkeys(args.threads))):
         raise UsageError("Name a thread. See `mosaic land --help`.")
@@ -110,7 +114,7 @@ def _report(client: Client, name: str, queued: views.Landing | Refusal, args: Ar
 def _progress(method: str, params: Any) -> None:
     if method != "landing":
         notes(method, params)
-    elif params["state"] != "moving":
+    elif params["state"] != "moving" or params["why"]:
         note(landing_text(params).partition("\n")[0])
 
 
@@ -153,8 +157,13 @@ def queue(args: Args) -> None:
     if not found:
         return note("The landing queue is empty. `mosaic land THREAD` adds to it.")
     columns = ("thread", "task", "branch", "state", "attempts")
-    rows = ([*map(each.get, columns), each["commit"][:10], (each["why"] or "-").partition("\n")[0]] for each in found)
+    rows = ([*map(each.get, columns), each["commit"][:10], _why(each)] for each in found)
     return table(("THREAD", "TASK", "BRANCH", "STATE", "TRY", "COMMIT", "WHY"), rows)
+
+
+def _why(landing: views.Landing) -> str:
+    link = landing["pullRequest"] and landing["pullRequest"]["url"]
+    return " ".join(filter(None, [(landing["why"] or "").partition("\n")[0], link])) or "-"
 
 
 @command(

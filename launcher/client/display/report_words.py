@@ -62,6 +62,16 @@ def choice(row: Work) -> list[str]:
     return [*landed, *(f"{each['thread']} ({each['coder']}): {each['why']}" for each in row["coders"] if each["why"])]
 
 
+def with_a_pull_request(report: Report) -> list[Work]:
+    """Those that are not merged come first."""
+    rows = (row for row in (*report["tasks"], *report["other"]) if row["pullRequest"])
+    return sorted(rows, key=lambda row: row["status"] == "done")
+
+
+def pull_request(row: Work) -> list[str]:
+    return [f"{found['url']} {found['why']}."] if (found := row["pullRequest"]) else []
+
+
 def with_a_choice(report: Report) -> list[Work]:
     return [row for row in report["tasks"] if choice(row)]
 

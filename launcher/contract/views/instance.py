@@ -13,6 +13,19 @@ class Commit(TypedDict):
     subject: str
 
 
+class Followed(TypedDict):
+    """A pull request that Mosaic has opened."""
+
+    number: int
+    url: str
+    state: str
+    """One of those that docs/pull-requests.md lists. Later releases may add more."""
+    why: str | None
+    """What it waits for."""
+    commit: str | None
+    """Where its merge has left the base."""
+
+
 class Landing(TypedDict):
     id: int
     project: str
@@ -42,6 +55,7 @@ class Landing(TypedDict):
     """The threads whose landed work it takes off the branch. Empty unless it is a revert."""
     reverted: str | None
     """When its work was seen to be off the branch again."""
+    pullRequest: Followed | None
     at: str
     since: str
     """When it came into its state."""

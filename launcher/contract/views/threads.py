@@ -59,6 +59,7 @@ NeedKind = Literal[
     "gave-up",
     "task",
     "work",
+    "pull-request",
 ]
 
 
@@ -79,6 +80,8 @@ class Need(TypedDict):
     """The commit that waits for approval, or at which the branch is red."""
     task: str | None
     """The task that is held, or that is to mend the branch."""
+    url: str | None
+    """That of the pull request."""
 
 
 class Terminal(TypedDict):

@@ -16,6 +16,7 @@ from launcher.contract.phrases import some_of
 from launcher.contract.refusal import (
     GitFailed,
     InvalidRequest,
+    KeyMissing,
     NotFound,
     Refusal,
     SandboxFailed,
@@ -24,6 +25,7 @@ from launcher.contract.refusal import (
     TooLarge,
     UnsafeMount,
 )
+from launcher.engine.forges import Forges
 from launcher.engine.jobs import Jobs, git_job
 from launcher.engine.runs.plan.planner import Planner
 from launcher.engine.runs.sandbox_command import run_in_new_sandbox
@@ -63,12 +65,14 @@ class Mirrors:
         self,
         settings: LiveSettings,
         planner: Planner,
+        forges: Forges,
         activity: Callable[[Thread], int],
         jobs: Jobs,
         tasks: trio.Nursery,
     ) -> None:
         self._settings = settings
         self._planner = planner
+        self.forges = forges
         self._activity = activity
         self._jobs = jobs
         self._tasks = tasks
@@ -238,7 +242,7 @@ class Mirrors:
         async def work() -> None:
             with self.opened(thread) as (mirror, _):
                 async with self._in_use[thread.id].fetching:
-                    await mirror.refresh()
+                    await self.forges.refresh(thread, mirror)
 
         key = ("fetch", thread.id, anew and _never_joined())
         await self._jobs.run(git_job(f"The fetch for {thread.name}", key, FETCH_MINUTES, thread.id), work)
@@ -264,7 +268,7 @@ class Mirrors:
     async def up_to_date(self, thread: Thread) -> AsyncIterator[tuple[Mirror, Exported]]:
         """The mirror, with the workspace taken in as it is now, and a source on this machine too."""
         if thread.source and is_local(thread.source):
-            with suppress(GitFailed):  # A source that has been moved must not lock the work in.
+            with suppress(GitFailed, KeyMissing):  # A source that is out of reach must not lock the work in.
                 await self.fetch(thread)
         async with self.exclusive(thread) as mirror:
             yield mirror, await self._take_in(thread, mirror)

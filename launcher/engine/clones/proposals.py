@@ -20,7 +20,7 @@ from launcher.git.clone.create import BASE, TIP, began_on
 from launcher.git.commits import commit_names
 from launcher.git.git import Git
 from launcher.git.land.alarms import find_markers, find_secrets, hidden
-from launcher.git.land.merge import Method, Pick, Target, Wording, committer_of, readable
+from launcher.git.land.merge import Conflict, Method, Pick, Target, Wording, committer_of, readable
 from launcher.git.land.own_work import Past
 from launcher.git.land.picks import Span, picks_to_redo, picks_to_revert
 from launcher.git.land.proposal import Proposal, propose
@@ -66,14 +66,27 @@ class Proposals:
 
         A forge does the merge in its own way, and its branch may lack what has landed on the person's.
         """
+        for_forge = for_forge or self._mirrors.forges.takes_the_work_of(thread)
         lent = await self._lent(thread, tip, target)
         method: Method = "rebase" if for_forge else self._settings.current.config.project(thread.project).land.method
         task = self._records.tasks.find(thread.project, thread.task) if thread.task and not for_forge else None
-        wording = Wording(thread.name, task.title if task else None, closing_line(task) if task else None)
+        wording = Wording(thread.name, task.title if task else None, closing_line(task, None) if task else None)
         async with self._mirrors.exclusive(thread) as mirror:
             past, picks = await self._past(thread, mirror, target, for_forge=for_forge)
             past = replace(past, landed=[*past.landed, *stacked_on], lent=lent)
             yield mirror, await propose(mirror, target, tip, method, wording, past, picks)
+
+    async def outgoing(self, thread: Thread, mirror: Mirror, proposal: Proposal) -> str:
+        """What is pushed for it: the thread's commits as they are, or their copies if others lie under them."""
+        last = self._records.landings.last_of(thread.id)
+        commit = proposal.new if proposal.work.below or (last and last.reverts) else proposal.work.tip
+        record = self._records.pull_requests.unmerged_of(thread.id)
+        if record and record.theirs and await commit_names(mirror.git, [record.theirs], [commit], "-1"):
+            raise Conflict(
+                f"Somebody has pushed to its pull request, and a push would drop their commits. `sync` brings those as "
+                f"origin/{record.branch}. Merge that, or put the new commits on top of it, and do not rebase it."
+            )
+        return commit
 
     async def alarms(
         self, thread: Thread, mirror: Mirror, proposal: Proposal, commit: str, also_held: str | None = None
@@ -144,7 +157,11 @@ class Proposals:
         with self._mirrors.opened(thread) as (mirror, _):
             own = Authorship.of(mirror.git.folder) or Authorship()
             others = {*await commit_names(mirror.git, [tip, *own.built_on], [target.base])} - own.made
-        lent: set[str] = set()
+            record = self._records.pull_requests.unmerged_of(thread.id)
+            # What people have pushed to its pull request is part of its work, whatever that stands on.
+            lent = (
+                {*await commit_names(mirror.git, [record.theirs], [target.base])} if record and record.theirs else set()
+            )
         for lender in self._records.threads.all(thread.project) if others else ():
             authorship = Authorship.of(lender.folder.mirror) if lender.has_clone and lender.id != thread.id else None
             if authorship and (borrowed := others & authorship.made):

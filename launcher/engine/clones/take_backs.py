@@ -12,7 +12,7 @@ import trio
 
 from adapters.protocol.prompt import now
 from launcher.config.load import LiveSettings
-from launcher.contract.refusal import GitFailed, NotFound, Temporary
+from launcher.contract.refusal import GitFailed, KeyMissing, NotFound, Temporary
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.git.changes import Change
 from launcher.git.git import Git, is_local
@@ -27,6 +27,14 @@ WATCHED_DAYS = 30
 FETCH_SECONDS = 5
 """A silent remote holds up a report or a diff for no longer than this."""
 FETCH_PAUSE_SECONDS = 10
+
+
+_Place = tuple[str, str, str, bool]
+
+
+def _place_of(landing: Landing) -> _Place:
+    """The forge's branch is another than the person's of the same name."""
+    return *landing.destination, landing.via_forge
 
 
 @dataclass
@@ -56,45 +64,56 @@ class TakeBacks:
         self._settings = settings
         self._records = records
         self._mirrors = mirrors
-        self._seen: dict[tuple[str, str, str], _Seen] = defaultdict(_Seen)
+        self._seen: dict[_Place, _Seen] = defaultdict(_Seen)
         self._next_fetch: dict[int, float] = {}
         self._one_at_a_time = trio.Lock()
 
     async def look(self, project: str, thread: Thread | None = None, *, at_once: bool = False) -> None:
         """A remote is fetched into `thread`'s mirror, or any other. Unless `at_once`, not twice within seconds."""
-        by_source: dict[str, list[Landing]] = defaultdict(list)
+        by_place: dict[_Place, list[Landing]] = defaultdict(list)
         for landing in self._watched(project):  # Before the branch is read, or a new landing would seem to be gone.
-            by_source[landing.source].append(landing)
-        for source, landings in by_source.items():
-            with suppress(GitFailed, NotFound, Temporary):  # What is on record stands while the source cannot be read.
-                if git := await self._present_state_of(project, source, thread, at_once):
-                    for branch in dict.fromkeys(landing.branch for landing in landings):
-                        await self._examine(git, [each for each in landings if each.branch == branch])
+            by_place[_place_of(landing)].append(landing)
+        for landings in by_place.values():
+            with suppress(GitFailed, NotFound, KeyMissing, Temporary):  # What is on record stands until it can be read.
+                if git := await self._present_state_of(landings, thread, at_once):
+                    await self._examine(git, landings)
 
     async def look_in(self, git: Git, next_to_land: Landing) -> None:
-        """For the queue, which has the branch to itself and has just fetched it."""
-        place = (next_to_land.source, next_to_land.branch)
-        if landings := [each for each in self._watched(next_to_land.project) if (each.source, each.branch) == place]:
-            await self._examine(self._on_this_machine(next_to_land.source) or git, landings)
+        """For the queue, which has just fetched the branch."""
+        watched = self._watched(next_to_land.project)
+        landings = [each for each in watched if _place_of(each) == _place_of(next_to_land)]
+        if landings and not next_to_land.via_forge:  # A pull request may have been merged since that fetch.
+            await self._examine(self._on_this_machine(next_to_land) or git, landings)
 
     def has_remains(self, landing: Landing) -> bool:
         """Whether the last look has found only a part of it taken back."""
-        seen = self._seen[landing.project, landing.source, landing.branch]
+        seen = self._seen[_place_of(landing)]
         return seen.presence.get(landing.id) is Presence.PARTLY_GONE
 
     def _watched(self, project: str) -> list[Landing]:
         return self._records.landings.recently_landed(project, time_text(wall_time() - WATCHED_DAYS * 24 * 3600))
 
-    def _on_this_machine(self, source: str) -> Git | None:
+    def _on_this_machine(self, landing: Landing) -> Git | None:
         """Unlike a mirror, it still has the commits that the person has amended."""
-        is_here = is_local(source) and os.path.isdir(source)
-        return Git(Path(source), self._settings.current.environment) if is_here else None
+        is_here = is_local(landing.source) and os.path.isdir(landing.source) and not landing.via_forge
+        return Git(Path(landing.source), self._settings.current.environment) if is_here else None
 
-    async def _present_state_of(self, project: str, source: str, thread: Thread | None, at_once: bool) -> Git | None:
-        if git := self._on_this_machine(source):
+    async def _present_state_of(self, landings: Sequence[Landing], thread: Thread | None, at_once: bool) -> Git | None:
+        if git := self._on_this_machine(first := landings[0]):
             return git
-        threads = [*filter(None, [thread]), *reversed(self._records.threads.all(project))]
-        if not (chosen := next((each for each in threads if each.has_clone and each.source == source), None)):
+
+        def has_the_branch(other: Thread) -> bool:
+            if not first.via_forge:
+                return (
+                    other.has_clone
+                    and other.source == first.source
+                    and not self._mirrors.forges.takes_the_work_of(other)
+                )
+            last = self._records.landings.last_of(other.id)
+            return bool(last and _place_of(last) == _place_of(first) and self._mirrors.forges.takes_the_work_of(other))
+
+        threads = [*filter(None, [thread]), *reversed(self._records.threads.all(first.project))]
+        if not (chosen := next(filter(has_the_branch, threads), None)):
             return None
         if at_once or trio.current_time() >= self._next_fetch.get(chosen.id, -math.inf):
             self._next_fetch[chosen.id] = trio.current_time() + FETCH_PAUSE_SECONDS
@@ -109,7 +128,7 @@ class TakeBacks:
         async with self._one_at_a_time:
             if not (tip := await git.commit(f"refs/heads/{first.branch}")):
                 return
-            seen = self._seen[first.project, first.source, first.branch]
+            seen = self._seen[_place_of(first)]
             due = await seen.advance_to(git, tip, landings)
             changed_later: set[str] = set()
             is_restored = False

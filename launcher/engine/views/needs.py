@@ -18,6 +18,7 @@ from launcher.records import Records
 from launcher.records.alerts import AlertKind
 from launcher.records.attempts import Attempt, AttemptState
 from launcher.records.landings import LandingState
+from launcher.records.pull_requests import NEEDS_A_PERSON, PullRequestState
 from launcher.records.shifts import Shift, ShiftState
 from launcher.records.threads import Standing, Thread
 from launcher.system.clock import time_text
@@ -143,10 +144,11 @@ def _setbacks(records: Records, thread: Thread) -> list[views.Need]:
     if not (attempt := records.attempts.of(thread.id)):
         return [*_failure(records, thread), *found]
     if attempt.state is AttemptState.OVER:
-        return [need for need in (*_failure(records, thread), *found) if need["at"] > attempt.since]
+        is_extra = (landing := records.landings.last_of(thread.id)) and landing.is_extra
+        return [need for need in (*_failure(records, thread), *found) if need["at"] > attempt.since or is_extra]
     if records.attempts.is_last_word(attempt):
         return [need | {"task": attempt.task} for need in found] or [_task_not_done(attempt, thread.name)]
-    return [need for need in found if need["kind"] in ("approval", "blocked-landing")]
+    return [need for need in found if need["kind"] in ("approval", "blocked-landing", "pull-request")]
 
 
 def _gave_up(records: Records, thread: Thread) -> Iterator[views.Need]:
@@ -251,13 +253,19 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
     elif landing.state.shown is LandingState.BLOCKED:
         text = f"cannot land on {landing.branch} yet, and goes on by itself once the way is clear: {why}"
         yield _need("blocked-landing", thread, landing.since, text, "mosaic queue")
+    elif landing.state is LandingState.PROPOSED:
+        if (record := records.pull_requests.of_landing(landing)) and record.state in NEEDS_A_PERSON:
+            text = f"has the pull request #{record.number}, which {_first_line(record.why)}"
+            is_for_author = record.state is PullRequestState.NEEDS_WORK
+            command = f"mosaic land {thread.name}" if is_for_author else f"xdg-open {shlex.quote(record.url or '')}"
+            yield _need("pull-request", thread, record.since, text, command) | {"url": record.url}
     elif landing.state is LandingState.FAILED:
         task = records.tasks.find(thread.project, landing.task) if landing.task else None
         if landing.is_alarming:
             text = f"did not land on {landing.branch}, and does only if you call this a false alarm: {why}"
             command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"
             yield _need("alarm", thread, landing.since, text, command) | {"commit": landing.tip}
-        elif not task or not task.is_done:
+        elif not task or not task.is_done or landing.is_extra:
             text = f"did not land on {landing.branch}: {why}"
             yield _need("failed-landing", thread, landing.since, text, f"mosaic land {thread.name}")
 
@@ -278,4 +286,5 @@ def _need_of(project: str, thread: str | None, kind: views.NeedKind, at: str, te
         "host": None,
         "commit": None,
         "task": None,
+        "url": None,
     }

@@ -117,6 +117,8 @@ def question_row(question: Question) -> views.Question:
 
 def landing_row(landing: Landing, records: Records) -> views.Landing:
     held = records.landings.why_held(landing) if landing.state is LandingState.QUEUED else None
+    record = records.pull_requests.of_landing(landing)
+    waits = f"its pull request {record.why}" if record and landing.state is LandingState.PROPOSED else None
     return {
         "id": landing.id,
         "project": landing.project,
@@ -124,7 +126,7 @@ def landing_row(landing: Landing, records: Records) -> views.Landing:
         "task": landing.task,
         "branch": landing.branch,
         "state": landing.state.shown,
-        "why": held or landing.why,
+        "why": held or waits or landing.why,
         "commit": landing.tip,
         "attempts": landing.attempts,
         "checked": landing.checked,
@@ -136,6 +138,7 @@ def landing_row(landing: Landing, records: Records) -> views.Landing:
         "alarm": landing.is_alarming,
         "reverts": list(dict.fromkeys(records.landings.get(number).thread for number in landing.reverts)),
         "reverted": landing.reverted,
+        "pullRequest": record.view() if record else None,
         "at": landing.at,
         "since": landing.since,
     }

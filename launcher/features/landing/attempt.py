@@ -1,6 +1,6 @@
 """One try at landing a batch: merge it onto the branch as it stands, check the result, and move the branch."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -49,6 +49,7 @@ class Attempts:
         machine: LandingMachine,
         stacker: Stacker,
         mover: BranchMover,
+        publish: Callable[[Member], Awaitable[None]],
         take_backs: TakeBacks,
     ) -> None:
         self._settings = settings
@@ -58,6 +59,7 @@ class Attempts:
         self._machine = machine
         self._stacker = stacker
         self._mover = mover
+        self._publish = publish
         self._take_backs = take_backs
 
     async def present_tip(self, thread: Thread, owner: int | None = None) -> str | None:
@@ -79,7 +81,7 @@ class Attempts:
         `keep_only` is told which changes it still works on. The others are free for the next batch.
         """
         if batch[0].landing.state in CLEARED:
-            await self._mover.move(batch)
+            await self._deliver(batch)
             return
         project = self._project_of(batch[0].landing)
         bisection = Bisection(await self._stack(batch[: project.land.batch], project))
@@ -95,11 +97,18 @@ class Attempts:
             elif culprit := await self._checking.own_flakes(part, found.case):
                 self._machine.handle(culprit[0].landing, culprit[1])
                 return
-            elif self._clear(part, found, project) and await self._mover.move(part):
+            elif self._clear(part, found, project) and await self._deliver(part):
                 self._checking.branches.note_green(part[-1].landing)
                 bisection = bisection.after_landing()
             else:
                 return
+
+    async def _deliver(self, batch: Sequence[Member]) -> bool:
+        """Returns whether they have landed."""
+        if batch[0].landing.via_forge:
+            await self._publish(batch[0])
+            return False
+        return await self._mover.move(batch)
 
     async def _hold_back(self, part: Sequence[Layer], found: _Findings, project: Project) -> None:
         event: Event = events.TookLong()
@@ -187,7 +196,7 @@ class Attempts:
 
     def _clear(self, part: Sequence[Layer], found: _Findings, project: Project) -> bool:
         """Returns whether nothing is left but to move the branch. That holds for all of them or for none."""
-        is_clear = True
+        is_clear, rules = True, rules_of(project)
         with self._records.transaction():
             for layer, evidence in zip(part, found.evidence, strict=True):
                 merged = (layer.combined.base, layer.combined.commits, layer.left_out)
@@ -197,7 +206,9 @@ class Attempts:
                     self._machine.handle(landing, hindrance)
                     is_clear = False
             for layer in part if is_clear else ():
-                cleared = events.Cleared(layer.combined.commit, layer.combined.originals, rules_of(project))
+                cleared = events.Cleared(
+                    layer.outgoing or layer.combined.commit, layer.combined.originals, rules, bool(layer.protected)
+                )
                 is_clear &= self._machine.handle(layer.landing, cleared).state is LandingState.MOVING
         return is_clear
 

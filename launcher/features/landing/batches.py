@@ -24,14 +24,18 @@ class Member:
 
 
 def next_batch(first: Member, due: Sequence[Member]) -> list[Member]:
-    """`first`, and the later ones that may share its check. One that is blocked or slow would hold up the others."""
+    """`first`, and the later ones that may share its check. One that is blocked or slow would hold up the others.
+
+    One for a pull request is checked alone, since nobody knows with which others it will be merged.
+    """
 
     def terms(member: Member) -> object:
         """A check may reach its thread's hosts, and no other thread's code is to gain those."""
         return member.landing.destination, set(member.author.hosts)
 
     def may_share(member: Member) -> bool:
-        return member.landing.state is LandingState.QUEUED and not member.landing.is_slow
+        landing = member.landing
+        return landing.state is LandingState.QUEUED and not (landing.is_slow or landing.via_forge)
 
     if not may_share(first):
         return [first]

@@ -71,7 +71,7 @@ class CloneVerbs:
     async def push(self, call: Call, params: Push) -> views.Pulled:
         """Pushes the thread's own commits, from the host, to the branch `mosaic/THREAD` of its source's URL. Refuses a
         secret or the like, unless `falseAlarm` is the thread's last commit."""
-        return await self.pushes.push(self.records.threads.named(params.thread), None, params.false_alarm)
+        return await self.pushes.push(self.records.threads.named(params.thread), params.false_alarm)
 
     @verb("thread.sync", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF)
     async def sync(self, call: Call, params: OnThread) -> views.Synced:

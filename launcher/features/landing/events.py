@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from launcher.contract import views
-from launcher.records.landings import Alarm, Landing
+from launcher.records.landings import Alarm, Landing, LandingState
 
 
 class Cause(Enum):
@@ -16,6 +16,7 @@ class Cause(Enum):
     REMOVED_IN_A_MOVE = auto()
     ALARM_IGNORED = auto()
     NO_NEW_COMMIT = auto()
+    AFTER_THE_MERGE = auto()
     AS_BEFORE = auto()
 
 
@@ -245,14 +246,16 @@ class ApprovalWanted(Event):
 
 @dataclass(frozen=True)
 class Cleared(Event):
-    """Nothing is left but to move the branch."""
+    """Nothing is left but to move the branch to `merged`, or to push that for a pull request."""
 
     merged: str
     originals: Sequence[str]
     rules: str
+    is_protected: bool = False
 
     def record(self, landing: Landing) -> Landing:
-        return replace(landing, merged=self.merged, originals=self.originals, rules=self.rules)
+        landing = replace(landing, merged=self.merged, originals=self.originals)
+        return replace(landing, rules=self.rules, is_protected=self.is_protected)
 
 
 # What comes of moving the branch.
@@ -271,6 +274,71 @@ class MoveCalledOff(Event):
 @dataclass(frozen=True)
 class MoveBlocked(Event):
     problem: str
+
+
+# What becomes of its pull request.
+
+
+@dataclass(frozen=True)
+class Proposed(Event):
+    """Its pull request has its commits."""
+
+    pull_request_id: int
+    link: str
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, pull_request_id=self.pull_request_id, earlier_tries=landing.attempts)
+
+
+@dataclass(frozen=True)
+class ProposedByHand(Event):
+    """`mosaic pr` has pushed it, whatever its check says. So it has yet to pass the gates that a merge needs."""
+
+    pull_request_id: int
+    tip: str
+    base: str | None
+    checked: bool | None
+    evidence_id: int | None
+
+    def record(self, landing: Landing) -> Landing:
+        landing = replace(_at(landing, self.tip), pull_request_id=self.pull_request_id, earlier_tries=landing.attempts)
+        return replace(landing, base=self.base, checked=self.checked, evidence_id=self.evidence_id, rules=None)
+
+
+@dataclass(frozen=True)
+class FeedbackCame(Event):
+    """People have written, or CI is red."""
+
+    text: str
+
+
+@dataclass(frozen=True)
+class BaseMoved(Event):
+    """It is to be merged onto the base as that is now, and checked there."""
+
+
+@dataclass(frozen=True)
+class Merged(Event):
+    pull_request_id: int
+    tip: str
+    branch: str
+    base: str | None
+    commits: Mapping[str, str]
+    originals: Sequence[str]
+    checked: bool | None
+    evidence_id: int | None
+
+    @property
+    def branch_tip(self) -> str:
+        return [*self.commits][-1]
+
+    def record(self, landing: Landing) -> Landing:
+        return replace(landing, **vars(self), merged=self.branch_tip, batch=(), alarm=None)
+
+
+@dataclass(frozen=True)
+class Closed(Event):
+    number: int
 
 
 # What its reviewer and its author do.
@@ -351,4 +419,12 @@ class WorkFailed(Event):
 
 @dataclass(frozen=True)
 class WorkPutOff(Event):
-    """A shutdown and a full disk are no change's fault. They are waited out, however long they last."""
+    """A shutdown, a full disk and a forge's outage are no change's fault. They are waited out, however long."""
+
+    seconds: float = 1
+    problem: str | None = None
+
+    def record(self, landing: Landing) -> Landing:
+        """In any other state its reason is still needed."""
+        is_silent = landing.state in (LandingState.QUEUED, LandingState.CHECKING, LandingState.MOVING)
+        return replace(landing, why=self.problem) if self.problem and is_silent else landing

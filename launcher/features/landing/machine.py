@@ -69,9 +69,11 @@ class LandingMachine:
                 return self._instruct(landing.reviewer_id, wording.REVIEW_REMINDER)
             case Effect.TELL_OF_FAILURE, _:
                 return self._tell_owner(landing, wording.news_of_failure(landing), Outcome.FAILED)
-            case Effect.TELL_OF_LANDING, events.Moved(branch_tip):
+            case Effect.TELL_OF_LANDING, events.Moved(branch_tip=branch_tip) | events.Merged(branch_tip=branch_tip):
                 news = wording.news_of_landing(landing, branch_tip, self._finish_task(landing))
                 return self._tell_owner(landing, news, Outcome.ANSWERED)
+            case Effect.TELL_OF_PULL_REQUEST, events.Proposed(link=link):
+                return self._tell_owner(landing, wording.news_of_pull_request(landing, link), Outcome.ANSWERED)
             case Effect.FINISH_TASK, _:
                 self._finish_task(landing)
             case Effect.NOTE_TAKEN_BACK, _:

@@ -10,6 +10,7 @@ from launcher.config.load import LiveSettings
 from launcher.contract.failures import as_refusal
 from launcher.contract.outcomes import Outcome
 from launcher.contract.refusal import StorageError, Temporary
+from launcher.engine.forges import ForgeDown
 from launcher.engine.scheduler.limits import exhausted
 from launcher.features.landing import events
 from launcher.features.landing.attempt import Attempts
@@ -124,7 +125,7 @@ class LandingQueue:
             if landing.state is LandingState.AWAITS_BRANCH:
                 if all(other.watches != landing.destination for other in self._under_way):
                     self._start(nursery, _UnderWay([member], None, landing.destination))
-            elif not branch:
+            elif not branch or landing.via_forge:
                 self._start(nursery, _UnderWay([member], None))
             elif not any(other.keeps_from(landing) for other in self._under_way):
                 batch = cleared_with(member, resting) if landing.state in CLEARED else next_batch(member, due)
@@ -133,7 +134,9 @@ class LandingQueue:
     def _if_resting(self, landing: Landing) -> Member | None:
         """None if it is being worked on, or has lost its thread or its task."""
         author = self._records.threads.by_id(landing.thread_id)
-        is_moot = landing.state is not LandingState.MOVING and self._records.landings.is_moot(landing)
+        # It may be the merge of its pull request that has closed its task. Whoever follows that finds out.
+        is_decided_here = landing.state is not LandingState.MOVING and not landing.pull_request_id
+        is_moot = is_decided_here and self._records.landings.is_moot(landing)
         if under_way := self._work_on(landing):
             if not author or is_moot or (under_way.watches and landing.state is not LandingState.AWAITS_BRANCH):
                 under_way.scope.cancel()
@@ -145,7 +148,8 @@ class LandingQueue:
             doer = self._records.landings.doer_of(landing.project, landing.task or "")
             self._machine.handle(landing, events.TaskEnded(doer))
             return None
-        if landing.state is LandingState.CHECKING:
+        is_paused = self._machine.paused_until.get(landing.id, 0) > trio.current_time()
+        if landing.state is LandingState.CHECKING and not (is_paused and landing.via_forge):
             landing = self._machine.handle(landing, events.SetAside())
         return Member(landing, author)
 
@@ -162,7 +166,7 @@ class LandingQueue:
                 landing.state is LandingState.RETURNED and result and result.outcome is Outcome.OVER_BUDGET
             )
             return bool(result) and not (is_out_of_money and exhausted(self._records, author))
-        return landing.state is not LandingState.NEEDS_APPROVAL
+        return landing.state not in (LandingState.NEEDS_APPROVAL, LandingState.PROPOSED)
 
     def _start(self, nursery: trio.Nursery, under_way: _UnderWay) -> None:
         self._under_way.append(under_way)
@@ -177,7 +181,10 @@ class LandingQueue:
                 self._machine.handle(landing, events.WorkEnded())
         except Exception as error:
             refusal = as_refusal(error)
-            event = events.WorkPutOff() if isinstance(refusal, Temporary) else events.WorkFailed(refusal.message)
+            event: events.Event = events.WorkFailed(refusal.message)
+            if isinstance(refusal, Temporary):
+                problem = f"the forge {refusal.problem}" if isinstance(refusal, ForgeDown) else None
+                event = events.WorkPutOff(refusal.seconds, problem)
             for landing in self._concerned(under_way):
                 with suppress(StorageError):
                     self._machine.handle(landing, event)
@@ -189,7 +196,7 @@ class LandingQueue:
     async def _step(self, under_way: _UnderWay) -> None:
         members = [Member(self._records.landings.get(each.landing.id), each.author) for each in under_way.members]
         landing, author = members[0].landing, members[0].author
-        if under_way.branch:
+        if landing.state in _USE_THE_BRANCH:
             await self._attempts.attempt(members, under_way.keep_only)
         elif landing.state is LandingState.RETURNED:
             self._machine.handle(landing, await self._what_the_author_did(landing, author))

@@ -92,7 +92,9 @@ class BranchWatch:
         pauses = (backoff(number, first=FIRST_PAUSE_SECONDS, longest=LONGEST_PAUSE_SECONDS) for number in count(1))
         next_check = trio.current_time() + next(pauses)
         while self.records.threads.get(author.id).hosts == author.hosts:
-            await trio.sleep(LOOK_SECONDS if is_local(landing.source) else REMOTE_LOOK_SECONDS)
+            await trio.sleep(
+                LOOK_SECONDS if is_local(landing.source) and not landing.via_forge else REMOTE_LOOK_SECONDS
+            )
             with logged(f"look at the red branch {landing.branch}"):
                 if not (red := self.known(landing, await self._tip(landing, author))):
                     break

@@ -125,7 +125,9 @@ class LandingRequests:
         with self._records.transaction():
             if not landing.is_open:
                 is_extra = self._is_extra(thread, PERSON, again=landing.is_extra)
-                landing = self._records.landings.add(thread, landing.branch, landing.tip, None, is_extra=is_extra)
+                landing = self._records.landings.add(
+                    thread, landing.branch, landing.tip, None, is_extra=is_extra, via_forge=landing.via_forge
+                )
             return self._machine.handle(landing, events.AlarmWaived())
 
     def _check_may_add(self, by: Actor) -> None:
@@ -135,6 +137,8 @@ class LandingRequests:
     async def _offer(self, thread: Thread, by: Actor, commit: str | None, *, after_turn: bool = False) -> _Offer:
         """Only a person is told of uncommitted files, so only for a person are they looked for."""
         self._settings.check_clear(thread.project, Part.LAND)
+        if self._mirrors.forges.takes_the_work_of(thread):
+            self._mirrors.forges.site(thread.project)
         if (last := self._records.landings.last_of(thread.id)) and last.reverts:
             return _Offer(thread, last.tip, last.branch, [], last)
         uncommitted: list[str] = []
@@ -180,12 +184,16 @@ class LandingRequests:
             if by.thread and not (last and last.is_open and last.tip == tip):
                 self._check_has_tries_left(thread, tip)
             is_extra = self._is_extra(thread, by, again=offer.again)
+            if not by.thread and (record := self._records.pull_requests.unmerged_of(thread.id)):
+                self._records.pull_requests.update(record, rounds=0, red_head=None)
             if last and last.is_open:
                 return self._renew(last, tip, by, is_extra)
             if last and by.thread and last.tip == tip and last.rejection:  # It must not be offered until one agrees.
                 raise Forbidden(f"{thread.name} has no new commit since {last.rejection}")
-            reverts = last.reverts if last else ()
-            return landings.add(thread, offer.branch, tip, by.thread, reverts=reverts, is_extra=is_extra)
+            reverts, via_forge = last.reverts if last else (), self._mirrors.forges.takes_the_work_of(thread)
+            return landings.add(
+                thread, offer.branch, tip, by.thread, reverts=reverts, is_extra=is_extra, via_forge=via_forge
+            )
 
     def _is_extra(self, thread: Thread, by: Actor, *, again: bool) -> bool:
         """Whether it is to land although its task is done. A thread may add to its own work that has landed."""

@@ -69,7 +69,8 @@ class Reverts:
             start = await mirror.git("rev-parse", START)
         if (earlier := self._records.landings.last_of(thread.id)) and earlier.is_open:
             return earlier
-        return self._records.landings.add(thread, last.branch, start, None, reverts=numbers)
+        via_forge = last.via_forge or self._mirrors.forges.takes_the_work_of(thread)
+        return self._records.landings.add(thread, last.branch, start, None, reverts=numbers, via_forge=via_forge)
 
     async def _on_the_branch(self, whose: str, landings: Sequence[Landing]) -> list[Landing]:
         if queued := next((each for each in landings if each.is_open), None):

@@ -22,7 +22,7 @@ from launcher.git.changes import Change, changes_between
 from launcher.git.clone.hooks import hooks_among_files
 from launcher.git.land import merge, move_branch
 from launcher.git.land.obstacles import touching
-from launcher.git.mirror.mirror import MERGED, Mirror
+from launcher.git.mirror.mirror import MERGED, PUSHED, Mirror
 from launcher.system.waiting import side_by_side
 
 _BELOW = "refs/mosaic/below"
@@ -38,6 +38,8 @@ class Layer(Member):
     protected: list[str]
     """The protected files that it changes."""
     left_out: dict[str, str]
+    outgoing: str | None = None
+    """What is pushed for a pull request, whose merge is the forge's to make."""
 
     def wants_verdict(self, land: Land) -> bool:
         return verdict_wanted(land, self.protected, self.landing.approved_by) is not None
@@ -80,11 +82,16 @@ class Stacker:
             async with self._proposals.of(author, landing.tip, onto, stacked_on=stacked_on) as (mirror, proposal):
                 if isinstance(combined := proposal.outcome, Refusal):
                     raise combined
-                is_examined = combined.commits and not landing.needs_no_alarm
-                if is_examined and (alarms := await self._proposals.alarms(author, mirror, proposal, combined.commit)):
-                    raise AlarmRaised(" ".join(alarms))
+                outgoing = await self._proposals.outgoing(author, mirror, proposal) if landing.via_forge else None
+                if combined.commits and not landing.needs_no_alarm:
+                    pushed = await mirror.git.commit(PUSHED) if outgoing else None
+                    if alarms := await self._proposals.alarms(
+                        author, mirror, proposal, outgoing or combined.commit, pushed
+                    ):
+                        raise AlarmRaised(" ".join(alarms))
                 await mirror.git("update-ref", MERGED, combined.commit)
-                return Layer(landing, author, combined, await _protected(mirror, combined, project), proposal.left_out)
+                protected = await _protected(mirror, combined, project)
+                return Layer(landing, author, combined, protected, proposal.left_out, outgoing)
 
         return await self._mirrors.job("merge", author, work, landing.id)
 

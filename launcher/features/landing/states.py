@@ -6,6 +6,8 @@ in one transaction. The queue starts the work that each state calls for, and tha
 An ordinary change is QUEUED, is merged and checked while CHECKING, is MOVING while the branch is, and has then LANDED.
 If it needs a verdict, it waits for that after its check, and is QUEUED again once it has one. If it is unfit, it is
 RETURNED to its author, and is QUEUED again after the author's turn. If the branch is red by itself, it AWAITS_BRANCH.
+
+One that goes by a pull request is MOVING while it is pushed, and is then PROPOSED until the forge has news of it.
 """
 
 from collections.abc import Callable, Collection, Sequence
@@ -33,6 +35,7 @@ class Effect(Enum):
     TELL_OF_FAILURE = auto()
     TELL_OF_LANDING = auto()
     """This also finishes its task."""
+    TELL_OF_PULL_REQUEST = auto()
     FINISH_TASK = auto()
     NOTE_TAKEN_BACK = auto()
     PAUSE = auto()
@@ -74,6 +77,14 @@ def is_a_revert(landing: Landing, event: Event) -> bool:
     return bool(landing.reverts)
 
 
+def goes_by_pull_request(landing: Landing, event: Event) -> bool:
+    return landing.via_forge
+
+
+def has_no_pull_request_yet(landing: Landing, event: Event) -> bool:
+    return landing.pull_request_id is None
+
+
 def has_an_alarm(landing: Landing, event: Event) -> bool:
     return landing.alarm is Alarm.RAISED
 
@@ -107,15 +118,17 @@ CLEARED = (S.MOVING, S.MOVE_BLOCKED)
 JUDGED = (S.FINDING_REVIEWER, S.IN_REVIEW, S.NEEDS_APPROVAL)
 """It waits for a verdict."""
 ENDED = (S.LANDED, S.FAILED, S.WITHDRAWN)
-WAITING = (S.RETURNED, S.AWAITS_BRANCH)
-"""Its check has failed or was not reached, and it waits for its author or for the branch to be mended."""
+PARKED = (S.AWAITS_BRANCH, S.PROPOSED)
+"""It waits for the branch to be mended, or for the forge."""
+WAITING = (S.RETURNED, *PARKED)
 OPEN = (*UNCLEARED, *CLEARED, *JUDGED, *WAITING)
-REPLACEABLE = (*UNCLEARED, S.MOVE_BLOCKED, *JUDGED, S.AWAITS_BRANCH)
+REPLACEABLE = (*UNCLEARED, S.MOVE_BLOCKED, *JUDGED, *PARKED)
 """After a kill in the middle of a move, nothing is decided until the queue has seen whether the branch has moved."""
 
 _UNLESS_UNCLEARED = _ignored(*CLEARED, *JUDGED, *WAITING, *ENDED)
 _UNLESS_CLEARED = _ignored(*UNCLEARED, *JUDGED, *WAITING, *ENDED)
-_UNLESS_RETURNED = _ignored(*UNCLEARED, *CLEARED, *JUDGED, S.AWAITS_BRANCH, *ENDED)
+_UNLESS_RETURNED = _ignored(*UNCLEARED, *CLEARED, *JUDGED, *PARKED, *ENDED)
+_UNLESS_PROPOSED = _ignored(*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED, S.AWAITS_BRANCH, *ENDED)
 _UNLESS_FINDING_REVIEWER = _ignored(*UNCLEARED, *CLEARED, S.IN_REVIEW, S.NEEDS_APPROVAL, *WAITING, *ENDED)
 _UNFIT = (Rule(UNCLEARED, S.RETURNED, [E.SEND_BACK]), _UNLESS_UNCLEARED)
 
@@ -123,7 +136,7 @@ _UNFIT = (Rule(UNCLEARED, S.RETURNED, [E.SEND_BACK]), _UNLESS_UNCLEARED)
 TABLE: dict[type[Event], tuple[Rule, ...]] = {
     events.AskedAgain: (
         Rule([S.AWAITS_BRANCH], S.QUEUED),
-        Rule([*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED]),
+        Rule([*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED, S.PROPOSED]),
         _ignored(*ENDED),
     ),
     events.Replaced: (
@@ -134,15 +147,16 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
     events.Approved: (
         Rule(JUDGED, S.QUEUED),
         Rule([*UNCLEARED, *CLEARED, S.AWAITS_BRANCH]),
-        _refused(S.RETURNED, *ENDED),
+        _refused(S.RETURNED, S.PROPOSED, *ENDED),
     ),
     events.Rejected: (Rule(REPLACEABLE, S.RETURNED, [E.SEND_BACK]), _refused(S.MOVING, S.RETURNED, *ENDED)),
     events.AlarmWaived: (
         Rule([S.RETURNED, S.QUEUED], S.QUEUED),
-        _ignored(S.CHECKING, S.BLOCKED, *CLEARED, *JUDGED, S.AWAITS_BRANCH, *ENDED),
+        _ignored(S.CHECKING, S.BLOCKED, *CLEARED, *JUDGED, *PARKED, *ENDED),
     ),
     events.Withdrawn: (
         Rule([*REPLACEABLE, S.RETURNED], S.WITHDRAWN, [E.TELL_OF_FAILURE]),
+        Rule([S.MOVING], S.WITHDRAWN, [E.TELL_OF_FAILURE], when=goes_by_pull_request),
         Rule([S.FAILED], S.WITHDRAWN, because=Cause.AS_BEFORE),
         _refused(S.MOVING, S.LANDED, S.WITHDRAWN),
     ),
@@ -174,7 +188,7 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
     events.BranchIsRed: (Rule(UNCLEARED, S.AWAITS_BRANCH), _UNLESS_UNCLEARED),
     events.BranchChanged: (
         Rule([S.AWAITS_BRANCH], S.QUEUED),
-        _ignored(*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED, *ENDED),
+        _ignored(*UNCLEARED, *CLEARED, *JUDGED, S.RETURNED, S.PROPOSED, *ENDED),
     ),
     events.Passed: (Rule(UNCLEARED), _UNLESS_UNCLEARED),
     events.Doubted: (Rule(UNCLEARED, S.NEEDS_APPROVAL, when=was_doubted_before), *_UNFIT),
@@ -189,6 +203,24 @@ TABLE: dict[type[Event], tuple[Rule, ...]] = {
     ),
     events.MoveCalledOff: (Rule(CLEARED, S.QUEUED), _UNLESS_CLEARED),
     events.MoveBlocked: (Rule(CLEARED, S.MOVE_BLOCKED), _UNLESS_CLEARED),
+    events.Proposed: (
+        Rule(CLEARED, S.PROPOSED, [E.TELL_OF_PULL_REQUEST], when=has_no_pull_request_yet),
+        Rule(CLEARED, S.PROPOSED),
+        _UNLESS_CLEARED,
+    ),
+    events.ProposedByHand: (Rule(REPLACEABLE, S.PROPOSED), _ignored(S.MOVING, S.RETURNED, *ENDED)),
+    events.FeedbackCame: (Rule([S.PROPOSED], S.RETURNED, [E.ASK_AUTHOR]), _UNLESS_PROPOSED),
+    events.BaseMoved: (Rule([S.PROPOSED], S.QUEUED), _UNLESS_PROPOSED),
+    events.Merged: (
+        Rule([*OPEN, S.FAILED, S.WITHDRAWN], S.LANDED, [E.NOTE_TAKEN_BACK], when=is_a_revert),
+        Rule([*OPEN, S.FAILED, S.WITHDRAWN], S.LANDED, [E.TELL_OF_LANDING]),
+        _ignored(S.LANDED),
+    ),
+    events.Closed: (
+        Rule(OPEN, S.WITHDRAWN, [E.TELL_OF_FAILURE]),
+        Rule([S.FAILED], S.WITHDRAWN),
+        _ignored(S.LANDED, S.WITHDRAWN),
+    ),
     events.ReviewerMade: (Rule([*OPEN, *ENDED]),),  # Whenever it comes, no agent may write to that thread.
     events.ReviewerReady: (Rule([S.FINDING_REVIEWER], S.IN_REVIEW, [E.ASK_REVIEWER]), _UNLESS_FINDING_REVIEWER),
     events.NoReviewer: (Rule([S.FINDING_REVIEWER], S.NEEDS_APPROVAL), _UNLESS_FINDING_REVIEWER),
@@ -246,7 +278,7 @@ def _sent_back(landing: Landing, event: Event, situation: Situation) -> tuple[La
     is_limited = not (is_from_a_person or isinstance(event, events.AuthorCutOff))
     if landing.reverts:
         why = wording.revert_has_no_author(landing)
-    elif is_limited and landing.attempts >= situation.most_tries:
+    elif is_limited and landing.attempts - landing.earlier_tries >= situation.most_tries:
         why = wording.was_the_last_try(landing, situation.most_tries)
     elif situation.author_is_stopped:
         why = wording.author_is_stopped(landing)
@@ -258,4 +290,6 @@ def _sent_back(landing: Landing, event: Event, situation: Situation) -> tuple[La
 
 
 def pause_seconds(landing: Landing, event: Event) -> float:
+    if isinstance(event, events.WorkPutOff):
+        return event.seconds
     return RETRY_SECONDS if isinstance(event, events.WorkEnded) else backoff(max(1, landing.troubles))

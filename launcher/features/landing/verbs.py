@@ -117,12 +117,13 @@ class LandingVerbs:
 
     @verb("landing.wait", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def wait(self, call: Call, params: OnLanding) -> views.Landing:
-        """The landing, once it has landed, failed or been withdrawn. Notifies `landing` with each state before that."""
+        """The landing, once it has landed, failed or been withdrawn, or is in a pull request. Notifies `landing` with
+        each state before that."""
         records, told = self.records, None
         if not (landing := records.landings.find(params.landing)):
             raise NotFound(f"There is no landing {params.landing}. `mosaic queue` lists them.")
         with records.feed.watch() as watcher:
-            while (landing := records.landings.get(landing.id)).is_open:
+            while (landing := records.landings.get(landing.id)).holds_its_thread:
                 if (shown := landing_row(landing, records)) != told:
                     await call.notify("landing", **(told := shown))
                 else:

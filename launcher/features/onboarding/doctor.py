@@ -20,6 +20,7 @@ from launcher.config.settings import USUAL_MODEL, Harness
 from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import HarnessMissing, InvalidRequest, NotFound, Refusal
 from launcher.contract.views import Check
+from launcher.engine.forges import Forges
 from launcher.engine.keys import Keys
 from launcher.engine.runs.plan import mcp_servers
 from launcher.engine.runs.plan.harness_spec import has_mcp
@@ -28,6 +29,7 @@ from launcher.engine.runs.plan.left_out import unread_personal_files
 from launcher.engine.runs.plan.planner import Planner, limits_of
 from launcher.engine.runs.sandbox_command import run_in_new_sandbox
 from launcher.features.onboarding.toolchains import unmounted
+from launcher.forges.drivers import forge_of
 from launcher.git.git import Git
 from launcher.git.land.three_way import too_old_to_land
 from launcher.records import Records
@@ -64,7 +66,8 @@ def check(name: str, status: Literal["ok", "warn", "fail"], detail: object, fix:
 
 
 class Doctor:
-    def __init__(self, settings: Settings, planner: Planner, enforcer: Enforcer, keys: Keys) -> None:
+    def __init__(self, settings: Settings, planner: Planner, enforcer: Enforcer, keys: Keys, forges: Forges) -> None:
+        self._forges = forges
         self._secrets = keys
         self._settings = settings
         self._planner = planner
@@ -100,12 +103,30 @@ class Doctor:
             if prepare := project.prepare:
                 detail += f", and it prepares `{prepare.run}` from {', '.join(prepare.files) or 'no files'}"
             yield check(f"project {name}", "ok", detail, None if project.check else advice)
+            if forge_of(project) or project.land.via == "pull-request":
+                yield await self._forge(name, is_needed=project.land.via == "pull-request")
         home = Path(settings.environment.get("HOME", "/"))
         for name, found, fix in left_out(home, settings.config.harnesses):
             yield check(name, "warn" if fix else "ok", f"left out: {found}", fix)
         for name, lines in unmounted(home, settings.config.sandbox.read_only):
             fix = f'To let agents use it, add to "sandbox" in the config: {json.dumps(lines)[1:-1]}'
             yield check(f"toolchain {name}", "warn", "found in your home, which sandboxes do not see", fix)
+
+    async def _forge(self, project: str, *, is_needed: bool) -> Check:
+        """A tracker's token need only read, until there are pull requests."""
+        name = f"forge {project}"
+        bad: Literal["fail", "warn"] = "fail" if is_needed else "warn"
+        try:
+            async with self._forges.connect(project) as forge:
+                lacking = await forge.lacking_permissions()
+        except Refusal as refusal:
+            return check(name, bad, refusal)
+        if not lacking:
+            return check(name, "ok", f"its token may open pull requests in {self._forges.site(project).repo}")
+        named = "; ".join(f"`{permission}`, {purpose}" for permission, purpose in lacking.items())
+        return check(
+            name, bad, f"its token lacks {named}", "Give it that, or set another token and run `mosaic reload`."
+        )
 
     async def _in_sandbox(self, argv: Sequence[str], installation: Installation) -> str:
         await run_in_new_sandbox(

@@ -22,6 +22,7 @@ from launcher.engine.runs.plan.installation import default_harness, find_install
 from launcher.engine.runs.plan.planner import Planner
 from launcher.features.onboarding.check_line import CheckLine, check_line
 from launcher.features.onboarding.ecosystems import Ecosystem, download_hosts, ecosystems
+from launcher.features.onboarding.forge import propose_sites
 from launcher.features.onboarding.toolchains import mounts_for
 from launcher.git.clone.create import check_not_in_data_root, repository_around
 from launcher.git.git import Git
@@ -61,8 +62,9 @@ async def propose(
         draft.add_check(checking, scripts)
     if checking and "tests" not in present:
         draft.add_tests(checking, present.get("check", checking.line))
-    entry = added_to(present, draft.entry(present))
-    notes = [*draft.notes, _about_harness(settings, planner)]
+    sites, about_sites = await propose_sites(git.at(top), name, present)
+    entry = added_to(present, draft.entry(present) | sites)
+    notes = [*draft.notes, *about_sites, _about_harness(settings, planner)]
     changed = entry != present
     return {
         "project": name,

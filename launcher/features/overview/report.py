@@ -106,6 +106,10 @@ def _from_history(project: str, since: str, present: _Present, frozen: FrozenRec
     until, history = now(), frozen.history
     members, landings = _members(history, project), frozen.landings.of_project(project)
     efforts = _efforts(frozen.tasks, project, members, landings, frozen.attempts.of_project(project))
+    pull_requests = {each.thread_id: each for each in frozen.pull_requests.of_project(project)}
+    for effort in efforts:
+        own = (pull_requests[author.id] for author in effort.authors if author.id in pull_requests)
+        effort.pull_request = max(own, key=lambda record: record.id, default=None)
     recent = [effort for effort in efforts if effort.is_recent(since, present.doing)]
     rows = [effort.row(present.doing, present.counts, _reading(effort, since, frozen)) for effort in recent]
     spans = clipped(history.spans(project, since), since)

@@ -10,6 +10,7 @@ from launcher.contract.tasks import Task, TaskState
 from launcher.records.attempts import Attempt, AttemptState
 from launcher.records.history import Member
 from launcher.records.landings import Landing, LandingState
+from launcher.records.pull_requests import PullRequest, PullRequestState
 
 _OPEN_STAGES: dict[LandingState, WorkStatus] = {
     LandingState.QUEUED: "landing",
@@ -19,6 +20,7 @@ _OPEN_STAGES: dict[LandingState, WorkStatus] = {
     LandingState.RETURNED: "sent-back",
     LandingState.IN_REVIEW: "in-review",
     LandingState.NEEDS_APPROVAL: "to-approve",
+    LandingState.PROPOSED: "proposed",
 }
 _UNDER_WAY: tuple[WorkStatus, ...] = ("asking", "paused", "working")
 
@@ -33,6 +35,7 @@ class Effort:
     reviewers: list[Member] = field(default_factory=list)
     landings: list[Landing] = field(default_factory=list)
     attempts: list[Attempt] = field(default_factory=list)
+    pull_request: PullRequest | None = None
 
     @property
     def members(self) -> list[Member]:
@@ -51,10 +54,10 @@ class Effort:
 
     @property
     def _last_landing(self) -> Landing | None:
-        """One that was withdrawn because the task had landed says nothing of the task."""
+        """One that has ended without success says nothing of work that has landed."""
         present = {author.id for author in self.present_authors}
         landings = [each for each in self.landings if each.thread_id in present]
-        telling = [each for each in landings if each.state is not LandingState.WITHDRAWN or not self._has_landed]
+        telling = [each for each in landings if each.has_landed or each.is_open or not self._has_landed]
         return telling[-1] if telling else None
 
     @property
@@ -86,6 +89,7 @@ class Effort:
             "attempts": sum(landing.attempts for landing in self.landings),
             "cost": total_cost([member.cost for member in self.members]),
             "compactions": total_count([counts.get(member.id, member.last_count) for member in self.members]),
+            "pullRequest": self.pull_request.view() if self.pull_request else None,
             "coders": [self._coder(each) for each in self.attempts] if self.attempts[1:] else [],
             **reading,
         }
@@ -125,9 +129,12 @@ class Effort:
             return open_stages[-1] if open_stages else under_way[0]
         if self._is_reverted:
             return "reverted"
+        if self.pull_request and self.pull_request.is_merged and (self.task.is_done if self.task else True):
+            return "done"
         if self.task and self.task.is_done:
             return "done" if self._has_landed else "deleted" if self.task.state is TaskState.DELETED else "closed"
-        if last is LandingState.FAILED:
+        is_closed = self.pull_request and self.pull_request.state is PullRequestState.CLOSED
+        if last is LandingState.FAILED or (last is LandingState.WITHDRAWN and is_closed):
             return "not-landed"
         if last is LandingState.LANDED and not self.task:
             return "done"

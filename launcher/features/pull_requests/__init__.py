@@ -1,1 +1,1 @@
-"""Opens a pull request for a thread's work."""
+"""Opens a pull request for a thread's work, and follows it until it is merged or closed."""

@@ -4,8 +4,7 @@ import re
 
 from launcher.contract.tasks import Task
 from launcher.contract.text import inert_on_a_forge, without_escapes
-from launcher.forges.drivers import closing_line
-from launcher.records.checks import CheckRun
+from launcher.forges.pull_requests import OWN_MARK
 
 _BEGIN, _END = "<!-- mosaic: begin -->", "<!-- mosaic: end -->"
 _QUOTED_CHARACTERS = 10_000
@@ -16,21 +15,24 @@ def title_of(task: Task | None, subject: str) -> str:
     return inert_on_a_forge(" ".join((task.title if task else subject).split())[:_TITLE_CHARACTERS])
 
 
-def body_of(
-    thread: str, task: Task | None, summary: str | None, commit: str, checked: CheckRun | None, evidence: str | None
-) -> str:
+def check_result(commit: str, checked: bool | None, base: str | None = None) -> str:
     """The check's log is left out, since it may show what the project's `copy` brings in."""
+    if checked is None:
+        return f"Nothing was run on {commit}, because the project has no check."
+    merged = f", merged onto {base}" if base else ""
+    return f"The project's check **{'passed' if checked else 'failed'}** on a fresh checkout of {commit}{merged}."
+
+
+def body_of(
+    thread: str, task: Task | None, closing_line: str | None, summary: str | None, result: str, evidence: str | None
+) -> str:
     parts = []
     if task:
-        # A tracker's task is a click away, and a local one is nowhere else to be read.
-        text = task.title if closing_line(task) else f"{task.ref}: {task.title}\n\n{task.body}"
-        parts += ["### Task", _quoted(text), *filter(None, [closing_line(task)])]
+        # A task that it closes is a click away, and any other is nowhere else to be read.
+        text = task.title if closing_line else f"{task.ref}: {task.title}\n\n{task.body}"
+        parts += ["### Task", _quoted(text), *filter(None, [closing_line])]
     if summary:
-        parts += ["### Summary", f"The last answer of the agent `{thread}`, which is only its claim:", _quoted(summary)]
-    if checked:
-        result = f"The project's check **{'passed' if checked.ok else 'failed'}** on a fresh checkout of {commit}."
-    else:
-        result = f"Nothing was run on {commit}, because the project has no check."
+        parts += ["### Summary", f"The answer of the agent `{thread}`, which is only its claim:", _quoted(summary)]
     parts += ["### Check", result]
     if evidence:
         parts += [
@@ -39,6 +41,11 @@ def body_of(
             _quoted(evidence),
         ]
     return "\n\n".join([_BEGIN, *parts, _END])
+
+
+def answer_of(thread: str, commit: str, text: str, key: str) -> str:
+    heading = f"**The agent `{thread}` answers**, at {commit}. Mosaic has posted this for it."
+    return f"{OWN_MARK} answer {key} -->\n{heading}\n\n{_quoted(text)}"
 
 
 def updated(old: str, ours: str) -> str:

@@ -5,7 +5,6 @@ from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
-import httpx
 import trio
 
 from launcher.config import settings as config
@@ -14,12 +13,11 @@ from launcher.config.unknown_keys import Part
 from launcher.contract.failures import as_refusal, result_or_refusal
 from launcher.contract.phrases import some_of
 from launcher.contract.refusal import NotFound, Refusal
-from launcher.contract.tasks import Origin
 from launcher.engine.keys import Keys
 from launcher.features.tasks.changes import TaskChanges
-from launcher.forges.drivers import FORGES
+from launcher.forges.drivers import DRIVERS, origin_of
 from launcher.forges.http import Connection, ForgeFailed, RateLimited, token_of
-from launcher.forges.trust import Remembered
+from launcher.forges.remembered import Remembered
 from launcher.gateway.egress.outbound import http_client
 from launcher.records.tasks import Tasks
 from launcher.system.waiting import next_multiple
@@ -37,8 +35,6 @@ class _PollState:
     not_before: float = float("-inf")
     """The time until which the tracker's rate limit forbids a poll."""
     failure: Refusal | None = None
-    times_limited: int = 0
-    pages: dict[httpx.URL, httpx.Response] = field(default_factory=dict)
     remembered: Remembered = field(default_factory=Remembered)
     configured: config.Tracker | None = None
     """The settings under which that was learned."""
@@ -78,7 +74,7 @@ class Trackers:
             )
 
     def forget_permissions(self, project: str) -> None:
-        self._states[project].remembered.may_write.clear()
+        self._states[project].remembered.forget_answers()
 
     async def poll_forever(self) -> None:
         """A poll that fails is logged, and is kept for whoever reads the tasks."""
@@ -106,7 +102,7 @@ class Trackers:
                 raise state.failure.with_traceback(None)
             try:
                 await self._poll(project, tracker, state)
-                state.failure, state.times_limited = None, 0
+                state.failure, state.remembered.times_limited = None, 0
             except Exception as error:
                 failure = as_refusal(error)
                 if not state.failure or state.failure.message != failure.message:
@@ -114,7 +110,7 @@ class Trackers:
                 state.failure = failure
                 if isinstance(failure, RateLimited):
                     state.not_before = trio.current_time() + failure.seconds
-                    state.times_limited += 1
+                    state.remembered.times_limited += 1
                 raise failure from None
             finally:
                 state.due = max(state.not_before, trio.current_time() + tracker.poll_seconds)
@@ -124,12 +120,12 @@ class Trackers:
         if configured != state.configured:
             state.configured, state.remembered = configured, Remembered()
         environment = self._settings.current.environment
-        origin = Origin(configured.kind, configured.address, str(configured.repo))
+        origin = origin_of(configured)
         token = await self._keys.read(token_of(project, configured))
         known = [task for task in self._tasks.with_left_out(project) if task.origin == origin]
         with trio.move_on_after(POLL_SECONDS):
             async with http_client(environment, timeout=30) as client:
-                connection = Connection(client, state.pages, state.times_limited, state.remembered)
-                snapshot = await FORGES[configured.kind].tracker(connection, configured, token).snapshot(known)
+                connection = Connection(client, state.remembered)
+                snapshot = await DRIVERS[configured.kind].tracker(connection, configured, token).snapshot(known)
             return await self._changes.stop_work(project, self._tasks.take_snapshot(project, origin, snapshot))
         raise ForgeFailed(f"took over {POLL_SECONDS} s")

@@ -19,6 +19,7 @@ from launcher.config.placeholders import needs_model
 from launcher.config.shared_folders import once_shared, remember_shared
 from launcher.config.unknown_keys import Part
 from launcher.contract.refusal import AlreadyExists, InvalidRequest, UnsafeMount
+from launcher.engine.forges import Forges
 from launcher.engine.jobs import Jobs, git_job
 from launcher.engine.roles import find_role
 from launcher.engine.runs.plan.harness_spec import cautions
@@ -76,11 +77,14 @@ async def unheard(note: str) -> None:
 
 
 class Creation:
-    def __init__(self, root: DataRoot, settings: LiveSettings, records: Records, planner: Planner, jobs: Jobs) -> None:
+    def __init__(
+        self, root: DataRoot, settings: LiveSettings, records: Records, planner: Planner, forges: Forges, jobs: Jobs
+    ) -> None:
         self._root = root
         self._live_settings = settings
         self._records = records
         self._planner = planner
+        self._forges = forges
         self._jobs = jobs
         self._histories = Histories(root.histories)
         self._being_made: list[str] = []
@@ -221,7 +225,8 @@ class Creation:
                     "that was shared with --workspace, because git could run a filter that an agent wrote."
                 )
             given = Circumstances(new.name, not (shared or new.owner), self._has_git_lfs(new.project))
-            async for text in make_clone(git, new.source, folder, new.beginning, given, self._histories):
+            catch_up = partial(self._forges.catch_up, new.project, new.task, new.source, new.beginning)
+            async for text in make_clone(git, new.source, folder, new.beginning, given, self._histories, catch_up):
                 yield text
             if (patterns := self._settings.config.project(new.project).copy) and is_local(new.source):
                 for text in await trio.to_thread.run_sync(copy_extras, Path(new.source), folder.workspace, patterns):

@@ -104,7 +104,11 @@ class Removal:
     async def _let_its_landing_arrive(self, thread: Thread) -> None:
         """Without the thread's mirror, nobody could find out whether a push that was cut off has moved the branch."""
         with trio.move_on_after(MOVE_SECONDS), self._records.feed.watch(thread.id) as watcher:
-            while (landing := self._records.landings.last_of(thread.id)) and landing.state is LandingState.MOVING:
+            while (
+                (landing := self._records.landings.last_of(thread.id))
+                and landing.state is LandingState.MOVING
+                and not landing.via_forge
+            ):
                 await watcher.next_burst()
 
     async def _remove_from_records(self, thread: Thread, activity_when_checked: int | None) -> None:
@@ -144,7 +148,7 @@ class Removal:
         return bool(working or self._records.messages.queue_length(thread.id) or self._records.threads.owned_by(thread))
 
     def _is_landing(self, thread: Thread) -> bool:
-        return bool((landing := self._records.landings.last_of(thread.id)) and landing.is_open)
+        return bool((landing := self._records.landings.last_of(thread.id)) and landing.holds_its_thread)
 
     async def _only_copy(self, thread: Thread) -> str | None:
         if not (thread.private and thread.workspace.is_dir()):

@@ -72,7 +72,7 @@ class Undoer:
         async with machine.one_change_at_a_time:
             thread = records.threads.get(thread.id)
             landing = records.landings.last_of(thread.id)
-            if landing and landing.is_open and landing.state is not LandingState.RETURNED:
+            if landing and landing.holds_its_thread and landing.state is not LandingState.RETURNED:
                 problem = f"{thread.name} is in the landing queue, and its commits would land although they are undone."
                 raise ThreadRunning(f"{problem} Run `mosaic land --withdraw {thread.name}` first.")
             target = await self._choose(thread, turn, saved, before)

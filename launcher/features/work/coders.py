@@ -12,6 +12,7 @@ from launcher.records import Records
 from launcher.records.attempts import Attempt, AttemptState
 from launcher.records.landings import WAITS_FOR_A_PERSON, Landing, LandingState
 from launcher.records.messages import Message
+from launcher.records.pull_requests import MOVES_BY_ITSELF
 from launcher.records.shifts import Shift
 from launcher.records.threads import Standing, Thread
 from launcher.system.clock import time_text, wall_time
@@ -66,6 +67,8 @@ class Coders:
         return thread.active and bool(has_work)
 
     def _in_the_queue(self, thread: Thread, landing: Landing) -> Doing:
+        if landing.state is LandingState.PROPOSED and (record := self.records.pull_requests.of_landing(landing)):
+            return Doing.LANDING if record.state in MOVES_BY_ITSELF else Doing.HELD_UP
         if landing.state in WAITS_FOR_A_PERSON:
             return Doing.HELD_UP
         reviewer = self.records.threads.by_id(landing.reviewer_id) if landing.state is LandingState.IN_REVIEW else None

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import AsyncIterator, Collection, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection, Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -185,14 +185,25 @@ def _begin_authorship(mirror: Git, start: str | None, beginning: Beginning, tips
 
 
 async def make_clone(
-    git: Git, source: str, folder: ThreadFolder, beginning: Beginning, given: Circumstances, histories: Histories
+    git: Git,
+    source: str,
+    folder: ThreadFolder,
+    beginning: Beginning,
+    given: Circumstances,
+    histories: Histories,
+    catch_up: Callable[[Git], Awaitable[None]] | None = None,
 ) -> AsyncIterator[str]:
-    """Yields what a person may expect in the new clone and will not find there."""
+    """Yields what a person may expect in the new clone and will not find there.
+
+    `catch_up` may bring the new mirror's branches further than the source has them.
+    """
     git, branch = git.unconfigured(), branch_of(given.thread)
     mirror = git.at(folder.mirror)
     original = await _make_mirror(git, source, mirror)
     if (common := original.common_dir) != original.git_dir:
         (folder.mirror / _REPOSITORY).write_bytes(bytes(common.parent if common.name == ".git" else common))
+    if catch_up:
+        await catch_up(mirror)
     refs = await list_refs(mirror, "refs/heads", "refs/tags")
     start = await _find_start(mirror, source, beginning, refs, partial=original.is_partial)
     _begin_authorship(mirror, start, beginning, refs.values())

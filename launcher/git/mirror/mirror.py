@@ -29,6 +29,8 @@ FORMER = "refs/mosaic/former"
 """The last tip before the agent began a history that has nothing in common with the clone's."""
 PULLED_INTO = "mosaic.pulledInto"
 """In the config of a URL's mirror: the repository that the last pull went to."""
+THEIRS = "refs/theirs"
+"""Under this, the branch of the thread's pull request, once somebody else has pushed to it."""
 GIVEN = "refs/given"
 """What `sync` has brought in, which is not the thread's own work however far it rebases."""
 
@@ -61,13 +63,15 @@ class Mirror:
         self.git = git.unconfigured()
         self.source = source
 
-    async def refresh(self) -> None:
-        """Bring in the source's branches as they are now."""
+    async def refresh(self, without: str | None = None) -> None:
+        """Bring in the source's branches as they are now, but for one that comes from the forge."""
         if is_partial(self.git.folder):
-            await copy_partial_refs(self.git.personal().at(Path(self.source)), self.git, "refs/heads")
+            if not without:
+                await copy_partial_refs(self.git.personal().at(Path(self.source)), self.git, "refs/heads")
             return
         options = ("--quiet", "--prune", "--no-tags", "--update-shallow")
-        await self.git.reach(self.source, "fetch", *options, "--", self.source, "+refs/heads/*:refs/heads/*")
+        wanted = ["+refs/heads/*:refs/heads/*", *([f"^refs/heads/{without}"] if without else [])]
+        await self.git.reach(self.source, "fetch", *options, "--", self.source, *wanted)
 
     async def take_in(self, in_sandbox: InSandbox, *, files: bool = True, whole: bool = False) -> Exported:
         """Without `files` the snapshot is of the last commit, which is much quicker. A `whole` one can be put back."""

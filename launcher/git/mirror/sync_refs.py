@@ -15,7 +15,7 @@ from launcher.git import lfs
 from launcher.git.clone.create import START
 from launcher.git.clone.source_checkout import Checkout
 from launcher.git.git import is_local
-from launcher.git.mirror.mirror import GIVEN, Mirror
+from launcher.git.mirror.mirror import GIVEN, THEIRS, Mirror
 from launcher.git.objects import list_refs, set_refs, write_pack
 from launcher.system.safe_open import open_regular
 
@@ -54,8 +54,9 @@ async def threads_in(mirror: Mirror) -> dict[str, str]:
 async def gather(mirror: Mirror, threads: Mapping[str, tuple[Path, str]]) -> dict[str, str]:
     """Fetch each thread's tip from its mirror, and return all the refs that the clone is to have."""
     git = mirror.git
-    held = await list_refs(git, "refs/heads", _THREADS, GIVEN)
-    refs = {re.sub("^refs/heads", "origin", name): to for name, to in held.items() if name.startswith("refs/heads/")}
+    held = await list_refs(git, "refs/heads", THEIRS, _THREADS, GIVEN)
+    branches = (name for name in held if name.startswith(("refs/heads/", THEIRS)))
+    refs = {f"origin/{name.split('/', 2)[2]}": held[name] for name in branches}
     for name, (other, tip) in threads.items():
         if held.get(_THREADS + name) != tip:
             await git("fetch", "--quiet", "--no-tags", "--update-shallow", "--", other, f"+{tip}:{_THREADS}{name}")

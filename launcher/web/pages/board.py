@@ -16,7 +16,7 @@ COLUMNS: dict[str, tuple[WorkStatus, ...]] = {
     "waiting": ("waiting", "reverted"),
     "ready": ("ready",),
     "working": ("working", "paused", "asking", "idle", "cut-off", "stopped", "failed", "sent-back", "not-landed"),
-    "in-review": ("in-review", "to-approve"),
+    "in-review": ("in-review", "to-approve", "proposed"),
     "landing": ("landing", "blocked"),
     "done": ("done", "closed"),
 }

@@ -1,8 +1,6 @@
-"""`mosaic pr`, against a real Gitea and the stand-in for GitHub."""
+"""`mosaic pr`, against a real Gitea."""
 
-from fixtures.tracker_server import TrackerServer
 from tests.support.instance import git, until
-from tests.support.trackers import TOKEN
 
 
 def project(mosaic, token, tracker, **settings):
@@ -45,29 +43,3 @@ def test_a_local_clone_of_a_private_repository_on_gitea(mosaic, gitea):
     )
     until(lambda: gitea.get("/repos/olga/r/issues/1").json()["state"] == "closed")
     assert gitea.get("/repos/olga/r/issues/2").json()["state"] == "open"
-
-
-def test_github_and_what_is_refused(mosaic, repo):
-    with TrackerServer(TOKEN) as server:
-        tracker = {"kind": "github", "url": server.url, "repo": "o/r"}
-        project(mosaic, TOKEN, tracker, land={"branch": "gone"})
-        mosaic("start", "t", "--repo", repo)
-        assert "no commit" in mosaic.refusal("pr", "t", code="not-found")
-        mosaic.ask("t", "SH touch a && git add a && git commit -qm 'Fix #7'")
-        assert "git remote add" in mosaic.refusal("pr", "t", code="invalid-request")
-        git(mosaic.home, "init", "-q", "--bare", "o/r.git")
-        git(repo, "remote", "add", "origin", mosaic.home / "o/r.git")
-        server.token = "another"
-        assert "401" in mosaic.refusal("pr", "t", code="tracker-failed")
-        assert not git(mosaic.home / "o/r.git", "branch")
-        server.token, server.renamed = TOKEN, True
-        assert '"field": "base"' in mosaic.refusal("pr", "t", code="tracker-failed")
-
-        project(mosaic, TOKEN, tracker, land={"branch": None})
-        ends = {"head": {"ref": "mosaic/t", "repo": {"id": 2}}, "base": {"ref": "main", "repo": {"id": 1}}}
-        server.pulls.append({"number": 1, "html_url": "", "body": "A stranger's", **ends})
-        made = mosaic("pr", "t")
-        assert (made["number"], made["checked"], server.pulls[1]["title"]) == (2, None, "Fix #\u200b7")
-        assert git(mosaic.home / "o/r.git", "rev-parse", "mosaic/t").strip() == made["commit"]
-        assert mosaic.run("pr", "t").stdout == f"Updated pull request #2 into main: {made['url']}\n"
-        assert [pull["body"].count("### Check") for pull in server.pulls] == [0, 1]

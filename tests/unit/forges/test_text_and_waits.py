@@ -3,9 +3,10 @@ import trio
 
 from fixtures.tracker_server import TrackerServer
 from launcher.config.settings import Tracker
-from launcher.forges.github import GitHub
+from launcher.forges.github.issues import GitHubIssues
 from launcher.forges.html_text import as_text
 from launcher.forges.http import Connection, RateLimited
+from launcher.forges.remembered import Remembered
 from launcher.gateway.egress.outbound import http_client
 
 
@@ -37,7 +38,9 @@ def test_a_limit_that_names_no_time_is_waited_out_for_ever_longer(times_limited,
     async def poll():
         async with http_client({}) as client:
             tracker = Tracker(kind="github", url=server.url, repo="o/r")
-            await GitHub(Connection(client, {}, times_limited), tracker, "token").snapshot([])
+            await GitHubIssues(Connection(client, Remembered(times_limited=times_limited)), tracker, "token").snapshot(
+                []
+            )
 
     with TrackerServer("token") as server, pytest.raises(RateLimited) as limited:
         server.trouble[1] = (403, {}, {"message": "You exceeded a secondary rate limit"})

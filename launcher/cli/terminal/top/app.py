@@ -311,7 +311,9 @@ class Top(App[Refusal]):
         cells = self._drawn[thread["name"]]
         hidden = [f"{name.lower()} {cells[name]}" for name in rows.COLUMNS if name not in self._widths and cells[name]]
         budget = budget_text(thread) if thread["budget"] is not None else None
+        found = thread["landing"] and thread["landing"]["pullRequest"]
         facts = [
+            found and f"{found['url']} {found['why']}",
             thread["role"],
             thread["harness"],
             thread["model"],

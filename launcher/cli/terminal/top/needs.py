@@ -31,6 +31,7 @@ HINTS = {
     "gave-up": "Type a message that helps it on, or no to stop it",
     "task": "Type yes to have it begun afresh, or no to close it",
     "work": "Mend the cause, then type yes to go on",
+    "pull-request": "See to it on the forge, or type yes to give its feedback to the agent once more",
     "red-branch": "The changes go on by themselves once the branch is mended",
     "files-behind": "Run the command that `mosaic needs` shows for it",
     "disk": "It goes on by itself once the disk has room. Type no to stop it",
@@ -74,6 +75,8 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
         case "task", "yes" | "no":
             client.configure(project=need["project"])
             (client.reopen_task if word == "yes" else client.close_task)(str(need["task"]))
+        case "pull-request", "yes":
+            client.land(thread)
         case "work", "yes":
             client.configure(project=need["project"])
             client.work(go_on=True)

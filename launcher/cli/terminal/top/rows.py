@@ -78,6 +78,8 @@ def _state(thread: views.Thread) -> str:
     if thread["questions"] and not thread["turnStarted"]:
         return "asking"
     if (landing := thread["landing"]) and is_landing(thread) and not thread["turnStarted"]:
+        if landing["state"] == "proposed":
+            return "proposed"
         return "review" if landing["state"] in ("in-review", "needs-approval") else "landing"
     return thread["state"]
 

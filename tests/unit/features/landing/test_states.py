@@ -31,7 +31,12 @@ SAMPLES = [
     events.Doubted(WEAKENED, "It had to go."),
     events.AuthorGaveUp("It cannot be done."),
     events.BranchIsRed("main is red"),
-    events.TaskEnded("T-1"),
+    events.TaskEnded("a"),
+    events.Proposed(1, "https://example.org/1"),
+    events.ProposedByHand(1, "new", "base", True, None),
+    events.FeedbackCame("in #1, CI failed."),
+    events.Merged(1, "new", "main", "base", {"merged": "Work"}, ["new"], True, None),
+    events.Closed(1),
     events.NotAccepted("make accept", [], None),
     *(kind("new") for kind in (events.MovedOn, events.AuthorCommitted, events.Moved)),
     *(kind("a problem") for kind in (events.Obstructed, events.Conflicted, events.Alarmed, events.MoveBlocked)),
@@ -61,10 +66,11 @@ def test_what_holds_in_every_state(event):
         before = landing_in(state, merged="merged" if state in (S.MOVING, S.MOVE_BLOCKED, S.LANDED) else None)
         after, effects = step(before, event, USUAL)
         assert (after.merged is not None) == (after.state in (S.MOVING, S.MOVE_BLOCKED, S.LANDED))
-        assert after.state is state or state not in ENDED or (state, after.state) == (S.FAILED, S.WITHDRAWN)
-        assert after.state is state or after.state is not S.LANDED or isinstance(event, events.Moved)
+        may_change = state not in ENDED or (state, after.state) == (S.FAILED, S.WITHDRAWN)
+        assert after.state is state or may_change or isinstance(event, events.Merged)
+        assert after.state is state or after.state is not S.LANDED or isinstance(event, events.Moved | events.Merged)
         assert after.state is state or after.state is not S.MOVING or isinstance(event, events.Cleared)
-        assert after.why or after.state in (S.QUEUED, S.CHECKING, S.MOVING, S.LANDED)
+        assert after.why or after.state in (S.QUEUED, S.CHECKING, S.MOVING, S.PROPOSED, S.LANDED)
         assert E.SEND_BACK not in effects and (E.REFUSE not in effects or after == before)
 
 

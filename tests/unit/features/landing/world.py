@@ -42,6 +42,7 @@ GIT_SECONDS = 0.25
 class ScriptedMirrors:
     def __init__(self, world):
         self._world = world
+        self.forges = Mock(**{"takes_the_work_of.return_value": False})
         git = AsyncMock(**{"commit.return_value": "the start"})
         self._mirror = SimpleNamespace(git=git, source="/repo", keep_queued=AsyncMock())
 
@@ -173,7 +174,9 @@ class LandingWorld:
         mover = BranchMover(settings, records, mirrors, machine, self.threads.tasks)
         branches = BranchWatch(settings, records, mirrors, None, self, None, machine)
         checking = Checking(records, self, branches, self, Acceptance(records, self, self))
-        attempts = Attempts(settings, records, mirrors, checking, machine, ScriptedStacker(self), mover, take_backs)
+        attempts = Attempts(
+            settings, records, mirrors, checking, machine, ScriptedStacker(self), mover, None, take_backs
+        )
         reviews = ScriptedReviews(settings, records, self, self.threads.removal, mirrors, self, machine)
         queue = LandingQueue(settings, records, attempts, reviews, AsyncMock(), branches, machine)
         self.requests = LandingRequests(settings, records, mirrors, queue, attempts, reviews, machine, take_backs)
