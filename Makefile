@@ -45,6 +45,7 @@ reference: environment
 	$(BIN)/python -m launcher.supervisor.reference docs/api.md
 	$(BIN)/python -m launcher.engine.scheduler.reference docs/architecture.md
 	$(BIN)/python -m launcher.features.landing.reference docs/landing-states.md
+	$(BIN)/python -m launcher.features.pull_requests.reference docs/pull-requests.md
 	$(BIN)/python -m adapters.reference docs/harnesses.md
 
 environment: system

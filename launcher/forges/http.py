@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 
 import httpx
 import msgspec
+import trio
 
 from launcher.config import settings as config
 from launcher.config.secrets import Secret
@@ -21,7 +22,7 @@ MAX_PAGES = 200
 MAX_REDIRECTS = 5
 MAX_WAIT_SECONDS = 3600
 KEPT_ANSWERS = 2000
-LOG_BYTES = 2 << 20
+LOG_BYTES, LOG_SECONDS = 2 << 20, 60
 
 T = TypeVar("T")
 NextPage = Callable[[httpx.Response], httpx.QueryParams | None]
@@ -122,20 +123,23 @@ class Api:
             size = len(items)  # The server may give less than was asked for.
         raise ForgeFailed(f"has over {MAX_PAGES} pages at {path}")
 
-    async def write(self, method: str, path: str, fields: Mapping[str, str]) -> bytes:
+    async def create(self, path: str, fields: Mapping[str, str], kind: type[T]) -> T:
+        return self._decoded(await self.write("POST", path, fields), kind)
+
+    async def write(self, method: str, path: str, fields: Mapping[str, str]) -> httpx.Response:
         """It follows no redirect. A read before it has found the repository's present place."""
         response = await self._request(method, self._base + path, json=fields)
         if response.is_client_error:  # Only its words tell a missing base branch from a missing permission.
             said = " ".join(response.text.split())[:500]
             raise Refused(f"answered {response.status_code} to {response.url.path} with {said}", response)
         self._check(response)
-        return response.content
+        return response
 
     async def end_of_file(self, path: str) -> str:
         """It may lie on another site, which gets no token."""
         url, headers, end = httpx.URL(self._base + path), self._headers, b""
         self._remembered.allowance.spend()
-        with _reaching():
+        with _reaching(), trio.move_on_after(LOG_SECONDS):
             for _ in range(MAX_REDIRECTS):
                 async with self._client.stream("GET", url, headers=headers) as response:
                     target = response.next_request.url if response.next_request else None

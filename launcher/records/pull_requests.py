@@ -72,6 +72,11 @@ class PullRequest:
     def is_merged(self) -> bool:
         return self.merge_commit is not None
 
+    @property
+    def ends_in_their_commit(self) -> bool:
+        """Whether somebody else has pushed its head, and that has yet to pass the gates."""
+        return self.theirs is not None and self.theirs == self.head != self.ours
+
     def view(self) -> views.Followed | None:
         if not (self.number and self.url):
             return None

@@ -124,7 +124,7 @@ class ForgeNight:
             pull = pulls[row["pullRequest"]["number"]]
             assert [commit["id"] for commit in row["commits"]] == [pull["merge_commit_sha"]], issue
             assert (row["status"], row["check"], row["verdict"]) == ("done", "passed", "tested"), issue
-            assert "### Evidence" in pull["body"] and len(row["threads"]) == 1
+            assert row["title"] == pull["title"] and "### Evidence" in pull["body"] and len(row["threads"]) == 1
         until(lambda: [each["title"] for each in team.owner("GET", "/issues?type=issues")] == ["Not for Mosaic"])
         order = team.git("log", "--reverse", "--format=%H", "origin/main").split()
         place = {issue: order.index(row["commits"][0]["id"]) for issue, row in rows.items()}

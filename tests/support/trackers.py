@@ -37,7 +37,7 @@ def running_gitea():
         )
         command = [program, "--work-path", home, "--config", f"{home}/app.ini"]
         environment = {"PATH": "/usr/bin:/bin", "HOME": home, "USER": "git"}
-        subprocess.run([*command, "migrate"], env=environment, check=True)
+        subprocess.run([*command, "migrate"], env=environment, check=True, capture_output=True)
         # Gitea garbles the redirect for a renamed owner whose name is part of "/api/v1/repos", such as "o".
         user = ["--username", "olga", "--random-password", "--email", "o@example.org", "--must-change-password=false"]
         made = subprocess.check_output(
@@ -51,7 +51,8 @@ def running_gitea():
             with suppress(httpx.TransportError):
                 return api.get("/version").is_success
 
-        with api, subprocess.Popen([*command, "web"], env=environment) as server:
+        log = subprocess.DEVNULL
+        with api, subprocess.Popen([*command, "web"], env=environment, stdout=log, stderr=log) as server:
             try:
                 until(is_up, seconds=60)
                 yield api

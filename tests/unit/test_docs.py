@@ -13,6 +13,7 @@ from launcher.contract.refusal import Code
 from launcher.engine.scheduler.reference import with_table
 from launcher.engine.scheduler.states import SHOWN_AS
 from launcher.features.landing import reference as landing_reference
+from launcher.features.pull_requests import reference as pull_request_reference
 from launcher.supervisor.reference import all_verbs, with_reference
 from tests.support.checkout import CHECKOUT
 
@@ -26,11 +27,15 @@ def named_in_first_cells(page):
     return [name for cell in cells for name in re.findall("`([^`]+)`", cell)]
 
 
+def is_a_section(kind):
+    return isinstance(kind, type) and not get_origin(kind) and issubclass(kind, config.Section)
+
+
 def keys_of(section, prefix=""):
     """Each key by its whole path. One that holds a section stands for that section's keys."""
     for field in msgspec.structs.fields(section):
         name = prefix + field.encode_name
-        inner = [kind for kind in (field.type, *get_args(field.type)) if kind in config.Section.__subclasses__()]
+        inner = [kind for kind in (field.type, *get_args(field.type)) if is_a_section(kind)]
         if not inner or name.endswith(".sandbox"):
             yield name
         else:
@@ -60,6 +65,11 @@ def test_the_table_of_states_is_current():
 def test_the_table_of_landings_is_current():
     page = (DOCS / "landing-states.md").read_text()
     assert page == landing_reference.with_table(page), "run `make reference`"
+
+
+def test_the_table_of_pull_requests_is_current():
+    page = (DOCS / "pull-requests.md").read_text()
+    assert page == pull_request_reference.with_table(page), "run `make reference`"
 
 
 def test_the_table_of_capabilities_is_current():

@@ -3,8 +3,9 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.support.github import github_for, land_by_pull_request
 from tests.support.landings import files, writes
-from tests.support.work import GATE, add, let_go
+from tests.support.work import GATE, add, let_go, start
 
 
 @pytest.fixture(autouse=True)
@@ -56,3 +57,20 @@ def test_one_task_is_given_to_one_coder_and_edited_after_it_has_failed(mosaic, r
     page.get_by_role("button", name="Reopen").click()
     page.get_by_role("dialog").get_by_role("button", name="Reopen").click()
     expect(page.locator("#task-title .badge")).to_have_text("ready")
+
+
+def test_a_pull_request_is_linked_wherever_its_work_is_shown(mosaic, repo, page, check_looks):
+    with github_for(repo) as github:
+        land_by_pull_request(mosaic, repo, github)
+        mosaic("reload")
+        add(mosaic, "A")
+        start(mosaic)
+        link = f"{github.url}/o/r/pull/1"
+        expect(page.get_by_role("link", name="Open the pull request")).to_have_attribute("href", link)
+        for address, part in (("board", "#column-in-review"), ("board", "#queue-table"), ("report", "#pull-requests")):
+            page.goto(f"./{address}?project=app")
+            expect(page.locator(part)).to_contain_text("Pull request #1 waits for your merge.")
+            expect(page.locator(part).get_by_role("link", name="Pull request #1")).to_have_attribute("href", link)
+            check_looks()
+        github.squash(1)
+        expect(page.locator("#pull-requests")).to_contain_text("is merged")

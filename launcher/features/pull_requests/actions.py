@@ -85,7 +85,7 @@ class Actions:
         """They go into the clone, and then through the gates. What does not fit there goes to the author."""
         async with self.branches.of(author) as branch:
             record = await branch.catch_up(now.record)
-        if not (now.landing and record.theirs and record.ours != record.head):
+        if not (now.landing and record.theirs and record.ends_in_their_commit):
             return
         if not (self.records.messages.has_requests(author) or self.scheduler.status(author).state == "busy"):
             with suppress(Refusal):

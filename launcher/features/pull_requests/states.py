@@ -127,7 +127,7 @@ def an_answer_is_owed(now: Situation) -> object:
 
 
 def it_has_another_head(now: Situation) -> object:
-    return now.seen.head != now.record.head
+    return now.seen.head != now.record.head or now.record.ends_in_their_commit
 
 
 def its_landing_is_held(now: Situation) -> object:

@@ -52,10 +52,11 @@ class Coders:
             return Coder(attempt, Doing.LANDED if is_quiet else Doing.LANDING)
         if landing and landing.is_open:
             return Coder(attempt, self._in_the_queue(thread, landing))
+        was_withdrawn = bool(landing and landing.state is LandingState.WITHDRAWN)
         if attempt.has_failed and (result.id if result else None) == attempt.result:
-            return Coder(attempt, Doing.FAILED)
+            return Coder(attempt, Doing.FAILED, was_withdrawn=was_withdrawn)
         doing, failure = self._on_its_own(thread, result, landing)
-        coder = Coder(attempt, doing, result.id if result else 0, failure)
+        coder = Coder(attempt, doing, result.id if result else 0, failure, was_withdrawn and doing is Doing.FAILED)
         is_scored = doing is Doing.ANSWERED and attempt.score and attempt.result == coder.result
         return replace(coder, doing=Doing.SCORED) if is_scored else coder
 

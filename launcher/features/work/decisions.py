@@ -6,7 +6,7 @@ the steps, each of which changes those records. Nothing is kept in between, so a
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
 
 from launcher.features.work import choice
@@ -55,6 +55,8 @@ class Coder:
     """The id of its last result."""
     failure: Failure | None = None
     """What the attempt comes to, if it gets no further chance."""
+    was_withdrawn: bool = False
+    """A person has taken its change out of the queue, or has closed its pull request."""
 
 
 @dataclass(frozen=True)
@@ -176,7 +178,10 @@ def _for_task(coders: Sequence[Coder], situation: Situation) -> Iterator[OnCoder
     for coder in coders:
         if step := _for_coder(coder, situation.shift, is_alone=is_whole and contenders == [coder]):
             yield step
-    if is_whole and (best := _best(contenders)):
+    if withdrawn := next((each for each in coders if each.was_withdrawn), None):
+        failure = withdrawn.failure or Failure(AttemptState.LEFT, withdrawn.attempt.why or "")
+        yield from (Fail(replace(each, failure=failure)) for each in contenders if each.doing is Doing.SCORED)
+    elif is_whole and (best := _best(contenders)):
         yield Queue(best)
 
 

@@ -1,6 +1,7 @@
 """Reads tasks from GitHub's issues."""
 
-from collections.abc import Awaitable, Callable
+from collections import ChainMap
+from collections.abc import Awaitable, Callable, MutableMapping
 from dataclasses import replace
 from datetime import datetime
 from typing import TypeVar
@@ -104,7 +105,7 @@ class GitHubIssues(Repository):
         in_doubt = sorted(trust.in_doubt)
         for issue in issues:
             if issue.ref in tasks and tasks[issue.ref].state is TaskState.OPEN:
-                await self._complete(issue, tasks, trust)
+                await self._complete(issue, ChainMap(tasks, before), trust)
         return Snapshot([*tasks.values()], left_out=left_out, in_doubt=in_doubt, edited=edited)
 
     async def _issues(self, known: dict[str, Task]) -> tuple[list[Issue], list[Task]]:
@@ -126,8 +127,11 @@ class GitHubIssues(Repository):
         """Gitea lists every issue for a label that it does not know."""
         return not self._label or self._label.lower() in issue.label_names
 
-    async def _complete(self, issue: Issue, tasks: dict[str, Task], trust: Trust) -> None:
-        """Gives its task the comments and the order. An open issue before it that is no task keeps it waiting."""
+    async def _complete(self, issue: Issue, tasks: MutableMapping[str, Task], trust: Trust) -> None:
+        """Gives its task the comments and the order. An open issue before it that is no task keeps it waiting.
+
+        `tasks` has those of earlier polls too, since what is remembered of a blocker may be older than its closing.
+        """
         comments = await self._detail(issue, self._comments_on) if issue.comments else []
         said = [f"{each.author}:\n{quoted(each.body or '')}" for each in comments if await trust.trusts(each.author)]
         after = []

@@ -12,7 +12,8 @@ from launcher.forges.http import ForgeFailed, Outage, Refused
 from launcher.forges.pull_requests import OWN_MARK, NotMerged, Remark, Seen, Talk
 
 # These go on to git's command line and into pages.
-CommitId = Annotated[str, msgspec.Meta(pattern=r"^[0-9a-f]{40}([0-9a-f]{24})?\Z")]
+CommitId = Annotated[str, msgspec.Meta(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})?\Z")]
+BranchName = Annotated[str, msgspec.Meta(pattern=r"^[^\x00- :]{0,1000}\Z")]
 Link = Annotated[str, msgspec.Meta(pattern=r"^https?://[!-~]{1,2000}\Z")]
 
 _VERDICTS: dict[str, Literal["approves", "asks for changes"]] = {
@@ -34,8 +35,8 @@ class Owner(msgspec.Struct):
 
 
 class End(msgspec.Struct):
-    ref: str
-    sha: str = ""
+    ref: BranchName
+    sha: CommitId = ""
     repo: Owner | None = None
 
 
@@ -105,12 +106,12 @@ class GitHubPulls(GitHubJobs):
         return None
 
     async def open(self, branch: str, base: str, title: str, body: str) -> Seen:
+        fields = {"head": branch, "base": base, "title": title, "body": body}
         try:
-            made = await self._api.write("POST", "/pulls", {"head": branch, "base": base, "title": title, "body": body})
+            return (await self._api.create("/pulls", fields, Pull)).as_seen()
         except Refused as refusal:
             advice = "check that the token may write pull requests, and that the base branch is pushed"
             raise ForgeFailed(f"{refusal.problem}; {advice}") from None
-        return msgspec.json.decode(made, type=Pull).as_seen()
 
     async def set_body(self, number: int, body: str) -> None:
         await self._api.write("PATCH", f"/pulls/{number}", {"body": body})

@@ -150,10 +150,21 @@ def test_what_pr_refuses(mosaic, repo, github):
     assert '"field": "base"' in mosaic.refusal("pr", "t", code="tracker-failed")
 
     mosaic.configure(projects={"app": {"land": {"branch": None}}})
-    ends = {"head": {"ref": "mosaic/t", "sha": "a", "repo": {"id": 2}}, "base": {"ref": "main", "repo": {"id": 1}}}
+    ends = {"head": {"ref": "mosaic/t", "sha": "a" * 40, "repo": {"id": 2}}, "base": {"ref": "main", "repo": {"id": 1}}}
     github.pulls[1] = {"number": 1, "html_url": github.url, "state": "open", "title": "", "body": "A fork's", **ends}
     made = mosaic("pr", "t")
     assert (made["number"], made["checked"], github.pulls[2]["title"]) == (2, None, "Fix #\u200b7")
     assert github.git("rev-parse", "mosaic/t") == made["commit"]
     assert mosaic.run("pr", "t").stdout == f"Updated pull request #2 into main: {made['url']}\n"
     assert [pull["body"].count("### Check") for pull in github.pulls.values()] == [0, 1]
+
+
+def test_a_task_that_is_closed_frees_those_after_it_and_stays_a_task(mosaic, github):
+    github.tasks = {1: {"title": "First"}, 2: {"title": "Second", "blocked_by": [1]}}
+    mosaic.configure(projects={"app": {"tracker": mosaic.config["projects"]["app"]["forge"]}})
+    mosaic("task", "sync")
+    github.tasks[1]["closed"] = True
+    until(lambda: not mosaic("task", "show", "2")["waitsFor"])
+    answers = len(github.statuses)
+    until(lambda: len(github.statuses) > answers + 6)
+    assert [(task["title"], task["after"]) for task in mosaic("task", "list")] == [("First", []), ("Second", ["#1"])]

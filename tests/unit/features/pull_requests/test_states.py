@@ -40,6 +40,7 @@ CASES = {
     ),
     "an answer is owed": ({"record": replace(RECORD, answer_to=5), "talk": Talk([COMMENT])}, Action.POST_ANSWER),
     "a push and a comment": ({"seen": replace(SEEN, head="new"), "talk": Talk([COMMENT])}, Action.TAKE_IN_COMMITS),
+    "a kill after a push was seen": ({"record": replace(RECORD, theirs="head", ours="old")}, Action.TAKE_IN_COMMITS),
     "revoked": ({"held": "launches are revoked", "talk": Talk([COMMENT])}, "held"),
     "a comment": ({"talk": Talk([COMMENT])}, Action.ASK_AUTHOR),
     "a comment that was heard": (heard(COMMENT), Action.MERGE),

@@ -52,3 +52,12 @@ async def test_more_attempts_than_places_begin_together_when_all_places_are_free
     await trio.sleep(5)
     assert sorted(world.begun) == ["s-a", "s-b", "s-c"]
     assert (await world.end())["left"] == 0
+
+
+async def test_no_other_attempt_takes_the_place_of_one_that_a_person_has_withdrawn(world, autojump_clock):
+    world.add("t")
+    world.configure(review="human")
+    await world.work(best_of=2)
+    await world.requests.withdraw(world.thread("t-a"))
+    await trio.sleep(100)
+    assert (world.landing(world.thread("t-b")), world.needs()) == (None, [("task", "t")])
