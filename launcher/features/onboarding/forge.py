@@ -3,27 +3,23 @@
 import re
 import shutil
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-import httpx
-
-from launcher.gateway.egress.outbound import http_client
 from launcher.git.git import Git
 
 LABEL = "mosaic"
-PROBE_SECONDS = 3
 
+_OTHER_FORGES = re.compile("github|gitlab|bitbucket|azure")
 _SCP_FORM = re.compile(r"(?:[^@/]+@)?([^:/]+):(?!//)(.+)")
 _PATH = re.compile(r"/?(.*?)/?([\w.-]+/[\w.-]+?)(?:\.git)?/*")
 
 
 async def propose_sites(git: Git, name: str, present: Mapping[str, Any]) -> tuple[dict[str, Any], list[str]]:
-    """What to add to the project's entry, and the notes for the person. No token is sent anywhere."""
+    """What to add to the project's entry, and the notes for the person. Nothing is sent anywhere."""
     origin = await git.maybe("config", "remote.origin.url")
     has_forge = "forge" in present or present.get("tracker", {}).get("kind") in ("github", "gitea")
-    if has_forge or not origin or not (site := await _site_of(origin, git.environment)):
+    if has_forge or not origin or not (site := _site_of(origin)):
         return {}, []
     key, variable = "forge" if "tracker" in present else "tracker", _variable_for(site)
     if git.environment.get(variable):
@@ -32,7 +28,8 @@ async def propose_sites(git: Git, name: str, present: Mapping[str, Any]) -> tupl
         site["tokenCommand"] = ["gh", "auth", "token"]
     else:
         advice = f"put a token into {variable}, and run `mosaic reload` and `mosaic init`"
-        return {}, [f"To take issues from {site['repo']} and open pull requests there, {advice}."]
+        doubt = f" That works if {site['url']} is a Gitea." if "url" in site else ""
+        return {}, [f"To take issues from {site['repo']} and open pull requests there, {advice}.{doubt}"]
     notes = [f'If its branch takes only pull requests, set projects.{name}.land.via to "pull-request".']
     if key == "tracker":
         site["label"] = LABEL
@@ -40,7 +37,8 @@ async def propose_sites(git: Git, name: str, present: Mapping[str, Any]) -> tupl
     return {key: site}, notes
 
 
-async def _site_of(origin: str, environment: Mapping[str, str]) -> dict[str, Any] | None:
+def _site_of(origin: str) -> dict[str, Any] | None:
+    """An unknown host may be a Gitea. Only a token for it says that it is."""
     short = _SCP_FORM.fullmatch(origin)
     try:
         url = urlsplit(f"ssh://{short[1]}/{short[2]}" if short else origin)
@@ -52,16 +50,9 @@ async def _site_of(origin: str, environment: Mapping[str, str]) -> dict[str, Any
         return {"kind": "github", "repo": path[2]}
     is_web = url.scheme in ("http", "https")
     address = f"{url.scheme}://{url.netloc.rpartition('@')[2]}/{path[1]}" if is_web else f"https://{url.hostname}"
-    address = address.rstrip("/")
-    return {"kind": "gitea", "url": address, "repo": path[2]} if await _is_gitea(address, environment) else None
-
-
-async def _is_gitea(address: str, environment: Mapping[str, str]) -> bool:
-    with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError):
-        async with http_client(environment, timeout=PROBE_SECONDS) as client:
-            answer = (await client.get(f"{address}/api/v1/version")).json()
-        return isinstance(answer, dict) and "version" in answer
-    return False
+    return (
+        None if _OTHER_FORGES.search(url.hostname) else {"kind": "gitea", "url": address.rstrip("/"), "repo": path[2]}
+    )
 
 
 def _variable_for(site: Mapping[str, Any]) -> str:

@@ -251,3 +251,24 @@ def test_agents_get_an_untracked_file_only_if_it_is_named_or_confirmed(mosaic, r
     asked = mosaic.run("init", "--copy", ".env.test", cwd=repo, input="y\nn\ny\n").stdout
     assert "Let every agent read .env?" in asked
     assert mosaic("start", "t", "-m", "SH echo .env*", cwd=repo)["text"] == ".env.local .env.test\n"
+
+
+@pytest.mark.parametrize(
+    ("origin", "site"),
+    [
+        ("git@github.com:me/app.git", {"kind": "github", "tokenEnv": "GITHUB_TOKEN"}),
+        ("https://me@github.com/me/app/", {"kind": "github", "tokenEnv": "GITHUB_TOKEN"}),
+        (
+            "ssh://git@code.invalid:22/me/app.git",
+            {"kind": "gitea", "url": "https://code.invalid", "tokenEnv": "GITEA_TOKEN_CODE_INVALID"},
+        ),
+        ("https://other.invalid/me/app.git", None),
+        ("/srv/me/app.git", None),
+    ],
+)
+def test_the_tracker_is_proposed_from_origin_if_there_is_a_token_for_it(mosaic, repo, origin, site):
+    mosaic.environment |= dict.fromkeys(("GITHUB_TOKEN", "GITEA_TOKEN_CODE_INVALID"), "made-up")
+    git(repo, "remote", "add", "origin", origin)
+    proposal = mosaic("init", cwd=repo)
+    assert not proposal["written"]
+    assert proposal["entry"].get("tracker") == (site and site | {"repo": "me/app", "label": "mosaic"})
