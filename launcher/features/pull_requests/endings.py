@@ -68,11 +68,12 @@ class Endings:
             if not all(await git.commits(seen.merge_commit, seen.head)):
                 raise GitFailed(f"The forge's {seen.base} does not have its merge {seen.merge_commit[:10]}.")
             arrival = await arrival_of(git, seen.merge_commit, seen.head, landing.base or await git.commit(BASE))
-            tip = record.tip or seen.head
+            # Mosaic's last push may have failed, or have come after the merge.
+            is_merged = record.ours and not await commit_names(git, [record.ours], [seen.head], "-1")
+            tip = record.tip if is_merged and record.tip else seen.head
             await git("update-ref", MERGED, seen.merge_commit)
-            await note_landed(
-                branch.mirror, seen.base, seen.head if await git.is_ancestor(tip, seen.head) else tip, seen.merge_commit
-            )
+            newest = seen.head if await git.is_ancestor(tip, seen.head) else tip
+            await note_landed(branch.mirror, seen.base, newest, seen.merge_commit)
         # What was found for one head says nothing of another that somebody has pushed and merged.
         found = (record.checked, record.evidence_id) if seen.head == record.ours else (None, None)
         return events.Merged(
@@ -91,7 +92,7 @@ class Endings:
                 return
             if not landing.reverts and (tip := await self.attempts.present_tip(thread)):
                 with self.mirrors.opened(thread) as (mirror, _):
-                    merged = [record.head, record.tip, f"refs/heads/{landing.branch}"]
+                    merged = [record.head, landing.tip, f"refs/heads/{landing.branch}"]
                     tip = tip if await commit_names(mirror.git, [tip], merged, "--no-merges") else None
         with self.records.transaction():
             if thread and landing and tip and self.landing_of(record) == landing:

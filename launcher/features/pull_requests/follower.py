@@ -121,9 +121,8 @@ class Follower:
         elif record.is_merged:  # Its thread's clone cannot be read. `rm` still refuses to lose what is in it.
             self._records.pull_requests.update(record, state=PullRequestState.MERGED)
         else:
-            self._records.pull_requests.update(
-                record, state=PullRequestState.STUCK, why=f"cannot be followed: {refusal}"
-            )
+            why = f"cannot be followed: {refusal}"
+            self._records.pull_requests.update(record, state=PullRequestState.STUCK, why=why)
 
     async def catch_up(self, record: PullRequest) -> PullRequest:
         """For a person who is about to push. It takes in a merge, a closing and commits, and starts no agent."""
@@ -152,16 +151,14 @@ class Follower:
                     refusal = await self._act_on_the_forge(forge, rule := decide(now), now)
             await self._act_here(rule, now)
         if refusal:
-            self._records.pull_requests.update(
-                record, state=PullRequestState.AWAITS_MERGE, why=wording.not_merged(refusal)
-            )
+            why = wording.not_merged(refusal)
+            self._records.pull_requests.update(record, state=PullRequestState.AWAITS_MERGE, why=why)
         return rule.action is Action.MERGE and not refusal
 
     def _still_holds(self, now: Situation) -> bool:
         """A push of Mosaic's own may have come between the reads."""
-        return now.landing == self._open_landing(now.record) and now.record == self._records.pull_requests.get(
-            now.record.id
-        )
+        record = self._records.pull_requests.get(now.record.id)
+        return (now.record, now.landing) == (record, self._open_landing(record))
 
     async def _act_on_the_forge(self, forge: PullRequests, rule: Rule, now: Situation) -> str | None:
         """Returns the reason for which a merge was refused."""

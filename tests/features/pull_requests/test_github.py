@@ -2,8 +2,9 @@
 
 import pytest
 
+from tests.soak.chaos_pull_requests import PullRequestChaos
 from tests.support.github import github_for, land_by_pull_request
-from tests.support.instance import git, until
+from tests.support.instance import commit, git, until
 from tests.support.landings import landing_in, writes
 from tests.support.pull_requests import comes_to, feedback, proposed
 from tests.support.top import drive
@@ -168,3 +169,44 @@ def test_a_task_that_is_closed_frees_those_after_it_and_stays_a_task(mosaic, git
     answers = len(github.statuses)
     until(lambda: len(github.statuses) > answers + 6)
     assert [(task["title"], task["after"]) for task in mosaic("task", "list")] == [("First", []), ("Second", ["#1"])]
+
+
+def test_a_commit_whose_push_has_failed_does_not_pass_for_merged(mosaic, github):
+    number = proposed(mosaic, "t")
+    (hook := github.bare / "hooks/pre-receive").write_text("#!/bin/sh\nexit 1\n")
+    hook.chmod(0o755)
+    mosaic.ask("t", writes("late.txt"))
+    mosaic("land", "t", "--no-wait")
+    landing_in(mosaic, "t", "blocked")
+    github.squash(number)
+    hook.unlink()
+    until(lambda: "came after the merged head" in str(mosaic("needs")))
+    mosaic("land", "t")
+    assert github.git("diff", "--name-only", "main", "mosaic/t-2") == "late.txt"
+
+
+def test_a_change_that_weakens_a_test_is_left_to_a_person_even_once_it_is_approved(mosaic, repo, github):
+    commit(repo, "tests/test_old.sh", "true\n")
+    git(repo, "push", "-q", "origin", "main")
+    mosaic.configure(projects={"app": {"land": {"merge": "auto"}}})
+    mosaic("start", "t", "-m", "SH git rm -rq tests && git commit -qm Tidy")
+    mosaic("land", "t", "--no-wait")
+    landing_in(mosaic, "t", "needs-approval")
+    mosaic("approve", "t")
+    assert comes_to(mosaic, "t", "awaits-merge", "only you may")["verdict"] == "weakened"
+
+
+def test_a_pm_hears_of_the_pull_request_and_of_its_merge(mosaic, github):
+    mosaic("start", "pm", "--role", "pm")
+    mosaic.tool("pm", "launch", name="t", role="coder", message=writes("t.txt"))
+    until(lambda: mosaic.heard("pm"))
+    mosaic.tool("pm", "land", thread="t")
+    comes_to(mosaic, "t", "awaits-merge")
+    github.squash(1)
+    landing_in(mosaic, "t", "landed")
+    _, opened, merged = (row["text"] for row in mosaic.heard("pm"))
+    assert opened.endswith("/o/r/pull/1") and merged.startswith("t has landed on main")
+
+
+def test_under_random_kills_each_comment_is_answered_once(mosaic, github):
+    assert PullRequestChaos(mosaic, github, seed=1).run(kills=4).violations == []
