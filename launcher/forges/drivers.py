@@ -54,7 +54,7 @@ def git_site(site: config.Site) -> str:
     return "https://github.com" if found == "https://api.github.com" else found
 
 
-def closing_line(task: Task, forge: config.Site | None) -> str | None:
+def closing_line(task: Task, forge: config.Site | None = None) -> str | None:
     """What makes the task's tracker close it. In another repository, its number alone would close another issue."""
     driver = DRIVERS.get(task.origin.kind)
     if not (driver and driver.closes_by_keyword) or (forge and forge.address != task.origin.address):

@@ -5,7 +5,7 @@ import re
 
 import grimp
 
-from launcher.forges.drivers import FORGES
+from launcher.forges.drivers import DRIVERS
 from tests.support.checkout import CHECKOUT
 
 LAUNCHER = CHECKOUT / "launcher"
@@ -27,7 +27,10 @@ def test_only_the_machine_saves_a_landing():
     assert files_with(r"landings\.save\(") == {"features/landing/machine.py"}
 
 
-def test_only_the_drivers_and_the_config_tell_one_forge_from_another():
-    kinds = "|".join(FORGES)
+def test_only_the_drivers_the_config_and_init_tell_one_forge_from_another():
+    kinds = "|".join(DRIVERS)
     naming = files_with(rf'"({kinds})"|forges\.({kinds})\b')
-    assert {name for name in naming if not name.startswith("forges/")} == {"config/settings.py"}
+    assert {name for name in naming if not name.startswith("forges/")} == {
+        "config/settings.py",
+        "features/onboarding/forge.py",
+    }

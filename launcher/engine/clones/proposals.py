@@ -70,7 +70,7 @@ class Proposals:
         lent = await self._lent(thread, tip, target)
         method: Method = "rebase" if for_forge else self._settings.current.config.project(thread.project).land.method
         task = self._records.tasks.find(thread.project, thread.task) if thread.task and not for_forge else None
-        wording = Wording(thread.name, task.title if task else None, closing_line(task, None) if task else None)
+        wording = Wording(thread.name, task.title if task else None, closing_line(task) if task else None)
         async with self._mirrors.exclusive(thread) as mirror:
             past, picks = await self._past(thread, mirror, target, for_forge=for_forge)
             past = replace(past, landed=[*past.landed, *stacked_on], lent=lent)

@@ -1,13 +1,12 @@
 """Takes the actions that `states.py` gives for a pull request that is open."""
 
 import secrets
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 import trio
 
 from launcher.config.load import LiveSettings
-from launcher.contract.refusal import Refusal
+from launcher.contract.failures import logged
 from launcher.engine.clones.mirrors import Mirrors
 from launcher.engine.clones.proposals import Proposals
 from launcher.engine.clones.sync import sync
@@ -88,7 +87,7 @@ class Actions:
         if not (now.landing and record.theirs and record.ends_in_their_commit):
             return
         if not (self.records.messages.has_requests(author) or self.scheduler.status(author).state == "busy"):
-            with suppress(Refusal):
+            with logged(f"bring the commits of its pull request to {author.name}"):
                 await self._into_the_clone(author, record.theirs, record.tip or "")
         tip = await self.attempts.present_tip(author)
         if tip and self.records.landings.get(now.landing.id).state is LandingState.PROPOSED:

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from fixtures.git_remote import GitRemote
-from fixtures.tracker_server import TrackerServer
+from tests.support.github import github_for
 from tests.support.instance import commit, git, until
 from tests.support.landings import author, files, landing_in, requests_to, shown, writes
 from tests.support.trackers import TOKEN, track
@@ -134,11 +134,10 @@ def test_a_secret_that_the_agent_was_given_lands_only_as_a_false_alarm(mosaic, r
 
 
 def test_a_pull_request_has_only_finished_work_of_its_own(mosaic, repo):
-    git(mosaic.home, "clone", "-q", "--bare", repo, bare := mosaic.home / "o/r.git")
-    git(repo, "remote", "add", "origin", bare)
-    commit(repo, "unpublished")
     credential = "ghp" + "_" + "a1" * 18
-    with TrackerServer(TOKEN) as server:
+    with github_for(repo) as server:
+        bare = server.bare
+        commit(repo, "unpublished")
         track(mosaic, TOKEN, kind="github", url=server.url, repo="o/r")
         author(mosaic, repo, "t", "a", credential)
         refusal = mosaic.refusal("pr", "t", code="forbidden")
@@ -148,7 +147,7 @@ def test_a_pull_request_has_only_finished_work_of_its_own(mosaic, repo):
         assert "middle of a bisect" in mosaic.refusal("pr", "t", "--false-alarm", tip, code="branch-diverged")
         mosaic.ask("t", "SH git bisect reset; cat a")
         mosaic("pr", "t", "--false-alarm", tip[:10])
-        assert files(bare, "mosaic/t") == ["README.md", "a"] and "[secret]" in server.pulls[0]["body"]
+        assert files(bare, "mosaic/t") == ["README.md", "a"] and "[secret]" in server.pulls[1]["body"]
         mosaic.ask("t", writes("b"))
         mosaic("pr", "t")
         assert files(bare, "mosaic/t") == ["README.md", "a", "b"]

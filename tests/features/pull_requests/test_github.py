@@ -112,7 +112,7 @@ def test_a_thread_with_an_old_name_gets_a_branch_of_its_own(mosaic, github):
     assert (github.git("rev-parse", "mosaic/t"), github.pulls[2]["head"]["ref"]) == (head, "mosaic/t-2")
 
 
-def test_a_task_of_another_tracker_closes_no_issue_of_its_number(mosaic, github):
+def test_a_local_task_closes_no_issue_and_the_token_stays_outside(mosaic, github):
     mosaic("task", "add", "T-1", "Add login", "--body", "Fixes #3")
     mosaic("start", "t", "--task", "T-1", "-m", writes("t.txt"))
     mosaic("land", "t")

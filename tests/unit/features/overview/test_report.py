@@ -55,6 +55,7 @@ def test_twenty_tasks_and_many_needs_fit_one_screen():
     row |= {"commits": [{"id": "a" * 40, "branch": "main"}] * 12, "attempts": 3, "cost": cost}
     row |= {"compactions": {"count": None, "known": False}}
     row |= {"reading": None, "reason": None, "verdict": None, "size": None, "flags": [], "coders": []}
+    row |= {"pullRequest": None}
     report = {
         "flakes": [],
         "work": None,

@@ -4,8 +4,11 @@ from dataclasses import replace
 
 import pytest
 
+from launcher.config.settings import Forge, Tracker
+from launcher.contract.tasks import Task, TaskState
 from launcher.features.pull_requests import wording
 from launcher.features.pull_requests.states import CI_SECONDS, MOST_ROUNDS, TABLE, Action, Situation, decide
+from launcher.forges.drivers import closing_line, origin_of
 from launcher.forges.pull_requests import Job, JobState, Remark, Seen, Talk
 from launcher.records.landings import Landing, LandingState
 from launcher.records.pull_requests import PullRequest
@@ -98,3 +101,16 @@ def test_what_people_write_stays_quoted_and_short():
 def test_a_log_without_a_marked_error_gives_its_last_lines():
     part = wording.failing_part("".join(f"line {number}\n" for number in range(5000)))
     assert part.startswith("line 4") and part.endswith("line 4999")
+
+
+@pytest.mark.parametrize(
+    ("forge", "line"),
+    [
+        (Forge("github", "me/app"), "Closes #7"),
+        (Forge("github", "me/other"), "Closes me/app#7"),
+        (Forge("gitea", "me/app", "https://code.example.org"), None),
+    ],
+)
+def test_a_pull_request_closes_only_the_issue_of_its_task(forge, line):
+    task = Task("#7", TaskState.OPEN, "Add login", origin=origin_of(Tracker("github", "me/app")))
+    assert closing_line(task, forge) == line
