@@ -92,6 +92,9 @@ class Events:
         revoked = row["kind"] == EventKind.LAUNCH_REVOKED
         return {"state": "revoked" if revoked else "allowed", "at": row["at"], "event": row["id"]}
 
+    def launches_are_revoked(self, project: str) -> bool:
+        return self.launch_switch(project)["state"] == "revoked"
+
     def of(self, thread: Thread, after: int) -> list[views.Event]:
         """The next page of the thread's launch log and audit trail."""
         query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id > ? ORDER BY id"

@@ -233,7 +233,7 @@ class Landings:
         """What an agent has queued waits while launches are revoked, its task is held or its shift is stopped."""
         if self.is_moot(landing):
             return f"{landing.task} is done"
-        if landing.asker_id and self._events.launch_switch(landing.project)["state"] == "revoked":
+        if landing.asker_id and self._events.launches_are_revoked(landing.project):
             return "launches are revoked, and an agent queued it"
         if landing.asker_id and self._tasks.is_held(landing.project, landing.task):
             return f"{landing.task} was reverted and is held, and an agent queued it"

@@ -80,9 +80,10 @@ class TakeBacks:
 
     async def look_in(self, git: Git, next_to_land: Landing) -> None:
         """For the queue, which has just fetched the branch."""
+        if next_to_land.via_forge:  # A pull request may have been merged since that fetch.
+            return
         watched = self._watched(next_to_land.project)
-        landings = [each for each in watched if _place_of(each) == _place_of(next_to_land)]
-        if landings and not next_to_land.via_forge:  # A pull request may have been merged since that fetch.
+        if landings := [each for each in watched if _place_of(each) == _place_of(next_to_land)]:
             await self._examine(self._on_this_machine(next_to_land) or git, landings)
 
     def has_remains(self, landing: Landing) -> bool:

@@ -24,7 +24,7 @@ Two agents that can reach each other would otherwise be able to talk for ever.""
 
 
 def check_may_launch(records: Records, agent: Thread, *, adds_one: bool = True) -> None:
-    if records.events.launch_switch(agent.project)["state"] == "revoked":
+    if records.events.launches_are_revoked(agent.project):
         raise LaunchRevoked("Launches are revoked. Only a human can restore them.")
     check_may_step(records, agent)
     owned = (thread for thread in records.threads.owned_by(agent) if not records.landings.reviewed_by(thread.id))

@@ -150,6 +150,10 @@ class Scheduler:
             state, why = "failed" if thread.standing is Standing.FAILED else "stopped", thread.why
         return Status(state, why, link.sandbox.pid if link else None, turn.record.began if turn else None)
 
+    def has_work(self, thread: Thread) -> bool:
+        """Whether it is in a turn, or has a request to answer."""
+        return self._records.messages.has_requests(thread) or self.status(thread).state == "busy"
+
     def activity(self, thread: Thread) -> int:
         return self.machine(thread).activity
 

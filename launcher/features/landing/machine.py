@@ -53,6 +53,9 @@ class LandingMachine:
         self.paused_until = {number: end for number, end in self.paused_until.items() if end > moment}
         return list(self.paused_until.values())
 
+    def is_paused(self, landing: Landing) -> bool:
+        return self.paused_until.get(landing.id, 0) > trio.current_time()
+
     def _situation(self, landing: Landing) -> Situation:
         author = self._records.threads.by_id(landing.thread_id)
         is_stopped = author is not None and author.standing is Standing.STOPPED_BY_HUMAN

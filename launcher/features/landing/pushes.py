@@ -23,7 +23,6 @@ _BASE_THERE = "refs/mosaic/remote-base"
 
 @dataclass(frozen=True)
 class Outgoing:
-    mirror: Mirror
     work: Exported
     """Its tip is the commit to push."""
     pointers: set[Pointer]
@@ -64,7 +63,7 @@ class Pushes:
                 commit = await self._own_work(
                     thread, mirror, proposal, bool(false_alarm and tip.startswith(false_alarm))
                 )
-            yield Outgoing(mirror, replace(found, tip=commit), pointers, proposal)
+            yield Outgoing(replace(found, tip=commit), pointers, proposal)
 
     async def _own_work(self, thread: Thread, mirror: Mirror, proposal: Proposal, is_waived: bool) -> str:
         advice = f"Tell {thread.name} to mend that."

@@ -148,15 +148,14 @@ class LandingQueue:
             doer = self._records.landings.doer_of(landing.project, landing.task or "")
             self._machine.handle(landing, events.TaskEnded(doer))
             return None
-        is_paused = self._machine.paused_until.get(landing.id, 0) > trio.current_time()
-        if landing.state is LandingState.CHECKING and not (is_paused and landing.via_forge):
+        if landing.state is LandingState.CHECKING and not (landing.via_forge and self._machine.is_paused(landing)):
             landing = self._machine.handle(landing, events.SetAside())
         return Member(landing, author)
 
     def _is_due(self, landing: Landing, author: Thread) -> bool:
         """False while it waits for an agent, a person, a larger budget or its next try."""
         messages = self._records.messages
-        if self._machine.paused_until.get(landing.id, 0) > trio.current_time():
+        if self._machine.is_paused(landing):
             return False
         if landing.state is not LandingState.MOVING and self._records.landings.why_held(landing):
             return False

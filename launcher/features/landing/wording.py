@@ -170,9 +170,9 @@ def author_is_stopped(landing: Landing) -> str:
 
 
 def request_to_mend(landing: Landing) -> str:
-    advice = f"Call `sync`, bring your branch up to date with origin/{landing.branch}, mend this, and commit."
     if landing.pull_request_id:
         return _REQUEST_IN_A_PULL_REQUEST.format(why=landing.why, branch=landing.branch)
+    advice = f"Call `sync`, bring your branch up to date with origin/{landing.branch}, mend this, and commit."
     if landing.was_doubted and landing.checked and not landing.rejection:
         advice = (
             "Keep the old tests as they were, make the code pass them, add a test that fails without your change, and "

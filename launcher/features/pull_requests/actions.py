@@ -86,7 +86,7 @@ class Actions:
             record = await branch.catch_up(now.record)
         if not (now.landing and record.theirs and record.ends_in_their_commit):
             return
-        if not (self.records.messages.has_requests(author) or self.scheduler.status(author).state == "busy"):
+        if not self.scheduler.has_work(author):
             with logged(f"bring the commits of its pull request to {author.name}"):
                 await self._into_the_clone(author, record.theirs, record.tip or "")
         tip = await self.attempts.present_tip(author)

@@ -81,8 +81,7 @@ class Endings:
         )
 
     def is_at_work(self, thread: Thread) -> bool:
-        has_work = self.records.messages.has_requests(thread) or self.scheduler.status(thread).state == "busy"
-        return thread.active and has_work
+        return thread.active and self.scheduler.has_work(thread)
 
     async def look_for_later_commits(self, record: PullRequest) -> None:
         """Once its author's turn is over. A person has merged without them, so a person decides about them."""

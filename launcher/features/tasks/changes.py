@@ -1,6 +1,6 @@
 """Changes to tasks, with what follows for the threads that work on them."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -14,6 +14,7 @@ from launcher.engine.scheduler.scheduler import PERSON, Actor, Scheduler
 from launcher.features.checks.acceptance import Acceptance
 from launcher.features.checks.checkouts import Subject
 from launcher.features.tasks.lists import Listing, understand
+from launcher.features.threads.create import Note
 from launcher.records import Records
 from launcher.records.frozen import read_frozen
 from launcher.records.threads import Thread
@@ -21,8 +22,6 @@ from launcher.system.waiting import side_by_side
 
 WITHDRAWAL_SECONDS = 5
 """The queue withdraws the landings of a task that is done. Whoever has closed it waits this long to see that."""
-
-Note = Callable[[str], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -63,8 +62,8 @@ class TaskChanges:
             self.records.attempts.forget_failures(project, task.ref)
 
     def at_work_on(self, project: str, ref: str) -> list[Thread]:
-        threads = (thread for thread in self.records.threads.with_task(project, ref) if thread.active)
-        return [each for each in threads if self.records.messages.has_requests(each) or self._is_busy(each)]
+        threads = self.records.threads.with_task(project, ref)
+        return [each for each in threads if each.active and self.scheduler.has_work(each)]
 
     async def stop_work(self, project: str, refs: Sequence[str], by: Actor = PERSON) -> None:
         """For tasks that were closed. An agent stops only the threads that it owns."""
@@ -92,6 +91,3 @@ class TaskChanges:
         lines = [(task, line) for task in tasks if not task.is_done for line in task.accept]
         if lines and isinstance(refusal := await result_or_refusal(try_all), Refusal):
             await note(f"The acceptance lines could not be tried on the branch. {refusal.message}")
-
-    def _is_busy(self, thread: Thread) -> bool:
-        return self.scheduler.status(thread).state == "busy"

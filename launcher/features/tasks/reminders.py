@@ -81,7 +81,7 @@ class TaskReminders:
             pm.active
             and self._settings.current.config.reminders > 0
             and not (reminded and (reminded.gave_up or reminded.count is None))
-            and records.events.launch_switch(pm.project)["state"] == "allowed"
+            and not records.events.launches_are_revoked(pm.project)
             and not exhausted(records, pm)
             and not records.alerts.of(pm, AlertKind.LOOP)
             and not records.questions.open(pm.id)

@@ -2,7 +2,7 @@
 
 import logging
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import trio
@@ -15,6 +15,7 @@ from launcher.contract.phrases import some_of
 from launcher.contract.refusal import NotFound, Refusal
 from launcher.engine.keys import Keys
 from launcher.features.tasks.changes import TaskChanges
+from launcher.features.threads.create import Note
 from launcher.forges.drivers import DRIVERS, origin_of
 from launcher.forges.http import Connection, ForgeFailed, RateLimited, token_of
 from launcher.forges.remembered import Remembered
@@ -86,7 +87,7 @@ class Trackers:
                         nursery.start_soon(result_or_refusal, self.sync, project)
                 await trio.sleep_until(next_multiple(1))
 
-    async def sync_or_note(self, project: str, note: Callable[[str], Awaitable[None]]) -> None:
+    async def sync_or_note(self, project: str, note: Note) -> None:
         """For whoever can go on with the tasks as the last whole poll has left them."""
         await result_or_refusal(self.sync, project)
         for text in self.notes(project):

@@ -38,7 +38,7 @@ class Coders:
             [self._coder(attempt) for attempt in records.attempts.live(project)],
             time_text(wall_time()),
             taken=records.attempts.tasks_of_others(project),
-            is_revoked=records.events.launch_switch(project)["state"] == "revoked",
+            is_revoked=records.events.launches_are_revoked(project),
             is_red=red is not None,
             mending_task=red.task if red else None,
         )

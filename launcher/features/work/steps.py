@@ -127,7 +127,7 @@ class Steps:
     def _still_wanted(self, project: str, ref: str) -> Task:
         """A step takes time, in which a person may have stopped the work, revoked launches or closed the task."""
         shift, task = self.records.shifts.of(project), self.records.tasks.find(project, ref)
-        is_allowed = self.records.events.launch_switch(project)["state"] == "allowed"
+        is_allowed = not self.records.events.launches_are_revoked(project)
         if not (shift and shift.state is ShiftState.RUNNING and is_allowed and task and not task.is_done):
             raise CalledOff(f"The work on {ref} was called off.")
         return task
