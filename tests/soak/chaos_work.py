@@ -46,7 +46,7 @@ class WorkChaos:
         self.order[task := f"t-{number}"] = earlier
         has_all = "".join(f"test -e {each}.txt && " for each in earlier)
         write = f"{{ {has_all}git branch --show-current || echo early; }} > {task}.txt"
-        commit_it = f"find .git -name '*.lock' -delete; {write}; git add -A; git commit -qm {task}"
+        commit_it = f"{write}; git add -A; git commit -qm {task}"
         once = f"git log --format=%s | grep -qx {task} || {{ {commit_it}; }}"
         after = f" (after {', '.join(earlier)})" if earlier else ""
         return f"- {task}: Write {task}{after}\n  SLEEP {self.random.random():.1f}\n  SH {once}\n"

@@ -13,7 +13,7 @@ from launcher.contract.refusal import GitFailed
 from launcher.engine.clones.mirrors import UNREADABLE, Mirrors
 from launcher.engine.runs.run import Run
 from launcher.engine.runs.sandbox_command import Tail, run_command
-from launcher.git.locks import unlock_clone
+from launcher.git.locks import unlock_remote_branches
 from launcher.git.mirror import sync_refs
 from launcher.records.threads import Thread
 from launcher.system.waiting import side_by_side
@@ -96,7 +96,7 @@ async def _import(run: Run, orders: list[str], pack: IO[bytes]) -> None:
     with trio.move_on_after(IMPORT_SECONDS, shield=True):
         status = await run_command(run.live_link(), argv, said, said, pack)
     if status is None or not 0 <= status <= 128:  # It was killed.
-        unlock_clone(run.thread.workspace)
+        unlock_remote_branches(run.thread.workspace)
     if status != 0:
         why = f"it took over {IMPORT_SECONDS} s" if status is None else said
         raise GitFailed(f"Could not bring the commits into the clone: {why}")
