@@ -139,7 +139,8 @@ def decide(situation: Situation) -> list[Step]:
     is_moving = any(coder.doing in _MOVING for coder in situation.coders)
 
     if shift.state is not ShiftState.RUNNING or situation.is_revoked:
-        if shift.state is ShiftState.ENDED and is_moving and not situation.is_revoked:
+        frees_tasks = any(isinstance(step, Finish) for step in steps)  # A person or a tracker may have closed one.
+        if shift.state is ShiftState.ENDED and (is_moving or frees_tasks) and not situation.is_revoked:
             return [Turn(ShiftState.RUNNING)]
         return [step for step in steps if isinstance(step, Fail | Revive | Finish)]
     if any(isinstance(step, Fail) for step in steps):  # That may be the breakdown after which nothing is to begin.

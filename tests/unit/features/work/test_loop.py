@@ -77,6 +77,16 @@ async def test_a_change_whose_tries_have_run_out_is_not_queued_again(world, auto
     assert (len(world.threads.prompts["a"]), world.needs()) == (3, [("failed-landing", "a")])
 
 
+async def test_work_that_has_ended_goes_on_when_a_failed_task_is_closed(world, autojump_clock):
+    world.add("a")
+    world.add("b", after=["a"])
+    world.turns["a"] = [NOTHING] * 2
+    await world.work()
+    world.records.tasks.finish(PROJECT, "a")
+    await trio.sleep(1000)
+    assert (world.landed(), world.needs(), world.shift()["state"]) == (["b.1"], [], "ended")
+
+
 async def test_a_coder_that_a_person_has_stopped_is_not_replaced(world, autojump_clock):
     world.add("a")
     await world.start(budget="none", then="big/model")
