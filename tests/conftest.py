@@ -2,6 +2,7 @@ import gc
 import os
 import signal
 from collections import Counter
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -42,6 +43,11 @@ def pytest_runtest_makereport(item):
     report = yield
     if IN_CI and report.skipped:
         report.outcome, report.longrepr = "failed", f"In CI a skip is a failure. {report.longrepr[2]}"
+    if report.failed and (instance := getattr(item, "funcargs", {}).get("mosaic")):
+        with suppress(OSError):
+            report.sections.append(
+                ("the end of supervisor.log", (instance.root / "supervisor.log").read_text()[-3000:])
+            )
     return report
 
 

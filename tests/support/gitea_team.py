@@ -11,6 +11,7 @@ import httpx
 
 from tests.support.instance import git, until
 from tests.support.suites import commit_files
+from tests.support.trackers import merge_on_gitea
 
 PASSWORD = "made-up-password-1"
 WORKFLOW = """name: CI
@@ -42,7 +43,7 @@ class Team:
         commit_files(self.repo, files)
         git(self.repo, "remote", "add", "origin", f"{self.site}/{self.name}.git")
         git(self.repo, "push", "-q", self._address("olga", self.token), "main")
-        until(lambda: gitea.get(f"/repos/{self.name}/branches/main").is_success)
+        until(lambda: not self.owner("GET", "")["empty"])
         self.owner("POST", "/branch_protections", rule_name="main", **protection)
         git(folder, "clone", "-q", self._address("writer", PASSWORD), self._elsewhere)
 
@@ -86,11 +87,7 @@ class Team:
         self.by(by, "POST", f"/pulls/{number}/reviews", event=verdict, body=text, comments=comments)
 
     def merge(self, number, method="squash", **fields):
-        """Gitea refuses while it still looks for conflicts."""
-        until(
-            lambda: self.request("writer", "POST", f"/pulls/{number}/merge", Do=method, **fields).is_success, pause=0.2
-        )
-        return self.pull(number)["merge_commit_sha"]
+        return merge_on_gitea(self._gitea, f"/repos/{self.name}/pulls/{number}", method, {"sudo": "writer"}, **fields)
 
     def push(self, branch, files):
         """A commit of the writer's, which it returns."""

@@ -20,6 +20,16 @@ def track(mosaic, token, **tracker):
     mosaic.configure(projects={"default": {"tracker": {"tokenEnv": "TRACKER_TOKEN", **tracker}}})
 
 
+def merge_on_gitea(gitea, path, method="squash", headers=None, **fields):
+    """Gitea refuses while it looks for conflicts, and may not finish that until the pull request is read."""
+
+    def merge_commit():
+        print(gitea.post(f"{path}/merge", json={"Do": method, **fields}, headers=headers).text)
+        return gitea.get(path).json()["merge_commit_sha"]
+
+    return until(merge_commit, pause=0.2)
+
+
 @contextmanager
 def running_gitea():
     """Yields an API client of its administrator."""
@@ -32,7 +42,8 @@ def running_gitea():
         Path(home, "app.ini").write_text(
             f"I_AM_BEING_UNSAFE_RUNNING_AS_ROOT = {os.geteuid() == 0}\n"
             f"[server]\nHTTP_ADDR = 127.0.0.1\nHTTP_PORT = {port}\nDISABLE_SSH = true\nOFFLINE_MODE = true\n"
-            "[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = OFF\n[security]\nINSTALL_LOCK = true\n"
+            "[database]\nDB_TYPE = sqlite3\nSQLITE_JOURNAL_MODE = MEMORY\nSQLITE_TIMEOUT = 30000\n"
+            "[security]\nINSTALL_LOCK = true\n"
             "[cron.update_checker]\nENABLED = false\n[indexer]\nISSUE_INDEXER_TYPE = db\n[log]\nLEVEL = Error\n"
         )
         command = [program, "--work-path", home, "--config", f"{home}/app.ini"]
@@ -51,8 +62,7 @@ def running_gitea():
             with suppress(httpx.TransportError):
                 return api.get("/version").is_success
 
-        log = subprocess.DEVNULL
-        with api, subprocess.Popen([*command, "web"], env=environment, stdout=log, stderr=log) as server:
+        with api, subprocess.Popen([*command, "web"], env=environment) as server:  # A test that fails shows its errors.
             try:
                 until(is_up, seconds=60)
                 yield api

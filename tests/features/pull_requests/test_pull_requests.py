@@ -1,6 +1,7 @@
 """`mosaic pr`, against a real Gitea."""
 
 from tests.support.instance import git, until
+from tests.support.trackers import merge_on_gitea
 
 
 def project(mosaic, token, tracker, **settings):
@@ -38,8 +39,6 @@ def test_a_local_clone_of_a_private_repository_on_gitea(mosaic, gitea):
     assert "untested: Code changed" in body.partition("### Evidence")[2]
     assert token not in mosaic.ask("t", "SH env; cat .git/config")
 
-    until(
-        lambda: gitea.post("/repos/olga/r/pulls/3/merge", json={"Do": "squash", "MergeMessageField": body}).is_success
-    )
+    merge_on_gitea(gitea, "/repos/olga/r/pulls/3", MergeMessageField=body)
     until(lambda: gitea.get("/repos/olga/r/issues/1").json()["state"] == "closed")
     assert gitea.get("/repos/olga/r/issues/2").json()["state"] == "open"
