@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
 
 from adapters.adapter import Step
 from adapters.protocol.lines import MALFORMED, Json
@@ -9,8 +10,14 @@ from adapters.protocol.reports import ProtocolBroken
 
 METHOD_NOT_FOUND = -32601
 
+
+class Error(NamedTuple):
+    code: object
+    message: str
+
+
 OnResult = Callable[[Json], Iterable[Step]]
-OnError = Callable[[str], Iterable[Step]]
+OnError = Callable[[Error], Iterable[Step]]
 
 
 def _nothing(answer: object) -> Iterable[Step]:
@@ -25,7 +32,7 @@ class Requests:
         self._waiting: dict[int, tuple[OnResult, OnError]] = {}
 
     def send(self, method: str, params: Json, then: OnResult = _nothing, otherwise: OnError = _nothing) -> Json:
-        """Return the request's line. `then` will get its result, or `otherwise` its error's message."""
+        """Return the request's line. `then` will get its result, or `otherwise` its error."""
         self._count += 1
         self._waiting[self._count] = then, otherwise
         return {"jsonrpc": "2.0", "id": self._count, "method": method, "params": params}
@@ -37,7 +44,7 @@ class Requests:
         """
         error, result = _error_in(response), response.get("result")
         if response.get("id") is None and error:
-            yield ProtocolBroken(f"it could not read a request: {error}")
+            yield ProtocolBroken(f"it could not read a request: {error.message}")
             return
         try:
             then, otherwise = self._waiting.pop(response["id"], (_nothing, _nothing))
@@ -46,16 +53,17 @@ class Requests:
             yield ProtocolBroken(f"it gave an answer that is not valid in its protocol: {quoted(response)}")
 
 
-def _error_in(response: Json) -> str | None:
+def _error_in(response: Json) -> Error | None:
     """Agents often say only "Internal error" in the message, and put the cause into `data`."""
     match response.get("error"):
         case None:
             return None
         case {"message": str(message)} as error:
-            cause = f" {quoted(error['data'])}" if error.get("data") else ""
-            return message.removeprefix("Internal error: ")[:2000] + cause or quoted(error)
+            words = message.removeprefix("Internal error: ")
+            cause = f" {quoted(error['data'])}" if error.get("data") and words == message else ""
+            return Error(error.get("code"), words[:2000] + cause or quoted(error))
         case error:
-            return quoted(error)
+            return Error(None, quoted(error))
 
 
 def quoted(value: object) -> str:

@@ -25,7 +25,18 @@ from adapters.protocol import sandbox_paths
 from adapters.protocol.lines import Json
 from adapters.protocol.orders import HarnessSpec
 from adapters.protocol.prompt import now
-from adapters.protocol.reports import Compacted, Finished, HarnessReady, ProtocolBroken, Steered, Text, ToolCall, Usage
+from adapters.protocol.reports import (
+    Compacted,
+    Finished,
+    HarnessReady,
+    ProtocolBroken,
+    Steered,
+    Text,
+    TextEnded,
+    TextWithdrawn,
+    ToolCall,
+    Usage,
+)
 
 _FORMAT = 3
 """The version of the transcript format that Mosaic counts exactly."""
@@ -177,6 +188,8 @@ class PiDriver:
         self._outcome: Finished | None = None
         """The result to report if Pi ends the turn now. It is None between turns."""
         self._aborting = False
+        self._has_text = False
+        """Whether the reply that is being streamed has had a block of text."""
         self._window: int | None = None
         self._ready = False
         self._unheard: dict[str, int] = {}
@@ -214,10 +227,13 @@ class PiDriver:
 
     def receive(self, event: Json) -> Iterator[Step]:
         match event:
-            case {
-                "type": "message_update",
-                "assistantMessageEvent": {"type": "text_delta", "delta": str(text)},
-            }:
+            case {"type": "message_start", "message": {"role": "assistant"}}:
+                self._has_text = False
+                yield TextWithdrawn()
+            case {"type": "message_update", "assistantMessageEvent": {"type": "text_start"}} if self._has_text:
+                yield Text("\n\n")
+            case {"type": "message_update", "assistantMessageEvent": {"type": "text_delta", "delta": str(text)}}:
+                self._has_text = True
                 yield Text(text)
             case {"type": "tool_execution_start", "toolName": str(name), "args": dict(arguments)}:
                 yield self._calls.begin(str(event["toolCallId"]), name, arguments)
@@ -227,6 +243,8 @@ class PiDriver:
             case {"type": "message_end", "message": {"role": "assistant"} as message} if self._outcome:
                 self._outcome = _outcome_of(message)
                 self._answer = self._outcome.text if message.get("stopReason") == "stop" else ""
+                if message.get("stopReason") != "error":
+                    yield TextEnded()
                 yield from self._usage(message["usage"], context=None)
             case {"type": "message_start", "message": {"role": "user", "content": [{"text": str(text)}, *_]}}:
                 if steer := self._unheard.pop(text.partition("\n")[0], None):
@@ -298,7 +316,7 @@ def _outcome_of(message: Json) -> Finished:
         case {"stopReason": "error" | "aborted" as reason}:
             return Finished(False, str(message.get("errorMessage") or reason))
         case {"content": list(blocks)}:
-            text = "".join(block["text"] for block in blocks if block["type"] == "text")
+            text = "\n\n".join(block["text"] for block in blocks if block["type"] == "text" and block["text"])
             truncated = message.get("stopReason") == "length"
             return Finished(not truncated, text, truncated)
     return Finished(True, "")

@@ -30,7 +30,7 @@ class HarnessReady(NamedTuple):
 
 
 class Notice(NamedTuple):
-    """Something that the harness turned out to lack, which the person should know."""
+    """Something that the harness turned out to lack, or warns of, which the person should know."""
 
     text: str
     is_loss: bool = False
@@ -44,9 +44,17 @@ class ProtocolBroken(NamedTuple):
 
 
 class Text(NamedTuple):
-    """A piece of what the agent is saying."""
+    """A piece of the passage that the agent is writing. A tool call ends the passage, and so does `TextEnded`."""
 
     text: str
+
+
+class TextEnded(NamedTuple):
+    """The passage is complete, if there is one. The next `Text` begins another."""
+
+
+class TextWithdrawn(NamedTuple):
+    """A passage that has not ended is void, because the model's reply broke off and it is beginning another."""
 
 
 class ToolCall(NamedTuple):
@@ -100,7 +108,7 @@ class Compacted(NamedTuple):
     """The harness compacted its conversation."""
 
     entry: str | None
-    """The compaction's id in the transcript, or its `period`. It is set if the harness may announce before it saves."""
+    """The compaction's id, or its `period`. It is set unless the transcript is sure to have the compaction by now."""
 
 
 class Transcript(NamedTuple):
@@ -157,6 +165,8 @@ HarnessReport = (
     | Notice
     | ProtocolBroken
     | Text
+    | TextEnded
+    | TextWithdrawn
     | ToolCall
     | ToolEnded
     | Steered

@@ -7,7 +7,7 @@ from typing import Any
 
 from adapters.protocol.lines import Json
 
-PROTOCOL_VERSION = 3
+PROTOCOL_VERSION = 4
 """Raise this whenever an order or a report is added, removed or changed.
 
 `Configure` and `Ready` each carry it in a field named `protocol`. That field must never change, because it is how

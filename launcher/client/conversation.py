@@ -22,8 +22,12 @@ class ConversationCalls(BaseClient):
     def mark_seen(self, messages: list[int]) -> None:
         self.call("message.seen", messages=messages)
 
-    def turn_calls(self, thread: str, turn: int, *, skip: int = 0, count: int | None = None) -> views.TurnCalls:
-        calls: views.TurnCalls = self.call("turn.calls", thread=thread, turn=turn, skip=skip, count=count)
+    def turn_calls(
+        self, thread: str, turn: int, *, skip: int = 0, count: int | None = None, with_text: bool = False
+    ) -> views.TurnCalls:
+        calls: views.TurnCalls = self.call(
+            "turn.calls", thread=thread, turn=turn, skip=skip, count=count, withText=with_text
+        )
         return calls
 
     def latest_events(self, thread: str, *, before: int | None = None, count: int | None = None) -> list[views.Event]:

@@ -77,8 +77,8 @@ class MessageCalls(BaseClient):
 
     def log_with_tools(
         self, thread: str, *, follow: bool = False, mark_seen: bool = False
-    ) -> Iterator[views.LogRow | views.ToolCall]:
-        """Messages and tool calls, oldest first. With `follow`, a call comes once it is over."""
+    ) -> Iterator[views.LogRow | views.Step]:
+        """Messages, tool calls and the text between them, in order. With `follow`, a step comes once it is over."""
         from heapq import merge
         from itertools import takewhile
 
@@ -86,20 +86,20 @@ class MessageCalls(BaseClient):
         while True:
             # Messages are read first, so that every call that led to an answer is among the calls.
             rows = list(self._pages("message.list", after=after, thread=thread, markSeen=mark_seen))
-            found = self.tool_calls(thread, after=after_call)
+            found = self._pages("tool_call.list", after=after_call, thread=thread, withText=True)
             calls = list(takewhile(lambda call: not follow or call["state"] != "running", found))
             # Within one millisecond, a request comes before a call, and a result after it.
-            yield from merge(
-                rows, calls, key=lambda row: (row["at"], ("REQUEST", "TOOL", "RESULT").index(row["class"]))
-            )
+            yield from merge(rows, calls, key=lambda row: (row["at"], {"REQUEST": 0, "RESULT": 2}.get(row["class"], 1)))
             if not follow:
                 return
             after, after_call = rows[-1]["id"] if rows else after, calls[-1]["id"] if calls else after_call
-            self.call("log.wait", thread=thread, after=after, afterCall=after_call)
+            self.call("log.wait", thread=thread, after=after, afterCall=after_call, withText=True)
 
-    def answer(self, thread: str, text: str, *, question: int | None = None) -> views.Thread:
+    def answer(
+        self, thread: str, text: str, *, question: int | None = None, listener: Listener | None = None
+    ) -> views.Thread:
         """Answer the thread's open question. If it has several, `question` is the id of one."""
-        answered: views.Thread = self.call("question.answer", thread=thread, text=text, question=question)
+        answered: views.Thread = self.call("question.answer", listener, thread=thread, text=text, question=question)
         return answered
 
     def inbox(self) -> Iterator[views.LogRow]:

@@ -61,11 +61,15 @@ class ThreadCalls(BaseClient):
     def remove_merged(self, project: str | None = None, listener: Listener | None = None) -> list[str]:
         return list(self.call("thread.remove_merged", listener, project=project)["removed"])
 
-    def resume_interrupted(self, project: str | None = None, listener: Listener | None = None) -> list[views.Thread]:
-        return list(self.call("thread.resume_interrupted", listener, project=project))
+    def resume_interrupted(
+        self, project: str | None = None, listener: Listener | None = None, *, thread: str | None = None
+    ) -> list[views.Thread]:
+        return list(self.call("thread.resume_interrupted", listener, project=project, thread=thread))
 
-    def resume_failed(self, project: str | None = None, listener: Listener | None = None) -> list[views.Thread]:
-        return list(self.call("thread.resume_failed", listener, project=project))
+    def resume_failed(
+        self, project: str | None = None, listener: Listener | None = None, *, thread: str | None = None
+    ) -> list[views.Thread]:
+        return list(self.call("thread.resume_failed", listener, project=project, thread=thread))
 
     def serve_port(self, thread: str, port: int, local: int | None, listening: Listener) -> None:
         """Serve a port of the sandbox on the host's loopback. Ends only by a refusal or with the connection."""

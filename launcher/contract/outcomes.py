@@ -2,6 +2,9 @@
 
 from enum import StrEnum
 
+FAILURE_PREFIX = "The turn failed: "
+"""How the text of a result begins that is no answer."""
+
 
 class Outcome(StrEnum):
     ANSWERED = "answered"

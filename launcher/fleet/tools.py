@@ -9,7 +9,7 @@ import msgspec
 
 from launcher.contract import tools
 from launcher.contract.params import OnThread, Params
-from launcher.contract.patterns import in_words
+from launcher.contract.patterns import about_parameters
 from launcher.contract.refusal import Forbidden, InvalidRequest
 from launcher.contract.tools import Tool
 from launcher.fleet.client import Fleet, Json
@@ -70,5 +70,5 @@ async def call(fleet: Fleet, reader: bool, name: str, arguments: Json) -> object
     try:
         params = msgspec.convert(arguments, tool.params)
     except msgspec.ValidationError as error:
-        raise InvalidRequest(f"{name}: {in_words(error)}.") from None
+        raise InvalidRequest(about_parameters(error)) from None
     return await _HANDLERS[tool](fleet, params)

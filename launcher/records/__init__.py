@@ -12,6 +12,7 @@ from launcher.records.flags import Flags
 from launcher.records.flakes import Flakes
 from launcher.records.history import History
 from launcher.records.landings import Landings
+from launcher.records.memory_copies import MemoryCopies
 from launcher.records.messages import Messages
 from launcher.records.pull_requests import PullRequestRecords
 from launcher.records.questions import Questions
@@ -22,11 +23,11 @@ from launcher.records.sessions import Sessions
 from launcher.records.shifts import Shifts
 from launcher.records.spend import Spend
 from launcher.records.steers import Steers
+from launcher.records.steps import Steps
 from launcher.records.storage.database import Database
 from launcher.records.tasks import Tasks
 from launcher.records.thread_files import ThreadFiles
 from launcher.records.threads import Threads
-from launcher.records.tool_calls import ToolCalls
 from launcher.records.turns import Turns
 from launcher.records.waits import Waits
 from launcher.records.wishes import Wishes
@@ -50,7 +51,8 @@ class Records:
         self.conversations = Conversations(self.database)
         self.steers = Steers(self.database, self.messages)
         self.turns = Turns(self.database, self.messages, self.steers)
-        self.tool_calls = ToolCalls(self.database)
+        self.steps = Steps(self.database)
+        self.memory_copies = MemoryCopies(self.database)
         self.waits = Waits(self.database, self.events)
         self.questions = Questions(self.database, self.messages)
         self.wishes = Wishes(self.database)

@@ -44,6 +44,7 @@ class CheckRun:
     old_log: str | None = None
     project: str | None = None
     failing: Sequence[NamedTest] = ()
+    merge_of: str | None = None
 
     @property
     def ok(self) -> bool:
@@ -144,4 +145,5 @@ class CheckRuns:
             row["old_log"],
             row["project"],
             [NamedTest(*test) for test in json.loads(row["failing"])],
+            row["merge_of"],
         )

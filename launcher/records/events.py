@@ -100,6 +100,15 @@ class Events:
         query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id > ? ORDER BY id"
         return self._page(query, thread.id, after)
 
+    def notices(self, thread: Thread, start: str | None, end: str | None, count: int) -> list[views.Notice]:
+        """The last ones from `start` and before `end`. One that each run repeats is given once."""
+        query = """
+            SELECT max(id), at, json_extract(details, '$.detail') AS text FROM events
+            WHERE thread_id = ? AND shelf != 'news' AND kind = ? AND at >= coalesce(?, '') AND at < coalesce(?, '~')
+            GROUP BY text ORDER BY 1 DESC LIMIT ?"""
+        rows = self._database.rows(query, thread.id, EventKind.NOTICE, start, end, count)
+        return [{"id": number, "at": at, "text": text} for number, at, text in reversed(rows)]
+
     def before(self, thread: Thread, before: int, count: int) -> list[views.Event]:
         """The last of those events before that id, newest first."""
         query = "SELECT * FROM events WHERE thread_id = ? AND shelf != 'news' AND id < ? ORDER BY id DESC LIMIT ?"

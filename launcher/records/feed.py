@@ -69,7 +69,7 @@ class Watcher:
         if (
             isinstance(last, Output)
             and last.method == output.method == "text"
-            and last.params["message"] == output.params["message"]
+            and last.params["step"] == output.params["step"]
             and len(last.params["text"]) < _JOINED_CHARACTERS
         ):
             self._size -= _size(self._notices.pop())

@@ -10,7 +10,7 @@ from functools import partial
 from adapters.protocol.prompt import now
 from adapters.protocol.reports import MAX_TEXT_BYTES
 from launcher.contract.events import EventKind
-from launcher.contract.outcomes import Outcome
+from launcher.contract.outcomes import FAILURE_PREFIX, Outcome
 from launcher.contract.refusal import InvalidRequest, NotFound, TooLarge
 from launcher.contract.views.instance import ENDED_LANDING_STATES
 from launcher.records.events import Events
@@ -68,10 +68,19 @@ class Message:
     outcome: Outcome | None
     """How the turn ended that a RESULT tells of. None in a REQUEST."""
     text: str
+    by_mosaic: bool = False
+    """Whether Mosaic has written this news in its sender's name."""
+    dropped: bool = False
+    """Whether it is the result of a request that no turn has heard."""
 
     @property
     def ok(self) -> bool:
         return self.outcome in _OK
+
+    @property
+    def is_by_an_agent(self) -> bool:
+        """Whether the words are an agent's own. Mosaic words each failure, and puts each question."""
+        return self.sender.id is not None and self.outcome in (None, Outcome.ANSWERED) and not self.by_mosaic
 
 
 def check_text(text: str) -> None:
@@ -133,11 +142,14 @@ class Messages:
 
     def answer(self, thread: Thread, message: Message, outcome: Outcome, text: str) -> None:
         """Take a message off the thread's queue, with the answer to it or with why there is none."""
-        said, text = text, text if outcome is Outcome.ANSWERED else f"The turn failed: {text}"
+        said, text = text, text if outcome is Outcome.ANSWERED else f"{FAILURE_PREFIX}{text}"
         with self._database.transaction():
+            dropped = bool(self._database.row(f"{_UNTOUCHED} AND message_id = ?2", thread.id, message.id))
             self._database.change("DELETE FROM unread WHERE message_id = ?", message.id)
             if message.kind is Kind.REQUEST:
-                result = self._post(message.recipient, message.sender, text, outcome, reply_to=message.id)
+                result = self._post(
+                    message.recipient, message.sender, text, outcome, reply_to=message.id, dropped=dropped
+                )
                 self._queue(result, message.recipient, message.sender)
             elif text and outcome is Outcome.ANSWERED and message.sender == MOSAIC and self._awaits_more(thread):
                 self.log_only(Party.of(thread), Party(thread.owner_id, thread.owner), text)
@@ -146,7 +158,9 @@ class Messages:
             for steer in self.steers_of(message):
                 self.answer(thread, steer, outcome, said)
 
-    def remark(self, thread: Thread, text: str, outcome: Outcome, *, wake_owner: bool = False) -> int:
+    def remark(
+        self, thread: Thread, text: str, outcome: Outcome, *, wake_owner: bool = False, by_mosaic: bool = False
+    ) -> int:
         """Log something that answers no request.
 
         If a person owns the thread, it goes to their inbox. An agent that owns it gets it only with `wake_owner`,
@@ -154,14 +168,22 @@ class Messages:
         """
         sender, owner = Party.of(thread), Party(thread.owner_id, thread.owner)
         with self._database.transaction():
-            message = self._post(sender, owner, text, outcome)
+            message = self._post(sender, owner, text, outcome, by_mosaic=by_mosaic)
             if wake_owner or owner.id is None:
                 self._queue(message, sender, owner)
         return message
 
-    def log_only(self, sender: Party, recipient: Party, text: str, outcome: Outcome = Outcome.ANSWERED) -> int:
+    def log_only(
+        self,
+        sender: Party,
+        recipient: Party,
+        text: str,
+        outcome: Outcome = Outcome.ANSWERED,
+        *,
+        by_mosaic: bool = False,
+    ) -> int:
         """Log words that reach the recipient in another way than by its queue."""
-        return self._post(sender, recipient, text, outcome)
+        return self._post(sender, recipient, text, outcome, by_mosaic=by_mosaic)
 
     def fail_queued_requests(self, thread: Thread, why: str, outcome: Outcome = Outcome.FAILED) -> list[Message]:
         query = f"{_UNREAD} AND {_NOT_BEGUN} AND m.kind = ? ORDER BY u.message_id"
@@ -171,6 +193,11 @@ class Messages:
                 if not self.result_of(message):  # A steer gets its result with the message that it joined.
                     self.answer(thread, message, outcome, why)
         return failed
+
+    def take_back(self, result: Message) -> None:
+        """Take a result that is out of date off an agent's queue, unless a turn has begun on it."""
+        statement = f"DELETE FROM unread WHERE message_id IN ({_UNTOUCHED} AND message_id = ?2)"
+        self._database.change(statement, result.recipient.id, result.id)
 
     def drop_unread(self, thread: Thread) -> None:
         self._database.change(
@@ -321,6 +348,8 @@ class Messages:
         *,
         reply_to: int | None = None,
         key: str | None = None,
+        by_mosaic: bool = False,
+        dropped: bool = False,
     ) -> int:
         message = self._database.insert(
             "messages",
@@ -335,6 +364,8 @@ class Messages:
             ok=outcome in _OK,
             outcome=outcome,
             text=text,
+            by_mosaic=by_mosaic,
+            dropped=dropped,
         )
         for thread_id in filter(None, (sender.id, recipient.id)):
             self._events.add_by_id(thread_id, EventKind.MESSAGE, message=message)
@@ -361,4 +392,6 @@ def _message(row: sqlite3.Row) -> Message:
         reply_to=row["reply_to"],
         outcome=Outcome(row["outcome"]) if row["outcome"] else None,
         text=row["text"],
+        by_mosaic=bool(row["by_mosaic"]),
+        dropped=bool(row["dropped"]),
     )

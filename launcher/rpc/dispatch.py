@@ -16,7 +16,7 @@ import trio
 
 from launcher.contract.failures import as_refusal
 from launcher.contract.params import Params
-from launcher.contract.patterns import in_words
+from launcher.contract.patterns import about_parameters
 from launcher.contract.refusal import Code, Forbidden
 from launcher.contract.tools import Tool
 from launcher.rpc.access import Access, Caller, Who
@@ -142,7 +142,7 @@ class Dispatcher:
         try:
             params = msgspec.json.decode(call.request.params, type=found.params)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
-            raise ProtocolError(INVALID_PARAMS, Code.INVALID_REQUEST, f"{found.name}: {in_words(error)}.") from None
+            raise ProtocolError(INVALID_PARAMS, Code.INVALID_REQUEST, about_parameters(error)) from None
         # An agent's call is never shielded, because its run could not end until the call had.
         with trio.CancelScope(shield=not found.waits and not caller.agent):
             result = await handler(call, params)

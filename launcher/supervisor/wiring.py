@@ -183,7 +183,7 @@ class Parts:
                 SessionVerbs(records, scheduler, SessionChanges(records, scheduler, locks, counts), shown, undoer),
                 HostVerbs(settings, records, scheduler, shown),
                 SandboxVerbs(records, scheduler),
-                CloneVerbs(records, scheduler, mirrors, proposals, pushes),
+                CloneVerbs(records, scheduler, mirrors, proposals, pushes, checks),
                 CheckVerbs(records, mirrors, checks, proposals),
                 EvidenceVerbs(records, mirrors, proposals, checkouts, gathering, mutants, jobs),
                 LandingVerbs(settings, records, requests, reverts, lifetime),

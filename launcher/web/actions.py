@@ -12,7 +12,7 @@ from launcher.web.instance import Instance
 
 VERBS = frozenset(
     {
-        *("thread.start", "thread.stop", "thread.resume", "thread.resume_interrupted", "thread.interrupt"),
+        *("thread.start", "thread.stop", "thread.resume", "thread.resume_failed", "thread.interrupt"),
         *("thread.allow", "thread.deny", "thread.budget", "thread.set", "thread.undo", "thread.fork", "thread.check"),
         *("message.send", "message.cancel", "message.seen", "question.answer", "session.handoff", "thread.evidence"),
         *("landing.add", "landing.approve", "landing.reject", "landing.withdraw", "landing.revert"),

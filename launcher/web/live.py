@@ -3,7 +3,8 @@
 | event | data |
 |---|---|
 | `changed` | the event log's `cursor`, and the names of the `threads` that have changed, or null for anything |
-| `text` | a piece of what the page's thread is writing, with its `message` |
+| `text` | a piece of what the page's thread is writing, with its `turn` and its `step` |
+| `text_withdrawn` | the `turn` and the `step` whose text is void |
 | `away` | the `message` of why the supervisor does not answer. The next `changed` shows that it is back |
 """
 
@@ -84,7 +85,7 @@ class _Stream(Response):
         return f"id: {self._cursor}\n{_event(method, params)}" if method == "changed" else None
 
     def _said(self, method: str, params: dict[str, Any]) -> str | None:
-        return _event(method, params) if method == "text" else None
+        return _event(method, params) if method in ("text", "text_withdrawn") else None
 
     async def _listen(self, verb: str, params: dict[str, Any], as_event: Callable[..., str | None]) -> None:
         """Ends only by a refusal. The call is not repeated after a restart, because the page is to say so."""

@@ -12,6 +12,8 @@ from pygments import highlight
 from pygments.formatters import HtmlFormatter
 from pygments.lexers import get_all_lexers, get_lexer_by_name
 
+from launcher.client.display.markdown import has_too_many_cells, restricted
+
 RENDERED_CHARACTERS = 50_000
 """A longer text is shown as it was written, which costs nothing."""
 _COLOURED_CHARACTERS = 10_000
@@ -42,6 +44,10 @@ class _Renderer(RendererHTML):
 
     th_open = td_open
 
+    def table_open(self, *_: object) -> str:
+        """A wide table scrolls by itself, also by the keyboard."""
+        return '<table tabindex="0">'
+
 
 def _coloured(code: str, language: str, _: str) -> str:
     is_coloured = language.lower() in _LANGUAGES and len(code) <= _COLOURED_CHARACTERS
@@ -49,12 +55,11 @@ def _coloured(code: str, language: str, _: str) -> str:
     return f'<pre tabindex="0"><code>{highlight(code, lexer, HtmlFormatter(nowrap=True))}</code></pre>'
 
 
-_PARSER = _Parser("commonmark", {"html": False, "breaks": True, "highlight": _coloured}, renderer_cls=_Renderer)
-_PARSER.enable(["table", "strikethrough"]).disable("image")
+_PARSER = restricted(_Parser("commonmark", {"highlight": _coloured}, renderer_cls=_Renderer))
 
 
 def markdown(text: str) -> Markup:
-    if len(text) > RENDERED_CHARACTERS:
+    if len(text) > RENDERED_CHARACTERS or has_too_many_cells(text):
         return Markup('<div class="verbatim">{}</div>').format(escape(text))
     return _rendered(text)
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from fixtures.model_replies import Break, Fail, Say, Stall, shell
+from fixtures.model_replies import Break, Call, Fail, Say, Stall, shell
 from fixtures.model_server import ModelServer
 from fixtures.model_troubles import ERROR_EVENT, SPEND_CAP, rate_limit
 from tests.conformance.harnesses import HARNESSES, images_in, key_in
@@ -118,6 +118,38 @@ def test_tool_calls_are_kept_within_their_size(mosaic, harness, model):
     assert "    > echo one\n    > echo two\n    | one\n    | two\n" in mosaic.run("log", "t", "--tools").stdout
 
 
+def steps_of_last_turn(mosaic):
+    turn = mosaic("turns", "t")[-1]["turn"]
+    return [row.get("text", "a call") for row in mosaic("log", "t", "--tools") if row.get("turn") == turn]
+
+
+def test_what_is_said_before_a_call_is_kept_in_its_place(mosaic, model):
+    warning = "WARNING: the migration drops a table"
+    model.script(shell("echo one", warning), shell("echo two"), shell("echo three", "Once more."), Say("Done."))
+    assert mosaic.run("send", "t", "go").stdout == f"{warning}\nOnce more.\nDone.\n"
+    assert steps_of_last_turn(mosaic) == [warning, "a call", "a call", "Once more.", "a call"]
+    assert mosaic.log("t")[-1]["text"] == "Done."
+
+
+def test_a_turn_that_asks_keeps_its_text(mosaic, model):
+    model.script(Call("ask", {"question": "Which one?"}, text="There are two ways."), Say("I wait."), Say("Done."))
+    message = mosaic.post("t", "go")
+    until(lambda: mosaic.outcomes("t")[-1] == "asked")
+    assert steps_of_last_turn(mosaic) == ["There are two ways.", "a call", "I wait."]
+    mosaic("answer", "t", "The first")
+    assert mosaic("wait", message)["text"] == "Done."
+
+
+def test_a_turn_that_is_interrupted_keeps_its_text(mosaic, model):
+    model.script(Say("So far, good:so", pause=(rest := threading.Event())))
+    with mosaic.spawn("send", "t", "go") as send:
+        assert send.stdout.read(7) == "So far,"
+        mosaic("interrupt", "t")
+        rest.set()
+        send.communicate()
+    assert steps_of_last_turn(mosaic) == ["So far,"]
+
+
 def test_only_the_same_call_with_the_same_result_is_a_loop(mosaic, harness, model, workspace):
     model.script(*[shell("echo hi")] * (REPEAT_LIMIT - 1), shell("echo  hi"))
     model.script(*[shell("echo x >> log; cat log")] * REPEAT_LIMIT)
@@ -162,8 +194,10 @@ def test_a_short_limit_is_waited_out_and_a_broken_answer_is_asked_for_again(mosa
     with mosaic.spawn("send", "t", "go") as send:
         assert send.stdout.read(4) == "half"
         broken.pause.set()
-        send.communicate()
+        rest, notes = send.communicate()
     result = mosaic("log", "t")[-1]
+    assert rest.endswith("The whole answer.\n") and rest.count("whole") == 1
+    assert (steps_of_last_turn(mosaic), "broke off" in notes) == ([], not harness.keeps_broken_text)
     answer = "half an" * harness.keeps_broken_text + "The whole answer."
     assert (result["text"], model.requests[0].body) == (answer, model.requests[1].body)
     # Only Anthropic's API names the input at the start of an answer. With the others it is estimated from the request.
@@ -196,7 +230,7 @@ def test_an_error_that_waiting_cannot_mend_fails_the_turn_with_its_cause(mosaic,
     model.otherwise = lambda _: Fail(status, "the provider said no")
     *_, last = mosaic.run("send", "t", "hello", status=1).stderr.splitlines()
     assert (last.startswith("The turn failed: "), "the provider said no" in last) == (True, True)
-    assert (str(status) in last) == harness.names_status
+    assert (str(status) in last, "{" in last) == (harness.names_status, False)
     # After a 400, Claude Code asks again twice with fewer beta features.
     sent = Counter(request.headers.get("anthropic-beta") for request in model.requests)
     assert max(sent.values()) <= (harness.attempts_after_401 if status == 401 else 2)

@@ -13,11 +13,12 @@ from adapters.harnesses.json_rpc import quoted
 from adapters.protocol import sandbox_paths
 from adapters.protocol.lines import Json
 from adapters.protocol.orders import HarnessSpec
-from adapters.protocol.reports import Finished, HarnessReady, Notice, ProtocolBroken, Transcript, Usage
+from adapters.protocol.reports import Compacted, Finished, HarnessReady, Notice, ProtocolBroken, Transcript, Usage
 
 VERSION = 1
 _PREFIX = "acp-"
-_NO_LOAD = "The agent has no session/load, so it begins each run with no memory, as after a stop or a sleep."
+_NO_LOAD = "The agent can neither resume nor load a session, so it begins each run with no memory, as after a sleep."
+_AUTHENTICATION_REQUIRED = -32000
 _FORGOT = "Your earlier conversation on this thread could not be loaded. Your files are as you left them."
 _TOKENS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
 
@@ -39,8 +40,9 @@ class AcpDriver:
     def __init__(self) -> None:
         self._requests = json_rpc.Requests()
         self._capabilities: Json = {}
+        self._ways_to_log_in: list[str] = []
         self._place: Json = {}
-        """The parameters that `session/new` and `session/load` share."""
+        """The parameters that `session/new`, `session/resume` and `session/load` share."""
         self._session: str | None = None
         """It is set once the agent is ready for a prompt."""
         self._is_recorded = False
@@ -51,15 +53,18 @@ class AcpDriver:
         self._turn: AcpTurn | None = None
 
     def start(self, spec: HarnessSpec) -> Iterator[Step]:
-        self._preface = list(self.instructions(spec))
         # Mosaic offers no files and no terminal, so the agent uses its own tools, in the sandbox.
-        offer = {"protocolVersion": VERSION, "clientCapabilities": {}, "clientInfo": {"name": "mosaic", "version": "1"}}
+        offer = {
+            "protocolVersion": VERSION,
+            "clientCapabilities": {"session": {"compaction": {}, "notices": {}}},
+            "clientInfo": {"name": "mosaic", "version": "1"},
+        }
         yield self._requests.send(
-            "initialize", offer, partial(self._initialized, spec), partial(_refused, "initialize")
+            "initialize", offer, partial(self._initialized, spec), partial(self._refused, "initialize")
         )
 
     def instructions(self, spec: HarnessSpec) -> Iterator[str]:
-        """The protocol has no system prompt, so these go with the first prompt of each run."""
+        """These go into the agent's system prompt if it allows that, and otherwise with each run's first prompt."""
         yield spec.prompt
         if spec.has_skills:
             folder = sandbox_paths.SKILLS
@@ -128,25 +133,43 @@ class AcpDriver:
         servers = list(mcp_servers(spec, self._can("mcpCapabilities")))
         yield from (each for each in servers if isinstance(each, Notice))
         self._place = {"cwd": os.getcwd(), "mcpServers": [each for each in servers if isinstance(each, dict)]}
-        earlier = session_in(spec.transcript)
-        if not self._capabilities.get("loadSession"):
+        self._ways_to_log_in = [str(way["name"]) for way in result.get("authMethods") or () if "name" in way]
+        instructions = [text for text in self.instructions(spec) if text]
+        if instructions and self._sessions_have("systemPrompt"):
+            content = [{"type": "text", "text": text} for text in instructions]
+            self._place["systemPrompt"] = {"mode": "append", "content": content}
+        else:
+            self._preface = instructions
+        yield from self._open(session_in(spec.transcript))
+
+    def _sessions_have(self, capability: str) -> bool:
+        """An agent offers one with an object, which may be empty."""
+        return isinstance(self._can("sessionCapabilities").get(capability), dict)
+
+    def _open(self, earlier: str | None) -> Iterator[Step]:
+        """Unlike `session/load`, `session/resume` does not replay the whole history."""
+        if not (self._sessions_have("resume") or self._capabilities.get("loadSession")):
             yield Notice(_NO_LOAD)
         elif earlier:
+            method = "session/resume" if self._sessions_have("resume") else "session/load"
             params = {"sessionId": earlier, **self._place}
             yield self._requests.send(
-                "session/load", params, lambda _: self._ready(earlier), partial(self._not_loaded, earlier)
+                method, params, lambda _: self._ready(earlier), partial(self._not_loaded, earlier)
             )
             return
         yield self._new_session(has_forgotten=earlier is not None)
 
-    def _not_loaded(self, session: str, error: str) -> Iterator[Step]:
-        text = f"The agent could not load its session {session}, so it goes on without that memory: {error}"
+    def _not_loaded(self, session: str, error: json_rpc.Error) -> Iterator[Step]:
+        if error.code == _AUTHENTICATION_REQUIRED:  # The memory is not lost, and must not be replaced.
+            yield from self._refused("its session", error)
+            return
+        text = f"The agent could not load its session {session}, so it goes on without that memory: {error.message}"
         yield Notice(text, is_loss=True)
         yield self._new_session(has_forgotten=True)
 
     def _new_session(self, has_forgotten: bool) -> Json:
         self._preface += [_FORGOT] if has_forgotten else []
-        return self._requests.send("session/new", self._place, self._created, partial(_refused, "session/new"))
+        return self._requests.send("session/new", self._place, self._created, partial(self._refused, "session/new"))
 
     def _created(self, result: Json) -> Iterator[Step]:
         session = result["sessionId"]
@@ -165,6 +188,10 @@ class AcpDriver:
             case {"sessionUpdate": "usage_update", "used": _}:
                 used, size = _count(update, "used"), _count(update, "size")
                 yield Usage(0, 0, 0, 0, _dollars(update.get("cost")), True, used, size or None)
+            case {"sessionUpdate": "compaction_update", "compactionId": str(name), "status": "completed"}:
+                yield Compacted(name)
+            case {"sessionUpdate": "notice", "title": str(title)}:
+                yield Notice(": ".join(filter(None, [title, update.get("description")])))
             case _ if self._turn:
                 yield from self._turn.update(update)
 
@@ -176,23 +203,29 @@ class AcpDriver:
             return {"outcome": "cancelled"}
         return {"outcome": "selected", "optionId": choice}
 
-    def _failed(self, error: str) -> Iterator[Step]:
+    def _failed(self, error: json_rpc.Error) -> Iterator[Step]:
         self._turn = None
-        yield Finished(False, error)
+        yield Finished(False, self._explained(error))
+
+    def _refused(self, what: str, error: json_rpc.Error) -> Iterator[Step]:
+        yield ProtocolBroken(f"it refused {what}: {self._explained(error)}")
+
+    def _explained(self, error: json_rpc.Error) -> str:
+        if error.code != _AUTHENTICATION_REQUIRED:
+            return error.message
+        ways = f" ({', '.join(self._ways_to_log_in)})" if self._ways_to_log_in else ""
+        advice = "Give it {{gateway}} and {{key}} in the `env` of its entry in the config"
+        return f"{error.message.rstrip('.')}. It wants a login{ways}, which Mosaic does not do. {advice}"
 
     def _answered(self, result: Json) -> Iterator[Step]:
         turn, self._turn = self._turn, None
         assert turn
-        if not turn.is_cancelled:
+        if not turn.is_cancelled and result["stopReason"] != "refusal":  # A prompt that it refuses is not kept.
             self._preface = []
         fresh, output, read, written = tokens = [_count(result.get("usage"), key) for key in _TOKENS]
         if any(tokens):
             yield Usage(fresh, output, read, written, None, False, None, None)
         yield turn.end(result["stopReason"])
-
-
-def _refused(method: str, error: str) -> Iterator[Step]:
-    yield ProtocolBroken(f"it refused {method}: {error}")
 
 
 def _count(usage: object, key: str) -> int:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from adapters.adapter import Step
 from adapters.harnesses.tool_calls import RunningCalls
 from adapters.protocol.lines import Json
-from adapters.protocol.reports import Finished, Text
+from adapters.protocol.reports import Finished, Text, TextEnded
 
 _ENDED = ("completed", "failed")
 _FAILURES = {
@@ -21,7 +21,8 @@ class AcpTurn:
         self._comparable = comparable
         self.is_cancelled = False
         self._answer: list[str] = []
-        """What the agent has said since it last announced a tool call."""
+        """What the agent has said since it last announced a tool call, or began another message."""
+        self._message: object = None
         self._calls = RunningCalls()
         self._known: dict[str, Json] = {}
         """All that is known of each call. An update has only the fields that changed."""
@@ -30,6 +31,9 @@ class AcpTurn:
     def update(self, update: Json) -> Iterator[Step]:
         match update:
             case {"sessionUpdate": "agent_message_chunk", "content": {"type": "text", "text": str(text)}}:
+                if (message := update.get("messageId")) and message != self._message:
+                    self._message, self._answer = message, []
+                    yield TextEnded()
                 self._answer.append(text)
                 yield Text(text)
             case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(call)}:
@@ -43,7 +47,7 @@ class AcpTurn:
         is_leftover = update["sessionUpdate"] != "tool_call" and update.get("status") in _ENDED
         if call not in self._known and not is_leftover:  # The end of an earlier turn's call may come at any time.
             self._answer.clear()
-        known = self._known.setdefault(call, {"name": _tool_name(update)})
+        known = self._known.setdefault(call, {"name": _likely_name(update)})
         known.update({key: value for key, value in update.items() if value is not None})
         arguments, status = known.get("rawInput"), known.get("status", "pending")
         # A call may be announced while the model is still writing its arguments.
@@ -67,8 +71,8 @@ class AcpTurn:
         return Finished(False, f"{why}, after:\n\n{text}" if text else why)
 
 
-def _tool_name(call: Json) -> str:
-    """Version 1 has no field for a tool's name. A call's first title is often that, and otherwise a sentence."""
+def _likely_name(call: Json) -> str:
+    """For a call that comes without a `name`. Its first title is often the name, and otherwise a sentence."""
     match call:
         case {"_meta": {"toolName": str(name)}}:
             return name

@@ -11,6 +11,7 @@ from contextlib import suppress
 
 from adapters.adapter import ANTHROPIC_MESSAGES, Adapter, Image, Invocation, MendRules, Step, TranscriptFormat, merged
 from adapters.harnesses.claude import repository
+from adapters.harnesses.claude.replies import Replies
 from adapters.harnesses.steer import after
 from adapters.harnesses.tool_calls import RunningCalls
 from adapters.protocol import sandbox_paths
@@ -22,7 +23,6 @@ from adapters.protocol.reports import (
     HarnessReady,
     ProtocolBroken,
     Steered,
-    Text,
     ToolCall,
     Transcript,
     TurnEnded,
@@ -165,36 +165,10 @@ def _agents_md() -> str:
         return f"\n\n# The repository's AGENTS.md\n\n{file.read(256 << 10)}"
 
 
-class _Pieces:
-    """Collects an answer that the model's output limit cut. Claude Code asks for the rest, but keeps only that."""
-
-    def __init__(self) -> None:
-        self.cut = ""
-        """The text of the replies that were cut short since the last tool call."""
-        self.latest = ""
-        """The text of the latest reply, unless it was cut short."""
-        self._reply: object = None
-
-    def add(self, message: Json) -> None:
-        """Take a part of a reply. A streamed reply comes as one message for each of its blocks, all with one id."""
-        if message.get("id") != self._reply:
-            self._reply, self.latest = message.get("id"), ""
-        for block in message["content"]:
-            if block["type"] == "text":
-                self.latest += block["text"]
-            elif block["type"] == "tool_use":
-                self.cut = self.latest = ""
-        self.stop(message.get("stop_reason"))
-
-    def stop(self, reason: object) -> None:
-        if reason in ("max_tokens", "model_context_window_exceeded"):
-            self.cut, self.latest = self.cut + self.latest, ""
-
-
 class ClaudeDriver:
     def __init__(self) -> None:
         self._calls = RunningCalls()
-        self._pieces = _Pieces()
+        self._replies = Replies()
         self._asked: str | None = None
         """The uuid of the message that is waiting for its result."""
         self._compaction: Finished | None = None
@@ -243,16 +217,14 @@ class ClaudeDriver:
                     yield ProtocolBroken(f"it refused the handshake: {answer.get('error')}")
                 else:
                     yield HarnessReady()
-            case {"type": "stream_event", "event": {"delta": {"type": "text_delta", "text": str(text)}}}:
-                yield Text(text)
+            case {"type": "stream_event", "event": dict(streamed)}:
+                yield from self._replies.streamed(streamed)
             case {"type": "assistant", "message": {"content": list(blocks)} as message}:
                 self._context = sum(_tokens(message.get("usage", {}))) or self._context
                 if not event.get("is_api_error_message"):
-                    self._pieces.add(message)
+                    yield from self._replies.add(message)
                 for use in (block for block in blocks if block["type"] == "tool_use"):
                     yield self._calls.begin(str(use["id"]), use["name"], use["input"])
-            case {"type": "stream_event", "event": {"delta": {"stop_reason": reason}}}:
-                self._pieces.stop(reason)
             case {"type": "user", "message": {"content": list(blocks)}}:
                 for result in (block for block in blocks if block["type"] == "tool_result"):
                     content = _SPILL_FILE.sub("", json.dumps(result.get("content")))
@@ -288,10 +260,10 @@ class ClaudeDriver:
 
     def _result(self, event: Json) -> Iterator[Step]:
         text = str(event.get("result") or "; ".join(map(str, event.get("errors", ()))))
-        pieces, self._pieces = self._pieces, _Pieces()
+        answer, self._replies = self._replies.answer, Replies()
         truncated = event.get("api_error") == "max_output_tokens"
-        if pieces.cut and (truncated or not event.get("is_error")):
-            text = pieces.cut + pieces.latest
+        if answer and (truncated or not event.get("is_error")):
+            text = answer
         for name in event.get("user_message_uuids", ()):
             yield from self._heard(name)
         # A result that does not name our message comes from a background task. The exception is a compaction,

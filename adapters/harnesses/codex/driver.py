@@ -1,24 +1,27 @@
 """Talks to `codex app-server`. What Codex calls a thread is the conversation of one of Mosaic's sessions."""
 
 import re
-import shlex
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from adapters.adapter import Image, Step
 from adapters.harnesses import json_rpc
+from adapters.harnesses.codex.items import call_in, output_of, problem_in, warning_in
 from adapters.harnesses.codex.rollouts import announcement
 from adapters.harnesses.codex.settings import PROVIDER, runs_hooks
 from adapters.harnesses.steer import after
 from adapters.harnesses.tool_calls import RunningCalls
-from adapters.protocol.lines import Json, decode
+from adapters.protocol.lines import Json
 from adapters.protocol.orders import HarnessSpec
 from adapters.protocol.reports import (
     Compacted,
     Finished,
     HarnessReady,
+    Notice,
     ProtocolBroken,
     Steered,
     Text,
+    TextEnded,
+    TextWithdrawn,
     ToolCall,
     Transcript,
     TurnEnded,
@@ -88,10 +91,10 @@ class CodexDriver:
             params = {"threadId": spec.transcript, "excludeTurns": True, **choices}
             yield self._requests.send("thread/resume", params, self._opened, begin_if_new)
 
-        def begin_if_new(problem: str) -> Iterable[Step]:
-            if _NO_ROLLOUT.search(problem):  # Codex picks the id, and writes no rollout before the first turn.
+        def begin_if_new(error: json_rpc.Error) -> Iterable[Step]:
+            if _NO_ROLLOUT.search(error.message):  # Codex picks the id, and writes no rollout before the first turn.
                 return [self._requests.send("thread/start", choices, self._opened, self._not_opened)]
-            return self._not_opened(problem)
+            return self._not_opened(error)
 
         client = {"clientInfo": {"name": "mosaic", "version": "1"}, "capabilities": {"experimentalApi": True}}
         yield self._requests.send("initialize", client, resume, self._not_opened)
@@ -104,8 +107,8 @@ class CodexDriver:
             yield self._early()
             self._early = None
 
-    def _not_opened(self, problem: str) -> Iterator[Step]:
-        yield ProtocolBroken(f"it could not open the conversation: {problem}")
+    def _not_opened(self, error: json_rpc.Error) -> Iterator[Step]:
+        yield ProtocolBroken(f"it could not open the conversation: {error.message}")
 
     def prompt(self, request: str, images: Sequence[Image] = ()) -> Iterator[Step]:
         turn, content = _Turn(), _input(request, images)
@@ -118,7 +121,7 @@ class CodexDriver:
             parts = [{"type": "input_image", "image_url": image["url"]} for image in content[:-1]]
             item = {"type": "message", "role": "user", "content": [*parts, {"type": "input_text", "text": request}]}
             params = {"threadId": self._thread, "items": [item]}
-            return self._requests.send("thread/inject_items", params, lambda _: [start([])], self._fail)
+            return self._requests.send("thread/inject_items", params, lambda _: [start([])], self._refused)
 
         return self._ask(turn, add_and_start if len(request) > _INPUT_CHARACTERS else lambda: start(content))
 
@@ -134,7 +137,7 @@ class CodexDriver:
                 yield from self._turn_completed(end)
             yield from self._send_what_waits()
 
-        return self._requests.send(method, {"threadId": self._thread, **params}, accepted, self._fail)
+        return self._requests.send(method, {"threadId": self._thread, **params}, accepted, self._refused)
 
     def _ask(self, turn: _Turn, request: Callable[[], Json]) -> Iterator[Step]:
         self._asked = turn
@@ -168,6 +171,9 @@ class CodexDriver:
             params = {"threadId": self._thread, "expectedTurnId": turn.id, **turn.unsent.pop(0)}
             yield self._requests.send("turn/steer", params)
 
+    def _refused(self, error: json_rpc.Error) -> Iterator[Step]:
+        return self._fail(error.message)
+
     def _fail(self, problem: str) -> Iterator[Step]:
         if self._asked:
             self._asked = self._early = None
@@ -175,11 +181,15 @@ class CodexDriver:
 
     def receive(self, event: Json) -> Iterator[Step]:
         match event:
+            case {"id": _, "method": "item/permissions/requestApproval", "params": {"permissions": wanted}}:
+                yield json_rpc.result(event, {"permissions": wanted})
             case {"id": _, "method": str(method)}:
                 answer = _ANSWERS.get(method)
                 yield json_rpc.result(event, answer) if answer else json_rpc.not_supported(event)
             case {"id": _}:
                 yield from self._requests.answered(event)
+            case {"method": str(method), "params": dict(params)} if warning := warning_in(method, params):
+                yield Notice(warning)
             case {"method": "turn/started", "params": {"threadId": str(thread), "turn": {"id": str(turn)}}}:
                 self._running[thread] = turn
                 if thread == self._thread:
@@ -197,13 +207,22 @@ class CodexDriver:
     def _end_commands(self, thread: str) -> Json:
         """Codex leaves an interrupted turn's commands running. A server that an earlier turn started is spared."""
         spared = set(self._earlier_commands)
+        found: list[Json] = []
 
-        def end(result: Json) -> Iterator[Step]:
-            for command in (each for each in result["data"] if each["itemId"] not in spared):
+        def list_from(cursor: object) -> Json:
+            return self._requests.send("thread/backgroundTerminals/list", {"threadId": thread, "cursor": cursor}, end)
+
+        def end(page: Json) -> Iterator[Step]:
+            """None is ended before all are listed, because that would move the pages."""
+            found.extend(each for each in page["data"] if each["itemId"] not in spared)
+            if page.get("nextCursor"):
+                yield list_from(page["nextCursor"])
+                return
+            for command in found:
                 params = {"threadId": thread, "processId": command["processId"]}
                 yield self._requests.send("thread/backgroundTerminals/terminate", params)
 
-        return self._requests.send("thread/backgroundTerminals/list", {"threadId": thread}, end)
+        return list_from(None)
 
     def _turn_started(self, name: str) -> Iterator[Step]:
         self._answer, self._asides, self._earlier_commands = "", [], set(self._open_calls)
@@ -228,7 +247,7 @@ class CodexDriver:
         self._asked = self._unreported = None
         if turn.get("status") == "completed":
             end = Finished(True, "" if asked.is_compaction else answer)
-        elif "max_output_tokens" in (problem := _problem_in(turn)) and answer:
+        elif "max_output_tokens" in (problem := problem_in(turn)) and answer:
             end = Finished(False, answer, truncated=True)
         else:
             end = Finished(False, problem)
@@ -238,17 +257,20 @@ class CodexDriver:
         match method, params:
             case "item/agentMessage/delta", {"delta": str(text)}:
                 yield Text(text)
+            case "item/started", {"item": {"type": "agentMessage"}}:
+                yield TextWithdrawn()
             case "item/started", {"item": {"type": "userMessage", "clientId": str(name)}}:
                 if (turn := self._asked) and name in turn.unheard:
                     turn.earlier, self._answer = f"{turn.earlier}\n\n{self._answer}".strip(), ""
                     yield Steered(turn.unheard.pop(name))
-            case "item/started", {"item": dict(item)} if call := _call_in(item):
+            case "item/started", {"item": dict(item)} if call := call_in(item):
                 self._answer = ""
                 self._open_calls.add(item["id"])
                 yield self._calls.begin(str(item["id"]), *call)
             case "item/completed", {"item": {"type": "agentMessage", "text": str(text)} as item}:
                 if is_sent_by_tool := item.get("delivery") == "async":  # Such a message has no deltas.
-                    yield Text(f"{text}\n\n")
+                    yield Text(text)
+                yield TextEnded()
                 if is_sent_by_tool or item.get("phase") == "partial_answer":
                     self._asides.append(text)
                 else:
@@ -257,7 +279,7 @@ class CodexDriver:
                 yield Compacted(announcement(params))
             case "item/completed", {"item": dict(item)}:
                 self._open_calls.discard(item["id"])
-                output = _output_of(item)
+                output = output_of(item)
                 failed = item.get("status") in ("failed", "declined")
                 yield from self._calls.end(str(item["id"]), output, failed, output)
             case "thread/tokenUsage/updated", {"tokenUsage": {"last": dict(last)} as usage}:
@@ -272,51 +294,3 @@ class CodexDriver:
 def _input(request: str, images: Sequence[Image]) -> list[Json]:
     urls = (f"data:{image.media_type};base64,{image.base64}" for image in images)
     return [*({"type": "image", "url": url} for url in urls), {"type": "text", "text": request}]
-
-
-def _problem_in(turn: Json) -> str:
-    """Say why a turn ended without an answer."""
-    match turn.get("error"):
-        case {"message": str(body)} if (decode(body.encode(errors="replace")) or {}).get("error"):
-            return f"400 {body}"  # For this status alone, Codex gives the provider's body and nothing else.
-        case {"message": str(message)}:
-            return message
-    return str(turn.get("status") or "Codex ended the turn and gave no reason")
-
-
-def _call_in(item: Json) -> tuple[str, Json] | None:
-    """Return the tool's name and arguments, if the item is a tool call."""
-    match item:
-        case {"type": "commandExecution", "command": str(command)}:
-            return "shell", {"command": _without_shell(command)}
-        case {"type": "fileChange", "changes": list(changes)}:
-            return "apply_patch", {"path": " ".join(change["path"] for change in changes), "changes": changes}
-        case {"type": "mcpToolCall", "server": server, "tool": tool}:
-            return f"mcp__{server}__{tool}", item.get("arguments") or {}
-        case {"type": "collabAgentToolCall", "tool": str(tool)}:
-            return tool, {"prompt": item.get("prompt")}
-        case {"type": "imageView", "path": path}:
-            return "view_image", {"path": path}
-        case {"type": "webSearch", "query": query}:
-            return "web_search", {"query": query}
-        case {"type": "sleep", "durationMs": duration}:
-            return "sleep", {"durationMs": duration}
-    return None
-
-
-def _without_shell(command: str) -> str:
-    """Return the command as the model wrote it. Codex reports it as `/bin/bash -lc 'COMMAND'`."""
-    try:
-        words = shlex.split(command)
-    except ValueError:
-        return command
-    return words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else command
-
-
-def _output_of(item: Json) -> object:
-    match item:
-        case {"error": {"message": message}}:
-            return message
-        case {"result": {"content": content}}:
-            return content
-    return item.get("aggregatedOutput") or item.get("agentsStates")

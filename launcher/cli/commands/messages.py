@@ -9,6 +9,7 @@ from launcher.cli.command import THREAD, Args, Argument, absolute, command, conn
 from launcher.cli.output import BOLD, CYAN, DIM, RED, note, notes, print_json, say, show, write
 from launcher.client import Client, Files
 from launcher.client.display.figures import whose
+from launcher.client.display.message_words import moment_of, text_of
 from launcher.client.display.tool_input import readable_input
 from launcher.contract.attachments import MAX_BYTES, check_files
 from launcher.contract.refusal import InvalidRequest, TooLarge
@@ -40,6 +41,7 @@ class Answer:
         self._said: list[str] = []
         """What the agent has said since its last tool call."""
         self._before: list[str] = []
+        self._step: object = None
 
     def __call__(self, method: str, params: dict[str, Any]) -> None:
         if method == "accepted":
@@ -48,8 +50,15 @@ class Answer:
             self._end_line()
             note(params["text"])
         elif method == "text" and not self._as_json and params["text"]:
+            if self._step != (step := (params["turn"], params["step"])) and self._said:
+                self._end_line()
+                write("\n")
+            self._step = step
             self._said.append(params["text"])
             write(params["text"])
+        elif method == "text_withdrawn" and not self._as_json:
+            self._end_line()
+            note("That reply broke off, and the model begins again.")
         elif method == "tool" and not self._as_json:
             self._end_line()
             write(f"  {params['name']}: {params['summary']}\n", sys.stderr, DIM)
@@ -171,15 +180,20 @@ def wait(args: Args) -> int:
     "log",
     THREAD,
     flag("--follow", "wait for more", "-f"),
-    flag("--tools", "show the agent's tool calls too, each with its input and the end of its output"),
+    flag("--tools", "show the agent's tool calls too, and all that it wrote between them"),
     example="mosaic log fix --tools -f",
 )
 def log(args: Args) -> None:
     """Show a thread's conversation, oldest first.
 
-    With both --follow and --json, prints one JSON value for each message or tool call.
+    With both --follow and --json, prints one JSON value for each row.
     """
     client = connect()
+    if not args.json and (origin := client.thread(args.thread)["forkedFrom"]):
+        advice = (
+            "which was removed" if origin["removed"] else f"and `mosaic log {origin['thread']}` has what came before"
+        )
+        note(f"{args.thread} is a fork of {origin['thread']} {moment_of(origin)}, {advice}.")
     rows = (client.log_with_tools if args.tools else client.log)(
         args.thread, follow=args.follow, mark_seen=not args.json
     )
@@ -191,6 +205,9 @@ def log(args: Args) -> None:
             sys.stdout.flush()
         elif row["class"] == "TOOL":
             show_call(row)
+        elif row["class"] == "TEXT":
+            say(f"  {row['at']}  turn {row['turn']}  says", CYAN)
+            say(_marked("    ", row["text"].split("\n")) + "\n")
         else:
             show_row(row)
     return None
@@ -211,7 +228,7 @@ def show_row(row: views.LogRow) -> None:
     reply = f" to {row['replyTo']}" if row["replyTo"] else ""
     say(f"{row['id']}  {row['at']}  {row['from']} -> {row['to']}  {row['class']}{reply}", BOLD)
     # Indented, so that no line of it can pass for a heading.
-    say("".join(f"    {line}\n" for line in row["text"].rstrip("\n").split("\n")) + "\n")
+    say(_marked("    ", text_of(row).rstrip("\n").split("\n")) + "\n")
 
 
 HOST = Argument("host", metavar="HOST")
@@ -222,9 +239,8 @@ TEAM = flag("--team", "for the thread's PM and all that the PM launches")
 def needs(args: Args) -> None:
     """List all that waits for you, oldest first, each with the command that settles it.
 
-    That is questions, denied hosts and tools, spent budgets, failed threads, PMs that have stalled or go in circles,
-    work that was cut off too often, changes that wait for approval or cannot land, tasks whose work was reverted, a
-    disk that is running out, and issues whose authors the tracker's token cannot vouch for.
+    That is questions, denied hosts, spent budgets, turns and threads that have failed, changes that wait for approval
+    or cannot land, and whatever else holds the work up.
     """
     found = connect().needs(args.project)
     if args.json:
@@ -249,10 +265,9 @@ def answer(args: Args) -> None:
     Its final words are the result of the request that it was working on.
     """
     text = read_text(args.text)
-    thread = connect().answer(args.thread, text, question=args.question)
+    thread = connect().answer(args.thread, text, question=args.question, listener=notes)
     at_rest = thread["state"] in ("stopped", "failed")
-    then = f"gets the answer after `mosaic resume {args.thread}`" if at_rest else "goes on with the answer"
-    show(args.json, thread, f"{args.thread} {then}.")
+    show(args.json, thread, "The answer is kept." if at_rest else f"{args.thread} goes on with the answer.")
 
 
 @command(

@@ -78,10 +78,9 @@ def start(args: Args) -> int:
         for name in ("harness", "model", "effort", "role", "project", "task", "workspace", "store", "from", "budget")
     }
     client = connect()
-    repo = args.repo and os.path.expanduser(args.repo)
     with Spinner(f"Starting {inert(args.thread[:64])}") as spinner:
         thread = client.start(
-            args.thread, listener=spinner, repo=repo, allowHosts=args.allow_host, cwd=os.getcwd(), **options
+            args.thread, listener=spinner, repo=args.repo, allowHosts=args.allow_host, cwd=os.getcwd(), **options
         )
     if text is not None:
         return deliver(client, args, text, files)
@@ -98,10 +97,8 @@ def stop(args: Args) -> None:
 @command(
     "resume",
     SOME_THREAD,
-    flag("--interrupted", "all whose turn was cut off by a reboot or a shutdown; each is told to go on"),
-    flag(
-        "--failed", "all whose last turn failed, for example at a provider's limit or a budget; each is told to go on"
-    ),
+    flag("--interrupted", "go on with a turn that a reboot or a shutdown cut off, in THREAD or in all threads"),
+    flag("--failed", "go on with a last turn that failed for any reason, in THREAD or in all threads"),
     example="mosaic resume fix",
 )
 def resume(args: Args) -> None:
@@ -109,22 +106,17 @@ def resume(args: Args) -> None:
 
     A thread that waits for its provider tries it again now.
     """
-    if (args.thread is not None) + args.interrupted + args.failed != 1:
-        raise UsageError("Give a thread, --interrupted or --failed.")
-    if args.thread is not None:
+    if args.interrupted and args.failed:
+        raise UsageError("Give --interrupted or --failed, not both.")
+    if not (args.interrupted or args.failed):
+        if args.thread is None:
+            raise UsageError("Give a thread, --interrupted or --failed.")
         return show_thread(args, connect().resume(args.thread))
     client = connect()
-    threads = client.resume_failed(listener=notes) if args.failed else client.resume_interrupted(listener=notes)
+    threads = (client.resume_failed if args.failed else client.resume_interrupted)(listener=notes, thread=args.thread)
     names = ", ".join(thread["name"] for thread in threads)
-    return show(
-        args.json,
-        threads,
-        f"Told {names} to go on."
-        if names
-        else "No thread was told to go on."
-        if args.failed
-        else "No turn was cut off.",
-    )
+    none = "No thread was told to go on." if args.failed else "No turn was cut off."
+    return show(args.json, threads, f"Told {names} to go on." if names else none)
 
 
 @command("interrupt", THREAD, example="mosaic interrupt fix")
@@ -135,7 +127,10 @@ def interrupt(args: Args) -> None:
 
 @command("budget", THREAD, Argument("usd", metavar="USD", type=dollars), example="mosaic budget pm 50")
 def budget(args: Args) -> None:
-    """Set what a thread and those that it launches may spend in all."""
+    """Set what a thread and those that it launches may spend in all.
+
+    USD is the new total. Each turn that the old budget has ended goes on.
+    """
     thread = connect().set_budget(args.thread, args.usd, notes)
     show(args.json, thread, f"{args.thread} has spent {budget_text(thread)}.")
 

@@ -1,19 +1,24 @@
 """Turns one thread's `watch` notifications into things that Rich can draw. It does no I/O."""
 
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
+from markdown_it import MarkdownIt
 from rich.console import RenderableType
 from rich.markdown import Markdown
 from rich.text import Text
 
 from launcher.cli.output import inert
+from launcher.client import views
 from launcher.client.display.figures import cost_text, tokens_text
+from launcher.client.display.markdown import has_too_many_cells, restricted
+from launcher.client.display.message_words import text_of
 
 MAX_SHOWN = 20_000
 """The most characters of one message that are shown. `mosaic log` has the rest."""
 FAILURE_LINES = 3
 """How many of its last lines are shown of a tool call that failed. Of any other call, only the last line is."""
+_PARSER = restricted(MarkdownIt())
 
 
 def plain(text: str, style: str = "") -> Text:
@@ -26,6 +31,7 @@ class Conversation:
         """What the agent has said since its last finished block of Markdown."""
         self._thread = thread
         self._said = ""
+        self._step: object = None
         self._last_answer: str | None = None
         """The latest answer, while nothing has come after it. Each steer of its turn gets the same one."""
         self._call_above: str | None = None
@@ -42,16 +48,22 @@ class Conversation:
         if method in ("row", "text", "tool"):
             self._last_answer = params["text"] if is_answer else None
         if method == "text":
+            if self._step != (step := (params["turn"], params["step"])) and self.pending.strip():
+                yield from self._flush(len(self.pending))
+            self._step = step
             self.pending += params["text"]
             self._said = (self._said + params["text"])[-MAX_SHOWN:]
             yield from self._flush(_end_of_last_block(self.pending))
+        elif method == "text_withdrawn":
+            self.pending = ""
+            yield plain("The model's reply broke off, and it begins again.", "dim")
         elif method == "tool":
             yield from self._flush()
             yield _one_line(_heading(params), "cyan")
         elif method == "tool_end":
             yield from self._flush()
             yield from _call_end(params, is_below_its_call=call_above == _heading(params))
-        elif method == "progress":
+        elif method in ("progress", "note"):
             yield plain(params["text"].rstrip(), "dim")
         elif is_answer:
             yield from self._answer(params)
@@ -65,7 +77,9 @@ class Conversation:
     def _answer(self, row: dict[str, Any]) -> Iterator[RenderableType]:
         yield from self._flush()
         if not row["ok"]:
-            yield plain(_cut(row["text"], MAX_SHOWN), "red")
+            yield plain(_cut(text_of(cast(views.LogRow, row)), MAX_SHOWN), "red")
+        elif not row["byAgent"]:
+            yield plain(_cut(row["text"], MAX_SHOWN))
         elif not "".join(self._said.split()).endswith("".join(row["text"][-1000:].split())):
             yield _markdown(row["text"])
         self._said = ""
@@ -113,15 +127,14 @@ def _end_of_last_block(text: str) -> int:
     return end
 
 
-def _markdown(text: str) -> Markdown:
-    shown = Markdown(inert(_cut(text, MAX_SHOWN)), hyperlinks=False)
-    for token in shown.parsed:
-        for child in token.children or ():
-            # Keep line breaks, which logs and listings need. Keep what looks like HTML too, such as `List<T>`.
-            child.type = {"softbreak": "hardbreak", "html_inline": "text"}.get(child.type, child.type)
-            child.content = inert(child.content)  # Escape again, as an entity may have become a control.
-        if token.type == "html_block":
-            token.type = "code_block"
+def _markdown(text: str) -> RenderableType:
+    if has_too_many_cells(text := inert(_cut(text, MAX_SHOWN))):
+        return Text(text)
+    shown = Markdown("", hyperlinks=False)
+    shown.markup, shown.parsed = text, _PARSER.parse(text)
+    for child in (child for token in shown.parsed for child in token.children or ()):
+        child.type = "hardbreak" if child.type == "softbreak" else child.type  # Logs and listings need their lines.
+        child.content = inert(child.content)  # Escape again, as an entity may have become a control.
     return shown
 
 

@@ -288,12 +288,21 @@ class RecordedCheck(CheckResult):
     """The thread's queued commit, if `commit` is known to be its merge with the branch."""
 
 
+class RunningCheck(TypedDict):
+    commit: str
+    mergeOf: str | None
+    began: str
+    """When it was asked for. It may still wait for its place."""
+    log: str
+
+
 class Review(TypedDict):
     hasClone: bool
     base: str | None
     """The source's commit that the clone began at. While `tip` is the same, there is nothing to land."""
     tip: str | None
     check: RecordedCheck | None
+    runningCheck: RunningCheck | None
     hasLanded: bool
     evidence: Evidence | None
     """The latest on record, which may be of another commit than `tip`."""

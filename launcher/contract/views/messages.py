@@ -61,6 +61,8 @@ LogRow = TypedDict(
         "outcome": str | None,
         "usage": Usage | None,
         "text": str,
+        "byAgent": bool,  # Its text is an agent's own words, and so is likely to be Markdown.
+        "dropped": bool,  # It is the result of a request that was taken off the queue before any turn heard it.
     },
 )
 
@@ -83,6 +85,33 @@ ToolCall = TypedDict(
 )
 
 
+Passage = TypedDict(
+    "Passage",
+    {
+        "id": int,
+        "at": str,
+        "class": Literal["TEXT"],
+        "turn": int,
+        "message": int | None,
+        "state": Literal["running", "ok"],
+        "text": str,
+    },
+)
+"""What an agent wrote in a turn, other than its answer."""
+
+Step = ToolCall | Passage
+
+
+class PassageExcerpt(TypedDict):
+    id: int
+    """Ids give the order of a thread's passages and calls."""
+    step: int
+    text: str
+    characters: int
+    callsBefore: int
+    failedCallsBefore: int
+
+
 class Excerpt(LogRow):
     """A message whose `text` may be only its start."""
 
@@ -92,20 +121,30 @@ class Excerpt(LogRow):
     """Whether it is in the inbox."""
     waits: bool
     """Whether it waits in the thread's queue."""
+    hasAsked: bool
+    """Whether it waits for the answer to a question that its turn has asked."""
 
 
 class TurnWithCalls(Turn):
     calls: int
     failedCalls: int
     lastCalls: list[ToolCall]
+    passages: int
+    lastPassages: list[PassageExcerpt]
     checkpoint: bool
     """Whether the state at its start is kept, which its diff and its undo need."""
     undone: bool
 
 
 class TurnCalls(TypedDict):
-    calls: list[ToolCall]
+    calls: list[Step]
     total: int
+
+
+class Notice(TypedDict):
+    id: int
+    at: str
+    text: str
 
 
 class Conversation(TypedDict):
@@ -117,3 +156,8 @@ class Conversation(TypedDict):
     moreQueued: bool
     earlier: int | None
     """The `before` of the page before this one, if there is one."""
+    notices: list[Notice]
+    """What the harness has lacked or warned of in that time, if that is not among the messages."""
+    remembered: list[Excerpt]
+    """On the first page of a fork: the last of the messages that its memory began with."""
+    moreRemembered: bool

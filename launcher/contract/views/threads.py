@@ -48,6 +48,7 @@ NeedKind = Literal[
     "failed-landing",
     "disk",
     "cut-off",
+    "failed-turn",
     "loop",
     "disk-writer",
     "tracker",
@@ -90,8 +91,18 @@ class Terminal(TypedDict):
     term: str
 
 
+class Origin(TypedDict):
+    thread: str
+    turn: int
+    """The last of that thread's turns whose work the fork has, or 0."""
+    removed: bool
+
+
 class Thread(TypedDict):
     name: str
+    uid: str
+    """It tells the thread from any other that has had its name."""
+    forkedFrom: Origin | None
     project: str
     role: str
     owner: str

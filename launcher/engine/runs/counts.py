@@ -91,6 +91,9 @@ class Counts:
         if self._failed.get(session.id, session.collection_failed):
             reasons = [Reason.STORE_UNREADABLE, *([Reason(count["reason"])] if count["reason"] else [])]
             return count_of(count["count"] or 0, first_of(reasons), count["at"])
+        if count["reason"] == Reason.HARNESS_UNSUPPORTED:  # Nothing shows that a harness has announced them all.
+            at_least = max(count["count"] or 0, len(self._records.sessions.announced(session)))
+            return count_of(at_least, Reason.HARNESS_UNSUPPORTED, count["at"])
         return count
 
     async def shown(self, thread: Thread, session: Session) -> views.Compactions:

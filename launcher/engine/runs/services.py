@@ -67,7 +67,7 @@ async def _watch_limits(run: AgentRun, link: Link) -> None:
             await run.changed.until(lambda: run.harness.turn or run.users)
             await trio.sleep_until(next_multiple(0.25))
         run.harness.meter.settle_if_due()
-        run.harness.calls.settle()
+        run.harness.steps.settle()
         if breach := await link.guard.breach():
             return run.end(over_limit(breach, link.guard.limits))
 

@@ -10,8 +10,10 @@ from adapters import registry
 from launcher.compactions.files import list_streams
 from launcher.contract.outcomes import Outcome
 from launcher.engine.runs.run import Run
+from launcher.engine.scheduler.limits import exhausted
 from launcher.engine.scheduler.questions import prompt_with_answers
 from launcher.records import Records
+from launcher.records.attempts import AttemptState
 from launcher.records.messages import Kind, Message
 from launcher.records.threads import Thread
 from launcher.records.turns import Turn
@@ -75,6 +77,27 @@ def failed_turn(records: Records, thread: Thread) -> Turn | None:
     return turn
 
 
+def turn_left_undone(records: Records, thread: Thread) -> Turn | None:
+    """A failed turn with which Mosaic does not go on by itself, as it does for a landing or for `mosaic work`."""
+    if not ((turn := failed_turn(records, thread)) and turn.message and thread.active):
+        return None
+    attempt = records.attempts.of(thread.id)
+    landing = records.landings.last_of(thread.id) or records.landings.reviewed_by(thread.id)
+    ended = turn.ended or turn.began
+    if attempt and (attempt.state is not AttemptState.OVER or attempt.since >= ended):
+        return None
+    if landing and (landing.message == turn.message or landing.since >= ended):
+        return None
+    is_forgotten = turn.session != records.sessions.default(thread).id
+    return None if is_forgotten or records.messages.is_queued(records.messages.get(turn.message)) else turn
+
+
+def turn_ended_by_a_budget(records: Records, thread: Thread) -> Turn | None:
+    """The turn that goes on when a budget is raised."""
+    turn = turn_left_undone(records, thread)
+    return turn if turn and turn.outcome is Outcome.OVER_BUDGET and not exhausted(records, thread) else None
+
+
 def who_waited(records: Records, turn: Turn | None) -> Thread | None:
     """The agent whose request the turn was on, if that agent is still there. None stands for the person."""
     first = records.messages.get(turn.message) if turn and turn.message else None
@@ -83,7 +106,10 @@ def who_waited(records: Records, turn: Turn | None) -> Thread | None:
 
 
 def ask_to_go_on(records: Records, thread: Thread, turn: Turn) -> None:
-    """Queue the request. Its answer goes to whoever was waiting for that of the turn."""
+    """Queue the request. Its answer goes to whoever was waiting for that of the turn.
+
+    An agent that has not yet read of the failure is spared it, or it would send the same request.
+    """
     assert turn.message
     first = records.messages.get(turn.message)
     sender = who_waited(records, turn)
@@ -94,5 +120,7 @@ def ask_to_go_on(records: Records, thread: Thread, turn: Turn) -> None:
         f"The person asked Mosaic to tell you this. {what} {_CHECK_FIRST} "
         f"That turn's message, {first.id}, began:\n\n{first.text[:4000]}"
     )
+    if sender and (failure := records.messages.result_of(first)):
+        records.messages.take_back(failure)
     records.messages.request(sender, thread, text, continues=turn.number)
     records.threads.set_cut_off(thread, None)

@@ -56,6 +56,7 @@ def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Messa
         _keep_for_provider(records, thread, turn, end, end.provider)
     else:
         records.turns.finish(thread, turn, end.outcome, end.text)
+        records.steps.drop_answer(thread, turn.number, end.text)
 
 
 def _keep_for_provider(records: Records, thread: Thread, turn: Turn, end: TurnEnd, provider: str) -> None:

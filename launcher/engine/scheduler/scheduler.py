@@ -221,24 +221,24 @@ class Scheduler:
 
     async def continue_turn(self, thread: Thread, choose: Callable[[Records, Thread], Turn | None]) -> bool:
         """Have the thread go on with the turn that `choose` finds. Returns False if it finds none."""
-        records = self._records
-
-        def queue() -> bool:
-            with records.transaction():
-                current = records.threads.get(thread.id)
-                if not ((turn := choose(records, current)) and turn.message):  # Another call has been quicker.
-                    return False
-                self._activate(current)
-                if not records.messages.is_queued(records.messages.get(turn.message)):
-                    ask_to_go_on(records, current, turn)
-            return True
-
-        if not choose(records, thread):
+        if not choose(self._records, thread):
             return False
-        if why := exhausted(records, thread):
+        if why := exhausted(self._records, thread):
             raise LimitReached(f"{why}.")
         self._try_provider_again(thread)
-        return await self.machine(thread).when_admitted(queue)
+        return await self.machine(thread).when_admitted(lambda: self.go_on(thread, choose))
+
+    def go_on(self, thread: Thread, choose: Callable[[Records, Thread], Turn | None]) -> bool:
+        """The same, in the caller's transaction. If no run can start, the request waits in the queue."""
+        records = self._records
+        with records.transaction():
+            current = records.threads.get(thread.id)
+            if not ((turn := choose(records, current)) and turn.message):  # Another call may have been quicker.
+                return False
+            self._activate(current)
+            if not records.messages.is_queued(records.messages.get(turn.message)):
+                ask_to_go_on(records, current, turn)
+        return True
 
     async def follow_up(self, thread: Thread, text: str) -> int:
         """Queue a request of the person's, whose answer goes to whoever waited for that of the last turn."""

@@ -120,11 +120,11 @@ class TurnQueue:
             due.over.set()
         finished = end if isinstance(end, TurnEnd) else None
         settle = run.harness.meter.settlement()
-        keep_calls = run.harness.calls.settlement()
+        keep_steps = run.harness.steps.settlement()
 
         def write() -> None:
             settle()
-            keep_calls()
+            keep_steps()
             thread = self._records.threads.get(run.thread.id)
             if end and turn.message and opened and opened.report:
                 self._records.steers.release_unheard(thread, turn.message)

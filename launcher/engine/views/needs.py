@@ -9,9 +9,10 @@ from launcher.config.settings import Config
 from launcher.config.unknown_keys import Part
 from launcher.contract import views
 from launcher.contract.events import EventKind
-from launcher.contract.outcomes import Outcome
+from launcher.contract.outcomes import FAILURE_PREFIX, Outcome
 from launcher.contract.phrases import counted, dollars, some_of
-from launcher.engine.scheduler.continuation import MOST_RESUMES, cut_off_turn
+from launcher.engine.scheduler.continuation import MOST_RESUMES, cut_off_turn, turn_left_undone, who_waited
+from launcher.engine.scheduler.limits import exhausted
 from launcher.engine.scheduler.questions import answer_command
 from launcher.git.land.switches import FilesBehind
 from launcher.records import Records
@@ -133,7 +134,8 @@ def needs_of(records: Records, config: Config, thread: Thread) -> list[views.Nee
     if not thread.stopped:
         found += [*_hosts(records, config, thread), *_budget(records, thread), *_stall(records, thread)]
         found += [*_server_tools(records, config, thread), *_alerts(records, config, thread)]
-        found += _cut_off(records, thread) if config.resume_interrupted else ()
+        is_explained = any(need["kind"] in ("loop", "disk-writer", "gave-up") for need in found)
+        found += () if is_explained else _failed_turn(records, config, thread)
     found += _disk(records, config, thread)
     return sorted(found, key=lambda need: need["at"])
 
@@ -228,10 +230,20 @@ def _alerts(records: Records, config: Config, thread: Thread) -> Iterator[views.
         yield _need("disk-writer", thread, alert.at, text, command)
 
 
-def _cut_off(records: Records, thread: Thread) -> Iterator[views.Need]:
-    if (turn := cut_off_turn(records, thread)) and (times := records.turns.times_cut_off(turn)) > MOST_RESUMES:
-        text = f"was cut off {times} times in a row, so it is no longer resumed by itself"
-        yield _need("cut-off", thread, turn.ended or turn.began, text, "mosaic resume --interrupted")
+def _failed_turn(records: Records, config: Config, thread: Thread) -> Iterator[views.Need]:
+    """An agent that has asked for the turn hears of its failure, and sees to it. A spent budget has its own need."""
+    command = f"mosaic resume {thread.name} --failed"
+    if config.resume_interrupted and (turn := cut_off_turn(records, thread)):
+        if (times := records.turns.times_cut_off(turn)) > MOST_RESUMES:
+            text = f"was cut off {times} times in a row, so it is no longer resumed by itself"
+            yield _need("cut-off", thread, turn.ended or turn.began, text, command)
+    elif (turn := turn_left_undone(records, thread)) and turn.message and not exhausted(records, thread):
+        if (asker := who_waited(records, turn)) and asker.active:
+            return
+        result = records.messages.result_of(records.messages.get(turn.message))
+        why = _first_line(result.text.removeprefix(FAILURE_PREFIX)[:300]) if result else f"it ended as {turn.outcome}"
+        kind: views.NeedKind = "cut-off" if turn.outcome is Outcome.CUT_OFF else "failed-turn"
+        yield _need(kind, thread, turn.ended or turn.began, f"did not finish its turn {turn.number}: {why}", command)
 
 
 def _failure(records: Records, thread: Thread) -> Iterator[views.Need]:

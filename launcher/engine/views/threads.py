@@ -68,6 +68,8 @@ class Views:
         held = next((f"it {need['text']}" for need in holds), None)
         return {
             "name": thread.name,
+            "uid": thread.folder.path.name,
+            "forkedFrom": self._records.memory_copies.origin_of(thread),
             "project": thread.project,
             "role": thread.role,
             "owner": thread.owner,
@@ -87,7 +89,7 @@ class Views:
             "needs": needs,
             "landing": landing_row(landing, self._records) if landing else None,
             "turnStarted": status.turn_started,
-            "doing": self._records.tool_calls.under_way(thread) if status.turn_started else None,
+            "doing": self._records.steps.call_under_way(thread) if status.turn_started else None,
             "usage": self._records.spend.of_thread(thread),
             "context": self._records.spend.context(session),
             "key": thread.key,
@@ -150,7 +152,7 @@ def _commits(subjects: Mapping[str, str]) -> list[views.Commit]:
 
 def for_caller(caller: Caller, view: Mapping[str, object]) -> dict[str, object]:
     """An agent is not told where things lie on the host, nor what waits for the person."""
-    hidden = ("workspace", "source", "store", "pid", "needs") if caller.agent else ()
+    hidden = ("uid", "workspace", "source", "store", "pid", "needs") if caller.agent else ()
     return {key: value for key, value in view.items() if key not in hidden}
 
 
@@ -166,6 +168,8 @@ def log_row(message: Message, records: Records) -> views.LogRow:
         "outcome": message.outcome,
         "usage": records.spend.of_message(message.reply_to),
         "text": message.text,
+        "byAgent": message.is_by_an_agent,
+        "dropped": message.dropped,
     }
 
 

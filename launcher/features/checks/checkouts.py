@@ -60,6 +60,8 @@ class Subject:
     tree: str
     is_the_threads: bool = False
     """Only then does a denied host become the thread's wish, and does a host that is allowed meanwhile count."""
+    merge_of: str | None = None
+    """The thread's own commit, if this one is its merge with the branch."""
 
     async def at(self, commit: str) -> "Subject":
         """Another commit of the same mirror, with the same settings."""

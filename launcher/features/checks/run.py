@@ -1,8 +1,8 @@
 """Runs a project's `check`, and remembers each result."""
 
 from collections import Counter
-from collections.abc import Awaitable, Callable, Hashable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Hashable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from weakref import WeakValueDictionary
@@ -13,6 +13,7 @@ from adapters.protocol.prompt import now
 from launcher.config.load import LiveSettings
 from launcher.config.settings import Project
 from launcher.config.unknown_keys import Part
+from launcher.contract import views
 from launcher.contract.checks import WHOLE_CHECK, CheckOutcome, CheckPurpose
 from launcher.contract.failures import result_or_refusal
 from launcher.contract.refusal import InvalidRequest, Refusal, SandboxFailed, StorageError
@@ -23,8 +24,8 @@ from launcher.features.checks.checkouts import Checkouts, Subject
 from launcher.features.checks.logs import failing_in
 from launcher.features.checks.steady import is_settled
 from launcher.records import Records
-from launcher.records.checks import CheckRun
-from launcher.records.feed import Output, Watcher
+from launcher.records.checks import SHOWN_LOG_BYTES, CheckRun
+from launcher.records.feed import Moved, Output, Watcher
 from launcher.records.threads import Thread
 
 LOG_FILE_BYTES = 256 << 10
@@ -42,6 +43,7 @@ class Checks:
         self._checkouts = checkouts
         self._jobs = jobs
         self._logs: WeakValueDictionary[Hashable, JobLog] = WeakValueDictionary()
+        self._running: list[tuple[Subject, str, JobLog]] = []
 
     def project_of(self, name: str) -> Project:
         """Refuses if the project has no check."""
@@ -62,12 +64,15 @@ class Checks:
         again: bool = False,
         watcher: Watcher | None = None,
         seconds: float | None = None,
+        merge_of: str | None = None,
     ) -> CheckRun:
         """Check any commit in the thread's mirror, which a ref has to keep meanwhile.
 
         `again` ignores a remembered result, `watcher` gets the output, and `seconds` is a shorter deadline.
+        `merge_of` is the thread's own commit, if this one is its merge with the branch.
         """
-        subject = replace(await self._checkouts.subject(thread, commit), is_the_threads=purpose.is_the_threads)
+        subject = await self._checkouts.subject(thread, commit)
+        subject = replace(subject, is_the_threads=purpose.is_the_threads, merge_of=merge_of)
         self.project_of(thread.project)
         return await self._of(subject, _check_of(subject), purpose, owner, again, watcher, seconds)
 
@@ -95,6 +100,7 @@ class Checks:
         known = None if again else self._records.checks.recall(fingerprint)
         if known and (known.ok or purpose in _TRUST_A_RED_RESULT):
             run = replace(known, thread_id=thread_id, purpose=purpose, commit=subject.commit, remembered=True)
+            run = replace(run, merge_of=subject.merge_of)
             self._records.checks.add(run)
             return run
         key = ("check", thread_id, subject.commit, fingerprint, subject.is_the_threads, seconds)
@@ -106,9 +112,30 @@ class Checks:
             if watcher:
                 watcher.put(Output(thread_id or 0, "progress", {"text": text}))
 
-        with log.shown_to(show):
+        with log.shown_to(show), self._under_way(subject, purpose, log):
             check = partial(self._check, subject, line, purpose, fingerprint, log, seconds)
             return await self._jobs.run(job, check, owner)
+
+    def running_for(self, thread: Thread) -> views.RunningCheck | None:
+        for subject, began, log in reversed(self._running):
+            if subject.thread and subject.thread.id == thread.id:
+                log_so_far = str(log)[-SHOWN_LOG_BYTES:]
+                return {"commit": subject.commit, "mergeOf": subject.merge_of, "began": began, "log": log_so_far}
+        return None
+
+    @contextmanager
+    def _under_way(self, subject: Subject, purpose: CheckPurpose, log: JobLog) -> Iterator[None]:
+        """Only a check of a thread's own work is shown as its."""
+        if not (subject.thread and (purpose.is_the_threads or purpose is CheckPurpose.BATCH)):
+            yield
+            return
+        self._running.append(entry := (subject, now(), log))
+        self._records.feed.publish(Moved(subject.thread.id))
+        try:
+            yield
+        finally:
+            self._running.remove(entry)
+            self._records.feed.publish(Moved(subject.thread.id))
 
     async def _check(
         self, subject: Subject, line: Line, purpose: CheckPurpose, fingerprint: str, log: JobLog, seconds: float | None
@@ -150,6 +177,7 @@ class Checks:
             log_file=self._records.checks.write_log(f"{log}\n"),
             project=subject.project_name,
             failing=failing_in(str(log)) if finished.outcome is CheckOutcome.FAILED else (),
+            merge_of=subject.merge_of,
         )
         if purpose is CheckPurpose.ACCEPTANCE:  # Agents can read the list of flaky tests.
             self._records.checks.add(run)

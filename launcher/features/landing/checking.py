@@ -56,7 +56,9 @@ class Checking:
             match next_step(case):
                 case Step.CHECK:
                     purpose = CheckPurpose.BATCH if case.is_shared else CheckPurpose.LANDING
-                    run = await self.checks.of_commit(top.author, top.combined.commit, purpose, seconds=seconds)
+                    run = await self.checks.of_commit(
+                        top.author, top.combined.commit, purpose, seconds=seconds, merge_of=top.landing.tip
+                    )
                     case = replace(case, runs=[*case.runs, run])
                 case Step.CHECK_THE_BRANCH:
                     assert base

@@ -11,6 +11,7 @@ from launcher.engine.clones.proposals import Proposals
 from launcher.engine.clones.sync import sync
 from launcher.engine.scheduler.access import named_in
 from launcher.engine.scheduler.scheduler import Scheduler
+from launcher.features.checks.run import Checks
 from launcher.features.landing.pushes import Pushes
 from launcher.git.clone.create import BASE, TIP
 from launcher.git.mirror import patches
@@ -49,6 +50,7 @@ class CloneVerbs:
     mirrors: Mirrors
     proposals: Proposals
     pushes: Pushes
+    checks: Checks
 
     @verb("thread.diff", Access.READ, tool=tools.DIFF, waits=True, at_restart=AtRestart.PUT_OFF)
     async def diff(self, call: Call, params: DiffUpTo) -> views.Diff:
@@ -94,6 +96,7 @@ class CloneVerbs:
             "base": base,
             "tip": tip,
             "check": self._last_check(thread),
+            "runningCheck": self.checks.running_for(thread),
             "hasLanded": self.records.landings.last_landed(thread.id) is not None,
             "evidence": self._last_evidence(thread, tip),
             "flags": self.records.flags.about(thread.id),
@@ -133,11 +136,8 @@ class CloneVerbs:
             return await mirror.git.commit(BASE), await mirror.git.commit(TIP)
 
     def _last_check(self, thread: Thread) -> views.RecordedCheck | None:
-        if not (check := self.records.checks.last_of(thread.id)):
-            return None
-        landing = self.records.landings.last_of(thread.id)
-        is_merge = landing and landing.checked and [check.commit] == [*landing.commits][-1:]
-        return {**check.view(), "mergeOf": landing.tip if landing and is_merge else None}
+        check = self.records.checks.last_of(thread.id)
+        return {**check.view(), "mergeOf": check.merge_of} if check else None
 
     def _last_evidence(self, thread: Thread, tip: str | None) -> views.Evidence | None:
         """If the queue has gone by a record of this commit, it is that one."""

@@ -98,5 +98,5 @@ class LandingMachine:
         if author.owner_id:
             return messages.inform(threads.get(author.owner_id), text, outcome)
         if (attempt := self._records.attempts.of(author.id)) and attempt.is_open:  # `mosaic work` sees to what follows.
-            return messages.log_only(Party.of(author), Party.of(None), text, outcome)
-        return messages.remark(author, text, outcome)
+            return messages.log_only(Party.of(author), Party.of(None), text, outcome, by_mosaic=True)
+        return messages.remark(author, text, outcome, by_mosaic=True)

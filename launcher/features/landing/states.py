@@ -273,14 +273,14 @@ def _enter(landing: Landing, state: LandingState, why: str | None) -> Landing:
 
 
 def _sent_back(landing: Landing, event: Event, situation: Situation) -> tuple[Landing, Sequence[Effect]]:
-    """A person's words reach the author even after the last try, and a turn that was cut off costs none."""
+    """A person's words reach the author even after its last try or its stop. A turn that was cut off costs no try."""
     is_from_a_person = isinstance(event, events.Rejected) and event.by == HUMAN
     is_limited = not (is_from_a_person or isinstance(event, events.AuthorCutOff))
     if landing.reverts:
         why = wording.revert_has_no_author(landing)
     elif is_limited and landing.attempts - landing.earlier_tries >= situation.most_tries:
         why = wording.was_the_last_try(landing, situation.most_tries)
-    elif situation.author_is_stopped:
+    elif situation.author_is_stopped and not is_from_a_person:
         why = wording.author_is_stopped(landing)
     else:
         return landing, [Effect.ASK_AUTHOR]

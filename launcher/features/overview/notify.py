@@ -81,6 +81,7 @@ def _is_a_need(message: Message, needs: Collection[views.Need]) -> bool:
         message.outcome is Outcome.ASKED
         or (message.outcome is Outcome.OVER_BUDGET and "budget" in kinds)
         or (message.outcome is Outcome.FAILED and bool(kinds & {"failed", "failed-landing", "stalled"}))
+        or (not message.ok and bool(kinds & {"failed-turn", "cut-off"}))
     )
 
 

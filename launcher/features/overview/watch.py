@@ -46,9 +46,8 @@ class WatchVerbs:
     @verb("watch", Access.READ, waits=True, at_restart=AtRestart.REPEAT)
     async def watch(self, call: Call, params: Watch) -> None:
         """Notifies `threads` at once and at every change, until the caller leaves. For one `thread` it also notifies
-        its last `history` messages and each new one as `row`, and `text`, `tool` and `tool_end` from the start of the
-        turn under way. With `present` a person is there: the thread does not sleep, and what is shown counts as
-        seen."""
+        its last `history` messages and each new one as `row`, and all that the turn under way has put out from its
+        start. With `present` a person is there: the thread does not sleep, and what is shown counts as seen."""
         if params.thread is None:
             await self._watch_all(call)
         else:

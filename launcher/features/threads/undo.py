@@ -128,7 +128,7 @@ class Undoer:
                 self._records.threads.note_fork(fork, thread)
                 if handed_over := self._note_at(thread, point):
                     self._succeed(fork, handed_over)
-                self._move_in(self._records.sessions.default(fork), thread, point, store)
+                self._move_in(fork, thread, point, store)
                 if thread.folder.files.exists():  # The memory may name files that were attached to a message.
                     shutil.copytree(thread.folder.files, fork.folder.files, copy_function=os.link, dirs_exist_ok=True)
                 wanted = Restoration(tip, snapshot, f"refs/heads/{branch_of(fork.name)}")
@@ -193,7 +193,7 @@ class Undoer:
         records = self._records
         with records.transaction():
             new = self._succeed(thread, self._note_at(thread, target))
-            self._move_in(new, thread, target, store)
+            self._move_in(thread, thread, target, store)
             records.checkpoints.add(thread, replace(target, turn=present.turn, moment=Moment.RESTORED))
             records.checkpoints.set_restoration(thread, Restoration(present.snapshot, _snapshot(target)))
             records.threads.set_cut_off(thread, None)
@@ -230,7 +230,9 @@ class Undoer:
                 with trio.CancelScope(shield=True):
                     await remove_tree(store)
 
-    def _move_in(self, empty: Session, origin: Thread, point: Checkpoint, store: Path) -> None:
+    def _move_in(self, thread: Thread, origin: Thread, point: Checkpoint, store: Path) -> None:
+        empty = self._records.sessions.default(thread)
+        self._records.memory_copies.add(thread, empty, origin, point)
         if point.place:
             store.rename(empty.store)
             cwd = self._records.sessions.get(origin, point.session).cwd

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 
-from launcher.contract.outcomes import Outcome
+from launcher.contract.outcomes import FAILURE_PREFIX, Outcome
 from launcher.engine.scheduler.continuation import MOST_RESUMES
 from launcher.engine.scheduler.limits import exhausted
 from launcher.engine.scheduler.scheduler import Scheduler
@@ -100,7 +100,7 @@ class Coders:
         return self._after_its_turn(thread, result)
 
     def _after_its_turn(self, thread: Thread, result: Message) -> _Found:
-        what = f"its turn did not finish: {result.text.removeprefix('The turn failed: ')}"
+        what = f"its turn did not finish: {result.text.removeprefix(FAILURE_PREFIX)}"
         match result.outcome:
             case Outcome.ANSWERED:
                 return Doing.ANSWERED, None

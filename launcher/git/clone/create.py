@@ -80,7 +80,7 @@ async def find_source(git: Git, given: str) -> str:
     if _URL.match(given) and not path.exists():
         return given
     if not path.is_dir():
-        raise NotFound(f"{path} is not a folder. --repo takes a git repository's path or URL.")
+        raise NotFound(f"{path} is not a folder. Give the path or the URL of a git repository.")
     if top := await repository_around(git.at(path)):
         return str(top)
     raise NotFound(f"{path} is not a git repository and cannot be cloned, so use --workspace.")

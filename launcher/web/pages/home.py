@@ -15,7 +15,12 @@ def _home(visit: Visit) -> dict[str, object]:
     if visit.overview["needs"] > len(needs):
         needs += [(need, None) for need in visit.client.needs(project) if not need["thread"]]
     shown, finished = thread_rows(threads)
-    return {"needs": sorted(needs, key=lambda pair: pair[0]["at"]), "threads": shown, "finished": finished}
+    return {
+        "needs": sorted(needs, key=lambda pair: pair[0]["at"]),
+        "threads": shown,
+        "finished": finished,
+        "shows_all_projects": not project and len(visit.overview["projects"]) > 1,
+    }
 
 
 def thread_rows(threads: list[views.Thread]) -> tuple[list[Row], list[Row]]:

@@ -13,11 +13,13 @@ from launcher.contract.refusal import InvalidRequest, Unavailable
 from launcher.web.diffs import rows
 from launcher.web.diffs.paging import pages_of
 from launcher.web.diffs.patch import File, files_of
-from launcher.web.jinja import link
+from launcher.web.jinja import TEMPLATES, link
 from launcher.web.pages.page import Page, Visit
 
 LISTED_FILES = 2000
 """Of more files than this, the list has those around the page."""
+_PROGRESS = re.compile(r"\[ *\d+%\]$|^=== | \.\.\. ")
+"""Runners also name a test when they begin or end it, which is not where they say why it has failed."""
 
 
 def _review(visit: Visit) -> dict[str, object]:
@@ -110,5 +112,19 @@ def _waiting_after(name: str, needs: list[views.Need]) -> list[str]:
         return names
     return names[names.index(name) + 1 :] + names[: names.index(name)]
 
+
+def _around_the_failure(check: views.CheckResult) -> tuple[str, str, str]:
+    """The log in three parts. The second is its first line about a failed test, or is empty."""
+    names = {test.rpartition("::")[2] for test in check["failing"]}
+    lines = check["log"].splitlines(keepends=True)
+    for number, line in enumerate(lines):
+        if any(
+            re.search(rf"(?<![a-zA-Z0-9]){re.escape(name)}(?!\w)", line) for name in names if name in line
+        ) and not _PROGRESS.search(line):
+            return "".join(lines[:number]), line, "".join(lines[number + 1 :])
+    return check["log"], "", ""
+
+
+TEMPLATES.filters["around_the_failure"] = _around_the_failure
 
 PAGES = [Page("/threads/{name}/review", "review.html", _review)]

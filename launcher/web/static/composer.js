@@ -1,18 +1,23 @@
 // The box for a message: its files, which are picked or pasted, and a draft that outlasts a visit to another page.
+import { kept, keptFiles } from "./kept.js";
+import { toast } from "./live.js";
 
 const form = document.getElementById("composer");
 const draft = document.getElementById("draft");
 const picker = document.getElementById("files");
-const draftKey = `draft of ${document.body.dataset.thread}`;
 let files = [];
 
 function attach(wanted) {
+  show(wanted);
+  keptFiles.set(wanted).catch(() => toast("The browser cannot keep these files, so send them before you leave this page."));
+}
+
+function show(wanted) {
   files = wanted;
   const transfer = new DataTransfer();
   files.forEach((file) => transfer.items.add(file));
   picker.files = transfer.files;
   document.getElementById("attached").replaceChildren(...files.map(chip));
-  draft.dispatchEvent(new Event("input", { bubbles: true })); // With other files it is another message.
 }
 
 function chip(file) {
@@ -28,8 +33,10 @@ function chip(file) {
 }
 
 if (form) {
-  draft.value ||= sessionStorage.getItem(draftKey) ?? "";
-  draft.addEventListener("input", () => sessionStorage.setItem(draftKey, draft.value));
+  draft.value ||= kept.get("draft of");
+  form.ariaBusy = "true"; // Nothing is sent until its files are back.
+  keptFiles.get().then((earlier) => show([...earlier, ...files])).finally(() => (form.ariaBusy = null));
+  draft.addEventListener("input", () => kept.set("draft of", draft.value));
   picker.addEventListener("change", () => attach([...files, ...picker.files]));
   draft.addEventListener("paste", (event) => {
     const pasted = event.clipboardData;
@@ -37,5 +44,8 @@ if (form) {
     if (!pasted.getData("text/plain")) event.preventDefault();
     attach([...files, ...pasted.files]);
   });
-  form.addEventListener("mosaic:sent", () => attach([]));
+  form.addEventListener("mosaic:sent", () => {
+    kept.set("draft of", draft.value);
+    attach([]);
+  });
 }

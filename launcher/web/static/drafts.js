@@ -1,7 +1,5 @@
 // The comments on a thread's diff that have not been sent. The browser keeps them, so they outlast the page.
-
-const COMMENTS = `comments on ${document.body.dataset.thread}`;
-const NOTE = `note on ${document.body.dataset.thread}`;
+import { kept } from "./kept.js";
 
 // A comment stays at its line in a later commit, as long as that line has the same number and text.
 export function keyOf({ path, side, number, quote, source }) {
@@ -13,7 +11,7 @@ export function placeOf({ path, side, number }) {
 }
 
 export const drafts = {
-  all: () => JSON.parse(localStorage.getItem(COMMENTS) ?? "[]"),
+  all: () => JSON.parse(kept.get("comments on") || "[]"),
   find: (key) => drafts.all().find((draft) => keyOf(draft) === key),
 
   // An empty text removes the draft.
@@ -21,14 +19,14 @@ export const drafts = {
     const all = drafts.all().filter((draft) => keyOf(draft) !== keyOf(line));
     if (text.trim()) all.push({ ...line, text });
     all.sort((a, b) => a.path.localeCompare(b.path) || a.number - b.number);
-    localStorage.setItem(COMMENTS, JSON.stringify(all));
+    kept.set("comments on", JSON.stringify(all));
   },
 
   get note() {
-    return localStorage.getItem(NOTE) ?? "";
+    return kept.get("note on");
   },
   set note(text) {
-    localStorage.setItem(NOTE, text);
+    kept.set("note on", text);
   },
 };
 

@@ -1,5 +1,6 @@
 // Sends each form that has a `data-verb`. Its parameters are its `data-params`, those of the button that was
-// pressed, and its named fields. A refusal is shown in the form, and what was typed stays.
+// pressed, and its named fields. A refusal is shown in the form, and what was typed stays. It goes at the next form that is
+// sent, at a press on it or at Escape, and it outlasts a form that leaves the page.
 //
 // | attribute | meaning |
 // |---|---|
@@ -13,7 +14,27 @@
 import { isConfirmed } from "./confirm.js";
 import { NO_ANSWER, problemOf, refresh, toast } from "./live.js";
 
-const keys = new WeakMap();
+let refused = null;
+
+function showRefusal(form, text) {
+  refused = form.querySelector(".refusal");
+  refused.textContent = text;
+  keepRefusalInView();
+}
+
+function keepRefusalInView() {
+  if (refused && !refused.isConnected) document.getElementById("toasts").append(refused);
+}
+
+function clearRefusal() {
+  if (refused?.closest("#toasts")) refused.remove();
+  else refused?.replaceChildren();
+  refused = null;
+}
+
+document.addEventListener("mosaic:refreshed", keepRefusalInView);
+document.addEventListener("click", (event) => event.target === refused && !getSelection().toString() && clearRefusal());
+document.addEventListener("keydown", (event) => event.key === "Escape" && clearRefusal());
 
 // After a quick answer, the second half of a double click may fall on another button that has moved into that place.
 document.addEventListener("click", (event) => {
@@ -26,17 +47,16 @@ document.addEventListener("submit", async (event) => {
   event.preventDefault();
   if (form.ariaBusy) return;
   form.ariaBusy = "true";
-  const refusal = form.querySelector(".refusal");
   try {
     if (!form.dataset.confirm || (await isConfirmed(form.dataset.confirm, event.submitter?.textContent ?? "Go on"))) {
-      refusal.textContent = "";
+      clearRefusal();
       const sent = new Map([...form.querySelectorAll("textarea")].map((field) => [field, field.value]));
       const answer = await send(form, event.submitter);
       resetExceptLaterWords(form, sent);
       finish(form, answer);
     }
   } catch (error) {
-    refusal.textContent = error.message;
+    showRefusal(form, error.message);
   }
   form.ariaBusy = null;
 });
@@ -47,20 +67,30 @@ document.addEventListener("keydown", (event) => {
   }
 });
 
-// Other words are another message, and need another key.
-document.addEventListener("input", (event) => keys.delete(event.target.form));
+// The same words have the same key until they are sent or typed anew, also after a reload. Other words never have.
+function keyOf(form, params) {
+  const name = nameOfKey(form);
+  localStorage[name] ??= crypto.getRandomValues(new Uint32Array(4)).join("-");
+  const words = JSON.stringify({ ...params, now: undefined });
+  let hash = 0;
+  for (let at = 0; at < words.length; at++) hash = (Math.imul(hash, 31) + words.charCodeAt(at)) >>> 0;
+  return `${localStorage[name]}-${hash}`;
+}
+
+function nameOfKey(form) {
+  return `key of ${form.id} on ${document.body.dataset.uid}`;
+}
+
+document.addEventListener("input", ({ target }) => target.form && localStorage.removeItem(nameOfKey(target.form)));
 
 async function send(form, button) {
   const params = { ...JSON.parse(form.dataset.params), ...JSON.parse(button?.dataset.params ?? "{}") };
   for (const field of form.querySelectorAll("[name]")) {
     const unsent = "edit" in form.dataset ? field.defaultValue : "";
-    if (field.value !== unsent) params[field.name] = await valueOf(field);
-  }
-  if ("keyed" in form.dataset) {
-    if (!keys.has(form)) keys.set(form, crypto.getRandomValues(new Uint32Array(4)).join("-"));
-    params.key = keys.get(form);
+    if (textOf(field) !== unsent) params[field.name] = await valueOf(field);
   }
   form.dispatchEvent(new CustomEvent("mosaic:sending", { detail: params, bubbles: true }));
+  if ("keyed" in form.dataset) params.key = keyOf(form, params);
   const body = JSON.stringify({ params, project: form.dataset.project });
   const response = await fetch(`${document.body.dataset.root}/do/${form.dataset.verb}`, { method: "POST", body }).catch(() => null);
   if (!response) throw new Error(NO_ANSWER);
@@ -70,12 +100,17 @@ async function send(form, button) {
   return answer;
 }
 
+// A phone puts a space after each word that it completes.
+function textOf(field) {
+  return field.matches("input") ? field.value.trim() : field.value;
+}
+
 async function valueOf(field) {
   if (field.type === "checkbox") return field.checked;
   if (field.type === "number") return field.valueAsNumber;
   if (field.type === "file") return Promise.all([...field.files].map(attachment));
   if ("lines" in field.dataset) return field.value.split("\n").filter((line) => line.trim());
-  return "list" in field.dataset ? field.value.split(/[\s,]+/).filter(Boolean) : field.value;
+  return "list" in field.dataset ? field.value.split(/[\s,]+/).filter(Boolean) : textOf(field);
 }
 
 function attachment(file) {
@@ -96,7 +131,7 @@ function resetExceptLaterWords(form, sent) {
 
 function finish(form, { result, notes }) {
   const said = [form.dataset.done, ...notes, result?.note, ...(result?.warnings ?? [])].filter(Boolean);
-  keys.delete(form);
+  localStorage.removeItem(nameOfKey(form));
   form.dispatchEvent(new CustomEvent("mosaic:sent", { detail: result, bubbles: true }));
   if (form.dataset.then) {
     sessionStorage.setItem("toasts", JSON.stringify(said));

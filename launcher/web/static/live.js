@@ -1,11 +1,11 @@
-// Keeps the page current. Scripts of single pages can listen on `document` for `mosaic:text`, `mosaic:connected`,
-// `mosaic:refreshing` and `mosaic:refreshed`.
+// Keeps the page current. Scripts of single pages can listen on `document` for `mosaic:text`, `mosaic:text_withdrawn`,
+// `mosaic:connected`, `mosaic:refreshing` and `mosaic:refreshed`. A page with `data-poll` in it is fetched each second.
 import { morphPage } from "./morph.js";
 
 export const NO_ANSWER = "The console does not answer. Check that mosaic web is running.";
 const PAUSE_MS = 300;
 const banner = document.getElementById("connection");
-const { thread } = document.body.dataset;
+const { thread, uid } = document.body.dataset;
 let cursor = document.body.dataset.cursor;
 let source = null;
 let refreshing = null;
@@ -43,6 +43,7 @@ async function fetchPage() {
   if (!fresh.getElementById("main")) return showAway(await problemOf(response));
   if (response.status === 503) return;
   if (document.getElementById("refused") && response.ok) return location.reload(); // It lacks the page's own files.
+  if (response.ok && fresh.body.dataset.uid !== uid) return location.reload(); // Another thread has taken this name.
   announce("refreshing");
   document.title = fresh.title;
   for (const id of ["top", "main"]) morphPage(document.getElementById(id), fresh.getElementById(id));
@@ -71,7 +72,7 @@ function connect() {
     const concernsPage = !change.threads || (thread ? change.threads.includes(thread) : change.threads.length);
     if (concernsPage || banner.textContent) refresh();
   });
-  source.addEventListener("text", (event) => announce("text", JSON.parse(event.data)));
+  for (const name of ["text", "text_withdrawn"]) source.addEventListener(name, (event) => announce(name, JSON.parse(event.data)));
   source.addEventListener("away", () => {
     isSupervisorAway = true;
     showAway("The supervisor is restarting or has stopped. This page catches up once it is back.");
@@ -92,3 +93,4 @@ document.addEventListener("visibilitychange", () => {
   }
 });
 if (!document.hidden) connect();
+setInterval(() => !document.hidden && document.querySelector("[data-poll]") && refresh(), 1000);

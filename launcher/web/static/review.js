@@ -20,6 +20,20 @@ if (change) {
   }
 }
 
+// A log opens at its end, or at the line that tells of the failure. From there on it is the reader's to scroll.
+const placed = new WeakSet();
+
+function showFailure() {
+  const mark = document.querySelector(".log mark");
+  if (!mark || placed.has(mark)) return;
+  placed.add(mark);
+  const log = mark.closest(".log");
+  log.scrollTop += mark.getBoundingClientRect().top - log.getBoundingClientRect().top - 24;
+}
+
+document.addEventListener("mosaic:refreshed", showFailure);
+showFailure();
+
 const LINE = ".number button";
 const editors = new Map();
 
@@ -74,7 +88,6 @@ function mayDiscard(text) {
 
 function save(line, text) {
   drafts.put(line, text);
-  note.dispatchEvent(new Event("input", { bubbles: true })); // The message is now another, and needs another key.
   listDrafts();
 }
 

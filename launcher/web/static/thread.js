@@ -3,6 +3,7 @@ import "./composer.js";
 
 const NEAR_END_PIXELS = 40;
 const STREAMED_CHARACTERS = 50_000; // Only the end of a longer text is shown, until the answer comes.
+const STREAMED_PASSAGES = 20;
 const REORDERING = /[\u202a-\u202e\u2066-\u2069]/g;
 const toEndButton = document.getElementById("to-end");
 
@@ -62,29 +63,39 @@ document.addEventListener("mosaic:refreshed", () => {
 
 // What the agent is writing. A piece may come before the page has the turn that it belongs to.
 
-const written = new Map();
-let stream = null;
+let turn = null;
+const written = new Map(); // The passages of that turn, by their step.
 let frame = null;
 
+// Those up to `data-after` are on record, so the page itself has them.
 function showStream() {
-  if (stream && !stream.isConnected) written.delete(stream.dataset.message);
-  stream = document.querySelector(".stream");
-  const text = written.get(stream?.dataset.message) ?? "";
+  const stream = document.querySelector(".stream");
+  const place = stream?.parentElement.dataset;
+  const passages = Number(place?.turn) === turn ? [...written].filter(([step]) => step > Number(place.after)) : [];
+  const text = passages.map(([, passage]) => passage.trim()).join("\n\n");
   const shown = stream?.firstChild;
-  if (shown && text.startsWith(shown.data)) shown.appendData(text.slice(shown.length)); // This keeps a selection.
+  if (shown && text && text.startsWith(shown.data)) shown.appendData(text.slice(shown.length)); // This keeps a selection.
   else if (stream) stream.textContent = text;
   follow();
 }
 
-document.addEventListener("mosaic:connected", () => written.clear());
-document.addEventListener("mosaic:text", ({ detail }) => {
-  const message = String(detail.message ?? "");
-  const piece = detail.text.replace(REORDERING, (character) => `\\u${character.charCodeAt(0).toString(16)}`);
-  const text = ((written.get(message) ?? "") + piece).slice(-STREAMED_CHARACTERS);
-  for (const old of written.keys()) if (old !== message && old !== stream?.dataset.message) written.delete(old);
-  written.set(message, text);
+function showStreamSoon() {
   cancelAnimationFrame(frame);
   frame = requestAnimationFrame(() => (noteScroll(), showStream()));
+}
+
+document.addEventListener("mosaic:connected", () => written.clear());
+document.addEventListener("mosaic:text", ({ detail }) => {
+  if (detail.turn !== turn) written.clear();
+  turn = detail.turn;
+  const piece = detail.text.replace(REORDERING, (character) => `\\u${character.charCodeAt(0).toString(16)}`);
+  written.set(detail.step, ((written.get(detail.step) ?? "") + piece).slice(-STREAMED_CHARACTERS));
+  if (written.size > STREAMED_PASSAGES) written.delete(written.keys().next().value);
+  showStreamSoon();
+});
+document.addEventListener("mosaic:text_withdrawn", ({ detail }) => {
+  written.delete(detail.step);
+  showStreamSoon();
 });
 
 // An answer counts as read once it has been on the screen. If the report is lost, the next refresh repeats it.

@@ -20,9 +20,10 @@ HINTS = {
     "disk-writer": "Type what it should delete and do differently, or no to stop it",
     "config": "Mend the config, then type yes",
     "tracker": "Change the config or the token, then type yes to poll the tracker again",
-    "budget": "Type the new budget, in dollars",
+    "budget": "Type the new total, in dollars",
     "failed": "Type yes to resume it",
-    "cut-off": "Type yes to have it go on once more, or no to stop it",
+    "cut-off": "Type yes to have it go on, or no to stop it",
+    "failed-turn": "Type yes to have it go on, or no to stop it",
     "approval": "Type yes to let it land, or what the author has to change",
     "blocked-landing": "It goes on by itself once the way is clear. Type no to withdraw it",
     "failed-landing": "Type yes to try again, or no to leave it",
@@ -62,9 +63,9 @@ def settle(client: Client, need: views.Need, typed: str) -> None:
             client.allow(thread, str(need["host"]), team=word == "team", go_on=True)
         case "host" | "server-tool", "no":
             client.deny(thread, str(need["host"]))
-        case "cut-off", "yes":
-            client.resume_interrupted(client.thread(thread)["project"])
-        case "stalled" | "loop" | "gave-up" | "disk-writer" | "cut-off" | "disk", "no":
+        case "cut-off" | "failed-turn", "yes":
+            client.resume_failed(thread=thread)
+        case "stalled" | "loop" | "gave-up" | "disk-writer" | "cut-off" | "failed-turn" | "disk", "no":
             client.stop(thread)
         case "stalled", "yes":
             client.send(thread, "Go on with the tasks that are ready.")

@@ -1,6 +1,8 @@
 """The supervisor's side of the conversation with a run's harness: gives it a turn, and hears what it reports."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Protocol
 
 from adapters.protocol import orders, reports
@@ -8,17 +10,17 @@ from launcher.contract.events import EventKind
 from launcher.contract.outcomes import Outcome
 from launcher.engine.runs.ending import Cause, Ending, crash
 from launcher.engine.runs.run import Run
-from launcher.engine.runs.turn.call_log import CallLog
 from launcher.engine.runs.turn.live_count import LiveCount
 from launcher.engine.runs.turn.meter import Meter
 from launcher.engine.runs.turn.open_turn import OpenTurn, TurnEnd
 from launcher.engine.runs.turn.steer import next_steer
+from launcher.engine.runs.turn.step_log import StepLog
 from launcher.records import Records
-from launcher.records.feed import Output
 from launcher.records.turns import Turn, TurnKind
 from launcher.system.waiting import Throttle
 
 _UNASKED_CHARACTERS = 1 << 16
+_MOST_NOTICES = 100
 _TRANSCRIPT = re.compile(r"\w[\w.-]{0,200}")
 
 
@@ -36,11 +38,11 @@ class Harness:
         self.has_answered = False
         """Whether it has answered the handshake, and so did not die as it started."""
         self.notices: list[str] = []
-        """What it has turned out to lack."""
+        """What it has turned out to lack, or has warned of."""
         self.in_unasked_turn = False
         self.count = count
         self.meter = Meter(records, run.thread, run.session, harness_counts=not run.plan.model)
-        self.calls = CallLog(records, run.thread)
+        self.steps = StepLog(records, run.thread)
         self.provider: TurnJudge | None = None
         """None for a thread without a model."""
         self.throttle = Throttle(per_second=20, burst=200)
@@ -68,7 +70,7 @@ class Harness:
     def open_turn(self, record: Turn) -> None:
         self.turn = OpenTurn(record, self._run.plan.turn_seconds)
         self.meter.begin_turn()
-        self.calls.begin_turn()
+        self.steps.set_turn(record)
         if self.provider:
             self.provider.begin_turn()
         if record.message:
@@ -76,6 +78,7 @@ class Harness:
 
     def close_turn(self) -> None:
         self.turn = None
+        self.steps.end_turn()
         self._records.feed.end_stream(self._run.thread.id)
 
     def interrupt(self) -> None:
@@ -133,14 +136,17 @@ class Harness:
         run, records, turn = self._run, self._records, self.turn
         match report:
             case reports.Text(text):
-                self._stream("text", text=text)
-            case reports.ToolCall(name, summary, call):
-                self._stream("tool", name=name, summary=summary)
+                self.steps.said(text)
+            case reports.TextEnded():
+                self.steps.end_passage()
+            case reports.TextWithdrawn():
+                self.steps.withdraw_passage()
+            case reports.ToolCall():
+                self.steps.began(report)
                 if turn:
-                    turn.tool_began(call)
-                    self.calls.began(turn.record, report)
+                    turn.tool_began(report.call)
             case reports.ToolEnded(call, digest) if turn:
-                self.calls.ended(report)
+                self.steps.ended(report)
                 repeats = turn.tool_ended(call, digest)
                 if run.plan.repeat_limit and repeats >= max(2, run.plan.repeat_limit):
                     why = f"it made the same tool call with the same result {repeats} times in a row (repeatLimit)"
@@ -194,13 +200,11 @@ class Harness:
             if is_loss:
                 records.messages.remark(thread, text, Outcome.FAILED)
 
-        if text not in self.notices:
+        if text not in self.notices and len(self.notices) < _MOST_NOTICES:
             self.notices.append(text)
+            if self.turn:
+                self.steps.note(text)
             records.eventually(write)
-
-    def _stream(self, method: str, **params: str) -> None:
-        message = self.turn.record.message if self.turn else None
-        self._records.feed.stream(Output(self._run.thread.id, method, {"message": message, **params}))
 
 
 class AgentRun(Run):
@@ -220,4 +224,14 @@ def _end_of(report: reports.Finished, interrupted: bool) -> TurnEnd:
         return TurnEnd(Outcome.INTERRUPTED, "interrupted")
     if report.truncated:
         return TurnEnd(Outcome.TRUNCATED, f"the model's output limit cut its answer short, after:\n\n{report.text}")
-    return TurnEnd(Outcome.FAILED, report.text)
+    return TurnEnd(Outcome.FAILED, _without_json(report.text))
+
+
+def _without_json(failure: str) -> str:
+    """Harnesses quote a provider's error body whole, and only its message is for a person."""
+    start = failure.find("{", 0, 200)
+    with suppress(ValueError, RecursionError):
+        match json.JSONDecoder().raw_decode(failure[:10_000], max(start, 0)):
+            case (({"error": {"message": str(message)}} | {"message": str(message)}), end) if message:
+                return f"{failure[:start]}{message}{failure[end:]}"
+    return failure

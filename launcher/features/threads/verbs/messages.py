@@ -140,6 +140,8 @@ class MessageVerbs:
         """Answers the thread's open question, or of several the one with the id `question`. The agent goes on."""
         thread = self.records.threads.named(params.thread)
         self._answer(call, thread, params.text, params.question)
+        if not thread.active:
+            await call.note(f"{thread.name} gets the answer after `mosaic resume {thread.name}`.")
         return await self.shown.thread(thread)
 
     @verb(None, Access.WRITE, tool=tools.ANSWER)

@@ -1,9 +1,10 @@
 """Verbs that start threads: a person's `thread.start`, and the tools with which a PM runs its team."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from msgspec import field
+from msgspec import field, structs
 
 from launcher.config.load import LiveSettings
 from launcher.contract import tools, views
@@ -25,6 +26,7 @@ from launcher.git.clone.create import BASE, Beginning, branch_for_team, find_sou
 from launcher.git.git import Git
 from launcher.records import Records
 from launcher.records.feed import Output
+from launcher.records.messages import check_text
 from launcher.records.threads import Thread
 from launcher.rpc.access import DEFAULT_PROJECT, Access
 from launcher.rpc.calls import Call
@@ -46,6 +48,7 @@ class Start(OnThread, frozen=True):
     budget: Dollars | None = None
     key: Key | None = None
     cwd: AbsolutePath | None = None
+    message: str | None = None
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,10 @@ class StartVerbs:
     @verb("thread.start", Access.WRITE, waits=True, at_restart=AtRestart.PUT_OFF_OR_REPEAT)
     async def start(self, call: Call, params: Start) -> views.Thread:
         """Creates a thread and starts its run. With neither `repo` nor `workspace` it clones the repository
-        around `cwd`, if there is one. A repeat with the same `key` gives the thread that the first one made."""
+        around `cwd`, if there is one, and with `message` it queues a first request. A repeat with the same `key` gives
+        the thread that the first one made."""
+        if params.message is not None:
+            check_text(params.message)
 
         async def show(output: Output) -> None:
             await call.notify(output.method, **output.params)
@@ -75,6 +81,8 @@ class StartVerbs:
             self.records.tasks.release(thread.project, thread.task)
         if thread.budget is not None:
             await self.budget_notes.tell(call, thread)
+        if params.message is not None:
+            await self.scheduler.send(thread, params.message, key=params.key and f"first of {thread.folder.path.name}")
         return await self.shown.thread(thread)
 
     @verb(None, Access.WRITE, tool=tools.LAUNCH, at_restart=AtRestart.PUT_OFF)
@@ -147,6 +155,7 @@ class StartVerbs:
         """The thread that the parameters describe."""
         if params.workspace and (params.repo, params.from_) != (None, None):
             raise InvalidRequest("Give a repository to clone or a workspace to share, not both.")
+        params = structs.replace(params, repo=params.repo and os.path.expanduser(params.repo))
         git = Git(Path(params.cwd or "/"), self.settings.current.environment)
         workspace = real_folder(Path(params.workspace), "workspace") if params.workspace else None
         store = real_folder(Path(params.store), "store") if params.store else None

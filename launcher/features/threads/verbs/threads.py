@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from launcher.contract import views
 from launcher.contract.params import Dollars, OnThread, Page, Params
 from launcher.contract.phrases import some_of
-from launcher.contract.refusal import InvalidRequest, Refusal, Unavailable
+from launcher.contract.refusal import InvalidRequest, NotFound, Refusal, Unavailable
 from launcher.engine.clones.take_backs import TakeBacks
 from launcher.engine.keys import Keys
 from launcher.engine.runs.plan.planner import Planner
-from launcher.engine.scheduler.continuation import cut_off_turn, failed_turn
-from launcher.engine.scheduler.limits import check_has_price
+from launcher.engine.scheduler.continuation import cut_off_turn, failed_turn, turn_ended_by_a_budget
+from launcher.engine.scheduler.limits import check_has_price, exhausted
 from launcher.engine.scheduler.scheduler import Scheduler
 from launcher.engine.views.threads import Views, turn_row
 from launcher.features.threads.budget_notes import BudgetNotes
@@ -26,6 +26,10 @@ from launcher.rpc.dispatch import verb
 
 class Listing(Params, frozen=True):
     project: str | None = None
+
+
+class Unfinished(Listing, frozen=True):
+    thread: str | None = None
 
 
 class Remove(OnThread, frozen=True):
@@ -84,9 +88,18 @@ class ThreadVerbs:
 
     @verb("thread.budget", Access.WRITE)
     async def budget(self, call: Call, params: Budget) -> views.Thread:
-        """Sets what the thread, its forks and their teams may spend in all, and lets waiting results go on."""
-        self.records.threads.set_budget(thread := self.records.threads.named(params.thread), params.usd)
-        self.scheduler.reconsider(*self.records.threads.all(thread.project))
+        """Sets what the thread, its forks and their teams may spend in all. The turns that the old budget has ended go
+        on, and so do the results that it held up."""
+        records, thread = self.records, self.records.threads.named(params.thread)
+        held_up = [each for each in records.threads.all(thread.project) if exhausted(records, each)]
+        with records.transaction():
+            records.threads.set_budget(thread, params.usd)
+            going_on = [each.name for each in held_up if self.scheduler.go_on(each, turn_ended_by_a_budget)]
+        self.scheduler.reconsider(*records.threads.all(thread.project))
+        if going_on:
+            await call.note(f"Told {some_of(going_on)} to go on.")
+        if why := exhausted(records, thread):
+            await call.note(f"{thread.name} cannot go on yet: {why}.")
         await self.budget_notes.tell(call, thread)
         return await self.shown.thread(thread)
 
@@ -129,14 +142,14 @@ class ThreadVerbs:
         return {"removed": removed}
 
     @verb("thread.resume_interrupted", Access.WRITE)
-    async def resume_interrupted(self, call: Call, params: Listing) -> list[views.Thread]:
-        """Tells each thread whose turn was cut off by a shutdown or a reboot to check its state and go on."""
-        return await self._continue_turns(call, params.project, cut_off_turn)
+    async def resume_interrupted(self, call: Call, params: Unfinished) -> list[views.Thread]:
+        """Tells each thread whose turn a shutdown or a reboot has cut off, or only `thread`, to go on."""
+        return await self._continue_turns(call, params, cut_off_turn)
 
     @verb("thread.resume_failed", Access.WRITE)
-    async def resume_failed(self, call: Call, params: Listing) -> list[views.Thread]:
-        """Tells each thread whose last turn failed, and that is not stopped, to check its state and go on."""
-        return await self._continue_turns(call, params.project, failed_turn)
+    async def resume_failed(self, call: Call, params: Unfinished) -> list[views.Thread]:
+        """Tells each thread whose last turn has failed and that is not stopped, or only `thread`, to go on."""
+        return await self._continue_turns(call, params, failed_turn)
 
     @verb("event.list", Access.READ)
     async def events(self, call: Call, params: Page) -> list[views.Event]:
@@ -169,10 +182,17 @@ class ThreadVerbs:
         return await self.shown.thread(thread)
 
     async def _continue_turns(
-        self, call: Call, project: str | None, choose: Callable[[Records, Thread], Turn | None]
+        self, call: Call, params: Unfinished, choose: Callable[[Records, Thread], Turn | None]
     ) -> list[views.Thread]:
+        if params.thread is not None:
+            if not await self.scheduler.continue_turn(thread := self.records.threads.named(params.thread), choose):
+                advice = (
+                    f"`mosaic turns {thread.name}` shows how each has ended, and `mosaic send` gives it more to do."
+                )
+                raise NotFound(f"{thread.name} is stopped, or has no such turn to go on with. {advice}")
+            return [await self.shown.thread(thread)]
         resumed = []
-        for thread in self.records.threads.all(project):
+        for thread in self.records.threads.all(params.project):
             try:
                 if await self.scheduler.continue_turn(thread, choose):
                     resumed.append(thread)

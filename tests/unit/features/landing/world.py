@@ -194,7 +194,7 @@ class LandingWorld:
 
     # These stand in for `Checks`, `Gathering`, `Creation` and the functions of git.
 
-    async def of_commit(self, thread, tree, purpose, again=False, seconds=None):
+    async def of_commit(self, thread, tree, purpose, again=False, seconds=None, merge_of=None):
         known = self.records.checks.recall(tree)
         if purpose is CheckPurpose.BRANCH and known and known.ok and not again:
             return known

@@ -1,7 +1,7 @@
 """What keeping tool calls costs, whatever an agent reports."""
 
 from adapters.protocol.reports import Text, ToolCall, ToolEnded
-from launcher.records import tool_calls
+from launcher.records import steps
 
 
 async def busy_harness(world, thread):
@@ -11,7 +11,7 @@ async def busy_harness(world, thread):
 
 
 async def test_forged_calls_are_cut_and_pruned_and_share_the_commit_of_the_result(world, monkeypatch):
-    monkeypatch.setattr(tool_calls, "KEPT_CALLS", 3)
+    monkeypatch.setattr(steps, "KEPT_CALLS", 3)
     thread, commits = world.add("t"), []
     for count in (0, 5):
         harness, statements = await busy_harness(world, thread), []
@@ -22,7 +22,7 @@ async def test_forged_calls_are_cut_and_pruned_and_share_the_commit_of_the_resul
         await world.scheduler.interrupt(thread)
         commits.append(statements.count("COMMIT"))
     assert commits == [1, 1]
-    kept = world.records.tool_calls.of(thread, 0)
+    kept = world.records.steps.of(thread, 0, with_text=True)
     assert [(call["name"], *(len(call[key]) for key in ("summary", "input", "output"))) for call in kept] == [
         (f"tool{number}", 200, 4000, 2000) for number in (2, 3, 4)
     ]
