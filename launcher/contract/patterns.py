@@ -36,8 +36,10 @@ def in_words(error: Exception) -> str:
 def about_parameters(error: Exception) -> str:
     """A whole sentence that begins with the parameter, if the error names one."""
     problem, _, place = str(error).partition(" - at `$.")
-    words = in_words(ValueError(problem)).replace("Object missing required field", "Give").replace("`", "")
-    words = words.replace("Object contains unknown field", "There is no parameter")
+    words = re.sub(
+        r"Object missing required field `(.*)`", r"The parameter \1 is missing", in_words(ValueError(problem))
+    )
+    words = re.sub(r"Object contains unknown field `(.*)`", r"There is no parameter \1", words)
     if place and words.startswith("Expected "):
         return (
             f"The value of {place.rstrip('`')} has to be {words.removeprefix('Expected ').replace(', got', ', not')}."

@@ -10,6 +10,10 @@ from tests.support.browser import SIZES, chromium, serving
 
 expect.set_options(timeout=30_000)
 
+SMALL_TARGETS = """[...document.querySelectorAll("button:not(.number *), .button, select, summary, nav a")]
+    .filter((each) => each.checkVisibility() && Math.min(each.offsetWidth, each.offsetHeight) < 44)
+    .map((each) => each.outerHTML.slice(0, 100))"""
+
 
 @pytest.fixture(scope="module")
 def browser():
@@ -58,7 +62,7 @@ def page(browser, console, size):
 
 @pytest.fixture
 def check_looks(page, size):
-    """Fails unless the page as it stands passes axe's accessibility rules and fits its screen, at both sizes."""
+    """Fails unless the page as it stands passes axe's accessibility rules, fits its screen and suits a thumb."""
 
     def check():
         for each in sorted(SIZES, key=size.__eq__):
@@ -66,5 +70,6 @@ def check_looks(page, size):
             results = Axe().run(page, options={"resultTypes": ["violations"], "preload": False})
             assert results.violations_count == 0, results.generate_report()
             assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+            assert each != "phone" or page.evaluate(SMALL_TARGETS) == []
 
     return check

@@ -25,7 +25,7 @@ def test_each_need_is_settled_in_place_while_a_draft_is_kept(mosaic, repo, page,
 
     page.get_by_role("button", name="Answer").dblclick()
     page.get_by_role("button", name="Deny").click()
-    page.get_by_label("New budget of poor").fill("5")
+    page.get_by_label("New total in dollars").fill("5")
     page.keyboard.press("Enter")
     page.get_by_role("button", name="Approve").click()
     expect(page.get_by_text("Nothing waits for you.")).to_be_visible()
@@ -47,8 +47,9 @@ def test_starting_a_thread_the_launch_switch_and_a_supervisor_that_goes_away(mos
     page.wait_for_url("**/threads/first")
     page.go_back()
 
-    page.get_by_role("button", name="Revoke launches").click()
-    expect(page.get_by_text("Launches are revoked")).to_be_visible()
+    page.get_by_role("button", name="Revoke agents' launches").click()
+    expect(page.get_by_text("This holds agents only.")).to_be_visible()
+    assert "launches are revoked" in page.request.get("./board").text()
     assert mosaic("state")["launch"]["state"] == "revoked"
     kill(mosaic.supervisor())
     expect(page.locator("#connection")).to_contain_text("The supervisor is restarting or has stopped")
@@ -59,7 +60,7 @@ def test_starting_a_thread_the_launch_switch_and_a_supervisor_that_goes_away(mos
     mosaic.post("first", "SH sleep 600")
     expect(page.locator("#thread-first")).to_contain_text("sleep 600")
     page.get_by_role("button", name="Restore launches").click()
-    expect(page.get_by_role("button", name="Revoke launches")).to_be_visible()
+    expect(page.get_by_role("button", name="Revoke agents' launches")).to_be_visible()
 
 
 def test_only_a_teams_resting_threads_are_folded_once_their_work_has_landed():

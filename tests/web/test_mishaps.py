@@ -85,14 +85,14 @@ def test_a_closed_tab_leaves_nothing_and_ctrl_c_does_not_wait_for_the_supervisor
 def test_the_second_half_of_a_double_click_does_not_press_the_button_that_came_in_its_place(mosaic, page):
     mosaic.configure(projects={"app": {}, "other": {}})
     page.goto("./?project=other")
-    page.get_by_role("button", name="Revoke launches").click()
+    page.get_by_role("button", name="Revoke agents' launches").click()
     page.get_by_role("button", name="Restore launches").hover()
     page.evaluate("addEventListener('submit', () => (window.wasSent = true))")
     page.mouse.down(click_count=2)
     page.mouse.up(click_count=2)
     assert page.evaluate("window.wasSent") is None
     page.get_by_role("button", name="Restore launches").click()
-    expect(page.get_by_role("button", name="Revoke launches")).to_be_visible()
+    expect(page.get_by_role("button", name="Revoke agents' launches")).to_be_visible()
 
     page.get_by_label("Name").fill("t")
     page.keyboard.press("Enter")

@@ -61,7 +61,7 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
     shown = page.locator("#change").get_attribute("data-commit")
     page.get_by_label("On the change as a whole").fill(writes("more"))
     page.get_by_role("button", name="Send to b").dblclick()
-    expect(page.locator("#news")).to_contain_text("b has new commits")
+    expect(page.locator("#news")).to_contain_text("b is now at another commit")
     expect(page.locator(".file")).to_have_count(1)
     expect(page.get_by_role("button", name="Approve")).to_have_count(0)
     page.reload()
@@ -69,7 +69,7 @@ def test_comments_go_with_a_rejection_and_an_approval_is_for_the_commit_shown(mo
     params = {"params": {"thread": "b", "commit": shown}}
     stale = "body => fetch('../../do/landing.add', {method: 'POST', body: JSON.stringify(body)}).then(r => r.json())"
     assert "Read its diff again" in page.evaluate(stale, params)["error"]["message"]
-    page.get_by_role("link", name="Load them").click()
+    page.get_by_role("link", name="Load its present work").click()
     page.get_by_role("button", name="Withdraw").click()
     page.get_by_role("button", name="Land", exact=True).click()
     page.get_by_role("button", name="Approve", exact=True).click()

@@ -61,6 +61,26 @@ def test_a_budget_covers_a_pms_threads_and_a_person_can_raise_it(mosaic, model):
     mosaic.refusal("budget", "pm", "nan", code="invalid-request", status=2)
 
 
+def test_a_larger_budget_continues_a_coders_turn_and_its_pm_hears_only_the_answer(mosaic, harness, model):
+    pms = iter([Call("launch", {"name": "coder", "role": "coder", "message": "work"}), Say("Launched."), Say("Heard.")])
+    steps = itertools.count()
+
+    def act(request):
+        if "You are the project manager" in request.text:
+            return next(pms)
+        mosaic.reaches("pm", "idle")
+        return Say("Worked.") if "Check what is already done" in request.text else shell(f"echo {next(steps)}")
+
+    model.otherwise = act
+    mosaic("start", "pm", "--role", "pm", "--budget", 3.5 * TURN, "-m", "go")
+    until(lambda: mosaic.outcomes("coder") == ["over-budget"])
+    assert [need["kind"] for need in mosaic("needs")] == ["budget"]
+    mosaic("budget", "pm", "1")
+    until(lambda: mosaic.log("pm")[-1]["text"] == "Heard.")
+    assert (mosaic.outcomes("coder"), mosaic("needs")) == (["over-budget", "answered"], [])
+    assert ("Worked." in model.requests[-1].latest, "The turn failed" in model.requests[-1].text) == (True, False)
+
+
 def test_a_killed_run_neither_repeats_nor_hides_what_was_spent(mosaic, harness):
     mosaic("start", "t")
     for end in (lambda: mosaic("stop", "t"), lambda: kill(mosaic.thread("t")["pid"]), lambda: None):
@@ -77,8 +97,8 @@ def test_an_endless_turn_is_stopped_by_its_budget_and_goes_on_once_that_is_raise
     assert (result["usage"]["cost"], "mosaic budget t" in result["text"]) == (pytest.approx(4 * TURN), True)
     assert mosaic("resume", "--failed") == []
     model.otherwise = lambda _: Say("Done.")
-    mosaic("budget", "t", "1")
-    assert [thread["name"] for thread in mosaic("resume", "--failed")] == ["t"]
+    assert "cannot go on yet" in mosaic.run("budget", "t", 3 * TURN).stderr
+    assert "Told t to go on" in mosaic.run("budget", "t", "1").stderr
     until(lambda: mosaic.log("t")[-1]["text"] == "Done.")
     assert mosaic.run("exec", "t", "--", "cat", "steps").stdout.split() == ["0", "1", "2", "3"]
     assert ("echo 3 >> steps" in model.requests[-1].text, mosaic("resume", "--failed")) == (True, [])

@@ -23,7 +23,7 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic, repo):
     mosaic.configure(harnesses={"mine": entry(mcpServers=servers)})
     notes = mosaic.run("start", "a", "--harness", "mine", "--repo", repo).stderr
     assert "'far' is left out, because the agent has no MCP over HTTP" in notes
-    assert "session/load" not in notes
+    assert "no memory" not in notes
 
     first = account(mosaic, "a")
     assert first["began"] == "session/new"
@@ -71,6 +71,14 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic, repo):
     fresh = account(mosaic, "a")
     assert fresh["began"] == "session/new"
     assert "could not be loaded" not in fresh["prompt"][0]["text"]
+
+
+def test_an_agent_that_only_resumes_keeps_its_memory_and_its_compactions_are_a_lower_bound(mosaic):
+    mosaic.configure(harnesses={"mine": entry("resumes")})
+    assert "no memory" not in mosaic.run("start", "a", "--harness", "mine", "-m", "COMPACT one").stderr
+    mosaic("stop", "a")
+    assert json.loads(mosaic.ask("a", "COMPACT two"))["began"] == "session/resume"
+    assert mosaic.count("a") == (2, "harness-unsupported")
 
 
 def test_placeholders_are_filled_and_what_the_agent_lacks_is_said(mosaic):

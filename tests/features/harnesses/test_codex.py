@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from fixtures import pinned
-from fixtures.model_replies import Call, Say, Stall, shell
+from fixtures.model_replies import Break, Call, Say, Stall, shell
 from fixtures.model_troubles import rate_limit
 from tests.support.instance import until
 
@@ -114,3 +114,15 @@ def _link(source, target):
         Path(target).hardlink_to(source)
     except OSError:
         shutil.copy2(source, target)
+
+
+def test_its_warnings_are_shown_and_its_typed_errors_come_with_the_next_step(mosaic, model):
+    mosaic.use("codex", model)
+    assert "warns" not in mosaic.run("start", "known", "-m", "go").stderr
+    assert "Codex warns" in mosaic.run("start", "t", "--model", "openai/unheard-of", "-m", "go").stderr
+    with mosaic.client() as client:
+        assert ["unheard-of" in notice["text"] for notice in client.conversation("t")["notices"]] == [True]
+
+    error = {"code": "context_length_exceeded", "message": "In other words than today's"}
+    model.otherwise = lambda _: Break(1, {"type": "response.failed", "response": {"id": "r", "error": error}})
+    assert "`mosaic clear` makes room" in mosaic.failure("t", "go")

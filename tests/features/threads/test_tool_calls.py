@@ -3,6 +3,8 @@
 import json
 import re
 
+import pytest
+
 from tests.support.instance import kill, until
 from tests.support.terminal import Terminal
 
@@ -30,3 +32,21 @@ def test_calls_are_shown_in_mid_turn_and_outlast_a_killed_supervisor(mosaic):
     assert "    | early\\x1b[2J\n" in shown
     mosaic("rm", "t", "--force")
     mosaic.refusal("log", "t", "--tools", code="not-found")
+
+
+@pytest.mark.parametrize("how", ["stop", "shutdown", "kill"])
+def test_the_last_words_of_a_turn_outlast_its_run(mosaic, how):
+    def passages():
+        return [row["text"] for row in mosaic("log", "t", "--tools") if row["class"] == "TEXT"]
+
+    mosaic("start", "t")
+    with mosaic.spawn("send", "t", "SH echo So far\nSLEEP 600") as send:
+        assert send.stdout.readline() == "So far\n"
+        if how == "kill":
+            until(passages)
+            kill(mosaic.supervisor())
+        else:
+            mosaic(*{"stop": ["stop", "t"], "shutdown": ["shutdown"]}[how])
+        send.kill()
+    assert passages() == ["So far"]
+    assert [need["kind"] for need in mosaic("needs")] == ([] if how == "stop" else ["cut-off"])

@@ -154,3 +154,31 @@ def test_an_undo_says_when_its_commits_have_landed(mosaic, repo):
     mosaic.ask("t", f"SH touch b; {COMMIT} Later")
     assert mosaic("undo", "t")["warnings"] == []
     assert "have landed on main, and stay there. `mosaic revert t`" in mosaic.run("undo", "t").stderr
+
+
+def test_a_fork_remembers_what_its_origin_did_and_not_what_was_undone_or_cleared(mosaic, repo):
+    def remembered(name):
+        with mosaic.client() as client:
+            return [row["text"].split()[-1] for row in client.conversation(name)["remembered"] if row["replyTo"]]
+
+    mosaic("start", "t", "--repo", repo, "-m", "SH echo cleared")
+    mosaic("clear", "t")
+    mosaic("fork", "t", "blank")
+    for word in ("one", "undone"):
+        mosaic.ask("t", f"SH echo {word}")
+    mosaic("undo", "t")
+    mosaic.ask("t", "SH echo two")
+    mosaic("fork", "t", "u")
+    mosaic.ask("t", "SH echo later")
+    mosaic.ask("u", "SH echo three")
+    mosaic("fork", "u", "v")
+    assert (remembered("blank"), remembered("u")) == ([], ["one", "two"])
+    assert "u is a fork of t after its turn 4" in mosaic.run("log", "u").stderr
+
+    mosaic("rm", "u", "--force")
+    assert (remembered("v"), mosaic.thread("v")["forkedFrom"]) == (
+        ["one", "two", "three"],
+        {"thread": "u", "turn": 1, "removed": True},
+    )
+    mosaic("rm", "t", "--force", "--purge")
+    assert remembered("v") == ["three"]

@@ -4,7 +4,7 @@ import pytest
 
 from adapters.harnesses.codex.driver import CodexDriver
 from adapters.protocol.orders import HarnessSpec
-from adapters.protocol.reports import Finished, ProtocolBroken, TurnEnded, TurnStarted
+from adapters.protocol.reports import Finished, Notice, ProtocolBroken, TurnEnded, TurnStarted
 
 SPEC = HarnessSpec("codex", [], "", "main", "openai", "gpt", "openai-responses", {}, {}, [], False, {}, {})
 
@@ -110,3 +110,27 @@ def test_an_answer_that_cannot_be_used_ends_the_run(method, response):
 def test_every_request_of_codexs_is_answered_even_a_subagents(method, key):
     (line,) = Conversation().open().driver.receive({"id": 2, "method": method, "params": {"threadId": "helper"}})
     assert (line["id"], key in line) == (2, True)
+
+
+@pytest.mark.parametrize(
+    ("method", "params", "text"),
+    [
+        ("configWarning", {"summary": "Bad key.", "details": "Remove it."}, "Codex warns: Bad key. Remove it."),
+        ("deprecationNotice", {"summary": "Old key.", "details": None}, "Codex warns: Old key."),
+        ("model/rerouted", {"fromModel": "a", "toModel": "b"}, "The provider has answered with b in place of a."),
+    ],
+)
+def test_a_warning_is_passed_on(method, params, text):
+    codex = Conversation().open()
+    codex.do(codex.driver.receive({"method": method, "params": params}))
+    assert codex.reports == [Notice(text)]
+
+
+def test_an_interrupt_ends_the_commands_of_every_page():
+    codex = Conversation().open()
+    codex.turn("completed", "one", "interrupted")
+    for name, cursor in (("a", "more"), ("b", None)):
+        page = {"data": [{"itemId": name, "processId": name}], "nextCursor": cursor}
+        codex.answer("thread/backgroundTerminals/list", result=page)
+    assert [line["params"]["cursor"] for line in codex.sent("thread/backgroundTerminals/list")] == [None, "more"]
+    assert [line["params"]["processId"] for line in codex.sent("thread/backgroundTerminals/terminate")] == ["a", "b"]
