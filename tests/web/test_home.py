@@ -71,12 +71,13 @@ def test_only_a_teams_resting_threads_are_folded_once_their_work_has_landed():
         "pm": coder | {"owner": "human", "role": "pm", "task": None, "landing": None},
         "author": landed,
         "reviewer": reviewer,
-        "mine": landed | {"owner": "human"},
+        "mine": landed | {"owner": "human", "state": "idle"},
+        "of-work": landed | {"owner": "human"},
         "busy": landed | {"state": "busy"},
         "needy": landed | {"needs": [{"kind": "host"}]},
         "queued": coder | {"landing": {"state": "queued"}},
         "elsewhere": reviewer | {"project": "other"},
     }
     shown, folded = thread_rows([thread | {"name": name} for name, thread in threads.items()])
-    assert [thread["name"] for _, thread in folded] == ["author", "reviewer"]
-    assert {thread["name"] for _, thread in shown} == threads.keys() - {"author", "reviewer"}
+    assert [thread["name"] for _, thread in folded] == ["author", "reviewer", "of-work"]
+    assert {thread["name"] for _, thread in shown} == threads.keys() - {"author", "reviewer", "of-work"}

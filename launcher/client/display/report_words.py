@@ -1,5 +1,6 @@
 """The wording of a report, which the terminal and the web console share."""
 
+import re
 from collections import Counter
 from datetime import datetime
 
@@ -65,7 +66,12 @@ def choice(row: Work) -> list[str]:
 def with_a_pull_request(report: Report) -> list[Work]:
     """Those that are not merged come first."""
     rows = (row for row in (*report["tasks"], *report["other"]) if row["pullRequest"])
-    return sorted(rows, key=lambda row: row["status"] == "done")
+    return sorted(rows, key=lambda row: (row["status"] == "done", in_natural_order(row["task"] or "~")))
+
+
+def in_natural_order(ref: str) -> str:
+    """Sorts T-2 before T-10."""
+    return re.sub("[0-9]+", lambda number: number[0].zfill(20), ref)
 
 
 def pull_request(row: Work) -> list[str]:

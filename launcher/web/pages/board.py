@@ -40,7 +40,7 @@ def _board(visit: Visit) -> dict[str, object]:
     rows = visit.client.report(since=EVER if column == "done" else moment(RECENT, time.time()))["tasks"]
     tasks = {task["task_ref"]: task for task in visit.client.tasks(listener=listen) if task["state"] != "deleted"}
     cards = [(tasks[row["task"]], row) for row in rows if row["task"] in tasks]
-    cards.sort(key=lambda card: _in_natural_order(card[0]["task_ref"]))
+    cards.sort(key=lambda card: report_words.in_natural_order(card[0]["task_ref"]))
     columns = {name: [card for card in cards if card[1]["status"] in statuses] for name, statuses in COLUMNS.items()}
     columns["done"].sort(key=lambda card: card[0]["done"] or "", reverse=True)
     return {
@@ -77,11 +77,6 @@ def _shared(visit: Visit) -> dict[str, object]:
 def _tracker_url(task: views.Task) -> str | None:
     """The tracker chose it, so it may be anything, such as a `javascript:` address."""
     return task["url"] if re.match("https?://", task["url"] or "", re.IGNORECASE) else None
-
-
-def _in_natural_order(ref: str) -> str:
-    """Sorts T-2 before T-10."""
-    return re.sub("[0-9]+", lambda number: number[0].zfill(20), ref)
 
 
 PAGES = [Page("/board", "board.html", _board), Page("/board/task", "task.html", _task)]

@@ -33,14 +33,15 @@ def thread_rows(threads: list[views.Thread]) -> tuple[list[Row], list[Row]]:
 
 
 def _finished(threads: list[views.Thread]) -> set[str]:
-    """A PM's coders whose work has landed, and their reviewers. After a night they would bury the few that matter."""
+    """The coders of a PM or of `mosaic work` whose work has landed, and their reviewers. After a night they would bury the few that matter."""
     landed = [thread for thread in threads if thread["landing"] and thread["landing"]["state"] == "landed"]
     authors = {thread["name"] for thread in landed}
     tasks = {(thread["project"], thread["task"]) for thread in landed if thread["task"]}
     return {
         thread["name"]
         for thread in threads
-        if thread["owner"] != "human" and thread["state"] in ("idle", "asleep", "stopped") and not thread["needs"]
+        if thread["state"] == "stopped" or (thread["owner"] != "human" and thread["state"] in ("idle", "asleep"))
+        if not thread["needs"]
         if thread["name"] in authors or (thread["role"] == "reviewer" and (thread["project"], thread["task"]) in tasks)
     }
 
