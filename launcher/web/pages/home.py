@@ -33,7 +33,7 @@ def thread_rows(threads: list[views.Thread]) -> tuple[list[Row], list[Row]]:
 
 
 def _finished(threads: list[views.Thread]) -> set[str]:
-    """The coders of a PM or of `mosaic work` whose work has landed, and their reviewers. After a night they would bury the few that matter."""
+    """Coders whose work has landed, and their reviewers. After a night they would bury the few threads that matter."""
     landed = [thread for thread in threads if thread["landing"] and thread["landing"]["state"] == "landed"]
     authors = {thread["name"] for thread in landed}
     tasks = {(thread["project"], thread["task"]) for thread in landed if thread["task"]}
