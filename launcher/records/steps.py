@@ -70,15 +70,18 @@ class Steps:
             if any(step.text is None for step in steps):
                 self._database.change(_PRUNE, thread.id, KEPT_CALLS)
 
-    def drop_answer(self, thread: Thread, turn: int, answer: str) -> None:
-        """Delete the turn's last passages as far as the answer ends with them, so that nothing is shown twice."""
+    def put_without(self, answer: str, thread: Thread, turn: int, steps: Collection[Step]) -> None:
+        """The same at a turn's end. Its last passages are left out as far as the answer ends with them."""
         query = "SELECT position, text FROM steps WHERE thread_id = ? AND turn = ? AND text IS NOT NULL"
-        rest = answer.rstrip()
-        for position, text in self._database.rows(f"{query} ORDER BY position DESC", thread.id, turn):
-            if not rest.endswith(text):
-                return
-            rest = rest.removesuffix(text).rstrip()
-            self._database.change(_DELETE, thread.id, turn, position)
+        texts = {row["position"]: row["text"] for row in self._database.rows(query, thread.id, turn)}
+        texts |= {step.position: step.text for step in steps if step.text is not None}
+        last, rest = {step.position: step for step in steps}, answer.rstrip()
+        for position in sorted(texts, reverse=True):
+            if not rest.endswith(texts[position]):
+                break
+            rest = rest.removesuffix(texts[position]).rstrip()
+            last[position] = Step(turn, position, "", text="")
+        self.put(thread, last.values())
 
     def of(self, thread: Thread, after: int, *, with_text: bool) -> list[views.Step]:
         """The next page of the thread's steps, in the order in which they began."""

@@ -148,6 +148,13 @@ def set_model(args: Args) -> None:
     show(args.json, thread, f"{args.thread} uses {choice} from its next message on.")
 
 
+def _remark(thread: views.Thread) -> str:
+    if thread["why"]:
+        return thread["why"].partition("\n")[0]
+    remarks = [f"{thread['unread']} unread" if thread["unread"] else "", "needs you" if thread["needs"] else ""]
+    return ", ".join(filter(None, remarks))
+
+
 @command("ls", Argument("--project", metavar="P", help="only this project's"), example="mosaic ls --json")
 def ls(args: Args) -> None:
     """List the threads, oldest first."""
@@ -160,7 +167,7 @@ def ls(args: Args) -> None:
             (
                 *(t["name"], t["state"], t["role"], t["owner"], t["project"], t["harness"]),
                 *(tokens_text(t["usage"]), cost_text(t["usage"]), count_text(t["compactions"])),
-                t["why"].partition("\n")[0] if t["why"] else f"{t['unread']} unread" if t["unread"] else "",
+                _remark(t),
             )
             for t in threads
         ),

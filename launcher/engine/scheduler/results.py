@@ -20,13 +20,15 @@ SHORTEST_PAUSE = 30
 """Seconds until a RESULT that was kept is tried again."""
 
 
-def record_end(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> None:
-    if not records.turns.hold_if_it_asked(thread, turn, end.outcome):
-        _finish_or_keep(records, thread, turn, message, end)
+def record_end(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> bool:
+    """Returns whether the turn's last words are now on record as its result."""
+    has_asked = records.turns.hold_if_it_asked(thread, turn, end.outcome)
+    is_finished = not has_asked and _finish_or_keep(records, thread, turn, message, end)
     if (why := exhausted(records, thread)) and (thread.owner_id or records.threads.owned_by(thread)):
         # The results that now wait would otherwise wait in silence.
         leader = records.threads.get(thread.owner_id or thread.id)
         records.messages.remark(leader, f"The work has paused: {why}.", Outcome.OVER_BUDGET)
+    return is_finished
 
 
 def unreadable_state_text(code: str) -> str:
@@ -47,7 +49,7 @@ def record_unreadable_state(
         records.turns.end(turn, Outcome.FAILED)
 
 
-def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> None:
+def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Message | None, end: TurnEnd) -> bool:
     """Nobody waits for the answer to a RESULT, so nobody would send it again. It is kept until the model answers."""
     is_result = message is not None and message.kind is Kind.RESULT
     if end.outcome is Outcome.PARKED or (is_result and end.outcome is Outcome.OVER_BUDGET):
@@ -56,7 +58,8 @@ def _finish_or_keep(records: Records, thread: Thread, turn: Turn, message: Messa
         _keep_for_provider(records, thread, turn, end, end.provider)
     else:
         records.turns.finish(thread, turn, end.outcome, end.text)
-        records.steps.drop_answer(thread, turn.number, end.text)
+        return True
+    return False
 
 
 def _keep_for_provider(records: Records, thread: Thread, turn: Turn, end: TurnEnd, provider: str) -> None:

@@ -116,26 +116,26 @@ class TurnQueue:
             end = await self._between_checkpoints(run, turn, due.work)
             await hooks.after_work()
         finally:
+            steps = run.harness.steps.end_turn()
             run.harness.close_turn()
             due.over.set()
         finished = end if isinstance(end, TurnEnd) else None
         settle = run.harness.meter.settlement()
-        keep_steps = run.harness.steps.settlement()
 
         def write() -> None:
             settle()
-            keep_steps()
-            thread = self._records.threads.get(run.thread.id)
+            thread, answer = self._records.threads.get(run.thread.id), ""
             if end and turn.message and opened and opened.report:
                 self._records.steers.release_unheard(thread, turn.message)
             elif end and turn.message:
                 self._records.steers.fail_unheard(thread, turn.message)
             if isinstance(end, TurnEnd):
-                record_end(self._records, thread, turn, due.message, end)
+                answer = end.text if record_end(self._records, thread, turn, due.message, end) else ""
             elif end and due.message:
                 record_unreadable_state(self._records, thread, run.id, turn, due.message, end.code)
             elif end:
                 self._records.turns.end(turn, Outcome.FAILED)
+            self._records.steps.put_without(answer, thread, turn.number, steps)
             hooks.record_end(thread, finished)
 
         if isinstance(end, TurnEnd) and end.text:

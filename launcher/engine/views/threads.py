@@ -66,7 +66,6 @@ class Views:
         team_cost = self._records.spend.of_team(thread)
         holds = (need for need in needs if need["kind"] in ("disk", "loop") and thread.active)
         held = next((f"it {need['text']}" for need in holds), None)
-        undone = next((f"it {need['text']}" for need in needs if need["kind"] in ("failed-turn", "cut-off")), None)
         return {
             "name": thread.name,
             "uid": thread.folder.path.name,
@@ -84,7 +83,7 @@ class Views:
             "session": session.id,
             "pid": status.pid,
             "state": status.state,
-            "why": held or (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks or undone,
+            "why": held or (f"it {wait}" if wait else status.why) or exhausted(self._records, thread) or asks,
             "waiting": _waiting(wait) if wait else None,
             "questions": [question_row(question) for question in questions],
             "needs": needs,

@@ -117,15 +117,14 @@ def test_a_parked_turn_can_be_ended(mosaic, model, command, outcome):
     assert mosaic("wait", message, status=1)["outcome"] == outcome
 
 
-def test_a_parked_request_that_its_budget_fails_can_be_resumed(mosaic, model):
+def test_a_parked_request_that_its_budget_fails_goes_on_with_a_larger_one(mosaic, model):
     mosaic.use("pi-1.10.0", model)
     model.script(STEP, rate_limit(3600))
     message = mosaic("start", "t", "-m", "go", "--no-wait")["message"]
     mosaic.reaches("t", "queued")
     mosaic("budget", "t", "0")
     assert mosaic("wait", message, status=1)["outcome"] == "over-budget"
-    mosaic("budget", "t", "1")
-    assert [thread["name"] for thread in mosaic("resume", "--failed")] == ["t"]
+    assert "Told t to go on" in mosaic.run("budget", "t", "1").stderr
 
 
 def test_a_subscriptions_limit_parks_the_turn_until_it_resets(mosaic, model):

@@ -146,7 +146,7 @@ def test_now_cuts_turns_off_and_they_are_resumed_only_so_often(mosaic):
         mosaic.reaches("t", "busy")
         kill(mosaic.supervisor())
     (need,) = mosaic("needs")
-    assert (need["kind"], need["command"]) == ("cut-off", "mosaic resume --interrupted")
+    assert (need["kind"], need["command"]) == ("cut-off", "mosaic resume t --failed")
     assert (mosaic.outcomes("t"), mosaic.thread("t")["state"]) == (["cut-off"] * (MOST_RESUMES + 1), "asleep")
     mosaic("resume", "--interrupted")
     assert mosaic("needs") == []

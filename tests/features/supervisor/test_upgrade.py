@@ -41,7 +41,10 @@ def test_all_that_the_release_showed_comes_through(mosaic, expected, gate):
     for thread in (working, waiting):
         del thread["state"], thread["why"]
 
-    assert_kept(mosaic("ls"), expected["ls"])
+    threads = mosaic("ls")
+    for thread in threads:  # No earlier release listed a turn that did not finish.
+        thread["needs"] = [need for need in thread["needs"] if "did not finish its turn" not in need["text"]]
+    assert_kept(threads, expected["ls"])
     for name, sessions in expected["sessions"].items():
         assert_kept(mosaic("sessions", name), sessions)
     for name, events in expected["events"].items():

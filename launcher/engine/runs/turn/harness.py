@@ -78,7 +78,6 @@ class Harness:
 
     def close_turn(self) -> None:
         self.turn = None
-        self.steps.end_turn()
         self._records.feed.end_stream(self._run.thread.id)
 
     def interrupt(self) -> None:

@@ -1,6 +1,5 @@
 """Keeps the tool calls and the text that a harness reports, in their order, and shows them to those who watch."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
 import trio
@@ -18,6 +17,8 @@ _MOST_PASSAGES = 10_000
 """A turn's text is kept up to this many passages, and up to the size of an answer."""
 PASSAGE_SECONDS = 2
 """A passage that is still growing is written this often, so a supervisor that is killed loses no more of it."""
+_DRAFT_CHARACTERS = 1 << 16
+"""A longer one is written only at its end, which spares the disk."""
 
 
 @dataclass
@@ -25,6 +26,7 @@ class _Passage:
     step: Step
     written_at: float
     pieces: list[str] = field(default_factory=list)
+    size: int = 0
     has_grown: bool = False
     is_complete: bool = False
 
@@ -38,7 +40,7 @@ class StepLog:
     def __init__(self, records: Records, thread: Thread) -> None:
         self._records = records
         self._thread = thread
-        self._unwritten: dict[tuple[int, int], Step] = {}
+        self._unwritten: dict[int, Step] = {}
         self.set_turn(None)
 
     def set_turn(self, turn: Turn | None) -> None:
@@ -49,9 +51,11 @@ class StepLog:
         self._passage: _Passage | None = None
         """The turn's latest step, if that is a passage."""
 
-    def end_turn(self) -> None:
+    def end_turn(self) -> list[Step]:
+        """Returns the steps that are not yet written, for the transaction that ends the turn."""
         self._hold_passage()
         self.set_turn(None)
+        return self._take_unwritten()
 
     def said(self, text: str) -> None:
         if self._turn and text and (not self._passage or self._passage.is_complete):
@@ -60,6 +64,7 @@ class StepLog:
         if self._passage and (kept := text[: MAX_TEXT_BYTES - self._characters]) and self._passages <= _MOST_PASSAGES:
             self._characters += len(kept)
             self._passage.pieces.append(kept)
+            self._passage.size += len(kept)
             self._passage.has_grown = True
         self._show("text", text=text, **self._place())
 
@@ -91,21 +96,25 @@ class StepLog:
         self._show("note", message=self._turn and self._turn.message, text=text)
 
     def settle(self) -> None:
-        if self._passage and trio.current_time() - self._passage.written_at >= PASSAGE_SECONDS:
+        passage, records = self._passage, self._records
+        if (
+            passage
+            and trio.current_time() - passage.written_at >= PASSAGE_SECONDS
+            and passage.size <= _DRAFT_CHARACTERS
+        ):
             self._hold_passage()
-        if self._unwritten:
-            self._records.eventually(self.settlement())
-
-    def settlement(self) -> Callable[[], None]:
-        """Hand over the steps that are not yet written, as a write for the caller to make."""
-        records, steps, self._unwritten = self._records, self._unwritten.values(), {}
+        steps = self._take_unwritten()
 
         def write() -> None:
-            if steps:
-                records.steps.put(self._thread, steps)
-                records.database.once_committed(lambda: records.feed.publish(Moved(self._thread.id)))
+            records.steps.put(self._thread, steps)
+            records.database.once_committed(lambda: records.feed.publish(Moved(self._thread.id)))
 
-        return write
+        if steps:
+            records.eventually(write)
+
+    def _take_unwritten(self) -> list[Step]:
+        steps, self._unwritten = list(self._unwritten.values()), {}
+        return steps
 
     def _next_step(self, turn: Turn, name: str = "", summary: str = "", input: str = "") -> Step:
         if (passage := self._passage) and self._passages <= _MOST_PASSAGES:
@@ -121,7 +130,7 @@ class StepLog:
             passage.has_grown, passage.written_at = False, trio.current_time()
 
     def _hold(self, step: Step) -> Step:
-        self._unwritten[step.turn, step.position] = step
+        self._unwritten[step.position] = step
         return step
 
     def _place(self) -> dict[str, object]:
