@@ -42,11 +42,7 @@ mutants: environment
 	$(BIN)/mutmut results
 
 reference: environment
-	$(BIN)/python -m launcher.supervisor.reference docs/api.md
-	$(BIN)/python -m launcher.engine.scheduler.reference docs/architecture.md
-	$(BIN)/python -m launcher.features.landing.reference docs/landing-states.md
-	$(BIN)/python -m launcher.features.pull_requests.reference docs/pull-requests.md
-	$(BIN)/python -m adapters.reference docs/harnesses.md
+	$(BIN)/python -m reference
 
 environment: system
 	@[ -d .venv ] || echo "Installing the Python environment into .venv"

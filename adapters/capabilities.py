@@ -1,6 +1,6 @@
 """What a harness may or may not be able to do, read from its adapter's declarations.
 
-The table in docs/harnesses.md and the conformance suite both go by this. No runner imports it.
+The table in docs/reference/harnesses.md and the conformance suite both go by this. No runner imports it.
 """
 
 from enum import Enum

@@ -1,4 +1,9 @@
-"""The adapter that runs any program once per turn, with the request on its stdin."""
+"""The adapter that runs any program once for each turn.
+
+The request is on its stdin, and in `MOSAIC_REQUEST` if it is under 128 KiB. Its stdout is the answer, and a status
+other than 0 fails the turn. If the thread has a model, `MOSAIC_MODEL` holds its id and `MOSAIC_MODEL_URL` stands for
+the provider's `baseUrl`.
+"""
 
 from adapters.adapter import Adapter, Invocation
 from adapters.harnesses.plain import PlainDriver

@@ -1,4 +1,13 @@
-"""opencode, which speaks ACP. This gives it its model and its instructions, and keeps it off the network."""
+"""opencode, which speaks ACP. This gives it its model and its instructions, and keeps it off the network.
+
+- Its `command` is the program alone, and its `settings` are the keys of `opencode.json`.
+- Its search tools need `rg` in the sandbox. The packages of a trusted `.opencode/package.json` need `@npm`.
+- For a model that it does not know, set `contextWindow`, or it never compacts. Set `images` too if the model takes
+  them.
+- A repository's `AGENTS.md` or `CLAUDE.md` and its skills always apply.
+- If the model's reply breaks off and it asks again, the answer begins with the broken piece.
+- On a busy machine it may lose the end of a command's long output, so `repeatLimit` notices a loop later.
+"""
 
 import glob
 import json

@@ -1,4 +1,12 @@
-"""Pi, in RPC mode."""
+"""Pi, in RPC mode.
+
+- It sends the nearest effort level that the model has. An effort turns reasoning on for a model that it does not know.
+- Unless the config says otherwise, it takes such a model to have a window of 128,000 tokens, answers of 16,384, no
+  images and no reasoning. One of `anthropic` or `openai` is treated like that provider's default model.
+- A repository's `AGENTS.md` or `CLAUDE.md`, its skills, `.pi/SYSTEM.md` and `.pi/APPEND_SYSTEM.md` always apply.
+- Its transcripts, like the stub's, are `session/*.jsonl`. A compaction is a line whose `type` is `compaction`, and its
+  key is `id` and `timestamp`. The count is exact for a header of `version` 3.
+"""
 
 import json
 import os

@@ -30,8 +30,10 @@ class Argument:
 
 
 class Command:
-    def __init__(self, name: str, run: Handler, arguments: tuple[Argument, ...], example: str) -> None:
-        self.name, self.run, self.example = name, run, example
+    def __init__(
+        self, name: str, run: Handler, arguments: tuple[Argument, ...], example: str, prints: str | None
+    ) -> None:
+        self.name, self.run, self.example, self.prints = name, run, example, prints
         self.arguments = (*arguments, flag("--json", "print one JSON value"))
         self.summary, _, details = (run.__doc__ or "").partition("\n")
         self.details = "\n".join(line.strip() for line in details.strip().splitlines())
@@ -75,11 +77,14 @@ def absolute(path: str) -> str:
     return path if os.path.isabs(path) else os.path.join(os.getcwd(), path)
 
 
-def command(name: str, *arguments: Argument, example: str) -> Callable[[Handler], Handler]:
-    """Declares a command. The decorated function handles it, and its docstring is the command's help."""
+def command(name: str, *arguments: Argument, example: str, prints: str | None) -> Callable[[Handler], Handler]:
+    """Declares a command. The decorated function handles it, and its docstring is the command's help.
+
+    `prints` tells the reference what `--json` gives. A word with a capital in it is one of the views.
+    """
 
     def declare(run: Handler) -> Handler:
-        _declared[name] = Command(name, run, arguments, example)
+        _declared[name] = Command(name, run, arguments, example, prints)
         return run
 
     return declare

@@ -27,9 +27,10 @@ class SupervisorCalls(BaseClient):
         """Hear `changed` for all that happens after that cursor. Ends only by a refusal or with the connection."""
         self.call("event.follow", listener, after=after)
 
-    def reload(self, environment: Mapping[str, str] = os.environ) -> views.Supervisor:
-        """Have the supervisor read its config again, and take its keys and PATH from `environment`."""
-        text = {name: value for name, value in environment.items() if _is_text(name + value)}
+    def reload(self, environment: Mapping[str, str] | None = None) -> views.Supervisor:
+        """Have the supervisor read its config again, and take its keys and PATH from `environment`, or from yours."""
+        given = os.environ if environment is None else environment
+        text = {name: value for name, value in given.items() if _is_text(name + value)}
         status: views.Supervisor = self.call("supervisor.reload", environment=text)
         return status
 

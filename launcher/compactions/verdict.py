@@ -23,9 +23,17 @@ class Reason(StrEnum):
     """Why a count is not exact. When several reasons apply, the first in this order is given."""
 
     HARNESS_UNSUPPORTED = "harness-unsupported"
+    """Mosaic cannot read this harness's transcripts, or this version of them, or the harness may have pruned them
+    before Mosaic saw them. It lasts until the thread is cleared."""
     STORE_INCOMPLETE = "store-incomplete"
+    """A transcript is gone, shorter, changed, mended or has a bad line, a compaction that was announced never reached
+    the disk, or the ledger has a bad line. It lasts until the thread is cleared."""
     STORE_UNREADABLE = "store-unreadable"
+    """The ledger or a transcript is unreadable, is no regular file or has no header. `mosaic events` shows the failure.
+    Mend it, then `stop` and `resume` the thread."""
     NOT_COLLECTED = "not-collected"
+    """The session has not run yet, or reading stopped at `compactionReadBytes` or `compactionStreams`. `stop` and
+    `resume` read on."""
 
 
 FOR_GOOD = (Reason.HARNESS_UNSUPPORTED, Reason.STORE_INCOMPLETE)

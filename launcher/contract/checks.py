@@ -27,11 +27,15 @@ class CheckPurpose(StrEnum):
 
 class CheckOutcome(StrEnum):
     PASSED = "passed"
+    """The status of `check` was 0."""
     FAILED = "failed"
+    """It was not."""
     SETUP_FAILED = "setup-failed"
     """`prepare` or `setup` failed, so the check itself did not run."""
     TIMED_OUT = "timed-out"
+    """It took longer than `checkSeconds`."""
     OVER_LIMIT = "over-limit"
+    """It met one of the sandbox's limits."""
     MACHINE_FAULT = "machine-fault"
     """It says nothing of the commit. Whoever asked gets an error."""
 

@@ -5,29 +5,40 @@ from typing import Literal, TypedDict
 from launcher.contract.views import Attempt, Cost, Flag, Flake, Followed, Need, Shift, Size, Verdict
 
 WorkStatus = Literal[
-    "waiting",
-    "ready",
-    "working",
-    "paused",
-    "asking",
-    "idle",
-    "cut-off",
-    "stopped",
-    "failed",
-    "landing",
-    "in-review",
-    "to-approve",
-    "proposed",
-    "blocked",
-    "sent-back",
-    "not-landed",
-    "done",
-    "reverted",
-    "closed",
-    "deleted",
-    "removed",
+    "waiting",  # No thread has the task, and a task before it is not done.
+    "ready",  # No thread has the task, and it could begin.
+    "working",  # An agent is in a turn, or has a message queued.
+    "paused",  # It waits for its provider, for a larger budget, or for you after going in circles.
+    "asking",  # It has a question open.
+    "idle",  # It has answered, and its work is not queued.
+    "cut-off",  # Its last turn was cut off.
+    "stopped",  # It was stopped.
+    "failed",  # It, its last turn or its task has failed.
+    "landing",  # Its work is queued, or is being checked.
+    "in-review",  # Its work is with a reviewer.
+    "to-approve",  # Its work waits for you.
+    "proposed",  # Its work is in a pull request.
+    "blocked",  # The branch cannot be moved now.
+    "sent-back",  # Its author is mending a conflict, a red check, a weakened test or a rejection.
+    "not-landed",  # The queue has given up on it, or its pull request was closed.
+    "done",  # Its work has landed.
+    "reverted",  # Its work had landed, and was taken off the branch.
+    "closed",  # Somebody has closed the task, and nothing landed for it.
+    "deleted",  # The same for a task that was deleted.
+    "removed",  # A thread without a task was removed, and landed nothing.
 ]
-SpanKind = Literal["work", "provider", "answer", "owner", "slot", "queue", "check", "review", "approval", "blocked"]
+SpanKind = Literal[
+    "work",  # The thread was in a turn, which may hold a wait for its provider. `waited` leaves this kind out.
+    "provider",  # It waited for its provider.
+    "answer",  # It waited for your answer.
+    "owner",  # It waited for its PM's answer.
+    "slot",  # It waited for room under `maxRunning`.
+    "queue",  # Its change waited in the landing queue.
+    "check",  # Its change was merged and checked.
+    "review",  # Its change was with a reviewer.
+    "approval",  # Its change waited for you.
+    "blocked",  # Its change found the branch blocked or red.
+]
 
 
 class Count(TypedDict):
@@ -63,10 +74,13 @@ class Work(Reading):
     threads: list[str]
     commits: list[LandedCommit]
     check: Literal["passed", "failed"] | None
+    """The result on the merged tree at the last try. None if it landed unchecked."""
     checkedWith: list[str]
     """The other threads whose changes shared that check."""
     attempts: int
+    """How often the queue took it up."""
     cost: Cost
+    """That of all its threads and their reviewers, over their whole lives."""
     compactions: Count
     pullRequest: Followed | None
     """Its latest."""
@@ -114,6 +128,7 @@ class SpendPoint(TypedDict):
 
 class Timeline(TypedDict):
     spans: list[Stretch]
+    """A thread's spans of one kind that lie less than a thousandth of the timeline apart are joined."""
     landed: list[Landed]
     spend: list[SpendPoint]
     cut: bool
@@ -136,9 +151,12 @@ class Report(TypedDict):
     """The latest run of `mosaic work`, unless that ended before the report's time."""
     needs: list[Need]
     tasks: list[Work]
+    """Those that are not done, and those to which anything has happened since then."""
     other: list[Work]
+    """The threads without a task, likewise."""
     waited: dict[SpanKind, Waited]
     spent: Cost
+    """Only since then. After 30 days a thread's spend is kept by the day, so an older report is exact to the day."""
     budgets: list[Budget]
     flakes: list[Flake]
     timeline: Timeline

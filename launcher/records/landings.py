@@ -26,6 +26,7 @@ _JSON = ("originals", "commits", "batch", "left_out", "reverts", "behind")
 
 class LandingState(StrEnum):
     QUEUED = "queued"
+    """It waits for its turn."""
     CHECKING = "checking"
     """It is being merged, and the result checked."""
     MOVING = "moving"
@@ -39,13 +40,19 @@ class LandingState(StrEnum):
     RETURNED = "returned"
     """Its author has been asked to mend it."""
     FINDING_REVIEWER = "finding-reviewer"
+    """A reviewer is being started for it."""
     IN_REVIEW = "in-review"
+    """It waits for an agent's verdict."""
     NEEDS_APPROVAL = "needs-approval"
+    """It waits for a person's verdict."""
     PROPOSED = "proposed"
     """Its pull request has its commits, and the next word is the forge's."""
     LANDED = "landed"
+    """It is on the branch."""
     FAILED = "failed"
+    """Its tries have run out, or it cannot land at all."""
     WITHDRAWN = "withdrawn"
+    """It was taken out of the queue, its task has ended, or it had nothing that the branch lacks."""
 
     @property
     def shown(self) -> "LandingState":

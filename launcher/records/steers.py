@@ -53,6 +53,6 @@ class Steers:
     def fail_unheard(self, thread: Thread, leader: int | None) -> None:
         """The harness went before it could say what became of these steers, though their turn may go on later."""
         query = "SELECT message_id FROM unread WHERE recipient_id = ? AND joins = ? AND NOT heard"
-        why = "its run had to end, and the agent may not have heard this message. Send it again."
+        why = "its sandbox had to end, and the agent may not have heard this message. Send it again."
         for (steer,) in self._database.rows(query, thread.id, leader):
             self._messages.answer(thread, self._messages.get(steer), Outcome.FAILED, why)

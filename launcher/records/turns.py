@@ -16,7 +16,9 @@ from launcher.records.threads import Thread
 
 class TurnKind(StrEnum):
     MESSAGE = "message"
+    """The agent works on a message."""
     COMPACT = "compact"
+    """The harness compacts, because a person has asked for that."""
     HANDOFF = "handoff"
     """The agent writes a note for its successor."""
     TERMINAL = "terminal"

@@ -1,4 +1,24 @@
-"""Where things lie under the data root."""
+"""Where things lie under the data root.
+
+```
+mosaic.db  host.sock  supervisor.log  shared-folders.json  reserve  id-floor
+check-logs/  histories/  locks/  prepared/  runners/  scratch/  set-aside/  snapshots/
+threads/NAME-XXXXXXXX/
+    home/  workspace/  history/  files/  mirror.git/  stores/SESSION/  thread.json  message-keys.jsonl
+```
+
+The database is SQLite in WAL mode, synced at every commit. Numbered migrations bring it up to date in one transaction,
+after a snapshot, and one from a newer Mosaic is refused. A snapshot is named like
+`20261226T105305.123456Z-format8-daily.db`, and is verified before it gets that name.
+
+`thread.json` holds the thread's rows, and `message-keys.jsonl` the keys of its messages, so that `mosaic repair` can
+adopt it without the database. The file of keys is never pruned, because with no snapshot every key is needed. A
+thread's folder has the empty file `being-made` or `being-removed` during those, and the next supervisor finishes what
+such a mark shows. It never deletes a folder without one.
+
+`shared-folders.json` lists the folders that were ever given to `--workspace`. Mosaic follows no link or import that
+leads out of one, because an agent may have planted it. Once you have checked a folder, you can delete its entry.
+"""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -16,7 +16,7 @@ from launcher.contract.report import Landed, Report, SpanKind, SpendPoint
 LOOKS = {
     "work": "worked",
     "landing": "in the queue or in review",
-    "held": "waited for a provider, a slot or its PM",
+    "held": "waited for a provider, a free sandbox or its PM",
     "you": "waited for you",
 }
 """The kinds of bar, with their legends."""

@@ -17,7 +17,7 @@ from adapters.protocol.reports import Compacted, Finished, HarnessReady, Notice,
 
 VERSION = 1
 _PREFIX = "acp-"
-_NO_LOAD = "The agent can neither resume nor load a session, so it begins each run with no memory, as after a sleep."
+_NO_LOAD = "The agent can neither resume nor load a session, so it forgets everything whenever it sleeps or is stopped."
 _AUTHENTICATION_REQUIRED = -32000
 _FORGOT = "Your earlier conversation on this thread could not be loaded. Your files are as you left them."
 _TOKENS = ("inputTokens", "outputTokens", "cachedReadTokens", "cachedWriteTokens")
@@ -174,7 +174,7 @@ class AcpDriver:
     def _created(self, result: Json) -> Iterator[Step]:
         session = result["sessionId"]
         if len(transcript_name(session)) > 200:
-            yield Notice("The agent's session id is too long to keep, so it begins each run with no memory.")
+            yield Notice("The agent's session id is too long to keep, so it forgets everything whenever it sleeps.")
         yield from self._ready(session)
 
     def _ready(self, session: str) -> Iterator[Step]:

@@ -1,4 +1,17 @@
-"""Claude Code, in stream-json mode."""
+"""Claude Code, in stream-json mode.
+
+- WebSearch and the advisor run at the provider, so they are off unless `serverTools` lists `web_search` or `advisor`.
+- WebFetch reaches the allowed hosts, and does not consult Anthropic's list of blocked domains.
+- It takes none of a model's settings, such as `contextWindow`.
+- A subagent is one call in `mosaic log --tools`.
+- If the output limit cuts an answer short, it asks for the rest, and the result holds every piece.
+- A repository's `CLAUDE.md` or `AGENTS.md`, and its rules, skills and commands always apply. Without trust, a skill's
+  hooks run only if your own `settings` has `hooks` or `statusLine`, because it has one switch for them all.
+- `claude setup-token` prints a subscription's token, for `tokenEnv` or `tokenCommand`.
+- Its transcripts are `claude-projects/*/*.jsonl`. A compaction is a line with `type` `system`, `subtype`
+  `compact_boundary` and `isSidechain` false, and its key is `uuid` and `timestamp`. The format is internal, so the
+  `version` of every line is checked. The count is exact for 2.1.260 and each later 2.1.
+"""
 
 import glob
 import json

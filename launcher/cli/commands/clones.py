@@ -33,6 +33,7 @@ def _show_patch(heading: str, patch: str) -> None:
     Argument("--turn", metavar="N", type=int, help="only what turn N changed"),
     flag("--landed", "what it has put on the branch instead"),
     example="mosaic diff fix --stat",
+    prints="a Diff",
 )
 def diff(args: Args) -> None:
     """Show what would land, then the uncommitted work."""
@@ -65,7 +66,7 @@ def show_diff(args: Args, found: views.Diff) -> None:
     return None
 
 
-@command("pull", THREAD, example="mosaic pull fix && git merge mosaic/fix")
+@command("pull", THREAD, example="mosaic pull fix && git merge mosaic/fix", prints="a Pulled")
 def pull(args: Args) -> None:
     """Fetch a thread's commits to the branch mosaic/THREAD of its source.
 
@@ -83,7 +84,7 @@ def pull(args: Args) -> None:
         note(f"Uncommitted files stay behind: {some_of(files, 20)}")
 
 
-@command("sync", THREAD, example="mosaic sync fix")
+@command("sync", THREAD, example="mosaic sync fix", prints="a Synced")
 def sync(args: Args) -> None:
     """Bring the source's branches into a thread's clone as origin/*, and the other threads as threads/*.
 
@@ -95,7 +96,7 @@ def sync(args: Args) -> None:
         note(f"These threads' clones could not be read: {', '.join(synced['skipped'])}")
 
 
-@command("pr", THREAD, FALSE_ALARM, example="mosaic pr fix")
+@command("pr", THREAD, FALSE_ALARM, example="mosaic pr fix", prints="a PullRequest")
 def pr(args: Args) -> None:
     """Push a thread's commits, and open or update their pull request.
 

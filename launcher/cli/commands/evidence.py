@@ -21,6 +21,7 @@ _STYLES = {"weakened": RED, "tested": GREEN, "no-code": BOLD}
     flag("--again", "run it even if its result is remembered"),
     PROJECT,
     example="mosaic check fix",
+    prints="a Checked, or with `--branch` a CheckResult",
 )
 def check(args: Args) -> int:
     """Run the project's check on a fresh checkout of a thread's last commit.
@@ -70,6 +71,7 @@ def _show_check(args: Args, found: views.CheckResult) -> int:
     flag("--mutants", "also wait for the mutants"),
     flag("--again", "run it anew even if it is on record"),
     example="mosaic evidence fix",
+    prints="an Evidence",
 )
 def evidence(args: Args) -> None:
     """Show what a thread's change does to the tests, and what they show of it.
@@ -99,6 +101,7 @@ def evidence(args: Args) -> None:
     Argument("text", metavar="TEXT", verbatim=True, help="it has to occur once in the file"),
     Argument("replacement", metavar="REPLACEMENT", verbatim=True),
     example='mosaic mutant fix src/cart.py "total > limit" "total >= limit"',
+    prints="a Mutant",
 )
 def mutant(args: Args) -> int:
     """Put a fault into a copy of a thread's change, and see which test notices.
@@ -117,7 +120,7 @@ def mutant(args: Args) -> int:
     return 0 if found["outcome"] == "killed" else 1
 
 
-@command("flakes", PROJECT, example="mosaic flakes")
+@command("flakes", PROJECT, example="mosaic flakes", prints="a list of Flake")
 def flakes(args: Args) -> None:
     """List the tests that have both failed and passed on one tree, in the last 30 days."""
     found = in_project(args).flakes()

@@ -60,6 +60,7 @@ def _deliver(args: Args, text: str) -> int:
     ADDRESS,
     Argument("--name", metavar="HOST", required=True, help="this machine's name in the fleet; keep it the same"),
     example="mosaic fleet worker --address temporal.internal:7233 --name build-1",
+    prints="its `host`, as soon as it takes work",
 )
 def worker(args: Args) -> None:
     """Run a worker in the foreground, so that a fleet can use this machine."""
@@ -85,6 +86,7 @@ def worker(args: Args) -> None:
     NO_WAIT,
     ADDRESS,
     example='mosaic fleet start fix --repo https://git.example.org/app -m "Fix the failing test"',
+    prints="what `start` prints, with `host`",
 )
 def start(args: Args) -> int:
     """Create a thread on a host with room. It stays on that host."""
@@ -110,19 +112,28 @@ def start(args: Args) -> int:
     NO_WAIT,
     ADDRESS,
     example='mosaic fleet send fix "Add a test"',
+    prints="what `send` prints. A message's id looks like `fix:3`",
 )
 def send(args: Args) -> int:
     """Send a fleet thread a message, and show its answer once it is complete."""
     return _deliver(args, read_text(args.text))
 
 
-@command("fleet wait", Argument("message", metavar="MESSAGE"), ADDRESS, example="mosaic fleet wait fix:3")
+@command(
+    "fleet wait", Argument("message", metavar="MESSAGE"), ADDRESS, example="mosaic fleet wait fix:3", prints="a Result"
+)
 def wait(args: Args) -> int:
     """Show a fleet message's result, now or when it comes."""
     return Answer(args.json).finish(_with_fleet(args, lambda fleet: fleet.wait(args.message)))
 
 
-@command("fleet ls", Argument("--project", metavar="P"), ADDRESS, example="mosaic fleet ls")
+@command(
+    "fleet ls",
+    Argument("--project", metavar="P"),
+    ADDRESS,
+    example="mosaic fleet ls",
+    prints="a list of Thread, each with `host`",
+)
 def ls(args: Args) -> None:
     """List the fleet's threads with their hosts."""
     from launcher.client.display.figures import count_text
@@ -146,25 +157,27 @@ def ls(args: Args) -> None:
     )
 
 
-@command("fleet sessions", THREAD, ADDRESS, example="mosaic fleet sessions fix")
+@command(
+    "fleet sessions", THREAD, ADDRESS, example="mosaic fleet sessions fix", prints="a list of Session, each with `host`"
+)
 def sessions(args: Args) -> None:
     """List a fleet thread's sessions with their compaction counts."""
     show_sessions(args, _with_fleet(args, lambda fleet: fleet.sessions(args.thread)))
 
 
-@command("fleet stop", THREAD, ADDRESS, example="mosaic fleet stop fix")
+@command("fleet stop", THREAD, ADDRESS, example="mosaic fleet stop fix", prints="a Thread, with `host`")
 def stop(args: Args) -> None:
-    """End a fleet thread's run."""
+    """Stop a fleet thread."""
     show_thread(args, _with_fleet(args, lambda fleet: fleet.stop(args.thread)))
 
 
-@command("fleet diff", THREAD, STAT, ADDRESS, example="mosaic fleet diff fix --stat")
+@command("fleet diff", THREAD, STAT, ADDRESS, example="mosaic fleet diff fix --stat", prints="a Diff, with `host`")
 def diff(args: Args) -> None:
     """Show what `fleet push` would deliver, then the uncommitted work."""
     show_diff(args, _with_fleet(args, lambda fleet: fleet.diff(args.thread, args.stat)))
 
 
-@command("fleet push", THREAD, FALSE_ALARM, ADDRESS, example="mosaic fleet push fix")
+@command("fleet push", THREAD, FALSE_ALARM, ADDRESS, example="mosaic fleet push fix", prints="a Pulled, with `host`")
 def push(args: Args) -> None:
     """Have a thread's host push its commits to the branch mosaic/THREAD of its source."""
     pushed = _with_fleet(args, lambda fleet: fleet.push(args.thread, args.false_alarm))
@@ -174,7 +187,12 @@ def push(args: Args) -> None:
 
 
 @command(
-    "fleet rm", THREAD, flag("--force", "even if it is running or holds work"), ADDRESS, example="mosaic fleet rm fix"
+    "fleet rm",
+    THREAD,
+    flag("--force", "even if it is running or holds work"),
+    ADDRESS,
+    example="mosaic fleet rm fix",
+    prints="`removed`, with `host`",
 )
 def rm(args: Args) -> None:
     """Delete a stopped fleet thread, unless it holds work that was not pushed."""

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from launcher.client import views
 
 
-@command("serve", example="mosaic serve")
+@command("serve", example="mosaic serve", prints=None)
 def serve(args: Args) -> None:
     """Run the supervisor in the foreground.
 
@@ -27,7 +27,7 @@ def serve(args: Args) -> None:
     os.execv(instance.SUPERVISOR[0], [*instance.SUPERVISOR, instance.config_path(), *["--json"] * args.json])
 
 
-@command("reload", example="ANTHROPIC_API_KEY=... mosaic reload")
+@command("reload", example="ANTHROPIC_API_KEY=... mosaic reload", prints="a Supervisor")
 def reload(args: Args) -> None:
     """Hand the supervisor the keys and PATH of this environment, and have it read its files again.
 
@@ -44,7 +44,12 @@ def reload(args: Args) -> None:
     show(args.json, status, f"Reloaded {status['config']}.")
 
 
-@command("restart", flag("--now", "do not wait; turns that are under way are cut off"), example="mosaic restart")
+@command(
+    "restart",
+    flag("--now", "do not wait; turns that are under way are cut off"),
+    example="mosaic restart",
+    prints="a Restarted",
+)
 def restart(args: Args) -> None:
     """Let the installed version take over from the running supervisor, without failing a turn.
 
@@ -71,9 +76,13 @@ def restart(args: Args) -> None:
     return show(args.json, done, text)
 
 
-@command("shutdown", example="mosaic shutdown")
+@command(
+    "shutdown",
+    example="mosaic shutdown",
+    prints="`stopped`, and `unwritten` if a full disk had no room for some answers",
+)
 def shutdown(args: Args) -> None:
-    """End every run, and the supervisor.
+    """End every sandbox, and the supervisor.
 
     Threads that were running go to sleep, and wake with their next message.
     """
@@ -89,7 +98,13 @@ def shutdown(args: Args) -> None:
         show(args.json, result, f"{lost}The supervisor is shut down.")
 
 
-@command("service", Argument("action", choices=("install", "uninstall", "status")), example="mosaic service install")
+@command(
+    "service",
+    Argument("action", choices=("install", "uninstall", "status")),
+    example="mosaic service install",
+    prints="`unit`, `unitFile`, `environmentFile`, `installed`, `enabled`, `state`, `pid`, `inUnit`, "
+    "`lingers`, `variables` and `notes`",
+)
 def service(args: Args) -> None:
     """Run the supervisor as a systemd user unit, which restarts it and gives it cgroups.
 
@@ -101,7 +116,7 @@ def service(args: Args) -> None:
     {"install": install, "uninstall": uninstall, "status": status}[args.action](args.json)
 
 
-@command("demo", example="mosaic demo")
+@command("demo", example="mosaic demo", prints="a list of Thread")
 def demo(args: Args) -> None:
     """Watch stub agents work in real sandboxes. Needs no key and leaves nothing behind."""
     from launcher.cli.demo import run_demo
@@ -109,7 +124,12 @@ def demo(args: Args) -> None:
     run_demo(args.json)
 
 
-@command("completion", Argument("shell", choices=("bash", "zsh", "fish")), example='eval "$(mosaic completion bash)"')
+@command(
+    "completion",
+    Argument("shell", choices=("bash", "zsh", "fish")),
+    example='eval "$(mosaic completion bash)"',
+    prints="the script, as a string",
+)
 def completion(args: Args) -> None:
     """Print the lines that make a shell complete commands and thread names."""
     from argcomplete.shell_integration import shellcode
@@ -118,7 +138,7 @@ def completion(args: Args) -> None:
     print(json.dumps(script) if args.json else script)
 
 
-@command("doctor", example="mosaic doctor")
+@command("doctor", example="mosaic doctor", prints="`ok`, and `checks`, a list of Check")
 def doctor(args: Args) -> int:
     """Check the config, a real sandbox, the harnesses and the keys, and say how to fix each."""
     checks: list[views.Check] = []
@@ -140,10 +160,10 @@ def doctor(args: Args) -> int:
 
 
 _ONE_OR_ALL = Argument("thread", metavar="THREAD", nargs="?")
-_REASONS = {"merged": "its commits are merged", "unreferenced": "its mirror has objects that nothing refers to"}
+_REASONS = {"merged": "its commits are merged", "unreferenced": "it has git objects that nothing refers to"}
 
 
-@command("du", _ONE_OR_ALL, example="mosaic du")
+@command("du", _ONE_OR_ALL, example="mosaic du", prints="a DiskUsage")
 def du(args: Args) -> None:
     """Show what each thread holds on disk, and what can be freed.
 
@@ -183,11 +203,12 @@ def _row(thread: views.ThreadDisk) -> list[str | None]:
     _ONE_OR_ALL,
     flag("--prepared", "free the kept results of the projects' `prepare` instead, so that it runs anew"),
     example="mosaic gc fix",
+    prints="a Freed",
 )
 def gc(args: Args) -> int:
     """Free the git objects that a thread, or any thread, no longer needs.
 
-    No commit, file or checkpoint is lost. Mosaic also does this by itself as a mirror grows.
+    No commit, file or checkpoint is lost. Mosaic also does this by itself as they pile up.
     """
     done = connect().gc(args.thread, prepared=args.prepared)
     show(args.json, done, f"Freed {size_text(done['freed'])}.")
@@ -201,6 +222,7 @@ def gc(args: Args) -> int:
     "repair",
     Argument("--snapshot", metavar="FILE", type=absolute, help="restore this one, even over a sound database"),
     example="mosaic repair",
+    prints="a Repaired",
 )
 def repair(args: Args) -> None:
     """Restore a damaged database, adopt the threads on disk, and say what is lost.

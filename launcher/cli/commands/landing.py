@@ -59,6 +59,7 @@ def _listed(commits: list[views.Commit]) -> list[str]:
     flag("--again", "even if another thread's work on the same task has landed"),
     flag("--withdraw", "take them out of the queue instead, or out of `needs` if they have failed"),
     example="mosaic land fix docs",
+    prints="a list of Landing, each with `ok`. A thread that was refused has `thread`, `ok` and `error`",
 )
 def land(args: Args) -> int:
     """Merge threads' commits onto the branch, each only if the check passes on the result.
@@ -125,6 +126,7 @@ def _progress(method: str, params: Any) -> None:
     PROJECT,
     flag("--no-wait", "only queue it"),
     example="mosaic revert --task T-1",
+    prints="a Landing, with `ok`",
 )
 def revert(args: Args) -> int:
     """Take landed work off the branch again, if the check passes without it.
@@ -148,7 +150,12 @@ def revert(args: Args) -> int:
     return 0 if ok else 1
 
 
-@command("queue", Argument("--project", metavar="P", help="only this project's"), example="mosaic queue")
+@command(
+    "queue",
+    Argument("--project", metavar="P", help="only this project's"),
+    example="mosaic queue",
+    prints="a list of Landing",
+)
 def queue(args: Args) -> None:
     """Show what is on its way to a branch, oldest first, and what has failed to land."""
     found = connect().queue(args.project)
@@ -171,6 +178,7 @@ def _why(landing: views.Landing) -> str:
     THREAD,
     Argument("--commit", metavar="ID", help="only if this is the commit that is queued"),
     example="mosaic diff fix && mosaic approve fix",
+    prints="a Landing",
 )
 def approve(args: Args) -> None:
     """Let a queued change land, once its check passes.
@@ -187,6 +195,7 @@ def approve(args: Args) -> None:
     THREAD,
     Argument("text", metavar="TEXT", verbatim=True, help="what to change, or - to read it from stdin"),
     example='mosaic reject fix "Leave the CI script as it is"',
+    prints="a Landing",
 )
 def reject(args: Args) -> None:
     """Send a queued change back to its author, with what to change."""

@@ -141,17 +141,18 @@ def deliver(client: Client, args: Args, text: str, files: Files = (), now: bool 
     FILE,
     NO_WAIT,
     example='mosaic send fix "Now add a test for it"',
+    prints="a Result, or with `--no-wait` an Accepted",
 )
 def send(args: Args) -> int:
     """Send a message and stream the answer.
 
-    Starts the thread's run if none is up. Ctrl-C interrupts the turn, unless the agent waits for an answer.
+    A thread that sleeps or is stopped starts again. Ctrl-C interrupts the turn, unless the agent waits for an answer.
     """
     text, files = read_text(args.text), read_files(args.file)
     return deliver(connect(), args, text, files, args.now)
 
 
-@command("cancel", Argument("message", metavar="MESSAGE", type=int), example="mosaic cancel 17")
+@command("cancel", Argument("message", metavar="MESSAGE", type=int), example="mosaic cancel 17", prints="a Result")
 def cancel(args: Args) -> int:
     """Take back a message that is queued, or interrupt its turn.
 
@@ -166,7 +167,7 @@ def cancel(args: Args) -> int:
     return 1
 
 
-@command("wait", Argument("message", metavar="MESSAGE", type=int), example="mosaic wait 17")
+@command("wait", Argument("message", metavar="MESSAGE", type=int), example="mosaic wait 17", prints="a Result")
 def wait(args: Args) -> int:
     """Show a message's result, now or when it comes.
 
@@ -182,6 +183,7 @@ def wait(args: Args) -> int:
     flag("--follow", "wait for more", "-f"),
     flag("--tools", "show the agent's tool calls too, and all that it wrote between them"),
     example="mosaic log fix --tools -f",
+    prints="a list of LogRow, and with `--tools` also of ToolCall and Passage",
 )
 def log(args: Args) -> None:
     """Show a thread's conversation, oldest first.
@@ -213,7 +215,7 @@ def log(args: Args) -> None:
     return None
 
 
-@command("inbox", example="mosaic inbox")
+@command("inbox", example="mosaic inbox", prints="a list of LogRow")
 def inbox(args: Args) -> None:
     """Show the answers and failures that no one has seen. They then count as seen."""
     rows = list(connect().inbox())
@@ -235,7 +237,12 @@ HOST = Argument("host", metavar="HOST")
 TEAM = flag("--team", "for the thread's PM and all that the PM launches")
 
 
-@command("needs", Argument("--project", metavar="P", help="only this project's"), example="mosaic needs")
+@command(
+    "needs",
+    Argument("--project", metavar="P", help="only this project's"),
+    example="mosaic needs",
+    prints="a list of Need",
+)
 def needs(args: Args) -> None:
     """List all that waits for you, oldest first, each with the command that settles it.
 
@@ -258,6 +265,7 @@ def needs(args: Args) -> None:
     Argument("text", metavar="TEXT", verbatim=True, help="the answer, or - to read it from stdin"),
     Argument("--question", metavar="ID", type=int, help="which one, if the thread has several"),
     example='mosaic answer fix "Keep the old name"',
+    prints="a Thread",
 )
 def answer(args: Args) -> None:
     """Answer an agent's question, so that it goes on.
@@ -277,6 +285,7 @@ def answer(args: Args) -> None:
     flag("--continue", "also tell the agent to try again"),
     TEAM,
     example="mosaic allow fix @python --continue",
+    prints="a Thread",
 )
 def allow(args: Args) -> None:
     """Let a thread reach a host, at once.
@@ -287,7 +296,7 @@ def allow(args: Args) -> None:
     show(args.json, thread, f"{_whom(args)} may reach {args.host}.")
 
 
-@command("deny", THREAD, HOST, TEAM, example="mosaic deny fix telemetry.example.com")
+@command("deny", THREAD, HOST, TEAM, example="mosaic deny fix telemetry.example.com", prints="a Thread")
 def deny(args: Args) -> None:
     """Take a host back from a thread, or take a host or a provider's tool that it was denied off `needs`.
 

@@ -31,13 +31,19 @@ def show_state(args: Args, state: views.State) -> None:
     show(args.json, state, render_state(dict(state)))
 
 
-@command("state", PROJECT, example="mosaic state --project app")
+@command("state", PROJECT, example="mosaic state --project app", prints="a State")
 def state(args: Args) -> None:
     """Show what every agent is told before each turn."""
     show_state(args, in_project(args).state())
 
 
-@command("launches", Argument("action", choices=("revoke", "restore")), PROJECT, example="mosaic launches revoke")
+@command(
+    "launches",
+    Argument("action", choices=("revoke", "restore")),
+    PROJECT,
+    example="mosaic launches revoke",
+    prints="a State",
+)
 def launches(args: Args) -> None:
     """Stop agents from launching or resuming others, or let them again.
 
@@ -53,6 +59,7 @@ def launches(args: Args) -> None:
     Argument("--allow-host", metavar="HOST", action="append", help="let its agents reach this too; may be repeated"),
     Argument("--copy", metavar="FILE", action="append", help="give agents this untracked file; may be repeated"),
     example="cd ~/code/app && mosaic init",
+    prints="a Proposal, with `check` for the result of its check",
 )
 def init(args: Args) -> int:
     """Set up the repository around this folder as a project.
@@ -115,6 +122,7 @@ def _agrees(question: str) -> bool:
     flag("--markdown", "print Markdown, with every commit and nothing cut short"),
     Argument("--format", choices=("text", "markdown", "json"), help="another way to say --markdown or --json"),
     example="mosaic report --since 22:00",
+    prints="a Report",
 )
 def report(args: Args) -> None:
     """Show what needs you, what became of each task, and what it cost.

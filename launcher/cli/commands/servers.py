@@ -37,6 +37,7 @@ def _origin(text: str) -> str:
     flag("--read-only", "show everything, and change nothing"),
     Argument("--origin", metavar="URL", type=_origin, action="append", default=[], help="its name behind a proxy"),
     example="mosaic web --open",
+    prints="the `url`, as soon as it listens",
 )
 def web(args: Args) -> None:
     """Serve the web console on the loopback, until Ctrl-C.
@@ -71,10 +72,11 @@ def web(args: Args) -> None:
 @command(
     "mcp",
     flag("--reader", "offer only the tools that change nothing"),
-    flag("--fleet", "offer a fleet's tools in place of this instance's"),
+    flag("--fleet", "offer a fleet's tools in place of this machine's"),
     ADDRESS,
     PROJECT,
     example="mosaic mcp --reader",
+    prints=None,
 )
 def mcp(args: Args) -> None:
     """Offer the PM's tools over MCP on stdio, so that your own agent can be the PM.

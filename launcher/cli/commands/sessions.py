@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     Argument("--new", metavar="NAME", help="add an empty session"),
     Argument("--use", metavar="SESSION", help="make this session the default; give its id or name"),
     example="mosaic sessions fix",
+    prints="a list of Session",
 )
 def sessions(args: Args) -> None:
     """List a thread's sessions with their compaction counts."""
@@ -50,7 +51,7 @@ def show_sessions(args: Args, found: list[views.Session]) -> None:
     )
 
 
-@command("compact", THREAD, example="mosaic compact fix")
+@command("compact", THREAD, example="mosaic compact fix", prints="a Thread")
 def compact(args: Args) -> None:
     """Have the harness compact its memory, once its turn is over."""
     thread = connect().compact(args.thread)
@@ -62,6 +63,7 @@ def compact(args: Args) -> None:
     THREAD,
     flag("--handoff", "first have the agent write a note for its successor"),
     example="mosaic clear fix --handoff",
+    prints="a Session",
 )
 def clear(args: Args) -> None:
     """Retire a thread's session and give it an empty one. The workspace stays."""
@@ -70,9 +72,11 @@ def clear(args: Args) -> None:
     show(args.json, session, f"Retired the session {session['predecessor']}. Its successor is {session['id']}.")
 
 
-@command("scan", Argument("path", metavar="PATH", type=absolute), example="mosaic scan ~/transcripts")
+@command(
+    "scan", Argument("path", metavar="PATH", type=absolute), example="mosaic scan ~/transcripts", prints="a Compactions"
+)
 def scan(args: Args) -> None:
-    """Count the compactions in a transcript, a folder of them, or a store.
+    """Count the compactions in a transcript, a folder of them, or a session's folder.
 
     Writes nothing and needs no supervisor.
     """
@@ -108,6 +112,7 @@ def undone_text(thread: str, undone: views.Undone) -> str:
     Argument("--before", metavar="N", type=int, help="go to the start of turn N"),
     Argument("--saved", metavar="NUMBER", type=int, help="return to the state that an earlier undo saved"),
     example="mosaic undo fix --to 3",
+    prints="an Undone",
 )
 def undo(args: Args) -> None:
     """Put a thread's files, commits and memory back to before its last turn.
@@ -127,6 +132,7 @@ def undo(args: Args) -> None:
     Argument("--at", metavar="N", type=int, help="start from the end of turn N"),
     Argument("--model", metavar="PROVIDER/ID", help="the new thread's model"),
     example="mosaic fork fix other-way --at 2",
+    prints="a Thread",
 )
 def fork(args: Args) -> None:
     """Start a second thread with a thread's files and memory."""

@@ -45,6 +45,8 @@ _TAKES = {
     Argument("--thread", metavar="THREAD", help="for check: try its commits, merged onto the branch"),
     PROJECT,
     example='mosaic task add T-1 "Fix the login form" --accept "pytest tests/test_login.py"',
+    prints="a Task, or a list of them. `close` and `rm` give an EndedTask, `check` a list of "
+    "AcceptanceResult, and `--dry-run` a Listing",
 )
 def task(args: Args) -> int:
     """Manage the project's tasks.

@@ -54,15 +54,16 @@ FIRST_MESSAGE = Argument("-m", "--message", metavar="TEXT", verbatim=True, help=
     Argument("--task", metavar="REF", help="the task that it works on, which landing its work closes"),
     Argument("--repo", metavar="SRC", help="work on a private clone of this path or URL"),
     Argument("--workspace", metavar="DIR", type=absolute, help="work in this folder itself"),
-    Argument("--store", metavar="DIR", type=absolute, help="adopt this store as its first session"),
+    Argument("--store", metavar="DIR", type=absolute, help="take its first memory from this session's folder"),
     Argument("--allow-host", metavar="HOST", action="append", help="let it reach this host; may be repeated"),
     FIRST_MESSAGE,
     FILE,
     NO_WAIT,
     example='cd ~/code/app && mosaic start fix -m "Fix the failing test"',
+    prints="a Thread, or with a message what `send` prints",
 )
 def start(args: Args) -> int:
-    """Create a thread and start its run.
+    """Create a thread and start its agent.
 
     With neither --repo nor --workspace, it clones the git repository around the current folder.
     Outside a repository, its workspace is private and empty.
@@ -88,9 +89,9 @@ def start(args: Args) -> int:
     return 0
 
 
-@command("stop", THREAD, example="mosaic stop fix")
+@command("stop", THREAD, example="mosaic stop fix", prints="a Thread")
 def stop(args: Args) -> None:
-    """End a thread's run. Its memory and its workspace stay."""
+    """End a thread's sandbox, and drop its queued requests. Its memory and its workspace stay."""
     show_thread(args, connect().stop(args.thread))
 
 
@@ -100,9 +101,10 @@ def stop(args: Args) -> None:
     flag("--interrupted", "go on with a turn that a reboot or a shutdown cut off, in THREAD or in all threads"),
     flag("--failed", "go on with a last turn that failed for any reason, in THREAD or in all threads"),
     example="mosaic resume fix",
+    prints="a Thread, or with an option a list of them",
 )
 def resume(args: Args) -> None:
-    """Start a run on the thread's default session.
+    """Start a thread's agent again, or have it go on with a turn that did not finish.
 
     A thread that waits for its provider tries it again now.
     """
@@ -119,13 +121,15 @@ def resume(args: Args) -> None:
     return show(args.json, threads, f"Told {names} to go on." if names else none)
 
 
-@command("interrupt", THREAD, example="mosaic interrupt fix")
+@command("interrupt", THREAD, example="mosaic interrupt fix", prints="a Thread")
 def interrupt(args: Args) -> None:
     """Abort the turn that is under way."""
     show_thread(args, connect().interrupt(args.thread))
 
 
-@command("budget", THREAD, Argument("usd", metavar="USD", type=dollars), example="mosaic budget pm 50")
+@command(
+    "budget", THREAD, Argument("usd", metavar="USD", type=dollars), example="mosaic budget pm 50", prints="a Thread"
+)
 def budget(args: Args) -> None:
     """Set what a thread and those that it launches may spend in all.
 
@@ -135,7 +139,14 @@ def budget(args: Args) -> None:
     show(args.json, thread, f"{args.thread} has spent {budget_text(thread)}.")
 
 
-@command("set", THREAD, MODEL, EFFORT, example="mosaic set fix --model anthropic/claude-opus-5 --effort high")
+@command(
+    "set",
+    THREAD,
+    MODEL,
+    EFFORT,
+    example="mosaic set fix --model anthropic/claude-opus-5 --effort high",
+    prints="a Thread",
+)
 def set_model(args: Args) -> None:
     """Change a thread's model or effort, from its next message on. Its memory stays.
 
@@ -155,7 +166,12 @@ def _remark(thread: views.Thread) -> str:
     return ", ".join(filter(None, remarks))
 
 
-@command("ls", Argument("--project", metavar="P", help="only this project's"), example="mosaic ls --json")
+@command(
+    "ls",
+    Argument("--project", metavar="P", help="only this project's"),
+    example="mosaic ls --json",
+    prints="a list of Thread",
+)
 def ls(args: Args) -> None:
     """List the threads, oldest first."""
     threads = connect().threads(args.project)
@@ -174,7 +190,7 @@ def ls(args: Args) -> None:
     )
 
 
-@command("turns", THREAD, example="mosaic turns fix")
+@command("turns", THREAD, example="mosaic turns fix", prints="a list of Turn")
 def turns(args: Args) -> None:
     """List a thread's turns, oldest first, with how each ended and what it cost."""
     found = list(connect().turns(args.thread))
@@ -192,9 +208,9 @@ def turns(args: Args) -> None:
     )
 
 
-@command("events", THREAD, example="mosaic events fix")
+@command("events", THREAD, example="mosaic events fix", prints="a list of Event")
 def events(args: Args) -> None:
-    """Show a thread's launch log and its agent's actions, oldest first."""
+    """Show what Mosaic did with a thread, and what its agent asked of Mosaic, oldest first."""
     found = list(connect().events(args.thread))
     if args.json:
         return print_json(found)
@@ -217,6 +233,7 @@ def _details(event: views.Event) -> str:
     flag("--merged", "all of the project that are not working and whose work is on the branch now"),
     Argument("--project", metavar="P", help="for --merged; by default this repository's, and outside any, all"),
     example="mosaic rm fix",
+    prints="`removed`, a list of names",
 )
 def rm(args: Args) -> None:
     """Delete a stopped thread, with its memory and its private workspace.
@@ -241,6 +258,7 @@ def rm(args: Args) -> None:
     THREAD,
     Argument("argv", metavar="CMD", nargs="+"),
     example="mosaic exec fix -- git log --oneline",
+    prints="an ExitStatus, with `stdout` and `stderr`",
 )
 def execute(args: Args) -> int:
     """Run a command in a thread's sandbox.
@@ -259,7 +277,13 @@ def execute(args: Args) -> int:
     return run_piped(client, args.thread, args.argv, args.json)
 
 
-@command("port", THREAD, Argument("ports", metavar="PORT[:LOCAL]"), example="mosaic port fix 3000")
+@command(
+    "port",
+    THREAD,
+    Argument("ports", metavar="PORT[:LOCAL]"),
+    example="mosaic port fix 3000",
+    prints="the `port`, as soon as it listens",
+)
 def port(args: Args) -> None:
     """Serve a port of the sandbox on this machine's loopback, until Ctrl-C.
 
@@ -287,7 +311,7 @@ def _connect_on_terminal(args: Args, instead: str) -> Client:
     return connect()
 
 
-@command("attach", THREAD, example="mosaic attach fix")
+@command("attach", THREAD, example="mosaic attach fix", prints=None)
 def attach(args: Args) -> None:
     """Chat with a thread.
 
@@ -301,7 +325,7 @@ def attach(args: Args) -> None:
     Chat(client.config, client.thread(args.thread)).run()
 
 
-@command("open", THREAD, example="mosaic open fix")
+@command("open", THREAD, example="mosaic open fix", prints=None)
 def open_harness(args: Args) -> int:
     """Use the harness's own terminal UI, in the sandbox and on the same memory.
 
@@ -313,7 +337,7 @@ def open_harness(args: Args) -> int:
     return run_on_terminal(client, lambda listener, terminal: client.open(args.thread, terminal, listener))
 
 
-@command("top", example="mosaic top")
+@command("top", example="mosaic top", prints=None)
 def top(args: Args) -> None:
     """Watch and steer all threads."""
     client = _connect_on_terminal(args, "ls")

@@ -51,6 +51,7 @@ def number(text: str) -> int:
     DRY_RUN,
     PROJECT,
     example="mosaic work backlog.md --budget 20",
+    prints="a Report, or with `--no-wait` and `--stop` a Shift",
 )
 def work(args: Args) -> int:
     """Give each ready task to a coder, and land its work, until nothing can move.

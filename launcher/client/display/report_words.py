@@ -17,7 +17,7 @@ WAITS: dict[SpanKind, str] = {
     "answer": "your answer",
     "approval": "your approval",
     "blocked": "a blocked branch",
-    "slot": "a slot",
+    "slot": "a free sandbox",
 }
 """The waits that count as lost time."""
 

@@ -2,7 +2,14 @@
 
 from typing import Literal, TypedDict
 
-Verdict = Literal["weakened", "changes-behaviour", "tested", "untested", "no-code", "unknown"]
+Verdict = Literal[
+    "weakened",  # An old test fails on the new code and its new form passes on the old, or it is gone or skipped.
+    "changes-behaviour",  # An old test fails on the new code, and its new form fails on the old.
+    "tested",  # A test fails without the change, and passes with it.
+    "untested",  # Code has changed, and no test misses it.
+    "no-code",  # Only tests or documents have changed.
+    "unknown",  # The runs could not tell, and `why` and `log` say why.
+]
 BY_URGENCY: tuple[Verdict, ...] = ("weakened", "changes-behaviour", "unknown", "untested", "tested", "no-code")
 """The order in which landed changes are worth reading."""
 Finding = Literal["gone", "skipped", "fewer-cases", "loosened", "broken", "rewritten", "misses-the-change"]
@@ -11,6 +18,7 @@ Finding = Literal["gone", "skipped", "fewer-cases", "loosened", "broken", "rewri
 class FoundTest(TypedDict):
     name: str
     finding: Finding
+    """`rewritten` is a changed expectation, and `misses-the-change` a test of the change. The others weaken."""
     message: str | None
     """How the old test fails on the new code. For `misses-the-change`, how the test fails on the old code."""
     byAssertion: bool
@@ -65,6 +73,7 @@ class Found(TypedDict):
 class Gathered(Found):
     size: Size
     notes: list[str]
+    """They name changed dependencies, large files and binary files."""
     uncommitted: list[str]
     killed: list[Mutant]
     survivors: list[Mutant]

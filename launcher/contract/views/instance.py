@@ -19,7 +19,7 @@ class Followed(TypedDict):
     number: int
     url: str
     state: str
-    """One of those that docs/pull-requests.md lists. Later releases may add more."""
+    """One of a pull request's states. Later releases may add more."""
     why: str | None
     """What it waits for."""
     commit: str | None
@@ -391,6 +391,8 @@ class Repaired(TypedDict):
     dropped: list[str]
     stopped: list[str]
     notRunAgain: list[int]
+    """The ids of the messages that were queued, and may have run."""
     revoked: list[str]
     lost: list[str]
+    """This and `next` hold sentences for a person."""
     next: list[str]

@@ -33,8 +33,9 @@ class Result(TypedDict):
     message: int
     ok: bool
     outcome: str
-    """One of `launcher.contract.outcomes.Outcome`. Later releases may add more."""
+    """One of a turn's outcomes. Later releases may add more."""
     text: str
+    """The answer, or else `The turn failed: ` and why."""
     usage: Usage | None
 
 
@@ -53,10 +54,10 @@ LogRow = TypedDict(
     {
         "id": int,
         "at": str,
-        "from": str,
+        "from": str,  # A thread's name, `human` or `(mosaic)`.
         "to": str,
         "class": Literal["REQUEST", "RESULT"],
-        "replyTo": int | None,
+        "replyTo": int | None,  # None in a request, and in what was said outside one, such as a question.
         "ok": bool,
         "outcome": str | None,
         "usage": Usage | None,
@@ -77,10 +78,10 @@ ToolCall = TypedDict(
         "message": int | None,
         "name": str,
         "summary": str,
-        "input": str,
-        "state": Literal["running", "ok", "failed", "unfinished"],
+        "input": str,  # The start of its arguments, as JSON text. `[...]` marks a cut.
+        "state": Literal["running", "ok", "failed", "unfinished"],  # It is `unfinished` if its turn ended first.
         "ended": str | None,
-        "output": str | None,
+        "output": str | None,  # The end of the result, as the model was given it.
     },
 )
 

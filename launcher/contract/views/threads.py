@@ -5,14 +5,25 @@ from typing import Literal, TypedDict
 from launcher.contract.views.instance import Landing
 from launcher.contract.views.messages import Cost, Usage
 
-ThreadState = Literal["queued", "starting", "idle", "busy", "asleep", "stopped", "failed"]
+ThreadState = Literal[
+    "starting",  # Its sandbox is coming up, it runs its set-up, or it waits to be restarted after a crash.
+    "idle",  # Its sandbox is up, and it has nothing to do.
+    "busy",  # A turn is under way.
+    "queued",  # It waits for room under `maxRunning`, for its provider, or for what `why` names.
+    "asleep",  # It has no process. A message wakes it, with its memory.
+    "stopped",  # Somebody has stopped it. Your message starts it again.
+    "failed",  # Its set-up has failed, or its sandbox has died several times in a row.
+]
 
 
 class Compactions(TypedDict):
     count: int | None
+    """Unless it is `known`, this is a lower bound above zero, or None."""
     known: bool
     reason: str | None
+    """Why it is not known."""
     at: str | None
+    """When they were last counted."""
 
 
 class Context(TypedDict):
@@ -37,30 +48,30 @@ class Question(TypedDict):
 
 
 NeedKind = Literal[
-    "question",
-    "host",
-    "server-tool",
-    "budget",
-    "failed",
-    "stalled",
-    "approval",
-    "blocked-landing",
-    "failed-landing",
-    "disk",
-    "cut-off",
-    "failed-turn",
-    "loop",
-    "disk-writer",
-    "tracker",
-    "config",
-    "alarm",
-    "reverted",
-    "files-behind",
-    "red-branch",
-    "gave-up",
-    "task",
-    "work",
-    "pull-request",
+    "question",  # An agent asks, and has no PM or one that has not answered.
+    "host",  # A thread was denied a host.
+    "server-tool",  # A thread was denied a tool of its provider's.
+    "budget",  # The budget of a thread, of `mosaic work` or of one of its tasks is used up.
+    "failed-turn",  # A thread's last turn did not finish, and nobody else goes on with it.
+    "cut-off",  # The same, because the supervisor went down.
+    "failed",  # A thread is in the state `failed`.
+    "gave-up",  # An agent has given up.
+    "task",  # `mosaic work` has failed at a task.
+    "work",  # `mosaic work` starts no more coders, because several in a row could not work.
+    "stalled",  # A PM stays quiet after its reminders.
+    "loop",  # A PM's team has gone in circles.
+    "approval",  # A change waits for your verdict.
+    "alarm",  # A change was held back for a secret or the like, and was not mended.
+    "blocked-landing",  # Something is in the way of a landing.
+    "failed-landing",  # A landing has had its last try, or commits came after a pull request's merge.
+    "red-branch",  # Changes wait for a branch that is red by itself.
+    "pull-request",  # A pull request waits for your merge, or Mosaic cannot get it further.
+    "reverted",  # A task's work was taken off the branch, and the task is held.
+    "files-behind",  # You switched to a branch as it moved, and a file that you had edited lacks the change.
+    "disk",  # A message or a landing waits for room on the disk.
+    "disk-writer",  # A thread's sandbox was ended, because it was filling the disk.
+    "tracker",  # A project's token cannot tell who may write to the repository.
+    "config",  # A mistake in the config holds up a project's work.
 ]
 
 
@@ -106,6 +117,7 @@ class Thread(TypedDict):
     project: str
     role: str
     owner: str
+    """`human`, or the PM that launched it."""
     harness: str
     model: str | None
     effort: str | None
@@ -115,6 +127,7 @@ class Thread(TypedDict):
     allowHosts: list[str]
     session: str
     pid: int | None
+    """That of its sandbox's first process, on the host."""
     state: ThreadState
     why: str | None
     """What it waits for, or why it failed."""
@@ -139,6 +152,7 @@ class Thread(TypedDict):
     unread: int
     """How many of its answers and failures no person has seen."""
     queue: int
+    """How many of its messages have no result yet."""
     compactions: Compactions
 
 

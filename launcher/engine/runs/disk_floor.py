@@ -1,4 +1,16 @@
-"""Ends a sandbox that is taking the disk below `minFreeMiB`, where all other work would have to wait."""
+"""Ends a sandbox that is taking the disk below `minFreeMiB`, where all other work would have to wait.
+
+The line lies above `minFreeMiB` by half of it, or by 256 MiB if that is less. A sandbox is ended there if its folders
+have grown by as much, and account for most of what the disk has lately lost. So it is not blamed for another program's
+writes. A file that is deleted but still open is not seen.
+
+A fast writer can pass the floor before it is ended. Mosaic then cuts the end off the large files that were written
+last, and says so. It cuts only what that sandbox added, and nothing in `.git`, a transcript or a `--workspace`.
+
+Mosaic also sets some room aside for its own records, so that `ls`, `stop`, `rm --force` and `shutdown` work on a disk
+that is full. An answer that does not fit is held in memory, and `shutdown` prints it if it still does not. A
+copy-on-write file system such as btrfs or ZFS may need new space even so.
+"""
 
 import os
 import shutil

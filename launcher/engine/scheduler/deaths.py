@@ -13,7 +13,7 @@ def tell_owner_of_death(records: Records, thread_id: int, why: str, unanswered: 
     def write() -> None:
         thread = records.threads.get(thread_id)
         if thread.owner_id and not (unanswered and unanswered.sender.id == thread.owner_id):
-            text = f"Its run died, and is being restarted: {why}"
+            text = f"Its sandbox died, and is being restarted: {why}"
             records.messages.remark(thread, text, Outcome.FAILED, wake_owner=True)
 
     records.eventually(write)

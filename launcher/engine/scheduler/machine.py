@@ -117,7 +117,7 @@ class ThreadMachine:
         return {
             Phase.QUEUED: "it waits for room (maxRunning)",
             Phase.PREPARING: "it runs its set-up",
-            Phase.ENDING: "its run is ending",
+            Phase.ENDING: "its sandbox is ending",
             Phase.BACKOFF: f"it restarts soon: {self.last_failure}",
             Phase.BLOCKED: str(self.last_failure),
         }.get(self.state.phase)
@@ -268,7 +268,7 @@ class ThreadMachine:
             case Effect.TELL_OWNER:
                 tell_owner_of_death(parts.records, self._id, str(ending), self.turns.unanswered)
             case Effect.MARK_FAILED:
-                why = str(ending) if run else f"its run died {MAX_DEATHS} times in a row, last because {ending}"
+                why = str(ending) if run else f"its sandbox died {MAX_DEATHS} times in a row, last because {ending}"
                 mark_failed(parts.records, self._id, why)
 
     def _has_old_model(self, run: AgentRun) -> bool:

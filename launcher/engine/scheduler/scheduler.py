@@ -256,7 +256,7 @@ class Scheduler:
     async def stop(self, thread: Thread, by: Actor = PERSON) -> None:
         """Returns once the run has ended and the workspace lock is free."""
         machine = self.machine(thread)
-        refusal = CalledOff(f"{thread.name} was stopped before its run was ready.")
+        refusal = CalledOff(f"{thread.name} was stopped before its sandbox was ready.")
 
         def write() -> None:
             # A person's stop stands, so that the owner cannot undo it by stopping the thread and resuming it.

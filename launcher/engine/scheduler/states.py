@@ -41,6 +41,7 @@ class Phase(Enum):
     PREPARING = auto()
     """The project's set-up is running in its sandbox."""
     IDLE = auto()
+    """It has a run, and no turn."""
     BUSY = auto()
     """A turn is under way."""
     DELAYED = auto()

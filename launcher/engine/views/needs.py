@@ -223,9 +223,9 @@ def _alerts(records: Records, config: Config, thread: Thread) -> Iterator[views.
         text = f"is paused, because its team went round without finishing a task: {alert.detail}"
         yield _need("loop", thread, alert.at, text, command)
     if alert := records.alerts.of(thread, AlertKind.DISK):
-        text = f"had its run ended, because {alert.detail}. Tell it what to delete and to do differently"
+        text = f"had its sandbox ended, because {alert.detail}. Tell it what to delete and to do differently"
         if shortage(records.root.path, config.min_free_mib):
-            text = f"had its run ended, because {alert.detail}. No turn starts until you delete some of that"
+            text = f"had its sandbox ended, because {alert.detail}. No turn starts until you delete some of that"
             command = f"cd {shlex.quote(str(thread.workspace))} && rm -r PATH"
         yield _need("disk-writer", thread, alert.at, text, command)
 
@@ -259,7 +259,7 @@ def _landing(records: Records, thread: Thread) -> Iterator[views.Need]:
         return
     why = _first_line(landing.why)
     if landing.state is LandingState.NEEDS_APPROVAL:
-        text = f"waits for your approval to land {landing.tip[:10]} on {landing.branch}: {why}"
+        text = f"waits for your approval to land on {landing.branch}: {why}"
         command = f"mosaic approve {thread.name} --commit {landing.tip[:10]}"  # An agent may queue another meanwhile.
         yield _need("approval", thread, landing.since, text, command) | {"commit": landing.tip}
     elif landing.state.shown is LandingState.BLOCKED:

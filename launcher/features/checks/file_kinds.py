@@ -12,8 +12,8 @@ _MODULES = """
     test_*.py *_test.py tests.py test.py *_test.go *.test.[cm][jt]s *.test.[jt]s *.test.[jt]sx *.spec.[cm][jt]s
     *.spec.[jt]s *.spec.[jt]sx test.[jt]s test.[cm]js *_test.rb *_spec.rb *_test.exs *.bats test_*.sh *_test.sh
 """
-_TESTS = f"{_MODULES} test tests __tests__ testdata __snapshots__ __mocks__ spec/**/*.rb"
-_SETTINGS = """
+TESTS = f"{_MODULES} test tests __tests__ testdata __snapshots__ __mocks__ spec/**/*.rb"
+SETTINGS = """
     conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml pyproject.toml setup.cfg tox.ini package.json
     jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* setupTests.* .mocharc.* .rspec
 """
@@ -39,8 +39,8 @@ class Kind(Enum):
 
 class FileKinds:
     def __init__(self, suite: Suite | None) -> None:
-        self._tests = _matcher(_TESTS.split() if not suite or suite.files is None else suite.files)
-        self._settings = _matcher(_SETTINGS.split() if not suite or suite.settings is None else suite.settings)
+        self._tests = _matcher(TESTS.split() if not suite or suite.files is None else suite.files)
+        self._settings = _matcher(SETTINGS.split() if not suite or suite.settings is None else suite.settings)
 
     def of(self, path: str) -> Kind:
         if self._settings.match(f"/{path}/"):

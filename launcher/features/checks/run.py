@@ -1,4 +1,16 @@
-"""Runs a project's `check`, and remembers each result."""
+"""Runs a project's `check`, and remembers each result.
+
+A result is reused by all threads of the project while these stay the same: the commit's tree, `check`, `prepare`,
+`setup`, the copied files, the `sandbox` settings with their variables' values, and the allowed hosts. The landing queue
+never reuses a red result. A timeout, a limit, a failed set-up, and a red check that was denied a host or lacked a
+submodule are not remembered.
+
+A check can depend on more than that, such as git history, a toolchain that was upgraded in place, or a server. `mosaic
+check --again` runs it anew.
+
+A result of `prepare` is reused in the same way, by its `run`, its `files`, the sandbox's settings and hosts, and the
+modification time of each folder on the sandbox's PATH. `mosaic gc --prepared` drops those results.
+"""
 
 from collections import Counter
 from collections.abc import Awaitable, Callable, Hashable, Iterator

@@ -147,7 +147,7 @@ class Doctor:
     def _limits(self) -> Check:
         limits = limits_of(self._settings.config.sandbox)
         mechanism = self._enforcer.mechanism(limits)
-        detail = f"{limits.memory_bytes >> 20} MiB and {limits.pids} processes for each run, by {mechanism}"
+        detail = f"{limits.memory_bytes >> 20} MiB and {limits.pids} processes for each sandbox, by {mechanism}"
         fix = "For limits that the kernel holds, run the supervisor as a systemd unit: `mosaic service install`."
         return check("limits", "ok", detail, None if mechanism.startswith("cgroup") or not limits.cgroups else fix)
 
@@ -160,10 +160,10 @@ class Doctor:
                 continue
             can_cap, mechanism = self._enforcer.can_cap_cpus(limits), self._enforcer.mechanism(limits)
             if not limits.cpus:
-                effect = f"cap each run, by {mechanism}" if can_cap else "make runs yield to your own work, by nice"
+                effect = f"cap each sandbox, by {mechanism}" if can_cap else "make runs yield to your own work, by nice"
                 yield check(name, "ok", f"no limit. sandbox.limits.cpus would {effect}")
             elif can_cap:
-                yield check(name, "ok", f"{limits.cpus:g} for each run, by {mechanism}")
+                yield check(name, "ok", f"{limits.cpus:g} for each sandbox, by {mechanism}")
             else:
                 fix = "A cap needs the cpu controller, which `mosaic service install` gets from systemd 252 or newer."
                 detail = "no cgroup caps runs, so they yield to your own work, by nice"

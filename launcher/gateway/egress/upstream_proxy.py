@@ -1,4 +1,20 @@
-"""Carries a sandbox's allowed traffic through the host's own proxy, which looks the names up."""
+"""Carries a sandbox's allowed traffic through the host's own proxy, which looks the names up.
+
+The supervisor reaches providers and trackers through `HTTPS_PROXY` or `HTTP_PROXY`, and otherwise `ALL_PROXY`. A
+sandbox's traffic takes only the first two. A lower-case variable comes before the upper-case one. A value is
+`[SCHEME://][USER:PASSWORD@]HOST[:PORT]`, with `http`, `https`, `socks5` or `socks5h`. `NO_PROXY` lists `*`, domains,
+addresses, ranges and `HOST:PORT`. A range covers only addresses that are written out.
+
+The login in a proxy's URL stays in the supervisor. A proxy can quote it back, so a sandbox gets none of the text of a
+proxy's errors, and no plain `TRACE` is passed on.
+
+TLS is verified against the system's authorities or `SSL_CERT_FILE` and `SSL_CERT_DIR`, and also `REQUESTS_CA_BUNDLE`,
+`CURL_CA_BUNDLE` and `NODE_EXTRA_CA_CERTS`. `mosaic reload` takes up a change of any of these variables, but the two
+with `SSL_` need a `mosaic restart` after it.
+
+In a sandbox, `localhost`, `127.0.0.1`, `[::1]` and the name `mosaic` are the sandbox itself. Other addresses in
+`127.0.0.0/8` reach the host, if they are allowed.
+"""
 
 import ipaddress
 import ssl

@@ -1,4 +1,17 @@
-"""What a request costs: by the config's price, by what the provider says it charged, or by a published price list."""
+"""Prices the tokens of an answer.
+
+Each request is priced by the model that it names. The config's `price` comes first, then the cost that the provider
+states in its answer, and then the list of the genai-prices package, which is never updated over the network. A local
+model with a hosted one's name gets that one's price, unless you set its price to 0.
+
+The tiers `priority` and `fast` cost twice the price and `ultrafast` three times, unless the list has the tier's own. A
+cache that is kept for an hour costs twice the price of input, and a web search one cent. The fees for containers, file
+searches and images are missing, and so is an answer during which the supervisor is killed.
+
+An answer that breaks off or names no usage is estimated, at a token for every four bytes of text and 2,000 for each
+file. If its price would have come with the answer, a budget is charged $5 for a million tokens of input and $25 for
+output.
+"""
 
 import importlib
 import sys

@@ -1,4 +1,17 @@
-"""Finds what must not get onto a branch unless a person says that it is harmless: secrets and conflict markers."""
+"""Finds what must not get onto a branch unless a person says that it is harmless: secrets and conflict markers.
+
+A secret counts in any commit or commit message that would reach the branch, even if a later commit deletes it. A value
+that the branch's files already have is none. The alarm names the file, and never the value.
+
+- A value that Mosaic gives the project's agents is a secret if its name ends in `KEY`, `TOKEN`, `PASSWORD` or the like,
+  if it is the password in a URL, a connection string or `.netrc`, or if it looks random. Those values come from the
+  files under `copy`, from `sandbox.env` and `passEnv`, from the harnesses' settings and from a subscription's token.
+- So is a credential of a well-known shape. The shapes are those of
+  [detect-secrets](https://github.com/Yelp/detect-secrets) that go by a vendor's prefix, private keys, and the keys of
+  Anthropic, OpenRouter and Google.
+
+This catches mistakes. It does not find a secret that was encoded, or one in a Git LFS file.
+"""
 
 import os
 import re

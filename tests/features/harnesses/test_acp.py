@@ -23,7 +23,7 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic, repo):
     mosaic.configure(harnesses={"mine": entry(mcpServers=servers)})
     notes = mosaic.run("start", "a", "--harness", "mine", "--repo", repo).stderr
     assert "'far' is left out, because the agent has no MCP over HTTP" in notes
-    assert "no memory" not in notes
+    assert "forgets" not in notes
 
     first = account(mosaic, "a")
     assert first["began"] == "session/new"
@@ -75,7 +75,7 @@ def test_an_agent_with_no_model_works_and_keeps_its_session(mosaic, repo):
 
 def test_an_agent_that_only_resumes_keeps_its_memory_and_its_compactions_are_a_lower_bound(mosaic):
     mosaic.configure(harnesses={"mine": entry("resumes")})
-    assert "no memory" not in mosaic.run("start", "a", "--harness", "mine", "-m", "COMPACT one").stderr
+    assert "forgets" not in mosaic.run("start", "a", "--harness", "mine", "-m", "COMPACT one").stderr
     mosaic("stop", "a")
     assert json.loads(mosaic.ask("a", "COMPACT two"))["began"] == "session/resume"
     assert mosaic.count("a") == (2, "harness-unsupported")
@@ -85,7 +85,7 @@ def test_placeholders_are_filled_and_what_the_agent_lacks_is_said(mosaic):
     mosaic.environment["ANTHROPIC_API_KEY"] = KEY
     told = PLACES | {"TOLD": "{{gateway}}/v1 {{key}}"}
     mosaic.configure(harnesses={"mine": entry("forgetful", env=told, settings={"{{model}}": ["{{ model }}", 1]})})
-    assert "begins each run with no memory" in mosaic.run("start", "a", "--harness", "mine").stderr
+    assert "forgets everything" in mosaic.run("start", "a", "--harness", "mine").stderr
     given = account(mosaic, "a")
     assert given["told"] == f"{sandbox_paths.GATEWAY_URL}/v1 {sandbox_paths.PLACEHOLDER_KEY}"
     assert given["settings"] == {"claude-sonnet-5": ["claude-sonnet-5", 1]}

@@ -166,7 +166,7 @@ def test_a_persons_verdict_is_for_one_commit(mosaic, repo, project):
     assert "> Not like this" in requests_to(mosaic, "a")[0] and len(subjects(repo)) == 1
 
     async def steps(app, pilot, until, screen):
-        for shown in ("a did not land on main", f"a waits for your approval to land {first['commit'][:10]}"):
+        for shown in ("a did not land on main", "a waits for your approval to land on main"):
             await until(f" n  {shown}")
             await pilot.press("n", *"yes", "enter")
         await until("has landed on main")

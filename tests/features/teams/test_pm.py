@@ -68,7 +68,7 @@ def test_the_pm_gets_exactly_one_result(mosaic, repo, fate, pms):
 def test_the_pm_hears_of_a_death_between_turns(mosaic, pm):
     mosaic("wait", launch(mosaic, "coder", "FAIL")["message"], status=1)
     kill(mosaic.thread("coder")["pid"])
-    assert "Its run died" in until(lambda: mosaic.heard("pm")[1:])[0]["text"]
+    assert "Its sandbox died" in until(lambda: mosaic.heard("pm")[1:])[0]["text"]
 
 
 def test_a_launch_clones_the_sources_current_tip_and_shows_no_host_path(mosaic, pm, repo):

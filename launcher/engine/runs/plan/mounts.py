@@ -1,4 +1,19 @@
-"""What a thread's sandbox may see."""
+"""What a thread's sandbox may see.
+
+All namespaces are private, and everything is absent unless it is listed here.
+
+- `/usr`, a short list from `/etc`, Python, the harness and `sandbox.readOnly` are read-only.
+- `/workspace` is writable. A `--workspace` is writable at its own path, with its `.git` read-only.
+- `/mosaic/home` is the thread's home, which lasts from one sandbox to the next.
+- `/mosaic/store` has the session's transcripts, without its ledger.
+- `/history` has the git packs that a clone shares with other threads. It is read-only, and so are `/mosaic/files` with
+  the attached files, `/mosaic/skills` with your skills, and `/mosaic/lib` with Mosaic's own code.
+- `/tmp` and `/dev/shm` are in memory.
+- `127.0.0.1:28080` is the gateway, which is the only way out. It takes model requests, and is an HTTP proxy.
+
+A mount that is, holds or lies in the data root, the config or a store is refused, after symlinks are resolved. So is a
+writable one that overlaps Mosaic's own code.
+"""
 
 import functools
 import os

@@ -66,7 +66,7 @@ async def test_the_owner_hears_of_the_first_death_and_of_the_failure(world, auto
     await send_all(world, coder, *["crash"] * 5)
     await trio.sleep(60)
     assert [text.partition(":")[0] for text in world.prompts["pm"]] == [
-        "Its run died, and is being restarted",
+        "Its sandbox died, and is being restarted",
         "The thread failed",
     ]
 

@@ -1,4 +1,4 @@
-"""What docs/teams.md says that an agent may do to other threads."""
+"""What an agent may do to other threads."""
 
 from types import SimpleNamespace
 
