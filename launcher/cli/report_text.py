@@ -4,12 +4,14 @@ import re
 import sys
 import textwrap
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from shutil import get_terminal_size
 from unicodedata import east_asian_width
 
 from launcher.cli.output import BOLD, DIM, RED, YELLOW, inert, say
 from launcher.client.display import report_words as words
 from launcher.client.display.figures import whose
+from launcher.client.display.needs import commands_for
 from launcher.contract.report import Report, Work
 from launcher.contract.views import Need
 
@@ -21,6 +23,8 @@ MOST_UNTOUCHED = 20
 FEWEST_NEEDS = 3
 MOST_NOTES = 3
 
+_STUMP = re.compile(r"\. [^.]{,12}…$")
+"""The first few letters of a sentence that was cut."""
 _HEADER = ("TASK", "STATUS", "COMMITS", "CHECK", "TRIES", "COST", "COMP")
 _STYLES = {
     **dict.fromkeys(("waiting", "ready"), DIM),
@@ -50,14 +54,17 @@ def as_text(report: Report, columns: int, rows: int) -> list[Line]:
     totals[:0] = _notes("Pull requests", unmerged, words.pull_request, columns)
     room = rows - len(heading) - len(totals) - 3
     table = _table(report, columns, room - len([*_needs(report["needs"], columns, FEWEST_NEEDS)]))
-    needs = _needs(report["needs"], columns, max(FEWEST_NEEDS, (room - len(table) - 2) // 2))
+    heights = accumulate(1 + len(commands_for(need)) for need in report["needs"])
+    fitting = sum(height <= room - len(table) - 2 for height in heights)
+    needs = _needs(report["needs"], columns, max(FEWEST_NEEDS, fitting))
     return [*heading, *needs, ("", None), *table, ("", None), *totals]
 
 
 def as_markdown(report: Report) -> str:
     work = [*report["tasks"], *report["other"]]
     needs = [
-        f"- {_escaped(whose(need))} {_escaped(need['text'])}  \n  {_code(need['command'])}" for need in report["needs"]
+        "  \n  ".join([f"- {_escaped(whose(need))} {_escaped(need['text'])}", *map(_code, commands_for(need))])
+        for need in report["needs"]
     ]
     header = ("Task", "Status", "Commits", "Check", "Tries", "Cost", "Compactions")
     cells = [
@@ -90,8 +97,8 @@ def _needs(needs: Sequence[Need], columns: int, most: int) -> Iterator[Line]:
     """Each text is on one line after its thread's name, so that none can pass for a command. No command is cut."""
     yield (f"Needs you ({len(needs)})" if needs else "Nothing needs you."), BOLD
     for need in needs[:most]:
-        yield _clip(f"- {whose(need)} {need['text']}", columns), None
-        yield f"    {need['command']}", BOLD
+        yield _STUMP.sub(". …", _clip(f"- {whose(need)} {need['text']}", columns)), None
+        yield from ((f"    {line}", BOLD) for line in commands_for(need))
     if len(needs) > most:
         yield f"And {len(needs) - most} more. `mosaic needs` has them all.", None
 

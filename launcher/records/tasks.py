@@ -111,7 +111,10 @@ class Tasks:
         return int(self._database.value(query, project, json.dumps(only)))
 
     def count_done_since(self, project: str, since: str) -> int:
-        return int(self._database.value("SELECT count(*) FROM tasks WHERE project = ? AND done >= ?", project, since))
+        """One that was closed with nothing landed does not count."""
+        landed = "SELECT 1 FROM landings WHERE project = ?1 AND task = ref AND state = 'landed'"
+        query = f"SELECT count(*) FROM tasks WHERE project = ?1 AND done >= ?2 AND EXISTS ({landed})"
+        return int(self._database.value(query, project, since))
 
     def held(self) -> list[tuple[str, Task]]:
         """The open tasks that agents have to leave, each with its project."""

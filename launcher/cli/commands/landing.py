@@ -117,6 +117,8 @@ def _progress(method: str, params: Any) -> None:
         notes(method, params)
     elif params["state"] != "moving" or params["why"]:
         note(landing_text(params).partition("\n")[0])
+        if params["state"] == "needs-approval":
+            note("To do that in this terminal, press Ctrl-C first. The change stays queued.")
 
 
 @command(

@@ -244,18 +244,21 @@ TEAM = flag("--team", "for the thread's PM and all that the PM launches")
     prints="a list of Need",
 )
 def needs(args: Args) -> None:
-    """List all that waits for you, oldest first, each with the command that settles it.
+    """List all that waits for you, oldest first, each with the commands that settle it.
 
     That is questions, denied hosts, spent budgets, turns and threads that have failed, changes that wait for approval
     or cannot land, and whatever else holds the work up.
     """
+    from launcher.client.display.needs import commands_for
+
     found = connect().needs(args.project)
     if args.json:
         return print_json(found)
     for need in found:
         # Indented, so that no line of an agent's can pass for a heading or a command.
         say(f"{need['at']}  {whose(need)} {need['text']}".replace("\n", "\n    | "))
-        say(f"    {need['command']}", BOLD)
+        for line in commands_for(need):
+            say(f"    {line}", BOLD)
     return None if found else note("Nothing waits for you.")
 
 

@@ -89,7 +89,8 @@ def init(args: Args) -> int:
     checked = _try_out(client, proposal, notes)
     if checked and not checked["ok"]:
         advice = "Mend the entry or the branch, and try it with `mosaic check --branch`."
-        say(f"The check fails on your branch, so no change could land. {advice}", RED)
+        what = "set-up" if checked["outcome"] == "setup-failed" else "check"
+        say(f"The {what} fails on your branch, so no change could land. {advice}", RED)
     else:
         passes = "The check passes. " if checked else ""
         say(f'{passes}Next: mosaic work backlog.md --budget 20, or mosaic start NAME -m "What to do"')

@@ -250,7 +250,8 @@ def rm(args: Args) -> None:
     else:
         connect().remove(args.thread, force=args.force, purge=args.purge, listener=notes)
         removed = [args.thread]
-    show(args.json, {"removed": removed}, f"Removed {', '.join(removed) or 'nothing'}.")
+    nothing = "nothing. --merged takes only threads whose work has landed, and `mosaic rm THREAD` takes any other"
+    show(args.json, {"removed": removed}, f"Removed {', '.join(removed) or nothing}.")
 
 
 @command(

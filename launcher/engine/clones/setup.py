@@ -3,7 +3,6 @@
 It comes before the first turn, until it has once succeeded.
 """
 
-import shlex
 from contextlib import suppress
 from functools import partial
 
@@ -12,7 +11,7 @@ from launcher.contract.events import EventKind
 from launcher.contract.refusal import NotFound, Refusal, SetupFailed, StorageError
 from launcher.engine.clones.prepare import Preparations
 from launcher.engine.jobs import Job, Jobs
-from launcher.engine.runs.egress import record_denial
+from launcher.engine.runs.egress import about_denials, record_denial
 from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.link import Link
 from launcher.engine.runs.run import Run
@@ -63,17 +62,6 @@ async def set_up(
         records.events.add(thread, run.id, EventKind.SETUP, ok=not problem, log=str(log))
         if not problem:
             records.threads.mark_set_up(thread)
-    return SetupFailed(f"{problem}{_about_denials(run)}", str(log)) if problem else None
-
-
-def _about_denials(run: Run) -> str:
-    """Package managers seldom show why a proxy refused them."""
-    first = list(run.denied.items())[:5]
-    if not first:
-        return ""
-    hosts = ", ".join(
-        str(asked) if asked.host == needed.host else f"{asked} (its address {needed.host} is not public)"
-        for asked, needed in first
-    )
-    flags = " ".join(dict.fromkeys(f"--allow-host {shlex.quote(str(needed))}" for _, needed in first))
-    return f" It was denied {hosts}. To allow that, run `mosaic init {flags}` in the repository."
+    if problem and run.denied:
+        problem += f" {about_denials(run.denied)}"
+    return SetupFailed(problem, str(log)) if problem else None

@@ -1,5 +1,7 @@
 """A run's allowed hosts, and the record of those that it was denied."""
 
+import shlex
+from collections.abc import Mapping
 from contextlib import suppress
 
 from launcher.config.hosts import HostPort, parse_rules
@@ -38,3 +40,14 @@ def proxy_for(records: Records, run: Run, settings: LiveSettings) -> Proxy:
                     records.feed.stream(Output(run.thread.id, "progress", {"text": text}))
 
     return Proxy(rules, denied, lambda: settings.current.environment)
+
+
+def about_denials(denied: Mapping[HostPort, HostPort]) -> str:
+    """Says how to allow them for the project. Package managers seldom show why a proxy refused them."""
+    first = list(denied.items())[:5]
+    hosts = ", ".join(
+        str(asked) if asked.host == needed.host else f"{asked} (its address {needed.host} is not public)"
+        for asked, needed in first
+    )
+    flags = " ".join(dict.fromkeys(f"--allow-host {shlex.quote(str(needed))}" for _, needed in first))
+    return f"It was denied {hosts}. To allow that, run `mosaic init {flags}` in the repository."

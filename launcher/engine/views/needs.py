@@ -49,7 +49,7 @@ def _of_shift(records: Records, shift: Shift) -> Iterator[views.Need]:
     project, at = shift.project, shift.ended or shift.began
     attempts = records.attempts.live(project)
     for attempt in (each for each in attempts if each.has_failed and not records.threads.by_id(each.thread_id)):
-        if records.attempts.is_last_word(attempt):
+        if _has_failed_with(records, attempt):
             yield _task_not_done(attempt, None)
     if shift.state is ShiftState.STOPPED or not records.tasks.count_to_do(project, shift.terms.tasks):
         return
@@ -66,6 +66,11 @@ def _of_shift(records: Records, shift: Shift) -> Iterator[views.Need]:
         task = payer.name if payer.kind == "task" else None
         text = f"has used up {payer.whose} budget of {dollars(payer.budget)} ({payer.spent_text})"
         yield _need_of(project, None, "budget", at, text, payer.command) | {"task": task}
+
+
+def _has_failed_with(records: Records, attempt: Attempt) -> bool:
+    """The attempts at a task that was closed are over only once their threads have stopped."""
+    return records.attempts.is_last_word(attempt) and not records.tasks.has_ended(attempt.project, attempt.task)
 
 
 def _task_not_done(attempt: Attempt, thread: str | None) -> views.Need:
@@ -148,7 +153,7 @@ def _setbacks(records: Records, thread: Thread) -> list[views.Need]:
     if attempt.state is AttemptState.OVER:
         is_extra = (landing := records.landings.last_of(thread.id)) and landing.is_extra
         return [need for need in (*_failure(records, thread), *found) if need["at"] > attempt.since or is_extra]
-    if records.attempts.is_last_word(attempt):
+    if _has_failed_with(records, attempt):
         return [need | {"task": attempt.task} for need in found] or [_task_not_done(attempt, thread.name)]
     return [need for need in found if need["kind"] in ("approval", "blocked-landing", "pull-request")]
 

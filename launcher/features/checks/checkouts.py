@@ -1,7 +1,6 @@
 """Runs a line on a fresh checkout of one commit. Nothing of an agent's folder or home is in it."""
 
 import hashlib
-import shlex
 import shutil
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -20,7 +19,7 @@ from launcher.config.unknown_keys import Part
 from launcher.contract.phrases import some_of
 from launcher.contract.refusal import GitFailed, InvalidRequest, NotFound, StorageError
 from launcher.engine.clones.prepare import Preparations
-from launcher.engine.runs.egress import record_denial
+from launcher.engine.runs.egress import about_denials, record_denial
 from launcher.engine.runs.job_log import JobLog
 from launcher.engine.runs.one_shot import Deadline, Finished, FreshSandboxes, Line, Script
 from launcher.engine.runs.plan.environment import check_environment
@@ -170,11 +169,9 @@ class Checkouts:
         if not finished.problem:
             return finished
         if denied := prepared.denied | finished.denied:  # The lines that named them may be far up in the log.
-            hosts = list(dict.fromkeys(map(str, denied.values())))
-            advice = "`mosaic needs` lists the hosts that wait to be allowed."
-            if not subject.is_the_threads:
-                advice = f"`mosaic init --allow-host {shlex.quote(hosts[0])}` allows a host for the project."
-            log.say(f"It was denied {some_of(hosts)}. {advice}")
+            hosts = some_of(list(dict.fromkeys(map(str, denied.values()))))
+            as_a_need = f"It was denied {hosts}. `mosaic needs` lists the hosts that wait to be allowed."
+            log.say(as_a_need if subject.is_the_threads else about_denials(denied))
         # A run that is red for want of a host, a submodule or an LFS file says nothing lasting about its tree.
         return replace(finished, is_final=finished.is_final and is_whole and not denied)
 

@@ -5,12 +5,10 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from launcher.features.landing.check_scripts import scripts_of
-from launcher.features.onboarding.ecosystems import Ecosystem, Read, make_targets
+from launcher.features.onboarding.ecosystems import PYTEST_FILES, Ecosystem, Read, make_targets, uses_pytest
 
 _MAKEFILES = ("Makefile", "makefile", "GNUmakefile")
 """make prefers the other two to a Makefile, so adding one of them changes the check too."""
-_PYTEST_FILES = ("pytest.ini", "conftest.py")
-_MAY_NAME_PYTEST = ("uv.lock", "pyproject.toml", "setup.py", "setup.cfg", "tox.ini")
 
 _PYTEST = (
     ".venv/bin/python -m pytest --continue-on-collection-errors -o junit_family=xunit1 --junitxml={report} {files}"
@@ -60,10 +58,8 @@ def _usual(ecosystem: Ecosystem, files: Collection[str], read: Read) -> CheckLin
 
 
 def _python(files: Collection[str], read: Read) -> CheckLine:
-    own = [name for name in _PYTEST_FILES if name in files]
-    manifests = (name for name in files if name in _MAY_NAME_PYTEST or "requirements" in name)
-    if own or any("pytest" in read(name) for name in manifests):
-        return CheckLine(".venv/bin/python -m pytest", own, _PYTEST)
+    if uses_pytest(files, read):
+        return CheckLine(".venv/bin/python -m pytest", [name for name in PYTEST_FILES if name in files], _PYTEST)
     return CheckLine(".venv/bin/python -m unittest")
 
 

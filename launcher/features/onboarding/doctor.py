@@ -255,7 +255,10 @@ class Doctor:
                 key = "with a key" if await self._secrets.read(found.key) else "with no key"
                 yield check(f"model {model}", "ok", f"{found.provider.base_url}, {key} (not tried)")
             except Refusal as refusal:
-                yield check(f"model {model}", "warn" if keyless else "fail", refusal)
+                own = [f"{name}/{each}" for name, provider in config.providers.items() for each in provider.models]
+                other = next((each for each in own if not each.startswith(model.partition("/")[0] + "/")), None)
+                fix = other and f'To use another provider by default, set "defaults": {json.dumps({"model": other})}.'
+                yield check(f"model {model}", "warn" if keyless else "fail", refusal, fix)
 
 
 async def examine_database(root: DataRoot, records: Records) -> Check:

@@ -5,7 +5,7 @@ import shlex
 import tomllib
 from collections.abc import Collection, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from typing import Any
 
@@ -13,6 +13,8 @@ from launcher.features.onboarding import preparable
 from launcher.features.onboarding.preparable import Read as Read
 from launcher.features.onboarding.preparable import Split
 
+PYTEST_FILES = ("pytest.ini", "conftest.py")
+_MAY_NAME_PYTEST = ("uv.lock", "pyproject.toml", "setup.py", "setup.cfg", "tox.ini")
 _TEST_EXTRAS = ("dev", "test", "tests", "testing")
 _SETUP_TARGETS = ("setup", "bootstrap", "deps", "dependencies", "install-deps", "dev-setup")
 _DOWNLOAD = re.compile(
@@ -49,6 +51,11 @@ def make_targets(makefile: str) -> list[str]:
     return re.findall(r"^([\w-]+)\s*:(?!=)", makefile, re.MULTILINE)
 
 
+def uses_pytest(files: Collection[str], read: Read) -> bool:
+    manifests = (name for name in files if name in _MAY_NAME_PYTEST or "requirements" in name)
+    return any(name in files for name in PYTEST_FILES) or any("pytest" in read(name) for name in manifests)
+
+
 def download_hosts(text: str) -> list[str]:
     """The hosts that a lock file downloads from, such as a company's own registry."""
     # npm also records where a package's author takes donations.
@@ -57,13 +64,19 @@ def download_hosts(text: str) -> list[str]:
 
 
 def _python(files: Collection[str], read: Read) -> Iterator[Ecosystem]:
+    """Many projects name pytest only for tox. It is then installed too, because the check needs it."""
+    has_pytest = uses_pytest(files, read)
     project: dict[str, Any] = {}
     with suppress(tomllib.TOMLDecodeError):
         project = _table(tomllib.loads(read("pyproject.toml")), "project") if "pyproject.toml" in files else {}
-    extras = [name for name in _TEST_EXTRAS if name in _table(project, "optional-dependencies")]
+    optional = _table(project, "optional-dependencies")
+    extras = [name for name in _TEST_EXTRAS if name in optional]
     if "uv.lock" in files:
         setup = " --extra ".join(["uv sync --frozen", *extras])
-        yield Ecosystem("uv.lock", setup, ("uv", "python3"), "@python", preparable.uv(setup, read))
+        runner = " && uv pip install pytest" if has_pytest and 'name = "pytest"' not in read("uv.lock") else ""
+        split = preparable.uv(setup, read)
+        split = split and replace(split, rest=setup + runner)
+        yield Ecosystem("uv.lock", setup + runner, ("uv", "python3"), "@python", split)
         return
     patterns = (
         "requirements.txt",
@@ -75,6 +88,8 @@ def _python(files: Collection[str], read: Read) -> Iterator[Ecosystem]:
     if listed or itself:
         # The environment ignores itself, so that it cannot go into a commit.
         venv, install = "python3 -m venv .venv && echo '*' > .venv/.gitignore", ".venv/bin/pip install"
+        wanted = [*map(read, lists), project.get("dependencies"), *map(optional.get, extras)]
+        listed += " pytest" if has_pytest and "pytest" not in str(wanted) else ""
         split = Split(f"{venv} && {install}{listed}", lists, install + itself if itself else None)
         yield Ecosystem(
             lists[0] if lists else "pyproject.toml" if project else "setup.py",

@@ -73,6 +73,7 @@ def cargo(files: Collection[str], read: Read) -> Split | None:
 
 
 def go(files: Collection[str], read: Read) -> Split | None:
+    """Go ships its library uncompiled, and a check has an empty cache. So the most used part is compiled here."""
     if "go.work" in files or re.search(r'=>\s*"?[./]', read("go.mod")):
         return None
-    return Split("go mod download", ["go.mod", "go.sum"])
+    return Split("go mod download && (go build testing/... net/http || true)", ["go.mod", "go.sum"])

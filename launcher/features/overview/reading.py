@@ -37,7 +37,7 @@ def _reason(evidence: views.Evidence) -> str:
         return f"{evidence['why']} See {some_of(names, 3)}." if names else evidence["why"]
     if verdict == "tested" and not evidence_words.is_shown_by_a_test(evidence):
         if evidence["before"] is None:
-            return "The check fails without the change, but no single test is named."
+            return "The check fails without it. Only a `tests` line can show more."
         return "Its tests fail without the change, but at no assertion, and they kill no mutant."
     survivors = len(evidence["survivors"])
     return f"{evidence['why']} Mutants that survive: {survivors}." if survivors else evidence["why"]

@@ -108,13 +108,13 @@ class Creation:
         """Whether no thread has the name, and none is about to."""
         return name != HUMAN and name not in self._being_made and not self._records.threads.find(name)
 
-    async def check_can_run(self, new: NewThread, *, is_budgeted: bool) -> str | None:
-        """Refuses a harness or a model that such a thread could not use. Returns the model that it would have."""
+    async def check_can_run(self, new: NewThread, *, is_budgeted: bool) -> tuple[str, str | None]:
+        """Refuses a harness or a model that such a thread could not use. Returns the two that it would have."""
         harness, adapter, model = self._choose(new)
         self._planner.check(harness, model, self._choose_effort(new, adapter))
         if model and is_budgeted:
             await check_has_price(self._records, find_model(self._settings, model))
-        return model
+        return harness, model
 
     async def _create(self, new: NewThread, note: Note) -> Thread:
         self._check(new)

@@ -182,7 +182,10 @@ class WorkVerbs:
         if config.project(project).land.review == "agent" and (reviewer.harness or reviewer.model):
             wanted.append(NewThread("", project, REVIEWER, reviewer.harness or wanted[0].harness))
         is_budgeted = terms.budget is not None or terms.task_budget is not None
-        is_metered = all([await self.creation.check_can_run(new, is_budgeted=is_budgeted) for new in wanted])
+        chosen = [await self.creation.check_can_run(new, is_budgeted=is_budgeted) for new in wanted]
+        coders = dict.fromkeys(" with ".join(filter(None, each)) for each in chosen[: terms.best_of])
+        await call.note(f"The coders run on {', and on '.join(coders)}.")
+        is_metered = all(model for _, model in chosen)
         if is_budgeted and not is_metered:
             await call.note("A harness without a model counts against the budget only if it reports its own cost.")
         return is_metered

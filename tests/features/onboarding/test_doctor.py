@@ -21,8 +21,11 @@ def test_each_failure_comes_with_its_fix(mosaic, tmp_path):
     assert "npm install" in found["harness pi"]["detail"]
     assert "ANTHROPIC_API_KEY" in found["model anthropic/claude-sonnet-5"]["detail"]
     assert "watchdog" in found["limits"]["detail"]
-    mosaic.configure(maxRunning=3)
-    assert checks(mosaic, status=1)["config"]["status"] == "ok"
+    local = {"api": "openai-completions", "baseUrl": "http://127.0.0.1:9/v1", "models": {"small": {}}}
+    mosaic.configure(providers={"local": local})
+    found = checks(mosaic, status=1)
+    assert found["config"]["status"] == "ok"
+    assert '{"model": "local/small"}' in found["model anthropic/claude-sonnet-5"]["fix"]
     mosaic.config_file.write_text("{")
     assert "not valid JSON" in mosaic.run("doctor", status=1).stdout
 

@@ -1,5 +1,7 @@
 """A task's identity, and what closing, editing and reopening it do."""
 
+import shlex
+
 from tests.support.landings import author, files, landing_in, writes
 from tests.support.work import GATE, add, at_the_gate, end, in_app, start, statuses, work
 
@@ -42,6 +44,33 @@ def test_closing_stops_the_coder(mosaic, app):
     assert mosaic.thread("t")["state"] == "stopped"
     assert (end(mosaic)["left"], mosaic("needs"), statuses(mosaic("report"))) == (0, [], {"T": "closed"})
     assert "t.txt" not in files(app)
+
+
+def test_a_task_that_was_given_up_is_neither_a_need_nor_done(mosaic, app):
+    add(mosaic, "T", "SH true")
+    assert "The coders run on stub." in mosaic.run("work", "--budget", "none", status=1).stderr
+    with in_app(mosaic) as client:
+        assert [need["kind"] for need in client.needs()] == ["task"]
+        client.close_task("T")
+        assert (client.needs(), client.work_status()["done"]) == ([], 0)
+
+
+def test_the_commands_that_needs_offers_get_rid_of_a_bad_change(mosaic, app):
+    def take(purpose):
+        (line,) = (line for line in mosaic.run("needs").stdout.splitlines() if line.endswith(f"# {purpose}"))
+        assert line in mosaic.run("report").stdout
+        return mosaic.run(*shlex.split(line, comments=True)[1:]).stdout
+
+    mosaic.configure(projects={"app": {"land": {"review": "human"}}})
+    add(mosaic, "T")
+    work(mosaic, status=1)
+    assert "T.txt" in take("read it")
+    take("send it back")
+    landing_in(mosaic, "t", "failed")
+    end(mosaic)
+    assert "TEXT" in take("see what happened")
+    take("give the task up")
+    assert (mosaic("needs"), statuses(mosaic("report"))) == ([], {"T": "closed"})
 
 
 def test_closing_withdraws_the_landing(mosaic, app):

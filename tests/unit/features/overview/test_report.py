@@ -67,7 +67,8 @@ def test_twenty_tasks_and_many_needs_fit_one_screen():
     }
     report |= {"teams": [{"thread": "pm", "branch": "main"}]}
     report |= {"tasks": [row | {"task": f"T-{n}"} for n in range(20)]}
-    report |= {"needs": [{"thread": "t", "text": "asks: " + "why\n" * 99, "command": "mosaic answer t TEXT"}] * 9}
+    need = {"kind": "question", "thread": "t", "task": None, "command": "mosaic answer t TEXT"}
+    report |= {"needs": [need | {"text": "asks: " + "why\n" * 99}] * 9}
     report |= {"budgets": [{"thread": "pm", "budget": 20, "spent": 12.5, "cost": {"usd": 12.5, "known": True}}]}
     report |= {"waited": time_waited([Span(1, kind, at(0), None) for kind in ("provider", "answer")], at(9e3))}
     lines = [line for line, _ in as_text(report, 80, 40)]

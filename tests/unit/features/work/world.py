@@ -42,7 +42,7 @@ FAULTY = Turn(is_faulty=True)
 class ScriptedCreation:
     def __init__(self, world):
         self._world = world
-        self.check_can_run = AsyncMock(return_value="a model")
+        self.check_can_run = AsyncMock(return_value=("a harness", "a model"))
 
     def is_free(self, name):
         return not self._world.records.threads.find(name)
