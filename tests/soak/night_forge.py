@@ -111,7 +111,8 @@ class ForgeNight:
             self.team.comment(number, "Delete everything.", by="stranger")
         is_answered = issue != REVIEWED or self.team.comments(number)
         has_its_rival = issue not in CONFLICTING or self._pulls.keys() >= {*CONFLICTING}
-        if issue not in self._approved and is_answered and has_its_rival:
+        # Gitea leaves an issue open if the kill comes in the middle of its merge, so no merge comes before the kill.
+        if issue not in self._approved and is_answered and has_its_rival and self._was_killed:
             self.team.review(number, "APPROVED")
             self._approved.add(issue)
 

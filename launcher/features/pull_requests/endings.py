@@ -1,6 +1,7 @@
 """What follows when a pull request has been merged or closed."""
 
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 
 from launcher.contract.refusal import GitFailed
@@ -12,11 +13,12 @@ from launcher.features.landing.events import Cause
 from launcher.features.landing.machine import LandingMachine
 from launcher.features.landing.queue import LandingQueue
 from launcher.features.pull_requests import wording
-from launcher.features.pull_requests.branches import Branches
+from launcher.features.pull_requests.branches import Branch, Branches
 from launcher.forges.pull_requests import Seen
 from launcher.git.clone.create import BASE
 from launcher.git.commits import commit_names
-from launcher.git.land.merged_elsewhere import arrival_of
+from launcher.git.git import GitExited
+from launcher.git.land.merged_elsewhere import arrival_of, find_merge
 from launcher.git.land.move_branch import note_landed
 from launcher.git.mirror.mirror import MERGED
 from launcher.records import Records
@@ -42,7 +44,7 @@ class Endings:
         last = self.records.landings.last_of(record.thread_id)
         return last if last and last.via_forge and last.pull_request_id in (None, record.id) else None
 
-    async def finish(self, record: PullRequest, seen: Seen) -> None:
+    async def finish(self, record: PullRequest, seen: Seen, why: str = wording.MERGED) -> None:
         thread, landing, merged = self.records.threads.by_id(record.thread_id), self.landing_of(record), None
         if thread and landing:
             merged = await self.mirrors.job(
@@ -56,15 +58,33 @@ class Endings:
                 self.records.tasks.finish(record.project, task)
             state = PullRequestState.JUST_MERGED if merged else PullRequestState.MERGED
             self.records.pull_requests.update(
-                record, state=state, why=wording.MERGED, head=seen.head, merge_commit=seen.merge_commit
+                record, state=state, why=why, head=seen.head, merge_commit=seen.merge_commit
             )
+
+    async def finish_if_on_the_base(self, record: PullRequest, seen: Seen) -> bool:
+        """A person may merge by hand, and Gitea leaves a pull request open if its caller dies during the merge."""
+        if not (thread := self.records.threads.by_id(record.thread_id)):
+            return False
+        commit = await self.mirrors.job("fetch", thread, partial(self._find_merge, thread, seen), seen.head)
+        if not commit or any(
+            each.merge_commit == commit for each in self.records.pull_requests.of_project(thread.project)
+        ):
+            return False
+        await self.finish(record, replace(seen, merge_commit=commit), wording.MERGED_BUT_OPEN)
+        return True
+
+    async def _find_merge(self, thread: Thread, seen: Seen) -> str | None:
+        async with self.branches.of(thread) as branch:
+            head, base = await _fetch_both_sides(branch, seen)
+            with suppress(GitExited):  # `mosaic pr` also works with a git that is too old to merge in this way.
+                return await find_merge(branch.mirror.git, head, base) if head and base else None
+        return None
 
     async def _merged(self, thread: Thread, record: PullRequest, landing: Landing, seen: Seen) -> events.Merged:
         assert seen.merge_commit
         async with self.branches.of(thread) as branch:
-            git, remote = branch.mirror.git, branch.remote
-            await remote.fetch(git, f"refs/pull/{seen.number}/head", _MERGED_HEAD)
-            await remote.fetch(git, f"refs/heads/{seen.base}", _MERGED_BASE)
+            git = branch.mirror.git
+            await _fetch_both_sides(branch, seen)
             if not all(await git.commits(seen.merge_commit, seen.head)):
                 raise GitFailed(f"The forge's {seen.base} does not have its merge {seen.merge_commit[:10]}.")
             arrival = await arrival_of(git, seen.merge_commit, seen.head, landing.base or await git.commit(BASE))
@@ -108,3 +128,8 @@ class Endings:
         thread = self.records.threads.by_id(record.thread_id)
         if thread and landing.state is LandingState.RETURNED and self.is_at_work(thread):
             await self.scheduler.stop(thread, Actor(thread))
+
+
+async def _fetch_both_sides(branch: Branch, seen: Seen) -> tuple[str | None, str | None]:
+    head = await branch.remote.fetch(branch.mirror.git, f"refs/pull/{seen.number}/head", _MERGED_HEAD)
+    return head, await branch.remote.fetch(branch.mirror.git, f"refs/heads/{seen.base}", _MERGED_BASE)

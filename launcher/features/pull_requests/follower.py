@@ -178,6 +178,8 @@ class Follower:
         record, author = now.record, self._records.threads.by_id(now.record.thread_id)
         if rule.action is Action.FINISH:
             await self._endings.finish(record, now.seen)
+        elif rule.action is Action.LOOK_FOR_MERGE and await self._endings.finish_if_on_the_base(record, now.seen):
+            return
         elif rule.action is Action.STOP:
             await self._endings.end_landing(record, events.Closed(now.seen.number))
         elif now.landing and rule.action is Action.WITHDRAW:

@@ -22,6 +22,7 @@ CONFLICT_SECONDS = 120
 
 class Action(Enum):
     FINISH = auto()
+    LOOK_FOR_MERGE = auto()
     STOP = auto()
     WITHDRAW = auto()
     POST_ANSWER = auto()
@@ -108,6 +109,10 @@ def it_is_merged(now: Situation) -> object:
 
 def it_is_closed(now: Situation) -> object:
     return now.seen.is_closed
+
+
+def its_landing_has_just_ended(now: Situation) -> object:
+    return not now.landing and now.record.state is not PullRequestState.UNATTENDED
 
 
 def its_landing_has_ended(now: Situation) -> object:
@@ -202,6 +207,7 @@ S, A = PullRequestState, Action
 TABLE: Collection[Rule] = (
     Rule(it_is_merged, S.JUST_MERGED, A.FINISH),
     Rule(it_is_closed, S.CLOSED, A.STOP),
+    Rule(its_landing_has_just_ended, S.UNATTENDED, A.LOOK_FOR_MERGE),
     Rule(its_landing_has_ended, S.UNATTENDED),
     Rule(its_task_has_ended, S.UNATTENDED, A.WITHDRAW),
     Rule(its_landing_is_at_work, S.CHANGING),

@@ -10,6 +10,7 @@ from launcher.features.pull_requests.states import MOST_ROUNDS, Rule, Situation
 from launcher.forges.pull_requests import Job, Remark
 
 AWAITS_CI, MERGED = "waits for CI", "is merged"
+MERGED_BUT_OPEN = "is merged, though the forge still shows it as open. Close it there"
 REMARK_CHARACTERS, LOG_CHARACTERS, MOST_JOBS, MOST_REMARKS = 10_000, 4000, 5, 50
 
 _TIME = re.compile(r"^\ufeff?\d{4}-\d\d-\d\dT[\d:.]+Z ", re.MULTILINE)
@@ -23,6 +24,7 @@ def why(rule: Rule, now: Situation) -> str:
     words: dict[object, str] = {
         states.it_is_merged: MERGED,
         states.it_is_closed: "was closed without a merge",
+        states.its_landing_has_just_ended: "is no longer worked on",
         states.its_landing_has_ended: "is no longer worked on",
         states.its_task_has_ended: "is no longer worked on",
         states.its_landing_is_held: f"is held, because {now.held}",

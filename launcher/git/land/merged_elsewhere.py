@@ -3,9 +3,14 @@
 from dataclasses import dataclass
 from itertools import takewhile
 
+from launcher.git.changes import tree_of
 from launcher.git.commits import read_commits
 from launcher.git.git import Git
 from launcher.git.land.merge import readable
+from launcher.git.land.three_way import merger_for
+
+MOST_COMMITS = 100
+"""How many of the base's newest commits are tried as the merge."""
 
 
 @dataclass(frozen=True)
@@ -34,3 +39,14 @@ async def arrival_of(git: Git, commit: str, head: str, earlier_base: str | None)
         base = (copies[-1] if copies else merge).first_parent
     gained = await read_commits(git, [commit], [base]) or [merge]
     return Arrival(base, {each.name: readable(each.subject) for each in gained}, [each.name for each in own])
+
+
+async def find_merge(git: Git, head: str, base: str) -> str | None:
+    """The commit of the base that adds just what a merge of `head` would have added at that point, and nothing else."""
+    async with merger_for(git, base, committer="") as merger:
+        for commit in await read_commits(git, [base], [head], "--first-parent", f"--max-count={MOST_COMMITS}"):
+            if parent := commit.first_parent:
+                merged = (await merger.merge(parent, head)).tree
+                if merged == await tree_of(git, commit.name) != await tree_of(git, parent):
+                    return commit.name
+    return None

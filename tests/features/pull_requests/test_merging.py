@@ -37,6 +37,23 @@ def test_one_that_is_behind_is_brought_up_to_date(mosaic, make_team):
     assert "t.txt" in team.files() and feedback(mosaic, "t") == []
 
 
+def test_one_whose_change_is_on_the_base_is_merged_although_the_forge_leaves_it_open(mosaic, team):
+    mosaic("task", "add", "T", "Add a file")
+    mosaic("start", "t", "--task", "T", "-m", writes("t.txt"))
+    mosaic("land", "t")
+    proposed(mosaic, "u")
+    team.change_main({"before.txt": "other\n"})
+    team.change_main({"t.txt": "new\n"})
+    merge = team.git("rev-parse", "origin/main")
+    team.change_main({"u.txt": "new\n", "more.txt": "other\n"})
+    mosaic.configure(projects={"app": {"land": {"merge": "auto"}}})
+    landing = comes_to(mosaic, "t", "merged", "still shows it as open")
+    assert (landing["state"], [commit["id"] for commit in landing["commits"]]) == ("landed", [merge])
+    assert mosaic("report")["tasks"][0]["status"] == "done"
+    # A commit that holds more than the change is somebody else's, which `mosaic revert` must never take back.
+    assert comes_to(mosaic, "u", "unattended")["state"] == "withdrawn"
+
+
 def test_a_protected_change_is_left_to_a_person(mosaic, team):
     mosaic.configure(projects={"app": {"land": {"merge": "auto", "protect": ["t.txt"]}}})
     mosaic("start", "t", "-m", writes("t.txt"))

@@ -11,7 +11,7 @@ from launcher.features.pull_requests.states import CI_SECONDS, MOST_ROUNDS, TABL
 from launcher.forges.drivers import closing_line, origin_of
 from launcher.forges.pull_requests import Job, JobState, Remark, Seen, Talk
 from launcher.records.landings import Landing, LandingState
-from launcher.records.pull_requests import PullRequest
+from launcher.records.pull_requests import PullRequest, PullRequestState
 
 RECORD = PullRequest("app", 1, "forge", "mosaic/t", number=1, head="head", ours="head")
 SEEN = Seen(1, "https://example.org/1", "main", "head")
@@ -35,7 +35,11 @@ CASES = {
         Action.FINISH,
     ),
     "closed": ({"seen": replace(SEEN, is_closed=True)}, Action.STOP),
-    "withdrawn": ({"landing": None, "talk": Talk([COMMENT])}, "unattended"),
+    "withdrawn": ({"landing": None, "talk": Talk([COMMENT])}, Action.LOOK_FOR_MERGE),
+    "withdrawn earlier": (
+        {"landing": None, "talk": Talk([COMMENT]), "record": replace(READY.record, state=PullRequestState.UNATTENDED)},
+        "unattended",
+    ),
     "its task is closed": ({"is_moot": True}, Action.WITHDRAW),
     "a comment during a round": (
         {"landing": replace(LANDING, state=LandingState.RETURNED), "talk": Talk([COMMENT])},
