@@ -14,6 +14,8 @@ def commands_for(need: Need) -> list[str]:
 
 def _choices(need: Need) -> dict[str, str]:
     thread, usual, task = need["thread"], need["command"], need["task"]
+    if task and task.startswith("#") and need["kind"] != "reverted":
+        task = None  # Only its tracker closes an issue.
     read = {f"mosaic diff {thread}": "read it"}
     look = {f"mosaic log {thread}": "see what happened"} if thread else {}
     mend = {f"mosaic send {thread} TEXT": "say what to mend"}

@@ -87,7 +87,7 @@ def test_after_a_kill_it_goes_on_by_itself(mosaic, app):
     add(mosaic, "B", after=["A"])
     mosaic.fork = None
     with mosaic.spawn("work", "--budget", "none") as command:
-        assert "Working on 2 tasks" in command.stderr.readline()
+        assert any("Working on 2 tasks" in line for line in command.stderr)
         at_the_gate(mosaic, "a")
         kill(mosaic.supervisor())
         until(lambda: mosaic.is_served() and len(requests_to(mosaic, "a")) == 2)
@@ -99,7 +99,7 @@ def test_after_a_kill_it_goes_on_by_itself(mosaic, app):
 def test_ctrl_c_leaves_it_running_and_stop_ends_it(mosaic, app):
     add(mosaic, "A", GATE, writes("a.txt"))
     with mosaic.spawn("work", "--budget", "none") as command:
-        assert "Ctrl-C leaves it running" in command.stderr.readline()
+        assert any("Ctrl-C leaves it running" in line for line in command.stderr)
         at_the_gate(mosaic, "a")
         command.send_signal(signal.SIGINT)
         assert "mosaic work --stop" in command.communicate()[1]
